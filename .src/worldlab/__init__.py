@@ -1,0 +1,44 @@
+"""The experiment database and dashboard for labs that evaluate world models.
+
+The names here are the public Python interface. Each is imported on first use.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from worldlab.core.arrays import Bundle as Bundle
+    from worldlab.core.claims import Claim as Claim
+    from worldlab.core.claims import Evidence as Evidence
+    from worldlab.core.claims import Finding as Finding
+    from worldlab.core.config import Config as Config
+    from worldlab.core.errors import InputError as InputError
+    from worldlab.core.experiment import Context as Context
+    from worldlab.core.experiment import Experiment as Experiment
+    from worldlab.core.experiment import Preset as Preset
+    from worldlab.core.records import Artifact as Artifact
+    from worldlab.core.records import CurvePoint as CurvePoint
+    from worldlab.core.records import Metric as Metric
+    from worldlab.core.records import Result as Result
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "core.arrays": ["Bundle"],
+    "core.claims": ["Claim", "Evidence", "Finding"],
+    "core.config": ["Config"],
+    "core.errors": ["InputError"],
+    "core.experiment": ["Context", "Experiment", "Preset"],
+    "core.records": ["Artifact", "CurvePoint", "Metric", "Result"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"worldlab.{home}"), name)
+    raise AttributeError(f"module 'worldlab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(name for names in _HOMES.values() for name in names)
