@@ -1,0 +1,100 @@
+"""Information budgets: a method is handed the channels that it declares, and no others."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .arrays import Array
+from .errors import BudgetError, listing, unknown
+from .text import check_name
+
+TEST = "test"
+
+
+@dataclass
+class Budget:
+    """What one method was handed, and what it spent. None means that it was not recorded."""
+
+    method: str
+    reads: set[str] = field(default_factory=set)
+    supervision: set[str] = field(default_factory=set)
+    oracle: bool = False
+    train_units: int | None = None
+    updates: int | None = None
+    parameters: int | None = None
+
+
+class Handed(Mapping[str, Array]):
+    """One split's channels, as one method sees them."""
+
+    def __init__(self, method: str, split: str, arrays: dict[str, Array]) -> None:
+        self._method, self._split, self._arrays = method, split, arrays
+
+    def __getitem__(self, channel: str) -> Array:
+        if channel not in self._arrays:
+            raise BudgetError(
+                f"The method {self._method!r} reached for {channel!r} on the {self._split} split, "
+                f"where its budget holds only: {listing(self._arrays) or 'nothing'}."
+            )
+        return self._arrays[channel]
+
+    def __contains__(self, channel: object) -> bool:
+        return channel in self._arrays
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+
+class Channels:
+    """An experiment's data by channel and split, and the ledger of who was handed what.
+
+    Reading a `privileged` channel at test time makes a method an oracle. An input that every
+    method of the experiment may have is not privileged, however revealing it is.
+    """
+
+    def __init__(self) -> None:
+        self._data: dict[str, Mapping[str, Array]] = {}
+        self._privileged: set[str] = set()
+        self.budgets: dict[str, Budget] = {}
+
+    def add(self, name: str, splits: Mapping[str, Array], *, privileged: bool = False) -> None:
+        """Hold a channel: an array for each split that has it."""
+        self._data[check_name("channel", name)] = splits
+        if privileged:
+            self._privileged.add(name)
+
+    def grant(
+        self, method: str, *, reads: Collection[str] = (), supervision: Collection[str] = ()
+    ) -> dict[str, Handed]:
+        """A method's data by split: `reads` on all of them, `supervision` on all but `test`.
+
+        The arrays are copies, so no view leads back to the rest and no method can alter
+        another's. A method with several parts takes a grant for each; its budget is their union.
+        """
+        for name in [*reads, *supervision]:
+            if name not in self._data:
+                raise BudgetError(unknown("channel", name, self._data))
+        budget = self.budgets.setdefault(check_name("method", method), Budget(method))
+        budget.reads.update(reads)
+        budget.supervision.update(supervision)
+        budget.oracle = not self._privileged.isdisjoint(budget.reads)
+
+        handed = {}
+        for split in {split for splits in self._data.values() for split in splits}:
+            names = reads if split == TEST else [*reads, *supervision]
+            arrays = {n: np.array(self._data[n][split]) for n in names if split in self._data[n]}
+            handed[split] = Handed(method, split, arrays)
+        return handed
+
+    def spend(
+        self, method: str, *, train_units: int, updates: int = 0, parameters: int = 0
+    ) -> None:
+        """Record a method's training: units seen, gradient updates taken, numbers fitted."""
+        budget = self.budgets[method]
+        budget.train_units = int(train_units)
+        budget.updates = int(updates)
+        budget.parameters = int(parameters)

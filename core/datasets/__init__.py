@@ -1,0 +1,1 @@
+"""Sensor recordings: entities × conditions × repeats, a feature vector per sensor."""

@@ -1,0 +1,102 @@
+"""A dataset in memory, and its stored form."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..arrays import Array, Bundle
+from ..hashing import digest
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One thing that varies between conditions. A circular one comes round after `period`."""
+
+    name: str
+    kind: Literal["numeric", "circular", "categorical"]
+    period: float | None = None
+
+
+def spell_level(level: str | float) -> str:
+    """A level as it appears in a label: 20.0 is '20'."""
+    return level if isinstance(level, str) else repr(float(level)).removesuffix(".0")
+
+
+def condition_label(axes: Sequence[Axis], levels: Sequence[str | float]) -> str:
+    """'tap' where there is one axis, 'speed=20,force=500' where there are several."""
+    if len(axes) == 1:
+        return spell_level(levels[0])
+    pairs = zip(axes, levels, strict=True)
+    return ",".join(f"{axis.name}={spell_level(level)}" for axis, level in pairs)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Each sensor is an array (entity, condition, repeat, feature); NaN marks no recording."""
+
+    name: str
+    entities: Sequence[str]
+    groups: Sequence[str] | None
+    axes: Sequence[Axis]
+    conditions: Sequence[Sequence[str | float]]
+    repeats: Sequence[int]
+    sensors: Mapping[str, Array]
+    features: Mapping[str, Sequence[str]]
+    synthetic: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        """The name of each condition."""
+        return [condition_label(self.axes, levels) for levels in self.conditions]
+
+    def recorded(self, sensor: str) -> Array:
+        """Booleans (entity, condition, repeat)."""
+        return ~np.isnan(self.sensors[sensor][..., 0])
+
+    def queries(self) -> Array:
+        """Conditions as model inputs (condition, width): within ±1, on a circle, or one-hot."""
+        columns = []
+        for index, axis in enumerate(self.axes):
+            levels = np.array([levels[index] for levels in self.conditions])
+            if axis.kind == "categorical":
+                columns += [levels == level for level in np.unique(levels)]
+            elif axis.period:
+                angle = 2 * np.pi * levels / axis.period
+                columns += [np.cos(angle), np.sin(angle)]
+            else:
+                columns.append(2 * (levels - levels.min()) / (np.ptp(levels) or 1) - 1)
+        return np.stack(columns, axis=1).astype(float)
+
+    def shape(self) -> dict[str, Any]:
+        """Counts for a listing."""
+        return {
+            "entities": len(self.entities),
+            "groups": len(set(self.groups or ())),
+            "conditions": len(self.conditions),
+            "repeats": len(self.repeats),
+            "sensors": {name: len(names) for name, names in self.features.items()},
+            "missing": sum(int((~self.recorded(name)).sum()) for name in self.sensors),
+        }
+
+    def fingerprint(self) -> str:
+        """A hash of the content, whatever its name and however it is stored."""
+        values = {name: digest(a.astype("<f8").tobytes()) for name, a in self.sensors.items()}
+        return digest([self._description(), values])
+
+    def to_bytes(self) -> bytes:
+        """The stored form, without the name."""
+        return Bundle(self.sensors, self._description()).to_bytes()
+
+    @classmethod
+    def from_bytes(cls, name: str, data: bytes) -> Self:
+        """The inverse of `to_bytes`."""
+        bundle = Bundle.from_bytes(data)
+        axes = [Axis(**axis) for axis in bundle.labels["axes"]]
+        return cls(name=name, sensors=bundle.arrays, **{**bundle.labels, "axes": axes})
+
+    def _description(self) -> dict[str, Any]:
+        plain = ("entities", "groups", "conditions", "repeats", "features", "synthetic")
+        axes = [asdict(axis) for axis in self.axes]
+        return {key: getattr(self, key) for key in plain} | {"axes": axes}

@@ -1,0 +1,37 @@
+"""The errors that end in a sentence rather than a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+MOST_LISTED = 12
+
+
+class InputError(Exception):
+    """A mistake in what the user gave. The command prints it and exits with status 2."""
+
+
+class ExperimentError(Exception):
+    """An experiment or a model broke its contract. The run fails."""
+
+
+class BudgetError(ExperimentError):
+    """A method reached for a channel that it did not declare."""
+
+
+def listing(names: Iterable[object]) -> str:
+    """Names joined by commas, cut short when there are many."""
+    every = [str(name) for name in names]
+    shown = ", ".join(every[:MOST_LISTED])
+    return shown if len(every) <= MOST_LISTED else f"{shown} and {len(every) - MOST_LISTED} more"
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> str:
+    """A sentence for a name that is not among `known`, with the near match if there is one."""
+    options = list(known)
+    folded = {option.casefold(): option for option in options}
+    near = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    if near:
+        return f"Unknown {kind} {name!r}; did you mean {folded[near[0]]!r}?"
+    if options:
+        return f"Unknown {kind} {name!r}; choose from {listing(options)}."
+    return f"Unknown {kind} {name!r}; there are none."

@@ -1,0 +1,108 @@
+"""From a config to the identity of its runs."""
+
+import json
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
+from functools import cache
+from typing import Any, Self
+
+from . import registry
+from .config import Config, flatten, validate
+from .datasets.dataset import Dataset
+from .errors import InputError
+from .experiment import Experiment, Generated
+from .hashing import canonical_json, digest
+from .study import Study, located
+from .text import check_name
+from .usercode import is_allowed, named_modules, source_digest
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What a worker must have: this protocol, these modules unchanged, perhaps a dataset."""
+
+    experiment: str
+    protocol: int
+    modules: dict[str, str]
+    stored_dataset: bool = False
+
+    def to_json(self) -> str:
+        """The stored form."""
+        return canonical_json(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """The inverse of `to_json`. Keys that a later release adds are passed over."""
+        values = json.loads(text)
+        return cls(
+            values["experiment"], values["protocol"], values["modules"], values["stored_dataset"]
+        )
+
+    def unmet(self, allowed: Collection[str]) -> str | None:
+        """Why a worker that may import `allowed` cannot take such a run, if it cannot."""
+        try:
+            protocol = registry.load(self.experiment).protocol
+        except InputError as error:
+            return str(error)
+        if protocol != self.protocol:
+            return f"It needs {self.experiment} protocol {self.protocol}; this is {protocol}."
+        for module in self.modules:
+            if not is_allowed(module, allowed):
+                return f"It names the module {module!r}; start a worker with --allow {module}."
+        return None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything about a run but its study and seed."""
+
+    config: dict[str, Any]
+    requires: Requirements
+    dataset: str | None = None
+    dataset_fingerprint: str | None = None
+    synthetic: bool = False
+    upstream: "Plan | None" = None
+
+    @property
+    def config_hash(self) -> str:
+        """Covers the full config, the protocol, and the content of the data and code it names."""
+        upstream = self.upstream.config_hash if self.upstream else None
+        return digest([self.config, asdict(self.requires), self.dataset_fingerprint, upstream])
+
+    def modules(self) -> set[str]:
+        """The user's modules that this run and those before it name."""
+        return {*self.requires.modules, *(self.upstream.modules() if self.upstream else ())}
+
+
+def plan_study(study: Study, load_dataset: Callable[[str], Dataset]) -> list[Plan]:
+    """A plan for each distinct config. Raises InputError if any one of them cannot run."""
+    load = cache(load_dataset)
+    fingerprint = cache(lambda name: load(name).fingerprint())
+    module_digest = cache(source_digest)
+
+    def plan(experiment: Experiment[Any], config: Config) -> Plan:
+        source = experiment.data(config)
+        config = experiment.prepare(config, load(source) if isinstance(source, str) else None)
+        values = config.model_dump(mode="json")
+        for key in flatten(values):
+            check_name("config key", key)
+        modules = {module: module_digest(module) for module in sorted(named_modules(config))}
+        requires = Requirements(
+            experiment.name, experiment.protocol, modules, isinstance(source, str)
+        )
+
+        upstream = None
+        if need := experiment.needs(config):
+            other = registry.load(need.experiment)
+            upstream = plan(other, validate(other.config, need.config))
+        if isinstance(source, Generated):
+            return Plan(values, requires, source.name, digest(asdict(source)), True, upstream)
+        if source is None:
+            return Plan(values, requires, upstream=upstream)
+        return Plan(values, requires, source, fingerprint(source), load(source).synthetic, upstream)
+
+    try:
+        plans = [plan(study.experiment, config) for config in study.configs]
+    except InputError as error:
+        raise located(error, study.source) from None
+    return list({each.config_hash: each for each in plans}.values())

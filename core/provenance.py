@@ -1,0 +1,61 @@
+"""Who ran it, where, and with what code."""
+
+import getpass
+import os
+import platform
+import socket
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+
+_LIBRARIES = ("worldlab", "numpy", "scipy", "torch")
+_GIT_TIMEOUT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The setting of one attempt. The commit is that of the folder the worker runs in."""
+
+    host: str
+    device: str
+    threads: int
+    git_commit: str | None
+    git_dirty: bool | None
+    versions: dict[str, str]
+
+
+def owner() -> str:
+    """WORLDLAB_OWNER, else the login name."""
+    try:
+        return os.environ.get("WORLDLAB_OWNER") or getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"uid-{os.getuid()}"
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Python and the libraries that the numbers depend on."""
+    found = {"python": platform.python_version(), "platform": platform.platform()}
+    return found | {name: metadata.version(name) for name in _LIBRARIES}
+
+
+def observe(device: str, threads: int) -> Provenance:
+    """The provenance of a run that starts now. Dirty means that a tracked file has changed."""
+    commit = _git("rev-parse", "HEAD")
+    changes = _git("status", "--porcelain", "--untracked-files=no") if commit else None
+    dirty = None if changes is None else bool(changes)
+    return Provenance(socket.gethostname(), device, threads, commit, dirty, versions())
+
+
+def _git(*arguments: str) -> str | None:
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *arguments],
+            capture_output=True,
+            check=True,
+            timeout=_GIT_TIMEOUT_SECONDS,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()

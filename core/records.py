@@ -1,0 +1,62 @@
+"""What an experiment yields."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A quantity that an experiment measures. A second denominator needs a second name."""
+
+    name: str
+    meaning: str
+    better: Literal["lower", "higher", ""] = ""
+    denominator: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """One value, measured on `n` members of `population`.
+
+    `condition` is a label such as 'AB'; `axis` and `level` name a point of a sweep. With a
+    `unit` it is a unit result: the value for that one surface, entity or trajectory. Seeds are
+    summarised together only where `population` reads the same, so keep counts out of it.
+    """
+
+    method: str
+    metric: str
+    value: float
+    n: int
+    population: str
+    split: str = "test"
+    condition: str = ""
+    axis: str = ""
+    level: float | None = None
+    unit: str | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str, str, str, float | None, str | None]:
+        """What makes it unique in its run."""
+        place = (self.split, self.condition, self.axis, self.level, self.unit)
+        return (self.method, self.metric, *place)
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """One step of a learning curve. It is stored at once, and the last write of a step wins."""
+
+    method: str
+    name: str
+    step: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """A file that the run made, such as `Bundle.to_bytes()` of its weights."""
+
+    name: str
+    data: bytes
+
+
+Record: TypeAlias = Result | CurvePoint | Artifact

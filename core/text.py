@@ -1,0 +1,74 @@
+"""Text that both databases store exactly, and text files as editors save them."""
+
+import codecs
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError
+
+# Six names make up a unit result's key, and a PostgreSQL index entry holds 2,704 bytes.
+MAX_NAME_BYTES = 400
+MAX_TOML_BYTES = 1_000_000
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def check_text(kind: str, text: str) -> str:
+    """`text`, unless PostgreSQL could not return it as given."""
+    if _UNSTORABLE.search(text):
+        raise InputError(f"The {kind} {text[:60]!r} holds a NUL or a byte that is not Unicode.")
+    return text
+
+
+def check_name(kind: str, name: object, *, may_be_empty: bool = False) -> str:
+    """`name`, if it is text that can be part of a key."""
+    if not isinstance(name, str):
+        raise InputError(f"The {kind} must be text, but got {name!r}.")
+    if not name.strip() and not may_be_empty:
+        raise InputError(f"The {kind} is empty.")
+    if len(check_text(kind, name).encode()) > MAX_NAME_BYTES:
+        raise InputError(f"The {kind} {name[:40]!r}... is over {MAX_NAME_BYTES} bytes long.")
+    return name
+
+
+def storable(text: str) -> str:
+    """Program output with a visible mark in place of each character that cannot be stored."""
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 run', '2 runs'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A file in UTF-8, UTF-16 with a byte-order mark, or else Windows-1252."""
+    try:
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\x00" not in text:
+            return text
+    raise InputError(f"{path} is not a text file in UTF-8, UTF-16 or Windows-1252.")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The tables of a TOML file."""
+    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_TOML_BYTES))
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        hint = " Write a Windows path in 'single quotes'." if "\\" in str(error) else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to read.") from None
