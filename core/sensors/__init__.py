@@ -1,0 +1,1 @@
+"""`sensor-consistency`: do two sensors, fitted apart, predict the same responses?"""

@@ -1,0 +1,178 @@
+"""Fit a config to a dataset: which sensors, conditions, repeats and entities play which part."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..datasets import synthetic
+from ..datasets.dataset import Dataset, condition_label
+from ..datasets.synthetic import SyntheticHaptic
+from ..errors import InputError, listing, unknown
+from ..experiment import Generated
+from .config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, ConditionName, SensorConfig
+
+OTHER_METHODS = ("cross-sensor", "shuffled-control", "coordinates", "population", "oracle")
+
+# (direction, speed, force). Each panel has both forces and a spread of speeds and directions.
+CLUSTER_PANELS = (
+    ((0, 20, 500), (45, 40, 1000), (90, 60, 500), (135, 30, 1000), (180, 50, 500),
+     (270, 20, 1000), (315, 60, 1000)),
+    ((0, 50, 1000), (90, 30, 1000), (135, 60, 500), (180, 20, 1000), (225, 40, 500),
+     (315, 30, 500)),
+)  # fmt: skip
+
+
+def data_source(config: SensorConfig) -> str | Generated:
+    """The stored dataset's name, or what determines the generated one."""
+    if config.dataset != synthetic.NAME:
+        return config.dataset
+    return Generated(synthetic.NAME, (config.synthetic or SyntheticHaptic()).model_dump())
+
+
+def dataset_for(config: SensorConfig, stored: Dataset | None) -> Dataset:
+    """The stored dataset, or else the generated one."""
+    return stored or synthetic.generate(config.synthetic or SyntheticHaptic())
+
+
+def prepare(config: SensorConfig, stored: Dataset | None) -> SensorConfig:
+    """The config with every blank filled and one spelling for each panel."""
+    if stored and config.synthetic:
+        raise InputError(f"The synthetic settings do not apply to the dataset {stored.name!r}.")
+    dataset = dataset_for(config, stored)
+    filled = {"synthetic": None if stored else config.synthetic or SyntheticHaptic()}
+    config = config.model_copy(
+        update=filled
+        | _sensors(config, dataset)
+        | _panels(config, dataset)
+        | _repeats(config, dataset)
+    )
+    return config.model_copy(update=_sizes(config, dataset))
+
+
+class Design:
+    """A prepared config as indices into its dataset."""
+
+    def __init__(self, config: SensorConfig, dataset: Dataset) -> None:
+        assert config.sensors
+        assert config.target
+        self.dataset, self.sensors, self.target = dataset, config.sensors, config.target
+        self.panels = {
+            "A": _positions(dataset.labels, config.panel_a),
+            "B": _positions(dataset.labels, config.panel_b),
+        }
+        seen = self.panels["A"] + self.panels["B"]
+        self.bridge = [index for index in range(len(dataset.conditions)) if index not in seen]
+        self.fit_repeats = _positions(dataset.repeats, config.fit_repeats)
+        self.score_repeats = _positions(dataset.repeats, config.score_repeats)
+
+    def usable(self) -> Array:
+        """Indices of the entities that have a recording everywhere the experiment needs one."""
+        needs = [
+            (s, panel, self.fit_repeats) for s in self.sensors for panel in self.panels.values()
+        ]
+        needs += [(self.target, self.bridge, r) for r in (self.fit_repeats, self.score_repeats)]
+        complete = [
+            np.all(self.dataset.recorded(sensor)[:, conditions][:, :, repeats].any(axis=2), axis=1)
+            for sensor, conditions, repeats in needs
+        ]
+        return np.flatnonzero(np.all(complete, axis=0))
+
+    def recordings(
+        self, sensor: str, entities: Array, conditions: list[int], repeats: list[int]
+    ) -> Array:
+        """(entity, repeat, condition, feature), with NaN where nothing was recorded."""
+        return self.dataset.sensors[sensor][entities][:, conditions][:, :, repeats].swapaxes(1, 2)
+
+
+def _positions(every: Sequence[object], chosen: Sequence[object] | None) -> list[int]:
+    return [index for index, item in enumerate(every) if item in (chosen or ())]
+
+
+def _sensors(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+    known = sorted(dataset.sensors)
+    if config.sensors is None and len(known) != 2:
+        raise InputError(f"Set sensors to two of those in {dataset.name!r}: {listing(known)}.")
+    first, second = config.sensors or (("audio", "accel") if known == ["accel", "audio"] else known)
+    target = config.target or second
+    for sensor in (first, second, target):
+        if sensor not in known:
+            raise InputError(unknown("sensor", sensor, known))
+    if first == second:
+        raise InputError(f"Expected two different sensors, but got {first!r} twice.")
+    if taken := {first, second} & set(OTHER_METHODS):
+        raise InputError(
+            f"The sensor {min(taken)!r} has a method's name; rename it in the dataset."
+        )
+    return {"sensors": (first, second), "target": target}
+
+
+def _panels(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+    given = (config.panel_a, config.panel_b)
+    if given == (None, None) and tuple(dataset.axes) == synthetic.AXES:
+        a, b = (tuple(condition_label(dataset.axes, c) for c in each) for each in CLUSTER_PANELS)
+        given = (a, b)
+    labels = dataset.labels
+    panels = {}
+    for key, panel in zip(("panel_a", "panel_b"), given, strict=True):
+        if panel is None:
+            raise InputError(
+                f"Set {key} to some conditions of {dataset.name!r}: {listing(labels)}."
+            )
+        named = [_label(condition, dataset) for condition in panel]
+        for label in named:
+            if label not in labels:
+                raise InputError(unknown(f"{key} condition", label, labels))
+        panels[key] = tuple(label for label in labels if label in named)
+    if shared := [label for label in panels["panel_a"] if label in panels["panel_b"]]:
+        raise InputError(f"The panels must not overlap, but both hold {listing(shared)}.")
+    if len(panels["panel_a"]) + len(panels["panel_b"]) == len(labels):
+        raise InputError("The panels hold every condition; leave at least one as a bridge query.")
+    return dict(panels)
+
+
+def _label(condition: ConditionName, dataset: Dataset) -> str:
+    names = [axis.name for axis in dataset.axes]
+    if isinstance(condition, str):
+        return condition
+    levels = condition if isinstance(condition, Mapping) else {names[0]: condition}
+    if set(levels) != set(names):
+        raise InputError(
+            f"A condition of {dataset.name!r} needs {listing(names)}, but got {condition}."
+        )
+    return condition_label(dataset.axes, [levels[name] for name in names])
+
+
+def _repeats(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+    every = list(dataset.repeats)
+    fit, score = set(config.fit_repeats or ()), set(config.score_repeats or ())
+    if absent := (fit | score) - set(every):
+        raise InputError(f"{dataset.name!r} has no repeat {min(absent)}; it has {listing(every)}.")
+    fit = fit or (set(every) - score if score else set(every[: (len(every) + 1) // 2]))
+    score = score or set(every) - fit
+    if fit & score:
+        raise InputError(
+            f"fit_repeats and score_repeats must not overlap, but both hold {min(fit & score)}."
+        )
+    if not fit or not score:
+        raise InputError(
+            f"Expected a repeat to fit and another to score, but there are only {listing(every)}."
+        )
+    return {"fit_repeats": tuple(sorted(fit)), "score_repeats": tuple(sorted(score))}
+
+
+def _sizes(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+    design = Design(config, dataset)
+    usable = len(design.usable())
+    test = config.test_entities or max(round(usable / 5), MIN_TEST_ENTITIES)
+    dev = config.dev_entities or max(round(usable / 5), MIN_DEV_ENTITIES)
+    if usable < test + dev + config.rank + 1:
+        raise InputError(
+            f"Too few entities: {usable} of the {len(dataset.entities)} in {dataset.name!r} have "
+            f"every recording needed, but {test} for test, {dev} for dev and {config.rank + 1} "
+            f"to fit a chart of rank {config.rank} make {test + dev + config.rank + 1}."
+        )
+    width = len(design.bridge) * len(dataset.features[design.target])
+    if config.rank > width:
+        raise InputError(f"rank is {config.rank}, but a bridge response has only {width} values.")
+    return {"test_entities": test, "dev_entities": dev}
