@@ -1,0 +1,1 @@
+"""The database: schema, run queue, stored results and artifacts."""

@@ -1,0 +1,148 @@
+"""Connections and transactions that behave alike on SQLite and PostgreSQL."""
+
+import math
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    QueuePool,
+    Table,
+    create_engine,
+    event,
+    func,
+    literal_column,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+
+from worldlab.core.errors import InputError
+
+from .location import Location
+
+BUSY_TIMEOUT_SECONDS = 60
+CONNECT_TIMEOUT_SECONDS = 5
+
+_LOCK_KEY = int.from_bytes(b"worldlab")
+_INSUFFICIENT_PRIVILEGE = "42501"
+
+
+class UnavailableError(InputError):
+    """The database cannot be used just now. Workers wait; commands say so and stop."""
+
+
+class Database:
+    """An open database. Use `open_database`, which also checks its schema."""
+
+    def __init__(self, location: Location, *, read_only: bool = False) -> None:
+        self.location = location
+        self.engine = (
+            _sqlite_engine(location.path, read_only)
+            if location.path
+            else _postgres_engine(location)
+        )
+
+    def read(self) -> AbstractContextManager[Connection]:
+        """A transaction that sees one moment."""
+        if self.location.path:
+            return self._transaction()
+        return self._transaction(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+    def write(self) -> AbstractContextManager[Connection]:
+        """A transaction that commits whole or not at all."""
+        # Taking SQLite's write lock at the start is what lets a writer wait for it, not fail.
+        return self._transaction(sqlite_begin="BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        """Close the pooled connections."""
+        self.engine.dispose()
+
+    def unavailable(self, error: BaseException | None) -> UnavailableError:
+        """A driver's error as one sentence."""
+        reason = self.location.scrub(str(error)).strip().splitlines()[0].rpartition("failed: ")[2]
+        return UnavailableError(
+            f"Cannot use the database {self.location}: {' '.join(reason.split())}."
+        )
+
+    @contextmanager
+    def _transaction(self, **options: Any) -> Iterator[Connection]:
+        try:
+            with (
+                self.engine.connect() as connection,
+                connection.execution_options(**options).begin(),
+            ):
+                yield connection
+        except DBAPIError as error:
+            outside = isinstance(error, OperationalError | InterfaceError)
+            damaged = type(error.orig) is sqlite3.DatabaseError
+            if outside or damaged or getattr(error.orig, "sqlstate", "") == _INSUFFICIENT_PRIVILEGE:
+                raise self.unavailable(error.orig) from None
+            raise
+
+
+def is_postgres(connection: Connection) -> bool:
+    """False for SQLite."""
+    return connection.dialect.name == "postgresql"
+
+
+def now(connection: Connection) -> ColumnElement[float]:
+    """Seconds since 1970 by the database's clock, so that workers' clocks need not agree."""
+    if is_postgres(connection):
+        return literal_column(
+            "CAST(extract(epoch FROM clock_timestamp()) AS float8)", Double[float]
+        )
+    return literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float])
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes an ON CONFLICT clause."""
+    return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
+
+
+def take_turns(connection: Connection) -> None:
+    """Wait until no other write transaction that called this is open. SQLite has only one."""
+    if is_postgres(connection):
+        connection.execute(select(func.pg_advisory_xact_lock(_LOCK_KEY)))
+
+
+def connect_sqlite(path: Path, read_only: bool) -> sqlite3.Connection:
+    """A driver connection that begins no transaction of its own."""
+    connection = sqlite3.connect(
+        f"{path.as_uri()}?mode={'ro' if read_only else 'rwc'}",
+        uri=True,
+        timeout=BUSY_TIMEOUT_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    connection.execute("PRAGMA foreign_keys = ON")
+    try:
+        connection.execute("SELECT sqrt(1)")
+    except sqlite3.OperationalError:  # built without its maths functions; v_seed_summary needs one
+        connection.create_function("sqrt", 1, lambda x: x and math.sqrt(x), deterministic=True)
+    return connection
+
+
+def _sqlite_engine(path: Path, read_only: bool) -> Engine:
+    engine = create_engine(
+        "sqlite://", creator=lambda: connect_sqlite(path, read_only), poolclass=QueuePool
+    )
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        connection.exec_driver_sql(connection.get_execution_options().get("sqlite_begin", "BEGIN"))
+
+    return engine
+
+
+def _postgres_engine(location: Location) -> Engine:
+    assert location.url
+    defaults = {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "client_encoding": "utf8"}
+    options = {key: value for key, value in defaults.items() if key not in location.url.query}
+    return create_engine(location.url, connect_args=options, pool_pre_ping=True)

@@ -1,0 +1,65 @@
+"""Stored datasets. A name means its latest version; a run keeps the version it was queued with."""
+
+import json
+from typing import Any, Literal
+
+from sqlalchemy import Connection, RowMapping, func, insert, select
+
+from worldlab.core import provenance
+from worldlab.core.datasets import synthetic
+from worldlab.core.datasets.dataset import Dataset
+from worldlab.core.errors import InputError, unknown
+from worldlab.core.hashing import canonical_json
+
+from . import blobs
+from .database import now, take_turns
+from .schema import datasets
+
+
+def add(connection: Connection, dataset: Dataset) -> Literal["added", "unchanged", "updated"]:
+    """Make `dataset` what its name means."""
+    take_turns(connection)
+    fingerprint = dataset.fingerprint()
+    before = _latest(connection, name=dataset.name)
+    if before and before["fingerprint"] == fingerprint:
+        return "unchanged"
+    connection.execute(
+        insert(datasets).values(
+            name=dataset.name,
+            fingerprint=fingerprint,
+            sha256=blobs.put(connection, dataset.to_bytes()),
+            synthetic=dataset.synthetic,
+            shape=canonical_json(dataset.shape()),
+            owner=provenance.owner(),
+            created_at=now(connection),
+        )
+    )
+    return "updated" if before else "added"
+
+
+def load(connection: Connection, name: str, fingerprint: str | None = None) -> Dataset:
+    """The latest version of `name`, or the one with that fingerprint."""
+    row = _latest(connection, name=name, **({"fingerprint": fingerprint} if fingerprint else {}))
+    if row is None:
+        raise not_stored(name, [each["name"] for each in current(connection)])
+    return Dataset.from_bytes(name, blobs.get(connection, row["sha256"]))
+
+
+def not_stored(name: str, stored: list[str]) -> InputError:
+    """The error for a dataset that nobody has added."""
+    sentence = unknown("dataset", name, [*stored, synthetic.NAME])
+    return InputError(
+        sentence if sentence.endswith("?") else f"{sentence[:-1]}, or use `worldlab data add`."
+    )
+
+
+def current(connection: Connection) -> list[dict[str, Any]]:
+    """The latest version of each dataset, with its counts."""
+    latest = select(func.max(datasets.c.id)).group_by(datasets.c.name)
+    rows = select(datasets).where(datasets.c.id.in_(latest)).order_by(datasets.c.name)
+    return [{**row, **json.loads(row["shape"])} for row in connection.execute(rows).mappings()]
+
+
+def _latest(connection: Connection, **match: str) -> RowMapping | None:
+    rows = select(datasets).filter_by(**match).order_by(datasets.c.id.desc()).limit(1)
+    return connection.execute(rows).mappings().first()

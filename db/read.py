@@ -1,0 +1,163 @@
+"""Read runs and their records back, as plain rows."""
+
+import json
+from collections.abc import Collection, Mapping
+from typing import Any, TypeAlias
+
+from sqlalchemy import Connection, Select, Table, column, func, literal_column, select, table
+
+from worldlab.core.claims import Evidence
+from worldlab.core.errors import InputError, listing, unknown
+from worldlab.core.experiment import Upstream
+from worldlab.core.records import Result
+
+from . import blobs, schema
+from .queue import among
+from .schema import join_value, runs
+
+Row: TypeAlias = dict[str, Any]
+
+_FLAGS = ("synthetic", "archived", "superseded", "git_dirty", "oracle", "enforced")
+
+
+def rows(connection: Connection, query: Select[Any]) -> list[Row]:
+    """The answer, with SQLite's 0 and 1 as booleans and a non-finite value as itself."""
+    found = [dict(row) for row in connection.execute(query).mappings()]
+    for row in found:
+        row.update({flag: bool(row[flag]) for flag in _FLAGS if row.get(flag) is not None})
+        if "nonfinite" in row:
+            row["value"] = join_value(row["value"], row["nonfinite"])
+    return found
+
+
+def view(connection: Connection, name: str, **match: Any) -> list[Row]:
+    """The rows of a public view whose columns have these values."""
+    equal = [column(key) == value for key, value in match.items()]
+    return rows(connection, select(literal_column("*")).select_from(table(name)).where(*equal))
+
+
+def distinct(connection: Connection, name: str, **match: Any) -> list[str]:
+    """The values that a column of the runs takes, the most recently used first."""
+    query = select(runs.c[name]).filter_by(**match).group_by(runs.c[name])
+    return list(connection.scalars(query.order_by(func.max(runs.c.id).desc())))
+
+
+def list_runs(
+    connection: Connection, limit: int | None, **match: str | None
+) -> tuple[list[Row], int]:
+    """The latest rows of `v_runs` that match, with their configs, and how many match in all."""
+    given = {key: value for key, value in match.items() if value is not None}
+    for key, value in given.items():
+        if not connection.scalar(select(runs.c.id).filter_by(**{key: value}).limit(1)):
+            known = schema.STATES if key == "status" else distinct(connection, key)
+            if value not in known:
+                raise InputError(unknown(key, value, known))
+    total = connection.execute(
+        select(func.count()).select_from(runs).filter_by(**given)
+    ).scalar_one()
+    private = runs.c["id", "run_id", "config", "progress", "versions", "traceback"]
+    page = select(*private).filter_by(**given).order_by(runs.c.id.desc()).limit(limit).subquery()
+    v_runs = table("v_runs", column("run_id"))
+    query = select(literal_column("v_runs.*"), *(c for c in page.c if c.name != "run_id"))
+    found = rows(
+        connection,
+        query.join_from(page, v_runs, page.c.run_id == v_runs.c.run_id).order_by(page.c.id.desc()),
+    )
+    for row in found:
+        row.update(config=json.loads(row["config"]), versions=json.loads(row["versions"] or "{}"))
+    return found, total
+
+
+def find_run(connection: Connection, prefix: str) -> Row:
+    """The one run whose id starts with `prefix`."""
+    start = prefix.strip().lower()
+    query = select(runs.c.run_id).where(runs.c.run_id >= start, runs.c.run_id < f"{start}~")
+    found = (
+        list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
+        if start.isprintable()
+        else []
+    )
+    if not found or not start:
+        raise InputError(f"No run's id starts with {prefix!r}; `worldlab runs` lists them.")
+    if len(found) > 1:
+        raise InputError(f"Several runs' ids start with {prefix!r}, among them {listing(found)}.")
+    return list_runs(connection, 1, run_id=found[0])[0][0]
+
+
+def states(connection: Connection, ids: Collection[int]) -> list[Row]:
+    """How these runs stand."""
+    query = select(*runs.c["run_id", "seed", "status", "error"]).where(among(ids))
+    return rows(connection, query.order_by(runs.c.id))
+
+
+def _of_run(connection: Connection, source: Table, run: int) -> list[Row]:
+    return rows(connection, select(source).filter_by(run=run).order_by(*source.primary_key))
+
+
+def budgets(connection: Connection, run: int) -> list[Row]:
+    """A run's budgets, by method."""
+    return _of_run(connection, schema.budgets, run)
+
+
+def results(connection: Connection, run: int) -> list[Row]:
+    """A run's own results, whether or not the views still count it."""
+    oracles = {row["method"] for row in budgets(connection, run) if row["oracle"]}
+    return [
+        row | {"oracle": row["method"] in oracles, "level": row["level"] if row["axis"] else None}
+        for row in _of_run(connection, schema.results, run)
+    ]
+
+
+def evidence(config: Mapping[str, Any], found: list[Row]) -> Evidence:
+    """One run's result rows, as claims read them."""
+    fields = [name for name in Result.__annotations__ if name != "unit"]
+    return Evidence(config, (Result(**{name: row[name] for name in fields}) for row in found))
+
+
+def artifacts(connection: Connection, run: int) -> list[Row]:
+    """The name, hash and size of each file that a run made."""
+    made = schema.artifacts
+    query = select(made.c.name, schema.blobs).join_from(made, schema.blobs).where(made.c.run == run)
+    return rows(connection, query.order_by(made.c.name))
+
+
+def artifact(connection: Connection, run_id: str, name: str) -> bytes:
+    """One file that a run made."""
+    made = {
+        row["name"]: row["sha256"]
+        for row in artifacts(connection, find_run(connection, run_id)["id"])
+    }
+    if name not in made:
+        raise InputError(unknown("artifact", name, made))
+    return blobs.get(connection, made[name])
+
+
+def upstream(connection: Connection, run: int) -> Upstream:
+    """What a run offers to those that build on it."""
+    config = json.loads(connection.execute(select(runs.c.config).filter_by(id=run)).scalar_one())
+    files = {
+        row["name"]: blobs.get(connection, row["sha256"]) for row in artifacts(connection, run)
+    }
+    return Upstream(evidence(config, results(connection, run)), files)
+
+
+def saved_state(connection: Connection, run: int) -> bytes:
+    """What an earlier attempt saved; empty if none did."""
+    return blobs.read_chunks(connection, schema.saved_states, run=run)
+
+
+def log(connection: Connection, run: int) -> str:
+    """A run's output, with a line where each later attempt begins."""
+    return "".join(
+        f"--- attempt {row['attempt']} ---\n{row['text']}"
+        if row["attempt"] > 1 and not row["position"]
+        else row["text"]
+        for row in _of_run(connection, schema.logs, run)
+    )
+
+
+def activity(connection: Connection) -> tuple[Any, ...]:
+    """Cheap to ask, and different whenever a run has been queued, started or ended."""
+    live = select(runs.c.status, func.count(), func.sum(runs.c.id)).group_by(runs.c.status)
+    counts = connection.execute(live.where(runs.c.status.in_(["queued", "running"])))
+    return (connection.scalar(select(func.max(runs.c.id))), *sorted(map(tuple, counts)))

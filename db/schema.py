@@ -1,0 +1,227 @@
+"""The tables. They are private; the `v_` views made by the migrations are the public face.
+
+Times are seconds since 1970 by the database's clock. A value that is not finite is stored as
+NULL with its kind in `nonfinite`, so that SQL can never average or rank it as a number.
+"""
+
+import math
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+STATES = ("queued", "running", "succeeded", "failed", "cancelled", "lost")
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ck": "ck_%(table_name)s_%(constraint_name)s",
+    }
+)
+
+# Byte order, so that both databases sort names alike.
+_TEXT = Text().with_variant(Text(collation="C"), "postgresql")
+_ID = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def _required(name: str, kind: Any = _TEXT, *more: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, *more, nullable=False, **options)
+
+
+def _key(name: str, kind: Any = _TEXT, *more: Any) -> Column[Any]:
+    return Column(name, kind, *more, primary_key=True, autoincrement=False)
+
+
+def _run() -> Column[Any]:
+    return _key("run", _ID, ForeignKey("runs.id"))
+
+
+def _measurement() -> list[Any]:
+    return [
+        Column("value", Double),
+        Column("nonfinite", _TEXT),
+        CheckConstraint("(value IS NULL) <> (nonfinite IS NULL)", name="value_or_kind"),
+    ]
+
+
+def _result(*more_keys: str) -> list[Any]:
+    return [
+        _run(),
+        *map(_key, ("method", "metric", "split", "condition", "axis")),
+        # 0 where there is no axis, since a key holds no NULL; the views give NULL back.
+        _key("level", Double),
+        *map(_key, more_keys),
+        *_measurement(),
+        _required("n", BigInteger),
+        _required("population"),
+        _required("denominator"),
+        _required("better"),
+    ]
+
+
+studies = Table(
+    "studies", metadata, _key("name"), _required("owner"), _required("created_at", Double)
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    # `id` is local to one database and keeps the large tables small; `run_id` is the identity.
+    Column("id", _ID, primary_key=True),
+    _required("run_id", unique=True),
+    _required("study", _TEXT, ForeignKey("studies.name")),
+    _required("experiment"),
+    _required("config"),
+    _required("config_hash"),
+    # JSON: the protocol version and the digests of user modules that a worker must match.
+    _required("requires"),
+    Column("seed", BigInteger),
+    Column("dataset", _TEXT),
+    Column("dataset_fingerprint", _TEXT),
+    _required("synthetic", Boolean),
+    Column("upstream", _ID, ForeignKey("runs.id")),
+    _required("owner"),
+    _required("status"),
+    _required("archived", Boolean, default=False),
+    _required("attempts", Integer, default=0),
+    # Attempts that ended without a word. One handed back by a stopping worker is not among them.
+    _required("losses", Integer, default=0),
+    Column("lease_expires_at", Double),
+    Column("progress", Double),
+    _required("created_at", Double),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("duration_s", Double),
+    Column("peak_memory_mb", Double),
+    Column("host", _TEXT),
+    Column("device", _TEXT),
+    Column("threads", Integer),
+    Column("git_commit", _TEXT),
+    Column("git_dirty", Boolean),
+    Column("versions", _TEXT),
+    Column("error", _TEXT),
+    Column("traceback", _TEXT),
+    CheckConstraint(f"status IN {STATES}", name="status"),
+    Index("ix_runs_queue", "status", "id"),
+    Index("ix_runs_identity", "config_hash", "seed", "study"),
+    Index("ix_runs_study", "study", "id"),
+    Index("ix_runs_upstream", "upstream"),
+)
+
+params = Table(
+    "params",
+    metadata,
+    _run(),
+    _key("name"),
+    Column("value_text", _TEXT),
+    Column("value_number", Double),
+    sqlite_with_rowid=False,
+)
+
+budgets = Table(
+    "budgets",
+    metadata,
+    _run(),
+    _key("method"),
+    _required("reads"),
+    _required("supervision"),
+    _required("oracle", Boolean),
+    _required("enforced", Boolean),
+    Column("train_units", BigInteger),
+    Column("updates", BigInteger),
+    Column("parameters", BigInteger),
+    sqlite_with_rowid=False,
+)
+
+results = Table("results", metadata, *_result(), sqlite_with_rowid=False)
+
+unit_results = Table("unit_results", metadata, *_result("unit"), sqlite_with_rowid=False)
+
+curves = Table(
+    "curves",
+    metadata,
+    Column("id", _ID, primary_key=True),
+    _required("run", _ID, ForeignKey("runs.id")),
+    _required("method"),
+    _required("name"),
+    Index("ix_curves_identity", "run", "method", "name", unique=True),
+)
+
+curve_points = Table(
+    "curve_points",
+    metadata,
+    _key("curve", _ID, ForeignKey("curves.id")),
+    _key("step", BigInteger),
+    *_measurement(),
+    sqlite_with_rowid=False,
+)
+
+logs = Table(
+    "logs",
+    metadata,
+    _run(),
+    _key("attempt", Integer),
+    _key("position", BigInteger),
+    _required("text"),
+)
+
+blobs = Table("blobs", metadata, _key("sha256"), _required("size_bytes", BigInteger))
+
+blob_chunks = Table(
+    "blob_chunks",
+    metadata,
+    _key("sha256", _TEXT, ForeignKey("blobs.sha256")),
+    _key("position", Integer),
+    _required("data", LargeBinary),
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    _run(),
+    _key("name"),
+    _required("sha256", _TEXT, ForeignKey("blobs.sha256")),
+)
+
+# Apart from the blobs, because each is replaced by the next and none outlives a success.
+saved_states = Table(
+    "saved_states", metadata, _run(), _key("position", Integer), _required("data", LargeBinary)
+)
+
+datasets = Table(
+    "datasets",
+    metadata,
+    Column("id", _ID, primary_key=True),
+    _required("name"),
+    _required("fingerprint"),
+    _required("sha256", _TEXT, ForeignKey("blobs.sha256")),
+    _required("synthetic", Boolean),
+    _required("shape"),
+    _required("owner"),
+    _required("created_at", Double),
+)
+
+
+def split_value(value: float) -> dict[str, Any]:
+    """A float as the columns `value` and `nonfinite`."""
+    finite = math.isfinite(value)
+    return {"value": value if finite else None, "nonfinite": None if finite else str(value)}
+
+
+def join_value(value: float | None, nonfinite: str | None) -> float:
+    """The inverse of `split_value`."""
+    return float(nonfinite or "nan") if value is None else value

@@ -1,0 +1,127 @@
+"""Queue a study's runs, reusing those that it already has."""
+
+import sys
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, insert, select
+
+from worldlab.core import provenance
+from worldlab.core.config import flatten, spell
+from worldlab.core.hashing import canonical_json
+from worldlab.core.plan import Plan
+
+from .database import now, take_turns, upsert
+from .schema import params, runs, studies
+
+
+@dataclass
+class Submission:
+    """Row ids of the runs asked for, and of the runs that they build on."""
+
+    begun_by: str
+    queued: list[int] = field(default_factory=list)
+    reused: list[int] = field(default_factory=list)
+    upstream_queued: list[int] = field(default_factory=list)
+    upstream_reused: list[int] = field(default_factory=list)
+
+    @property
+    def every(self) -> set[int]:
+        """All that must finish before the study has."""
+        return {*self.queued, *self.reused, *self.upstream_queued, *self.upstream_reused}
+
+
+def submit(
+    connection: Connection,
+    study: str,
+    plans: Sequence[Plan],
+    seeds: Sequence[int],
+    force: bool = False,
+) -> Submission:
+    """A run that is queued, running or succeeded is reused; one that failed is queued anew."""
+    take_turns(connection)
+    begun = upsert(connection, studies).values(
+        name=study, owner=provenance.owner(), created_at=now(connection)
+    )
+    connection.execute(begun.on_conflict_do_nothing())
+    submission = Submission(
+        connection.execute(select(studies.c.owner).filter_by(name=study)).scalar_one()
+    )
+
+    def upstream_of(plan: Plan, seed: int) -> int | None:
+        if plan.upstream is None:
+            return None
+        found = _find(connection, plan.upstream.config_hash, seed)
+        if found is None:
+            found = _insert(
+                connection, study, plan.upstream, seed, upstream_of(plan.upstream, seed)
+            )
+            submission.upstream_queued.append(found)
+        elif found not in submission.upstream_queued + submission.upstream_reused:
+            submission.upstream_reused.append(found)
+        return found
+
+    for plan in plans:
+        config_hash = plan.config_hash
+        for seed in seeds:
+            found = None if force else _find(connection, config_hash, seed, study=study)
+            if found is None:
+                submission.queued.append(
+                    _insert(connection, study, plan, seed, upstream_of(plan, seed))
+                )
+                continue
+            submission.reused.append(found)
+            # Its upstream run may still be queued, and whoever waits for this one must work on it.
+            while found := connection.scalar(select(runs.c.upstream).filter_by(id=found)):
+                if found not in submission.upstream_reused:
+                    submission.upstream_reused.append(found)
+    return submission
+
+
+def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> int | None:
+    """The latest live run of that identity; outside one study, a finished one for choice."""
+    finished_first = [] if match else [(runs.c.status == "succeeded").desc()]
+    found: int | None = connection.scalar(
+        select(runs.c.id)
+        .filter_by(config_hash=config_hash, seed=seed, archived=False, **match)
+        .where(runs.c.status.not_in(["failed", "cancelled", "lost"]))
+        .order_by(*finished_first, runs.c.created_at.desc(), runs.c.id.desc())
+        .limit(1)
+    )
+    return found
+
+
+def _insert(connection: Connection, study: str, plan: Plan, seed: int, upstream: int | None) -> int:
+    run: int = connection.execute(
+        insert(runs).values(created_at=now(connection)).returning(runs.c.id),
+        {
+            "run_id": str(uuid.uuid4()),
+            "study": study,
+            "experiment": plan.requires.experiment,
+            "config": canonical_json(plan.config),
+            "config_hash": plan.config_hash,
+            "requires": plan.requires.to_json(),
+            "seed": seed,
+            "dataset": plan.dataset,
+            "dataset_fingerprint": plan.dataset_fingerprint,
+            "synthetic": plan.synthetic,
+            "upstream": upstream,
+            "owner": provenance.owner(),
+            "status": "queued",
+        },
+    ).scalar_one()
+    if rows := [_param(run, name, value) for name, value in flatten(plan.config).items()]:
+        connection.execute(insert(params), rows)
+    return run
+
+
+def _param(run: int, name: str, value: Any) -> dict[str, Any]:
+    numeric = type(value) in (int, float) and abs(value) <= sys.float_info.max
+    return {
+        "run": run,
+        "name": name,
+        "value_text": None if value is None else spell(value),
+        "value_number": float(value) if numeric else None,
+    }
