@@ -1,0 +1,1 @@
+"""Streamlit pages, and Altair charts as pure functions of data frames."""

@@ -1,0 +1,141 @@
+"""The page of `sensor-consistency`."""
+
+import pandas as pd
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.arrays import Bundle
+from worldlab.core.formats import escape_markdown
+from worldlab.core.sensors.scoring import ASSIGNMENTS, PREDICTIONS
+from worldlab.db.summary import Variant
+
+from .. import study, widgets
+from ..charts import sensors as charts
+from ..charts.seeds import seed_marks
+
+_FIGURES = {
+    "Gap": ("cross-sensor", "gap", "Mean wrong-entity ÷ mean same-entity distance."),
+    "Gap within a group": (
+        "cross-sensor",
+        "within_group_gap",
+        "The gap when the wrong entity is of the same group. Near 1, the sensors agree on the "
+        "kind of entity and hardly on which one.",
+    ),
+    "Wins, of {test_entities} entities": (
+        "cross-sensor",
+        "wins",
+        "Test entities with same < wrong.",
+    ),
+    "Shuffled control": (
+        "shuffled-control",
+        "gap",
+        "The gap with one sensor's entities permuted; it must be near 1.",
+    ),
+}
+
+
+def show(connection: Connection) -> None:
+    """Agreement for each entity, one entity's predictions, accuracy, and the claims."""
+    summary = study.pick(connection, "sensor-consistency")
+    if summary is None:
+        return
+    variant = summary.variant
+    study.figures(summary, _FIGURES)
+    accuracy = study.frame(variant.view(connection, "v_results", metric="nmmse"))
+
+    widgets.section(
+        "Same and wrong distance",
+        "For each test entity, how far one sensor's prediction lies from the other sensor's for "
+        "the same entity, and on average from its predictions for the others.",
+    )
+    left, right = st.columns([1, 2])
+    with left:
+        run_id = study.pick_seed(accuracy)
+    with right:
+        panels = widgets.choose(
+            "Panels", "panels", ["", *ASSIGNMENTS], lambda p: _assignment(variant, p)
+        )
+    units = pd.DataFrame(
+        variant.view(
+            connection, "v_unit_results", run_id=run_id, method="cross-sensor", condition=panels
+        )
+    )
+    units = units[units["metric"] != "population_distance"]
+    widgets.chart(
+        charts.distances(units, study.title(variant)), "distances", units["value"], log=True
+    )
+
+    _one_entity(variant, study.bundle(connection, run_id, PREDICTIONS), panels or ASSIGNMENTS[0])
+    _accuracy(variant, accuracy)
+    study.claims(summary)
+
+
+def _assignment(variant: Variant, panels: str) -> str:
+    first, second = variant.config["sensors"]
+    return (
+        f"{first} on {panels[0]}, {second} on {panels[1]}" if panels else "both assignments, pooled"
+    )
+
+
+def _one_entity(variant: Variant, stored: Bundle, panels: str) -> None:
+    names, queries, features = (stored.labels[key] for key in ("entities", "queries", "features"))
+    first, second = stored.labels["sensors"]
+    widgets.section(
+        "One entity's predictions",
+        f"The {stored.labels['target']} response to a condition that neither sensor saw, with "
+        f"{_assignment(variant, panels)}. Nothing was fitted on the measured repeats.",
+    )
+    columns = st.columns([3, 3, 2, 3], vertical_alignment="bottom")
+    with columns[0]:
+        entity = other = widgets.choose("Entity", "entity", names)
+    with columns[1]:
+        query = queries.index(widgets.choose("Bridge query", "query", queries))
+    if columns[2].toggle("Swap in a wrong one", key="swap", bind="query-params"):
+        with columns[3]:
+            other = widgets.choose(
+                "Wrong entity", "wrong", [name for name in names if name != entity]
+            )
+
+    row, column = names.index(entity), names.index(other)
+    series = {
+        f"from {first}: {entity}": stored.arrays[f"predicted/{first}/{panels[0]}"][row],
+        f"from {second}: {other}": stored.arrays[f"predicted/{second}/{panels[1]}"][column],
+        f"measured: {entity}": stored.arrays["measured"][row],
+    }
+    frame = pd.concat(
+        pd.DataFrame(
+            {
+                "series": name,
+                "position": range(len(features)),
+                "feature": features,
+                "value": values[query],
+            }
+        )
+        for name, values in series.items()
+    )
+    widgets.chart(
+        charts.responses(frame, list(series), study.title(variant)), "responses", frame["value"]
+    )
+    distance = stored.arrays[f"distances/{panels}"][row, column]
+    st.markdown(
+        escape_markdown(f"Distance between the two predictions, over all queries: {distance:.3g}")
+    )
+
+
+def _accuracy(variant: Variant, results: pd.DataFrame) -> None:
+    widgets.section(
+        "Accuracy",
+        "Two constant predictors would agree perfectly, so each branch must also beat the "
+        "population. A mark is a seed and a bar their mean. The oracle reads the entity's own "
+        "bridge responses.",
+    )
+    methods = [*variant.config["sensors"], "oracle"]
+    frame = pd.concat(
+        results[results["method"] == method].sort_values("condition") for method in methods
+    )
+    frame["label"] += frame["condition"].map(lambda panel: panel and f" on panel {panel}")
+    axis = "NMMSE: squared error ÷ that of the population prediction"
+    drawn = seed_marks(
+        frame, methods, axis, study.title(variant), grey=["oracle"], reference=(1, "population")
+    )
+    widgets.chart(drawn, "accuracy", frame["value"])

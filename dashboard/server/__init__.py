@@ -1,0 +1,1 @@
+"""Starting Streamlit. It puts this folder first on sys.path, so little lives here."""

@@ -1,0 +1,5 @@
+"""The script that Streamlit runs."""
+
+from worldlab.dashboard.app import show
+
+show()

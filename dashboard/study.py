@@ -1,0 +1,108 @@
+"""The top of every experiment's page: pick a study and config, see its figures and claims."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.arrays import Bundle
+from worldlab.core.formats import escape_markdown, mean_and_spread
+from worldlab.core.text import count
+from worldlab.db import labels, read
+from worldlab.db.summary import Summary, Variant, summarise, variants
+
+from . import widgets
+
+_VERDICT_COLOURS = {"holds": "blue", "fails": "orange", "lacks evidence": "gray"}
+
+
+def pick(connection: Connection, experiment: str) -> Summary | None:
+    """The chosen config of the chosen study; None, with the reason shown, if it has no results."""
+    studies = read.distinct(connection, "study", experiment=experiment, archived=False)
+    if not studies:
+        widgets.nothing_yet(
+            f"No {experiment} run is stored.", f"worldlab run {experiment} --preset quick"
+        )
+        return None
+    left, right = st.columns([1, 2])
+    with left:
+        study = widgets.choose("Study", "study", studies)
+    options = {
+        v.config_hash[:12]: v for v in variants(connection, study) if v.experiment == experiment
+    }
+    with right:
+        key = widgets.choose(
+            "Config", "config", list(options), lambda k: options[k].label or "the only one"
+        )
+    summary = summarise(connection, options[key])
+    variant = summary.variant
+
+    finished = len(variant.seeds) - len(summary.unfinished)
+    mark = " :violet-badge[Synthetic data]" if variant.synthetic else ""
+    st.markdown(
+        escape_markdown(" · ".join(filter(None, [variant.dataset, count(finished, "seed")]))) + mark
+    )
+    if summary.unfinished:
+        seeds = ", ".join(map(str, summary.unfinished))
+        st.warning(
+            f"No results for seeds {seeds}: the Runs page says whether they failed or are to come."
+        )
+    return summary if finished else None
+
+
+def figures(summary: Summary, wanted: Mapping[str, tuple[str, str, str]]) -> None:
+    """Headlines side by side: (method, metric, explanation) by a title that may name {settings}."""
+    rows = {
+        (row["method"], row["metric"]): row for row in summary.headlines if not row["condition"]
+    }
+    for column, (title, (method, metric, meaning)) in zip(
+        st.columns(len(wanted)), wanted.items(), strict=True
+    ):
+        row = rows.get((method, metric))
+        text = mean_and_spread(row) if row else "not measured"
+        column.metric(
+            title.format_map(summary.variant.config),
+            text,
+            help=f"{meaning} Mean ± standard deviation over seeds.",
+        )
+
+
+def claims(summary: Summary) -> None:
+    """Each claim's verdict and evidence, and the published figure if there is one."""
+    widgets.section(
+        "Claims", "A claim holds when every seed supports it, and fails when one refutes it."
+    )
+    for each in summary.judgements:
+        verdict, statement = st.columns([1, 7])
+        verdict.badge(each.verdict, color=_VERDICT_COLOURS[each.verdict])  # type: ignore[arg-type]
+        published = (
+            f" · Published, not measured here: {each.claim.published}"
+            if each.claim.published
+            else ""
+        )
+        evidence = escape_markdown(each.evidence + published)
+        statement.markdown(f"{escape_markdown(each.claim.statement)}  \n:small[:gray[{evidence}]]")
+
+
+def frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Result rows, with `label` for the method as it should be shown."""
+    return pd.DataFrame([{**row, "label": labels.method(row)} for row in rows])
+
+
+def pick_seed(results: pd.DataFrame) -> str:
+    """The id of the run of a chosen seed."""
+    runs = dict(zip(results["seed"], results["run_id"], strict=True))
+    return str(runs[widgets.choose("Seed", "seed", sorted(runs))])
+
+
+def title(variant: Variant) -> str:
+    """What a chart says about its data, so that the mark goes with it when it is saved."""
+    return labels.dataset(vars(variant))
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def bundle(_connection: Connection, run_id: str, name: str) -> Bundle:
+    """A finished run's artifact, which never changes."""
+    return Bundle.from_bytes(read.artifact(_connection, run_id, name))
