@@ -1,0 +1,1 @@
+"""Workers, their child processes, and the command line."""

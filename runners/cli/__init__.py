@@ -1,0 +1,59 @@
+"""The `worldlab` command. Each command imports what it needs, so `--help` stays quick."""
+
+import os
+import re
+import sys
+import warnings
+from typing import Annotated, NoReturn
+
+import typer
+
+import worldlab
+from worldlab.core.errors import InputError
+
+from . import browse, data, running, serve
+from .options import Db
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(serve.demo)
+app.command()(running.run)
+app.command()(running.submit)
+app.command()(running.worker)
+app.command()(browse.experiments)
+app.command()(browse.runs)
+app.command()(browse.show)
+app.command()(browse.logs)
+app.command()(browse.sql)
+app.command()(serve.dashboard)
+app.add_typer(data.app, name="data")
+
+
+@app.callback(invoke_without_command=True)
+def _before(
+    context: typer.Context,
+    db: Db = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """The experiment database and dashboard for labs that evaluate world models."""
+    if db:
+        os.environ["WORLDLAB_DB"] = db
+    if version or context.invoked_subcommand is None:
+        typer.echo(worldlab.__version__ if version else context.get_help())
+        raise typer.Exit
+
+
+def main() -> NoReturn:
+    """Exit status: 0, 1 when a run failed, 2 for a mistake in the input."""
+    warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
+    try:
+        sys.exit(app(prog_name="worldlab", standalone_mode=False))
+    except InputError as error:
+        _refuse(str(error))
+    except typer.TyperException as error:
+        _refuse(error.format_message())
+
+
+def _refuse(sentence: str) -> NoReturn:
+    # A URL typed in the wrong place comes back in the complaint about it.
+    print("Error:", re.sub(r"(:/+[^\s:/]*:)\S*@", r"\1***@", sentence), file=sys.stderr)
+    sys.exit(2)

@@ -1,0 +1,32 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Db = Annotated[
+    str | None,
+    Option(metavar="PATH_OR_URL", help="The database. Default: WORLDLAB_DB, else ./worldlab.db."),
+]
+Format = Annotated[
+    Literal["table", "csv", "json", "markdown", "latex"], Option("--format", help="How to print.")
+]
+Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or a unique start of it.")]
+Jobs = Annotated[
+    int, Option(min=1, max=1024, metavar="N", help="Runs at once; they share the cores.")
+]
+Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Port = Annotated[
+    int | None,
+    Option(min=1, max=65535, metavar="P", help="Default: the first free port from 8501."),
+]
+
+Target = Annotated[str, Argument(metavar="EXPERIMENT|STUDY.toml", help="What to run.")]
+Preset = Annotated[str | None, Option(metavar="P", help="Start from a preset: quick or paper.")]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A TOML value, or bare text; repeatable."),
+]
+Seeds = Annotated[str | None, Option(metavar="0,1,2", help="One run for each.")]
+StudyName = Annotated[str | None, Option(metavar="NAME", help="The study that the runs join.")]
+Force = Annotated[bool, Option("--force", help="Run anew what the study already has.")]

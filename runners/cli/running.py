@@ -1,0 +1,105 @@
+"""`run`, `submit` and `worker`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from .options import Db, Device, Force, Jobs, Preset, Seeds, Set, StudyName, Target
+
+if TYPE_CHECKING:
+    from worldlab.db.database import Database
+
+    from .studies import Queued
+
+
+def run(
+    target: Target,
+    preset: Preset = None,
+    settings: Set = None,
+    seeds: Seeds = None,
+    study: StudyName = None,
+    force: Force = False,
+    jobs: Jobs = 1,
+    device: Device = "auto",
+    db: Db = None,
+) -> None:
+    """Queue a study, run it here, and summarise it."""
+    from worldlab.runners.worker import check_device
+
+    from .studies import complete
+
+    check_device(device)
+    database, queued = _queue(target, preset, settings, seeds, study, force, db)
+    raise Exit(complete(database, [queued], jobs, device))
+
+
+def submit(
+    target: Target,
+    preset: Preset = None,
+    settings: Set = None,
+    seeds: Seeds = None,
+    study: StudyName = None,
+    force: Force = False,
+    db: Db = None,
+) -> None:
+    """Queue a study for workers, and print its runs' ids."""
+    from worldlab.db import read
+
+    database, queued = _queue(target, preset, settings, seeds, study, force, db)
+    with database.read() as connection:
+        for row in read.states(connection, queued.submission.queued + queued.submission.reused):
+            print(row["run_id"])
+
+
+def worker(
+    jobs: Jobs = 1,
+    until_empty: Annotated[bool, Option("--until-empty", help="Stop when no run is left.")] = False,
+    lease: Annotated[
+        float,
+        Option(
+            min=1, max=86_400, metavar="SECONDS", help="Silence after which others take its runs."
+        ),
+    ] = 60,
+    device: Device = "auto",
+    allow: Annotated[
+        list[str] | None,
+        Option(metavar="MODULE", help="A module or package that configs may name; repeatable."),
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Run whatever is queued."""
+    from worldlab.core.text import count
+    from worldlab.db.migrate import open_database
+    from worldlab.runners.worker import Settings, check_device
+
+    from .output import note
+    from .progress import work
+
+    check_device(device)
+    database = open_database(db, create=True)
+    settings = Settings(jobs, lease, device, allow or (), until_empty)
+    share = f"{count(jobs, 'job')} of {count(settings.threads, 'thread')}"
+    note(f"Working on {database.location}: {share}.")
+    raise Exit(1 if work(database, settings).failures and until_empty else 0)
+
+
+def _queue(
+    target: str,
+    preset: str | None,
+    settings: list[str] | None,
+    seeds: str | None,
+    name: str | None,
+    force: bool,
+    db: str | None,
+) -> tuple["Database", "Queued"]:
+    from worldlab.core.study import load_study, parse_seeds
+    from worldlab.db.migrate import open_database
+    from worldlab.runners.submission import plan
+
+    from .studies import enqueue
+
+    numbers = None if seeds is None else parse_seeds(seeds)
+    study = load_study(target, preset=preset, settings=settings or (), seeds=numbers, name=name)
+    plans = plan(study, db)
+    database = open_database(db, create=True)
+    return database, enqueue(database, study, plans, force)

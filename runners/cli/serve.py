@@ -1,0 +1,54 @@
+"""`dashboard` and `demo`."""
+
+from contextlib import ExitStack, closing, suppress
+from typing import Annotated
+
+from typer import Exit, Option
+
+from .options import Db, Port
+
+DEMO = ("sensor-consistency",)
+
+
+def dashboard(port: Port = None, db: Db = None) -> None:
+    """Serve the dashboard on this machine's loopback address."""
+    from worldlab.dashboard.server.launch import serve
+    from worldlab.db.location import locate
+    from worldlab.db.migrate import NoDatabaseError, open_database
+
+    from .output import note
+
+    with suppress(NoDatabaseError):  # the pages say how to fill it
+        open_database(db).close()
+    with serve(locate(db), port) as server:
+        note(f"The dashboard is at {server.url}; Ctrl-C stops it.")
+        server.wait()
+
+
+def demo(
+    no_dashboard: Annotated[bool, Option("--no-dashboard", help="Only run the studies.")] = False,
+    port: Port = None,
+    db: Db = None,
+) -> None:
+    """Run quick studies on synthetic data, and open the dashboard on them."""
+    from worldlab.core.study import load_study
+    from worldlab.dashboard.server.launch import serve
+    from worldlab.db.migrate import open_database
+    from worldlab.runners.submission import plan
+    from worldlab.runners.worker import Settings
+
+    from .output import note
+    from .studies import complete, enqueue
+
+    with closing(open_database(db, create=True)) as database, ExitStack() as stack:
+        server = None if no_dashboard else stack.enter_context(serve(database.location, port))
+        studies = [load_study(name, preset="quick", name=f"demo-{name}") for name in DEMO]
+        queued = [enqueue(database, study, plan(study, db)) for study in studies]
+        if server:
+            note(f"The dashboard is at {server.url}, and fills as runs finish.")
+            server.open_browser()
+        status = complete(database, queued, jobs=min(Settings().threads, 8), device="cpu")
+        if server and status < 128:
+            note(f"\nThe dashboard is at {server.url}; Ctrl-C stops it.")
+            server.wait()
+    raise Exit(status)
