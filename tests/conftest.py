@@ -1,0 +1,80 @@
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+# Some tests fork workers from this process, which is safe only while it has no thread pool.
+os.environ["OMP_NUM_THREADS"] = "1"
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.programs import Postgres
+from worldlab.db.migrate import open_database
+from worldlab.runners.cli import main
+
+PLUGIN = str(Path(__file__).parent / "support" / "plugin")
+sys.path.append(PLUGIN)
+os.environ["PYTHONPATH"] = PLUGIN
+os.environ.pop("WORLDLAB_DB", None)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    max_examples=40,
+    deadline=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, tmp_path, monkeypatch):
+    """Where an empty database of each kind is; commands find it through the environment."""
+    where = str(tmp_path / "lab.db")
+    if request.param == "postgresql":
+        where = request.getfixturevalue("postgres").new_database()
+    monkeypatch.setenv("WORLDLAB_DB", where)
+    return where
+
+
+@pytest.fixture
+def database(db):
+    with closing(open_database(db, create=True)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run a command in this process, and check its exit status."""
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["worldlab", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        out, err = capsys.readouterr()
+        assert (exited.value.code or 0) == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    if not os.environ.get("WORLDLAB_TEST_DATA"):
+        pytest.skip("WORLDLAB_TEST_DATA does not name a folder of reference data")
+    return Path(__file__).parents[1] / os.environ["WORLDLAB_TEST_DATA"]

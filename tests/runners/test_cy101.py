@@ -1,0 +1,29 @@
+import pytest
+
+from tests.support.data import ask
+
+ALL = "SELECT seed, method, metric, condition, value, config_hash FROM v_results"
+
+
+@pytest.mark.slow
+def test_the_cy101_study_meets_its_marks_alike_on_both_databases(cli, postgres, test_data):
+    answers = []
+    for db in ("lab.db", postgres.new_database()):
+        cli("data", "add", test_data / "cy101/dataset.toml", "--db", db)
+        for _ in range(2):
+            cli("run", test_data / "cy101/study.toml", "--db", db)
+        assert ask(db, "SELECT count(*) FROM v_runs") == [(5,)]
+        answers.append(sorted(ask(db, ALL)))
+    assert answers[0] == answers[1]
+
+    mean = {
+        row[:3]: row[3]
+        for row in ask(db, "SELECT method, metric, condition, mean FROM v_seed_summary")
+    }
+    assert mean["cross-sensor", "gap", ""] >= 2.3
+    assert mean["cross-sensor", "wins", ""] >= 19
+    assert all(
+        mean[sensor, "nmmse", panel] < 0.9 for sensor in ("audio", "vibro") for panel in "AB"
+    )
+    assert 0.8 < mean["shuffled-control", "gap", ""] < 1.25
+    assert 0.9 < mean["cross-sensor", "within_group_gap", ""] < 1.3

@@ -1,0 +1,99 @@
+"""Real programs for the tests: a throw-away PostgreSQL, and worldlab in a process of its own."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+PASSWORD = "s3cr3t-Pw"
+WORLDLAB = [sys.executable, "-P", "-m", "worldlab"]
+
+
+def missing(reason):
+    """Skip, except where the programs were installed for the purpose."""
+    (pytest.fail if os.environ.get("WORLDLAB_REQUIRE_PROGRAMS") else pytest.skip)(reason)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return value
+
+
+@contextmanager
+def started(*arguments, **options):
+    process = subprocess.Popen([*WORLDLAB, *map(str, arguments)], text=True, **options)
+    with process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(20)
+            finally:
+                process.kill()
+
+
+class Postgres:
+    def __init__(self):
+        found = shutil.which("pg_config") and subprocess.getoutput("pg_config --bindir")
+        self.programs = Path(found or Path(shutil.which("initdb") or "/absent").parent)
+        if not (self.programs / "initdb").exists():
+            missing("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="worldlab-pg-")), free_port()
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        (self.folder / "password").write_text(PASSWORD)
+        self._run(
+            "initdb",
+            "-U",
+            "lab",
+            "--pwfile=password",
+            "-A",
+            "scram-sha-256",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        )
+        self.start()
+
+    def _run(self, program, *arguments):
+        command = [self.programs / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
+        self._run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
+
+    def stop(self):
+        self._run("pg_ctl", "-w", "-m", "fast", "stop")
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def url(self, name):
+        return f"postgresql://lab:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+
+    def new_database(self):
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)

@@ -1,0 +1,86 @@
+"""What users install: each route must work away from the checkout, beside their own core.py."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from tests.support.data import ask, write_dataset
+from tests.support.programs import missing
+
+ROOT = Path(__file__).parents[1]
+
+
+def call(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def snapshot(folder):
+    """The working tree as a repository of its own, so that uncommitted work is tested too."""
+    if not shutil.which("git"):
+        missing("git is not installed")
+    shutil.copytree(
+        ROOT,
+        folder,
+        symlinks=True,
+        ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "*.db*"),
+    )
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "snapshot"]):
+        call(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.invalid",
+            *arguments,
+            cwd=folder,
+        )
+    return folder
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory):
+    """The programs of a new environment that has our release and borrows its dependencies."""
+    folder = tmp_path_factory.mktemp(request.param)
+    source = snapshot(folder / "source")
+    target = f"git+{source.as_uri()}"
+    if request.param == "wheel":  # built from the sdist, which proves that too
+        call(sys.executable, "-m", "build", "--outdir", folder / "dist", source)
+        (target,) = (folder / "dist").glob("*.whl")
+    call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
+    programs = folder / "env/bin"
+    call(
+        sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-deps", target
+    )
+    shutil.rmtree(source)
+    (packages,) = (folder / "env/lib").glob("*/site-packages")
+    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    where = call(
+        programs / "python", "-c", "import worldlab.db; print(worldlab.db.__file__)", cwd=folder
+    )
+    assert Path(where).is_relative_to(packages)
+    return programs
+
+
+@pytest.mark.slow
+def test_a_release_runs_a_study_beside_the_users_own_modules(installed, tmp_path):
+    for name in ("core", "db", "runners", "migrations", "dashboard"):
+        Path(f"{name}.py").write_text("raise RuntimeError('this is the user\\'s own')")
+    reference = os.environ.get("WORLDLAB_TEST_DATA")
+    folder = ROOT / reference / "cy101" if reference else write_dataset(tmp_path).parent
+    call(installed / "worldlab", "data", "add", folder / "dataset.toml")
+    assert "within_group_gap" in call(
+        installed / "python", "-m", "worldlab", "run", folder / "study.toml"
+    )
+    assert ask(None, "SELECT DISTINCT status FROM v_runs") == [("succeeded",)]
+    call(
+        installed / "python",
+        "-c",
+        "import worldlab.dashboard.app, worldlab.dashboard.server.launch",
+    )
