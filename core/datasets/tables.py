@@ -1,6 +1,7 @@
 """A dataset from a dataset.toml and one table per sensor."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, Self
@@ -73,8 +74,7 @@ def read_dataset(path: Path, name: str | None = None) -> Dataset:
         for sensor, relative in sorted(file.sensors.items())
     }
     every = list(tables.values())
-    for table in every:
-        _check_keys(table)
+    _check_keys(file.keys, every)
     axes = [_axis(file, column, every) for column in file.conditions]
     keys = {sensor: _row_keys(file, axes, table) for sensor, table in tables.items()}
     entities = sorted({entity for rows in keys.values() for entity, _, _ in rows})
@@ -106,13 +106,21 @@ def read_dataset(path: Path, name: str | None = None) -> Dataset:
     )
 
 
-def _check_keys(table: Table) -> None:
-    for column, cells in table.keys.items():
-        for cell in dict.fromkeys(cells):
-            try:
-                check_name("cell", cell)
-            except InputError as error:
-                raise InputError(f"{table.place(cells.index(cell), column)}: {error}") from None
+def _check_keys(columns: Sequence[str], tables: Sequence[Table]) -> None:
+    """Refuse empty keys, and near twins such as 'Wood' and 'wood', which would split a group."""
+    for column in columns:
+        spellings: dict[str, str] = {}
+        for table in tables:
+            cells = table.keys[column]
+            for cell in dict.fromkeys(cells):
+                folded = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+                try:
+                    if (twin := spellings.setdefault(folded, check_name("cell", cell))) != cell:
+                        raise InputError(
+                            f"{cell!r} is almost {twin!r}; spell them alike, or further apart."
+                        )
+                except InputError as error:
+                    raise InputError(f"{table.place(cells.index(cell), column)}: {error}") from None
 
 
 def _axis(file: DatasetFile, column: str, tables: Sequence[Table]) -> Axis:

@@ -1,5 +1,6 @@
 """The `worldlab` command. Each command imports what it needs, so `--help` stays quick."""
 
+import io
 import os
 import re
 import sys
@@ -45,6 +46,8 @@ def _before(
 def main() -> NoReturn:
     """Exit status: 0, 1 when a run failed, 2 for a mistake in the input."""
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # names come out whole in any locale
     try:
         sys.exit(app(prog_name="worldlab", standalone_mode=False))
     except InputError as error:

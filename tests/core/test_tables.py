@@ -79,6 +79,7 @@ def test_a_table_as_people_save_it_gives_the_same_dataset(tmp_path, change, enco
         ("e,c,r,x\na,b,first,1\n", "line 2, column 'r': expected a whole number"),
         ("e,c,r,x\n,b,0,1\n", "line 2, column 'e'"),
         ("e,c,r,x\na,20,0,1\na,3O,0,1\n", "line 3, column 'c': expected a number"),
+        ("e,c,r,x\na,tap,0,1\nb,Tap,0,1\n", "line 3, column 'c': 'Tap' is almost 'tap'"),
         ("e;c;r;x\na;b;0;1,234\n", "decimal mark or a thousands separator"),
         ("e;c;r;x;y\na;b;0;0,5;1.234\n", "line 2, column 'y'"),
     ],
