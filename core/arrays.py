@@ -33,3 +33,16 @@ class Bundle:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         labels = json.loads(header.get("__metadata__", {}).get("labels", "{}"))
         return cls(safetensors.numpy.load(data), labels)
+
+
+def sections(parts: Mapping[str, Mapping[str, Array]]) -> dict[str, Array]:
+    """Several sets of arrays as one, under names such as 'part/weight'."""
+    return {
+        f"{part}/{name}": array for part, named in parts.items() for name, array in named.items()
+    }
+
+
+def section(arrays: Mapping[str, Array], part: str) -> dict[str, Array]:
+    """One of the sets that `sections` joined."""
+    prefix = f"{part}/"
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

@@ -20,7 +20,18 @@ class Evidence:
 
     def __init__(self, config: Mapping[str, Any], results: Iterable[Result]) -> None:
         self.config = config
+        self.peers: Sequence[Evidence] = [self]
         self._values = {result.key: result.value for result in results}
+
+    def where(self, **settings: Any) -> "Evidence":
+        """The run of the same study and seed whose config differs in just these settings."""
+        found = [peer for peer in self.peers if peer.config == {**self.config, **settings}]
+        if len(found) != 1:
+            wanted = ", ".join(f"{key}={value}" for key, value in settings.items())
+            raise NotMeasuredError(
+                f"the study has {'several runs' if found else 'no run'} with {wanted}"
+            )
+        return found[0]
 
     def value(self, method: str, metric: str, condition: str = "", split: str = "test") -> float:
         """A result. Raises NotMeasuredError, which leaves the claim without evidence."""

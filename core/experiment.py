@@ -1,5 +1,6 @@
 """An experiment: a typed config, and a function of config and seed that yields records."""
 
+import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic
@@ -60,10 +61,11 @@ def stream(seed: int, purpose: str) -> np.random.Generator:
 
 @dataclass(frozen=True)
 class Preset:
-    """Config values and seeds under a name."""
+    """Config values, seeds and a sweep under a name."""
 
     config: Mapping[str, Any] = field(default_factory=dict)
     seeds: Sequence[int] = (0,)
+    sweep: Mapping[str, list[Any]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,11 @@ class Headline:
     metric: str
     condition: str = ""
     split: str = "test"
+
+
+def deferred(module: str) -> Callable[[Any, Context], Iterable[Record]]:
+    """That module's `run`, imported when it is called, so that queueing never loads torch."""
+    return lambda config, context: importlib.import_module(module).run(config, context)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,8 @@
 """What an experiment yields."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
 
 @dataclass(frozen=True)
@@ -60,3 +61,7 @@ class Artifact:
 
 
 Record: TypeAlias = Result | CurvePoint | Artifact
+
+_T = TypeVar("_T")
+Fitting: TypeAlias = Generator[CurvePoint, None, _T]
+"""Yields learning curves while it works, and returns what it fitted: use `yield from`."""

@@ -11,6 +11,8 @@ GROUP = "worldlab.experiments"
 
 _BUILT_IN = {
     "sensor-consistency": "worldlab.core.sensors.experiment:EXPERIMENT",
+    "action-order": "worldlab.core.elastoplastic.order.experiment:EXPERIMENT",
+    "fusion": "worldlab.core.elastoplastic.fusion.experiment:EXPERIMENT",
 }
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from . import registry
-from .config import Config, merge, nest, parse_setting, validate
+from .config import Config, flatten, merge, nest, parse_setting, validate
 from .errors import InputError
 from .execution import MAX_INTEGER
 from .experiment import Experiment
@@ -61,7 +61,8 @@ def load_study(
         experiment = registry.load(file.experiment)
         chosen = experiment.preset(file.preset if preset is None else preset)
         overrides = [parse_setting(experiment.config, setting) for setting in settings]
-        sweep = {k: v for k, v in _axes(file.sweep).items() if k not in dict(overrides)}
+        sweep = {k: v for k, v in _axes(chosen.sweep).items() if k not in flatten(file.config)}
+        sweep = {k: v for k, v in (sweep | _axes(file.sweep)).items() if k not in dict(overrides)}
         seeds = _checked_seeds(next(s for s in (seeds, file.seeds, chosen.seeds) if s is not None))
         size = len(seeds) * math.prod(len(levels) for levels in sweep.values())
         if size > MAX_RUNS:

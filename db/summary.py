@@ -30,6 +30,8 @@ class Variant:
     dataset: str | None
     synthetic: bool
     seeds: frozenset[int]
+    basis: tuple[str, str | None]
+    """Its protocol, code and data. Configs on another basis are not its peers."""
 
     def view(self, connection: Connection, name: str, **match: Any) -> list[Row]:
         """This config's rows of one of the three result views."""
@@ -50,7 +52,16 @@ def variants(
     connection: Connection, study: str, only: Collection[str] | None = None
 ) -> list[Variant]:
     """The study's configs in the order they were queued, or those with a hash in `only`."""
-    columns = runs.c["experiment", "config_hash", "config", "dataset", "synthetic", "seed"]
+    columns = runs.c[
+        "experiment",
+        "config_hash",
+        "config",
+        "dataset",
+        "synthetic",
+        "seed",
+        "requires",
+        "dataset_fingerprint",
+    ]
     query = select(*columns).filter_by(study=study, archived=False).order_by(runs.c.id)
     grouped: dict[str, dict[str, list[Row]]] = {}
     for row in read.rows(connection, query):
@@ -65,17 +76,33 @@ def variants(
                 label = f"{label} config {key[:8]}".strip()
             about = (members[0]["dataset"], members[0]["synthetic"])
             seeds = frozenset(row["seed"] for row in members)
-            found.append(Variant(study, experiment, key, config, label, *about, seeds))
+            basis = (members[0]["requires"], members[0]["dataset_fingerprint"])
+            found.append(Variant(study, experiment, key, config, label, *about, seeds, basis))
     return [variant for variant in found if only is None or variant.config_hash in only]
 
 
 def summarise(connection: Connection, variant: Variant) -> Summary:
     """Claims are judged here, from the same rows that `v_results` gives anyone."""
-    by_seed: dict[int, list[Row]] = {}
-    for row in variant.view(connection, "v_results"):
-        by_seed.setdefault(row["seed"], []).append(row)
-    unfinished = sorted(variant.seeds - set(by_seed))
-    seeds = [read.evidence(variant.config, by_seed[seed]) for seed in sorted(by_seed)]
+    by_run: dict[tuple[int, str], list[Row]] = {}
+    for row in read.view(
+        connection, "v_results", study=variant.study, experiment=variant.experiment
+    ):
+        by_run.setdefault((row["seed"], row["config_hash"]), []).append(row)
+    configs = {
+        v.config_hash: v.config
+        for v in variants(connection, variant.study)
+        if v.basis == variant.basis
+    }
+    seeds = []
+    for seed in sorted(seed for seed, key in by_run if key == variant.config_hash):
+        peers = {
+            key: read.evidence(config, by_run[seed, key])
+            for key, config in configs.items()
+            if (seed, key) in by_run
+        }
+        peers[variant.config_hash].peers = list(peers.values())
+        seeds.append(peers[variant.config_hash])
+    unfinished = sorted(seed for seed in variant.seeds if (seed, variant.config_hash) not in by_run)
 
     place = ("method", "metric", "condition", "split")
     stored = {

@@ -12,7 +12,14 @@ from ..errors import InputError, listing, unknown
 from ..experiment import Generated
 from .config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, ConditionName, SensorConfig
 
-OTHER_METHODS = ("cross-sensor", "shuffled-control", "coordinates", "population", "oracle")
+OTHER_METHODS = (
+    "cross-sensor",
+    "shuffled-control",
+    "coordinates",
+    "population",
+    "oracle",
+    "executor",
+)
 
 # (direction, speed, force). Each panel has both forces and a spread of speeds and directions.
 CLUSTER_PANELS = (

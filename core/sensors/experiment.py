@@ -1,11 +1,10 @@
 """The declaration of `sensor-consistency`."""
 
-from ..experiment import Experiment, Headline, Preset
+from ..experiment import Experiment, Headline, Preset, deferred
 from ..records import Metric
 from .claims import CLAIMS
 from .config import SensorConfig
 from .design import data_source, prepare
-from .pipeline import run
 
 _VARIANCE = "variance of each feature over train recordings"
 _SAME = "mean same-entity distance"
@@ -66,7 +65,7 @@ EXPERIMENT = Experiment(
     name="sensor-consistency",
     question="Do two sensors, fitted apart, predict the same entity's responses?",
     config=SensorConfig,
-    run=run,
+    run=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
     presets={
         "quick": Preset({"resamples": 500}, seeds=(0, 1, 2)),

@@ -1,17 +1,20 @@
 """The frozen chart and executor, and the compilers fitted to them."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ..arrays import Array
 from ..budget import Handed
-from ..experiment import Context
 from ..linear import Chart, Ridge, Scaler
+from ..records import Fitting
+from ..training import Trainer
+from . import networks
 from .config import SensorConfig
 from .measures import squared_error
+from .networks import Fitted
 
 
 class ResponseScaler(Scaler):
@@ -29,22 +32,6 @@ class ResponseScaler(Scaler):
 
     def __call__(self, values: Array) -> Array:
         return super().__call__(np.nanmean(values, axis=1))
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A fitted map, its weights, and (step, dev error) for one that was trained by gradient."""
-
-    apply: Callable[[Array], Array]
-    weights: Mapping[str, Array]
-    updates: int = 0
-    curve: Sequence[tuple[int, float]] = ()
-    chosen: Mapping[str, float] = field(default_factory=dict)
-
-    @property
-    def parameters(self) -> int:
-        """How many numbers were fitted."""
-        return sum(array.size for array in self.weights.values())
 
 
 @dataclass(frozen=True)
@@ -79,29 +66,28 @@ class Compiler:
 
 
 def fit_response_model(
-    config: SensorConfig, context: Context, data: Mapping[str, Handed], channel: str, queries: Array
-) -> ResponseModel:
+    config: SensorConfig, trainer: Trainer, data: Mapping[str, Handed], channel: str, queries: Array
+) -> Fitting[ResponseModel]:
     """The chart and the executor, from the target sensor's bridge responses alone."""
     scaler = ResponseScaler.fit(data["train"][channel])
     train = scaler(data["train"][channel])
     chart = Chart.fit(train, config.rank)
     executor = Fitted(chart.reconstruct, {"basis": chart.basis, "spread": chart.spread})
     if config.executor == "neural":
-        from . import networks
-
         dev = scaler(data["dev"][channel])
-        executor = networks.fit_executor(config, context, chart, queries, train, dev)
+        executor = yield from networks.fit_executor(config, trainer, chart, queries, train, dev)
     return ResponseModel(channel, scaler, chart, executor)
 
 
 def fit_compiler(
     config: SensorConfig,
-    context: Context,
+    trainer: Trainer,
+    name: tuple[str, str],
     model: ResponseModel,
     data: Mapping[str, Handed],
     channel: str,
     queries: Array,
-) -> Compiler:
+) -> Fitting[Compiler]:
     """Regress train coordinates on `channel`; choose by the frozen executor's error on dev."""
     scaler = ResponseScaler.fit(data["train"][channel])
     train, dev = scaler(data["train"][channel]), scaler(data["dev"][channel])
@@ -115,9 +101,7 @@ def fit_compiler(
         weights = {"weights": ridge.weights, "intercept": ridge.intercept}
         return Compiler(scaler, Fitted(ridge, weights, chosen={"strength": ridge.strength}))
 
-    from . import networks
-
-    fitted = networks.fit_set_encoder(
-        config, context, channel, queries, train, targets, model.chart.spread, dev_error
+    fitted = yield from networks.fit_set_encoder(
+        config, trainer, name, queries, train, targets, model.chart.spread, dev_error
     )
     return Compiler(scaler, fitted)

@@ -1,23 +1,39 @@
 """The torch executor and compiler."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..arrays import Array
-from ..experiment import Context
 from ..linear import Chart
+from ..records import Fitting
+from ..training import Autograd, Schedule, Trainer, tensor_for
 from .config import SensorConfig
-from .models import Fitted
 
 _BATCH = 256
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.1
 _DROPOUT = 0.3
 _CHECKS = 60
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A fitted map, its weights, and what was chosen on dev."""
+
+    apply: Callable[[Array], Array]
+    weights: Mapping[str, Array]
+    updates: int = 0
+    chosen: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def parameters(self) -> int:
+        """How many numbers were fitted."""
+        return sum(array.size for array in self.weights.values())
 
 
 class QueryExecutor(nn.Module):
@@ -64,89 +80,74 @@ class SetEncoder(nn.Module):
 
 
 def fit_executor(
-    config: SensorConfig, context: Context, chart: Chart, queries: Array, train: Array, dev: Array
-) -> Fitted:
+    config: SensorConfig, trainer: Trainer, chart: Chart, queries: Array, train: Array, dev: Array
+) -> Fitting[Fitted]:
     """Train on (entity, query) pairs of standardised responses."""
-    _seed(context, "executor")
-    network = QueryExecutor(config.rank, _tensor(queries, "cpu"), train.shape[2], config.width)
-    coordinates, responses = (_tensor(a, context.device) for a in (chart.project(train), train))
+    with trainer.seeded("executor"):
+        network = QueryExecutor(
+            config.rank, torch.tensor(queries).float(), train.shape[2], config.width
+        ).to(trainer.device)
+    coordinates, responses = (tensor_for(network, a) for a in (chart.project(train), train))
 
-    def loss() -> Tensor:
-        entity, query = (torch.randint(size, (_BATCH,)) for size in train.shape[:2])
+    def loss(entity: Tensor, query: Tensor) -> Tensor:
         predicted = network.respond(coordinates[entity], network.queries[query])
         return nn.functional.mse_loss(predicted, responses[entity, query])
+
+    def draw(rng: np.random.Generator, count: int) -> Array:
+        return rng.integers(np.array(train.shape[:2])[:, None], size=(count, 2, _BATCH))
 
     def dev_error(execute: Callable[[Array], Array]) -> float:
         return float(np.mean((execute(chart.project(dev)) - dev) ** 2) / np.mean(dev**2))
 
-    return _train(network, loss, dev_error, config.updates, context.device)
+    return _train(config, trainer, ("executor", ""), network, loss, draw, dev_error)
 
 
 def fit_set_encoder(
     config: SensorConfig,
-    context: Context,
-    channel: str,
+    trainer: Trainer,
+    name: tuple[str, str],
     queries: Array,
     train: Array,
     targets: Array,
     spread: Array,
     dev_error: Callable[[Callable[[Array], Array]], float],
-) -> Fitted:
+) -> Fitting[Fitted]:
     """Train on coordinates, each weighted by how much of the response it carries."""
-    _seed(context, channel)
-    network = SetEncoder(train.shape[2], _tensor(queries, "cpu"), config.rank, config.width)
+    with trainer.seeded(" ".join(name)):
+        network = SetEncoder(
+            train.shape[2], torch.tensor(queries).float(), config.rank, config.width
+        ).to(trainer.device)
     inputs, wanted, weight = (
-        _tensor(array, context.device)
-        for array in (train, targets, spread / np.linalg.norm(spread))
+        tensor_for(network, a) for a in (train, targets, spread / np.linalg.norm(spread))
     )
 
-    def loss() -> Tensor:
-        batch = torch.randperm(len(inputs))[:_BATCH]
-        error = (network(inputs[batch]) - wanted[batch]) * weight
-        return error.square().sum(dim=1).mean()
+    def loss(batch: Tensor) -> Tensor:
+        return ((network(inputs[batch]) - wanted[batch]) * weight).square().sum(dim=1).mean()
 
-    return _train(network, loss, dev_error, config.updates, context.device)
+    def draw(rng: np.random.Generator, count: int) -> list[tuple[Array]]:
+        return [(rng.permutation(len(train))[:_BATCH],) for _ in range(count)]
 
-
-def _seed(context: Context, purpose: str) -> None:
-    torch.manual_seed(int(context.rng(purpose).integers(2**63)))
-
-
-def _tensor(array: Array, device: str) -> Tensor:
-    return torch.as_tensor(array, dtype=torch.float32, device=device)
+    return _train(config, trainer, name, network, loss, draw, dev_error)
 
 
 def _train(
+    config: SensorConfig,
+    trainer: Trainer,
+    name: tuple[str, str],
     network: nn.Module,
-    loss: Callable[[], Tensor],
+    loss: Callable[..., Tensor],
+    draw: Callable[[np.random.Generator, int], Iterable[Any]],
     dev_error: Callable[[Callable[[Array], Array]], float],
-    updates: int,
-    device: str,
-) -> Fitted:
-    """AdamW on a cosine schedule, ending on the checkpoint with the least dev error."""
-
+) -> Fitting[Fitted]:
     @torch.no_grad()
     def apply(inputs: Array) -> Array:
-        return network.eval()(_tensor(inputs, device)).double().cpu().numpy()
+        return network(tensor_for(network, inputs)).double().cpu().numpy()
 
-    network.to(device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
+    learner, schedule = (
+        Autograd(network, loss, _WEIGHT_DECAY),
+        Schedule(config.updates, _LEARNING_RATE, _CHECKS),
     )
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, updates)
-    curve, least, best, best_step = [], math.inf, network.state_dict(), updates
-    for step in range(1, updates + 1):
-        network.train()
-        optimiser.zero_grad()
-        loss().backward()
-        optimiser.step()
-        schedule.step()
-        if step % max(updates // _CHECKS, 1) == 0 or step == updates:
-            error = dev_error(apply)
-            curve.append((step, error))
-            if error < least:
-                least, best_step = error, step
-                best = {name: value.clone() for name, value in network.state_dict().items()}
-    network.load_state_dict(best)
-    weights = {name: value.cpu().numpy() for name, value in best.items()}
-    return Fitted(apply, weights, updates, curve, {"step": best_step})
+    trained = yield from trainer.fit(
+        name[0], learner, draw, lambda: dev_error(apply), schedule, name[1]
+    )
+    return Fitted(apply, trained.weights, trained.updates, {"step": trained.chosen_step})

@@ -1,14 +1,16 @@
 """One run of `sensor-consistency`: split, fit each method under its budget, predict, score."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, Bundle
+from ..arrays import Array, Bundle, sections
 from ..budget import Handed
 from ..experiment import Context, stream
-from ..records import Artifact, CurvePoint, Record
+from ..records import Artifact, Fitting, Record
+from ..training import Trainer
 from .config import SensorConfig
 from .design import Design, dataset_for
 from .models import Compiler, ResponseModel, fit_compiler, fit_response_model
@@ -32,22 +34,23 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
     bridge = _add_channels(design, split, context)
     queries = dataset.queries()
 
-    context.progress(0, "chart and executor")
+    trainer = Trainer(
+        context,
+        config.updates * ((config.executor == "neural") + 6 * (config.compiler == "set-encoder")),
+    )
     oracle = channels.grant("oracle", reads=[bridge], supervision=[bridge])
     teacher = channels.grant("population", supervision=[bridge])
-    model = fit_response_model(config, context, teacher, bridge, queries[design.bridge])
-    yield from (CurvePoint("executor", "dev_nmmse", *point) for point in model.executor.curve)
+    model = yield from fit_response_model(config, trainer, teacher, bridge, queries[design.bridge])
 
     def fit(
         method: str, sensor: str, panel: str, order: Mapping[str, Array] | None = None
-    ) -> Branch:
+    ) -> Fitting[Branch]:
         channel = _panel_channel(sensor, panel)
         data = channels.grant(method, reads=[channel], supervision=[bridge])
         if order:
             data = {name: _reordered(handed, channel, order[name]) for name, handed in data.items()}
-        compiler = fit_compiler(
-            config, context, model, data, channel, queries[design.panels[panel]]
-        )
+        name, asked = (method, f"panel_{panel.lower()}"), queries[design.panels[panel]]
+        compiler = yield from fit_compiler(config, trainer, name, model, data, channel, asked)
         coordinates = np.concatenate([compiler(data[name][channel]) for name in ("test", "dev")])
         return Branch(compiler, Prediction(coordinates, model.executor.apply(coordinates)))
 
@@ -55,14 +58,10 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
     lost = next(sensor for sensor in design.sensors if sensor != design.target)
     order = {name: context.rng(f"shuffle {name}").permutation(len(e)) for name, e in split.items()}
     branches, shuffled = {}, {}
-    for index, (sensor, panel) in enumerate((s, p) for s in design.sensors for p in design.panels):
-        context.progress((1 + index) / 5, f"{sensor} on panel {panel}")
-        branch = branches[sensor, panel] = fit(sensor, sensor, panel)
-        shuffled[sensor, panel] = (
-            fit("shuffled-control", sensor, panel, order) if sensor == lost else branch
-        )
-        for point in branch.compiler.fitted.curve:
-            yield CurvePoint(sensor, f"dev_nmmse_panel_{panel.lower()}", *point)
+    for key in itertools.product(design.sensors, design.panels):
+        branches[key] = shuffled[key] = yield from fit(key[0], *key)
+        if key[0] == lost:
+            shuffled[key] = yield from fit("shuffled-control", *key, order)
 
     _charge(context, model, branches, bridge, len(split["train"]))
     measured = design.recordings(design.target, split["test"], design.bridge, design.score_repeats)
@@ -152,8 +151,7 @@ def _weights(
             **vars(branch.compiler.scaler),
         }
         chosen[_panel_channel(*key)] = branch.compiler.fitted.chosen
-    arrays = {f"{part}/{name}": a for part, named in parts.items() for name, a in named.items()}
     entities = {
         name: [design.dataset.entities[i] for i in members] for name, members in split.items()
     }
-    return Bundle(arrays, {"chosen_on_dev": chosen, "split": entities})
+    return Bundle(sections(parts), {"chosen_on_dev": chosen, "split": entities})

@@ -22,6 +22,7 @@ def experiment(described: Experiment[Any]) -> None:
     output.heading("Presets")
     for name, preset in described.presets.items():
         values = [f"{key}={spell(value)}" for key, value in flatten(preset.config).items()]
+        values += [f"{key} over {spell(levels)}" for key, levels in preset.sweep.items()]
         seeds = ",".join(map(str, preset.seeds))
         output.out.print(f"{name}: {', '.join([*values, f'seeds {seeds}'])}")
     output.heading("Metrics")

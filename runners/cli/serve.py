@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from .options import Db, Port
 
-DEMO = ("sensor-consistency",)
+DEMO = ("sensor-consistency", "action-order", "fusion")
 
 
 def dashboard(port: Port = None, db: Db = None) -> None:

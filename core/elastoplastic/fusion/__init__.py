@@ -1,0 +1,1 @@
+"""`fusion`: do two partial observations predict better together than either alone?"""

@@ -1,0 +1,97 @@
+"""Gaussian beliefs over the coordinate, and the compilers that give their factors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from .config import Family
+
+# Entities differ by a small part of a record's RMS; with this gain dev error falls sooner.
+_GAIN = 3.0
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One sensor's evidence: a centre (row, rank) and, unless it is a point, its precision."""
+
+    centre: Tensor
+    precision: Tensor | None
+
+
+@dataclass(frozen=True)
+class Belief:
+    """A mean (row, rank) and, unless it is a point, the Cholesky factor of its precision."""
+
+    mean: Tensor
+    root: Tensor | None
+
+    def miss(self, truth: Tensor) -> Tensor:
+        """For each row, the squared error of the mean."""
+        return (truth - self.mean).square().sum(dim=1)
+
+    def surprise(self, truth: Tensor) -> Tensor:
+        """For each row, the negative log density of `truth`; for a point, its squared error."""
+        if self.root is None:
+            return self.miss(truth)
+        log_scale = self.root.diagonal(dim1=1, dim2=2).log().sum(dim=1)
+        return (
+            self.squared_distance(truth) + truth.shape[1] * math.log(2 * math.pi)
+        ) / 2 - log_scale
+
+    def squared_distance(self, truth: Tensor) -> Tensor:
+        """Mahalanobis; chi-squared with `rank` degrees of freedom if the belief is calibrated."""
+        assert self.root is not None
+        return ((truth - self.mean)[:, None] @ self.root).square().sum(dim=(1, 2))
+
+    def sample(self, noise: Tensor) -> Tensor:
+        """(draw, row, rank) from standard normal `noise` (draw, rank). A point has one draw."""
+        if self.root is None:
+            return self.mean[None]
+        return self.mean + torch.linalg.solve_triangular(self.root.mT, noise.T, upper=True).permute(
+            2, 0, 1
+        )
+
+
+def combine(factors: Sequence[Factor]) -> Belief:
+    """The product of the factors and one standard normal prior. Points are averaged."""
+    precisions = [factor.precision for factor in factors if factor.precision is not None]
+    if not precisions:
+        return Belief(torch.stack([factor.centre for factor in factors]).mean(dim=0), None)
+    first = factors[0].centre
+    prior = torch.eye(first.shape[1], dtype=first.dtype, device=first.device)
+    # The _ex form gives NaN for a diverged compiler, where the plain one would raise.
+    root, failed = torch.linalg.cholesky_ex(prior + sum(precisions))
+    root = torch.where(failed[:, None, None] > 0, math.nan, root)
+    pulls = [p @ factor.centre[..., None] for p, factor in zip(precisions, factors, strict=True)]
+    return Belief(torch.cholesky_solve(torch.stack(pulls).sum(dim=0), root)[..., 0], root)
+
+
+class Compiler(nn.Module):
+    """A record (row, sample) → a factor."""
+
+    def __init__(self, family: Family, memory: int, rank: int) -> None:
+        super().__init__()
+        self.family, self.rank = family, rank
+        extra = {"point": 0, "diagonal": rank, "full": rank * rank}[family]
+        self.reader = nn.GRU(1, memory, batch_first=True)
+        self.head = nn.Sequential(
+            nn.Linear(memory, 2 * memory), nn.SiLU(), nn.Linear(2 * memory, rank + extra)
+        )
+
+    def forward(self, records: Tensor) -> Factor:
+        # In double precision, since a sharp factor beside a blind one is ill-conditioned.
+        output = self.head(self.reader(_GAIN * records[..., None])[1][0]).double()
+        centre, spread = output[:, : self.rank], output[:, self.rank :]
+        if self.family == "point":
+            return Factor(centre, None)
+        root = torch.diag_embed(spread[:, : self.rank].exp())
+        if self.family == "full":
+            # Unit directions scaled by a strength each: a blind direction is a strength of zero.
+            mixing = spread.new_zeros(len(spread), self.rank, self.rank)
+            apart = ~torch.eye(self.rank, dtype=torch.bool, device=spread.device)
+            mixing[:, apart] = spread[:, self.rank :]
+            root = nn.functional.normalize(mixing + (~apart), dim=1) @ root
+        return Factor(centre, root @ root.mT)

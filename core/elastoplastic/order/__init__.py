@@ -1,0 +1,1 @@
+"""`action-order`: do learned dynamics hold when known actions come in a new order?"""
