@@ -14,7 +14,7 @@ from worldlab.db.location import locate
 from worldlab.db.migrate import NoDatabaseError, open_database
 
 from . import widgets
-from .pages import run, runs, sensors
+from .pages import action_orders, fusion, run, runs, sensors
 
 _REFRESH_SECONDS = 3
 
@@ -26,7 +26,11 @@ def show() -> None:
     home = st.Page(
         lambda: st.switch_page(listing), title="worldlab", default=True, visibility="hidden"
     )
-    experiments = [_page("Sensors", "sensors", sensors.show)]
+    experiments = [
+        _page("Sensors", "sensors", sensors.show),
+        _page("Action orders", "action-orders", action_orders.show),
+        _page("Fusion", "fusion", fusion.show),
+    ]
     st.navigation(
         {"": [home, listing, _page("Run", "run", run.show)], "Experiments": experiments}
     ).run()

@@ -91,6 +91,18 @@ def frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame([{**row, "label": labels.method(row)} for row in rows])
 
 
+def across(
+    connection: Connection, variant: Variant, keys: Sequence[str], **match: Any
+) -> pd.DataFrame:
+    """Results of the study's configs that differ from this one only in `keys`, a column each."""
+    rows = []
+    for peer in variants(connection, variant.study):
+        varied = {key: peer.config.get(key) for key in keys}
+        if peer.basis == variant.basis and peer.config == variant.config | varied:
+            rows += [row | varied for row in peer.view(connection, "v_results", **match)]
+    return frame(rows)
+
+
 def pick_seed(results: pd.DataFrame) -> str:
     """The id of the run of a chosen seed."""
     runs = dict(zip(results["seed"], results["run_id"], strict=True))

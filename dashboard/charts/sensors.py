@@ -1,12 +1,10 @@
 """The charts of `sensor-consistency`."""
 
-from collections.abc import Sequence
-
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from .style import GREY, PALETTE, caption, colours, scale
+from .style import GREY, PALETTE, caption, scale
 
 _KINDS = {"same_distance": "same entity", "wrong_distance": "wrong entities"}
 
@@ -48,22 +46,3 @@ def distances(frame: pd.DataFrame, source: str) -> alt.LayerChart:
     )
     stems = base.mark_line(color=GREY, strokeWidth=1).encode(x, y, detail="unit:N")
     return alt.LayerChart(layer=[stems, marks], height=440, title=caption(source))
-
-
-def responses(frame: pd.DataFrame, series: Sequence[str], source: str) -> alt.Chart:
-    """Columns: series, position, feature, value. The last of `series` is the measured one."""
-    return (
-        alt.Chart(frame, height=360, title=caption(source))
-        .mark_line(point=alt.OverlayMarkDef(size=18), strokeWidth=1.8)
-        .encode(
-            alt.X(
-                "position:Q",
-                title="feature",
-                scale=alt.Scale(nice=False),
-                axis=alt.Axis(tickMinStep=1),
-            ),
-            alt.Y("value:Q", title="response (standardised)"),
-            colours("series", series, grey=series[-1:]),
-            tooltip=["series:N", "feature:N", alt.Tooltip("value:Q", format=".3f")],
-        )
-    )

@@ -10,12 +10,21 @@ GREY = "#8C8C8C"
 
 
 def colours(
-    field: str, names: Sequence[str], grey: Sequence[str] = (), *, legend: bool = True
+    field: str,
+    names: Sequence[str],
+    grey: Sequence[str] = (),
+    *,
+    legend: bool = True,
+    columns: int = 0,
 ) -> alt.Color:
     """A colour for each name in order; those in `grey` are references rather than methods."""
     coloured = [name for name in names if name not in grey]
     shades = [GREY if n in grey else PALETTE[coloured.index(n) % len(PALETTE)] for n in names]
-    key = alt.Legend(title=None, orient="top", labelLimit=320, symbolOpacity=1) if legend else None
+    key = (
+        alt.Legend(title=None, orient="top", labelLimit=320, symbolOpacity=1, columns=columns)
+        if legend
+        else None
+    )
     return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=shades), legend=key)
 
 

@@ -11,6 +11,7 @@ from worldlab.db.summary import Variant
 
 from .. import study, widgets
 from ..charts import sensors as charts
+from ..charts.lines import lines
 from ..charts.seeds import seed_marks
 
 _FIGURES = {
@@ -106,15 +107,18 @@ def _one_entity(variant: Variant, stored: Bundle, panels: str) -> None:
         pd.DataFrame(
             {
                 "series": name,
-                "position": range(len(features)),
+                "x": range(len(features)),
                 "feature": features,
-                "value": values[query],
+                "y": values[query],
             }
         )
         for name, values in series.items()
     )
+    axes, measured = ("feature", "response (standardised)"), list(series)[-1:]
     widgets.chart(
-        charts.responses(frame, list(series), study.title(variant)), "responses", frame["value"]
+        lines(frame, list(series), axes, study.title(variant), grey=measured),
+        "responses",
+        frame["y"],
     )
     distance = stored.arrays[f"distances/{panels}"][row, column]
     st.markdown(

@@ -1,0 +1,47 @@
+"""Several series against one quantity."""
+
+from collections.abc import Sequence
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from .style import GREY, caption, colours, scale
+
+
+def lines(
+    frame: pd.DataFrame,
+    series: Sequence[str],
+    axes: tuple[str, str],
+    source: str,
+    *,
+    grey: Sequence[str] = (),
+    dashes: Sequence[str] = (),
+    points: bool = True,
+    narrow: bool = False,
+) -> alt.Chart:
+    """Columns: series, x, y; with `dashes`, also kind, whose first value is drawn solid.
+
+    Any other column goes into the tooltip.
+    """
+    more = [f"{name}:N" for name in frame if name not in ("x", "y")]
+    chart = (
+        alt.Chart(frame[np.isfinite(frame["y"])], height=380, title=caption(source))
+        .mark_line(point=alt.OverlayMarkDef(size=18) if points else False, strokeWidth=1.8)
+        .encode(
+            alt.X("x:Q", title=axes[0], scale=alt.Scale(nice=False), axis=alt.Axis(tickCount=8)),
+            alt.Y("y:Q", title=axes[1], scale=scale(log=False)),
+            colours("series", series, grey, columns=2 if narrow else 0),
+            tooltip=[*more, *(alt.Tooltip(f"{key}:Q", format=".3g") for key in "xy")],
+        )
+    )
+    if not dashes:
+        return chart
+    patterns = alt.Scale(domain=list(dashes), range=[[1, 0], [5, 4]])
+    return chart.encode(
+        alt.StrokeDash(
+            "kind:N",
+            scale=patterns,
+            legend=alt.Legend(title=None, orient="right", symbolStrokeColor=GREY),
+        )
+    )

@@ -1,0 +1,124 @@
+"""The page of `action-order`."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.arrays import Bundle
+from worldlab.core.elastoplastic.order.config import METHODS, PREDICTIONS
+from worldlab.db.summary import Variant
+
+from .. import study, widgets
+from ..charts.lines import lines
+from ..charts.seeds import along, seed_marks
+from . import simulator
+
+_NEAREST = "nearest-program"
+
+
+def show(connection: Connection) -> None:
+    """The simulator, each executor's error, one entity's trajectories, and the budget curve."""
+    simulator.show()
+    st.divider()
+    summary = study.pick(connection, "action-order")
+    if summary is None:
+        return
+    variant = summary.variant
+    results = study.frame(variant.view(connection, "v_results", metric="nmse"))
+    _errors(variant, results)
+
+    widgets.section(
+        "Predicted and true trajectories", "One test entity, after the second action has ended."
+    )
+    columns = st.columns([1, 2, 1])
+    with columns[0]:
+        stored = study.bundle(connection, study.pick_seed(results), PREDICTIONS)
+    with columns[1]:
+        entity = widgets.choose("Entity", "entity", stored.labels["entities"])
+    with columns[2]:
+        quantity = widgets.choose("Quantity", "quantity", ["position", "velocity"])
+    _trajectories(variant, stored, entity, quantity)
+
+    widgets.section(
+        "Budget curve",
+        "Separate trainings, each with its own schedule. The denominator here is the model's own "
+        "error without the entity's coordinate, so these values are not NMSE. The budget-curve "
+        "preset adds points.",
+    )
+    curve = study.across(connection, variant, ["updates"], metric="zero_relative_mse")
+    axes = ("updates", "test error ÷ own zero-coordinate error")
+    gate = (variant.config["gate"], "gate")
+    drawn = along(
+        curve.assign(level=curve["updates"]),
+        METHODS,
+        axes,
+        study.title(variant),
+        reference=gate,
+        log=(True, True),
+    )
+    widgets.chart(drawn, "budget", curve["value"], log=True)
+    study.claims(summary)
+
+
+def _errors(variant: Variant, results: pd.DataFrame) -> None:
+    widgets.section(
+        "Error on fitted and unseen orders",
+        "A mark is a seed and a bar their mean. shared-step is also supervised on every step's "
+        "state, the hidden slider among them; shared-step-responses is the same network without "
+        "that. The oracle offers the entity's true ARB response for AB, and BRA for BA.",
+    )
+    methods = [*METHODS, _NEAREST]
+    place = results["condition"].where(results["split"] == "test", results["split"])
+    frame = pd.concat(
+        results[(place == where) & (results["method"] == method)].assign(place=where)
+        for where in ("fit", "AB", "BA")
+        for method in methods
+    )
+    frame["label"] = frame["place"] + " · " + frame["label"]
+    axis = "NMSE: squared error ÷ that of the train entities' mean response"
+    drawn = seed_marks(
+        frame,
+        methods,
+        axis,
+        study.title(variant),
+        grey=[_NEAREST],
+        reference=(1, "query-only"),
+        log=True,
+    )
+    widgets.chart(drawn, "errors", frame["value"], log=True)
+
+
+def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) -> None:
+    row, part = stored.labels["entities"].index(entity), ("position", "velocity").index(quantity)
+    shown = [name for name in (*METHODS, "measured") if name in stored.arrays]
+    seconds = variant.config["system"]["step_s"] * (
+        1 + np.arange(stored.arrays["measured"].shape[2])
+    )
+    for index, (column, order) in enumerate(
+        zip(st.columns(2), stored.labels["programs"], strict=True)
+    ):
+        frame = pd.concat(
+            pd.DataFrame(
+                {
+                    "series": name.replace("measured", "true"),
+                    "x": seconds,
+                    "y": stored.arrays[name][row, index, :, part],
+                }
+            )
+            for name in shown
+        )
+        axes = (f"seconds after {order}", quantity)
+        with column:
+            widgets.chart(
+                lines(
+                    frame,
+                    [*METHODS, "true"],
+                    axes,
+                    study.title(variant),
+                    grey=["true"],
+                    narrow=True,
+                ),
+                f"order-{order}",
+                frame["y"],
+            )
