@@ -68,7 +68,7 @@ def main() -> None:
     print(f"{'executor':<24}{'plain /s':>9}{'ours /s':>9}{'ratio':>7}  range       target")
     for method in METHODS:
         data = context.channels.grant(
-            method, reads=["coordinate"], supervision=executors.SUPERVISION[method]
+            method, reads=executors.INPUTS, supervision=executors.SUPERVISION[method]
         )
         rates = compare(method, config, data, rounds)
         plain, ours = (statistics.harmonic_mean(side) for side in zip(*rates, strict=True))

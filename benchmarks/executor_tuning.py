@@ -30,7 +30,7 @@ def main() -> None:
         config, context = validate(OrderConfig, {method.replace("-", "_"): settings}), Context(0)
         add_channels(world, context.channels)
         data = context.channels.grant(
-            method, reads=["coordinate"], supervision=executors.SUPERVISION[method]
+            method, reads=executors.INPUTS, supervision=executors.SUPERVISION[method]
         )
         del data["test"]
         steps = executors.train(method, config, data, Trainer(context, config.updates))

@@ -1,7 +1,8 @@
 """Information budgets: a method is handed the channels that it declares, and no others."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -34,10 +35,18 @@ class Handed(Mapping[str, Array]):
     def __getitem__(self, channel: str) -> Array:
         if channel not in self._arrays:
             raise BudgetError(
-                f"The method {self._method!r} reached for {channel!r} on the {self._split} split, "
-                f"where its budget holds only: {listing(self._arrays) or 'nothing'}."
+                f"The method {self._method!r} reached for {channel!r} on the "
+                f"{self._split.split()[0]} split, where its budget holds only: "
+                f"{listing(self._arrays) or 'nothing'}; a model must list what it needs in its "
+                "`reads`, or for training in its `supervision`."
             )
         return self._arrays[channel]
+
+    def converted(self, convert: Callable[[Array], Any]) -> "Handed":
+        """The same channels, each put through `convert`."""
+        return Handed(
+            self._method, self._split, {name: convert(a) for name, a in self._arrays.items()}
+        )
 
     def __contains__(self, channel: object) -> bool:
         return channel in self._arrays
@@ -67,11 +76,25 @@ class Channels:
         if privileged:
             self._privileged.add(name)
 
+    def add_splits(
+        self, splits: Mapping[str, Mapping[str, Array]], privileged: Collection[str] = ()
+    ) -> None:
+        """Hold several channels, given by split and then by name."""
+        for name in dict.fromkeys(name for arrays in splits.values() for name in arrays):
+            held = {split: arrays[name] for split, arrays in splits.items() if name in arrays}
+            self.add(name, held, privileged=name in privileged)
+
+    @property
+    def names(self) -> list[str]:
+        """The channels held."""
+        return list(self._data)
+
     def grant(
         self, method: str, *, reads: Collection[str] = (), supervision: Collection[str] = ()
     ) -> dict[str, Handed]:
-        """A method's data by split: `reads` on all of them, `supervision` on all but `test`.
+        """A method's data by split: `reads` on all of them, `supervision` on all but the tests.
 
+        A test split is one whose name starts with 'test'.
         The arrays are copies, so no view leads back to the rest and no method can alter
         another's. A method with several parts takes a grant for each; its budget is their union.
         """
@@ -85,16 +108,21 @@ class Channels:
 
         handed = {}
         for split in {split for splits in self._data.values() for split in splits}:
-            names = reads if split == TEST else [*reads, *supervision]
+            names = reads if split.startswith(TEST) else [*reads, *supervision]
             arrays = {n: np.array(self._data[n][split]) for n in names if split in self._data[n]}
             handed[split] = Handed(method, split, arrays)
         return handed
 
     def spend(
-        self, method: str, *, train_units: int, updates: int = 0, parameters: int = 0
+        self,
+        method: str,
+        *,
+        train_units: int | None,
+        updates: int | None = 0,
+        parameters: int | None = 0,
     ) -> None:
         """Record a method's training: units seen, gradient updates taken, numbers fitted."""
-        budget = self.budgets[method]
-        budget.train_units = int(train_units)
-        budget.updates = int(updates)
-        budget.parameters = int(parameters)
+        budget, spent = self.budgets[method], (train_units, updates, parameters)
+        budget.train_units, budget.updates, budget.parameters = (
+            None if each is None else int(each) for each in spent
+        )

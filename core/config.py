@@ -4,6 +4,7 @@ import json
 import tomllib
 import typing
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -24,6 +25,18 @@ class Config(BaseModel):
         allow_inf_nan=False,
         use_attribute_docstrings=True,
     )
+
+    @classmethod
+    def as_written(cls, value: Any, folder: Path) -> Any:
+        """Settings from a file in `folder`, with shorthands spelt out so that they can merge."""
+        if not isinstance(value, Mapping):
+            return value
+        spelt = dict(value)
+        for key in spelt:
+            for option in _types_at(cls, [key]):
+                if isinstance(option, type) and issubclass(option, Config):
+                    spelt[key] = option.as_written(spelt[key], folder)
+        return spelt
 
 
 C = TypeVar("C", bound=Config)

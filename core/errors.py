@@ -18,6 +18,14 @@ class BudgetError(ExperimentError):
     """A method reached for a channel that it did not declare."""
 
 
+class ModelRaisedError(ExperimentError):
+    """The user's own code raised; the cause is chained."""
+
+
+class UntrainedError(ExperimentError):
+    """In a rehearsal, a model could not answer; it may once it has been trained."""
+
+
 def listing(names: Iterable[object]) -> str:
     """Names joined by commas, cut short when there are many."""
     every = [str(name) for name in names]

@@ -47,6 +47,12 @@ class Context:
     """Keep state from which a later attempt can resume. That attempt yields every result anew."""
     progress: Callable[[float, str], None] = lambda fraction, doing: None
     """Report the fraction done and what is under way. Cheap enough to call at every step."""
+    model: Any = None
+    """The object given to `worldlab.evaluate`, which takes the place of the config's."""
+    checkpoint: bytes | None = None
+    """The weights that the config's model names, as safetensors."""
+    rehearsing: bool = False
+    """True in `Experiment.rehearse`, where nothing is trained."""
     channels: Channels = field(default_factory=Channels)
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -86,9 +92,9 @@ class Headline:
     split: str = "test"
 
 
-def deferred(module: str) -> Callable[[Any, Context], Iterable[Record]]:
-    """That module's `run`, imported when it is called, so that queueing never loads torch."""
-    return lambda config, context: importlib.import_module(module).run(config, context)
+def deferred(module: str, name: str = "run") -> Callable[[Any, Context], Iterable[Record]]:
+    """A module's function, imported when it is called, so that queueing never loads torch."""
+    return lambda config, context: getattr(importlib.import_module(module), name)(config, context)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +109,10 @@ class Experiment(Generic[C]):
     protocol: int = 1
     """Raise it whenever the same config and seed would give other numbers."""
     presets: Mapping[str, Preset] = field(default_factory=dict)
-    claims: Sequence[Claim] = ()
+    claims: Sequence[Claim] | Callable[[C], Sequence[Claim]] = ()
+    """A function where they depend on the config."""
+    rehearse: Callable[[C, Context], Iterable[Record]] | None = None
+    """Before queueing a config with a `model`: call each of its methods once, to check them."""
     data: Callable[[C], str | Generated | None] = lambda config: None
     """The name of the stored dataset that a config uses, or the data that it generates."""
     prepare: Callable[[C, Dataset | None], C] = lambda config, dataset: config
@@ -112,6 +121,10 @@ class Experiment(Generic[C]):
     """The run that this one builds on. It is queued first unless the database has it."""
     headlines: Callable[[C], Sequence[Headline]] | None = None
     """What the summary shows, in order. Unset, it shows every result that is on no sweep."""
+
+    def claims_for(self, config: C) -> Sequence[Claim]:
+        """The claims that a run of `config` puts to the test."""
+        return self.claims(config) if callable(self.claims) else self.claims
 
     def preset(self, name: str | None) -> Preset:
         """The preset of that name; for None, the config's own defaults."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, Self
 
 from . import registry
@@ -12,9 +13,11 @@ from .datasets.dataset import Dataset
 from .errors import InputError
 from .experiment import Experiment, Generated
 from .hashing import canonical_json, digest
+from .models.checkpoints import read_checkpoint
+from .models.config import Model
 from .study import Study, located
 from .text import check_name
-from .usercode import is_allowed, named_modules, source_digest
+from .usercode import IN_MEMORY, is_allowed, named_modules, source_digest
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Requirements:
     protocol: int
     modules: dict[str, str]
     stored_dataset: bool = False
+    checkpoint: str | None = None
+    """The SHA-256 of the model's weights, which are stored with the run."""
 
     def to_json(self) -> str:
         """The stored form."""
@@ -34,9 +39,7 @@ class Requirements:
     def from_json(cls, text: str) -> Self:
         """The inverse of `to_json`. Keys that a later release adds are passed over."""
         values = json.loads(text)
-        return cls(
-            values["experiment"], values["protocol"], values["modules"], values["stored_dataset"]
-        )
+        return cls(**{key: value for key, value in values.items() if key in cls.__annotations__})
 
     def unmet(self, allowed: Collection[str]) -> str | None:
         """Why a worker that may import `allowed` cannot take such a run, if it cannot."""
@@ -46,6 +49,8 @@ class Requirements:
             return str(error)
         if protocol != self.protocol:
             return f"It needs {self.experiment} protocol {self.protocol}; this is {protocol}."
+        if IN_MEMORY in self.modules:
+            return "Its model is an object in the process that called worldlab.evaluate."
         for module in self.modules:
             if not is_allowed(module, allowed):
                 return f"It names the module {module!r}; start a worker with --allow {module}."
@@ -62,10 +67,11 @@ class Plan:
     dataset_fingerprint: str | None = None
     synthetic: bool = False
     upstream: "Plan | None" = None
+    checkpoint: bytes | None = None
 
     @property
     def config_hash(self) -> str:
-        """Covers the full config, the protocol, and the content of the data and code it names."""
+        """Covers the full config, the protocol, and the data, code and weights that it names."""
         upstream = self.upstream.config_hash if self.upstream else None
         return digest([self.config, asdict(self.requires), self.dataset_fingerprint, upstream])
 
@@ -79,6 +85,7 @@ def plan_study(study: Study, load_dataset: Callable[[str], Dataset]) -> list[Pla
     load = cache(load_dataset)
     fingerprint = cache(lambda name: load(name).fingerprint())
     module_digest = cache(source_digest)
+    checkpoint = cache(lambda path: read_checkpoint(Path(path)))
 
     def plan(experiment: Experiment[Any], config: Config) -> Plan:
         source = experiment.data(config)
@@ -87,19 +94,29 @@ def plan_study(study: Study, load_dataset: Callable[[str], Dataset]) -> list[Pla
         for key in flatten(values):
             check_name("config key", key)
         modules = {module: module_digest(module) for module in sorted(named_modules(config))}
+        model = getattr(config, "model", None)
+        weights = (
+            checkpoint(model.checkpoint) if isinstance(model, Model) and model.checkpoint else None
+        )
+        stored = isinstance(source, str)
         requires = Requirements(
-            experiment.name, experiment.protocol, modules, isinstance(source, str)
+            experiment.name,
+            experiment.protocol,
+            modules,
+            stored,
+            digest(weights) if weights else None,
         )
 
         upstream = None
         if need := experiment.needs(config):
             other = registry.load(need.experiment)
             upstream = plan(other, validate(other.config, need.config))
+        data: tuple[str | None, str | None, bool] = (None, None, False)
         if isinstance(source, Generated):
-            return Plan(values, requires, source.name, digest(asdict(source)), True, upstream)
-        if source is None:
-            return Plan(values, requires, upstream=upstream)
-        return Plan(values, requires, source, fingerprint(source), load(source).synthetic, upstream)
+            data = (source.name, digest(asdict(source)), True)
+        elif source is not None:
+            data = (source, fingerprint(source), load(source).synthetic)
+        return Plan(values, requires, *data, upstream, weights)
 
     try:
         plans = [plan(study.experiment, config) for config in study.configs]

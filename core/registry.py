@@ -13,6 +13,11 @@ _BUILT_IN = {
     "sensor-consistency": "worldlab.core.sensors.experiment:EXPERIMENT",
     "action-order": "worldlab.core.elastoplastic.order.experiment:EXPERIMENT",
     "fusion": "worldlab.core.elastoplastic.fusion.experiment:EXPERIMENT",
+    "probe": "worldlab.core.diagnostics.probe.experiment:EXPERIMENT",
+    "permanence": "worldlab.core.diagnostics.permanence.experiment:EXPERIMENT",
+    "constraints": "worldlab.core.diagnostics.constraints.experiment:EXPERIMENT",
+    "intervention": "worldlab.core.diagnostics.intervention.experiment:EXPERIMENT",
+    "world-model": "worldlab.core.diagnostics.worldmodel.experiment:EXPERIMENT",
 }
 
 

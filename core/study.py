@@ -45,14 +45,14 @@ def load_study(
     target: str,
     *,
     preset: str | None = None,
-    settings: Sequence[str] = (),
+    settings: Sequence[str | tuple[str, Any]] = (),
     seeds: Sequence[int] | None = None,
     name: str | None = None,
 ) -> Study:
     """The study that a file or an experiment's name stands for.
 
     Later sources win: defaults, preset, `[config]`, `[sweep]`, then the arguments here. A setting
-    of a swept key takes that key out of the sweep.
+    is KEY=VALUE or a pair; one of a swept key takes that key out of the sweep.
     """
     path = Path(target) if target.lower().endswith(".toml") or "/" in target else None
     values = read_toml(path) if path else {"experiment": target}
@@ -60,7 +60,9 @@ def load_study(
         file = validate(StudyFile, values, "study key")
         experiment = registry.load(file.experiment)
         chosen = experiment.preset(file.preset if preset is None else preset)
-        overrides = [parse_setting(experiment.config, setting) for setting in settings]
+        overrides = [
+            parse_setting(experiment.config, s) if isinstance(s, str) else s for s in settings
+        ]
         sweep = {k: v for k, v in _axes(chosen.sweep).items() if k not in flatten(file.config)}
         sweep = {k: v for k, v in (sweep | _axes(file.sweep)).items() if k not in dict(overrides)}
         seeds = _checked_seeds(next(s for s in (seeds, file.seeds, chosen.seeds) if s is not None))
@@ -70,9 +72,13 @@ def load_study(
 
         configs = []
         for point in itertools.product(*sweep.values()):
-            config = merge(chosen.config, file.config)
-            for key, value in [*zip(sweep, point, strict=True), *overrides]:
-                config = merge(config, nest(key, value))
+            config = dict(chosen.config)
+            for layer in [file.config, *map(nest, sweep, point)]:
+                config = merge(
+                    config, experiment.config.as_written(layer, path.parent if path else Path())
+                )
+            for override in overrides:
+                config = merge(config, experiment.config.as_written(nest(*override), Path()))
             configs.append(validate(experiment.config, config))
         default = path.stem if path else experiment.name
         name = next(given for given in (name, file.name, default) if given is not None)

@@ -11,11 +11,14 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, field_validator, model_validator
+from pydantic import BaseModel, field_validator
 
 from .config import Config
 from .errors import InputError
 from .hashing import digest
+
+# Stands for an object given to `worldlab.evaluate`, which no other process can import.
+IN_MEMORY = "__object__"
 
 _REFERENCE = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 
@@ -26,9 +29,8 @@ class UserCode(Config):
     object: str
     """Where it is, as `package.module:object`."""
 
-    @model_validator(mode="before")
     @classmethod
-    def _from_text(cls, value: Any) -> Any:
+    def as_written(cls, value: Any, folder: Path) -> Any:
         return {"object": value} if isinstance(value, str) else value
 
     @field_validator("object")
@@ -83,6 +85,8 @@ def source_digest(module: str) -> str:
     The user's files are those under the folder that holds the module's top-level package; for
     an installed package, that package alone.
     """
+    if module == IN_MEMORY:
+        return ""
     search_current_folder()
     top = module.partition(".")[0]
     try:

@@ -18,6 +18,7 @@ from sqlalchemy import (
 
 from worldlab.core.hashing import canonical_json
 from worldlab.core.provenance import Provenance
+from worldlab.core.usercode import IN_MEMORY
 
 from .database import is_postgres, now
 from .schema import runs
@@ -130,9 +131,19 @@ def hand_back(connection: Connection, attempt: Attempt) -> None:
     _change(connection, attempt, status="queued", lease_expires_at=None)
 
 
+def cancel(connection: Connection, ids: Collection[int]) -> None:
+    """End those of these runs that have not ended."""
+    live = update(runs).where(among(ids), runs.c.status.in_(["queued", "running"]))
+    connection.execute(
+        live.values(status="cancelled", lease_expires_at=None, finished_at=now(connection))
+    )
+
+
 def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> None:
     """Queue running runs again, or mark as lost those that this has happened to too often."""
-    last = runs.c.losses + 1 >= MAX_LOSSES
+    # A model that was an object in memory has gone with its process.
+    orphaned = runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
+    last = (runs.c.losses + 1 >= MAX_LOSSES) | orphaned
     connection.execute(
         update(runs)
         .where(runs.c.status == "running", which)

@@ -11,10 +11,12 @@ from sqlalchemy import Connection, insert, select
 from worldlab.core import provenance
 from worldlab.core.config import flatten, spell
 from worldlab.core.hashing import canonical_json
+from worldlab.core.models.config import CHECKPOINT
 from worldlab.core.plan import Plan
 
+from . import blobs
 from .database import now, take_turns, upsert
-from .schema import params, runs, studies
+from .schema import artifacts, params, runs, studies
 
 
 @dataclass
@@ -114,6 +116,9 @@ def _insert(connection: Connection, study: str, plan: Plan, seed: int, upstream:
     ).scalar_one()
     if rows := [_param(run, name, value) for name, value in flatten(plan.config).items()]:
         connection.execute(insert(params), rows)
+    if plan.checkpoint:
+        stored = {"run": run, "name": CHECKPOINT, "sha256": blobs.put(connection, plan.checkpoint)}
+        connection.execute(insert(artifacts), stored)
     return run
 
 

@@ -119,7 +119,7 @@ def summarise(connection: Connection, variant: Variant) -> Summary:
         wanted = [
             tuple(getattr(each, key) for key in place) for each in experiment.headlines(config)
         ]
-    judgements = [judge(claim, seeds, len(unfinished)) for claim in experiment.claims]
+    judgements = [judge(claim, seeds, len(unfinished)) for claim in experiment.claims_for(config)]
     return Summary(
         variant, [stored[key] for key in wanted if key in stored], judgements, unfinished
     )

@@ -1,4 +1,4 @@
-"""Move what a child has said into the database, one transaction at a time."""
+"""Move what an attempt has said into the database, one transaction at a time."""
 
 import signal
 import traceback
@@ -10,55 +10,54 @@ from worldlab.core.text import storable
 from worldlab.db import queue, records
 from worldlab.db.database import Database
 
-from .child import Ending
-from .process import Process
+from .job import Ending
+from .report import Report
 
 
 def store(
-    database: Database, process: Process, lease_seconds: float, *, stopping: bool = False
+    database: Database, report: Report, lease_seconds: float, *, stopping: bool = False
 ) -> str:
-    """Renew the lease, write what is new and, if the child has ended, settle its run.
+    """Renew the lease, write what is new and, if the attempt has ended, settle its run.
 
     Returns 'running', 'succeeded', 'failed', 'interrupted' or 'taken' (it is no longer ours).
-    If the database is away this raises, and `process` keeps everything for the next call.
+    If the database is away this raises, and `report` keeps everything for the next call.
     """
     try:
-        return _store(database, process, lease_seconds, stopping)
+        return _store(database, report, lease_seconds, stopping)
     except StatementError:
         # Offering the same rows again would fail again, and hold the run for ever.
-        process.kill()
-        process.points, process.state = [], None
-        process.ending = Ending(
+        report.points, report.state = [], None
+        report.ending = Ending(
             error="The database refused its records.", traceback=traceback.format_exc()
         )
-        return _store(database, process, lease_seconds, stopping)
+        return _store(database, report, lease_seconds, stopping)
 
 
-def _store(database: Database, process: Process, lease_seconds: float, stopping: bool) -> str:
-    attempt, lines = process.attempt, process.whole_lines()
+def _store(database: Database, report: Report, lease_seconds: float, stopping: bool) -> str:
+    attempt, lines = report.attempt, report.whole_lines()
     with database.write() as connection:
-        if not queue.renew(connection, attempt, lease_seconds, process.progress.fraction):
+        if not queue.renew(connection, attempt, lease_seconds, report.progress.fraction):
             return "taken"
-        if process.provenance:
-            queue.describe(connection, attempt, process.provenance)
+        if report.provenance:
+            queue.describe(connection, attempt, report.provenance)
         if lines:
-            records.write_log(connection, attempt, process.log_position, _clean(database, lines))
-        records.write_points(connection, attempt.id, process.points)
-        if process.state is not None:
-            records.write_state(connection, attempt.id, process.state)
+            records.write_log(connection, attempt, report.log_position, _clean(database, lines))
+        records.write_points(connection, attempt.id, report.points)
+        if report.state is not None:
+            records.write_state(connection, attempt.id, report.state)
         status = (
             "running"
-            if process.exit_code is None
-            else _settle(database, connection, process, stopping)
+            if report.exit_code is None and not report.ending
+            else _settle(database, connection, report, stopping)
         )
-    process.provenance, process.points, process.state = None, [], None
-    process.log, process.log_position = process.log[len(lines) :], process.log_position + len(lines)
+    report.provenance, report.points, report.state = None, [], None
+    report.log, report.log_position = report.log[len(lines) :], report.log_position + len(lines)
     return status
 
 
-def _settle(database: Database, connection: Connection, process: Process, stopping: bool) -> str:
-    attempt, code = process.attempt, process.exit_code or 0
-    if process.ending is None and code < 0:
+def _settle(database: Database, connection: Connection, report: Report, stopping: bool) -> str:
+    attempt, code = report.attempt, report.exit_code or 0
+    if report.ending is None and code < 0:
         if stopping:
             queue.hand_back(connection, attempt)
         else:
@@ -67,7 +66,7 @@ def _settle(database: Database, connection: Connection, process: Process, stoppi
             queue.lose(connection, attempt.held, reason)
         return "interrupted"
 
-    ending = process.ending or Ending(
+    ending = report.ending or Ending(
         error=f"Its process exited with status {code} before the experiment had finished."
     )
     if ending.outcome is None:

@@ -1,23 +1,93 @@
-"""Check a study against its data, then queue it."""
+"""Check a study against its data, and its model against its contract, before queueing."""
 
-from contextlib import closing
+import multiprocessing
+import os
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import cache, partial
+from multiprocessing.connection import Connection
+from typing import Any
 
+from worldlab.core import registry
+from worldlab.core.config import validate
 from worldlab.core.datasets.dataset import Dataset
+from worldlab.core.errors import ExperimentError, InputError, UntrainedError
+from worldlab.core.experiment import Context
+from worldlab.core.hashing import canonical_json
 from worldlab.core.plan import Plan, plan_study
 from worldlab.core.study import Study
 from worldlab.db import datasets
 from worldlab.db.migrate import NoDatabaseError, open_database
 
+from .child import preload
 
-def plan(study: Study, db: str | None) -> list[Plan]:
-    """The study's plans. It only reads, so a mistake in a study creates no database."""
 
-    def load(name: str) -> Dataset:
+class Planned:
+    """A study's plans. Making them only reads, so a mistake in a study creates no database."""
+
+    def __init__(self, study: Study, db: str | None) -> None:
+        self.study, self._load = study, cache(partial(_load, db))
+        self.plans = plan_study(study, self._load)
+
+    def rehearse(self, model: Any = None, device: str = "cpu") -> None:
+        """Raise InputError unless each of the study's models keeps its contract."""
+        for plan in self._with_models():
+            experiment = registry.load(plan.requires.experiment)
+            dataset = self._load(plan.dataset) if plan.requires.stored_dataset else None
+            context = Context(
+                self.study.seeds[0],
+                device,
+                dataset,
+                model=model,
+                checkpoint=plan.checkpoint,
+                rehearsing=True,
+            )
+            assert experiment.rehearse
+            try:
+                with suppress(UntrainedError):
+                    list(experiment.rehearse(validate(experiment.config, plan.config), context))
+            except ExperimentError as error:
+                raise InputError(str(error)) from error
+
+    def rehearse_apart(self) -> None:
+        """The same in a process of its own, since running a model makes forking unsafe."""
+        if not any(self._with_models()):
+            return
+        preload()
+        receiver, sender = multiprocessing.Pipe(duplex=False)
+        process = multiprocessing.get_context("fork").Process(target=self._tell, args=[sender])
+        process.start()
+        sender.close()
         try:
-            database = open_database(db)
-        except NoDatabaseError:
-            raise datasets.not_stored(name, []) from None
-        with closing(database), database.read() as connection:
-            return datasets.load(connection, name)
+            complaint = receiver.recv()
+        except EOFError:
+            complaint = "The check of the model ended without an answer; its process died."
+        finally:
+            process.kill()
+            process.join()
+        if complaint:
+            raise InputError(complaint)
 
-    return plan_study(study, load)
+    def _tell(self, sender: Connection) -> None:
+        os.dup2(2, 1)  # what the model prints is not the command's data
+        try:
+            self.rehearse()
+        except InputError as error:
+            sender.send(str(error))
+        else:
+            sender.send("")
+
+    def _with_models(self) -> Iterator[Plan]:
+        """One plan for each distinct model."""
+        if self.study.experiment.rehearse:
+            named = (plan for plan in self.plans if plan.config.get("model"))
+            yield from {canonical_json(plan.config["model"]): plan for plan in named}.values()
+
+
+def _load(db: str | None, name: str) -> Dataset:
+    try:
+        database = open_database(db)
+    except NoDatabaseError:
+        raise datasets.not_stored(name, []) from None
+    with closing(database), database.read() as connection:
+        return datasets.load(connection, name)

@@ -13,13 +13,14 @@ from multiprocessing.connection import wait
 from worldlab.core.datasets.dataset import Dataset
 from worldlab.core.errors import InputError
 from worldlab.core.plan import Requirements
-from worldlab.db import datasets, queue, read
+from worldlab.db import blobs, datasets, queue, read
 from worldlab.db.database import Database, UnavailableError
 from worldlab.db.queue import Attempt
 
 from . import child, ledger
-from .child import Job
+from .job import Job
 from .process import Process
+from .report import Report
 
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
@@ -47,7 +48,7 @@ class Settings:
 class Observer:
     """Told what the worker does. This one ignores it all."""
 
-    def tick(self, processes: Sequence[Process]) -> None:
+    def tick(self, reports: Sequence[Report]) -> None:
         """Several times a second."""
 
     def ended(self, attempt: Attempt, status: str) -> None:
@@ -72,6 +73,41 @@ def check_device(device: str) -> None:
             )
 
 
+class Jobs:
+    """Reads what attempts need, keeping the last dataset since the next run usually shares it."""
+
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._dataset = lru_cache(maxsize=1)(self._load_dataset)
+
+    def load(self, attempt: Attempt) -> Job:
+        """Raises InputError if something stored is damaged."""
+        requires, settings = Requirements.from_json(attempt.requires), self._settings
+        dataset = (
+            self._dataset(attempt.dataset, attempt.dataset_fingerprint)
+            if requires.stored_dataset
+            else None
+        )
+        with self._database.read() as connection:
+            upstream = read.upstream(connection, attempt.upstream) if attempt.upstream else None
+            checkpoint = blobs.get(connection, requires.checkpoint) if requires.checkpoint else None
+            saved = read.saved_state(connection, attempt.id)
+        return Job(
+            attempt,
+            dataset,
+            upstream,
+            checkpoint,
+            saved,
+            settings.device,
+            settings.threads,
+            settings.allowed,
+        )
+
+    def _load_dataset(self, name: str, fingerprint: str) -> Dataset:
+        with self._database.read() as connection:
+            return datasets.load(connection, name, fingerprint)
+
+
 class Worker:
     """Single-threaded, so that forking is safe. SIGINT and SIGTERM hand its runs back."""
 
@@ -83,7 +119,7 @@ class Worker:
         self.failures = 0
         self._processes: list[Process] = []
         self._refused: set[str] = set()
-        self._dataset = lru_cache(maxsize=1)(self._load_dataset)
+        self._jobs = Jobs(database, settings)
         self._interval = min(_SYNC_SECONDS, settings.lease_seconds / 4)
         self._next_sync = self._next_recovery = self._retry_seconds = 0.0
 
@@ -102,9 +138,9 @@ class Worker:
         wait([source for process in self._processes for source in process.sources], _TICK_SECONDS)
         for process in self._processes:
             process.listen()
-            if process.exit_code is not None and not self._retry_seconds:
+            if process.report.exit_code is not None and not self._retry_seconds:
                 self._next_sync = 0
-        self.observer.tick(self._processes)
+        self.observer.tick([process.report for process in self._processes])
 
     def _try_sync(self) -> bool:
         """Talk to the database, or wait for it to come back. False when the work is over."""
@@ -142,12 +178,12 @@ class Worker:
 
     def _store(self, process: Process, *, stopping: bool = False) -> None:
         status = ledger.store(
-            self.database, process, self.settings.lease_seconds, stopping=stopping
+            self.database, process.report, self.settings.lease_seconds, stopping=stopping
         )
         if status != "running":
             process.kill()
             self._processes.remove(process)
-            self._ended(process.attempt, status)
+            self._ended(process.report.attempt, status)
 
     def _ended(self, attempt: Attempt, status: str) -> None:
         self.failures += status == "failed"
@@ -173,7 +209,7 @@ class Worker:
 
     def _start(self, attempt: Attempt) -> None:
         try:
-            job = self._job(attempt)
+            job = self._jobs.load(attempt)
         except UnavailableError:
             raise
         except InputError as error:
@@ -182,21 +218,6 @@ class Worker:
             self._ended(attempt, "failed")
         else:
             self._processes.append(Process(job, self._processes))
-
-    def _job(self, attempt: Attempt) -> Job:
-        stored = Requirements.from_json(attempt.requires).stored_dataset
-        dataset = self._dataset(attempt.dataset, attempt.dataset_fingerprint) if stored else None
-        with self.database.read() as connection:
-            upstream = read.upstream(connection, attempt.upstream) if attempt.upstream else None
-            saved = read.saved_state(connection, attempt.id)
-        settings = self.settings
-        return Job(
-            attempt, dataset, upstream, saved, settings.device, settings.threads, settings.allowed
-        )
-
-    def _load_dataset(self, name: str, fingerprint: str) -> Dataset:
-        with self.database.read() as connection:
-            return datasets.load(connection, name, fingerprint)
 
     def _hand_back(self) -> None:
         for process in self._processes:

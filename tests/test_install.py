@@ -84,3 +84,36 @@ def test_a_release_runs_a_study_beside_the_users_own_modules(installed, tmp_path
         "-c",
         "import worldlab.dashboard.app, worldlab.dashboard.server.launch",
     )
+
+
+@pytest.mark.slow
+def test_editing_a_model_outside_the_checkout_makes_a_new_run(installed):
+    command = [installed / "worldlab", "run", "intervention", "--set", "model=mine:Mine"]
+    for slope in ("0.1", "0.1", "0.25"):
+        Path("mine.py").write_text(
+            f"class Mine:\n def respond(self, data): return {slope} * data['action']"
+        )
+        call(*command)
+    mine = "method = 'Mine' AND metric = 'action_slope' AND axis = ''"
+    slopes = f"SELECT value FROM v_results WHERE {mine}"
+    assert sorted(value for (value,) in ask(None, slopes)) == pytest.approx([0.1, 0.25])
+
+
+@pytest.mark.slow
+def test_an_experiment_from_the_users_own_package_is_queued_run_and_shown(installed):
+    source = shutil.copytree(ROOT / "examples/own_experiment", "source")
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        installed / "python",
+        "install",
+        Path(source).resolve(),
+    )
+    worldlab = installed / "worldlab"
+    assert "random walk" in call(worldlab, "experiments")
+    run_id, _ = call(worldlab, "submit", "drift", "--seeds", "0,1").split()
+    call(worldlab, "worker", "--until-empty")
+    assert "trend" in call(worldlab, "show", run_id)
+    assert "holds          Learning the drift helps" in call(worldlab, "run", "drift")

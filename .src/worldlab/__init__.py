@@ -12,14 +12,21 @@ if TYPE_CHECKING:
     from worldlab.core.claims import Evidence as Evidence
     from worldlab.core.claims import Finding as Finding
     from worldlab.core.config import Config as Config
+    from worldlab.core.errors import ExperimentError as ExperimentError
     from worldlab.core.errors import InputError as InputError
     from worldlab.core.experiment import Context as Context
     from worldlab.core.experiment import Experiment as Experiment
     from worldlab.core.experiment import Preset as Preset
+    from worldlab.core.models.protocols import Compiler as Compiler
+    from worldlab.core.models.protocols import Encoder as Encoder
+    from worldlab.core.models.protocols import Executor as Executor
+    from worldlab.core.models.protocols import Trainable as Trainable
+    from worldlab.core.models.protocols import WorldModel as WorldModel
     from worldlab.core.records import Artifact as Artifact
     from worldlab.core.records import CurvePoint as CurvePoint
     from worldlab.core.records import Metric as Metric
     from worldlab.core.records import Result as Result
+    from worldlab.runners.evaluate import evaluate as evaluate
 
 __version__ = "0.1.0"
 
@@ -27,9 +34,11 @@ _HOMES = {
     "core.arrays": ["Bundle"],
     "core.claims": ["Claim", "Evidence", "Finding"],
     "core.config": ["Config"],
-    "core.errors": ["InputError"],
+    "core.errors": ["ExperimentError", "InputError"],
     "core.experiment": ["Context", "Experiment", "Preset"],
+    "core.models.protocols": ["Compiler", "Encoder", "Executor", "Trainable", "WorldModel"],
     "core.records": ["Artifact", "CurvePoint", "Metric", "Result"],
+    "runners.evaluate": ["evaluate"],
 }
 
 

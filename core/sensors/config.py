@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ..config import Config
 from ..datasets.synthetic import NAME, SyntheticHaptic
+from ..models.config import Model
 
 ConditionName: TypeAlias = str | float | dict[str, str | float]
 
@@ -18,6 +19,8 @@ class SensorConfig(Config):
 
     dataset: str = NAME
     """A name from `worldlab data list`."""
+    model: Model | None = None
+    """Your own compiler, tested beside ours."""
     sensors: tuple[str, str] | None = None
     """The two sensors to compare. Unset: the dataset's two."""
     target: str | None = None

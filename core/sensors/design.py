@@ -92,6 +92,11 @@ class Design:
         return self.dataset.sensors[sensor][entities][:, conditions][:, :, repeats].swapaxes(1, 2)
 
 
+def panel_channel(sensor: str, panel: str) -> str:
+    """The channel that one branch reads."""
+    return f"{sensor}/panel_{panel.lower()}"
+
+
 def _positions(every: Sequence[object], chosen: Sequence[object] | None) -> list[int]:
     return [index for index, item in enumerate(every) if item in (chosen or ())]
 

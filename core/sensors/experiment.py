@@ -50,10 +50,17 @@ METRICS = (
 
 def _headlines(config: SensorConfig) -> list[Headline]:
     agreement = ("gap", "within_group_gap", "median_ratio", "wins")
+    own = [config.model.method] if config.model else []
     return [
-        *(Headline("cross-sensor", metric) for metric in agreement),
+        *(Headline(method, metric) for method in ("cross-sensor", *own) for metric in agreement),
         Headline("shuffled-control", "gap"),
         *(Headline(sensor, "nmmse", panel) for sensor in config.sensors or () for panel in "AB"),
+        *(
+            Headline(f"{m}/{s}", "nmmse", p)
+            for m in own
+            for s in config.sensors or ()
+            for p in "AB"
+        ),
         Headline("oracle", "nmmse"),
         Headline("coordinates", "retrieval_accuracy"),
         Headline("coordinates", "cka"),
@@ -66,6 +73,7 @@ EXPERIMENT = Experiment(
     question="Do two sensors, fitted apart, predict the same entity's responses?",
     config=SensorConfig,
     run=deferred(f"{__package__}.pipeline"),
+    rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
     presets={
         "quick": Preset({"resamples": 500}, seeds=(0, 1, 2)),

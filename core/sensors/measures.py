@@ -1,5 +1,6 @@
 """How far two sensors' predictions agree. Plain functions on arrays."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -71,13 +72,17 @@ class Agreement:
         return float(ratio(self.wrong.mean(), self.same.mean()))
 
     @property
-    def wins(self) -> int:
+    def wins(self) -> float:
         """Subjects with same < wrong. A tie, to within rounding, is no win."""
+        if np.isnan(self.matrix).any():
+            return math.nan
         return int((self.same < self.wrong * (1 - 1e-12)).sum())
 
 
 def permutation_p(matrix: Array, resamples: int, rng: np.random.Generator) -> float:
     """The chance of so large a gap if the sensors' entities were paired at random; never 0."""
+    if np.isnan(matrix).any():  # no comparison with NaN is true, which would look significant
+        return math.nan
     rows = np.arange(len(matrix))
     # The matrix's total is fixed, so a smaller diagonal is a larger gap.
     traces = np.array([matrix[rows, rng.permutation(rows)].sum() for _ in range(resamples)])

@@ -11,8 +11,9 @@ from ..budget import Handed
 from ..experiment import Context, stream
 from ..records import Artifact, Fitting, Record
 from ..training import Trainer
+from . import own
 from .config import SensorConfig
-from .design import Design, dataset_for
+from .design import Design, dataset_for, panel_channel
 from .models import Compiler, ResponseModel, fit_compiler, fit_response_model
 from .scoring import Prediction, Scorer
 from .split import stratified_split
@@ -34,6 +35,8 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
     bridge = _add_channels(design, split, context)
     queries = dataset.queries()
 
+    if context.rehearsing:  # the contract needs no trained executor
+        config = config.model_copy(update={"executor": "linear"})
     trainer = Trainer(
         context,
         config.updates * ((config.executor == "neural") + 6 * (config.compiler == "set-encoder")),
@@ -41,11 +44,17 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
     oracle = channels.grant("oracle", reads=[bridge], supervision=[bridge])
     teacher = channels.grant("population", supervision=[bridge])
     model = yield from fit_response_model(config, trainer, teacher, bridge, queries[design.bridge])
+    measured = design.recordings(design.target, split["test"], design.bridge, design.score_repeats)
+    scorer = Scorer(design, split, model.scaler(measured), config.resamples, context)
+    if config.model:
+        yield from own.run(config.model, context, design, model, scorer)
+    if context.rehearsing:
+        return
 
     def fit(
         method: str, sensor: str, panel: str, order: Mapping[str, Array] | None = None
     ) -> Fitting[Branch]:
-        channel = _panel_channel(sensor, panel)
+        channel = panel_channel(sensor, panel)
         data = channels.grant(method, reads=[channel], supervision=[bridge])
         if order:
             data = {name: _reordered(handed, channel, order[name]) for name, handed in data.items()}
@@ -64,8 +73,6 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
             shuffled[key] = yield from fit("shuffled-control", *key, order)
 
     _charge(context, model, branches, bridge, len(split["train"]))
-    measured = design.recordings(design.target, split["test"], design.bridge, design.score_repeats)
-    scorer = Scorer(design, split, model.scaler(measured), config.resamples, context)
     yield from scorer.records(
         {key: branch.prediction for key, branch in branches.items()},
         {key: branch.prediction for key, branch in shuffled.items()},
@@ -84,10 +91,6 @@ def _split(config: SensorConfig, design: Design, seed: int) -> dict[str, Array]:
     return {name: usable[chosen] for name, chosen in positions.items()}
 
 
-def _panel_channel(sensor: str, panel: str) -> str:
-    return f"{sensor}/panel_{panel.lower()}"
-
-
 def _add_channels(design: Design, split: Mapping[str, Array], context: Context) -> str:
     """Hold the fit repeats as channels, and return the bridge's name. No score repeat is one."""
 
@@ -99,7 +102,7 @@ def _add_channels(design: Design, split: Mapping[str, Array], context: Context) 
 
     for sensor in design.sensors:
         for panel, conditions in design.panels.items():
-            context.channels.add(_panel_channel(sensor, panel), by_split(sensor, conditions))
+            context.channels.add(panel_channel(sensor, panel), by_split(sensor, conditions))
     bridge = f"{design.target}/bridge"
     context.channels.add(bridge, by_split(design.target, design.bridge), privileged=True)
     return bridge
@@ -125,7 +128,7 @@ def _charge(
     users["oracle"] = []
     for method, keys in users.items():
         context.channels.grant(
-            method, reads=[_panel_channel(*key) for key in keys], supervision=[bridge]
+            method, reads=[panel_channel(*key) for key in keys], supervision=[bridge]
         )
         parts = [model.executor, *(branches[key].compiler.fitted for key in keys)]
         context.channels.spend(
@@ -146,11 +149,11 @@ def _weights(
     parts = {"chart": vars(model.chart) | vars(model.scaler), "executor": model.executor.weights}
     chosen = {"executor": model.executor.chosen}
     for key, branch in branches.items():
-        parts[_panel_channel(*key)] = {
+        parts[panel_channel(*key)] = {
             **branch.compiler.fitted.weights,
             **vars(branch.compiler.scaler),
         }
-        chosen[_panel_channel(*key)] = branch.compiler.fitted.chosen
+        chosen[panel_channel(*key)] = branch.compiler.fitted.chosen
     entities = {
         name: [design.dataset.entities[i] for i in members] for name, members in split.items()
     }

@@ -94,6 +94,18 @@ class Scorer:
         }
         yield Artifact(PREDICTIONS, Bundle(arrays, labels).to_bytes())
 
+    def own_results(self, name: str, branches: Branches) -> Iterator[Result]:
+        """The same measures of a user's compiler, with its agreement under `name`."""
+        for condition, matrix in self._matrices(branches).items():
+            tested = matrix[: self.size, : self.size]
+            for result in (
+                *self._agreement(branches, condition, tested),
+                *self._within_groups(condition, matrix),
+            ):
+                yield replace(result, method=name)
+        for (sensor, panel), prediction in branches.items():
+            yield from self._accuracy(f"{name}/{sensor}", panel, prediction.responses[: self.size])
+
     def _pairs(self, branches: Branches, condition: str) -> list[tuple[Prediction, Prediction]]:
         first, second = self.design.sensors
         assignments = [condition] if condition else ASSIGNMENTS

@@ -30,7 +30,7 @@ def experiment(described: Experiment[Any]) -> None:
         ["name", "better", "meaning", "denominator"], [vars(m) for m in described.metrics]
     )
     output.heading("Claims")
-    for claim in described.claims:
+    for claim in described.claims_for(described.config.model_construct()):
         output.out.print(claim.statement)
 
 

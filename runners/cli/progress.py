@@ -7,7 +7,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 
 from worldlab.db.database import Database
 from worldlab.db.queue import Attempt
-from worldlab.runners.process import Process
+from worldlab.runners.report import Report
 from worldlab.runners.worker import Observer, Settings, Worker
 
 from . import output
@@ -40,12 +40,12 @@ class _Bars(Observer):
         self._overall = self.bars.add_task("runs", total=total, doing="")
         self._tasks: dict[Attempt, TaskID] = {}
 
-    def tick(self, processes: Sequence[Process]) -> None:
+    def tick(self, reports: Sequence[Report]) -> None:
         if time.monotonic() - self._drawn < _REDRAW_SECONDS:
             return
         self._drawn = time.monotonic()
-        for process in processes:
-            attempt, progress = process.attempt, process.progress
+        for report in reports:
+            attempt, progress = report.attempt, report.progress
             if attempt not in self._tasks:
                 name = f"{attempt.experiment} seed {attempt.seed}"
                 self._tasks[attempt] = self.bars.add_task(name, total=1, doing="")

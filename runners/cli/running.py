@@ -40,12 +40,15 @@ def submit(
     seeds: Seeds = None,
     study: StudyName = None,
     force: Force = False,
+    no_check: Annotated[
+        bool, Option("--no-check", help="Do not try the model here, where it may not run.")
+    ] = False,
     db: Db = None,
 ) -> None:
     """Queue a study for workers, and print its runs' ids."""
     from worldlab.db import read
 
-    database, queued = _queue(target, preset, settings, seeds, study, force, db)
+    database, queued = _queue(target, preset, settings, seeds, study, force, db, not no_check)
     with database.read() as connection:
         for row in read.states(connection, queued.submission.queued + queued.submission.reused):
             print(row["run_id"])
@@ -91,15 +94,18 @@ def _queue(
     name: str | None,
     force: bool,
     db: str | None,
+    check: bool = True,
 ) -> tuple["Database", "Queued"]:
     from worldlab.core.study import load_study, parse_seeds
     from worldlab.db.migrate import open_database
-    from worldlab.runners.submission import plan
+    from worldlab.runners.submission import Planned
 
     from .studies import enqueue
 
     numbers = None if seeds is None else parse_seeds(seeds)
     study = load_study(target, preset=preset, settings=settings or (), seeds=numbers, name=name)
-    plans = plan(study, db)
+    planned = Planned(study, db)
+    if check:
+        planned.rehearse_apart()
     database = open_database(db, create=True)
-    return database, enqueue(database, study, plans, force)
+    return database, enqueue(database, study, planned.plans, force)

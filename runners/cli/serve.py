@@ -7,7 +7,15 @@ from typer import Exit, Option
 
 from .options import Db, Port
 
-DEMO = ("sensor-consistency", "action-order", "fusion")
+DEMO = (
+    "sensor-consistency",
+    "intervention",
+    "probe",
+    "permanence",
+    "constraints",
+    "action-order",
+    "fusion",
+)
 
 
 def dashboard(port: Port = None, db: Db = None) -> None:
@@ -34,7 +42,7 @@ def demo(
     from worldlab.core.study import load_study
     from worldlab.dashboard.server.launch import serve
     from worldlab.db.migrate import open_database
-    from worldlab.runners.submission import plan
+    from worldlab.runners.submission import Planned
     from worldlab.runners.worker import Settings
 
     from .output import note
@@ -43,11 +51,13 @@ def demo(
     with closing(open_database(db, create=True)) as database, ExitStack() as stack:
         server = None if no_dashboard else stack.enter_context(serve(database.location, port))
         studies = [load_study(name, preset="quick", name=f"demo-{name}") for name in DEMO]
-        queued = [enqueue(database, study, plan(study, db)) for study in studies]
+        queued = [enqueue(database, study, Planned(study, db).plans) for study in studies]
         if server:
             note(f"The dashboard is at {server.url}, and fills as runs finish.")
             server.open_browser()
-        status = complete(database, queued, jobs=min(Settings().threads, 8), device="cpu")
+        status = complete(
+            database, queued, jobs=min(Settings().threads, 8), device="cpu", brief=True
+        )
         if server and status < 128:
             note(f"\nThe dashboard is at {server.url}; Ctrl-C stops it.")
             server.wait()

@@ -48,7 +48,9 @@ def enqueue(database: Database, study: Study, plans: Sequence[Plan], force: bool
     return Queued(study, plans, made)
 
 
-def complete(database: Database, studies: Sequence[Queued], jobs: int, device: str) -> int:
+def complete(
+    database: Database, studies: Sequence[Queued], jobs: int, device: str, *, brief: bool = False
+) -> int:
     """Run these studies' runs and no others, print the summaries, and give the exit status."""
     ids = {run for queued in studies for run in queued.submission.every}
     allowed = {module for queued in studies for plan in queued.plans for module in plan.modules()}
@@ -60,14 +62,34 @@ def complete(database: Database, studies: Sequence[Queued], jobs: int, device: s
         return 128 + stopped_by
 
     with database.read() as connection:
-        for queued in studies:
-            hashes = {plan.config_hash for plan in queued.plans}
-            for variant in variants(connection, queued.study.name, hashes):
-                _print_summary(summarise(connection, variant))
+        summaries = [
+            summarise(connection, variant)
+            for queued in studies
+            for variant in variants(
+                connection, queued.study.name, {plan.config_hash for plan in queued.plans}
+            )
+        ]
         unfinished = [run for run in read.states(connection, ids) if run["status"] != "succeeded"]
+    if brief:
+        _print_tally(summaries)
+    for summary in () if brief else summaries:
+        _print_summary(summary)
     for run in unfinished:
         output.note(f"Run {run['run_id'][:8]} (seed {run['seed']}) {run['status']}: {run['error']}")
     return 1 if unfinished else 0
+
+
+def _print_tally(summaries: Sequence[Summary]) -> None:
+    rows = [
+        [
+            s.variant.study,
+            s.variant.label,
+            labels.dataset(vars(s.variant)),
+            *(sum(j.verdict == v for j in s.judgements) for v in _VERDICT_STYLES),
+        ]
+        for s in summaries
+    ]
+    output.table(["study", "config", "dataset", "claims: hold", "fail", "open"], rows)
 
 
 def _print_summary(summary: Summary) -> None:

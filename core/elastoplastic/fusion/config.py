@@ -5,11 +5,13 @@ from typing import Literal, Self, TypeAlias
 from pydantic import Field, PositiveFloat, model_validator
 
 from ...config import Config
+from ...models.config import Model
 from ..order.config import OrderConfig
 
 Family: TypeAlias = Literal["diagonal", "full", "point"]
 
 SENSORS = ("decay", "hysteresis")
+METHODS = (*SENSORS, "fused", "mismatched", "prior", "oracle")
 BELIEFS = "beliefs.safetensors"
 
 
@@ -37,6 +39,8 @@ class Sensors(Config):
 class FusionConfig(Config):
     """`executor` is the config of the `action-order` run whose shared-step executor is frozen."""
 
+    model: Model | None = None
+    """Your own compiler, tested beside ours."""
     belief: Family = "full"
     """The covariance of each Gaussian factor, or no covariance at all."""
     training: Literal["joint", "separate"] = "joint"

@@ -5,9 +5,8 @@ from ...experiment import Experiment, Generated, Headline, Need, Preset, deferre
 from ...records import Metric
 from .. import scoring
 from ..order import experiment as order
-from .config import SENSORS, FusionConfig
+from .config import METHODS, SENSORS, FusionConfig
 
-METHODS = (*SENSORS, "fused", "mismatched", "prior", "oracle")
 FAMILIES = ["full", "diagonal", "point"]
 
 METRICS = (
@@ -78,6 +77,7 @@ EXPERIMENT = Experiment(
     question="Do two partial observations predict better together than either alone?",
     config=FusionConfig,
     run=deferred(f"{__package__}.pipeline"),
+    rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
     presets={
         "quick": Preset(
@@ -99,7 +99,10 @@ EXPERIMENT = Experiment(
     data=_data_source,
     needs=lambda config: Need(order.EXPERIMENT.name, config.executor.model_dump()),
     headlines=lambda config: [
-        *(Headline(method, "nmse") for method in METHODS),
+        *(
+            Headline(method, "nmse")
+            for method in (*METHODS, *([config.model.method] if config.model else []))
+        ),
         Headline("fused", "coverage_90"),
     ],
 )

@@ -12,6 +12,7 @@ from ...arrays import Array, Bundle, sections
 from ...budget import Handed
 from ...errors import ExperimentError
 from ...experiment import Context
+from ...models.subject import Subject, own_model
 from ...records import Artifact, Fitting, Record, Result
 from ...training import Autograd, Schedule, Trainer, load_weights, size_of, tensor_for, weights_of
 from ..order.executors import StepExecutor
@@ -19,7 +20,7 @@ from ..order.world import World
 from ..scoring import measured_on_grid, overall, score
 from ..system import rms, sensitivity
 from .beliefs import Belief, Compiler, combine
-from .config import BELIEFS, SENSORS, FusionConfig
+from .config import BELIEFS, METHODS, SENSORS, FusionConfig
 from .sensors import free_decay, hysteresis
 
 _CHECKS = 20
@@ -62,8 +63,17 @@ class Predictor:
 def run(config: FusionConfig, context: Context) -> Iterator[Record]:
     """Train the compilers, then score each belief on dev and test."""
     world, channels = World(config.executor), context.channels
-    predictor = Predictor(config, context)
-    yield from _add_channels(config, context, world, predictor.coordinates)
+    # A rehearsal has no executor yet, and needs none.
+    predictor = None if context.rehearsing else Predictor(config, context)
+    coordinates = predictor.coordinates if predictor else world.coordinates
+    yield from _add_channels(config, context, world, coordinates)
+    if config.model:
+        own = own_model(config.model, context, ["locate"], [*METHODS, "simulator"])
+        for split, belief in _own_beliefs(config, context, world, own).items():
+            yield from _scored(world, split, own.name, belief, predictor) if predictor else ()
+        yield from own.weights()
+    if predictor is None:
+        return
     yield _gate(config, context, world)
 
     groups = [SENSORS] if config.training == "joint" else [(sensor,) for sensor in SENSORS]
@@ -102,11 +112,10 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
             parameters=sum(size_of(compilers[name]) for name in reads if name in compilers),
         )
         for split in ("dev", "test"):
-            truth = predictor.coordinates[world.split[split]]
-            belief = _belief(method, reads, compilers, data[split], truth.shape, context)
-            yield from score(world, split, method, predictor(belief, split, len(truth)))
-            yield from _calibration(world, split, method, belief, truth)
-        stored |= sections({method: _first_recording(belief, len(truth))})
+            shape = (len(world.split[split]), config.executor.rank)
+            belief = _belief(method, reads, compilers, data[split], shape, context)
+            yield from _scored(world, split, method, belief, predictor)
+        stored |= sections({method: _first_recording(belief, shape[0])})
 
     yield Artifact(BELIEFS, Bundle(stored, {"entities": world.names("test")}).to_bytes())
     weights = sections({sensor: weights_of(compiler) for sensor, compiler in compilers.items()})
@@ -220,9 +229,38 @@ def _belief(
     return _read(compilers, records)
 
 
-def _calibration(
-    world: World, split: str, method: str, belief: Belief, truth: Array
+def _own_beliefs(
+    config: FusionConfig, context: Context, world: World, own: Subject
+) -> dict[str, Belief]:
+    """The user's compiler sees a row for each recording of each entity."""
+    settings, data = config.sensors, own.grant(SENSORS, ["coordinate"])
+
+    def rows(split: str) -> Handed:
+        count = settings.recordings if split == "fit" else settings.test_recordings
+
+        def convert(array: Array) -> Array:
+            return np.concatenate(list(array) if array.ndim == 3 else [array] * count)
+
+        return data[split].converted(convert)
+
+    own.fit(rows("fit"), rows("dev"), len(world.split["fit"]))
+    beliefs = {}
+    for split in ("dev", "test"):
+        shape = (settings.test_recordings * len(world.split[split]), config.executor.rank)
+        mean, std = own.ask_with_spread("locate", rows(split), shape)
+        root = (
+            None if std is None else torch.diag_embed(torch.tensor(1 / std, device=context.device))
+        )
+        beliefs[split] = Belief(torch.tensor(mean, device=context.device), root)
+    return beliefs
+
+
+def _scored(
+    world: World, split: str, method: str, belief: Belief, predictor: Predictor
 ) -> Iterator[Result]:
+    """Its error and, unless it is a point, its calibration."""
+    truth = predictor.coordinates[world.split[split]]
+    yield from score(world, split, method, predictor(belief, split, len(truth)))
     if belief.root is None:
         return
     repeated = belief.mean.new_tensor(np.tile(truth, (len(belief.mean) // len(truth), 1)))

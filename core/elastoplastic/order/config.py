@@ -6,6 +6,7 @@ from typing import Literal, Self, TypeAlias, get_args
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from ...config import Config
+from ...models.config import Model
 from ..system import ACTIONS, System
 
 Method: TypeAlias = Literal["shared-step", "whole-program", "shared-step-responses"]
@@ -57,7 +58,9 @@ class ProgramSettings(Config):
 class OrderConfig(Config):
     """The test programs are always AB and BA."""
 
-    methods: tuple[Method, ...] = Field(default=METHODS, min_length=1)
+    model: Model | None = None
+    """Your own executor, tested beside ours."""
+    methods: tuple[Method, ...] = METHODS
     """The executors to train, of shared-step, whole-program and shared-step-responses."""
     updates: int = Field(default=30_000, ge=1)
     """Gradient updates for each executor."""

@@ -18,6 +18,7 @@ from .fast import FastSharedStep, FastWholeProgram
 from .networks import STATE, SharedStep, WholeProgram, spell_out
 from .world import padded
 
+INPUTS = ("coordinate", "programs", "forces")
 SUPERVISION: dict[Method, list[str]] = {
     "shared-step": ["responses", "states"],
     "whole-program": ["responses"],

@@ -90,7 +90,11 @@ def data_source(config: OrderConfig) -> Generated:
 def _headlines(config: OrderConfig) -> list[Headline]:
     learnt = [("", "fit"), ("", "dev"), ("AB", "test"), ("BA", "test")]
     return [
-        *(Headline(method, "nmse", *place) for method in config.methods for place in learnt),
+        *(
+            Headline(method, "nmse", *place)
+            for method in (*config.methods, *([config.model.method] if config.model else []))
+            for place in learnt
+        ),
         *(Headline("nearest-program", "nmse", order) for order in TEST_PROGRAMS),
         *(Headline("simulator", "unyielded", pulse, "all") for pulse in "AB"),
     ]
@@ -101,6 +105,7 @@ EXPERIMENT = Experiment(
     question="Do learned dynamics hold when known actions come in a new order?",
     config=OrderConfig,
     run=deferred(f"{__package__}.pipeline"),
+    rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
     presets={
         "quick": Preset(PAPER, (0, 1, 2), {"updates": [QUICK_UPDATES, 1200]}),

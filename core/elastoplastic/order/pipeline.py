@@ -7,13 +7,14 @@ import numpy as np
 from ...arrays import Array, Bundle
 from ...budget import Channels
 from ...experiment import Context
+from ...models.subject import own_model
 from ...records import Artifact, Record, Result
 from ...training import Trainer, load_weights, size_of
 from .. import scoring
 from ..scoring import errors, measured_on_grid, overall, score
 from ..system import rms, sensitivity
 from . import executors
-from .config import NEAREST_PROGRAMS, PREDICTIONS, TEST_PROGRAMS, OrderConfig
+from .config import METHODS, NEAREST_PROGRAMS, PREDICTIONS, TEST_PROGRAMS, OrderConfig
 from .executors import Executor
 from .world import World, padded
 
@@ -22,11 +23,23 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
     """Measure the simulator, score the baselines, then train and score each executor."""
     world, channels = World(config), context.channels
     add_channels(world, channels)
-    channels.grant("simulator", reads=["parameters"])
-    yield from _simulator(world)
-
     size = len(world.split["fit"])
     predictions = {"measured": world.measured("test")}
+    if config.model:
+        taken = [*METHODS, "query-only", "nearest-program", "simulator", "measured"]
+        own = own_model(config.model, context, ["execute"], taken)
+        data = own.grant(executors.INPUTS, ["responses"])
+        own.fit(data["fit"], data["dev"], size)
+        answers = {s: own.ask("execute", data[s], world.measured(s).shape) for s in world.split}
+        predictions[own.name] = answers["test"]
+        for split, answer in answers.items():
+            yield from score(world, split, own.name, answer)
+        yield from own.weights()
+    if context.rehearsing:
+        return
+
+    channels.grant("simulator", reads=["parameters"])
+    yield from _simulator(world)
     for method, channel in (
         ("query-only", "mean_train_response"),
         ("nearest-program", "nearest_response"),
@@ -41,7 +54,7 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
     trainer = Trainer(context, config.updates * len(config.methods))
     for method in config.methods:
         data = channels.grant(
-            method, reads=["coordinate"], supervision=executors.SUPERVISION[method]
+            method, reads=executors.INPUTS, supervision=executors.SUPERVISION[method]
         )
         executor, trained = yield from executors.train(method, config, data, trainer)
         channels.spend(
@@ -73,10 +86,13 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
 
 
 def add_channels(world: World, channels: Channels) -> None:
-    """Every method may have the entity's coordinate; only training may have responses."""
+    """Every method may have the coordinate and the program; only training has responses."""
     train, test = world.split["fit"], world.split["test"]
     states = padded([world.states(program)[train] for program in world.programs["fit"]], axis=1)
     channels.add("coordinate", world.by_split(world.coordinates))
+    channels.add("programs", {split: np.array(each) for split, each in world.programs.items()})
+    forces = {s: padded(list(map(world.system.forces, each))) for s, each in world.programs.items()}
+    channels.add("forces", forces)
     channels.add("responses", {split: world.measured(split) for split in ("fit", "dev")})
     channels.add("states", {"fit": states}, privileged=True)
     channels.add("parameters", world.by_split(world.entities), privileged=True)

@@ -1,0 +1,1 @@
+"""Four independent tests of a world model. Nothing adds them into one score."""

@@ -1,0 +1,1 @@
+"""`constraints`: do its rollouts obey the energy law of the regime?"""

@@ -1,0 +1,1 @@
+"""`intervention`: does it predict the effect of an action, or only its correlate?"""

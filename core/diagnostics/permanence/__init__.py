@@ -1,0 +1,1 @@
+"""`permanence`: does a model keep track of what it cannot see?"""

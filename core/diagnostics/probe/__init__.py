@@ -1,0 +1,1 @@
+"""`probe`: what can a simple readout recover from a frozen representation?"""

@@ -1,0 +1,1 @@
+"""`world-model`: trains the small recurrent model that three of the diagnostics test."""

@@ -1,0 +1,35 @@
+"""The `model` setting that every experiment has."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ..usercode import UserCode
+
+CHECKPOINT = "checkpoint.safetensors"
+
+
+class Model(UserCode):
+    """Your own model. `model = "package.module:object"` is short for `model.object`."""
+
+    name: str | None = None
+    """The method's name in results. Unset: the object's."""
+    args: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments, where the object is a class or a function that builds the model."""
+    checkpoint: str | None = None
+    """Weights for its `load_state_dict`: a .safetensors, .npz, .pt or .pth file."""
+    train: bool = False
+    """Whether to call its `fit` on the experiment's training split."""
+
+    @property
+    def method(self) -> str:
+        """What results call it."""
+        return self.name or self.object.replace(":", ".").rpartition(".")[2]
+
+    @classmethod
+    def as_written(cls, value: Any, folder: Path) -> Any:
+        value = super().as_written(value, folder)
+        if isinstance(value, dict) and isinstance(value.get("checkpoint"), str):
+            return value | {"checkpoint": str(folder / value["checkpoint"].replace("\\", "/"))}
+        return value

@@ -1,0 +1,69 @@
+"""What an experiment may ask of a model. A model offers only the methods that it can answer.
+
+Every method takes `data`, the channels in the model's budget by name. They are torch tensors for
+a `torch.nn.Module` and NumPy arrays otherwise, and either kind may be returned.
+
+A model may also have the attributes `reads` and `supervision`, lists of the channels that it
+needs at test time and in training. Without them it gets the experiment's usual ones.
+"""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias
+
+Data: TypeAlias = Mapping[str, Any]
+
+# Every channel that a model may declare. One that an experiment does not have is passed over.
+CHANNELS = (
+    *("observations", "visible", "actions", "detections", "detected_at", "true_state"),
+    *("start", "regime"),
+    *("position", "action", "logged", "randomised", "disturbance"),
+    *("coordinate", "programs", "forces", "responses", "states", "parameters"),
+    *("recordings", "queries", "decay", "hysteresis"),
+)
+
+
+class Trainable(Protocol):
+    """Needed only with `model.train = true`."""
+
+    def fit(self, train: Data, dev: Data) -> int | None:
+        """Learn from `train`, choose on `dev`, and return the number of updates if it is known."""
+
+
+class Encoder(Protocol):
+    """For `probe`. A plain callable from positions (frame, 2) to (frame, dimension) will do too."""
+
+    def encode(self, data: Data) -> Any:
+        """The representation at each step: (trajectory, step, dimension)."""
+
+
+class WorldModel(Encoder, Protocol):
+    """For the four diagnostics. Any one of these methods is enough for its own experiment."""
+
+    def imagine(self, data: Data) -> Any:
+        """`probe`: positions (row, step, 2) that follow `states` from `encode`, under `actions`."""
+
+    def track(self, data: Data) -> Any:
+        """`permanence`: the position at each step (row, step, 2), or a (mean, std) pair of them."""
+
+    def identify(self, data: Data) -> Any:
+        """`permanence`: for each object, which of the `detections` it is: (scene, object)."""
+
+    def rollout(self, data: Data) -> Any:
+        """`constraints`: (x, y, vx, vy) from `start`, after each action: (row, step, 4)."""
+
+    def respond(self, data: Data) -> Any:
+        """`intervention`: the change in velocity under `action` at `position`: (unit,)."""
+
+
+class Executor(Protocol):
+    """For `action-order`."""
+
+    def execute(self, data: Data) -> Any:
+        """Each `coordinate`'s response to each of the `programs`: (entity, program, step, 2)."""
+
+
+class Compiler(Protocol):
+    """For `sensor-consistency` and `fusion`."""
+
+    def locate(self, data: Data) -> Any:
+        """Each row's coordinate (row, rank); in `fusion`, or a (mean, std) pair of them."""

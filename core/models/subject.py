@@ -1,0 +1,161 @@
+"""A model under test. Baselines and users' models are called, checked and charged alike."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..arrays import Array
+from ..budget import Handed
+from ..errors import ExperimentError, ModelRaisedError, UntrainedError, listing, unknown
+from ..experiment import Context
+from ..records import Artifact
+from ..training import size_of
+from .checkpoints import torch_bytes
+from .config import Model
+from .loading import blamed, load
+from .protocols import CHANNELS
+
+Shape = Sequence[int | None]
+
+
+class Subject:
+    """`train` says whether `fit` is to be called. A rehearsal never calls it."""
+
+    def __init__(self, name: str, model: Any, context: Context, *, train: bool = False) -> None:
+        self.name, self.model, self.train, self._context = name, model, train, context
+        self._torch = isinstance(model, torch.nn.Module)
+        if self._torch:
+            model.to(context.device).eval()
+
+    def offers(self, method: str) -> bool:
+        """Whether the model has that method."""
+        return callable(getattr(self.model, method, None))
+
+    def declared(self, attribute: str, usual: Collection[str], held: Collection[str]) -> list[str]:
+        """The channels among `held` that its `reads` or `supervision` lists, or else `usual`."""
+        names = getattr(self.model, attribute, None)
+        if names is None:
+            return list(usual)
+        if not isinstance(names, list | tuple | set | frozenset):
+            raise ExperimentError(
+                f"Expected {self.name}.{attribute} to be a list of channels, but got {names!r}."
+            )
+        for name in names:
+            if name not in (*CHANNELS, *held):
+                raise ExperimentError(
+                    f"{self.name}.{attribute}: {unknown('channel', name, CHANNELS)}"
+                )
+        return [name for name in names if name in held]
+
+    def grant(self, reads: Collection[str], supervision: Collection[str] = ()) -> dict[str, Handed]:
+        """Its data by split. The arguments are what a model gets if it declares nothing."""
+        channels = self._context.channels
+        return channels.grant(
+            self.name,
+            reads=self.declared("reads", reads, channels.names),
+            supervision=self.declared(
+                "supervision", supervision if self.train else (), channels.names
+            ),
+        )
+
+    def fit(self, train: Handed, dev: Handed, units: int) -> None:
+        """Train it if that was asked for, and record what it spent."""
+        updates = None
+        if self.train and not self._context.rehearsing:
+            self._context.progress(0, f"training {self.name}")
+            with blamed(f"{self.name}.fit"), torch.enable_grad():
+                self._mode(training=True)
+                updates = self.model.fit(train.converted(self._given), dev.converted(self._given))
+                self._mode(training=False)
+        self._context.channels.spend(
+            self.name,
+            train_units=units if self.train else getattr(self.model, "train_units", None),
+            updates=updates if type(updates) is int else getattr(self.model, "train_updates", None),
+            parameters=size_of(self.model) if self._torch else None,
+        )
+
+    def weights(self, name: str = "trained") -> Iterator[Artifact]:
+        """What `fit` made of a torch model."""
+        if self.train and self._torch:
+            yield Artifact(f"{name}.safetensors", torch_bytes(self.model.state_dict()))
+
+    def ask(self, method: str, data: Handed | Array, shape: Shape) -> Array:
+        """A method's answer, which must have that shape; None in it allows any size."""
+        return self.ask_with_spread(method, data, shape, allowed=False)[0]
+
+    def ask_with_spread(
+        self, method: str, data: Handed | Array, shape: Shape, *, allowed: bool = True
+    ) -> tuple[Array, Array | None]:
+        """The answer, and its standard deviation if the model gives one."""
+        called = f"{self.name}.{method}"
+        given = data.converted(self._given) if isinstance(data, Handed) else self._given(data)
+        try:
+            with blamed(called), torch.no_grad():
+                answer = getattr(self.model, method)(given)
+        except ModelRaisedError:
+            if self.train and self._context.rehearsing:
+                raise UntrainedError from None
+            raise
+        if not (allowed and isinstance(answer, tuple) and len(answer) == 2):
+            return _checked(called, answer, shape), None
+        mean, std = (_checked(called, part, shape) for part in answer)
+        if (std <= 0).any():
+            raise ExperimentError(
+                f"Expected {called} to return a positive std, but got {np.nanmin(std):.3g}."
+            )
+        return mean, std
+
+    def _mode(self, *, training: bool) -> None:
+        if self._torch:
+            torch.nn.Module.train(self.model, training)
+
+    def _given(self, array: Array) -> Any:
+        """A copy for each call, since models are free to work in place."""
+        if not self._torch or array.dtype.kind == "U":
+            return np.array(array)
+        floats = (p.dtype for p in self.model.parameters() if p.is_floating_point())
+        dtype = next(floats, torch.float32) if array.dtype.kind == "f" else None
+        return torch.tensor(np.ascontiguousarray(array), dtype=dtype, device=self._context.device)
+
+
+def own_model(
+    config: Model, context: Context, methods: Sequence[str], taken: Collection[str]
+) -> Subject:
+    """The user's model, which must offer one of `methods` and not be named as one of `taken`."""
+    if config.method in taken:
+        raise ExperimentError(f"Another method is called {config.method!r}; set model.name.")
+    subject = Subject(config.method, load(config, context), context, train=config.train)
+    for wanted in [methods, *([["fit"]] if config.train else [])]:
+        if not any(map(subject.offers, wanted)):
+            defined = vars(type(subject.model))
+            has = [name for name in defined if not name.startswith("_") and subject.offers(name)]
+            raise ExperimentError(
+                f"Expected {config.method} to have the method {' or '.join(wanted)}, "
+                f"but it is a {type(subject.model).__name__} with {listing(has) or 'none'}."
+            )
+    return subject
+
+
+def _checked(called: str, answer: Any, shape: Shape) -> Array:
+    wanted = ", ".join("any" if size is None else str(size) for size in shape)
+    if isinstance(answer, torch.Tensor):
+        answer = answer.detach().cpu().double().numpy()
+    if not isinstance(answer, np.ndarray) or answer.dtype.kind not in "fiub":
+        got = (
+            f"an array of {answer.dtype}"
+            if isinstance(answer, np.ndarray)
+            else type(answer).__name__
+        )
+        raise ExperimentError(
+            f"Expected {called} to return numbers of shape ({wanted}), but got {got}."
+        )
+    fits = answer.ndim == len(shape) and all(
+        size in (None, n) for size, n in zip(shape, answer.shape, strict=True)
+    )
+    if not fits or not answer.size:
+        raise ExperimentError(
+            f"Expected {called} to return shape ({wanted}), but got {answer.shape}."
+        )
+    return answer.astype(float)

@@ -1,0 +1,162 @@
+"""`worldlab.evaluate`: an experiment on a model in memory, run in the caller's own process.
+
+A fork could not use the caller's GPU or thread pools, so here the experiment has the calling
+thread and a second thread keeps the lease.
+"""
+
+import os
+import queue as queues
+import random
+import threading
+import time
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from worldlab.core.config import flatten
+from worldlab.core.errors import ExperimentError, InputError
+from worldlab.core.hashing import digest
+from worldlab.core.study import load_study
+from worldlab.core.usercode import IN_MEMORY
+from worldlab.db import queue, read
+from worldlab.db.database import Database, UnavailableError
+from worldlab.db.migrate import open_database
+from worldlab.db.submit import submit
+
+from . import ledger
+from .job import Job, perform
+from .report import Report
+from .submission import Planned
+from .worker import Jobs, Settings, check_device
+
+_BEAT_SECONDS = 1.0
+
+
+def evaluate(
+    experiment: str,
+    model: Any,
+    *,
+    seeds: Sequence[int] | None = None,
+    name: str | None = None,
+    train: bool = False,
+    version: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    preset: str | None = None,
+    study: str | None = None,
+    device: str = "auto",
+    db: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Run `experiment` with a copy of `model` beside its baselines; return the `v_results` rows.
+
+    worldlab cannot see what is inside an object, so every call runs anew, as a config of its own.
+    Calls that give the same `version` are taken for one model, and summarised together over seeds.
+    With `train`, the copy's `fit` is called first. Raises InputError before anything is stored if
+    the model breaks its contract, and ExperimentError if a run fails.
+    """
+    if model is None or isinstance(model, str):
+        raise InputError("Expected the model as an object; for a name, use `worldlab run`.")
+    check_device(device)
+    token = uuid.uuid4().hex if version is None else digest(str(version))
+    name = name or getattr(model, "__name__", type(model).__name__).strip("<>")
+    named = {"object": f"{IN_MEMORY}:v{token[:16]}", "name": name, "train": train}
+    where = None if db is None else os.fspath(db)
+    settings = [*flatten(config or {}).items(), ("model", named)]
+    asked = load_study(
+        experiment,
+        preset=preset,
+        settings=settings,
+        seeds=seeds and list(map(int, seeds)),
+        name=study,
+    )
+    planned = Planned(asked, where)
+
+    with _random_state_kept():
+        planned.rehearse(
+            model,
+            "cuda"
+            if device == "auto" and torch.cuda.is_available()
+            else device.replace("auto", "cpu"),
+        )
+        with closing(open_database(where, create=True)) as database:
+            jobs, rows = Jobs(database, Settings(device=device, allowed=[IN_MEMORY])), []
+            for plan, seed in ((plan, seed) for plan in planned.plans for seed in asked.seeds):
+                # One at a time, so that a killed script leaves no queue that nobody can work on.
+                with database.write() as connection:
+                    made = submit(connection, asked.name, [plan], [seed], force=True)
+                try:
+                    _work(database, jobs, made.every, model)
+                finally:
+                    with database.write() as connection:
+                        queue.cancel(connection, made.queued)
+                rows += _results(database, made.queued)
+    return pd.DataFrame(rows)
+
+
+def _work(database: Database, jobs: Jobs, ids: Collection[int], model: Any) -> None:
+    """Finish a run and the one that it builds on, waiting if a worker already has that."""
+    lease_seconds = Settings().lease_seconds
+    while True:
+        with database.write() as connection:
+            queue.recover(connection, lease_seconds)
+            attempt = queue.claim(connection, lease_seconds, only=ids)
+            if attempt is None and not queue.outstanding(connection, (), ids):
+                return
+        if attempt is None:
+            time.sleep(_BEAT_SECONDS)
+        else:
+            job = replace(jobs.load(attempt), model=model, threads=torch.get_num_threads())
+            _attempt(database, job, lease_seconds)
+
+
+def _attempt(database: Database, job: Job, lease_seconds: float) -> None:
+    report, ended = Report(job.attempt), threading.Event()
+    messages: queues.SimpleQueue[object] = queues.SimpleQueue()
+
+    def store() -> bool:
+        while not messages.empty():
+            report.take(messages.get())
+        with suppress(UnavailableError):
+            ledger.store(database, report, lease_seconds)
+            return True
+        return False
+
+    def beat() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            store()
+
+    heart = threading.Thread(target=beat, daemon=True)
+    heart.start()
+    try:
+        ending = perform(job, messages.put)
+    finally:
+        ended.set()
+        heart.join()
+    report.ending, report.exit_code = report.ending or ending, 0
+    while not store():  # a finished result outlasts an outage
+        time.sleep(_BEAT_SECONDS)
+
+
+def _results(database: Database, ids: Collection[int]) -> list[read.Row]:
+    with database.read() as connection:
+        (run,) = read.states(connection, ids)
+        if run["status"] != "succeeded":
+            raise ExperimentError(f"Run {run['run_id'][:8]} {run['status']}: {run['error']}")
+        return read.view(connection, "v_results", run_id=run["run_id"])
+
+
+@contextmanager
+def _random_state_kept() -> Iterator[None]:
+    """Runs seed the global generators, which the caller's own script may be relying on."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

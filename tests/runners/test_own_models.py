@@ -1,0 +1,225 @@
+import copy
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from torch import nn
+
+import worldlab
+from tests.support.data import ask
+from worldlab.db import queue
+
+FAST = {"learned": {"updates": 0}, "trajectories": 50}
+SETTINGS = ["--set", "learned.updates=0", "--set", "trajectories=50"]
+MODELS = """
+import numpy as np, torch
+
+class Still:
+    def track(self, data):
+        return data["observations"]
+
+class Cheat:
+    def track(self, data):
+        return data["true_state"][..., :2]
+
+class Declared(Cheat):
+    reads = ["true_state"]
+
+class Misspelt(Cheat):
+    reads = ["true_stat"]
+
+class Flat:
+    def track(self, data):
+        return data["observations"][:, 0]
+
+class Silent:
+    def track(self, data):
+        pass
+
+class Certain:
+    def track(self, data):
+        return data["observations"], 0 * data["observations"]
+
+class Raises:
+    def track(self, data):
+        return 1 / 0
+
+class Constant(torch.nn.Module):
+    def __init__(self, size=2):
+        super().__init__()
+        self.place = torch.nn.Parameter(torch.zeros(size))
+
+    def track(self, data):
+        return self.place.expand_as(data["observations"])
+"""
+
+
+@pytest.fixture
+def run(cli):
+    Path("mine.py").write_text(MODELS)
+
+    def call(model, *more, command="run", status=0):
+        settings = [part for each in (f"model={model}", *more) for part in ("--set", each)]
+        return cli(command, "permanence", *SETTINGS, *settings, status=status)
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        (["mine:Cheat"], "'Cheat' reached for 'true_state' on the test split"),
+        (["mine:Misspelt"], "did you mean 'true_state'"),
+        (["mine:Flat"], ", 31, 2), but got ("),
+        (["mine:Silent"], "but got NoneType"),
+        (["mine:Certain"], "positive std"),
+        (["mine:Raises"], "mine.py, line 32: division by zero"),
+        (["mine:Absent"], "has no attribute 'Absent'"),
+        (["mine:np.pi"], "to have the method track or identify"),
+        (["mine:Still", "model.train=true"], "the method fit, but it is a Still with track"),
+        (["mine:Still", "model.args.width=3"], "takes no arguments"),
+        (["mine:Still", "model.name=kalman"], "set model.name"),
+        (["mine:Constant", "model.checkpoint=absent.pt"], "Cannot read the checkpoint"),
+        (["mine:Constant", "model.checkpoint=mine.py"], "ending in .safetensors"),
+        (["mine"], "package.module:object"),
+    ],
+)
+def test_a_broken_contract_gets_one_sentence_before_anything_is_stored(run, settings, complaint):
+    said = run(*settings, status=2).err
+    assert complaint in said
+    assert (said.count("\n"), Path("worldlab.db").exists()) == (1, False)
+
+
+def test_a_failed_import_is_named_with_its_line(run, cli):
+    Path("mine.py").write_text("import absent_library\n")
+    assert "mine.py, line 1: No module named 'absent_library'" in run("mine:Still", status=2).err
+    cli("submit", "permanence", "--set", "model=mine:Still", "--no-check")
+
+
+def test_a_model_that_declares_the_true_state_is_an_oracle(run, db):
+    assert "Declared (oracle)" in run("mine:Declared").out
+    assert ask(db, "SELECT DISTINCT oracle FROM v_seed_summary WHERE method = 'Declared'") == [(1,)]
+    assert ask(db, "SELECT reads FROM v_budgets WHERE method = 'Declared'") == [("true_state",)]
+
+
+def test_what_a_model_lacks_is_not_measured(run):
+    run("mine:Still")
+    metrics = {
+        metric for (metric,) in ask(None, "SELECT metric FROM v_results WHERE method = 'Still'")
+    }
+    assert {"hidden_error", "switch_rate"} <= metrics
+    assert not {"nll", "coverage_90", "trained_with_resets"} & metrics
+
+
+@pytest.mark.parametrize("suffix", [".pt", ".safetensors", ".npz"])
+def test_a_checkpoint_travels_in_the_database_and_is_part_of_the_identity(run, cli, db, suffix):
+    file = Path(f"weights{suffix}")
+    for place in (0.5, 0.5, 9.0):
+        weights = {"place": torch.full((2,), place)}
+        savers = {
+            ".pt": lambda w, f: torch.save({"state_dict": w}, f),
+            ".npz": lambda w, f: np.savez(f, **w),
+        }
+        savers.get(suffix, safetensors.torch.save_file)(weights, file)
+        run("mine:Constant", f"model.checkpoint={file}", command="submit")
+    file.unlink()
+    cli("worker", "--until-empty", "--allow", "mine")
+    errors = (
+        "SELECT value FROM v_results WHERE method = 'Constant' AND metric = 'reappearance_error'"
+    )
+    near, far = sorted(ask(db, errors))
+    assert (near[0] < 0.7, far[0] > 11) == (True, True)
+
+
+def test_a_checkpoint_that_is_a_whole_pickled_object_or_a_misfit_is_refused(run):
+    torch.save(nn.Linear(1, 1), "whole.pt")
+    assert (
+        "such as a state_dict()" in run("mine:Constant", "model.checkpoint=whole.pt", status=2).err
+    )
+    torch.save({"place": torch.zeros(3)}, "three.pt")
+    assert (
+        "size mismatch for place" in run("mine:Constant", "model.checkpoint=three.pt", status=2).err
+    )
+
+
+def test_a_study_files_checkpoint_is_relative_to_it(run, cli):
+    Path("studies").mkdir()
+    torch.save({"place": torch.zeros(2)}, "studies/w.pt")
+    Path("studies/s.toml").write_text(
+        'experiment = "permanence"\n[config.model]\nobject = "mine:Constant"\ncheckpoint = "w.pt"'
+    )
+    assert cli("submit", "studies/s.toml", *SETTINGS).out
+
+
+class Restless(nn.Sequential):
+    def fit(self, train, dev):
+        self[0].weight.data += 1
+        return 7
+
+
+def test_evaluate_leaves_the_model_and_the_random_state_as_it_found_them(db):
+    model = Restless(nn.Linear(2, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Tanh())
+    before = copy.deepcopy(model.state_dict())
+    states = (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist())
+    found = worldlab.evaluate("probe", model=model, seeds=[0, 1], train=True, config=FAST)
+    assert states == (
+        random.getstate(),
+        np.random.get_state()[1].tolist(),
+        torch.get_rng_state().tolist(),
+    )
+    assert all(module.training for module in model.modules())
+    torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+    assert {"linear", "Restless/linear", "Restless/linear-control"} <= set(found["method"])
+    assert ask(
+        db,
+        "SELECT DISTINCT train_units, updates, parameters FROM v_budgets WHERE method = 'Restless'",
+    ) == [(30, 7, 40)]
+    assert ask(db, "SELECT DISTINCT n_seeds FROM v_seed_summary") == [(2,)]
+
+
+def test_two_objects_are_never_averaged_unless_given_one_version():
+    for seed in (0, 1):
+        worldlab.evaluate("probe", np.sin, seeds=[seed], config=FAST, study="apart")
+        worldlab.evaluate("probe", np.sin, seeds=[seed], config=FAST, study="together", version="1")
+    assert sorted(ask(None, "SELECT DISTINCT study, n_seeds FROM v_seed_summary")) == [
+        ("apart", 1),
+        ("together", 2),
+    ]
+
+
+def test_a_model_that_gives_nan_is_stored_as_nan():
+    found = worldlab.evaluate("probe", lambda x: x * np.nan, name="m", config=FAST)
+    assert set(found.query("method == 'm/linear' and metric == 'r2'")["nonfinite"]) == {"nan"}
+
+
+class Stops:
+    def __init__(self, error):
+        self.error = error
+
+    def fit(self, train, dev):
+        raise self.error
+
+    def respond(self, data):
+        return self.slope * data["action"]
+
+
+def test_an_evaluation_that_fails_or_is_interrupted_is_recorded_so(db):
+    with pytest.raises(worldlab.InputError, match="method rollout"):
+        worldlab.evaluate("constraints", np.sin, config=FAST)
+    with pytest.raises(worldlab.ExperimentError, match=r"Stops\.fit raised ValueError.*no luck"):
+        worldlab.evaluate("intervention", Stops(ValueError("no luck")), train=True)
+    with pytest.raises(KeyboardInterrupt):
+        worldlab.evaluate("intervention", Stops(KeyboardInterrupt()), train=True)
+    assert sorted(ask(db, "SELECT status FROM v_runs")) == [("cancelled",), ("failed",)]
+
+
+def test_the_run_of_an_object_whose_process_died_is_lost_and_not_queued_again(cli, database, db):
+    cli("submit", "toy", "--set", "code=__object__:x")
+    assert "worldlab.evaluate" in cli("worker", "--until-empty", "--allow", "__object__").err
+    with database.write() as connection:
+        queue.claim(connection, -1)
+        queue.recover(connection, 0)
+    assert ask(db, "SELECT status FROM v_runs") == [("lost",)]
