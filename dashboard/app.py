@@ -14,7 +14,17 @@ from worldlab.db.location import locate
 from worldlab.db.migrate import NoDatabaseError, open_database
 
 from . import widgets
-from .pages import action_orders, fusion, run, runs, sensors
+from .pages import (
+    action_orders,
+    constraints,
+    fusion,
+    intervention,
+    permanence,
+    probe,
+    run,
+    runs,
+    sensors,
+)
 
 _REFRESH_SECONDS = 3
 
@@ -31,8 +41,19 @@ def show() -> None:
         _page("Action orders", "action-orders", action_orders.show),
         _page("Fusion", "fusion", fusion.show),
     ]
+    diagnostics = [
+        _page("Probe", "probe", probe.show),
+        _page("Permanence", "permanence", permanence.show),
+        _page("Constraints", "constraints", constraints.show),
+        _page("Intervention", "intervention", intervention.show),
+    ]
     st.navigation(
-        {"": [home, listing, _page("Run", "run", run.show)], "Experiments": experiments}
+        {
+            "": [home, listing, _page("Run", "run", run.show)],
+            "Experiments": experiments,
+            "Diagnostics": diagnostics,
+        },
+        expanded=True,
     ).run()
 
 

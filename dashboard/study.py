@@ -8,12 +8,15 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from worldlab.core.arrays import Bundle
+from worldlab.core.config import C, validate
 from worldlab.core.formats import escape_markdown, mean_and_spread
+from worldlab.core.models.config import Model
 from worldlab.core.text import count
 from worldlab.db import labels, read
 from worldlab.db.summary import Summary, Variant, summarise, variants
 
 from . import widgets
+from .charts.seeds import seed_marks
 
 _VERDICT_COLOURS = {"holds": "blue", "fails": "orange", "lacks evidence": "gray"}
 
@@ -53,12 +56,12 @@ def pick(connection: Connection, experiment: str) -> Summary | None:
 
 
 def figures(summary: Summary, wanted: Mapping[str, tuple[str, str, str]]) -> None:
-    """Headlines side by side: (method, metric, explanation) by a title that may name {settings}."""
+    """Up to four headlines: (method, metric, explanation) by a title that may name {settings}."""
     rows = {
         (row["method"], row["metric"]): row for row in summary.headlines if not row["condition"]
     }
     for column, (title, (method, metric, meaning)) in zip(
-        st.columns(len(wanted)), wanted.items(), strict=True
+        st.columns(4), wanted.items(), strict=False
     ):
         row = rows.get((method, metric))
         text = mean_and_spread(row) if row else "not measured"
@@ -72,7 +75,8 @@ def figures(summary: Summary, wanted: Mapping[str, tuple[str, str, str]]) -> Non
 def claims(summary: Summary) -> None:
     """Each claim's verdict and evidence, and the published figure if there is one."""
     widgets.section(
-        "Claims", "A claim holds when every seed supports it, and fails when one refutes it."
+        "Claims",
+        "A claim holds when every seed of the config supports it, and fails when one refutes it.",
     )
     for each in summary.judgements:
         verdict, statement = st.columns([1, 7])
@@ -89,6 +93,51 @@ def claims(summary: Summary) -> None:
 def frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Result rows, with `label` for the method as it should be shown."""
     return pd.DataFrame([{**row, "label": labels.method(row)} for row in rows])
+
+
+def config(variant: Variant, model: type[C]) -> C:
+    """The config as its experiment reads it."""
+    return validate(model, variant.config)
+
+
+def ordered(results: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
+    """The rows of these methods, in this order."""
+    return pd.concat(results[results["method"] == method] for method in methods)
+
+
+def oracles(results: pd.DataFrame) -> list[str]:
+    """The methods that read a privileged channel. Charts draw them as grey diamonds."""
+    return list(results.loc[results["oracle"], "method"].unique())
+
+
+def labelled(results: pd.DataFrame, methods: Sequence[str]) -> dict[str, bool]:
+    """Each method's label in order, and whether it is an oracle's."""
+    marked = oracles(results)
+    return {labels.method({"method": m, "oracle": m in marked}): m in marked for m in methods}
+
+
+def with_own(variant: Variant, methods: Sequence[str]) -> list[str]:
+    """These methods, and the user's model if the config has one."""
+    own = variant.config.get("model")
+    return [*methods, *([validate(Model, own).method] if own else [])]
+
+
+def marks(
+    results: pd.DataFrame,
+    methods: Sequence[str],
+    axis: str,
+    variant: Variant,
+    key: str,
+    *,
+    reference: tuple[float, str] | None = None,
+    log: bool = False,
+) -> None:
+    """A chart with a mark for each seed, a row for each label, and a colour for each method."""
+    rows = ordered(results, methods)
+    drawn = seed_marks(
+        rows, methods, axis, title(variant), grey=oracles(rows), reference=reference, log=log
+    )
+    widgets.chart(drawn, key, rows["value"], log=log)
 
 
 def across(

@@ -1,6 +1,6 @@
 """A mark for each seed, and a bar at their mean."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import altair as alt
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from .style import GREY, caption, colours, scale
 
-_SHAPE = alt.Shape(
+SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
 )
 _VALUE = alt.Tooltip("value:Q", format=".4g")
@@ -44,7 +44,7 @@ def seed_marks(
         .encode(x, y, colour, tooltip=["label:N", mean]),
         alt.Chart(marks)
         .mark_point(size=70, strokeWidth=1.5, opacity=0.85)
-        .encode(x, y, colour, _SHAPE, tooltip=["label:N", "seed:N", _VALUE]),
+        .encode(x, y, colour, SHAPE, tooltip=["label:N", "seed:N", _VALUE]),
     ]
     if reference:
         line = alt.Chart(pd.DataFrame([reference], columns=["value", "name"])).encode(x)
@@ -59,15 +59,14 @@ def seed_marks(
 
 def along(
     frame: pd.DataFrame,
-    methods: Sequence[str],
+    oracles: Mapping[str, bool],
     axes: tuple[str, str],
     source: str,
     *,
-    grey: Sequence[str] = (),
     reference: tuple[float, str] | None = None,
     log: tuple[bool, bool] = (False, False),
 ) -> alt.LayerChart:
-    """Columns: label (one of `methods`), oracle, seed, level, value, n. Lines join the means."""
+    """Columns: label (a key of `oracles`), oracle, seed, level, value, n. Lines join the means."""
     marks, means = _with_means(
         frame[["label", "oracle", "seed", "level", "value", "n"]], ["label", "level"], log[1]
     )
@@ -75,13 +74,15 @@ def along(
     ticks = alt.Axis(values=levels, format=",~g", labelOverlap=True)
     x = alt.X("level:Q", title=axes[0], scale=scale(log[0]), axis=ticks)
     y = alt.Y("value:Q", title=axes[1], scale=scale(log[1]), axis=alt.Axis(tickCount=5))
-    colour = colours("label", methods, grey)
+    colour = colours(
+        "label", list(oracles), [label for label in oracles if oracles[label]], columns=4
+    )
     tooltip = ["label:N", "seed:N", "level:Q", _VALUE, "n:Q"]
     layers = [
         alt.Chart(means).mark_line(strokeWidth=1.8).encode(x, y, colour),
         alt.Chart(marks)
         .mark_point(size=40, opacity=0.7)
-        .encode(x, y, colour, _SHAPE, tooltip=tooltip),
+        .encode(x, y, colour, SHAPE, tooltip=tooltip),
     ]
     if reference:
         line = alt.Chart(pd.DataFrame([reference], columns=["value", "name"])).encode(y)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import altair as alt
 
-# Okabe and Ito's palette, which colour-blind readers can tell apart, without its black and yellow.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+# Six of Okabe and Ito's colours, which colour-blind readers can tell apart, then two of Paul Tol's.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#882255", "#999933")
 GREY = "#8C8C8C"
 
 

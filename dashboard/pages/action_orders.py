@@ -47,18 +47,23 @@ def show(connection: Connection) -> None:
         "preset adds points.",
     )
     curve = study.across(connection, variant, ["updates"], metric="zero_relative_mse")
+    if not curve.empty:  # it is, where only the user's executor took part
+        _budget_curve(variant, curve)
+    study.claims(summary)
+
+
+def _budget_curve(variant: Variant, curve: pd.DataFrame) -> None:
     axes = ("updates", "test error ÷ own zero-coordinate error")
     gate = (variant.config["gate"], "gate")
     drawn = along(
         curve.assign(level=curve["updates"]),
-        METHODS,
+        dict.fromkeys(METHODS, False),
         axes,
         study.title(variant),
         reference=gate,
         log=(True, True),
     )
     widgets.chart(drawn, "budget", curve["value"], log=True)
-    study.claims(summary)
 
 
 def _errors(variant: Variant, results: pd.DataFrame) -> None:
@@ -68,7 +73,7 @@ def _errors(variant: Variant, results: pd.DataFrame) -> None:
         "state, the hidden slider among them; shared-step-responses is the same network without "
         "that. The oracle offers the entity's true ARB response for AB, and BRA for BA.",
     )
-    methods = [*METHODS, _NEAREST]
+    methods = [*study.with_own(variant, METHODS), _NEAREST]
     place = results["condition"].where(results["split"] == "test", results["split"])
     frame = pd.concat(
         results[(place == where) & (results["method"] == method)].assign(place=where)
@@ -82,7 +87,7 @@ def _errors(variant: Variant, results: pd.DataFrame) -> None:
         methods,
         axis,
         study.title(variant),
-        grey=[_NEAREST],
+        grey=study.oracles(frame),
         reference=(1, "query-only"),
         log=True,
     )
@@ -91,7 +96,8 @@ def _errors(variant: Variant, results: pd.DataFrame) -> None:
 
 def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) -> None:
     row, part = stored.labels["entities"].index(entity), ("position", "velocity").index(quantity)
-    shown = [name for name in (*METHODS, "measured") if name in stored.arrays]
+    methods = study.with_own(variant, METHODS)
+    shown = [name for name in (*methods, "measured") if name in stored.arrays]
     seconds = variant.config["system"]["step_s"] * (
         1 + np.arange(stored.arrays["measured"].shape[2])
     )
@@ -113,7 +119,7 @@ def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) 
             widgets.chart(
                 lines(
                     frame,
-                    [*METHODS, "true"],
+                    [*methods, "true"],
                     axes,
                     study.title(variant),
                     grey=["true"],

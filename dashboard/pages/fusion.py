@@ -7,8 +7,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from worldlab.core.arrays import Bundle, section
-from worldlab.core.elastoplastic.fusion.config import BELIEFS, SENSORS
-from worldlab.core.elastoplastic.fusion.experiment import METHODS
+from worldlab.core.elastoplastic.fusion.config import BELIEFS, METHODS, SENSORS
 from worldlab.core.elastoplastic.system import PARAMETERS
 from worldlab.core.formats import rounded
 from worldlab.db.summary import Variant
@@ -18,7 +17,6 @@ from ..charts.fusion import beliefs
 from ..charts.seeds import seed_marks
 
 _BELIEVERS = (*SENSORS, "fused")
-_REFERENCES = ("prior", "oracle")
 _FIGURES = {
     **{f"NMSE, {method}": (method, "nmse", "Test error on AB and BA.") for method in _BELIEVERS},
     "Fused 90% coverage": ("fused", "coverage_90", "How often the 90% region holds the truth."),
@@ -101,17 +99,18 @@ def _errors(connection: Connection, variant: Variant) -> None:
     results = study.across(
         connection, variant, ["belief"], metric="nmse", split="test", condition=""
     )
-    fixed = results["method"].isin(_REFERENCES)
+    fixed = ~results["method"].isin([*_BELIEVERS, "mismatched"])
     results["label"] = results["label"].where(fixed, results["label"] + " · " + results["belief"])
     results = results[~fixed | (results["config_hash"] == variant.config_hash)]
-    frame = pd.concat(results[results["method"] == method] for method in METHODS)
+    methods = study.with_own(variant, METHODS)
+    frame = study.ordered(results, methods)
     axis = "NMSE on AB and BA: squared error ÷ that of the train entities' mean response"
     drawn = seed_marks(
         frame,
-        METHODS,
+        methods,
         axis,
         study.title(variant),
-        grey=_REFERENCES,
+        grey=["prior", *study.oracles(frame)],
         reference=(1, "query-only"),
         log=True,
     )

@@ -13,8 +13,9 @@ from worldlab.db import blobs, labels, read
 from worldlab.db.database import Database
 from worldlab.db.location import locate
 from worldlab.db.read import Row
+from worldlab.db.summary import summarise, variants
 
-from .. import widgets
+from .. import study, widgets
 from ..charts.curves import curves
 
 _CHOICES = 200
@@ -49,6 +50,9 @@ def show(connection: Connection) -> None:
 
     _results(connection, run)
     _curves(connection, run)
+    for variant in variants(connection, run["study"], [run["config_hash"]]):
+        if (summary := summarise(connection, variant)).judgements:
+            study.claims(summary)
     left, right = st.columns(2)
     with left:
         widgets.section("Config")

@@ -12,7 +12,6 @@ from worldlab.db.summary import Variant
 from .. import study, widgets
 from ..charts import sensors as charts
 from ..charts.lines import lines
-from ..charts.seeds import seed_marks
 
 _FIGURES = {
     "Gap": ("cross-sensor", "gap", "Mean wrong-entity ÷ mean same-entity distance."),
@@ -42,6 +41,16 @@ def show(connection: Connection) -> None:
         return
     variant = summary.variant
     study.figures(summary, _FIGURES)
+    for name in study.with_own(variant, []):
+        st.caption(escape_markdown(f"With your compiler, {name}:"))
+        study.figures(
+            summary,
+            {
+                title: (name, metric, text)
+                for title, (method, metric, text) in _FIGURES.items()
+                if method == "cross-sensor"
+            },
+        )
     accuracy = study.frame(variant.view(connection, "v_results", metric="nmmse"))
 
     widgets.section(
@@ -133,13 +142,11 @@ def _accuracy(variant: Variant, results: pd.DataFrame) -> None:
         "population. A mark is a seed and a bar their mean. The oracle reads the entity's own "
         "bridge responses.",
     )
-    methods = [*variant.config["sensors"], "oracle"]
-    frame = pd.concat(
-        results[results["method"] == method].sort_values("condition") for method in methods
-    )
+    sensors = variant.config["sensors"]
+    own = [f"{name}/{sensor}" for name in study.with_own(variant, []) for sensor in sensors]
+    frame = results.sort_values("condition")
     frame["label"] += frame["condition"].map(lambda panel: panel and f" on panel {panel}")
     axis = "NMMSE: squared error ÷ that of the population prediction"
-    drawn = seed_marks(
-        frame, methods, axis, study.title(variant), grey=["oracle"], reference=(1, "population")
+    study.marks(
+        frame, [*sensors, *own, "oracle"], axis, variant, "accuracy", reference=(1, "population")
     )
-    widgets.chart(drawn, "accuracy", frame["value"])
