@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -24,6 +25,34 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\n": " ",
     "\r": "",
 }
+_LATEX |= {
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "÷": r"$\div$",
+    "−": "$-$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+}
+_LATEX |= {
+    "²": "$^2$",
+    "·": r"$\cdot$",
+    "→": r"$\to$",
+    "µ": r"$\mu$",
+    "–": "--",
+    "\t": " ",
+    '"': "''",
+    "`": r"\`{}",
+}
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho -"
+_GREEK += " sigma tau upsilon phi chi psi omega"
+_LATEX |= {chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "-"}
+_LATEX["Δ"] = r"$\Delta$"
+# Beyond ASCII, pdflatex sets these with no extra package.
+_LATIN = re.compile("[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
+
+
+class Bold(str):
+    """A cell to be emphasised."""
 
 
 def cell(value: Any) -> str:
@@ -32,8 +61,10 @@ def cell(value: Any) -> str:
 
 
 def rounded(value: float, digits: int = 3) -> str:
-    """For reading, to so many significant digits; whole numbers stay whole."""
-    return f"{value:.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:.{digits}g}"
+    """For reading: so many significant digits, trailing zeros too. Whole numbers stay whole."""
+    if abs(value) < 1e9 and (value == round(value) or abs(value) >= 10 ** (digits - 1)):
+        return f"{value + 0.0:.0f}"
+    return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".")
 
 
 def mean_and_spread(row: dict[str, Any]) -> str:
@@ -75,26 +106,40 @@ def to_json(columns: Sequence[str], rows: Rows) -> str:
     return json.dumps(objects, indent=2, ensure_ascii=False, default=cell) + "\n"
 
 
+def markdown_text(value: Any) -> str:
+    """Escaped no more than a table needs, so that the source stays readable."""
+    text = re.sub(r"([\\`*_<>|&~$#]|\](?=[(\[:]))", r"\\\1", " ".join(cell(value).splitlines()))
+    return f"**{text}**" if isinstance(value, Bold) else text
+
+
+def latex_text(value: Any) -> str:
+    """Text that pdflatex sets as it is; a character that it has no glyph for is named by number."""
+    text = "".join(
+        _LATEX[c] if c in _LATEX else c if _LATIN.match(c) else f"(U+{ord(c):04X})"
+        for c in unicodedata.normalize("NFC", cell(value))
+    )
+    text = re.sub(r"(?<![\w$-])-(?=\d)", "$-$", text)
+    return rf"{{\bfseries\boldmath {text}}}" if isinstance(value, Bold) else text
+
+
 def to_markdown(columns: Sequence[str], rows: Rows) -> str:
     """A pipe table."""
-
-    def safe(value: Any) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(cell(value).splitlines()))
-
     rule = ["---:" if numeric else "---" for numeric in numeric_columns(columns, rows)]
-    lines = [map(safe, columns), rule, *(map(safe, row) for row in rows)]
+    lines = [map(markdown_text, columns), rule, *(map(markdown_text, row) for row in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def to_latex(columns: Sequence[str], rows: Rows) -> str:
-    """A booktabs tabular."""
+def to_latex(columns: Sequence[str], rows: Rows, notes: Sequence[str] = ()) -> str:
+    """A booktabs tabular, with any notes in small type beneath it."""
 
     def line(values: Sequence[Any]) -> str:
-        return " & ".join(cell(value).translate(str.maketrans(_LATEX)) for value in values) + r" \\"
+        # booktabs would read a bracket at the start of a row as an option of the rule above.
+        return re.sub(r"^\(", "{(}", " & ".join(map(latex_text, values))) + r" \\"
 
     align = "".join("r" if numeric else "l" for numeric in numeric_columns(columns, rows))
     head = [rf"\begin{{tabular}}{{{align}}}", r"\toprule", line(columns), r"\midrule"]
-    return "\n".join([*head, *map(line, rows), r"\bottomrule", r"\end{tabular}", ""])
+    foot = [rf"\par{{\footnotesize\raggedright {latex_text(note)}\par}}" for note in notes]
+    return "\n".join([*head, *map(line, rows), r"\bottomrule", r"\end{tabular}", *foot, ""])
 
 
 def numeric_columns(columns: Sequence[str], rows: Rows) -> list[bool]:

@@ -24,6 +24,7 @@ from .pages import (
     run,
     runs,
     sensors,
+    simulator,
 )
 
 _REFRESH_SECONDS = 3
@@ -38,7 +39,7 @@ def show() -> None:
     )
     experiments = [
         _page("Sensors", "sensors", sensors.show),
-        _page("Action orders", "action-orders", action_orders.show),
+        _page("Action orders", "action-orders", action_orders.show, simulator.show),
         _page("Fusion", "fusion", fusion.show),
     ]
     diagnostics = [
@@ -77,9 +78,15 @@ def _redraw_on_change(drawn: object) -> None:
         st.rerun()
 
 
-def _page(title: str, address: str, body: Callable[[Connection], None]) -> Any:
+def _page(
+    title: str,
+    address: str,
+    body: Callable[[Connection], None],
+    top: Callable[[], None] = lambda: None,
+) -> Any:
     def draw() -> None:
         st.header(title, anchor=False)
+        top()  # the part that needs no database
         drawn = _activity()
         try:
             with _database(str(locate())).read() as connection:

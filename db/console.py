@@ -1,7 +1,9 @@
 """Run a user's query on a connection that cannot write, under a deadline and a row limit."""
 
+import re
 import sqlite3
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,7 +13,13 @@ from typing import Any
 from worldlab.core.errors import InputError
 from worldlab.core.text import check_text
 
+from . import roles
 from .database import Database, connect_sqlite
+
+PRIVILEGED = (
+    "This query ran as a privileged role, which a read-only transaction does not hold back; "
+    "`worldlab db reader` sets up one that can only read."
+)
 
 _READING = {
     sqlite3.SQLITE_SELECT,
@@ -20,32 +28,67 @@ _READING = {
     sqlite3.SQLITE_RECURSIVE,
 }
 _ONLY_READS = "worldlab sql only reads; give it one SELECT statement."
+_MAX_VALUE_BYTES = 100_000_000
+# A parameter, or something in which a colon is not one: quotes, comments and casts.
+_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|::|:([A-Za-z_]\w*)""", re.S)
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`truncated` says that there were more rows than these."""
+    """`truncated`: there were more rows. `privileged`: it ran as a role that can do harm."""
 
     columns: list[str]
     rows: list[tuple[Any, ...]]
     truncated: bool
+    privileged: bool
 
 
-def query(database: Database, sql: str, max_rows: int, timeout_seconds: float) -> Answer:
-    """The answer, in the same Python types from either database."""
-    check_text("query", sql)
+def query(
+    database: Database,
+    sql: str,
+    max_rows: int,
+    timeout_seconds: float,
+    parameters: Mapping[str, Any] | None = None,
+) -> Answer:
+    """The answer, in the same Python types from either database. `:name` marks a parameter."""
+    path = database.location.path
+    sql, values = _numbered(check_text("query", sql), parameters or {}, "?" if path else "$")
     try:
-        if database.location.path:
-            columns, rows = _sqlite(database.location.path, sql, max_rows + 1, timeout_seconds)
+        if path:
+            columns, rows, privileged = (
+                *_sqlite(path, sql, values, max_rows + 1, timeout_seconds),
+                False,
+            )
         else:
-            columns, rows = _postgres(database, sql, max_rows + 1, timeout_seconds)
+            with closing(Database(roles.as_reader(database.location), read_only=True)) as reader:
+                columns, rows, privileged = _postgres(
+                    reader, sql, values, max_rows + 1, timeout_seconds
+                )
     except TimeoutError:
         raise InputError(
             f"The query was stopped after {timeout_seconds:g} s; --timeout raises that."
         ) from None
-    return Answer(
-        columns, [tuple(map(_plain, row)) for row in rows[:max_rows]], len(rows) > max_rows
-    )
+    shown = [tuple(map(_plain, row)) for row in rows[:max_rows]]
+    return Answer(columns, shown, len(rows) > max_rows, privileged)
+
+
+def _numbered(sql: str, parameters: Mapping[str, Any], mark: str) -> tuple[str, list[Any]]:
+    used: list[str] = []
+
+    def number(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        if match[1] not in parameters:
+            raise InputError(
+                f"The query needs a value for :{match[1]}; give --param {match[1]}=VALUE."
+            )
+        used.append(match[1])
+        return f"{mark}{len(used)}"
+
+    sql = _PARAMETER.sub(number, sql)
+    if unused := set(parameters) - set(used):
+        raise InputError(f"The query has no parameter :{min(unused)}.")
+    return sql, [parameters[name] for name in used]
 
 
 def _plain(value: Any) -> Any:
@@ -55,24 +98,24 @@ def _plain(value: Any) -> Any:
 
 
 def _sqlite(
-    path: Path, sql: str, limit: int, timeout_seconds: float
+    path: Path, sql: str, values: list[Any], limit: int, timeout_seconds: float
 ) -> tuple[list[str], list[Any]]:
     deadline = time.monotonic() + timeout_seconds
     with closing(connect_sqlite(path, read_only=True)) as connection:
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
         # A read-only file would still allow ATTACH and VACUUM INTO, which write other files.
         connection.set_authorizer(
             lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
         )
         connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
         try:
-            cursor = connection.execute(sql)
+            cursor = connection.execute(sql, values)
             rows = cursor.fetchmany(limit)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OverflowError) as error:
             if "interrupted" in str(error):
                 raise TimeoutError from None
-            denied = "authoriz" in str(error) or (
-                isinstance(error, sqlite3.ProgrammingError) and "one statement" in str(error)
-            )
+            denied = re.search("authoriz|one statement", str(error))
             raise InputError(
                 _ONLY_READS if denied else f"The query failed: {str(error).rstrip('.')}."
             ) from None
@@ -82,24 +125,26 @@ def _sqlite(
 
 
 def _postgres(
-    database: Database, sql: str, limit: int, timeout_seconds: float
-) -> tuple[list[str], list[Any]]:
+    database: Database, sql: str, values: list[Any], limit: int, timeout_seconds: float
+) -> tuple[list[str], list[Any], bool]:
     import psycopg
 
     with database.read() as connection:
+        privileged = roles.is_privileged(connection)
         connection.exec_driver_sql(
             f"SET LOCAL statement_timeout = {max(int(timeout_seconds * 1000), 1)}"
         )
         driver: Any = connection.connection.driver_connection
-        connection.detach()  # whatever the query sets or locks then goes with the connection
         try:
             # A server-side cursor takes one query only, and sends no more rows than are asked for.
-            with driver.cursor(name="console") as cursor:
-                rows = cursor.execute(sql).fetchmany(limit)
+            with psycopg.RawServerCursor(driver, "console") as cursor:
+                rows = cursor.execute(sql.encode(), values).fetchmany(limit)
                 columns = [column.name for column in cursor.description or ()]
         except psycopg.errors.QueryCanceled:
             raise TimeoutError from None
         except psycopg.Error as error:
             reason = error.diag.message_primary or str(error)
             raise InputError(f"The query failed: {database.location.scrub(reason)}.") from None
-    return columns, rows
+        # Before PostgreSQL 16, a read-only transaction may still create large objects.
+        connection.rollback()
+    return columns, rows, privileged

@@ -52,6 +52,14 @@ class Attempt:
         )
 
 
+_ATTEMPT = [runs.c["attempts" if name == "number" else name] for name in Attempt.__annotations__]
+
+
+def last_attempt(connection: Connection, run: int) -> Attempt:
+    """A run as its last worker saw it."""
+    return Attempt(*connection.execute(select(*_ATTEMPT).where(runs.c.id == run)).one())
+
+
 def among(ids: Collection[int]) -> ColumnElement[bool]:
     """Rows with these ids, written into the SQL, where there is no limit on their number."""
     return runs.c.id.in_(bindparam("ids", sorted(ids), expanding=True, literal_execute=True))
@@ -78,7 +86,6 @@ def claim(
         .with_for_update(skip_locked=True)
         .correlate(None)
     )
-    fields = [runs.c["attempts" if name == "number" else name] for name in Attempt.__annotations__]
     row = connection.execute(
         update(runs)
         .where(runs.c.id == oldest.scalar_subquery())
@@ -89,7 +96,7 @@ def claim(
             lease_expires_at=now(connection) + lease_seconds,
             error=None,
         )
-        .returning(*fields)
+        .returning(*_ATTEMPT)
     ).first()
     return Attempt(*row) if row else None
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, Select, Table, column, func, literal_column, select, table
+from sqlalchemy import Connection, Executable, Table, column, func, literal_column, select, table
 
 from worldlab.core.claims import Evidence
 from worldlab.core.errors import InputError, listing, unknown
@@ -20,12 +20,12 @@ Row: TypeAlias = dict[str, Any]
 _FLAGS = ("synthetic", "archived", "superseded", "git_dirty", "oracle", "enforced")
 
 
-def rows(connection: Connection, query: Select[Any]) -> list[Row]:
+def rows(connection: Connection, query: Executable) -> list[Row]:
     """The answer, with SQLite's 0 and 1 as booleans and a non-finite value as itself."""
     found = [dict(row) for row in connection.execute(query).mappings()]
     for row in found:
         row.update({flag: bool(row[flag]) for flag in _FLAGS if row.get(flag) is not None})
-        if "nonfinite" in row:
+        if "nonfinite" in row and "value" in row:
             row["value"] = join_value(row["value"], row["nonfinite"])
     return found
 
@@ -106,6 +106,11 @@ def results(connection: Connection, run: int) -> list[Row]:
         row | {"oracle": row["method"] in oracles, "level": row["level"] if row["axis"] else None}
         for row in _of_run(connection, schema.results, run)
     ]
+
+
+def unit_results(connection: Connection, run: int) -> list[Row]:
+    """A run's own unit results."""
+    return _of_run(connection, schema.unit_results, run)
 
 
 def evidence(config: Mapping[str, Any], found: list[Row]) -> Evidence:

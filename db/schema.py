@@ -23,6 +23,15 @@ from sqlalchemy import (
 )
 
 STATES = ("queued", "running", "succeeded", "failed", "cancelled", "lost")
+VIEWS = (
+    "v_runs",
+    "v_params",
+    "v_budgets",
+    "v_results",
+    "v_unit_results",
+    "v_seed_summary",
+    "v_curves",
+)
 
 metadata = MetaData(
     naming_convention={
@@ -211,6 +220,15 @@ datasets = Table(
     _required("sha256", _TEXT, ForeignKey("blobs.sha256")),
     _required("synthetic", Boolean),
     _required("shape"),
+    _required("owner"),
+    _required("created_at", Double),
+)
+
+queries = Table(
+    "queries",
+    metadata,
+    _key("name"),
+    _required("sql"),
     _required("owner"),
     _required("created_at", Double),
 )

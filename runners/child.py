@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 
 from worldlab.core import provenance
 from worldlab.db.location import VARIABLE
+from worldlab.db.roles import PASSWORD_VARIABLE
 
 from .job import Job, perform
 
@@ -41,7 +42,7 @@ def _detach(output: int, lifeline: int) -> None:
     os.setsid()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    for name in (VARIABLE, "PGPASSWORD"):
+    for name in (VARIABLE, PASSWORD_VARIABLE, "PGPASSWORD"):
         os.environ.pop(name, None)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(output, 1)

@@ -10,6 +10,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import everything
 from tests.support.programs import Postgres
 from worldlab.db.migrate import open_database
 from worldlab.runners.cli import main
@@ -78,3 +79,21 @@ def test_data():
     if not os.environ.get("WORLDLAB_TEST_DATA"):
         pytest.skip("WORLDLAB_TEST_DATA does not name a folder of reference data")
     return Path(__file__).parents[1] / os.environ["WORLDLAB_TEST_DATA"]
+
+
+@pytest.fixture(scope="session")
+def full_sqlite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("full")
+    return everything.fill(str(folder / "lab.db"), folder)
+
+
+@pytest.fixture(scope="session")
+def full_postgresql(postgres, tmp_path_factory):
+    return everything.fill(postgres.new_database(), tmp_path_factory.mktemp("full"))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def full(request, monkeypatch):
+    """A database of each kind that has a study of every experiment. Only read it."""
+    monkeypatch.setenv("WORLDLAB_DB", where := request.getfixturevalue(f"full_{request.param}"))
+    return where

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from worldlab.core.records import Metric as Metric
     from worldlab.core.records import Result as Result
     from worldlab.runners.evaluate import evaluate as evaluate
+    from worldlab.runners.lab import open as open
 
 __version__ = "0.1.0"
 
@@ -39,6 +40,7 @@ _HOMES = {
     "core.models.protocols": ["Compiler", "Encoder", "Executor", "Trainable", "WorldModel"],
     "core.records": ["Artifact", "CurvePoint", "Metric", "Result"],
     "runners.evaluate": ["evaluate"],
+    "runners.lab": ["open"],
 }
 
 

@@ -34,7 +34,7 @@ def seed_marks(
         "label:N",
         title=None,
         scale=alt.Scale(domain=rows),
-        axis=alt.Axis(labelLimit=260, grid=True),
+        axis=alt.Axis(labelLimit=420, grid=True),
     )
     colour = colours("method", methods, grey, legend=False)
     mean = alt.Tooltip("value:Q", title="mean", format=".4g")

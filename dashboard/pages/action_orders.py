@@ -12,14 +12,12 @@ from worldlab.db.summary import Variant
 from .. import study, widgets
 from ..charts.lines import lines
 from ..charts.seeds import along, seed_marks
-from . import simulator
 
 _NEAREST = "nearest-program"
 
 
 def show(connection: Connection) -> None:
-    """The simulator, each executor's error, one entity's trajectories, and the budget curve."""
-    simulator.show()
+    """Each executor's error, one entity's trajectories, and the budget curve."""
     st.divider()
     summary = study.pick(connection, "action-order")
     if summary is None:

@@ -121,7 +121,7 @@ def _sweep(
         rows["mean steps hidden"] = (lengths["value"] * lengths["n"]).groupby(
             lengths["level"]
         ).sum() / rows["gaps, all seeds"]
-    table = pd.DataFrame(rows).T.map(rounded).rename(columns=rounded)
+    table = pd.DataFrame(rows).T.map(rounded).rename(columns="{:g}".format)
     st.container(key=f"{axis}-counts").dataframe(
         table, column_config={str(name): {"width": 34} for name in table}
     )

@@ -101,6 +101,7 @@ def _create_tables() -> None:
     _table("blob_chunks", {"sha256": TEXT, "position": INT}, {"data": BYTES}, links=of_blob)
     _table("artifacts", run | {"name": TEXT}, {"sha256": TEXT}, links=of_run | of_blob)
     _table("saved_states", run | {"position": INT}, {"data": BYTES}, links=of_run)
+    _table("queries", {"name": TEXT}, _texts("sql owner") | {"created_at": REAL})
     _table(
         "datasets",
         {"id": ID},

@@ -12,7 +12,7 @@ import typer
 import worldlab
 from worldlab.core.errors import InputError
 
-from . import browse, data, running, serve
+from . import browse, data, paper, queries, running, serve
 from .options import Db
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -24,9 +24,15 @@ app.command()(browse.experiments)
 app.command()(browse.runs)
 app.command()(browse.show)
 app.command()(browse.logs)
-app.command()(browse.sql)
+app.command()(queries.sql)
+app.command()(paper.table)
+app.command()(paper.compare)
+app.command()(paper.claims)
+app.command()(paper.report)
+app.command()(paper.reproduce)
 app.command()(serve.dashboard)
 app.add_typer(data.app, name="data")
+app.add_typer(queries.db_app, name="db")
 
 
 @app.callback(invoke_without_command=True)

@@ -1,4 +1,4 @@
-"""The commands that only read: `experiments`, `runs`, `show`, `logs` and `sql`."""
+"""The commands that only read: `experiments`, `runs`, `show` and `logs`."""
 
 import sys
 from typing import Annotated
@@ -91,26 +91,3 @@ def logs(run: Run, db: Db = None) -> None:
     sys.stdout.write(text)
     if not text:
         note("The run has printed nothing.")
-
-
-def sql(
-    query: Annotated[str, Argument(metavar="QUERY", help="One SELECT over the v_ views.")],
-    form: Format = "table",
-    limit: Annotated[
-        int, Option(min=1, max=10**9, metavar="N", help="At most so many rows.")
-    ] = 10_000,
-    timeout: Annotated[
-        float, Option(min=0.01, max=86_400, metavar="SECONDS", help="Stop after so long.")
-    ] = 30,
-    db: Db = None,
-) -> None:
-    """Run a read-only query."""
-    from worldlab.db import console
-    from worldlab.db.migrate import open_database
-
-    from . import output
-
-    answer = console.query(open_database(db), query, limit, timeout)
-    output.table(answer.columns, answer.rows, form)
-    if answer.truncated:
-        output.note(f"The answer was cut at {limit:,} rows; --limit raises that.")

@@ -1,17 +1,24 @@
-"""Experiments and runs, laid out for a terminal."""
+"""Experiments, runs and comparisons, laid out for a terminal."""
 
+import sys
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection
 
+from worldlab.core.analysis import render
+from worldlab.core.analysis.compare import Comparison
 from worldlab.core.config import documented, flatten, spell
 from worldlab.core.experiment import Experiment
 from worldlab.core.formats import rounded
 from worldlab.db import labels, read
 from worldlab.db.read import Row
+from worldlab.runners.reproduce import Reproduction
 
 from . import output
+
+_MOST_DIFFERENCES = 30
 
 
 def experiment(described: Experiment[Any]) -> None:
@@ -96,3 +103,78 @@ def run(connection: Connection, row: Row) -> None:
     if row["traceback"]:
         output.heading("Traceback")
         output.out.print(output.plain(row["traceback"]))
+
+
+def comparison(found: Comparison, names: tuple[str, str], form: str) -> None:
+    """The fairness check first, then what differs in the configs, then the numbers."""
+    verdict = found.unfair or ["The two had the same information, training effort and data."]
+    if form in ("csv", "json"):
+        about = {"by": found.by, "unfair": " ".join(found.unfair), "notes": " ".join(found.notes)}
+        tidy = [asdict(row) | about for row in found.differences]
+        output.records(list(tidy[0]), tidy, form)
+        return
+
+    def short(value: float | None) -> str:
+        return "" if value is None else rounded(value)
+
+    header = [
+        "config",
+        "method",
+        "measure",
+        "A",
+        "B",
+        "A − B",
+        "95% interval",
+        "p",
+        "Holm",
+        "P(A better)",
+        "n",
+    ]
+    rows = [
+        [
+            row.config,
+            row.method,
+            " ".join(filter(None, [row.metric, row.split, labels.place(vars(row))])),
+            *map(short, (row.a, row.b, row.difference)),
+            ""
+            if row.low is None or row.high is None
+            else render.interval_text((row.low, row.high), 3),
+            *map(short, (row.p, row.p_holm, row.p_better)),
+            row.n,
+        ]
+        for row in found.differences
+    ]
+    used = [index for index in range(len(header)) if any(row[index] for row in rows)]
+    header, rows = [header[i] for i in used], [[row[i] for i in used] for row in rows]
+    who = f"A is {names[0]}; B is {names[1]}."
+    changes = [f"{key}: {a or 'unset'} against {b or 'unset'}" for key, a, b in found.settings]
+    if form != "table":
+        sys.stdout.write(
+            render.with_notes(form, header, rows, [who, *verdict, *changes, *found.notes])
+        )
+        return
+    output.lines([who])
+    output.heading("Not a like-for-like comparison" if found.unfair else "Fair")
+    output.lines(verdict)
+    if changes:
+        output.heading("Configs differ")
+        output.lines(changes)
+    output.lines([""])
+    output.table(header, rows)
+    output.lines(["", *found.notes])
+
+
+def reproduction(found: Reproduction) -> None:
+    """The verdict, the first differences in numbers, and every one in the environment."""
+    if not found.numbers:
+        output.lines([f"All {found.compared:,} stored numbers came out the same."])
+    else:
+        output.lines([f"{len(found.numbers):,} numbers differ, of {found.compared:,} stored."])
+        output.table(["result", "stored", "now"], found.numbers[:_MOST_DIFFERENCES])
+    if found.artifacts:
+        output.lines([f"Artifacts that differ: {', '.join(found.artifacts)}."])
+    output.lines(
+        ["The environment differs:" if found.environment else "The environment is the same."]
+    )
+    if found.environment:
+        output.table(["what", "then", "now"], found.environment)

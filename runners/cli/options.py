@@ -30,3 +30,7 @@ Set = Annotated[
 Seeds = Annotated[str | None, Option(metavar="0,1,2", help="One run for each.")]
 StudyName = Annotated[str | None, Option(metavar="NAME", help="The study that the runs join.")]
 Force = Annotated[bool, Option("--force", help="Run anew what the study already has.")]
+Allow = Annotated[
+    list[str] | None,
+    Option(metavar="MODULE", help="A module or package that configs may name; repeatable."),
+]

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -22,14 +22,20 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap
 
 def plain(value: Any, style: str = "") -> Text:
     """A value with no control character that a terminal would obey."""
-    if isinstance(value, Text):
-        return value
+    if isinstance(value, formats.Bold):  # starred too, since a pipe drops the style
+        return plain(f"{value} *", "bold")
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", formats.cell(value)), style)
 
 
 def note(text: str) -> None:
     """A line on stderr."""
     err.print(plain(text))
+
+
+def lines(texts: Iterable[str]) -> None:
+    """Sentences on stdout."""
+    for text in texts:
+        out.print(plain(text))
 
 
 def heading(text: str) -> None:

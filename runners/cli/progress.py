@@ -1,7 +1,8 @@
 """Progress bars for a worker, and a line for each run that ends."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
@@ -68,14 +69,17 @@ class _Bars(Observer):
         output.note(text)
 
 
+@contextmanager
+def bars(total: int | None) -> Iterator[Observer]:
+    """Progress bars for the length of the block, where stderr is a terminal."""
+    observer = _Bars(total)
+    with observer.bars if output.err.is_terminal else nullcontext():
+        yield observer
+
+
 def work(database: Database, settings: Settings, total: int | None = None) -> Worker:
     """Run a worker to its end under progress bars."""
-    observer = _Bars(total)
-    worker = Worker(database, settings, observer)
-    observer.bars.start()
-    try:
+    with bars(total) as observer:
+        worker = Worker(database, settings, observer)
         worker.run()
-    finally:
-        if not observer.bars.disable:
-            observer.bars.stop()
     return worker

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from .options import Db, Device, Force, Jobs, Preset, Seeds, Set, StudyName, Target
+from .options import Allow, Db, Device, Force, Jobs, Preset, Seeds, Set, StudyName, Target
 
 if TYPE_CHECKING:
     from worldlab.db.database import Database
@@ -64,10 +64,7 @@ def worker(
         ),
     ] = 60,
     device: Device = "auto",
-    allow: Annotated[
-        list[str] | None,
-        Option(metavar="MODULE", help="A module or package that configs may name; repeatable."),
-    ] = None,
+    allow: Allow = None,
     db: Db = None,
 ) -> None:
     """Run whatever is queued."""

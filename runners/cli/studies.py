@@ -73,7 +73,7 @@ def complete(
     if brief:
         _print_tally(summaries)
     for summary in () if brief else summaries:
-        _print_summary(summary)
+        print_summary(summary)
     for run in unfinished:
         output.note(f"Run {run['run_id'][:8]} (seed {run['seed']}) {run['status']}: {run['error']}")
     return 1 if unfinished else 0
@@ -92,7 +92,8 @@ def _print_tally(summaries: Sequence[Summary]) -> None:
     output.table(["study", "config", "dataset", "claims: hold", "fail", "open"], rows)
 
 
-def _print_summary(summary: Summary) -> None:
+def print_summary(summary: Summary, *, headlines: bool = True) -> None:
+    """One config: its headline results over seeds, then its claims."""
     variant = summary.variant
     data = f" on {variant.dataset}" if variant.dataset else ""
     marks = "".join(
@@ -101,8 +102,17 @@ def _print_summary(summary: Summary) -> None:
     output.heading(f"{variant.study}: {variant.experiment}{data}{marks}")
     if summary.unfinished:
         output.out.print(f"No results for seeds {', '.join(map(str, summary.unfinished))}.")
-    if not summary.headlines:
-        return
+    if headlines and summary.headlines:
+        _print_headlines(summary)
+    for each in summary.judgements:
+        verdict = output.plain(f"{each.verdict:<15}", _VERDICT_STYLES[each.verdict])
+        published = f"published: {each.claim.published}" if each.claim.published else ""
+        output.out.print(verdict + output.plain(each.claim.statement))
+        for line in filter(None, [each.evidence, published]):
+            output.out.print(output.plain(" " * 15 + line, "dim"))
+
+
+def _print_headlines(summary: Summary) -> None:
     splits = len({row["split"] for row in summary.headlines}) > 1
     output.table(
         ["method", "metric", "condition", "mean ± sd", "seeds"],
@@ -117,11 +127,4 @@ def _print_summary(summary: Summary) -> None:
             for row in summary.headlines
         ],
     )
-    if summary.judgements:
-        output.out.print()
-    for each in summary.judgements:
-        verdict = output.plain(f"{each.verdict:<15}", _VERDICT_STYLES[each.verdict])
-        published = f"published: {each.claim.published}" if each.claim.published else ""
-        output.out.print(verdict + output.plain(each.claim.statement))
-        for line in filter(None, [each.evidence, published]):
-            output.out.print(output.plain(" " * 15 + line, "dim"))
+    output.out.print()

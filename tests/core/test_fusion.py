@@ -117,7 +117,17 @@ def test_one_executor_serves_a_sweep_and_a_weak_one_is_called_out(cli, db):
     assert runs == [("action-order", 1, 0), ("fusion", 3, 1)]
     assert "fails          The frozen executor passes the gate" in summary
     assert "lacks evidence Diagonal" not in summary
-    alone = cli("run", "fusion", "--study", "alone", *SMALL, "--set", "memory=4").out
+    alone = cli(
+        "run",
+        "fusion",
+        "--study",
+        "alone",
+        *SMALL,
+        "--preset=paper",
+        "--seeds=0",
+        "--set=belief=full",
+        "--set=training=joint",
+    ).out
     assert "the study has no run with belief" in alone
     assert ask(db, "SELECT count(*) FROM v_runs WHERE experiment = 'action-order'") == [(1,)]
 

@@ -8,7 +8,9 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+import worldlab
 from tests.support.data import ask, result, store
+from tests.support.programs import until
 from worldlab import Bundle, CurvePoint
 from worldlab.dashboard.charts.curves import thin
 from worldlab.dashboard.server.launch import serve
@@ -16,7 +18,16 @@ from worldlab.db.location import locate
 
 pytestmark = pytest.mark.slow
 
-PAGES = ["runs", "run", "sensors"]
+CHARTS = {
+    "sensors": ["distances", "responses", "accuracy"],
+    "action-orders": ["simulator", "errors", "order-AB", "order-BA", "budget"],
+    "fusion": ["beliefs", "errors"],
+    "probe": ["position", "velocity", "use"],
+    "permanence": ["trajectory", "horizon", "half_width", "switch_rate", "memory"],
+    "constraints": ["residuals", "energy_ratio_residual", "trajectory_error", "violation_rate"],
+    "intervention": ["slopes", "coupling", "interventional_mse"],
+}
+PAGES = ["runs", "run", *CHARTS]
 
 
 def marks(page, chart, label=""):
@@ -41,6 +52,47 @@ def test_the_sensors_page_draws_the_twenty_cy101_objects(cli, db, test_data, vis
     expect(page.get_by_test_id("stMetric").nth(1)).to_contain_text(
         re.compile(r"within a group.*1\.[012]", re.S)
     )
+
+
+def test_every_chart_of_every_experiment_has_marks(full, visit):
+    for address, charts in CHARTS.items():
+        page = visit(address)
+        for chart in charts:
+            expect(marks(page, chart, ":").first).to_be_attached()
+    expect(marks(visit("fusion"), "errors", "seed:")).to_have_count(6 * 2)
+    expect(page.locator(".st-key-blindness").get_by_text("blind")).to_have_count(2)
+
+
+def test_the_simulator_follows_its_sliders_and_programs(visit):
+    page = visit("action-orders")
+    expect(page.get_by_text("Comes to rest at x = 0.200")).to_be_visible()
+    picture = page.get_by_test_id("stImage").first
+    still = picture.screenshot()
+    until(lambda: picture.screenshot() != still, 20)
+    page.get_by_label("Second program").fill("a")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Comes to rest at x = 0.991")).to_be_visible()
+    expect(visit("action-orders?k=3&c=1.2&fy=0.8").get_by_text("x = 0.469")).to_be_visible()
+    expect(visit("action-orders?first=AX").get_by_test_id("stAlert").first).to_contain_text(
+        "letters A, B and R"
+    )
+
+
+def test_a_users_oracle_is_marked_and_their_experiment_has_its_claims(cli, visit):
+    class Peek:
+        reads = ("true_state",)
+
+        def track(self, data):
+            return data["true_state"][..., :2]
+
+    worldlab.evaluate("permanence", Peek(), config={"learned": {"updates": 0}})
+    page = visit("permanence")
+    mark = marks(page, "switch_rate", "oracle: true").and_(
+        marks(page, "switch_rate", "Peek (oracle)")
+    )
+    expect(mark).to_have_attribute("stroke", "#8C8C8C")
+    cli("run", "toy")
+    expect(visit("run").get_by_text("It is positive")).to_be_visible()
 
 
 def test_a_link_keeps_the_swapped_in_entity(cli, visit):

@@ -1,0 +1,130 @@
+"""Write a report's folder, or check one against the database."""
+
+import json
+from collections.abc import Mapping
+from html import escape
+from pathlib import Path
+
+import altair as alt
+import pandas as pd
+from sqlalchemy import Connection
+
+from worldlab.core.analysis import render
+from worldlab.core.analysis.table import Grid
+from worldlab.core.errors import InputError
+from worldlab.core.formats import Bold, cell
+from worldlab.db import labels
+
+from ..charts.seeds import seed_marks
+from .contents import MANIFEST, Sheet, manifest, sheets, table_files
+
+_STYLE = """body{font:15px/1.45 system-ui,sans-serif;margin:2em auto;max-width:70em;padding:0 1em}
+table{border-collapse:collapse;border-block:2px solid}th{border-bottom:1px solid;text-align:left}
+td,th{padding:.2em .7em;vertical-align:top}div{overflow-x:auto}
+p{color:#555;font-size:.88em;margin:.3em 0}
+h2{margin-top:2em;font-size:1.15em}svg{margin-top:1em;max-width:100%;height:auto}"""
+
+
+def write(connection: Connection, study: str, folder: Path) -> list[str]:
+    """Replace any earlier report there, and give the names of the files written."""
+    earlier = _earlier(folder, study)
+    found = sheets(connection, study)
+    files = {name: text.encode() for name, text in table_files(found).items()}
+    for sheet in found:
+        if sheet.grid:
+            files |= {
+                f"figures/{sheet.name}.{kind}": data
+                for kind, data in _figure(sheet.title, sheet.grid).items()
+            }
+    files["index.html"] = _page(study, found, files).encode()
+    files[MANIFEST] = manifest(connection, study, found, list(files)).encode()
+    try:
+        # The manifest goes first, so that a folder left half written is still known as a report.
+        for name in [MANIFEST, *files]:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(files[name])
+        for name in set(earlier) - set(files):
+            (folder / name).unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None
+    return list(files)
+
+
+def check(connection: Connection, study: str, folder: Path) -> list[str]:
+    """A sentence for each table that is not what the database now gives."""
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} holds no report; write one without --check first.")
+    wanted = table_files(sheets(connection, study))
+    gone = [n for n in _earlier(folder, study) if n.startswith("tables/") and n not in wanted]
+    faults = [f"{name} is no longer part of the study." for name in gone]
+    for name, text in wanted.items():
+        if not (folder / name).is_file():
+            faults.append(f"{name} is missing.")
+        # Git may change a text file's line ends, which changes no number.
+        elif (folder / name).read_bytes().splitlines() != text.encode().splitlines():
+            faults.append(f"{name} no longer matches the database.")
+    return faults
+
+
+def _earlier(folder: Path, study: str) -> list[str]:
+    """The tables and figures of the report that is there. Any other folder is left alone."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return []
+    try:
+        before = json.loads((folder / MANIFEST).read_bytes())
+        names, theirs = list(before["files"]), before["study"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{folder} exists and is not a report; choose another with --out."
+        ) from None
+    if theirs != study:
+        raise InputError(f"{folder} is the report of {theirs!r}; choose another with --out.")
+    return [n for n in map(str, names) if str(Path(n).parent) in ("tables", "figures")]
+
+
+def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
+    import vl_convert
+
+    header, rows = render.wide(grid)
+    heads = dict(zip(grid.columns, header[len(grid.row_keys) :], strict=True))
+    names = {at: row[: len(at)] for at, row in zip(grid.rows, rows, strict=True)}
+    marks = [
+        {
+            **row,
+            "label": " · ".join(
+                filter(None, [heads[across] if len(heads) > 1 else "", *names[at]])
+            ),
+        }
+        for across in grid.columns
+        for at in grid.rows
+        for _, row in (grid.cells[at, across].members if (at, across) in grid.cells else ())
+    ]
+    frame = pd.DataFrame(marks)
+    data = ", ".join(sorted({labels.dataset(mark) for mark in marks}))
+    if diverged := int(frame["nonfinite"].notna().sum()):
+        data += f"; not drawn: {diverged} values that are not finite"
+    oracles = list(frame.loc[frame["oracle"], "method"].unique())
+    chart = seed_marks(frame, list(frame["method"].unique()), axis, data, grey=oracles)
+    sized = chart.properties(width=460)
+    with alt.data_transformers.disable_max_rows():
+        spec = sized.to_dict()
+    return {
+        "svg": vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode(),
+        "pdf": vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[]),
+        "png": vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[]),
+    }
+
+
+def _page(study: str, found: list[Sheet], files: Mapping[str, bytes]) -> str:
+    def row(values: list[object], tag: str) -> str:
+        texts = (f"<b>{escape(v)}</b>" if isinstance(v, Bold) else escape(cell(v)) for v in values)
+        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
+
+    parts = [f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study)}</title>']
+    parts += [f"<style>{_STYLE}</style><h1>{escape(study)}</h1>"]
+    for sheet in sorted(found, key=lambda sheet: sheet.name != "claims"):
+        parts += [f"<h2>{escape(sheet.title)}</h2><div><table>", row(list(sheet.columns), "th")]
+        parts += [*(row(each, "td") for each in sheet.rows), "</table></div>"]
+        parts += [f"<p>{escape(note)}</p>" for note in sheet.notes]
+        parts.append(files.get(f"figures/{sheet.name}.svg", b"").decode())
+    return "\n".join([*parts, "</html>\n"])

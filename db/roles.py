@@ -1,0 +1,84 @@
+"""The PostgreSQL role that users' queries run as."""
+
+import os
+from typing import Any
+
+from sqlalchemy import Connection, text
+
+from worldlab.core.errors import InputError
+
+from .database import Database
+from .location import Location
+from .migrate import VERSION_TABLE
+from .schema import VIEWS, metadata
+
+ROLE_VARIABLE = "WORLDLAB_READER"
+PASSWORD_VARIABLE = "WORLDLAB_READER_PASSWORD"
+
+# A read-only transaction stops none of these from reading files or running programs.
+_PRIVILEGED = text("""
+SELECT EXISTS (
+    SELECT 1 FROM pg_roles
+    WHERE pg_has_role(coalesce(CAST(:role AS name), session_user), oid, 'MEMBER')
+      AND (rolsuper OR rolreplication OR rolcreaterole OR rolname IN (
+          'pg_read_server_files', 'pg_write_server_files', 'pg_execute_server_program',
+          'pg_signal_backend')))""")
+
+
+def is_privileged(connection: Connection, role: str | None = None) -> bool:
+    """Whether the role, by default the connection's, can act outside the tables."""
+    return bool(connection.scalar(_PRIVILEGED, {"role": role}))
+
+
+def as_reader(location: Location) -> Location:
+    """The same database, entered as the role that WORLDLAB_READER names, if it names one.
+
+    It takes a login of its own, since a query can undo SET ROLE.
+    """
+    role = os.environ.get(ROLE_VARIABLE)
+    if location.url is None or not role:
+        return location
+    url = location.url.difference_update_query(["user", "password"])
+    return Location(url=url._replace(username=role, password=os.environ.get(PASSWORD_VARIABLE)))
+
+
+def set_up_reader(database: Database, role: str, password: str | None) -> None:
+    """Create the role if need be, and let it read worldlab's tables and views and nothing else."""
+    from psycopg import sql
+
+    with database.write() as connection:
+        driver: Any = connection.connection.driver_connection
+        name = sql.Identifier(role)
+
+        def execute(statement: str, *parts: Any) -> None:
+            connection.exec_driver_sql(
+                sql.SQL(statement).format(*parts).as_string(driver).replace("%", "%%")
+            )
+
+        if not connection.scalar(text("SELECT 1 FROM pg_roles WHERE rolname = :r"), {"r": role}):
+            execute("CREATE ROLE {} LOGIN", name)
+        writes = text("SELECT has_table_privilege(:r, 'runs', 'INSERT, UPDATE, DELETE')")
+        if is_privileged(connection, role) or connection.scalar(writes, {"r": role}):
+            raise InputError(f"The role {role!r} can do more than read; choose another name.")
+        if password:  # hashed here, so that it is in no server log
+            hashed = driver.pgconn.encrypt_password(password.encode(), role.encode()).decode()
+            execute("ALTER ROLE {} PASSWORD {}", name, sql.Literal(hashed))
+        place, schema = connection.execute(
+            text("SELECT current_database(), current_schema()")
+        ).one()
+        readable = sql.SQL(", ").join(
+            map(sql.Identifier, [*metadata.tables, VERSION_TABLE, *VIEWS])
+        )
+        execute("GRANT CONNECT ON DATABASE {} TO {}", sql.Identifier(place), name)
+        execute("GRANT USAGE ON SCHEMA {} TO {}", sql.Identifier(schema), name)
+        execute("GRANT SELECT ON {} TO {}", readable, name)
+        for setting, value in (
+            ("default_transaction_read_only", sql.SQL("on")),
+            ("search_path", sql.Identifier(schema)),
+        ):
+            execute(
+                f"ALTER ROLE {{}} IN DATABASE {{}} SET {setting} = {{}}",
+                name,
+                sql.Identifier(place),
+                value,
+            )

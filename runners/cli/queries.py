@@ -1,0 +1,125 @@
+"""`sql`, and `db reader`, which sets up the role that it runs as."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from worldlab.core.errors import InputError
+
+from .options import Db, Format
+
+db_app = typer.Typer(help="Look after the database.", rich_markup_mode=None)
+
+_MAX_QUERY_BYTES = 1_000_000
+
+
+def sql(
+    query: Annotated[
+        str | None, Argument(metavar="[QUERY]", help="One SELECT over the v_ views.")
+    ] = None,
+    file: Annotated[Path | None, Option(metavar="PATH", help="Read the query from a file.")] = None,
+    named: Annotated[
+        str | None, Option(metavar="NAME", help="Run a shipped or saved query.")
+    ] = None,
+    params: Annotated[
+        list[str] | None,
+        Option("--param", metavar="NAME=VALUE", help="A value for :NAME; repeatable."),
+    ] = None,
+    save: Annotated[
+        str | None, Option(metavar="NAME", help="Keep the query in the database, if it runs.")
+    ] = None,
+    listing: Annotated[bool, Option("--list", help="List the named queries.")] = False,
+    show: Annotated[bool, Option("--print", help="Print the query, and do not run it.")] = False,
+    form: Format = "table",
+    limit: Annotated[
+        int, Option(min=1, max=10**9, metavar="N", help="At most so many rows.")
+    ] = 10_000,
+    timeout: Annotated[
+        float, Option(min=0.01, max=86_400, metavar="SECONDS", help="Stop after so long.")
+    ] = 30,
+    db: Db = None,
+) -> None:
+    """Run a read-only query."""
+    from worldlab.core.text import read_text
+    from worldlab.db import console
+    from worldlab.db import named as stored
+    from worldlab.db.migrate import open_database
+
+    from . import output
+
+    if sum(map(bool, (query is not None, file, named, listing))) != 1:
+        raise InputError("Give one of a QUERY, --file, --named or --list.")
+    database = open_database(db)
+    with database.read() as connection:
+        if listing:
+            rows = [
+                [q.name, q.owner or "worldlab", q.about] for q in stored.every(connection).values()
+            ]
+            output.table(["name", "owner", "about"], rows, form)
+            return
+        text = (
+            stored.find(connection, named).sql
+            if named
+            else read_text(file, _MAX_QUERY_BYTES)
+            if file
+            else query or ""
+        )
+    if show:
+        sys.stdout.write(text)
+        return
+    answer = console.query(database, text, limit, timeout, dict(map(_parameter, params or ())))
+    if save is not None:
+        with open_database(db, create=True).write() as connection:
+            stored.save(connection, save, text)
+        output.note(f"Saved as {save}.")
+    output.table(answer.columns, answer.rows, form)
+    if answer.truncated:
+        output.note(f"The answer was cut at {limit:,} rows; --limit raises that.")
+    if answer.privileged:
+        output.note(f"Warning: {console.PRIVILEGED}")
+
+
+def _parameter(setting: str) -> tuple[str, Any]:
+    """A number or "quoted text" as in JSON; anything else is text, so 007 stays 007."""
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise InputError(f"Expected --param NAME=VALUE, but got {setting!r}.")
+    typed = re.fullmatch(
+        r'-?(0|[1-9]\d{0,17})(\.\d+)?([eE][+-]?\d{1,2})?|"[^"\\]*"', value, re.ASCII
+    )
+    return name, json.loads(value, strict=False) if typed else value
+
+
+@db_app.command()
+def reader(
+    role: Annotated[
+        str, Option(metavar="NAME", help="The role to create or bring up to date.")
+    ] = "worldlab_reader",
+    db: Db = None,
+) -> None:
+    """Set up a PostgreSQL role that can only read. Its password is WORLDLAB_READER_PASSWORD."""
+    from worldlab.db import roles
+    from worldlab.db.location import locate
+    from worldlab.db.migrate import open_database
+
+    from .output import note
+
+    if locate(db).path:
+        raise InputError("SQLite has no roles and needs none: `worldlab sql` opens it read-only.")
+    if (
+        not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", role)
+        or role.startswith("pg_")
+        or role in ("public", "none")
+    ):
+        raise InputError(f"Expected a role such as worldlab_reader, but got {role!r}.")
+    password = os.environ.get(roles.PASSWORD_VARIABLE)
+    roles.set_up_reader(open_database(db, create=True), role, password)
+    note(f"The role {role} can read. Set {roles.ROLE_VARIABLE}={role} to run queries as it.")
+    if not password:
+        note(f"Its password was left as it is, since {roles.PASSWORD_VARIABLE} is not set.")

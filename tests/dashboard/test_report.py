@@ -1,0 +1,140 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.data import ask, result, store
+from tests.support.everything import STUDIES
+from tests.support.programs import missing
+from worldlab.db.named import shipped
+from worldlab.db.schema import VIEWS
+
+pytestmark = pytest.mark.slow
+
+AWKWARD = [
+    "a_b&c%",
+    "optim.lr",
+    "mse[0]",
+    "a:b",
+    "acc@1",
+    "[x]",
+    "(x)",
+    "*",
+    "\\end{tabular}$#^~",
+    "<b>é λ 筷 😀",
+]
+
+
+def program(name):
+    return shutil.which(name) or missing(f"{name} is not installed")
+
+
+def compile_latex(tables):
+    body = "\n\n\\newpage\n".join(tables)
+    Path("paper.tex").write_text(
+        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
+    )
+    done = subprocess.run(
+        [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"],
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    assert done.returncode == 0, done.stdout[-1500:]
+
+
+def contents(folder):
+    return {str(file.relative_to(folder)): file.read_bytes() for file in Path(folder).rglob("*.*")}
+
+
+def test_every_view_and_shipped_query_answers_alike_on_both_databases(
+    cli, full_sqlite, full_postgresql
+):
+    local = {"run_id", "upstream_run_id", "created_at", "duration_s", "peak_memory_mb"}
+    queries = {view: [f"SELECT * FROM {view}", "--limit", "999999"] for view in VIEWS}
+    for name, arguments in (queries | {q.name: ["--named", q.name] for q in shipped()}).items():
+        answers = []
+        for db in (full_sqlite, full_postgresql):
+            rows = json.loads(cli("sql", *arguments, "--format", "json", "--db", db).out)
+            rows = [{key: value for key, value in row.items() if key not in local} for row in rows]
+            inexact = ("mean", "std")
+            answers.append(
+                sorted(rows, key=lambda row: str([v for k, v in row.items() if k not in inexact]))
+                if name in VIEWS
+                else rows
+            )
+        assert answers[0], name
+        for ours, theirs in zip(*answers, strict=True):
+            close = {
+                k: pytest.approx(v, rel=1e-9) for k, v in theirs.items() if isinstance(v, float)
+            }
+            assert ours == theirs | close, name
+
+
+def test_shipped_queries_run_in_the_databases_own_shells(cli, full):
+    shell = (
+        [program("psql"), "-XAtv", "ON_ERROR_STOP=1", full]
+        if "://" in full
+        else [program("sqlite3"), "-bail", full]
+    )
+    for query in shipped():
+        sql = cli("sql", "--named", query.name, "--print").out
+        printed = subprocess.run(
+            shell, input=sql, capture_output=True, text=True, check=True
+        ).stdout
+        assert len(printed.splitlines()) == len(ask(full, sql))
+
+
+def test_the_report_of_every_experiment_compiles(cli, full_sqlite):
+    for study in STUDIES:
+        cli("report", study, "--db", full_sqlite)
+    tables = sorted(Path("reports").glob("*/tables/*.tex"))
+    assert {f"query-{query.name}" for query in shipped()} <= {file.stem for file in tables}
+    compile_latex([file.read_text() for file in tables])
+
+
+def test_awkward_names_an_empty_cell_and_a_tie_compile(cli, database):
+    for seed in (0, 1):
+        results = [result(-1e-7 * seed, method=name, metric=AWKWARD[0]) for name in AWKWARD]
+        store(database, [*results, result(1.0, method=AWKWARD[0])], seed, study=AWKWARD[-1])
+    table = cli("table", AWKWARD[-1], "--format", "latex").out
+    assert (table.count(r"\bfseries"), r"&  \\" in table) == (len(AWKWARD), True)
+    compile_latex([table, cli("sql", "SELECT method FROM v_results", "--format", "latex").out])
+    cli("report", AWKWARD[-1], "--out", "out")
+    assert "<b>é" not in Path("out/index.html").read_text()
+
+
+def test_a_report_repeats_byte_for_byte_until_the_database_changes(cli, db):
+    cli("run", "toy", "--seeds", "0,1,2")
+    cli("report", "toy")
+    first = contents("reports/toy")
+    cli("report", "toy", "--out", "again")
+    assert {n: d for n, d in contents("again").items() if not n.endswith(".pdf")} == {
+        n: d for n, d in first.items() if not n.endswith(".pdf")
+    }
+    assert [first[f"figures/toy-total.{kind}"][:4] for kind in ("svg", "pdf", "png")] == [
+        b"<svg",
+        b"%PDF",
+        b"\x89PNG",
+    ]
+    assert not any(link in first["index.html"] for link in (b"src=", b"href=", b"<script"))
+    manifest = json.loads(first["manifest.json"])
+    (cell,) = manifest["tables"]["toy-total"]["cells"]
+    assert (
+        cell["runs"]
+        == sorted(manifest["runs"])
+        == sorted(run for (run,) in ask(db, "SELECT run_id FROM v_runs"))
+    )
+
+    cli("report", "toy", "--check")
+    Path("again/tables/toy-total.tex").write_text("edited")
+    assert (
+        cli("report", "toy", "--out", "again", "--check", status=1).out
+        == "tables/toy-total.tex no longer matches the database.\n"
+    )
+    cli("run", "toy", "--seeds", "3")
+    assert "toy-total.csv no longer matches" in cli("report", "toy", "--check", status=1).out
+    assert contents("reports/toy") == first
+    assert "is not a report" in cli("report", "toy", "--out", "reports", status=2).err
