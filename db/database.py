@@ -60,6 +60,27 @@ class Database:
         # Taking SQLite's write lock at the start is what lets a writer wait for it, not fail.
         return self._transaction(sqlite_begin="BEGIN IMMEDIATE")
 
+    def tune_for_worker(self, stall_seconds: float) -> None:
+        """Have PostgreSQL end a transaction that stalls so long, as a paused worker's does.
+
+        A worker's statements all want the first rows of an index. Left to its statistics, which
+        are stale whenever a large study has just been queued, the planner sorts the whole queue.
+        """
+        plans = ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin")
+        settings = [f"enable_{plan} = off" for plan in plans]
+        settings += [
+            "jit = off",
+            f"idle_in_transaction_session_timeout = {int(stall_seconds * 1000)}",
+        ]
+
+        def limit(driver: Any, record: object) -> None:
+            driver.execute("; ".join(f"SET {setting}" for setting in settings))
+            driver.commit()
+
+        if self.location.url:
+            event.listen(self.engine, "connect", limit)
+            self.engine.dispose()
+
     def close(self) -> None:
         """Close the pooled connections."""
         self.engine.dispose()
@@ -80,7 +101,9 @@ class Database:
             ):
                 yield connection
         except DBAPIError as error:
-            outside = isinstance(error, OperationalError | InterfaceError)
+            outside = (
+                isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated
+            )
             damaged = type(error.orig) is sqlite3.DatabaseError
             if outside or damaged or getattr(error.orig, "sqlstate", "") == _INSUFFICIENT_PRIVILEGE:
                 raise self.unavailable(error.orig) from None

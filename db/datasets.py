@@ -3,7 +3,7 @@
 import json
 from typing import Any, Literal
 
-from sqlalchemy import Connection, RowMapping, func, insert, select
+from sqlalchemy import Connection, RowMapping, insert, select
 
 from worldlab.core import provenance
 from worldlab.core.datasets import synthetic
@@ -55,11 +55,16 @@ def not_stored(name: str, stored: list[str]) -> InputError:
 
 def current(connection: Connection) -> list[dict[str, Any]]:
     """The latest version of each dataset, with its counts."""
-    latest = select(func.max(datasets.c.id)).group_by(datasets.c.name)
-    rows = select(datasets).where(datasets.c.id.in_(latest)).order_by(datasets.c.name)
-    return [{**row, **json.loads(row["shape"])} for row in connection.execute(rows).mappings()]
+    rows = connection.execute(select(datasets).order_by(*datasets.c["name", "created_at", "id"]))
+    latest = {row["name"]: row for row in rows.mappings()}
+    return [{**row, **json.loads(row["shape"])} for row in latest.values()]
 
 
 def _latest(connection: Connection, **match: str) -> RowMapping | None:
-    rows = select(datasets).filter_by(**match).order_by(datasets.c.id.desc()).limit(1)
+    rows = (
+        select(datasets)
+        .filter_by(**match)
+        .order_by(datasets.c.created_at.desc(), datasets.c.id.desc())
+        .limit(1)
+    )
     return connection.execute(rows).mappings().first()

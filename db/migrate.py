@@ -6,7 +6,7 @@ import time
 import warnings
 from contextlib import closing
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, event, inspect, text
 
 from worldlab.core.errors import InputError, listing
 
@@ -21,6 +21,17 @@ SCRIPTS = "worldlab.migrations:."
 
 class NoDatabaseError(InputError):
     """Nothing has been stored at that location yet."""
+
+
+class OldDatabaseError(InputError):
+    """The schema is of an earlier release."""
+
+    def __init__(self, location: Location, revision: str) -> None:
+        super().__init__(
+            f"The database {location} has schema {revision}, older than this worldlab's ({HEAD}); "
+            "run `worldlab db upgrade`."
+        )
+        self.location, self.revision = location, revision
 
 
 def open_database(given: str | os.PathLike[str] | None = None, *, create: bool = False) -> Database:
@@ -41,16 +52,38 @@ def open_database(given: str | os.PathLike[str] | None = None, *, create: bool =
         if revision is None and not create:
             raise absent
         if revision is None:
-            _create(database)
-        elif revision != HEAD:
-            raise InputError(
-                f"The database {location} has schema {revision}, from a newer worldlab than this "
-                f"one ({HEAD}); upgrade the program."
-            )
+            apply_revisions(database)
+        else:
+            _compare(location, revision)
     except BaseException:
         database.close()
         raise
     return database
+
+
+def open_existing(given: str | os.PathLike[str] | None = None) -> Database:
+    """The database at `given`, opened to write but never created."""
+    open_database(given).close()
+    return Database(locate(given))
+
+
+def check_revision(connection: Connection, location: Location) -> None:
+    """Raise InputError if the schema has been upgraded since the database was opened."""
+    _compare(location, _stored_revision(connection))
+
+
+def _compare(location: Location, revision: str) -> None:
+    if revision < HEAD:
+        raise OldDatabaseError(location, revision)
+    if revision > HEAD:
+        raise InputError(
+            f"The database {location} has schema {revision}, from a newer worldlab than this "
+            f"one ({HEAD}); upgrade the program."
+        )
+
+
+def _stored_revision(connection: Connection) -> str:
+    return str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
 
 
 def _check_file(location: Location) -> None:
@@ -62,7 +95,7 @@ def _check_file(location: Location) -> None:
     if kind := location.network_filesystem():
         warnings.warn(
             f"{location} is on {kind}, where two machines can corrupt a SQLite file. Use "
-            "PostgreSQL, or give each machine a file on its own disk.",
+            "PostgreSQL, or give each machine a file on its own disk and use `worldlab db merge`.",
             stacklevel=3,
         )
 
@@ -71,7 +104,7 @@ def _revision(connection: Connection, location: Location) -> str | None:
     """The schema's revision; None where ours could be created without touching anyone's."""
     tables = set(inspect(connection).get_table_names())
     if VERSION_TABLE in tables:
-        return str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
+        return _stored_revision(connection)
     # A PostgreSQL database may be shared with other tools; a SQLite file is someone's own.
     foreign = (
         tables & set(metadata.tables) if is_postgres(connection) else tables - {"alembic_version"}
@@ -84,18 +117,22 @@ def _revision(connection: Connection, location: Location) -> str | None:
     return None
 
 
-def _create(database: Database) -> None:
-    """In one transaction, so that a kill leaves nothing and racing processes make one schema."""
+def apply_revisions(database: Database) -> None:
+    """In one transaction, so that a kill changes nothing and racing processes make one schema."""
     from alembic import command
     from alembic.config import Config
 
     if database.location.path:
         _use_wal(database)
-    with database.write() as connection:
-        take_turns(connection)
-        config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-        config.set_main_option("script_location", SCRIPTS)
-        command.upgrade(config, HEAD)
+    with closing(Database(database.location)) as own:
+        if own.location.path:
+            # With them on, SQLite's way of altering a table would refuse, or delete its children.
+            event.listen(own.engine, "connect", lambda c, _: c.execute("PRAGMA foreign_keys = OFF"))
+        with own.write() as connection:
+            take_turns(connection)
+            config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+            config.set_main_option("script_location", SCRIPTS)
+            command.upgrade(config, HEAD)
 
 
 def _use_wal(database: Database) -> None:

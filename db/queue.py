@@ -1,12 +1,13 @@
 """A run's states. Every change names the attempt, so a worker that comes late changes nothing."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    FromClause,
     and_,
     bindparam,
     case,
@@ -24,6 +25,10 @@ from .database import is_postgres, now
 from .schema import runs
 
 MAX_LOSSES = 3
+
+_UNSUCCESSFUL = ("failed", "cancelled", "lost")
+# A model that was an object in memory has gone with its process, so its run is never queued again.
+_IN_MEMORY = runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
 
 _upstream = runs.alias("upstream")
 
@@ -43,6 +48,9 @@ class Attempt:
     dataset: str | None
     dataset_fingerprint: str | None
     upstream: int | None
+    needs: str | None
+    time_limit_s: float | None
+    memory_limit_mb: float | None
 
     @property
     def held(self) -> ColumnElement[bool]:
@@ -65,23 +73,39 @@ def among(ids: Collection[int]) -> ColumnElement[bool]:
     return runs.c.id.in_(bindparam("ids", sorted(ids), expanding=True, literal_execute=True))
 
 
-def _scope(refused: Collection[str], only: Collection[int] | None) -> list[ColumnElement[bool]]:
-    scope = [runs.c.requires.not_in(refused)] if refused else []
-    return [*scope, ~runs.c.archived, *([] if only is None else [among(only)])]
+@dataclass
+class Scope:
+    """The runs that one worker can take. `refused` lists `requires` values that it cannot meet."""
+
+    only: Collection[int] | None = None
+    devices: Collection[str] = ("cpu",)
+    refused: set[str] = field(default_factory=set)
+
+    def takes(self, table: FromClause) -> ColumnElement[bool]:
+        """Leaving `only` aside."""
+        suited = table.c.needs.is_(None) | table.c.needs.in_(self.devices)
+        return and_(
+            suited, ~table.c.archived, *[table.c.requires.not_in(self.refused)] * bool(self.refused)
+        )
+
+    @property
+    def conditions(self) -> list[ColumnElement[bool]]:
+        """On a row of the runs."""
+        return [self.takes(runs), *([] if self.only is None else [among(self.only)])]
 
 
 def claim(
     connection: Connection,
     lease_seconds: float,
-    refused: Collection[str] = (),
-    only: Collection[int] | None = None,
+    scope: Scope | None = None,
+    worker_id: str | None = None,
 ) -> Attempt | None:
-    """Take the oldest run that is ready, in one statement. `refused` lists `requires` values."""
+    """Take the ready run of the highest priority that has waited longest, in one statement."""
     waiting = exists().where(_upstream.c.id == runs.c.upstream, _upstream.c.status != "succeeded")
     oldest = (
         select(runs.c.id)
-        .where(runs.c.status == "queued", ~waiting, *_scope(refused, only))
-        .order_by(runs.c.id)
+        .where(runs.c.status == "queued", ~waiting, *(scope or Scope()).conditions)
+        .order_by(runs.c.priority.desc(), runs.c.id)
         .limit(1)
         .with_for_update(skip_locked=True)
         .correlate(None)
@@ -94,6 +118,7 @@ def claim(
             attempts=runs.c.attempts + 1,
             started_at=now(connection),
             lease_expires_at=now(connection) + lease_seconds,
+            worker_id=worker_id,
             error=None,
         )
         .returning(*_ATTEMPT)
@@ -101,16 +126,12 @@ def claim(
     return Attempt(*row) if row else None
 
 
-def outstanding(
-    connection: Connection, refused: Collection[str], only: Collection[int] | None
-) -> bool:
+def outstanding(connection: Connection, scope: Scope) -> bool:
     """Whether any run could still fall to this worker: ready, or held by one that may die."""
     stuck = exists().where(
-        _upstream.c.id == runs.c.upstream,
-        _upstream.c.status == "queued",
-        _upstream.c.requires.in_(refused) | _upstream.c.archived,
+        _upstream.c.id == runs.c.upstream, _upstream.c.status == "queued", ~scope.takes(_upstream)
     )
-    live = exists().where(runs.c.status.in_(["queued", "running"]), ~stuck, *_scope(refused, only))
+    live = exists().where(runs.c.status.in_(["queued", "running"]), ~stuck, *scope.conditions)
     return bool(connection.scalar(select(live)))
 
 
@@ -138,19 +159,33 @@ def hand_back(connection: Connection, attempt: Attempt) -> None:
     _change(connection, attempt, status="queued", lease_expires_at=None)
 
 
-def cancel(connection: Connection, ids: Collection[int]) -> None:
-    """End those of these runs that have not ended."""
+def cancel(connection: Connection, ids: Collection[int]) -> int:
+    """End those of these runs that have not ended, and count them. Their workers find out."""
     live = update(runs).where(among(ids), runs.c.status.in_(["queued", "running"]))
-    connection.execute(
+    return connection.execute(
         live.values(status="cancelled", lease_expires_at=None, finished_at=now(connection))
-    )
+    ).rowcount
+
+
+def retry(connection: Connection, ids: Collection[int]) -> int:
+    """Queue those of these runs, and of the runs they build on, that ended without results."""
+    again = update(runs).where(among(ids), runs.c.status.in_(_UNSUCCESSFUL), ~_IN_MEMORY)
+    fresh = again.values(status="queued", losses=0, finished_at=None, error=None, traceback=None)
+    before = connection.scalars(fresh.returning(runs.c.upstream)).all()
+    upstream = set(filter(None, before))
+    return len(before) + (retry(connection, upstream) if upstream else 0)
+
+
+def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> int:
+    """Set or clear the flag, and count the runs that this changed."""
+    return connection.execute(
+        update(runs).where(among(ids), runs.c.archived != archived).values(archived=archived)
+    ).rowcount
 
 
 def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> None:
     """Queue running runs again, or mark as lost those that this has happened to too often."""
-    # A model that was an object in memory has gone with its process.
-    orphaned = runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
-    last = (runs.c.losses + 1 >= MAX_LOSSES) | orphaned
+    last = (runs.c.losses + 1 >= MAX_LOSSES) | _IN_MEMORY
     connection.execute(
         update(runs)
         .where(runs.c.status == "running", which)
@@ -173,7 +208,15 @@ def recover(connection: Connection, lease_seconds: float) -> None:
         expired &= started + lease_seconds < now(connection)
     lose(connection, expired, "Its worker stopped renewing the lease.")
 
-    ended = select(_upstream.c.id).where(_upstream.c.status.in_(["failed", "cancelled", "lost"]))
+    # Led by the few runs that ended badly, and not by the many that may be queued.
+    waiting = runs.alias("waiting")
+    first = select(waiting.c.id).filter_by(upstream=_upstream.c.id, status="queued").limit(1)
+    needed = first.scalar_subquery().is_not(None)
+    ended = connection.scalars(
+        select(_upstream.c.id).where(_upstream.c.status.in_(_UNSUCCESSFUL), needed)
+    ).all()
+    if not ended:
+        return
     reason = select(
         "It cannot start: the " + _upstream.c.experiment + " run " + _upstream.c.run_id
         + " that it builds on ended as " + _upstream.c.status + ". "

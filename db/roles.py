@@ -1,4 +1,4 @@
-"""The PostgreSQL role that users' queries run as."""
+"""PostgreSQL roles: a writer for workers and people, and a reader that users' queries run as."""
 
 import os
 from typing import Any
@@ -42,8 +42,8 @@ def as_reader(location: Location) -> Location:
     return Location(url=url._replace(username=role, password=os.environ.get(PASSWORD_VARIABLE)))
 
 
-def set_up_reader(database: Database, role: str, password: str | None) -> None:
-    """Create the role if need be, and let it read worldlab's tables and views and nothing else."""
+def set_up(database: Database, role: str, password: str | None, *, writes: bool) -> None:
+    """Create the role if need be, and grant it worldlab's tables and views and nothing else."""
     from psycopg import sql
 
     with database.write() as connection:
@@ -57,9 +57,11 @@ def set_up_reader(database: Database, role: str, password: str | None) -> None:
 
         if not connection.scalar(text("SELECT 1 FROM pg_roles WHERE rolname = :r"), {"r": role}):
             execute("CREATE ROLE {} LOGIN", name)
-        writes = text("SELECT has_table_privilege(:r, 'runs', 'INSERT, UPDATE, DELETE')")
-        if is_privileged(connection, role) or connection.scalar(writes, {"r": role}):
-            raise InputError(f"The role {role!r} can do more than read; choose another name.")
+        may_write = text("SELECT has_table_privilege(:r, 'runs', 'INSERT, UPDATE, DELETE')")
+        if is_privileged(connection, role) or (
+            not writes and connection.scalar(may_write, {"r": role})
+        ):
+            raise InputError(f"The role {role!r} can do more than it should; choose another name.")
         if password:  # hashed here, so that it is in no server log
             hashed = driver.pgconn.encrypt_password(password.encode(), role.encode()).decode()
             execute("ALTER ROLE {} PASSWORD {}", name, sql.Literal(hashed))
@@ -72,13 +74,22 @@ def set_up_reader(database: Database, role: str, password: str | None) -> None:
         execute("GRANT CONNECT ON DATABASE {} TO {}", sql.Identifier(place), name)
         execute("GRANT USAGE ON SCHEMA {} TO {}", sql.Identifier(schema), name)
         execute("GRANT SELECT ON {} TO {}", readable, name)
-        for setting, value in (
-            ("default_transaction_read_only", sql.SQL("on")),
-            ("search_path", sql.Identifier(schema)),
+        setting = "ALTER ROLE {} IN DATABASE {} SET {} = {}"
+        for key, value in (
+            ("search_path", schema),
+            ("default_transaction_read_only", "off" if writes else "on"),
         ):
-            execute(
-                f"ALTER ROLE {{}} IN DATABASE {{}} SET {setting} = {{}}",
-                name,
-                sql.Identifier(place),
-                value,
-            )
+            execute(setting, name, *map(sql.Identifier, (place, key, value)))
+        if writes:
+            numbered = [
+                f"{table.name}_id_seq" for table in metadata.sorted_tables if "id" in table.c
+            ]
+            for rights, things in (
+                ("INSERT, UPDATE, DELETE ON", metadata.tables),
+                ("USAGE ON SEQUENCE", numbered),
+            ):
+                execute(
+                    f"GRANT {rights} {{}} TO {{}}",
+                    sql.SQL(", ").join(map(sql.Identifier, things)),
+                    name,
+                )

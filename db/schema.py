@@ -105,6 +105,12 @@ runs = Table(
     Column("upstream", _ID, ForeignKey("runs.id")),
     _required("owner"),
     _required("status"),
+    _required("priority", Integer, default=0),
+    # The kind of device that a worker must have, and what an attempt may spend; NULL for any.
+    Column("needs", _TEXT),
+    Column("time_limit_s", Double),
+    Column("memory_limit_mb", Double),
+    Column("worker_id", _TEXT),
     _required("archived", Boolean, default=False),
     _required("attempts", Integer, default=0),
     # Attempts that ended without a word. One handed back by a stopping worker is not among them.
@@ -125,10 +131,23 @@ runs = Table(
     Column("error", _TEXT),
     Column("traceback", _TEXT),
     CheckConstraint(f"status IN {STATES}", name="status"),
-    Index("ix_runs_queue", "status", "id"),
     Index("ix_runs_identity", "config_hash", "seed", "study"),
     Index("ix_runs_study", "study", "id"),
-    Index("ix_runs_upstream", "upstream"),
+    Index("ix_runs_upstream", "upstream", "status"),
+)
+Index("ix_runs_queue", runs.c.status, runs.c.priority.desc(), runs.c.id)
+
+workers = Table(
+    "workers",
+    metadata,
+    _key("worker_id"),
+    _required("host"),
+    _required("pid", Integer),
+    _required("owner"),
+    _required("jobs", Integer),
+    _required("device"),
+    _required("draining", Boolean),
+    _required("alive_until", Double),
 )
 
 params = Table(

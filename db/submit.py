@@ -19,6 +19,16 @@ from .database import now, take_turns, upsert
 from .schema import artifacts, params, runs, studies
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where a run stands in the queue, and what it may spend. It is no part of its identity."""
+
+    priority: int = 0
+    needs: str | None = None
+    time_limit_s: float | None = None
+    memory_limit_mb: float | None = None
+
+
 @dataclass
 class Submission:
     """Row ids of the runs asked for, and of the runs that they build on."""
@@ -41,6 +51,7 @@ def submit(
     plans: Sequence[Plan],
     seeds: Sequence[int],
     force: bool = False,
+    placement: Placement | None = None,
 ) -> Submission:
     """A run that is queued, running or succeeded is reused; one that failed is queued anew."""
     take_turns(connection)
@@ -52,13 +63,20 @@ def submit(
         connection.execute(select(studies.c.owner).filter_by(name=study)).scalar_one()
     )
 
+    placement = placement or Placement()
+
     def upstream_of(plan: Plan, seed: int) -> int | None:
         if plan.upstream is None:
             return None
         found = _find(connection, plan.upstream.config_hash, seed)
         if found is None:
             found = _insert(
-                connection, study, plan.upstream, seed, upstream_of(plan.upstream, seed)
+                connection,
+                study,
+                plan.upstream,
+                seed,
+                upstream_of(plan.upstream, seed),
+                Placement(placement.priority),
             )
             submission.upstream_queued.append(found)
         elif found not in submission.upstream_queued + submission.upstream_reused:
@@ -71,7 +89,7 @@ def submit(
             found = None if force else _find(connection, config_hash, seed, study=study)
             if found is None:
                 submission.queued.append(
-                    _insert(connection, study, plan, seed, upstream_of(plan, seed))
+                    _insert(connection, study, plan, seed, upstream_of(plan, seed), placement)
                 )
                 continue
             submission.reused.append(found)
@@ -95,7 +113,14 @@ def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> 
     return found
 
 
-def _insert(connection: Connection, study: str, plan: Plan, seed: int, upstream: int | None) -> int:
+def _insert(
+    connection: Connection,
+    study: str,
+    plan: Plan,
+    seed: int,
+    upstream: int | None,
+    placement: Placement,
+) -> int:
     run: int = connection.execute(
         insert(runs).values(created_at=now(connection)).returning(runs.c.id),
         {
@@ -112,6 +137,7 @@ def _insert(connection: Connection, study: str, plan: Plan, seed: int, upstream:
             "upstream": upstream,
             "owner": provenance.owner(),
             "status": "queued",
+            **vars(placement),
         },
     ).scalar_one()
     if rows := [_param(run, name, value) for name, value in flatten(plan.config).items()]:

@@ -1,11 +1,16 @@
 """Inside the forked process that runs one experiment. It reports by pipe and has no database."""
 
 import fcntl
+import gc
 import os
 import signal
 import sys
 import threading
+from functools import cache
 from multiprocessing.connection import Connection
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 from worldlab.core import provenance
 from worldlab.db.location import VARIABLE
@@ -13,23 +18,32 @@ from worldlab.db.roles import PASSWORD_VARIABLE
 
 from .job import Job, perform
 
+# Slurm sends the last of these shortly before a job's time limit.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
 
-def preload() -> None:
-    """Import what every child would, once. Nothing here starts a thread pool or touches CUDA."""
-    import threadpoolctl  # noqa: F401
+
+@cache
+def preload() -> Any:
+    """Import what every child would, and find the libraries' thread pools.
+
+    Nothing here starts torch's pool or touches CUDA, either of which would make forking unsafe.
+    """
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, whose threads must be limited too)
     import torch._dynamo  # noqa: F401  (torch.optim imports it on first use, which takes a second)
 
     provenance.versions()
+    # A collection in a child would otherwise touch, and so copy, every page of these objects.
+    gc.freeze()
+    return ThreadpoolController()
 
 
 def main(job: Job, messages: Connection, output: int, lifeline: int) -> None:
     """Perform the job on its share of the cores, and send its Ending last."""
     import torch
-    from threadpoolctl import threadpool_limits
 
     _detach(output, lifeline)
     torch.set_num_threads(job.threads)
-    threadpool_limits(job.threads)
+    preload().limit(limits=job.threads)
     pid, ending = os.getpid(), perform(job, messages.send)
     sys.stdout.flush()
     sys.stderr.flush()
@@ -42,6 +56,8 @@ def _detach(output: int, lifeline: int) -> None:
     os.setsid()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
     for name in (VARIABLE, PASSWORD_VARIABLE, "PGPASSWORD"):
         os.environ.pop(name, None)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

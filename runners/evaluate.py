@@ -32,8 +32,8 @@ from worldlab.db.submit import submit
 from . import ledger
 from .job import Job, perform
 from .report import Report
+from .settings import Jobs, Settings, check_device
 from .submission import Planned
-from .worker import Jobs, Settings, check_device
 
 _BEAT_SECONDS = 1.0
 
@@ -104,8 +104,8 @@ def _work(database: Database, jobs: Jobs, ids: Collection[int], model: Any) -> N
     while True:
         with database.write() as connection:
             queue.recover(connection, lease_seconds)
-            attempt = queue.claim(connection, lease_seconds, only=ids)
-            if attempt is None and not queue.outstanding(connection, (), ids):
+            attempt = queue.claim(connection, lease_seconds, queue.Scope(ids))
+            if attempt is None and not queue.outstanding(connection, queue.Scope(ids)):
                 return
         if attempt is None:
             time.sleep(_BEAT_SECONDS)

@@ -76,7 +76,7 @@ def perform(job: Job, send: Callable[[object], None]) -> Ending:
 def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     import torch
 
-    device = job.device
+    device = "cpu" if job.attempt.needs == "cpu" else job.device
     if device == "auto":
         device = "cuda" if torch.cuda.is_available() else "cpu"
     send(provenance.observe(device, job.threads))

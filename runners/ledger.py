@@ -57,6 +57,8 @@ def _store(database: Database, report: Report, lease_seconds: float, stopping: b
 
 def _settle(database: Database, connection: Connection, report: Report, stopping: bool) -> str:
     attempt, code = report.attempt, report.exit_code or 0
+    if report.stopped_for and not (report.ending and report.ending.outcome):
+        report.ending = Ending(error=report.stopped_for)
     if report.ending is None and code < 0:
         if stopping:
             queue.hand_back(connection, attempt)

@@ -1,15 +1,21 @@
 """A child process as its worker sees it."""
 
 import codecs
+import math
 import os
 import signal
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing import Pipe
 
+import psutil
+
 from . import child
 from .job import Job
 from .report import Report
+
+GRACE_SECONDS = 10.0
 
 _MESSAGES_AT_ONCE = 10_000
 
@@ -19,12 +25,15 @@ class Process:
 
     def __init__(self, job: Job, siblings: Iterable["Process"]) -> None:
         self.report = Report(job.attempt)
+        self._started, self._kill_at = time.monotonic(), math.inf
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
         self._messages, sender = Pipe(duplex=False)
         self._output, writer = os.pipe()
         watched, self._lifeline = os.pipe()
         self.sources = [self._messages.fileno(), self._output]
+        # Until the child has its own handlers, a signal to it would run the worker's.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, child.STOP_SIGNALS)
         self._pid = os.fork()
         if self._pid == 0:
             try:
@@ -35,6 +44,7 @@ class Process:
                 child.main(job, sender, writer, watched)
             finally:
                 os._exit(0)  # no clean-up: the database connections here are the worker's
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         sender.close()
         os.close(writer)
         os.close(watched)
@@ -49,8 +59,33 @@ class Process:
             self._reaped(status)
             return
         self._receive()
-        if self.report.ending:
+        if self.report.ending or time.monotonic() > self._kill_at:
             self.kill()
+
+    def stop(self) -> None:
+        """Ask the child to end. `listen` kills it if it has not within the grace."""
+        if self.report.exit_code is None and self._kill_at == math.inf:
+            self._kill_at = time.monotonic() + GRACE_SECONDS
+            os.kill(self._pid, signal.SIGTERM)
+
+    def enforce_limits(self) -> None:
+        """Stop an attempt that has passed its limit of time or memory, with that as its error."""
+        attempt = self.report.attempt
+        if attempt.time_limit_s and time.monotonic() - self._started > attempt.time_limit_s:
+            passed = f"time limit of {attempt.time_limit_s:g} s"
+        elif attempt.memory_limit_mb and self._memory_mb() > attempt.memory_limit_mb:
+            passed = f"memory limit of {attempt.memory_limit_mb:g} MB"
+        else:
+            return
+        if self.report.exit_code is None:
+            self.report.stopped_for = self.report.stopped_for or f"It passed its {passed}."
+            self.stop()
+
+    def _memory_mb(self) -> float:
+        with suppress(psutil.Error):
+            top = psutil.Process(self._pid)
+            return sum(p.memory_info().rss for p in [top, *top.children(recursive=True)]) / 2**20
+        return 0.0
 
     def kill(self) -> None:
         """End the child and all that it started, keeping whatever it had sent."""

@@ -22,6 +22,8 @@ class Report:
     state: bytes | None = None
     ending: Ending | None = None
     exit_code: int | None = None
+    stopped_for: str | None = None
+    """The limit that it passed, as a sentence."""
     log: str = ""
     log_position: int = 0
     _log_room: int = MAX_LOG_CHARACTERS

@@ -17,7 +17,8 @@ from worldlab.db.database import Database
 from . import child
 from .process import Process
 from .report import Report
-from .worker import Jobs, Observer, Settings
+from .settings import Jobs, Settings
+from .worker import Observer
 
 Change = tuple[str, Any, Any]
 

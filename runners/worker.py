@@ -1,48 +1,30 @@
 """The worker: claim runs, fork a child for each, keep their leases, commit what they give."""
 
-import os
-import re
 import signal
 import time
-from collections.abc import Collection, Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
 from multiprocessing.connection import wait
 
-from worldlab.core.datasets.dataset import Dataset
+from sqlalchemy import Connection
+
 from worldlab.core.errors import InputError
 from worldlab.core.plan import Requirements
-from worldlab.db import blobs, datasets, queue, read
+from worldlab.db import queue, workers
 from worldlab.db.database import Database, UnavailableError
+from worldlab.db.migrate import check_revision
 from worldlab.db.queue import Attempt
 
 from . import child, ledger
-from .job import Job
 from .process import Process
 from .report import Report
+from .settings import Jobs, Settings, devices
 
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
 _LONGEST_RETRY_SECONDS = 10.0
-
-
-@dataclass(frozen=True)
-class Settings:
-    """`only` limits the worker to those rows; `allowed` lists the modules that it may import."""
-
-    jobs: int = 1
-    lease_seconds: float = 60.0
-    device: str = "auto"
-    allowed: Collection[str] = ()
-    until_empty: bool = False
-    only: Collection[int] | None = None
-
-    @property
-    def threads(self) -> int:
-        """Each child's share of the cores that this process may use."""
-        affinity = getattr(os, "sched_getaffinity", None)
-        return max(1, (len(affinity(0)) if affinity else os.cpu_count() or 1) // self.jobs)
+_LEAST_STALL_SECONDS = 5.0
 
 
 class Observer:
@@ -58,58 +40,8 @@ class Observer:
         """Something that the person who started the worker should know."""
 
 
-def check_device(device: str) -> None:
-    """Raise InputError unless this machine has that device."""
-    match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", device)
-    if not match:
-        raise InputError(f"Expected --device auto, cpu, cuda or cuda:N, but got {device!r}.")
-    if device.startswith("cuda"):
-        import torch
-
-        # Counting leaves CUDA uninitialised, as it must be in a process that forks.
-        if int(match[1] or 0) >= (found := torch.cuda.device_count()):
-            raise InputError(
-                f"Cannot use --device {device}: torch finds {found} CUDA devices here."
-            )
-
-
-class Jobs:
-    """Reads what attempts need, keeping the last dataset since the next run usually shares it."""
-
-    def __init__(self, database: Database, settings: Settings) -> None:
-        self._database, self._settings = database, settings
-        self._dataset = lru_cache(maxsize=1)(self._load_dataset)
-
-    def load(self, attempt: Attempt) -> Job:
-        """Raises InputError if something stored is damaged."""
-        requires, settings = Requirements.from_json(attempt.requires), self._settings
-        dataset = (
-            self._dataset(attempt.dataset, attempt.dataset_fingerprint)
-            if requires.stored_dataset
-            else None
-        )
-        with self._database.read() as connection:
-            upstream = read.upstream(connection, attempt.upstream) if attempt.upstream else None
-            checkpoint = blobs.get(connection, requires.checkpoint) if requires.checkpoint else None
-            saved = read.saved_state(connection, attempt.id)
-        return Job(
-            attempt,
-            dataset,
-            upstream,
-            checkpoint,
-            saved,
-            settings.device,
-            settings.threads,
-            settings.allowed,
-        )
-
-    def _load_dataset(self, name: str, fingerprint: str) -> Dataset:
-        with self._database.read() as connection:
-            return datasets.load(connection, name, fingerprint)
-
-
 class Worker:
-    """Single-threaded, so that forking is safe. SIGINT and SIGTERM hand its runs back."""
+    """Single-threaded, so that forking is safe. A signal to stop hands its runs back."""
 
     def __init__(
         self, database: Database, settings: Settings, observer: Observer | None = None
@@ -118,13 +50,17 @@ class Worker:
         self.stopped_by: int | None = None
         self.failures = 0
         self._processes: list[Process] = []
-        self._refused: set[str] = set()
+        self._dropped: list[Process] = []
+        self._id, self._draining = uuid.uuid4().hex[:12], False
+        self._scope = queue.Scope(settings.only, devices(settings.device))
         self._jobs = Jobs(database, settings)
         self._interval = min(_SYNC_SECONDS, settings.lease_seconds / 4)
         self._next_sync = self._next_recovery = self._retry_seconds = 0.0
+        self._synced = time.monotonic()
 
     def run(self) -> None:
         """Work until stopped or, with `until_empty`, until nothing is left for this worker."""
+        self.database.tune_for_worker(max(self.settings.lease_seconds, _LEAST_STALL_SECONDS))
         with self._stop_on_signals():
             try:
                 while self.stopped_by is None:
@@ -135,8 +71,10 @@ class Worker:
                 self._hand_back()
 
     def _listen(self) -> None:
-        wait([source for process in self._processes for source in process.sources], _TICK_SECONDS)
-        for process in self._processes:
+        self._dropped = [process for process in self._dropped if process.report.exit_code is None]
+        every = [*self._processes, *self._dropped]
+        wait([source for process in every for source in process.sources], _TICK_SECONDS)
+        for process in every:
             process.listen()
             if process.report.exit_code is not None and not self._retry_seconds:
                 self._next_sync = 0
@@ -144,6 +82,8 @@ class Worker:
 
     def _try_sync(self) -> bool:
         """Talk to the database, or wait for it to come back. False when the work is over."""
+        for process in self._processes:
+            process.enforce_limits()
         try:
             more = self._sync()
         except UnavailableError as error:
@@ -152,37 +92,55 @@ class Worker:
             longest = min(_LONGEST_RETRY_SECONDS, self.settings.lease_seconds / 4)
             self._retry_seconds = min(2 * self._retry_seconds or self._interval, longest)
             self._next_sync = time.monotonic() + self._retry_seconds
-            # The other workers could not renew either; give them a lease before reclaiming.
-            self._next_recovery = self._next_sync + self.settings.lease_seconds
             return True
         self._retry_seconds, self._next_sync = 0.0, time.monotonic() + self._interval
         return more
 
     def _sync(self) -> bool:
+        settings = self.settings
         for process in list(self._processes):
             self._store(process)
-        if time.monotonic() >= self._next_recovery:
-            with self.database.write() as connection:
-                queue.recover(connection, self.settings.lease_seconds)
-            self._next_recovery = time.monotonic() + self._interval
-        if not self._processes:
-            with self.database.read() as connection:
-                if not queue.outstanding(connection, self._refused, self.settings.only):
-                    return not self.settings.until_empty
-            child.preload()  # before the claim, so that no lease runs out on a slow import
-        while len(self._processes) < self.settings.jobs and self.stopped_by is None:
+        with self.database.write() as connection:
+            check_revision(connection, self.database.location)
+            self._draining = workers.check_in(
+                connection, self._id, settings.jobs, settings.device, settings.lease_seconds
+            )
+            self._recover(connection)
+            idle = not self._processes and (
+                self._draining or not queue.outstanding(connection, self._scope)
+            )
+        if idle:
+            return not (settings.until_empty or self._draining)
+        child.preload()  # before the claim, so that no lease runs out on a slow import
+        while (
+            len(self._processes + self._dropped) < settings.jobs
+            and self.stopped_by is None
+            and not self._draining
+        ):
             if (attempt := self._claim()) is None:
                 break
             self._start(attempt)
         return True
+
+    def _recover(self, connection: Connection) -> None:
+        lease_seconds, moment = self.settings.lease_seconds, time.monotonic()
+        # Whatever kept this worker from the database may have kept the others from renewing.
+        if moment - self._synced > lease_seconds / 2:
+            self._next_recovery = moment + lease_seconds
+        self._synced = moment
+        if moment >= self._next_recovery:
+            queue.recover(connection, lease_seconds)
+            self._next_recovery = moment + self._interval
 
     def _store(self, process: Process, *, stopping: bool = False) -> None:
         status = ledger.store(
             self.database, process.report, self.settings.lease_seconds, stopping=stopping
         )
         if status != "running":
-            process.kill()
             self._processes.remove(process)
+            if process.report.exit_code is None:  # cancelled, or taken by another worker
+                process.stop()
+                self._dropped.append(process)
             self._ended(process.report.attempt, status)
 
     def _ended(self, attempt: Attempt, status: str) -> None:
@@ -193,16 +151,14 @@ class Worker:
         settings = self.settings
         while True:
             with self.database.write() as connection:
-                attempt = queue.claim(
-                    connection, settings.lease_seconds, self._refused, settings.only
-                )
+                attempt = queue.claim(connection, settings.lease_seconds, self._scope, self._id)
                 if attempt is None:
                     return None
                 reason = Requirements.from_json(attempt.requires).unmet(settings.allowed)
                 if reason is None:
                     return attempt
                 connection.rollback()
-            self._refused.add(attempt.requires)
+            self._scope.refused.add(attempt.requires)
             self.observer.note(
                 f"Leaving run {attempt.run_id[:8]}, and others like it, queued. {reason}"
             )
@@ -217,14 +173,16 @@ class Worker:
                 queue.end(connection, attempt, "failed", error=str(error))
             self._ended(attempt, "failed")
         else:
-            self._processes.append(Process(job, self._processes))
+            self._processes.append(Process(job, self._processes + self._dropped))
 
     def _hand_back(self) -> None:
-        for process in self._processes:
+        for process in self._processes + self._dropped:
             process.kill()
         try:
             for process in list(self._processes):
                 self._store(process, stopping=True)
+            with self.database.write() as connection:
+                workers.check_out(connection, self._id)
         except UnavailableError as error:
             self.observer.note(
                 f"{error} This worker's runs will be queued again when their leases end."
@@ -235,7 +193,7 @@ class Worker:
         def stop(number: int, frame: object) -> None:
             self.stopped_by = number
 
-        before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+        before = {number: signal.signal(number, stop) for number in child.STOP_SIGNALS}
         try:
             yield
         finally:

@@ -1,14 +1,20 @@
 """The manual stays true: what exists is in it, and what is in it works."""
 
+import os
 import re
 import shlex
+import sys
+from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 import typer
 
 import worldlab
 from tests.support.data import ask
+from tests.support.programs import PASSWORD, Postgres, program
+from tests.test_install import call
 from worldlab.core import registry
 from worldlab.core.config import documented
 from worldlab.core.study import load_study
@@ -80,3 +86,47 @@ def test_every_public_name_imports_and_every_link_leads_somewhere():
 @pytest.mark.slow
 def test_the_manuals_queries_answer(full):
     assert all(ask(full, query) for query in blocks(MANUAL, "sql"))
+
+
+@pytest.mark.slow
+def test_the_lab_set_up_works_step_by_step():
+    administrator, member = blocks(PAGES[ROOT / "docs/lab.md"], "sh")
+    with closing(Postgres()) as server:
+        logins = {"lab": PASSWORD, "worldlab_writer": "w", "worldlab_reader": "r"}
+        Path("pgpass").write_text(
+            "".join(f"*:*:*:{role}:{word}\n" for role, word in logins.items())
+        )
+        Path("pgpass").chmod(0o600)
+        environment = os.environ | {
+            "PATH": os.pathsep.join(
+                [str(Path(sys.executable).parent), str(server.programs), os.environ["PATH"]]
+            ),
+            "PGHOST": "127.0.0.1",
+            "PGPORT": str(server.port),
+            "PGPASSFILE": str(Path("pgpass").resolve()),
+        }
+        passwords = {"WORLDLAB_WRITER_PASSWORD": "w", "WORLDLAB_READER_PASSWORD": "r"}
+        call("sh", "-ec", administrator, env=environment | passwords | {"PGUSER": "lab"})
+        call("sh", "-ec", member, env=environment)
+        assert ask("worldlab-backup.db", "SELECT DISTINCT status FROM v_runs") == [("succeeded",)]
+
+        for role, statement in (
+            ("worldlab_reader", "DELETE FROM logs"),
+            ("worldlab_writer", "DROP VIEW v_runs"),
+        ):
+            url = f"postgresql://{role}:{logins[role]}@127.0.0.1:{server.port}/worldlab"
+            assert ask(url, "SELECT count(*) FROM v_runs") == [(3,)]
+            with psycopg.connect(url, autocommit=True) as connection:
+                connection.execute("SET default_transaction_read_only = off")
+                with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                    connection.execute(statement)
+
+
+@pytest.mark.parametrize(
+    "unit", sorted(ROOT.glob("examples/systemd/*")), ids=lambda unit: unit.name
+)
+def test_the_service_units_are_valid(cli, unit):
+    text = unit.read_text().replace("/opt/worldlab/bin", str(Path(sys.executable).parent))
+    Path(unit.name).write_text(text)
+    assert call(program("systemd-analyze"), "verify", Path(unit.name).resolve()) == ""
+    cli(*re.search("ExecStart=\\S+ (.*)", text)[1].split(), "--help")

@@ -60,10 +60,18 @@ def _create_tables() -> None:
         "runs",
         {"id": ID},
         _texts("run_id study experiment config config_hash requires owner status")
-        | {"synthetic": BOOL, "archived": BOOL, "attempts": INT, "losses": INT, "created_at": REAL},
+        | {
+            "synthetic": BOOL,
+            "archived": BOOL,
+            "attempts": INT,
+            "losses": INT,
+            "priority": INT,
+            "created_at": REAL,
+        },
         {"seed": BIG, "upstream": ID, "threads": INT, "git_dirty": BOOL}
         | dict.fromkeys(["lease_expires_at", "progress", "started_at", "finished_at"], REAL)
         | {"duration_s": REAL, "peak_memory_mb": REAL}
+        | {"needs": TEXT, "time_limit_s": REAL, "memory_limit_mb": REAL, "worker_id": TEXT}
         | _texts("dataset dataset_fingerprint host device git_commit versions error traceback"),
         links={"study": "studies.name", "upstream": "runs.id"},
         more=(
@@ -71,10 +79,16 @@ def _create_tables() -> None:
             sa.CheckConstraint(states, name="ck_runs_status"),
         ),
     )
-    op.create_index("ix_runs_queue", "runs", ["status", "id"])
+    op.create_index("ix_runs_queue", "runs", ["status", sa.text("priority DESC"), "id"])
     op.create_index("ix_runs_identity", "runs", ["config_hash", "seed", "study"])
     op.create_index("ix_runs_study", "runs", ["study", "id"])
-    op.create_index("ix_runs_upstream", "runs", ["upstream"])
+    op.create_index("ix_runs_upstream", "runs", ["upstream", "status"])
+    _table(
+        "workers",
+        {"worker_id": TEXT},
+        _texts("host owner device")
+        | {"pid": INT, "jobs": INT, "draining": BOOL, "alive_until": REAL},
+    )
 
     values = {"value_text": TEXT, "value_number": REAL}
     _table("params", run | {"name": TEXT}, {}, values, links=of_run, rowid=False)
@@ -185,7 +199,8 @@ def _views(postgres: bool) -> dict[str, str]:
 SELECT r.run_id, r.study, r.experiment, r.status, r.seed, r.config_hash, r.dataset, r.synthetic,
        r.archived, {SUPERSEDED} AS superseded, r.owner, r.host, r.git_commit, r.git_dirty,
        r.attempts, {utc("created_at")}, r.duration_s, r.error,
-       r.dataset_fingerprint, u.run_id AS upstream_run_id, r.device, r.threads, r.peak_memory_mb
+       r.dataset_fingerprint, u.run_id AS upstream_run_id, r.device, r.threads, r.peak_memory_mb,
+       r.priority
 FROM runs r LEFT JOIN runs u ON u.id = r.upstream""",
         "v_params": """
 SELECT r.run_id, p.name, p.value_text, p.value_number

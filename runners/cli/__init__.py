@@ -12,7 +12,7 @@ import typer
 import worldlab
 from worldlab.core.errors import InputError
 
-from . import browse, data, paper, queries, running, serve
+from . import browse, control, data, paper, queries, running, serve, upkeep
 from .options import Db
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,6 +20,11 @@ app.command()(serve.demo)
 app.command()(running.run)
 app.command()(running.submit)
 app.command()(running.worker)
+app.command()(control.workers)
+app.command()(control.drain)
+app.command()(control.cancel)
+app.command()(control.retry)
+app.command()(control.archive)
 app.command()(browse.experiments)
 app.command()(browse.runs)
 app.command()(browse.show)
@@ -32,7 +37,8 @@ app.command()(paper.report)
 app.command()(paper.reproduce)
 app.command()(serve.dashboard)
 app.add_typer(data.app, name="data")
-app.add_typer(queries.db_app, name="db")
+app.add_typer(upkeep.app, name="db")
+app.add_typer(control.launch_app, name="launch")
 
 
 @app.callback(invoke_without_command=True)

@@ -1,11 +1,14 @@
 """The commands that only read: `experiments`, `runs`, `show` and `logs`."""
 
 import sys
+import time
 from typing import Annotated
 
 from typer import Argument, Option
 
 from .options import Db, Format, Run
+
+_FOLLOW_SECONDS = 1.0
 
 
 def experiments(
@@ -78,16 +81,26 @@ def show(
             sys.stdout.buffer.write(read.artifact(connection, run, artifact))
 
 
-def logs(run: Run, db: Db = None) -> None:
+def logs(
+    run: Run,
+    follow: Annotated[bool, Option("--follow", help="Go on printing until the run ends.")] = False,
+    db: Db = None,
+) -> None:
     """Print what a run printed, then its traceback if it has one."""
     from worldlab.db import read
     from worldlab.db.migrate import open_database
 
     from .output import note
 
-    with open_database(db).read() as connection:
-        row = read.find_run(connection, run)
-        text = read.log(connection, row["id"]) + (row["traceback"] or "")
-    sys.stdout.write(text)
-    if not text:
+    database, shown = open_database(db), 0
+    while True:
+        with database.read() as connection:
+            row = read.find_run(connection, run)
+            text = read.log(connection, row["id"]) + (row["traceback"] or "")
+        print(text[shown:], end="", flush=True)
+        shown = len(text)
+        if not follow or row["status"] not in ("queued", "running"):
+            break
+        time.sleep(_FOLLOW_SECONDS)
+    if not shown:
         note("The run has printed nothing.")

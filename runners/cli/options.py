@@ -34,3 +34,23 @@ Allow = Annotated[
     list[str] | None,
     Option(metavar="MODULE", help="A module or package that configs may name; repeatable."),
 ]
+Lease = Annotated[
+    float,
+    Option(
+        min=1,
+        max=86_400,
+        metavar="SECONDS",
+        help="Silence after which others take a worker's runs.",
+    ),
+]
+
+Priority = Annotated[
+    int, Option(min=-1_000_000, max=1_000_000, metavar="N", help="Higher goes first.")
+]
+Needs = Annotated[Literal["cpu", "cuda"] | None, Option(help="The device that a worker must have.")]
+TimeLimit = Annotated[
+    float | None, Option(min=1, max=1e9, metavar="SECONDS", help="For each attempt.")
+]
+MemoryLimit = Annotated[
+    float | None, Option(min=1, max=1e9, metavar="MB", help="For each attempt.")
+]

@@ -161,7 +161,7 @@ def reproduce(
     from worldlab.core.errors import ExperimentError
     from worldlab.db.migrate import open_database
     from worldlab.runners import reproduce as reproducing
-    from worldlab.runners.worker import check_device
+    from worldlab.runners.settings import check_device
 
     from . import describe, output
     from .progress import bars

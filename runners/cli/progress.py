@@ -9,7 +9,8 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from worldlab.db.database import Database
 from worldlab.db.queue import Attempt
 from worldlab.runners.report import Report
-from worldlab.runners.worker import Observer, Settings, Worker
+from worldlab.runners.settings import Settings
+from worldlab.runners.worker import Observer, Worker
 
 from . import output
 
@@ -18,7 +19,7 @@ _ENDINGS = {
     "succeeded": "succeeded",
     "failed": "failed; `worldlab show {run}` says why",
     "interrupted": "was interrupted",
-    "taken": "is no longer this worker's, so its late results were dropped",
+    "taken": "was cancelled, or is another worker's now",
 }
 
 

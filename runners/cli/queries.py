@@ -1,20 +1,16 @@
-"""`sql`, and `db reader`, which sets up the role that it runs as."""
+"""`sql`."""
 
 import json
-import os
 import re
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
 from worldlab.core.errors import InputError
 
 from .options import Db, Format
-
-db_app = typer.Typer(help="Look after the database.", rich_markup_mode=None)
 
 _MAX_QUERY_BYTES = 1_000_000
 
@@ -94,32 +90,3 @@ def _parameter(setting: str) -> tuple[str, Any]:
         r'-?(0|[1-9]\d{0,17})(\.\d+)?([eE][+-]?\d{1,2})?|"[^"\\]*"', value, re.ASCII
     )
     return name, json.loads(value, strict=False) if typed else value
-
-
-@db_app.command()
-def reader(
-    role: Annotated[
-        str, Option(metavar="NAME", help="The role to create or bring up to date.")
-    ] = "worldlab_reader",
-    db: Db = None,
-) -> None:
-    """Set up a PostgreSQL role that can only read. Its password is WORLDLAB_READER_PASSWORD."""
-    from worldlab.db import roles
-    from worldlab.db.location import locate
-    from worldlab.db.migrate import open_database
-
-    from .output import note
-
-    if locate(db).path:
-        raise InputError("SQLite has no roles and needs none: `worldlab sql` opens it read-only.")
-    if (
-        not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", role)
-        or role.startswith("pg_")
-        or role in ("public", "none")
-    ):
-        raise InputError(f"Expected a role such as worldlab_reader, but got {role!r}.")
-    password = os.environ.get(roles.PASSWORD_VARIABLE)
-    roles.set_up_reader(open_database(db, create=True), role, password)
-    note(f"The role {role} can read. Set {roles.ROLE_VARIABLE}={role} to run queries as it.")
-    if not password:
-        note(f"Its password was left as it is, since {roles.PASSWORD_VARIABLE} is not set.")

@@ -4,10 +4,27 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from .options import Allow, Db, Device, Force, Jobs, Preset, Seeds, Set, StudyName, Target
+from .options import (
+    Allow,
+    Db,
+    Device,
+    Force,
+    Jobs,
+    Lease,
+    MemoryLimit,
+    Needs,
+    Preset,
+    Priority,
+    Seeds,
+    Set,
+    StudyName,
+    Target,
+    TimeLimit,
+)
 
 if TYPE_CHECKING:
     from worldlab.db.database import Database
+    from worldlab.db.submit import Placement
 
     from .studies import Queued
 
@@ -19,17 +36,22 @@ def run(
     seeds: Seeds = None,
     study: StudyName = None,
     force: Force = False,
+    priority: Priority = 0,
+    time_limit: TimeLimit = None,
+    memory_limit: MemoryLimit = None,
     jobs: Jobs = 1,
     device: Device = "auto",
     db: Db = None,
 ) -> None:
     """Queue a study, run it here, and summarise it."""
-    from worldlab.runners.worker import check_device
+    from worldlab.db.submit import Placement
+    from worldlab.runners.settings import check_device
 
     from .studies import complete
 
     check_device(device)
-    database, queued = _queue(target, preset, settings, seeds, study, force, db)
+    placement = Placement(priority, None, time_limit, memory_limit)
+    database, queued = _queue(target, preset, settings, seeds, study, force, placement, db)
     raise Exit(complete(database, [queued], jobs, device))
 
 
@@ -40,6 +62,10 @@ def submit(
     seeds: Seeds = None,
     study: StudyName = None,
     force: Force = False,
+    priority: Priority = 0,
+    time_limit: TimeLimit = None,
+    memory_limit: MemoryLimit = None,
+    needs: Needs = None,
     no_check: Annotated[
         bool, Option("--no-check", help="Do not try the model here, where it may not run.")
     ] = False,
@@ -47,8 +73,12 @@ def submit(
 ) -> None:
     """Queue a study for workers, and print its runs' ids."""
     from worldlab.db import read
+    from worldlab.db.submit import Placement
 
-    database, queued = _queue(target, preset, settings, seeds, study, force, db, not no_check)
+    placement = Placement(priority, needs, time_limit, memory_limit)
+    database, queued = _queue(
+        target, preset, settings, seeds, study, force, placement, db, not no_check
+    )
     with database.read() as connection:
         for row in read.states(connection, queued.submission.queued + queued.submission.reused):
             print(row["run_id"])
@@ -57,12 +87,7 @@ def submit(
 def worker(
     jobs: Jobs = 1,
     until_empty: Annotated[bool, Option("--until-empty", help="Stop when no run is left.")] = False,
-    lease: Annotated[
-        float,
-        Option(
-            min=1, max=86_400, metavar="SECONDS", help="Silence after which others take its runs."
-        ),
-    ] = 60,
+    lease: Lease = 60,
     device: Device = "auto",
     allow: Allow = None,
     db: Db = None,
@@ -70,7 +95,7 @@ def worker(
     """Run whatever is queued."""
     from worldlab.core.text import count
     from worldlab.db.migrate import open_database
-    from worldlab.runners.worker import Settings, check_device
+    from worldlab.runners.settings import Settings, check_device
 
     from .output import note
     from .progress import work
@@ -90,6 +115,7 @@ def _queue(
     seeds: str | None,
     name: str | None,
     force: bool,
+    placement: "Placement",
     db: str | None,
     check: bool = True,
 ) -> tuple["Database", "Queued"]:
@@ -105,4 +131,4 @@ def _queue(
     if check:
         planned.rehearse_apart()
     database = open_database(db, create=True)
-    return database, enqueue(database, study, planned.plans, force)
+    return database, enqueue(database, study, planned.plans, force, placement)

@@ -42,8 +42,8 @@ def demo(
     from worldlab.core.study import load_study
     from worldlab.dashboard.server.launch import serve
     from worldlab.db.migrate import open_database
+    from worldlab.runners.settings import Settings
     from worldlab.runners.submission import Planned
-    from worldlab.runners.worker import Settings
 
     from .output import note
     from .studies import complete, enqueue

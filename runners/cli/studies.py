@@ -10,9 +10,9 @@ from worldlab.core.study import Study
 from worldlab.core.text import count
 from worldlab.db import labels, read
 from worldlab.db.database import Database
-from worldlab.db.submit import Submission, submit
+from worldlab.db.submit import Placement, Submission, submit
 from worldlab.db.summary import Summary, summarise, variants
-from worldlab.runners.worker import Settings
+from worldlab.runners.settings import Settings
 
 from . import output
 from .progress import work
@@ -29,10 +29,16 @@ class Queued:
     submission: Submission
 
 
-def enqueue(database: Database, study: Study, plans: Sequence[Plan], force: bool = False) -> Queued:
+def enqueue(
+    database: Database,
+    study: Study,
+    plans: Sequence[Plan],
+    force: bool = False,
+    placement: Placement | None = None,
+) -> Queued:
     """Queue what the study lacks, and say what was reused."""
     with database.write() as connection:
-        made = submit(connection, study.name, plans, study.seeds, force)
+        made = submit(connection, study.name, plans, study.seeds, force, placement)
     said = [f"Study {study.name}: queued {count(len(made.queued), 'run')}"]
     if made.reused:
         said.append(f"reused {len(made.reused):,} that it already has (--force runs them anew)")
@@ -75,7 +81,10 @@ def complete(
     for summary in () if brief else summaries:
         print_summary(summary)
     for run in unfinished:
-        output.note(f"Run {run['run_id'][:8]} (seed {run['seed']}) {run['status']}: {run['error']}")
+        output.note(
+            f"Run {run['run_id'][:8]} (seed {run['seed']}) {run['status']}"
+            + (f": {run['error']}" if run["error"] else ".")
+        )
     return 1 if unfinished else 0
 
 

@@ -1,5 +1,4 @@
 import json
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -7,7 +6,7 @@ import pytest
 
 from tests.support.data import ask, result, store
 from tests.support.everything import STUDIES
-from tests.support.programs import missing
+from tests.support.programs import program
 from worldlab.db.named import shipped
 from worldlab.db.schema import VIEWS
 
@@ -25,10 +24,6 @@ AWKWARD = [
     "\\end{tabular}$#^~",
     "<b>é λ 筷 😀",
 ]
-
-
-def program(name):
-    return shutil.which(name) or missing(f"{name} is not installed")
 
 
 def compile_latex(tables):

@@ -57,7 +57,7 @@ def test_the_reader_role_can_read_and_do_nothing_else(cli, postgres, monkeypatch
     role, database = f"r{uuid.uuid4().hex}", open_database(create=True)
     store(database, [result(1.0)])
     assert "privileged role" in cli("sql", "SELECT 1").err
-    assert "more than read" in cli("db", "reader", "--role", "lab", status=2).err
+    assert "more than it should" in cli("db", "reader", "--role", "lab", status=2).err
     for _ in range(2):
         assert "secret" not in cli("db", "reader", "--role", role).err
     monkeypatch.setenv("WORLDLAB_READER", role)

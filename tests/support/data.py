@@ -36,7 +36,7 @@ def store(
     """One finished run, written the way a worker writes it."""
     with database.write() as connection:
         made = submit(connection, study, [plan(**config or {})], [seed], force=True)
-        attempt = queue.claim(connection, 60, only=made.queued)
+        attempt = queue.claim(connection, 60, queue.Scope(made.queued))
         records.write_points(connection, attempt.id, points)
         if status == "succeeded":
             metrics = {each.metric: Metric(each.metric, "", "lower") for each in results}

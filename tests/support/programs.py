@@ -23,6 +23,18 @@ def missing(reason):
     (pytest.fail if os.environ.get("WORLDLAB_REQUIRE_PROGRAMS") else pytest.skip)(reason)
 
 
+def program(name):
+    return shutil.which(name) or missing(f"{name} is not installed")
+
+
+def unshare(*options):
+    """The start of a command that runs in namespaces of its own."""
+    command = [program("unshare"), *options]
+    if os.geteuid() or subprocess.run([*command, "true"], capture_output=True).returncode:
+        missing("making namespaces takes root")
+    return command
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
@@ -37,8 +49,9 @@ def until(condition, seconds=90):
 
 
 @contextmanager
-def started(*arguments, **options):
-    process = subprocess.Popen([*WORLDLAB, *map(str, arguments)], text=True, **options)
+def started(*arguments, code=None, **options):
+    command = [sys.executable, "-c", code] if code else WORLDLAB
+    process = subprocess.Popen([*command, *map(str, arguments)], text=True, **options)
     with process:
         try:
             yield process
@@ -84,6 +97,10 @@ class Postgres:
 
     def stop(self):
         self._run("pg_ctl", "-w", "-m", "fast", "stop")
+
+    def restart(self):
+        self.stop()
+        self.start()
 
     def close(self):
         self.stop()

@@ -39,7 +39,9 @@ def run(config, context):
         yield worldlab.CurvePoint("toy", "total", step, total)
         if step == 2:
             context.save(worldlab.Bundle({"total": np.array(total)}))
-            if config.act == "wait":
+            if config.act == "stubborn":
+                signal.signal(signal.SIGTERM, lambda *_: print("asked to stop"))
+            if config.act in ("wait", "stubborn"):
                 wait_at_gate(Path(config.folder))
     if config.act == "divide":
         total /= 0

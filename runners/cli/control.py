@@ -1,0 +1,159 @@
+"""Steer the queue: `cancel`, `retry`, `archive`, `workers`, `drain` and `launch slurm`."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from worldlab.core.errors import InputError
+
+from .options import Allow, Db, Format, Jobs, Lease
+
+launch_app = typer.Typer(help="Start workers elsewhere.", rich_markup_mode=None)
+
+Runs = Annotated[
+    list[str] | None, Argument(metavar="[RUN]...", help="Ids, or unique starts of them.")
+]
+Study = Annotated[str | None, Option(metavar="NAME", help="Every run of this study.")]
+
+
+def cancel(runs: Runs = None, study: Study = None, db: Db = None) -> None:
+    """Stop queued and running runs."""
+    from worldlab.db import queue
+
+    _change(runs, study, db, queue.cancel, "Cancelled", "had ended already")
+
+
+def retry(runs: Runs = None, study: Study = None, db: Db = None) -> None:
+    """Queue failed, lost and cancelled runs again, with any such run that they build on."""
+    from worldlab.db import queue
+
+    _change(runs, study, db, queue.retry, "Queued", "did not need it, or cannot run in a worker")
+
+
+def archive(
+    runs: Runs = None,
+    study: Study = None,
+    undo: Annotated[bool, Option("--undo", help="Bring them back.")] = False,
+    db: Db = None,
+) -> None:
+    """Keep runs out of the result views, tables and queue. Nothing is deleted."""
+    from worldlab.db import queue
+
+    _change(
+        runs,
+        study,
+        db,
+        partial(queue.archive, archived=not undo),
+        "Restored" if undo else "Archived",
+        "were so already",
+    )
+
+
+def _change(
+    prefixes: list[str] | None,
+    study: str | None,
+    db: str | None,
+    action: Callable[[Any, Collection[int]], int],
+    did: str,
+    otherwise: str,
+) -> None:
+    from worldlab.core.text import count
+    from worldlab.db import read
+    from worldlab.db.migrate import open_existing
+
+    from .output import note
+
+    if not prefixes and study is None:
+        raise InputError("Name some runs, or give --study.")
+    with open_existing(db).write() as connection:
+        ids = {read.find_run(connection, prefix)["id"] for prefix in prefixes or ()}
+        if study is not None:
+            ids |= {run["id"] for run in read.list_runs(connection, None, study=study)[0]}
+        changed = action(connection, ids)
+    note(
+        f"{did} {count(changed, 'run')}"
+        + (f"; {len(ids) - changed} {otherwise}." if changed < len(ids) else ".")
+    )
+
+
+def workers(form: Format = "table", db: Db = None) -> None:
+    """List the live workers."""
+    from worldlab.db import workers as table
+    from worldlab.db.migrate import open_database
+
+    from . import output
+
+    with open_database(db).read() as connection:
+        rows = table.live(connection)
+    output.records(
+        ["worker_id", "host", "pid", "owner", "device", "jobs", "running", "draining"], rows, form
+    )
+
+
+def drain(names: Annotated[list[str], Argument(metavar="WORKER|HOST...")], db: Db = None) -> None:
+    """Have workers finish the runs that they hold, take no more, and stop."""
+    from worldlab.core.text import count
+    from worldlab.db import workers as table
+    from worldlab.db.migrate import open_existing
+
+    from .output import note
+
+    with open_existing(db).write() as connection:
+        asked = table.drain(connection, names)
+    note(f"Draining {count(asked, 'worker')}.")
+
+
+@launch_app.command()
+def slurm(
+    array: Annotated[
+        int, Option(min=1, max=10_000, metavar="N", help="Jobs, each with one worker.")
+    ] = 1,
+    minutes: Annotated[
+        int, Option("--time", min=3, metavar="MINUTES", help="Each job's time limit.")
+    ] = 60,
+    partition: Annotated[str | None, Option(metavar="NAME")] = None,
+    account: Annotated[str | None, Option(metavar="NAME")] = None,
+    cpus: Annotated[int, Option(min=1, metavar="N", help="Cores for each job.")] = 1,
+    gpus: Annotated[int, Option(min=0, metavar="N", help="GPUs for each job.")] = 0,
+    memory: Annotated[int | None, Option(min=1, metavar="GB", help="Memory for each job.")] = None,
+    jobs: Jobs = 1,
+    lease: Lease = 60,
+    allow: Allow = None,
+    folder: Annotated[
+        Path, Option(metavar="PATH", help="For Slurm's scripts and logs; the nodes must see it.")
+    ] = Path("worldlab-slurm"),
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the script, and submit nothing.")
+    ] = False,
+    db: Db = None,
+) -> None:
+    """Submit workers as a Slurm job array. Each stops when the queue is empty."""
+    from worldlab.db.location import locate
+    from worldlab.db.migrate import open_database
+    from worldlab.runners import slurm as cluster
+
+    from .output import note
+
+    request = cluster.Request(array, minutes, cpus, gpus, memory, partition, account, folder)
+    if dry_run:
+        print(cluster.script(request))
+        return
+    if locate(db).path:
+        raise InputError(
+            "A cluster needs PostgreSQL, since SQLite serves one machine; see `worldlab db merge`."
+        )
+    arguments = [
+        "--until-empty",
+        f"--jobs={jobs}",
+        f"--lease={lease}",
+        f"--device={'cuda' if gpus else 'cpu'}",
+    ]
+    ids = cluster.launch(
+        request, open_database(db).location, [*arguments, *(f"--allow={m}" for m in allow or ())]
+    )
+    print(*ids, sep="\n")
+    note(f"Submitted; the workers' own output goes to {folder}.")

@@ -1,0 +1,117 @@
+"""`worldlab db`: upgrade, check, back up, merge, and set up roles."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Exit, Option
+
+from worldlab.core.errors import InputError
+
+from .options import Db
+
+app = typer.Typer(help="Look after the database.", rich_markup_mode=None)
+
+Role = Annotated[str, Option(metavar="NAME", help="The role to create or bring up to date.")]
+
+
+@app.command()
+def upgrade(db: Db = None) -> None:
+    """Bring the schema up to date. A SQLite file is backed up first."""
+    from worldlab.db import migrate, upkeep
+
+    from .output import note
+
+    before, file = upkeep.upgrade(db)
+    if before == migrate.HEAD:
+        note(f"The schema is {before}, the latest.")
+    else:
+        note(
+            f"Upgraded from {before} to {migrate.HEAD}."
+            + (f" The old file is {file}." if file else "")
+        )
+
+
+@app.command()
+def check(db: Db = None) -> None:
+    """Look for damage, reading every stored file. Exits with 1 if there is any."""
+    from worldlab.db import upkeep
+    from worldlab.db.migrate import open_database
+
+    from . import output
+
+    with open_database(db).read() as connection, output.err.status("Checking"):
+        faults = upkeep.check(connection)
+    output.lines(faults or ["The database is sound."])
+    raise Exit(1 if faults else 0)
+
+
+@app.command()
+def backup(file: Annotated[Path, Argument(metavar="FILE")], db: Db = None) -> None:
+    """Copy the database to a new SQLite file, while workers go on."""
+    from worldlab.db import upkeep
+    from worldlab.db.migrate import open_database
+
+    from . import output
+
+    with output.err.status("Copying"):
+        upkeep.backup(open_database(db), file)
+    output.note(f"Wrote {file}.")
+
+
+@app.command()
+def merge(
+    source: Annotated[str, Argument(metavar="SOURCE", help="A file or a URL. It is only read.")],
+    db: Db = None,
+) -> None:
+    """Copy another database's runs, datasets and artifacts into this one."""
+    from worldlab.core.text import count
+    from worldlab.db import copying
+    from worldlab.db.migrate import open_database
+
+    from . import output
+
+    theirs = open_database(source)
+    with output.err.status("Merging") as status:
+        merged = copying.merge(
+            theirs,
+            open_database(db, create=True),
+            lambda done, total: status.update(f"Merging run {done:,} of {total:,}"),
+        )
+    counts = f"Added {count(merged.added, 'run')}, updated {merged.updated:,}"
+    for line in [f"{counts}, and left {merged.unchanged:,} as they were.", *merged.notes]:
+        output.note(line)
+
+
+@app.command()
+def reader(role: Role = "worldlab_reader", db: Db = None) -> None:
+    """Set up a PostgreSQL role that can only read. Its password is WORLDLAB_READER_PASSWORD."""
+    _set_up(role, db, "WORLDLAB_READER_PASSWORD", writes=False)
+
+
+@app.command()
+def writer(role: Role = "worldlab_writer", db: Db = None) -> None:
+    """Set up a PostgreSQL role for workers and people. Its password is WORLDLAB_WRITER_PASSWORD."""
+    _set_up(role, db, "WORLDLAB_WRITER_PASSWORD", writes=True)
+
+
+def _set_up(role: str, db: str | None, variable: str, *, writes: bool) -> None:
+    from worldlab.db import roles
+    from worldlab.db.location import locate
+    from worldlab.db.migrate import open_database
+
+    from .output import note
+
+    if locate(db).path:
+        raise InputError("SQLite has no roles and needs none: `worldlab sql` opens it read-only.")
+    if not re.fullmatch(r"(?!pg_|public$|none$)[a-z_][a-z0-9_]{0,62}", role):
+        raise InputError(f"Expected a role such as worldlab_reader, but got {role!r}.")
+    roles.set_up(open_database(db, create=True), role, os.environ.get(variable), writes=writes)
+    use = (
+        "and write." if writes else f"only. Set {roles.ROLE_VARIABLE}={role} to run queries as it."
+    )
+    note(f"The role {role} can read {use}")
+    if not os.environ.get(variable):
+        note(f"Its password was left as it is, since {variable} is not set.")

@@ -1,0 +1,66 @@
+"""A populated database of each released schema opens, whole, and can be written to."""
+
+import gzip
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from sqlalchemy import MetaData, create_engine, insert, select, text
+
+from tests.support.data import ask
+from worldlab.db import migrate
+from worldlab.db.schema import VIEWS
+
+RELEASED = sorted(Path(__file__).parent.glob("released/*.db.gz"))
+
+
+def copy_into_postgresql(file, db, revision, monkeypatch):
+    """The same rows, in the schema that that release made on PostgreSQL."""
+    with monkeypatch.context() as patched:
+        patched.setattr(migrate, "HEAD", revision)
+        database = migrate.open_database(db, create=True)
+    tables = MetaData()
+    with (
+        closing(database),
+        database.write() as ours,
+        create_engine(f"sqlite:///{file}").connect() as theirs,
+    ):
+        tables.reflect(theirs)
+        for table in (each for each in tables.sorted_tables if each.name != migrate.VERSION_TABLE):
+            for row in theirs.execute(select(table).order_by(*table.primary_key)).mappings():
+                ours.execute(insert(table), row)
+            if "id" in table.c:
+                ours.execute(
+                    text(f"SELECT setval('{table.name}_id_seq', max(id)) FROM {table.name}")
+                )
+
+
+def test_the_latest_schema_has_its_fixture():
+    assert RELEASED[-1].name == f"{migrate.HEAD}.db.gz"
+
+
+@pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
+def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixture, monkeypatch):
+    for file in ("then.db", *([] if "://" in db else [db])):
+        Path(file).write_bytes(gzip.decompress(fixture.read_bytes()))
+    if "://" in db:
+        copy_into_postgresql("then.db", db, fixture.name.split(".")[0], monkeypatch)
+    cli("db", "upgrade")
+    cli("db", "check")
+
+    with closing(sqlite3.connect("then.db")) as then:
+        for view in VIEWS:
+            cursor = then.execute(f"SELECT * FROM {view}")
+            columns, rows = ", ".join(column[0] for column in cursor.description), cursor.fetchall()
+            now = ask(db, f"SELECT {columns} FROM {view}")
+            assert sorted(map(rounded, now)) == sorted(map(rounded, rows)) != [], view
+
+    assert "within_group_gap" in cli("table", "trial").out
+    assert "succeeded" in cli("sql", "--named", "states").out
+    cli("worker", "--until-empty")
+    assert ask(db, "SELECT count(*) FROM v_runs WHERE status = 'queued'") == [(0,)]
+
+
+def rounded(row):
+    return [f"{value:.9g}" if isinstance(value, float) else repr(value) for value in row]
