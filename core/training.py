@@ -101,7 +101,10 @@ class Trainer:
     def __init__(self, context: Context, total_updates: int) -> None:
         self._context, self._total, self._done = context, total_updates, 0
         self.device = context.device
-        self._arrays = dict(context.saved.arrays) if context.saved else {}
+        # Another kind of device has another learner, whose state would not fit.
+        self._labels = {"device": context.device.partition(":")[0]}
+        saved = context.saved
+        self._arrays = dict(saved.arrays) if saved and saved.labels == self._labels else {}
         self._saved_at = time.monotonic()
 
     @contextmanager
@@ -174,7 +177,7 @@ class Trainer:
     def _keep(self, name: str, state: Mapping[str, Array]) -> None:
         self._arrays |= sections({name: state})
         if time.monotonic() - self._saved_at >= SAVE_SECONDS:
-            self._context.save(Bundle(dict(self._arrays)))
+            self._context.save(Bundle(dict(self._arrays), self._labels))
             self._saved_at = time.monotonic()
 
 

@@ -105,15 +105,16 @@ def summarise(connection: Connection, variant: Variant) -> Summary:
     unfinished = sorted(seed for seed in variant.seeds if (seed, variant.config_hash) not in by_run)
 
     place = ("method", "metric", "condition", "split")
-    stored = {
-        tuple(row[key] for key in place): row
-        for row in variant.view(connection, "v_seed_summary", axis="")
-    }
+    stored: dict[tuple[str, ...], list[Row]] = {}
+    for row in variant.view(connection, "v_seed_summary", axis=""):
+        stored.setdefault(tuple(row[key] for key in place), []).append(row)
     try:
         experiment: Experiment[Any] = registry.load(variant.experiment)
         config = validate(experiment.config, variant.config)
     except InputError:  # someone else's experiment, or another version of it
-        return Summary(variant, [stored[key] for key in sorted(stored)], [], unfinished)
+        return Summary(
+            variant, [row for key in sorted(stored) for row in stored[key]], [], unfinished
+        )
     wanted = sorted(stored)
     if experiment.headlines:
         wanted = [
@@ -121,5 +122,5 @@ def summarise(connection: Connection, variant: Variant) -> Summary:
         ]
     judgements = [judge(claim, seeds, len(unfinished)) for claim in experiment.claims_for(config)]
     return Summary(
-        variant, [stored[key] for key in wanted if key in stored], judgements, unfinished
+        variant, [row for key in wanted for row in stored.get(key, ())], judgements, unfinished
     )

@@ -4,6 +4,7 @@ A fork could not use the caller's GPU or thread pools, so here the experiment ha
 thread and a second thread keeps the lease.
 """
 
+import operator
 import os
 import queue as queues
 import random
@@ -71,7 +72,7 @@ def evaluate(
         experiment,
         preset=preset,
         settings=settings,
-        seeds=seeds and list(map(int, seeds)),
+        seeds=None if seeds is None else list(map(operator.index, seeds)),
         name=study,
     )
     planned = Planned(asked, where)

@@ -65,7 +65,7 @@ def compare(
     matched = _match(names, sides[0], sides[1], across_methods)
     told_apart = varying([a for a, _ in matched])
 
-    rows, unfair, notes = [], [], []
+    rows, unfair, notes, unpaired = [], [], [], 0
     for a, b in matched:
         ours, theirs = (_by_measure(group, across_methods) for group in (a, b))
         shared, label = [key for key in ours if key in theirs], describe(a, told_apart)
@@ -73,6 +73,8 @@ def compare(
             pairs = _pairs(ours[key], theirs[key], by)
             if len(pairs):
                 rows.append(_difference(label, key, pairs, ours[key][0][1]["better"]))
+            units = [{row.get("unit") for _, row in side[key]} for side in (ours, theirs)]
+            unpaired = max(unpaired, len(units[0] ^ units[1]))
             both = dict(zip(names, (ours[key], theirs[key]), strict=True))
             if across_methods:
                 unfair += [
@@ -94,6 +96,8 @@ def compare(
         notes += [
             f"Synthetic data: {group.keys['dataset']}." for group in (a, b) if group.synthetic
         ]
+    if unpaired:
+        notes.append(f"Left out, for want of a partner: up to {count(unpaired, 'unit')}.")
     if not rows:
         raise InputError(f"{names[0]} and {names[1]} share no measure with a {by} in common.")
 

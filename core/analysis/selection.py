@@ -83,8 +83,13 @@ def parse_filters(texts: Iterable[str]) -> dict[str, list[Any]]:
     return filters
 
 
-def varying(groups: Sequence[Group], given: Sequence[str] = ()) -> list[str]:
-    """`given`, then the keys needed to tell these configs apart; none that follows from others."""
+def varying(
+    groups: Sequence[Group], given: Sequence[str] = (), pooled: Sequence[str] = ()
+) -> list[str]:
+    """`given`, then the keys needed to tell these configs apart; none that follows from others.
+
+    Configs that differ only in `pooled` need not be told apart.
+    """
     keys = ["study", "experiment", "dataset"]
     for experiment in dict.fromkeys(group.keys["experiment"] for group in groups):
         alike = [group for group in groups if group.keys["experiment"] == experiment]
@@ -95,10 +100,12 @@ def varying(groups: Sequence[Group], given: Sequence[str] = ()) -> list[str]:
     def kinds(by: Sequence[str]) -> int:
         return len({tuple(spell(group.keys.get(key)) for key in by) for group in groups})
 
-    for key in dict.fromkeys([*keys, "config"]):
-        if kinds([*needed, key]) > kinds(needed):
+    for key in dict.fromkeys(keys):
+        if key not in pooled and kinds([*needed, key]) > kinds(needed):
             needed.append(key)
-    return needed
+    # The same settings may still have run on other data or code.
+    same_settings = kinds([*needed, *pooled, "config"]) > kinds([*needed, *pooled])
+    return [*needed, "config"] if same_settings else needed
 
 
 def describe(group: Group, keys: Sequence[str]) -> str:

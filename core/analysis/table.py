@@ -135,11 +135,8 @@ def _keys(
         return len({row[key] for _, row in pairs}) > 1
 
     present = list(dict.fromkeys(group for group, _ in pairs))
-    extra = [
-        key
-        for key in varying(present, [key for key in named if key not in OF_RESULTS])
-        if key not in named
-    ]
+    placed = [key for key in (*layout.rows, *layout.columns) if key not in OF_RESULTS]
+    extra = varying(present, placed, layout.pool)[len(placed) :]
     shown = {"metric": True, "axis": any(row["axis"] for _, row in pairs)}
     columns = [key for key in MEASURE if key not in named and (varies(key) or shown.get(key))]
     if "axis" in columns and "level" not in [*named, *columns]:

@@ -110,6 +110,11 @@ def test_a_resumed_run_ends_on_the_same_numbers(monkeypatch, fast):
         assert len(later) == 17 - stopped
 
 
+def test_a_state_saved_on_another_kind_of_device_is_not_resumed():
+    foreign = Bundle({"shared-step/step": np.array(3)}, {"device": "cuda"})
+    assert run(Context(0, saved=foreign)).results == usual().results
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_each_executor_learns(method):
     found = perform("action-order", methods=[method], updates=400)

@@ -9,6 +9,7 @@ from scipy import stats
 import worldlab
 from tests.support.data import ask, result, store
 from worldlab.core.budget import Budget
+from worldlab.db.summary import summarise, variants
 
 
 @pytest.fixture
@@ -64,6 +65,35 @@ def test_configs_are_averaged_only_when_pooled_and_then_seed_by_seed(database, l
         1,
     )
     assert lab.table("s", where={"lr": "2.0", "seed": [0]}).frame["value"].tolist() == [3]
+
+
+def test_pooling_one_setting_does_not_pool_another_that_moves_with_it(database, lab):
+    fill(database, {"m": [1.0]}, config={"lr": 1, "width": 8})
+    fill(database, {"m": [3.0]}, config={"lr": 2, "width": 16})
+    assert lab.table("s", pool="lr").frame["value"].tolist() == [1, 3]
+    assert lab.table("s", pool=["lr", "width"]).frame["value"].tolist() == [2]
+
+
+def test_units_without_a_partner_are_counted(database, lab):
+    store(
+        database,
+        [
+            result(1.0, method=m, unit=u)
+            for m, units in (("a", "xyz"), ("b", "xy"))
+            for u in [None, *units]
+        ],
+    )
+    assert (
+        "Left out, for want of a partner: up to 1 unit." in lab.compare("a", "b", by="unit").notes
+    )
+
+
+def test_a_summary_shows_every_population(cli, database):
+    for seed, population in enumerate("pq"):
+        store(database, [result(seed + 1.0, population=population)], seed)
+    with database.read() as connection:
+        (variant,) = variants(connection, "s")
+        assert sorted(row["mean"] for row in summarise(connection, variant).headlines) == [1, 2]
 
 
 def test_the_best_follows_the_direction_with_ties_and_never_an_oracle_or_a_divergence(
