@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 # Some tests fork workers from this process, which is safe only while it has no thread pool.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # as the command sets it, before torch loads
 
 import pytest
 from hypothesis import HealthCheck, settings

@@ -57,6 +57,9 @@ def _before(
 
 def main() -> NoReturn:
     """Exit status: 0, 1 when a run failed, 2 for a mistake in the input."""
+    # Before torch loads. Its idle threads otherwise spin, which beside NumPy's threads and one
+    # busy core made a 5 s training take 74 s.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # names come out whole in any locale
