@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.data import ask, write_dataset
 from tests.support.programs import PASSWORD, free_port
+from worldlab.core import registry
+from worldlab.runners.cli import serve
 
 COUNT = "SELECT count(*) FROM v_runs"
 
@@ -164,3 +166,10 @@ def test_help_and_import_load_no_heavy_library():
     heavy = {"torch", "pandas", "streamlit", "numpy"}
     code = f"import sys, worldlab.runners.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_the_demo_covers_every_experiment_and_can_be_run_again(cli, monkeypatch):
+    assert set(serve.DEMO) == set(registry.names()) - {"world-model", "toy", "toy-sequel"}
+    monkeypatch.setattr(serve, "DEMO", ["intervention"])
+    assert "demo-intervention" in cli("demo", "--no-dashboard").out
+    assert "reused 3" in cli("demo", "--no-dashboard").err
