@@ -76,7 +76,9 @@ class Worker:
         wait([source for process in every for source in process.sources], _TICK_SECONDS)
         for process in every:
             process.listen()
-            if process.report.exit_code is not None and not self._retry_seconds:
+            # scancel sends SIGTERM to the child and to this worker, and either may hear first.
+            ended = process.report.exit_code not in (None, -signal.SIGTERM)
+            if ended and not self._retry_seconds:
                 self._next_sync = 0
         self.observer.tick([process.report for process in self._processes])
 

@@ -51,7 +51,7 @@ def test_a_process_that_ignores_the_request_to_stop_is_killed_after_a_grace(
         "act=stubborn",
         "--set",
         f"folder={tmp_path}",
-        "--time-limit=1",
+        "--time-limit=3",
         status=1,
     )
     assert "asked to stop" in cli("logs", only_run(None)).out
@@ -118,7 +118,7 @@ def test_a_worker_that_the_schema_has_left_behind_says_so_and_takes_nothing(cli,
 
 @pytest.mark.slow
 def test_a_pre_empted_training_resumes_to_the_same_numbers(cli, db):
-    arguments = ["action-order", "--set", "updates=8000", "--set", 'methods=["whole-program"]']
+    arguments = ["action-order", "--set", "updates=14000", "--set", 'methods=["whole-program"]']
     cli("submit", *arguments, "--study", "pre-empted")
     quickly = "import worldlab.core.training as t; t.SAVE_SECONDS = 0; import worldlab.__main__"
     with started("worker", "--jobs", "2", code=quickly):
