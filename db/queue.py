@@ -22,11 +22,10 @@ from worldlab.core.provenance import Provenance
 from worldlab.core.usercode import IN_MEMORY
 
 from .database import is_postgres, now
-from .schema import runs
+from .schema import LIVE, UNSUCCESSFUL, runs
 
 MAX_LOSSES = 3
 
-_UNSUCCESSFUL = ("failed", "cancelled", "lost")
 # A model that was an object in memory has gone with its process, so its run is never queued again.
 _IN_MEMORY = runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
 
@@ -131,7 +130,7 @@ def outstanding(connection: Connection, scope: Scope) -> bool:
     stuck = exists().where(
         _upstream.c.id == runs.c.upstream, _upstream.c.status == "queued", ~scope.takes(_upstream)
     )
-    live = exists().where(runs.c.status.in_(["queued", "running"]), ~stuck, *scope.conditions)
+    live = exists().where(runs.c.status.in_(LIVE), ~stuck, *scope.conditions)
     return bool(connection.scalar(select(live)))
 
 
@@ -161,7 +160,7 @@ def hand_back(connection: Connection, attempt: Attempt) -> None:
 
 def cancel(connection: Connection, ids: Collection[int]) -> int:
     """End those of these runs that have not ended, and count them. Their workers find out."""
-    live = update(runs).where(among(ids), runs.c.status.in_(["queued", "running"]))
+    live = update(runs).where(among(ids), runs.c.status.in_(LIVE))
     return connection.execute(
         live.values(status="cancelled", lease_expires_at=None, finished_at=now(connection))
     ).rowcount
@@ -169,7 +168,7 @@ def cancel(connection: Connection, ids: Collection[int]) -> int:
 
 def retry(connection: Connection, ids: Collection[int]) -> int:
     """Queue those of these runs, and of the runs they build on, that ended without results."""
-    again = update(runs).where(among(ids), runs.c.status.in_(_UNSUCCESSFUL), ~_IN_MEMORY)
+    again = update(runs).where(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_IN_MEMORY)
     fresh = again.values(status="queued", losses=0, finished_at=None, error=None, traceback=None)
     before = connection.scalars(fresh.returning(runs.c.upstream)).all()
     upstream = set(filter(None, before))
@@ -213,7 +212,7 @@ def recover(connection: Connection, lease_seconds: float) -> None:
     first = select(waiting.c.id).filter_by(upstream=_upstream.c.id, status="queued").limit(1)
     needed = first.scalar_subquery().is_not(None)
     ended = connection.scalars(
-        select(_upstream.c.id).where(_upstream.c.status.in_(_UNSUCCESSFUL), needed)
+        select(_upstream.c.id).where(_upstream.c.status.in_(UNSUCCESSFUL), needed)
     ).all()
     if not ended:
         return

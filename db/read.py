@@ -164,5 +164,5 @@ def log(connection: Connection, run: int) -> str:
 def activity(connection: Connection) -> tuple[Any, ...]:
     """Cheap to ask, and different whenever a run has been queued, started or ended."""
     live = select(runs.c.status, func.count(), func.sum(runs.c.id)).group_by(runs.c.status)
-    counts = connection.execute(live.where(runs.c.status.in_(["queued", "running"])))
+    counts = connection.execute(live.where(runs.c.status.in_(schema.LIVE)))
     return (connection.scalar(select(func.max(runs.c.id))), *sorted(map(tuple, counts)))

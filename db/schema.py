@@ -22,7 +22,9 @@ from sqlalchemy import (
     Text,
 )
 
-STATES = ("queued", "running", "succeeded", "failed", "cancelled", "lost")
+LIVE = ("queued", "running")
+UNSUCCESSFUL = ("failed", "cancelled", "lost")
+STATES = (*LIVE, "succeeded", *UNSUCCESSFUL)
 VIEWS = (
     "v_runs",
     "v_params",

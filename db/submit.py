@@ -16,7 +16,7 @@ from worldlab.core.plan import Plan
 
 from . import blobs
 from .database import now, take_turns, upsert
-from .schema import artifacts, params, runs, studies
+from .schema import UNSUCCESSFUL, artifacts, params, runs, studies
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> 
     found: int | None = connection.scalar(
         select(runs.c.id)
         .filter_by(config_hash=config_hash, seed=seed, archived=False, **match)
-        .where(runs.c.status.not_in(["failed", "cancelled", "lost"]))
+        .where(runs.c.status.not_in(UNSUCCESSFUL))
         .order_by(*finished_first, runs.c.created_at.desc(), runs.c.id.desc())
         .limit(1)
     )

@@ -31,7 +31,7 @@ from worldlab.db.migrate import open_database
 from worldlab.db.submit import submit
 
 from . import ledger
-from .job import Job, perform
+from .job import Job, perform, resolve_device
 from .report import Report
 from .settings import Jobs, Settings, check_device
 from .submission import Planned
@@ -78,12 +78,7 @@ def evaluate(
     planned = Planned(asked, where)
 
     with _random_state_kept():
-        planned.rehearse(
-            model,
-            "cuda"
-            if device == "auto" and torch.cuda.is_available()
-            else device.replace("auto", "cpu"),
-        )
+        planned.rehearse(model, resolve_device(device))
         with closing(open_database(where, create=True)) as database:
             jobs, rows = Jobs(database, Settings(device=device, allowed=[IN_MEMORY])), []
             for plan, seed in ((plan, seed) for plan in planned.plans for seed in asked.seeds):

@@ -73,12 +73,19 @@ def perform(job: Job, send: Callable[[object], None]) -> Ending:
     return Ending(outcome, error, trace, peak / (2**20 if sys.platform == "darwin" else 2**10))
 
 
+def resolve_device(device: str) -> str:
+    """What 'auto' means here. It may start CUDA, so a process that will fork must not call it."""
+    import torch
+
+    if device != "auto":
+        return device
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     import torch
 
-    device = "cpu" if job.attempt.needs == "cpu" else job.device
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = resolve_device("cpu" if job.attempt.needs == "cpu" else job.device)
     send(provenance.observe(device, job.threads))
 
     experiment = registry.load(job.attempt.experiment)

@@ -10,7 +10,7 @@ from pydantic import Field
 from ..arrays import Array
 from ..config import Config
 from ..experiment import Generated, Need, Preset
-from ..models.config import Model
+from ..models.config import Model, own_methods
 from ..records import Result
 from .world import World
 
@@ -50,7 +50,7 @@ class PointMassConfig(Config):
         """The names of the built-in model and the user's, where they take part."""
         return [
             *([LEARNED] if self.learned.updates else []),
-            *([self.model.method] if self.model else []),
+            *own_methods(self.model),
         ]
 
 

@@ -33,3 +33,8 @@ class Model(UserCode):
         if isinstance(value, dict) and isinstance(value.get("checkpoint"), str):
             return value | {"checkpoint": str(folder / value["checkpoint"].replace("\\", "/"))}
         return value
+
+
+def own_methods(model: Model | None) -> list[str]:
+    """The name of the user's model, if the config has one, to splice into a list of methods."""
+    return [model.method] if model else []

@@ -1,6 +1,7 @@
 """The declaration of `sensor-consistency`."""
 
 from ..experiment import Experiment, Headline, Preset, deferred
+from ..models.config import own_methods
 from ..records import Metric
 from .claims import CLAIMS
 from .config import SensorConfig
@@ -50,7 +51,7 @@ METRICS = (
 
 def _headlines(config: SensorConfig) -> list[Headline]:
     agreement = ("gap", "within_group_gap", "median_ratio", "wins")
-    own = [config.model.method] if config.model else []
+    own = own_methods(config.model)
     return [
         *(Headline(method, metric) for method in ("cross-sensor", *own) for metric in agreement),
         Headline("shuffled-control", "gap"),

@@ -89,6 +89,7 @@ def logs(
     """Print what a run printed, then its traceback if it has one."""
     from worldlab.db import read
     from worldlab.db.migrate import open_database
+    from worldlab.db.schema import LIVE
 
     from .output import note
 
@@ -99,7 +100,7 @@ def logs(
             text = read.log(connection, row["id"]) + (row["traceback"] or "")
         print(text[shown:], end="", flush=True)
         shown = len(text)
-        if not follow or row["status"] not in ("queued", "running"):
+        if not follow or row["status"] not in LIVE:
             break
         time.sleep(_FOLLOW_SECONDS)
     if not shown:

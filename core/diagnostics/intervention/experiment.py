@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 from ...claims import Claim, Evidence, Finding
 from ...config import Config
 from ...experiment import Experiment, Generated, Headline, Preset, deferred
-from ...models.config import Model
+from ...models.config import Model, own_methods
 from ...records import Metric
 from ..world import STEP_S
 
@@ -42,7 +42,7 @@ class InterventionConfig(Config):
     @property
     def methods(self) -> list[str]:
         """In the order of the summary, with the oracle last."""
-        return [*BASELINES[:-1], *([self.model.method] if self.model else []), BASELINES[-1]]
+        return [*BASELINES[:-1], *own_methods(self.model), BASELINES[-1]]
 
 
 METRICS = (

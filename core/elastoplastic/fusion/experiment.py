@@ -2,6 +2,7 @@
 
 from ...claims import Claim, Evidence, Finding
 from ...experiment import Experiment, Generated, Headline, Need, Preset, deferred
+from ...models.config import own_methods
 from ...records import Metric
 from .. import scoring
 from ..order import experiment as order
@@ -99,10 +100,7 @@ EXPERIMENT = Experiment(
     data=_data_source,
     needs=lambda config: Need(order.EXPERIMENT.name, config.executor.model_dump()),
     headlines=lambda config: [
-        *(
-            Headline(method, "nmse")
-            for method in (*METHODS, *([config.model.method] if config.model else []))
-        ),
+        *(Headline(method, "nmse") for method in (*METHODS, *own_methods(config.model))),
         Headline("fused", "coverage_90"),
     ],
 )

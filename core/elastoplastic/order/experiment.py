@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ...claims import Claim, Evidence, Finding
 from ...experiment import Experiment, Generated, Headline, Preset, deferred
+from ...models.config import own_methods
 from ...records import Metric
 from .. import scoring
 from .config import TEST_PROGRAMS, OrderConfig
@@ -92,7 +93,7 @@ def _headlines(config: OrderConfig) -> list[Headline]:
     return [
         *(
             Headline(method, "nmse", *place)
-            for method in (*config.methods, *([config.model.method] if config.model else []))
+            for method in (*config.methods, *own_methods(config.model))
             for place in learnt
         ),
         *(Headline("nearest-program", "nmse", order) for order in TEST_PROGRAMS),
