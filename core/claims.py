@@ -20,12 +20,14 @@ class Evidence:
 
     def __init__(self, config: Mapping[str, Any], results: Iterable[Result]) -> None:
         self.config = config
-        self.peers: Sequence[Evidence] = [self]
+        self.runs_with: Callable[[Mapping[str, Any]], Sequence[Evidence]] = lambda wanted: (
+            [self] if wanted == config else []
+        )
         self._values = {result.key: result.value for result in results}
 
     def where(self, **settings: Any) -> "Evidence":
         """The run of the same study and seed whose config differs in just these settings."""
-        found = [peer for peer in self.peers if peer.config == {**self.config, **settings}]
+        found = self.runs_with({**self.config, **settings})
         if len(found) != 1:
             wanted = ", ".join(f"{key}={value}" for key, value in settings.items())
             raise NotMeasuredError(

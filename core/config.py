@@ -11,8 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import InputError, unknown
 from .text import check_text
-
-MAX_DEPTH = 20
+from .values import MAX_DEPTH
 
 
 class Config(BaseModel):

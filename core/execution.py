@@ -11,9 +11,7 @@ from .errors import ExperimentError, unknown
 from .experiment import Context, Experiment
 from .records import Artifact, CurvePoint, Metric, Result
 from .text import check_name, check_text
-
-MAX_ARTIFACT_BYTES = 1 << 30
-MAX_INTEGER = 2**63 - 1
+from .values import MAX_ARTIFACT_BYTES, MAX_INTEGER
 
 
 @dataclass

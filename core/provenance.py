@@ -3,8 +3,10 @@
 import getpass
 import os
 import platform
+import resource
 import socket
 import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -41,11 +43,21 @@ def versions() -> dict[str, str]:
 
 
 def observe(device: str, threads: int) -> Provenance:
-    """The provenance of a run that starts now. Dirty means that a tracked file has changed."""
-    commit = _git("rev-parse", "HEAD")
-    changes = _git("status", "--porcelain", "--untracked-files=no") if commit else None
-    dirty = None if changes is None else bool(changes)
-    return Provenance(socket.gethostname(), device, threads, commit, dirty, versions())
+    """The provenance of a run that starts now."""
+    return Provenance(socket.gethostname(), device, threads, *commit(), versions())
+
+
+def commit() -> tuple[str | None, bool | None]:
+    """That of the current folder's repository, and whether a tracked file has changed."""
+    head = _git("rev-parse", "HEAD")
+    changes = _git("status", "--porcelain", "--untracked-files=no") if head else None
+    return head, None if changes is None else bool(changes)
+
+
+def peak_memory_mb() -> float:
+    """The most that this process has held, in MiB."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def _git(*arguments: str) -> str | None:

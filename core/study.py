@@ -12,9 +12,9 @@ from pydantic import Field
 from . import registry
 from .config import Config, flatten, merge, nest, parse_setting, validate
 from .errors import InputError
-from .execution import MAX_INTEGER
 from .experiment import Experiment
 from .text import check_name, read_toml
+from .values import MAX_INTEGER
 
 MAX_RUNS = 100_000
 

@@ -10,6 +10,7 @@ from .errors import InputError
 
 # Six names make up a unit result's key, and a PostgreSQL index entry holds 2,704 bytes.
 MAX_NAME_BYTES = 400
+MAX_TEXT_CHARACTERS = 100_000
 MAX_TOML_BYTES = 1_000_000
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
@@ -25,12 +26,21 @@ def check_text(kind: str, text: str) -> str:
 def check_name(kind: str, name: object, *, may_be_empty: bool = False) -> str:
     """`name`, if it is text that can be part of a key."""
     if not isinstance(name, str):
-        raise InputError(f"The {kind} must be text, but got {name!r}.")
+        raise InputError(f"The {kind} must be text, but got {name!r:.60}.")
     if not name.strip() and not may_be_empty:
         raise InputError(f"The {kind} is empty.")
     if len(check_text(kind, name).encode()) > MAX_NAME_BYTES:
         raise InputError(f"The {kind} {name[:40]!r}... is over {MAX_NAME_BYTES} bytes long.")
     return name
+
+
+def check_long(kind: str, text: object) -> str:
+    """`text`, if it is text that may stand in a note or a description."""
+    if not isinstance(text, str):
+        raise InputError(f"The {kind} must be text, but got {text!r:.60}.")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise InputError(f"The {kind} is over {MAX_TEXT_CHARACTERS:,} characters long.")
+    return check_text(kind, text)
 
 
 def storable(text: str) -> str:

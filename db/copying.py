@@ -4,15 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Select, Table, delete, insert, select, update
+from sqlalchemy import Connection, Select, Table, insert, select, update
 
-from . import blobs, datasets, read, schema
+from . import blobs, datasets, read, records, schema, studies
 from .database import Database, take_turns, upsert
 from .schema import curve_points, curves, runs
 
 _ROWS_AT_ONCE = 10_000
 _RECORDS = (
     schema.params,
+    schema.scores,
+    schema.tags,
     schema.budgets,
     schema.results,
     schema.unit_results,
@@ -63,8 +65,9 @@ def _shared(theirs: Connection, ours: Connection) -> list[str]:
     for row in read.rows(theirs, select(schema.queries)):
         if known.get(row["name"], row["sql"]) != row["sql"]:
             notes.append(f"Both have a saved query {row['name']!r}; the target's was kept.")
-    for table in (schema.studies, schema.queries):
-        if rows := read.rows(theirs, select(table)):
+    uncounted = select(*schema.studies.c["name", "owner", "created_at"])
+    for table, query in ((schema.studies, uncounted), (schema.queries, select(schema.queries))):
+        if rows := read.rows(theirs, query):
             ours.execute(upsert(ours, table).on_conflict_do_nothing(), rows)
 
     before = {row["name"]: row["fingerprint"] for row in datasets.current(ours)}
@@ -85,30 +88,33 @@ def _shared(theirs: Connection, ours: Connection) -> list[str]:
 def _run(theirs: Connection, ours: Connection, their_id: int, run: read.Row, merged: Merged) -> int:
     # Locked, so that a worker cannot finish it between this look and the change.
     mine = ours.execute(
-        select(*runs.c["id", "status", "attempts"])
+        select(*runs.c["id", "status", "attempts", "worker_id", "changed_at"])
         .filter_by(run_id=run["run_id"])
         .with_for_update()
     ).first()
     if mine is None:
         our_id: int = ours.execute(insert(runs).returning(runs.c.id), run).scalar_one()
+        studies.count_in(ours, run["study"], [our_id])
         merged.added += 1
-    elif _further(run, mine.status, mine.attempts):
+    elif _further(run, mine):
         our_id = mine.id
         ours.execute(
             update(runs)
             .filter_by(id=our_id)
             .values({k: v for k, v in run.items() if k != "archived"})
         )
-        ours.execute(
-            delete(curve_points).where(
-                curve_points.c.curve.in_(select(curves.c.id).filter_by(run=our_id))
-            )
-        )
-        for table in (curves, *_RECORDS):
-            ours.execute(delete(table).filter_by(run=our_id))
+        records.clear(ours, our_id, _RECORDS)
         merged.updated += 1
     else:
         merged.unchanged += 1
+        if (
+            run["tracked"]
+            and run["worker_id"] != mine.worker_id
+            and run["attempts"] >= mine.attempts
+        ):
+            merged.notes.append(
+                f"Run {run['run_id'][:8]} went on in both databases; the target's was kept."
+            )
         return mine.id
 
     for artifact in read.artifacts(theirs, their_id):
@@ -128,11 +134,16 @@ def _run(theirs: Connection, ours: Connection, their_id: int, run: read.Row, mer
     return our_id
 
 
-def _further(run: read.Row, status: str, attempts: int) -> bool:
-    """Whether the source has taken the run further. A success is never replaced."""
-    if status == "succeeded" or run["status"] == "succeeded":
-        return status != "succeeded"
-    return status == "queued" and run["status"] in ("failed", "lost") and run["attempts"] > attempts
+def _further(run: read.Row, mine: Any) -> bool:
+    """Whether the source has taken the run further. A worker's success is never replaced."""
+    if run["tracked"] and run["worker_id"] == mine.worker_id:
+        return bool(run["changed_at"] > mine.changed_at)
+    if run["tracked"]:
+        return bool(run["attempts"] > mine.attempts and run["started_at"] >= mine.changed_at)
+    if mine.status == "succeeded" or run["status"] == "succeeded":
+        return bool(mine.status != "succeeded")
+    tried = run["status"] in ("failed", "lost") and run["attempts"] > mine.attempts
+    return bool(mine.status == "queued" and tried)
 
 
 def _blob(theirs: Connection, ours: Connection, sha256: str) -> None:

@@ -1,9 +1,12 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
 import math
+import os
 import sqlite3
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,7 @@ from sqlalchemy import (
     Connection,
     Double,
     Engine,
+    Executable,
     QueuePool,
     Table,
     create_engine,
@@ -31,11 +35,16 @@ BUSY_TIMEOUT_SECONDS = 60
 CONNECT_TIMEOUT_SECONDS = 5
 
 _LOCK_KEY = int.from_bytes(b"worldlab")
+_ROWS_AT_ONCE = 1000
 _INSUFFICIENT_PRIVILEGE = "42501"
 
 
 class UnavailableError(InputError):
     """The database cannot be used just now. Workers wait; commands say so and stop."""
+
+
+class DamagedError(UnavailableError):
+    """The file is not a SQLite database, or no longer a whole one."""
 
 
 class Database:
@@ -48,6 +57,7 @@ class Database:
             if location.path
             else _postgres_engine(location)
         )
+        _OPEN.add(self)
 
     def read(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one moment."""
@@ -88,9 +98,8 @@ class Database:
     def unavailable(self, error: BaseException | None) -> UnavailableError:
         """A driver's error as one sentence."""
         reason = self.location.scrub(str(error)).strip().splitlines()[0].rpartition("failed: ")[2]
-        return UnavailableError(
-            f"Cannot use the database {self.location}: {' '.join(reason.split())}."
-        )
+        kind = DamagedError if type(error) is sqlite3.DatabaseError else UnavailableError
+        return kind(f"Cannot use the database {self.location}: {' '.join(reason.split())}.")
 
     @contextmanager
     def _transaction(self, **options: Any) -> Iterator[Connection]:
@@ -110,6 +119,24 @@ class Database:
             raise
 
 
+_OPEN: "weakref.WeakSet[Database]" = weakref.WeakSet()
+
+
+def _before_fork() -> None:
+    """A child that inherits a SQLite connection believes that it holds its parent's locks."""
+    for database in list(_OPEN):
+        if database.location.path:
+            database.close()
+
+
+def _in_child() -> None:
+    for database in list(_OPEN):
+        database.engine.dispose(close=False)
+
+
+os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+
+
 def is_postgres(connection: Connection) -> bool:
     """False for SQLite."""
     return connection.dialect.name == "postgresql"
@@ -127,6 +154,35 @@ def now(connection: Connection) -> ColumnElement[float]:
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes an ON CONFLICT clause."""
     return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
+
+
+def fetch(connection: Connection, query: Executable) -> list[tuple[Any, ...]]:
+    """The rows as the driver gives them, which for very many is twice as quick."""
+    with connection.execute(query) as answer:
+        return list(answer.cursor.fetchall())
+
+
+def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert whole rows, each replacing any other with its key. Of two given, the later wins."""
+    names, key = table.c.keys(), table.primary_key.columns.keys()
+    unique = list({tuple(row[name] for name in key): row for row in rows}.values())
+    for start in range(0, len(unique), _ROWS_AT_ONCE):
+        part = unique[start : start + _ROWS_AT_ONCE]
+        marks = f"({','.join(['%s' if is_postgres(connection) else '?'] * len(names))})"
+        connection.exec_driver_sql(
+            _replacing(table).format(",".join([marks] * len(part))),
+            tuple(row[name] for row in part for name in names),
+        )
+
+
+@cache
+def _replacing(table: Table) -> str:
+    key = table.primary_key.columns.keys()
+    rest = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if c.name not in key)
+    return (
+        f"INSERT INTO {table.name} ({', '.join(table.c.keys())}) VALUES {{}} "
+        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {rest}"
+    )
 
 
 def take_turns(connection: Connection) -> None:
@@ -167,5 +223,7 @@ def _sqlite_engine(path: Path, read_only: bool) -> Engine:
 def _postgres_engine(location: Location) -> Engine:
     assert location.url
     defaults = {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "client_encoding": "utf8"}
+    # Without these, a server that vanishes from the network is waited on for hours.
+    defaults |= {"keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
     options = {key: value for key, value in defaults.items() if key not in location.url.query}
     return create_engine(location.url, connect_args=options, pool_pre_ping=True)

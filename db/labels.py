@@ -1,7 +1,12 @@
 """Rows in words, the same in the terminal and the dashboard."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+from worldlab.core.config import flatten, spell
+
+from . import scores
+from .search import SCORE, SETTING
 
 
 def method(row: Mapping[str, Any]) -> str:
@@ -12,7 +17,7 @@ def method(row: Mapping[str, Any]) -> str:
 
 def dataset(row: Mapping[str, Any]) -> str:
     """A dataset's name; a synthetic one's always says so."""
-    return f"{row['dataset']} (synthetic)" if row["synthetic"] else row["dataset"] or ""
+    return f"{row['dataset'] or 'data'} (synthetic)" if row["synthetic"] else row["dataset"] or ""
 
 
 def place(row: Mapping[str, Any]) -> str:
@@ -29,9 +34,35 @@ def state(row: Mapping[str, Any]) -> str:
     )
 
 
+def tags(row: Mapping[str, Any]) -> str:
+    """Such as 'baseline, gpu=a100'."""
+    return ", ".join(f"{name}={value}" if value else name for name, value in row["tags"].items())
+
+
+def fields(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's columns, settings and scores, by the full keys that a search takes."""
+    settings = {
+        SETTING + name: spell(value) if isinstance(value, list | dict | bool) else value
+        for name, value in flatten(row["config"]).items()
+    }
+    return {**row, **settings, **{SCORE + name: value for name, value in row["summary"].items()}}
+
+
+def curves(row: Mapping[str, Any], found: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Each of a run's curves with its last, least and greatest value."""
+    return [
+        {"curve": each["name"], "method": each["method"]}
+        | {
+            kind: row["summary"][scores.of_curve(kind, each["name"], each["method"])]
+            for kind in scores.OF_CURVES
+        }
+        for each in found
+    ]
+
+
 def provenance(row: Mapping[str, Any]) -> dict[str, str]:
     """What is known of where and how a run ran."""
-    keys = ("owner", "host", "device", "threads", "attempts", "git_commit", "git_dirty")
+    keys = ("owner", "host", "device", "threads", "attempts", "git_commit", "git_dirty", "command")
     known = {
         key: row[key] for key in (*keys, "config_hash", "dataset_fingerprint", "upstream_run_id")
     }

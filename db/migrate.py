@@ -14,7 +14,7 @@ from .database import BUSY_TIMEOUT_SECONDS, Database, connect_sqlite, is_postgre
 from .location import Location, locate
 from .schema import metadata
 
-HEAD = "0001"
+HEAD = "0002"
 VERSION_TABLE = "worldlab_version"
 SCRIPTS = "worldlab.migrations:."
 
@@ -29,7 +29,7 @@ class OldDatabaseError(InputError):
     def __init__(self, location: Location, revision: str) -> None:
         super().__init__(
             f"The database {location} has schema {revision}, older than this worldlab's ({HEAD}); "
-            "run `worldlab db upgrade`."
+            "run `worldlab db upgrade` on it."
         )
         self.location, self.revision = location, revision
 

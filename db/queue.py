@@ -9,10 +9,10 @@ from sqlalchemy import (
     Connection,
     FromClause,
     and_,
-    bindparam,
     case,
     exists,
     func,
+    literal_column,
     select,
     update,
 )
@@ -26,8 +26,8 @@ from .schema import LIVE, UNSUCCESSFUL, runs
 
 MAX_LOSSES = 3
 
-# A model that was an object in memory has gone with its process, so its run is never queued again.
-_IN_MEMORY = runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
+# A user's script, or a model that was an object in its memory, cannot be run again by a worker.
+_UNREPEATABLE = runs.c.tracked | runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
 
 _upstream = runs.alias("upstream")
 
@@ -67,9 +67,11 @@ def last_attempt(connection: Connection, run: int) -> Attempt:
     return Attempt(*connection.execute(select(*_ATTEMPT).where(runs.c.id == run)).one())
 
 
-def among(ids: Collection[int]) -> ColumnElement[bool]:
+def among(ids: Collection[int], column: ColumnElement[int] = runs.c.id) -> ColumnElement[bool]:
     """Rows with these ids, written into the SQL, where there is no limit on their number."""
-    return runs.c.id.in_(bindparam("ids", sorted(ids), expanding=True, literal_execute=True))
+    return column.op("IN", is_comparison=True)(
+        literal_column(f"({','.join(map(str, sorted(map(int, ids)))) or 'NULL'})")
+    )
 
 
 @dataclass
@@ -130,7 +132,7 @@ def outstanding(connection: Connection, scope: Scope) -> bool:
     stuck = exists().where(
         _upstream.c.id == runs.c.upstream, _upstream.c.status == "queued", ~scope.takes(_upstream)
     )
-    live = exists().where(runs.c.status.in_(LIVE), ~stuck, *scope.conditions)
+    live = exists().where(runs.c.status.in_(LIVE), ~runs.c.tracked, ~stuck, *scope.conditions)
     return bool(connection.scalar(select(live)))
 
 
@@ -158,9 +160,20 @@ def hand_back(connection: Connection, attempt: Attempt) -> None:
     _change(connection, attempt, status="queued", lease_expires_at=None)
 
 
+def silent(connection: Connection) -> ColumnElement[bool]:
+    """True of a tracked run whose script has died. As in the views, it counts as lost."""
+    expired = runs.c.lease_expires_at < now(connection)
+    return and_(runs.c.status == "running", runs.c.tracked, expired)
+
+
+def state(connection: Connection) -> ColumnElement[str]:
+    """A run's status as `v_runs` gives it."""
+    return case((silent(connection), "lost"), else_=runs.c.status)
+
+
 def cancel(connection: Connection, ids: Collection[int]) -> int:
     """End those of these runs that have not ended, and count them. Their workers find out."""
-    live = update(runs).where(among(ids), runs.c.status.in_(LIVE))
+    live = update(runs).where(among(ids), runs.c.status.in_(LIVE), ~silent(connection))
     return connection.execute(
         live.values(status="cancelled", lease_expires_at=None, finished_at=now(connection))
     ).rowcount
@@ -168,7 +181,7 @@ def cancel(connection: Connection, ids: Collection[int]) -> int:
 
 def retry(connection: Connection, ids: Collection[int]) -> int:
     """Queue those of these runs, and of the runs they build on, that ended without results."""
-    again = update(runs).where(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_IN_MEMORY)
+    again = update(runs).where(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_UNREPEATABLE)
     fresh = again.values(status="queued", losses=0, finished_at=None, error=None, traceback=None)
     before = connection.scalars(fresh.returning(runs.c.upstream)).all()
     upstream = set(filter(None, before))
@@ -184,7 +197,7 @@ def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> 
 
 def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> None:
     """Queue running runs again, or mark as lost those that this has happened to too often."""
-    last = (runs.c.losses + 1 >= MAX_LOSSES) | _IN_MEMORY
+    last = (runs.c.losses + 1 >= MAX_LOSSES) | _UNREPEATABLE
     connection.execute(
         update(runs)
         .where(runs.c.status == "running", which)
@@ -205,7 +218,7 @@ def recover(connection: Connection, lease_seconds: float) -> None:
         # No worker could renew while the server was down, so each gets a lease to come back.
         started = func.extract("epoch", func.pg_postmaster_start_time())
         expired &= started + lease_seconds < now(connection)
-    lose(connection, expired, "Its worker stopped renewing the lease.")
+    lose(connection, expired & ~runs.c.tracked, "Its worker stopped renewing the lease.")
 
     # Led by the few runs that ended badly, and not by the many that may be queued.
     waiting = runs.alias("waiting")

@@ -1,30 +1,30 @@
 """Read runs and their records back, as plain rows."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, Executable, Table, column, func, literal_column, select, table
 
 from worldlab.core.claims import Evidence
 from worldlab.core.errors import InputError, listing, unknown
-from worldlab.core.experiment import Upstream
 from worldlab.core.records import Result
+from worldlab.core.values import without_seed
 
-from . import blobs, schema
+from . import blobs, schema, studies
 from .queue import among
 from .schema import join_value, runs
 
 Row: TypeAlias = dict[str, Any]
 
-_FLAGS = ("synthetic", "archived", "superseded", "git_dirty", "oracle", "enforced")
+FLAGS = ("synthetic", "tracked", "archived", "superseded", "git_dirty", "oracle", "enforced")
 
 
 def rows(connection: Connection, query: Executable) -> list[Row]:
     """The answer, with SQLite's 0 and 1 as booleans and a non-finite value as itself."""
     found = [dict(row) for row in connection.execute(query).mappings()]
     for row in found:
-        row.update({flag: bool(row[flag]) for flag in _FLAGS if row.get(flag) is not None})
+        row.update({flag: bool(row[flag]) for flag in FLAGS if row.get(flag) is not None})
         if "nonfinite" in row and "value" in row:
             row["value"] = join_value(row["value"], row["nonfinite"])
     return found
@@ -42,30 +42,38 @@ def distinct(connection: Connection, name: str, **match: Any) -> list[str]:
     return list(connection.scalars(query.order_by(func.max(runs.c.id).desc())))
 
 
-def list_runs(
-    connection: Connection, limit: int | None, **match: str | None
-) -> tuple[list[Row], int]:
-    """The latest rows of `v_runs` that match, with their configs, and how many match in all."""
-    given = {key: value for key, value in match.items() if value is not None}
-    for key, value in given.items():
-        if not connection.scalar(select(runs.c.id).filter_by(**{key: value}).limit(1)):
-            known = schema.STATES if key == "status" else distinct(connection, key)
-            if value not in known:
-                raise InputError(unknown(key, value, known))
-    total = connection.execute(
-        select(func.count()).select_from(runs).filter_by(**given)
-    ).scalar_one()
-    private = runs.c["id", "run_id", "config", "progress", "versions", "traceback"]
-    page = select(*private).filter_by(**given).order_by(runs.c.id.desc()).limit(limit).subquery()
+def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
+    """Rows of `v_runs` in this order, each with its config, scores and tags."""
+    private = runs.c["id", "config", "summary", "progress", "versions", "traceback", "command"]
     v_runs = table("v_runs", column("run_id"))
-    query = select(literal_column("v_runs.*"), *(c for c in page.c if c.name != "run_id"))
-    found = rows(
-        connection,
-        query.join_from(page, v_runs, page.c.run_id == v_runs.c.run_id).order_by(page.c.id.desc()),
-    )
+    query = select(literal_column("v_runs.*"), *private).where(among(ids))
+    found = rows(connection, query.join_from(runs, v_runs, runs.c.run_id == v_runs.c.run_id))
+    by_id, tagged = {row["id"]: row for row in found}, tags(connection, ids)
     for row in found:
-        row.update(config=json.loads(row["config"]), versions=json.loads(row["versions"] or "{}"))
-    return found, total
+        row.update({key: json.loads(row[key] or "{}") for key in ("config", "summary", "versions")})
+        row["tags"] = tagged.get(row["id"], {})
+    return [by_id[run] for run in ids]
+
+
+def shared_config(run: Row) -> dict[str, Any]:
+    """The config in a row of the table, without what belongs to that run's seed alone."""
+    config = json.loads(run["config"])
+    return without_seed(config, run["seed"]) if run["tracked"] else config
+
+
+def of_study(connection: Connection, study: str) -> list[int]:
+    """The ids of all its runs."""
+    studies.check(connection, study)
+    return list(connection.scalars(select(runs.c.id).filter_by(study=study).order_by(runs.c.id)))
+
+
+def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, str]]:
+    """The tags of those of these runs that have any."""
+    query = select(schema.tags).where(among(ids, schema.tags.c.run))
+    found: dict[int, dict[str, str]] = {}
+    for run, name, value in connection.execute(query.order_by(*schema.tags.primary_key)):
+        found.setdefault(run, {})[name] = value
+    return found
 
 
 def find_run(connection: Connection, prefix: str) -> Row:
@@ -81,7 +89,8 @@ def find_run(connection: Connection, prefix: str) -> Row:
         raise InputError(f"No run's id starts with {prefix!r}; `worldlab runs` lists them.")
     if len(found) > 1:
         raise InputError(f"Several runs' ids start with {prefix!r}, among them {listing(found)}.")
-    return list_runs(connection, 1, run_id=found[0])[0][0]
+    run = connection.execute(select(runs.c.id).filter_by(run_id=found[0])).scalar_one()
+    return list_runs(connection, [run])[0]
 
 
 def states(connection: Connection, ids: Collection[int]) -> list[Row]:
@@ -103,7 +112,9 @@ def results(connection: Connection, run: int) -> list[Row]:
     """A run's own results, whether or not the views still count it."""
     oracles = {row["method"] for row in budgets(connection, run) if row["oracle"]}
     return [
-        row | {"oracle": row["method"] in oracles, "level": row["level"] if row["axis"] else None}
+        row
+        | {"oracle": row["method"] in oracles, "level": row["level"] if row["axis"] else None}
+        | {"n": None if row["n"] == schema.UNKNOWN_N else row["n"]}
         for row in _of_run(connection, schema.results, run)
     ]
 
@@ -111,6 +122,12 @@ def results(connection: Connection, run: int) -> list[Row]:
 def unit_results(connection: Connection, run: int) -> list[Row]:
     """A run's own unit results."""
     return _of_run(connection, schema.unit_results, run)
+
+
+def curves(connection: Connection, run: int) -> list[Row]:
+    """The id, method and name of each of a run's curves."""
+    query = select(schema.curves).filter_by(run=run)
+    return rows(connection, query.order_by(*schema.curves.c["name", "method"]))
 
 
 def evidence(config: Mapping[str, Any], found: list[Row]) -> Evidence:
@@ -137,13 +154,13 @@ def artifact(connection: Connection, run_id: str, name: str) -> bytes:
     return blobs.get(connection, made[name])
 
 
-def upstream(connection: Connection, run: int) -> Upstream:
+def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, bytes]]:
     """What a run offers to those that build on it."""
     config = json.loads(connection.execute(select(runs.c.config).filter_by(id=run)).scalar_one())
     files = {
         row["name"]: blobs.get(connection, row["sha256"]) for row in artifacts(connection, run)
     }
-    return Upstream(evidence(config, results(connection, run)), files)
+    return evidence(config, results(connection, run)), files
 
 
 def saved_state(connection: Connection, run: int) -> bytes:

@@ -12,14 +12,19 @@ from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
+    ColumnElement,
     Double,
     ForeignKey,
+    FromClause,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    case,
+    false,
+    literal,
 )
 
 LIVE = ("queued", "running")
@@ -33,7 +38,10 @@ VIEWS = (
     "v_unit_results",
     "v_seed_summary",
     "v_curves",
+    "v_curve_summary",
+    "v_tags",
 )
+UNKNOWN_N = -1
 
 metadata = MetaData(
     naming_convention={
@@ -77,6 +85,7 @@ def _result(*more_keys: str) -> list[Any]:
         _key("level", Double),
         *map(_key, more_keys),
         *_measurement(),
+        # UNKNOWN_N where a script did not say; the views give NULL back.
         _required("n", BigInteger),
         _required("population"),
         _required("denominator"),
@@ -85,7 +94,13 @@ def _result(*more_keys: str) -> list[Any]:
 
 
 studies = Table(
-    "studies", metadata, _key("name"), _required("owner"), _required("created_at", Double)
+    "studies",
+    metadata,
+    _key("name"),
+    _required("owner"),
+    _required("created_at", Double),
+    _required("n_runs", BigInteger, server_default="0"),
+    _required("last_run", BigInteger, server_default="0"),
 )
 
 runs = Table(
@@ -112,6 +127,7 @@ runs = Table(
     Column("needs", _TEXT),
     Column("time_limit_s", Double),
     Column("memory_limit_mb", Double),
+    # For a tracked run, the session that may end it.
     Column("worker_id", _TEXT),
     _required("archived", Boolean, default=False),
     _required("attempts", Integer, default=0),
@@ -132,10 +148,19 @@ runs = Table(
     Column("versions", _TEXT),
     Column("error", _TEXT),
     Column("traceback", _TEXT),
+    _required("tracked", Boolean, server_default=false()),
+    # JSON: the run's scores.
+    _required("summary", server_default="{}"),
+    Column("notes", _TEXT),
+    # Of a tracked run: its script's command line, and when it last wrote.
+    Column("command", _TEXT),
+    Column("changed_at", Double),
     CheckConstraint(f"status IN {STATES}", name="status"),
     Index("ix_runs_identity", "config_hash", "seed", "study"),
     Index("ix_runs_study", "study", "id"),
     Index("ix_runs_upstream", "upstream", "status"),
+    Index("ix_runs_progress", "study", "status", "archived"),
+    *(Index(f"ix_runs_{name}", name, "id") for name in ("status", "owner", "experiment")),
 )
 Index("ix_runs_queue", runs.c.status, runs.c.priority.desc(), runs.c.id)
 
@@ -159,6 +184,28 @@ params = Table(
     _key("name"),
     Column("value_text", _TEXT),
     Column("value_number", Double),
+    Index("ix_params_value", "name", "value_number", "run"),
+    sqlite_with_rowid=False,
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    _run(),
+    _key("name"),
+    # NULL for NaN. Here infinity is itself, since these are only compared and sorted.
+    Column("value_number", Double),
+    Index("ix_scores_value", "name", "value_number", "run"),
+    sqlite_with_rowid=False,
+)
+
+tags = Table(
+    "tags",
+    metadata,
+    _run(),
+    _key("name"),
+    _required("value"),
+    Index("ix_tags_name", "name", "run"),
     sqlite_with_rowid=False,
 )
 
@@ -253,6 +300,12 @@ queries = Table(
     _required("owner"),
     _required("created_at", Double),
 )
+
+
+def ordered(source: FromClause) -> ColumnElement[float]:
+    """`value` with the infinities in their places, to compare and sort by. NaN stays NULL."""
+    kinds = {"inf": literal(math.inf, Double), "-inf": literal(-math.inf, Double)}
+    return case(kinds, value=source.c.nonfinite, else_=source.c.value)
 
 
 def split_value(value: float) -> dict[str, Any]:

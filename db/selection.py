@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, select, text
+from sqlalchemy import Boolean, Connection, bindparam, column, select, table, text
 
 from worldlab.core.analysis import compare as comparing
 from worldlab.core.analysis.selection import (
@@ -15,14 +16,19 @@ from worldlab.core.analysis.selection import (
     Group,
     narrow,
     parse_filters,
+    repeat,
 )
 from worldlab.core.config import flatten
 from worldlab.core.errors import InputError, listing, unknown
 
-from . import labels, read
-from .schema import runs
+from . import labels, queue, read, scores
+from .curves import LAST_STEP
+from .schema import budgets, curves, runs
+from .studies import check as check_study
+from .studies import names as study_names
 
-QUERY = """SELECT r.*, b.reads, b.supervision, b.train_units, b.updates, b.parameters
+QUERY = """SELECT r.*, b.reads, b.supervision, b.train_units, b.updates, b.parameters,
+       b.enforced
 FROM {view} r LEFT JOIN v_budgets b ON b.run_id = r.run_id AND b.method = r.method
 WHERE r.study IN :studies"""
 
@@ -31,26 +37,27 @@ CONFIG_DIGITS = 8
 _STATES = ("missing", "failed", "succeeded")
 
 
-def load(connection: Connection, studies: Sequence[str], view: str = "v_results") -> list[Group]:
-    """Every config of these studies, whether or not any of its runs has succeeded."""
-    known = read.distinct(connection, "study")
+def load(
+    connection: Connection,
+    studies: Sequence[str],
+    view: str = "v_results",
+    metrics: Sequence[str] = (),
+    configs: Sequence[str] = (),
+) -> list[Group]:
+    """Every config of these studies, whether or not any of its runs has succeeded.
+
+    `configs` are whole hashes, to read no others. Curves count as results where `metrics` names
+    one, as in last(loss), or where there is nothing else.
+    """
     for study in studies:
-        if study not in known:
-            raise InputError(unknown("study", study, known))
-    columns = runs.c[
-        "study",
-        "experiment",
-        "config",
-        "config_hash",
-        "dataset",
-        "dataset_fingerprint",
-        "synthetic",
-        "seed",
-        "status",
-    ]
+        check_study(connection, study)
+    columns = runs.c["run_id", "config", "config_hash", "dataset_fingerprint", "synthetic", "seed"]
+    within = [runs.c.study.in_(studies), ~runs.c.archived]
+    within += [runs.c.config_hash.in_(configs)] if configs else []
     groups: dict[tuple[str, str], Group] = {}
-    asked = select(*columns).where(runs.c.study.in_(studies), ~runs.c.archived).order_by(runs.c.id)
-    for run in read.rows(connection, asked):
+    asked = select(*columns, *runs.c["study", "experiment", "dataset", "tracked"])
+    asked = asked.add_columns(queue.state(connection).label("status")).where(*within)
+    for run in read.rows(connection, asked.order_by(runs.c.id)):
         if (identity := (run["study"], run["config_hash"])) not in groups:
             own = {key: run[key] for key in OF_CONFIGS} | {
                 "config": run["config_hash"][:CONFIG_DIGITS]
@@ -58,7 +65,7 @@ def load(connection: Connection, studies: Sequence[str], view: str = "v_results"
             taken = {*OF_RESULTS, "seed", *own}
             settings = {
                 f"config.{k}" if k in taken else k: v
-                for k, v in flatten(json.loads(run["config"])).items()
+                for k, v in flatten(read.shared_config(run)).items()
                 if v != own.get(k, ...)
             }
             groups[identity] = Group(
@@ -67,13 +74,19 @@ def load(connection: Connection, studies: Sequence[str], view: str = "v_results"
         state = {"succeeded": "succeeded", "failed": "failed", "lost": "failed"}.get(
             run["status"], "missing"
         )
-        seeds = groups[identity].seeds
-        seeds[run["seed"]] = max(state, seeds.get(run["seed"], state), key=_STATES.index)
+        seeds, seed = groups[identity].seeds, repeat(run)
+        seeds[seed] = max(state, seeds.get(seed, state), key=_STATES.index)
 
-    query = text(QUERY.format(view=view)).bindparams(
-        bindparam("studies", list(studies), expanding=True)
-    )
-    found = read.rows(connection, query)
+    lists = {"studies": studies} | ({"configs": configs} if configs else {})
+    query = text(QUERY.format(view=view) + " AND r.config_hash IN :configs" * bool(configs))
+    bound: Any = (bindparam(name, list(values), expanding=True) for name, values in lists.items())
+    found = read.rows(connection, query.bindparams(*bound))
+    of_curves = [m for m in metrics if m.partition("(")[0] in scores.OF_CURVES and m[-1] == ")"]
+    if view == "v_results" and (of_curves or not found):
+        ends = _curve_results(connection, within)
+        found += [row for row in ends if of_curves or row["metric"].startswith("last(")]
+    for row in found:
+        row["seed"] = repeat(row)
     for row in sorted(
         found,
         key=lambda row: (
@@ -85,6 +98,34 @@ def load(connection: Connection, studies: Sequence[str], view: str = "v_results"
     return list(groups.values())
 
 
+def _curve_results(connection: Connection, within: list[Any]) -> list[read.Row]:
+    """The last, least and greatest value of each curve of the runs that count, as result rows."""
+    view = table("v_runs", column("run_id"), column("superseded", Boolean))
+    counted = [*within, runs.c.status == "succeeded"]
+    query = select(*runs.c["id", "run_id", "study", "config_hash", "seed", "summary"])
+    query = query.join(view, view.c.run_id == runs.c.run_id).where(*counted, ~view.c.superseded)
+    by_id = {row["id"]: row for row in read.rows(connection, query)}
+    values = {run: json.loads(row.pop("summary")) for run, row in by_id.items()}
+    spent = [each for each in budgets.c if each.name not in ("run", "method")]
+    query = (
+        select(*curves.c["run", "method", "name"], LAST_STEP.label("last_step"), *spent)
+        .join_from(curves, runs)
+        .outerjoin(budgets, (budgets.c.run == curves.c.run) & (budgets.c.method == curves.c.method))
+    )
+    blank = dict.fromkeys(["split", "condition", "axis", "population", "denominator"], "")
+    return [
+        by_id[curve["run"]]
+        | curve
+        | blank
+        | {"level": None, "n": None, "oracle": bool(curve["oracle"]), "better": better}
+        | {"metric": f"{kind}({curve['name']})"}
+        | {"value": values[curve["run"]][scores.of_curve(kind, curve["name"], curve["method"])]}
+        for curve in read.rows(connection, query.where(*counted))
+        if curve["run"] in by_id
+        for kind, better in zip(scores.OF_CURVES, ("", "lower", "higher"), strict=True)
+    ]
+
+
 def for_table(
     connection: Connection,
     studies: Sequence[str],
@@ -93,9 +134,8 @@ def for_table(
     keys: Sequence[str],
 ) -> list[Group]:
     """Points of a sweep inside a run are left out, unless `keys` or `where` name axis or level."""
-    groups = narrow(
-        load(connection, studies), {**({"metric": metrics} if metrics else {}), **where}
-    )
+    filters = {**({"metric": metrics} if metrics else {}), **where}
+    groups = narrow(load(connection, studies, metrics=filters.get("metric", ())), filters)
     return _usual(groups, [*where, *keys])
 
 
@@ -122,9 +162,11 @@ def compare(
     selected = []
     for side in sides:
         within = side.get("study") or studies or _studies_with(connection, side)
-        groups = load(connection, within, "v_unit_results" if pairing == "unit" else "v_results")
-        groups = narrow(groups, {**where, **side, **({"metric": metrics} if metrics else {})})
-        if not metrics and "metric" not in where:
+        filters = {**where, **side, **({"metric": metrics} if metrics else {})}
+        view = "v_unit_results" if pairing == "unit" else "v_results"
+        whole = [each for each in side.get("config", ()) if len(each) == 64]
+        groups = narrow(load(connection, within, view, filters.get("metric", ()), whole), filters)
+        if "metric" not in filters and any(row["better"] for g in groups for row in g.results):
             groups = [
                 replace(g, results=[row for row in g.results if row["better"]]) for g in groups
             ]
@@ -144,7 +186,7 @@ def _usual(groups: list[Group], named: Sequence[str]) -> list[Group]:
 
 def _side(connection: Connection, name: str) -> Filters:
     meanings: dict[str, Filters] = {}
-    if name in read.distinct(connection, "study"):
+    if name in study_names(connection):
         meanings["a study"] = {"study": [name]}
     if _studies_with(connection, {"method": [name]}):
         meanings["a method"] = {"method": [name]}
@@ -162,7 +204,7 @@ def _side(connection: Connection, name: str) -> Filters:
             meanings["a run"] = {
                 "study": [run["study"]],
                 "config": [run["config_hash"]],
-                "seed": [run["seed"]],
+                "seed": [repeat(run)],
             }
     if len(meanings) > 1:
         raise InputError(
@@ -174,15 +216,13 @@ def _side(connection: Connection, name: str) -> Filters:
         return parse_filters(re.split(r",(?=\s*[\w.]+=)", name))
     methods = connection.scalars(text("SELECT DISTINCT method FROM v_budgets ORDER BY method"))
     raise InputError(
-        unknown(
-            "run, config, study or method", name, [*read.distinct(connection, "study"), *methods]
-        )
+        unknown("run, config, study or method", name, [*study_names(connection), *methods])
     )
 
 
 def _studies_with(connection: Connection, side: Filters) -> list[str]:
     if "method" not in side:
-        return read.distinct(connection, "study")
+        return study_names(connection)
     query = text("SELECT DISTINCT study FROM v_results WHERE method IN :methods ORDER BY study")
     return list(
         connection.scalars(query.bindparams(bindparam("methods", side["method"], expanding=True)))

@@ -1,22 +1,19 @@
 """Queue a study's runs, reusing those that it already has."""
 
-import sys
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from sqlalchemy import Connection, insert, select
 
 from worldlab.core import provenance
-from worldlab.core.config import flatten, spell
 from worldlab.core.hashing import canonical_json
 from worldlab.core.models.config import CHECKPOINT
 from worldlab.core.plan import Plan
 
-from . import blobs
-from .database import now, take_turns, upsert
-from .schema import UNSUCCESSFUL, artifacts, params, runs, studies
+from . import blobs, records, studies
+from .database import now, take_turns
+from .schema import UNSUCCESSFUL, artifacts, runs
 
 
 @dataclass(frozen=True)
@@ -55,14 +52,7 @@ def submit(
 ) -> Submission:
     """A run that is queued, running or succeeded is reused; one that failed is queued anew."""
     take_turns(connection)
-    begun = upsert(connection, studies).values(
-        name=study, owner=provenance.owner(), created_at=now(connection)
-    )
-    connection.execute(begun.on_conflict_do_nothing())
-    submission = Submission(
-        connection.execute(select(studies.c.owner).filter_by(name=study)).scalar_one()
-    )
-
+    submission = Submission(studies.begin(connection, study, provenance.owner()))
     placement = placement or Placement()
 
     def upstream_of(plan: Plan, seed: int) -> int | None:
@@ -97,6 +87,7 @@ def submit(
             while found := connection.scalar(select(runs.c.upstream).filter_by(id=found)):
                 if found not in submission.upstream_reused:
                     submission.upstream_reused.append(found)
+    studies.count_in(connection, study, submission.queued + submission.upstream_queued)
     return submission
 
 
@@ -140,19 +131,8 @@ def _insert(
             **vars(placement),
         },
     ).scalar_one()
-    if rows := [_param(run, name, value) for name, value in flatten(plan.config).items()]:
-        connection.execute(insert(params), rows)
+    records.write_params(connection, run, plan.config)
     if plan.checkpoint:
         stored = {"run": run, "name": CHECKPOINT, "sha256": blobs.put(connection, plan.checkpoint)}
         connection.execute(insert(artifacts), stored)
     return run
-
-
-def _param(run: int, name: str, value: Any) -> dict[str, Any]:
-    numeric = type(value) in (int, float) and abs(value) <= sys.float_info.max
-    return {
-        "run": run,
-        "name": name,
-        "value_text": None if value is None else spell(value),
-        "value_number": float(value) if numeric else None,
-    }

@@ -1,24 +1,26 @@
 """A study at a glance: for each config, its headline results over seeds and its claims."""
 
-import json
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import Connection, select
 
 from worldlab.core import registry
-from worldlab.core.claims import Judgement, judge
+from worldlab.core.analysis.selection import repeat
+from worldlab.core.claims import Evidence, Judgement, judge
 from worldlab.core.config import differences, validate
 from worldlab.core.errors import InputError
 from worldlab.core.experiment import Experiment
 
-from . import read
+from . import read, tracked
 from .read import Row
 from .schema import runs
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Variant:
     """One config of a study. `label` names what sets it apart from the study's others."""
 
@@ -49,33 +51,38 @@ class Summary:
 
 
 def variants(
-    connection: Connection, study: str, only: Collection[str] | None = None
+    connection: Connection,
+    study: str,
+    only: Collection[str] | None = None,
+    latest: int | None = None,
 ) -> list[Variant]:
-    """The study's configs in the order they were queued, or those with a hash in `only`."""
+    """The study's configs in the order they were queued, or those with a hash in `only`.
+
+    With `latest`, no configs are read but those and the ones of so many of its latest runs.
+    """
     columns = runs.c[
-        "experiment",
-        "config_hash",
-        "config",
-        "dataset",
-        "synthetic",
-        "seed",
-        "requires",
-        "dataset_fingerprint",
+        "run_id", "experiment", "config_hash", "config", "dataset", "synthetic", "seed"
     ]
-    query = select(*columns).filter_by(study=study, archived=False).order_by(runs.c.id)
+    query = select(*columns, *runs.c["requires", "dataset_fingerprint", "tracked"])
+    query = query.filter_by(study=study, archived=False).order_by(runs.c.id)
+    if latest is not None:
+        recent = select(runs.c.config_hash).filter_by(study=study).order_by(runs.c.id.desc())
+        hashes = {*connection.scalars(recent.limit(latest)), *(only or ())}
+        query = query.where(runs.c.id.in_(select(runs.c.id).where(runs.c.config_hash.in_(hashes))))
     grouped: dict[str, dict[str, list[Row]]] = {}
     for row in read.rows(connection, query):
         grouped.setdefault(row["experiment"], {}).setdefault(row["config_hash"], []).append(row)
 
     found = []
     for experiment, by_hash in grouped.items():
-        configs = [json.loads(members[0]["config"]) for members in by_hash.values()]
+        configs = [read.shared_config(members[0]) for members in by_hash.values()]
         labels = differences(configs)
+        uses = Counter(labels)
         for (key, members), config, label in zip(by_hash.items(), configs, labels, strict=True):
-            if labels.count(label) > 1:  # the same settings on other data, code or protocol
+            if uses[label] > 1:  # the same settings on other data, code or protocol
                 label = f"{label} config {key[:8]}".strip()
             about = (members[0]["dataset"], members[0]["synthetic"])
-            seeds = frozenset(row["seed"] for row in members)
+            seeds = frozenset(map(repeat, members))
             basis = (members[0]["requires"], members[0]["dataset_fingerprint"])
             found.append(Variant(study, experiment, key, config, label, *about, seeds, basis))
     return [variant for variant in found if only is None or variant.config_hash in only]
@@ -83,26 +90,21 @@ def variants(
 
 def summarise(connection: Connection, variant: Variant) -> Summary:
     """Claims are judged here, from the same rows that `v_results` gives anyone."""
-    by_run: dict[tuple[int, str], list[Row]] = {}
-    for row in read.view(
-        connection, "v_results", study=variant.study, experiment=variant.experiment
-    ):
-        by_run.setdefault((row["seed"], row["config_hash"]), []).append(row)
-    configs = {
-        v.config_hash: v.config
-        for v in variants(connection, variant.study)
-        if v.basis == variant.basis
-    }
-    seeds = []
-    for seed in sorted(seed for seed, key in by_run if key == variant.config_hash):
-        peers = {
-            key: read.evidence(config, by_run[seed, key])
-            for key, config in configs.items()
-            if (seed, key) in by_run
-        }
-        peers[variant.config_hash].peers = list(peers.values())
-        seeds.append(peers[variant.config_hash])
-    unfinished = sorted(seed for seed in variant.seeds if (seed, variant.config_hash) not in by_run)
+    by_seed = cache(partial(_evidence, connection))
+    peers = cache(lambda: variants(connection, variant.study))
+
+    def runs_with(seed: int, config: Mapping[str, Any]) -> list[Evidence]:
+        alike = [by_seed(v) for v in peers() if v.basis == variant.basis and v.config == config]
+        return [each[seed] for each in alike if seed in each]
+
+    for seed, evidence in by_seed(variant).items():
+        evidence.runs_with = partial(runs_with, seed)
+    seeds = list(by_seed(variant).values())
+    unfinished = sorted(variant.seeds - by_seed(variant).keys())
+    if variant.experiment == tracked.EXPERIMENT:  # a script may succeed with curves alone
+        done = select(*runs.c["run_id", "seed"]).filter_by(status="succeeded", archived=False)
+        done = done.filter_by(study=variant.study, config_hash=variant.config_hash)
+        unfinished = sorted(variant.seeds - set(map(repeat, read.rows(connection, done))))
 
     place = ("method", "metric", "condition", "split")
     stored: dict[tuple[str, ...], list[Row]] = {}
@@ -124,3 +126,10 @@ def summarise(connection: Connection, variant: Variant) -> Summary:
     return Summary(
         variant, [row for key in wanted for row in stored.get(key, ())], judgements, unfinished
     )
+
+
+def _evidence(connection: Connection, variant: Variant) -> dict[int, Evidence]:
+    by_seed: dict[int, list[Row]] = {}
+    for row in variant.view(connection, "v_results"):
+        by_seed.setdefault(repeat(row), []).append(row)
+    return {seed: read.evidence(variant.config, by_seed[seed]) for seed in sorted(by_seed)}

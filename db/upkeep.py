@@ -85,6 +85,6 @@ def check(connection: Connection) -> list[str]:
         (succeeded & ~measured, "succeeded but have no results"),
         (~succeeded & measured, "have results but did not succeed"),
     ):
-        if found := connection.scalars(select(runs.c.run_id).where(wrong)).all():
+        if found := connection.scalars(select(runs.c.run_id).where(wrong, ~runs.c.tracked)).all():
             faults.append(f"These runs {words}: {listing(found)}.")
     return faults

@@ -3,8 +3,6 @@
 import json
 import math
 import random
-import resource
-import sys
 import time
 import traceback
 from collections.abc import Callable, Collection
@@ -69,8 +67,7 @@ def perform(job: Job, send: Callable[[object], None]) -> Ending:
         plain = isinstance(raised, ExperimentError | InputError)
         error = str(raised) if plain else "".join(traceback.format_exception_only(raised)).strip()
         trace = traceback.format_exc()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Ending(outcome, error, trace, peak / (2**20 if sys.platform == "darwin" else 2**10))
+    return Ending(outcome, error, trace, provenance.peak_memory_mb())
 
 
 def resolve_device(device: str) -> str:

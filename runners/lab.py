@@ -1,4 +1,4 @@
-"""`worldlab.open()`: tables, comparisons and SQL from Python."""
+"""`worldlab.open()`: runs, results, curves, tables, comparisons and SQL from Python."""
 
 import os
 import warnings
@@ -13,10 +13,12 @@ from worldlab.core.analysis.compare import Comparison, Pairing
 from worldlab.core.analysis.selection import Filters
 from worldlab.core.analysis.table import Grid, Layout, Spread, Statistic, tabulate
 from worldlab.core.errors import InputError
-from worldlab.db import console, selection
+from worldlab.core.values import natural
+from worldlab.db import console, frames, search, selection
 from worldlab.db.migrate import open_database
 
 Names = str | Sequence[str]
+Where = Names | Mapping[str, Any] | None
 
 
 class Table:
@@ -61,6 +63,52 @@ class Lab:
 
     def __exit__(self, *error: object) -> None:
         self._database.close()
+
+    def runs(
+        self,
+        study: Names | None = None,
+        *,
+        experiment: Names | None = None,
+        status: Names | None = None,
+        owner: Names | None = None,
+        tag: Names | None = None,
+        where: Where = None,
+        sort: Names = (),
+        limit: int | None = None,
+    ) -> pd.DataFrame:
+        """A row for each run, with a column for each setting and score. The latest come first.
+
+        `where` is text such as 'lr < 0.01 and min(loss) < 0.2'. A sort key with - is descending.
+        """
+        equal = search.equal(
+            study=study, experiment=experiment, status=status, owner=owner, tag=tag
+        )
+        asked = search.Search([*equal, *search.parse(where)], _many(sort))
+        with self._database.read() as connection:
+            return frames.of_runs(connection, search.ids(connection, asked, _limit(limit)))
+
+    def results(
+        self,
+        study: Names | None = None,
+        *,
+        metric: Names | None = None,
+        method: Names | None = None,
+        split: Names | None = None,
+        where: Where = None,
+        sort: Names = (),
+        limit: int | None = None,
+        units: bool = False,
+    ) -> pd.DataFrame:
+        """Rows of `v_results`, or of `v_unit_results`. `where` also takes what `runs` does."""
+        equal = search.equal(study=study, metric=metric, method=method, split=split)
+        asked = search.Search([*equal, *search.parse(where)], _many(sort))
+        with self._database.read() as connection:
+            return frames.of_results(connection, asked, _limit(limit), units=units)
+
+    def curves(self, run_id: Names, name: Names = (), *, method: str | None = None) -> pd.DataFrame:
+        """Every point of some runs' curves: run_id, method, name, step and value."""
+        with self._database.read() as connection:
+            return frames.of_curves(connection, _many(run_id), _many(name), method)
 
     def sql(
         self,
@@ -131,6 +179,10 @@ def open(db: str | os.PathLike[str] | None = None) -> Lab:
 
 def _many(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
+
+
+def _limit(limit: int | None) -> int | None:
+    return None if limit is None else natural("limit", limit)
 
 
 def _filters(where: Mapping[str, Any] | None) -> Filters:

@@ -44,6 +44,11 @@ def reproduce(
     """On as many threads as before, with the stored dataset, checkpoint and upstream run."""
     with database.read() as connection:
         run = read.find_run(connection, prefix)
+        if run["tracked"]:
+            raise InputError(
+                f"Run {prefix} is a script's own, which worldlab cannot run; "
+                f"`worldlab show {prefix}` gives its command and commit."
+            )
         if run["status"] != "succeeded":
             raise InputError(f"Run {prefix} is {run['status']}, so it has no numbers to reproduce.")
         attempt = queue.last_attempt(connection, run["id"])

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from worldlab.core.datasets.dataset import Dataset
 from worldlab.core.errors import InputError
+from worldlab.core.experiment import Upstream
 from worldlab.core.plan import Requirements
 from worldlab.db import blobs, datasets, read
 from worldlab.db.database import Database
@@ -74,7 +75,9 @@ class Jobs:
             else None
         )
         with self._database.read() as connection:
-            upstream = read.upstream(connection, attempt.upstream) if attempt.upstream else None
+            upstream = (
+                Upstream(*read.upstream(connection, attempt.upstream)) if attempt.upstream else None
+            )
             checkpoint = blobs.get(connection, requires.checkpoint) if requires.checkpoint else None
             saved = read.saved_state(connection, attempt.id)
         return Job(

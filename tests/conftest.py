@@ -33,8 +33,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WORLDLAB_SPOOL", str(tmp_path_factory.mktemp("spool")))
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from worldlab.core.records import Result as Result
     from worldlab.runners.evaluate import evaluate as evaluate
     from worldlab.runners.lab import open as open
+    from worldlab.runners.tracking.run import Run as Run
+    from worldlab.runners.tracking.start import track as track
 
 __version__ = "0.1.0"
 
@@ -41,6 +43,8 @@ _HOMES = {
     "core.records": ["Artifact", "CurvePoint", "Metric", "Result"],
     "runners.evaluate": ["evaluate"],
     "runners.lab": ["open"],
+    "runners.tracking.run": ["Run"],
+    "runners.tracking.start": ["track"],
 }
 
 

@@ -66,16 +66,27 @@ def compare(
     told_apart = varying([a for a, _ in matched])
 
     rows, unfair, notes, unpaired = [], [], [], 0
+    independent = False
     for a, b in matched:
         ours, theirs = (_by_measure(group, across_methods) for group in (a, b))
         shared, label = [key for key in ours if key in theirs], describe(a, told_apart)
+        seeds = [{row["seed"] for row in group.results} for group in (a, b)]
+        apart = by == "seed" and not seeds[0] & seeds[1]
+        independent |= apart
         for key in shared:
-            pairs = _pairs(ours[key], theirs[key], by)
-            if len(pairs):
-                rows.append(_difference(label, key, pairs, ours[key][0][1]["better"]))
+            values = (
+                [np.array([row["value"] for _, row in side[key]]) for side in (ours, theirs)]
+                if apart
+                else list(_pairs(ours[key], theirs[key], by).T)
+            )
+            if values and len(values[0]):
+                better = ours[key][0][1]["better"]
+                rows.append(_difference(label, key, *values, better=better, paired=not apart))
             units = [{row.get("unit") for _, row in side[key]} for side in (ours, theirs)]
             unpaired = max(unpaired, len(units[0] ^ units[1]))
             both = dict(zip(names, (ours[key], theirs[key]), strict=True))
+            unfair += fairness.unchecked(both)
+            notes += fairness.declared(both)
             if across_methods:
                 unfair += [
                     f"{label}: {each}" if label else each
@@ -84,17 +95,19 @@ def compare(
             else:
                 unfair += fairness.differences(both, fairness.GROUNDS)
                 unfair += [
-                    f"{key[0]}: {each}" for each in fairness.differences(both, fairness.BUDGETS)
+                    f"{key[0]}: {each}" if key[0] else each
+                    for each in fairness.differences(both, fairness.BUDGETS)
                 ]
                 notes += fairness.oracles(both)
-        seeds = [{row["seed"] for row in group.results} for group in (a, b)]
-        if seeds[0] != seeds[1] and (by == "seed" or seeds[0] & seeds[1]):
+        if seeds[0] != seeds[1] and seeds[0] & seeds[1]:
             notes.append(
                 f"Left out, for want of a partner: seeds {listing(sorted(seeds[0] ^ seeds[1]))}."
             )
         notes += filter(None, (shortfall(group, varying([a, b]) or told_apart) for group in (a, b)))
         notes += [
-            f"Synthetic data: {group.keys['dataset']}." for group in (a, b) if group.synthetic
+            f"Synthetic data: {group.keys['dataset'] or 'unnamed'}."
+            for group in (a, b)
+            if group.synthetic
         ]
     if unpaired:
         notes.append(f"Left out, for want of a partner: up to {count(unpaired, 'unit')}.")
@@ -111,6 +124,11 @@ def compare(
         f"Paired by {by}{averaged}: 95% t interval, sign-flip permutation test, "
         f"and Holm's correction over {count(len(tested), 'test')}."
     )
+    if independent:
+        method = (
+            "With no seed in common the runs are not paired: Welch's 95% interval and test, with "
+            f"Holm's correction over {count(len(tested), 'test')}; n is the smaller side's."
+        )
     return Comparison(
         by,
         _settings(*matched[0]),
@@ -164,24 +182,30 @@ def _pairs(ours: Members, theirs: Members, by: Pairing) -> np.ndarray:
         return np.array([np.mean(each, axis=0) for each in grouped.values()])
 
 
-def _difference(label: str, key: tuple[Any, ...], pairs: np.ndarray, better: str) -> Difference:
-    a, b = pairs.T
+def _difference(
+    label: str, key: tuple[Any, ...], *values: np.ndarray, better: str, paired: bool
+) -> Difference:
+    a, b = values
+    fields: dict[str, Any] = dict(zip(OF_RESULTS, key, strict=True)) | {"n": min(len(a), len(b))}
     with np.errstate(all="ignore"):
-        fields = dict(zip(OF_RESULTS, key, strict=True))
         found = Difference(
-            label, **fields, n=len(pairs), a=float(a.mean()), b=float(b.mean()), difference=math.nan
+            label, **fields, a=float(a.mean()), b=float(b.mean()), difference=math.nan
         )
-    if not np.isfinite(pairs).all():
+    if not np.isfinite(np.concatenate(values)).all():
         return found
-    low, high = stats.t_interval(a - b) or (None, None)
+    if paired:
+        interval, p = stats.t_interval(a - b), stats.permutation_p(a - b, np.random.default_rng(0))
+    else:
+        interval, p = stats.welch(a, b) or (None, None)
+    low, high = interval or (None, None)
     sign = {"lower": -1, "higher": 1}.get(better)
     return replace(
         found,
-        difference=float((a - b).mean()),
+        difference=float((a - b).mean()) if paired else found.a - found.b,
         low=low,
         high=high,
-        p=stats.permutation_p(a - b, np.random.default_rng(0)),
+        p=p,
         p_better=stats.probability_of_improvement(sign * a, sign * b)
-        if sign and len(a) > 1
+        if sign and found.n > 1
         else None,
     )

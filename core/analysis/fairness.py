@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from ..errors import listing
 from .selection import Group, Row
 
 Side = Sequence[tuple[Group, Row]]
@@ -18,15 +19,16 @@ def _amount(number: int | None) -> str:
 
 _ASPECTS: dict[str, Callable[[Group, Row], Any]] = {
     "Denominators": lambda group, row: row["denominator"] or "none",
-    "Populations": lambda group, row: row["population"],
+    "Populations": lambda group, row: row["population"] or "not recorded",
     "Datasets": lambda group, row: (
-        f"{group.keys['dataset']} {(group.fingerprint or '')[:8]}".strip()
+        f"{group.keys['dataset'] or 'not recorded'} {(group.fingerprint or '')[:8]}".strip()
     ),
     "Channels read at test time": lambda group, row: _channels(row["reads"]),
     "Channels supervised on": lambda group, row: _channels(row["supervision"]),
     "Training units": lambda group, row: _amount(row["train_units"]),
     "Updates": lambda group, row: _amount(row["updates"]),
     "Parameters": lambda group, row: _amount(row["parameters"]),
+    "Last steps of the curves": lambda group, row: _amount(row.get("last_step")),
 }
 
 GROUNDS, BUDGETS = tuple(_ASPECTS)[:3], tuple(_ASPECTS)[3:]
@@ -52,11 +54,24 @@ def oracles(sides: Mapping[str, Side]) -> list[str]:
         row["method"]: row["reads"] for side in sides.values() for _, row in side if row["oracle"]
     }
     return [
-        f"{method} is an oracle: it reads {reads} at test time, and is never counted as best."
+        f"{method or 'One'} is an oracle: it reads {reads or 'privileged data'} at test time, "
+        "and is never counted as best."
         for method, reads in found.items()
     ]
 
 
+def unchecked(sides: Mapping[str, Side]) -> list[str]:
+    """A sentence if some side's budget is unknown, since two unknowns need not be equal."""
+    names = [name for name, side in sides.items() if any(r["reads"] is None for _, r in side)]
+    return [f"No budget is recorded for {listing(names)}, so fairness is unknown."] if names else []
+
+
+def declared(sides: Mapping[str, Side]) -> list[str]:
+    """A sentence if some side's budget is only its script's word."""
+    names = [n for n, side in sides.items() if any(r.get("enforced") is False for _, r in side)]
+    return [f"Budgets declared by a script, not enforced: {listing(names)}."] if names else []
+
+
 def ground(group: Group, row: Row) -> tuple[Any, ...]:
     """Numbers are ranked against one another only where this is the same."""
-    return (row["denominator"], row["population"], group.fingerprint)
+    return (row["denominator"], row["population"], group.fingerprint or group.keys["dataset"])

@@ -16,6 +16,20 @@ OF_RESULTS = ("method", *MEASURE)
 OF_CONFIGS = ("study", "experiment", "dataset", "config")
 
 
+class Unseeded(int):
+    """Stands where a seed would, for a run without one. Each such run is a repeat of its own."""
+
+    def __str__(self) -> str:
+        return f"run {-self:032x}"[:12]
+
+
+def repeat(row: Row) -> int:
+    """What tells a run from the others of its config."""
+    return (
+        Unseeded(-int(row["run_id"].replace("-", ""), 16)) if row["seed"] is None else row["seed"]
+    )
+
+
 @dataclass(eq=False)
 class Group:
     """One config of one study.
@@ -56,7 +70,8 @@ def narrow(groups: Sequence[Group], filters: Filters) -> list[Group]:
             found = {_hashable(group.keys.get(key)) for group in kept}
         for value in wanted:
             if not any(_matches(key, each, value) for each in found):
-                raise InputError(unknown(key, spell(value), sorted(map(spell, found))))
+                known = map(str if key == "seed" else spell, found)
+                raise InputError(unknown(key, spell(value), sorted(known)))
         allowed = {each for each in found if any(_matches(key, each, value) for value in wanted)}
         if key == "seed":
             kept = [

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from ..arrays import Array
 
@@ -78,6 +78,20 @@ def permutation_p(differences: Array, rng: np.random.Generator) -> float | None:
         return float(np.mean(np.abs(signs @ differences) >= observed))
     sums = [rng.choice([-1, 1], (100, size)) @ differences for _ in range(RESAMPLES // 100)]
     return float(1 + (np.abs(sums) >= observed).sum()) / (1 + RESAMPLES)
+
+
+def welch(first: Array, second: Array) -> tuple[Interval, float] | None:
+    """The 95% interval and two-sided p for the difference in means of two unpaired samples."""
+    if min(len(first), len(second)) < 2 or not (varies(first) or varies(second)):
+        return None
+    errors = np.array(
+        [standard_deviation(x) / math.sqrt(len(x)) if varies(x) else 0 for x in (first, second)]
+    )
+    error = math.hypot(*errors)
+    freedom = 1 / np.sum((errors / error) ** 4 / [len(first) - 1, len(second) - 1])
+    centre, half = first.mean() - second.mean(), stdtrit(freedom, (1 + LEVEL) / 2) * error
+    p = 2 * stdtr(freedom, -abs(centre) / error)
+    return (float(centre - half), float(centre + half)), float(p)
 
 
 def probability_of_improvement(first: Array, second: Array) -> float:

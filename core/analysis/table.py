@@ -100,9 +100,16 @@ def tabulate(groups: Sequence[Group], layout: Layout) -> Grid:
     ranked = _mark_best(grid)
     centre = "Mean" if layout.statistic == "mean" else "Interquartile mean"
     grid.notes.append(f"{centre}{_SPREADS[spread]} over n seeds." + " The best is marked." * ranked)
+    if any("last_step" in row for _, row in pairs):
+        grid.notes.append(
+            "last() is a curve's value at its highest step; min() and max() are its extremes, "
+            "passing over NaN."
+        )
     if layout.pool:
         grid.notes.append(f"Each seed's value is first averaged over {', '.join(layout.pool)}.")
-    if generated := sorted({group.keys["dataset"] for group, _ in pairs if group.synthetic}):
+    if generated := sorted(
+        {group.keys["dataset"] or "unnamed" for group, _ in pairs if group.synthetic}
+    ):
         grid.notes.append(f"Synthetic data: {', '.join(generated)}.")
     grid.notes.extend([*lacking, *_unfair(grid)])
     return grid
@@ -141,7 +148,8 @@ def _keys(
     columns = [key for key in MEASURE if key not in named and (varies(key) or shown.get(key))]
     if "axis" in columns and "level" not in [*named, *columns]:
         columns.append("level")
-    return [*layout.rows, *["method"] * ("method" not in named), *extra], [
+    methods = "method" not in named and (any(row["method"] for _, row in pairs) or not extra)
+    return [*layout.rows, *["method"] * methods, *extra], [
         *layout.columns,
         *columns,
     ]
@@ -268,7 +276,9 @@ def _unfair(grid: Grid) -> list[str]:
         notes += fairness.differences(sides(rivals, MEASURE), fairness.GROUNDS)
         contenders = {place: cell for place, cell in rivals.items() if not cell.oracle}
         compared |= contenders if len(contenders) > 1 else {}
-    notes += fairness.differences(sides(compared, MEASURE), fairness.BUDGETS)
+    budgeted = sides(compared, MEASURE)
+    notes += fairness.differences(budgeted, fairness.BUDGETS)
+    notes += fairness.unchecked(budgeted) + fairness.declared(budgeted)
     for cell in grid.cells.values():
         if len({fairness.ground(*member) for member in cell.members}) > 1:
             notes.append("Some cells pool different denominators, populations or data.")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bundle
 from ..errors import InputError
-from ..execution import MAX_ARTIFACT_BYTES
+from ..values import MAX_ARTIFACT_BYTES
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from worldlab.core.config import flatten, spell
 from worldlab.core.formats import escape_markdown, rounded
-from worldlab.db import blobs, labels, read
+from worldlab.db import blobs, labels, read, search
 from worldlab.db.database import Database
 from worldlab.db.location import locate
 from worldlab.db.read import Row
@@ -24,7 +24,10 @@ _LOG_CHARACTERS = 100_000
 
 def show(connection: Connection) -> None:
     """The run that the address names, or else the latest."""
-    recent = {row["run_id"]: row for row in read.list_runs(connection, _CHOICES)[0]}
+    recent = {
+        row["run_id"]: row
+        for row in read.list_runs(connection, search.ids(connection, search.Search(), _CHOICES))
+    }
     if not recent:
         widgets.nothing_yet("No run is stored.", "worldlab demo")
         return

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from worldlab.core.config import differences
 from worldlab.core.text import count
-from worldlab.db import labels, read
+from worldlab.db import labels, read, search
 from worldlab.db.schema import STATES
 
 from .. import widgets
@@ -27,7 +27,9 @@ def show(connection: Connection) -> None:
             match[key] = (
                 widgets.choose(key.capitalize(), key, ["", *values], lambda v: v or "All") or None
             )
-    rows, total = read.list_runs(connection, _LIMIT, **match)
+    asked = search.Search(search.equal(**match))
+    rows = read.list_runs(connection, search.ids(connection, asked, _LIMIT))
+    total = search.count(connection, asked)
     st.caption(
         count(total, "run") + (f"; the latest {_LIMIT} are shown." if total > _LIMIT else ".")
     )

@@ -79,6 +79,7 @@ def sheets(connection: Connection, study: str) -> list[Sheet]:
         headlines = [
             row for s in summaries if s.variant.experiment == experiment for row in s.headlines
         ]
+        headlines = headlines or [dict(r) for g in alike for r in g.results if "last_step" in r]
         for metric in dict.fromkeys(row["metric"] for row in headlines):
             found.append(
                 _metric(study, experiment, metric, alike, {_place(row) for row in headlines})
@@ -126,7 +127,7 @@ def table_files(found: list[Sheet]) -> dict[str, str]:
 
 def manifest(connection: Connection, study: str, found: list[Sheet], files: list[str]) -> str:
     """The runs, queries and commits behind each number."""
-    runs = read.list_runs(connection, None, study=study)[0]
+    runs = read.list_runs(connection, read.of_study(connection, study))
     wanted = {run for sheet in found for run in sheet.source["runs"]}
     used = [run for run in runs if run["run_id"] in wanted]
     used += [

@@ -1,6 +1,7 @@
 """Write a report's folder, or check one against the database."""
 
 import json
+import math
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
@@ -91,17 +92,20 @@ def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
     marks = [
         {
             **row,
+            "seed": str(row["seed"]),
+            "dataset": group.keys["dataset"],
+            "synthetic": group.synthetic,
             "label": " · ".join(
                 filter(None, [heads[across] if len(heads) > 1 else "", *names[at]])
             ),
         }
         for across in grid.columns
         for at in grid.rows
-        for _, row in (grid.cells[at, across].members if (at, across) in grid.cells else ())
+        for group, row in (grid.cells[at, across].members if (at, across) in grid.cells else ())
     ]
     frame = pd.DataFrame(marks)
     data = ", ".join(sorted({labels.dataset(mark) for mark in marks}))
-    if diverged := int(frame["nonfinite"].notna().sum()):
+    if diverged := sum(not math.isfinite(mark["value"]) for mark in marks):
         data += f"; not drawn: {diverged} values that are not finite"
     oracles = list(frame.loc[frame["oracle"], "method"].unique())
     chart = seed_marks(frame, list(frame["method"].unique()), axis, data, grey=oracles)

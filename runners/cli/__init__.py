@@ -12,7 +12,7 @@ import typer
 import worldlab
 from worldlab.core.errors import InputError
 
-from . import browse, control, data, paper, queries, running, serve, upkeep
+from . import browse, control, data, paper, queries, running, serve, tracking, upkeep
 from .options import Db
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -36,6 +36,8 @@ app.command()(paper.claims)
 app.command()(paper.report)
 app.command()(paper.reproduce)
 app.command()(serve.dashboard)
+app.command()(tracking.sync)
+app.add_typer(tracking.import_app, name="import")
 app.add_typer(data.app, name="data")
 app.add_typer(upkeep.app, name="db")
 app.add_typer(control.launch_app, name="launch")

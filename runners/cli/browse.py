@@ -39,23 +39,47 @@ def runs(
         str | None, Option(metavar="NAME", help="Only this experiment's.")
     ] = None,
     status: Annotated[str | None, Option(metavar="STATE", help="Only those in this state.")] = None,
+    owner: Annotated[str | None, Option(metavar="NAME", help="Only this person's.")] = None,
+    tag: Annotated[
+        list[str] | None, Option(metavar="NAME[=VALUE]", help="Only those tagged so; repeatable.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="FILTER", help="Such as 'lr < 0.01'; repeatable.")
+    ] = None,
+    sort: Annotated[
+        list[str] | None, Option(metavar="KEY", help="-KEY for descending; repeatable.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, Option(metavar="KEY", help="Also show this setting or score; repeatable.")
+    ] = None,
     limit: Annotated[int, Option(min=1, max=10**9, metavar="N", help="At most so many.")] = 50,
     form: Format = "table",
     db: Db = None,
 ) -> None:
     """List runs, the latest first."""
-    from worldlab.db import read
+    from worldlab.db import read, search
     from worldlab.db.migrate import open_database
 
     from . import describe, output
 
+    filters = search.parse(where)
+    asked = search.Search(
+        [
+            *search.equal(study=study, experiment=experiment, status=status, owner=owner),
+            *(each for name in tag or () for each in search.equal(tag=name)),
+            *filters,
+        ],
+        sort or (),
+    )
+    keys = [*(c.key for c in filters), *(k.removeprefix("-") for k in asked.sort), *(column or ())]
     with open_database(db).read() as connection:
-        rows, total = read.list_runs(
-            connection, limit, study=study, experiment=experiment, status=status
-        )
-    describe.runs(rows, form)
+        rows = read.list_runs(connection, search.ids(connection, asked, limit))
+        total = search.count(connection, asked)
+        more = {key: search.heading(connection, key) for key in keys if key != "tag"}
+    describe.runs(rows, form, more)
     if total > len(rows):
-        output.note(f"These are the latest {len(rows):,} of {total:,}; --limit shows more.")
+        which = "first" if sort else "latest"
+        output.note(f"These are the {which} {len(rows):,} of {total:,}; --limit shows more.")
 
 
 def show(

@@ -72,7 +72,7 @@ def _change(
     with open_existing(db).write() as connection:
         ids = {read.find_run(connection, prefix)["id"] for prefix in prefixes or ()}
         if study is not None:
-            ids |= {run["id"] for run in read.list_runs(connection, None, study=study)[0]}
+            ids |= set(read.of_study(connection, study))
         changed = action(connection, ids)
     note(
         f"{did} {count(changed, 'run')}"

@@ -1,7 +1,7 @@
 """Experiments, runs and comparisons, laid out for a terminal."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -41,48 +41,38 @@ def experiment(described: Experiment[Any]) -> None:
         output.out.print(claim.statement)
 
 
-def runs(rows: Sequence[Row], form: str) -> None:
-    """Short for people, and in full for programs."""
-    if form != "table":
-        columns = ["run_id", "study", "experiment", "status", "seed", "config_hash", "dataset"]
-        columns += [
-            "synthetic",
-            "archived",
-            "superseded",
-            "owner",
-            "created_at",
-            "duration_s",
-            "error",
+def runs(rows: Sequence[Row], form: str, more: Mapping[str, str]) -> None:
+    """Short for people, and in full for programs. `more` has full keys by their headings."""
+    columns = ["run_id", "study", "experiment", "status", "seed", "config_hash", "dataset"]
+    columns += ["synthetic", "archived", "superseded", "owner", "created_at", "duration_s", "error"]
+    lines = [[row[name] for name in columns] for row in rows]
+    if form == "table":
+        columns = ["run", "study", "config", "seed", "status", "dataset", "created (UTC)"]
+        lines = [
+            [
+                *(row["run_id"][:8], row["study"], row["config_hash"][:6], row["seed"]),
+                *(labels.state(row), labels.dataset(row), row["created_at"][:16]),
+            ]
+            for row in rows
         ]
-        output.records(columns, rows, form)
-        return
-    short = [
-        [
-            row["run_id"][:8],
-            row["study"],
-            row["config_hash"][:6],
-            row["seed"],
-            labels.state(row),
-            labels.dataset(row),
-            row["created_at"][:16],
-        ]
-        for row in rows
-    ]
-    output.table(["run", "study", "config", "seed", "status", "dataset", "created (UTC)"], short)
+    more = {heading: key for heading, key in more.items() if heading not in columns}
+    for line, row in zip(lines, rows, strict=True):
+        values = labels.fields(row)
+        line += [values.get(key) for key in more.values()]
+    output.table([*columns, *more], lines, form)
 
 
 def run(connection: Connection, row: Row) -> None:
-    """All that is stored about one run, but its unit results, curves and log."""
+    """All that is stored about one run, but its unit results, curve points and log."""
     about = {key: row[key] for key in ("run_id", "study", "experiment", "seed")}
-    output.pairs(
-        about | {"status": labels.state(row), "dataset": labels.dataset(row), "error": row["error"]}
-    )
+    about |= {"status": labels.state(row), "dataset": labels.dataset(row), "error": row["error"]}
+    output.pairs(about | {"tags": labels.tags(row) or None, "notes": row["notes"]})
     output.heading("Config")
     output.pairs({key: spell(value) for key, value in flatten(row["config"]).items()})
     output.heading("Provenance")
     output.pairs(labels.provenance(row))
     if budgets := read.budgets(connection, row["id"]):
-        output.heading("Information budgets")
+        output.heading("Information budgets" + ", as declared" * row["tracked"])
         columns = ["method", "reads", "supervision", "train_units", "updates", "parameters"]
         output.records(columns, [each | {"method": labels.method(each)} for each in budgets])
     if results := read.results(connection, row["id"]):
@@ -97,6 +87,9 @@ def run(connection: Connection, row: Row) -> None:
             for each in results
         ]
         output.records(["method", "metric", "split", "condition", "value", "n"], shown)
+    if curves := labels.curves(row, read.curves(connection, row["id"])):
+        output.heading("Curves")
+        output.records(list(curves[0]), curves)
     if artifacts := read.artifacts(connection, row["id"]):
         output.heading("Artifacts")
         output.records(["name", "size_bytes"], artifacts)

@@ -107,14 +107,14 @@ def compare(
 def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     """List a study's claims, with verdicts, evidence and published figures."""
     from worldlab.dashboard.report.contents import claim_rows
-    from worldlab.db import read
     from worldlab.db.migrate import open_database
+    from worldlab.db.studies import check
     from worldlab.db.summary import summarise, variants
 
     from . import output, studies
 
     with open_database(db).read() as connection:
-        read.list_runs(connection, 1, study=study)
+        check(connection, study)
         summaries = [summarise(connection, variant) for variant in variants(connection, study)]
     if form != "table":
         output.table(*claim_rows(summaries), form)

@@ -10,7 +10,6 @@ from sqlalchemy import MetaData, create_engine, insert, select, text
 
 from tests.support.data import ask
 from worldlab.db import migrate
-from worldlab.db.schema import VIEWS
 
 RELEASED = sorted(Path(__file__).parent.glob("released/*.db.gz"))
 
@@ -50,7 +49,9 @@ def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixtu
     cli("db", "check")
 
     with closing(sqlite3.connect("then.db")) as then:
-        for view in VIEWS:
+        for (view,) in then.execute(
+            "SELECT name FROM sqlite_master WHERE type = 'view'"
+        ).fetchall():
             cursor = then.execute(f"SELECT * FROM {view}")
             columns, rows = ", ".join(column[0] for column in cursor.description), cursor.fetchall()
             now = ask(db, f"SELECT {columns} FROM {view}")

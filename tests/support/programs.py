@@ -64,7 +64,8 @@ def started(*arguments, code=None, **options):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, durable=False):
+        self.durable = durable
         found = shutil.which("pg_config") and subprocess.getoutput("pg_config --bindir")
         self.programs = Path(found or Path(shutil.which("initdb") or "/absent").parent)
         if not (self.programs / "initdb").exists():
@@ -92,7 +93,7 @@ class Postgres:
         subprocess.run(command, cwd=self.folder, user=self.user, check=True, capture_output=True)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off"
+        options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync={self.durable}"
         self._run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
 
     def stop(self):

@@ -1,0 +1,165 @@
+"""Runs, results and curves as data frames. No value is rounded to fit its column."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic_core import from_json
+from sqlalchemy import Boolean, Connection, Double, Integer, Text, column, false, or_, select, table
+
+from worldlab.core.config import flatten
+from worldlab.core.errors import InputError, unknown
+
+from . import read, schema, search
+from .database import fetch
+from .queue import among
+from .schema import curve_points, runs
+from .search import Condition, Search
+
+_OF_RUNS = (*search.COLUMNS[:9], "superseded", *search.COLUMNS[9:])
+_OF_RESULTS: dict[str, Any] = {
+    **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "dataset"], Text),
+    **{"synthetic": Boolean, "seed": Integer},
+    **dict.fromkeys(["method", "metric", "split", "condition", "axis"], Text),
+    **{"level": Double, "unit": Text, "value": Double, "nonfinite": Text, "n": Integer},
+    **{"population": Text, "denominator": Text, "oracle": Boolean, "better": Text},
+}
+_DTYPES = {str: "str", int: "Int64", bool: "boolean"}
+
+
+def of_runs(connection: Connection, ids: Sequence[int], *, prefixed: bool = False) -> pd.DataFrame:
+    """A row for each run, in this order: its own columns, its tags, settings and scores.
+
+    A setting or score takes its prefix if `prefixed`, or where its bare name is another column's.
+    """
+    view = table("v_runs", *map(column, _OF_RUNS))
+    query = select(*runs.c["id", "config", "summary"], view).where(among(ids))
+    rows = fetch(connection, query.join_from(runs, view, view.c.run_id == runs.c.run_id))
+    by_id = {row[0]: row for row in rows}
+    _, configs, summaries, *own = _transposed([by_id[run] for run in ids], 3 + len(_OF_RUNS))
+    columns = {name: _array(values, name) for name, values in zip(_OF_RUNS, own, strict=True)}
+    tags = read.tags(connection, ids)
+    columns["tags"] = _objects([tags.get(run, {}) for run in ids])
+
+    # Parsed as one text, which is several times as quick as a call for each.
+    settings, scores = (from_json(f"[{','.join(texts)}]") for texts in (configs, summaries))
+    by_setting, by_score = _by_key(settings), _by_key(scores)
+    if any(dict in set(map(type, values)) for values in by_setting.values()):
+        by_setting = _by_key([flatten(each) for each in settings])
+    taken = {*columns, *(by_setting.keys() & by_score.keys())}
+
+    def heading(prefix: str, name: str) -> str:
+        clash = name in taken or name.startswith((search.SETTING, search.SCORE))
+        return prefix + name if prefixed or clash else name
+
+    for name, values in by_setting.items():
+        columns[heading(search.SETTING, name)] = _array(values)
+    for name, values in by_score.items():
+        columns[heading(search.SCORE, name)] = np.array(values, dtype=float)
+    return pd.DataFrame(columns, copy=False)
+
+
+def of_results(
+    connection: Connection, asked: Search, limit: int | None, *, units: bool
+) -> pd.DataFrame:
+    """Rows of a result view. A key is one of its columns, or else anything that finds runs."""
+    kinds = {name: kind for name, kind in _OF_RESULTS.items() if units or name != "unit"}
+    view = table("v_unit_results" if units else "v_results", *map(column, kinds, kinds.values()))
+    own = [c for c in asked.where if c.key in kinds and c.key not in search.COLUMNS]
+    query = select(view).where(*(_holds(view.c[c.key], c) for c in own))
+    if rest := [c for c in asked.where if c not in own]:
+        found = search.matching(connection, Search(rest)).with_only_columns(runs.c.run_id)
+        query = query.where(view.c.run_id.in_(found))
+    for key in asked.sort:
+        if (name := key.removeprefix("-")) not in kinds:
+            raise InputError(unknown("result column", name, kinds))
+        value = view.c[name] if name != "value" else schema.ordered(view)
+        query = query.order_by((value.desc() if key[:1] == "-" else value.asc()).nulls_last())
+    ties = [view.c[name].asc().nulls_first() for name in list(kinds)[1:-7]]
+    rows = fetch(connection, query.order_by(*ties, view.c.run_id).limit(limit))
+    found_columns = dict(zip(kinds, _transposed(rows, len(kinds)), strict=True))
+    values = list(map(schema.join_value, found_columns["value"], found_columns["nonfinite"]))
+    columns = {name: _array(each, name) for name, each in found_columns.items()}
+    numbers = {"value": values, "level": found_columns["level"]}
+    return pd.DataFrame(columns | {k: np.array(v, dtype=float) for k, v in numbers.items()})
+
+
+def of_curves(
+    connection: Connection, prefixes: Sequence[str], names: Collection[str], method: str | None
+) -> pd.DataFrame:
+    """Every point of these runs' curves, in order of step."""
+    labels, steps, values, known = [], [np.zeros(0, np.int64)], [np.zeros(0)], set()
+    for run in (read.find_run(connection, prefix) for prefix in prefixes):
+        for curve in read.curves(connection, run["id"]):
+            known.add(curve["name"])
+            if (not names or curve["name"] in names) and method in (None, curve["method"]):
+                labels.append((run["run_id"], curve["method"], curve["name"]))
+                its_steps, its_values = points(connection, curve["id"])
+                steps.append(its_steps)
+                values.append(its_values)
+    for name in set(names) - known:
+        raise InputError(unknown("curve", name, sorted(known)))
+    which = np.repeat(np.arange(len(labels)), [len(each) for each in steps[1:]])
+    texts = zip(("run_id", "method", "name"), _transposed(labels, 3), strict=True)
+    columns = {name: pd.array(each, dtype="str").take(which) for name, each in texts}
+    return pd.DataFrame(columns | {"step": np.concatenate(steps), "value": np.concatenate(values)})
+
+
+def points(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:
+    """One curve's steps and values."""
+    point = curve_points.c
+    query = select(point.step, point.value).filter_by(curve=curve).order_by(point.step)
+    rows = fetch(connection, query)
+    steps = np.array([row[0] for row in rows], dtype=np.int64)
+    values = np.array([row[1] for row in rows], dtype=float)
+    if (odd := np.isnan(values)).any():
+        kinds = query.with_only_columns(point.nonfinite).where(point.value.is_(None))
+        values[odd] = [float(kind) for kind in connection.scalars(kinds)]
+    return steps, values
+
+
+def _holds(value: Any, condition: Condition) -> Any:
+    key, test = condition.key, condition.test
+    value = schema.ordered(value.table) if key == "value" else value
+    return or_(false(), *(search.compared(value, key, test, each) for each in condition.values))
+
+
+def _transposed(rows: Sequence[Sequence[Any]], width: int) -> list[Sequence[Any]]:
+    return list(zip(*rows, strict=True)) if rows else [()] * width
+
+
+def _by_key(records: list[dict[str, Any]]) -> dict[str, Sequence[Any]]:
+    keys = list(records[0]) if records else []
+    if all(list(record) == keys for record in records):
+        alike = _transposed([record.values() for record in records], len(keys))  # type: ignore[misc]
+        return dict(sorted(zip(keys, alike, strict=True)))
+    return {key: [record.get(key) for record in records] for key in sorted(set().union(*records))}
+
+
+def _array(values: Sequence[Any], name: str = "") -> Any:
+    kinds = set(map(type, values))
+    complete = type(None) not in kinds
+    kinds -= {type(None)}
+    if name in read.FLAGS:  # SQLite gives 0 and 1
+        kinds, values = (
+            {bool},
+            values if complete else [v if v is None else bool(v) for v in values],
+        )
+    elif not kinds and name:
+        kinds = {{"seed": int, "n": int, "duration_s": float}.get(name, str)}
+    if float in kinds and kinds <= {int, float}:
+        exact = int not in kinds or all(abs(v) <= 2**53 for v in values if type(v) is int)
+        return np.array(values, dtype=float) if exact else _objects(values)
+    if len(kinds) == 1 and (kind := kinds.pop()) in _DTYPES:
+        try:
+            if complete and kind is not str:
+                return np.array(values, dtype=np.int64 if kind is int else bool)
+            return pd.array(list(values), dtype=_DTYPES[kind])  # type: ignore[call-overload]
+        except (OverflowError, TypeError):  # an integer past 64 bits
+            pass
+    return _objects(values)
+
+
+def _objects(values: Sequence[Any]) -> Any:
+    return np.fromiter(values, dtype=object, count=len(values))

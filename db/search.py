@@ -1,0 +1,303 @@
+"""Find runs by any column, setting, score or tag. SQL does the filtering, sorting and paging."""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    Integer,
+    Select,
+    Table,
+    and_,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+)
+
+from worldlab.core.config import spell
+from worldlab.core.errors import InputError, listing, unknown
+from worldlab.core.text import check_text
+
+from . import queue, studies
+from .schema import STATES, params, runs, scores, tags
+
+COLUMNS = (
+    *("run_id", "study", "experiment", "status", "seed", "config_hash", "dataset", "synthetic"),
+    *("archived", "tracked", "owner", "host", "git_commit", "git_dirty", "created_at"),
+    *("duration_s", "error", "notes"),
+)
+SETTING, SCORE = "config.", "score."
+
+_TESTS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_CONDITION = re.compile(rf"\s*((?:{_QUOTED}|[^<>=!~])+?)\s*(<=|>=|!=|==?|<|>|~)\s*(.*?)\s*", re.S)
+_MAX_TEXT, _MAX_CONDITIONS = 5000, 50
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`test` is <, <=, >, >=, ~ (contains), != or =. With = any of several values will do."""
+
+    key: str
+    test: str
+    values: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A sort key that starts with - is descending. Ties, and no keys, give the latest first."""
+
+    where: Sequence[Condition] = ()
+    sort: Sequence[str] = ()
+    text: str = ""
+
+
+def parse(where: str | Iterable[str] | Mapping[str, Any] | None) -> list[Condition]:
+    """Conditions such as 'lr < 1e-3 and optimiser = adam', or a mapping of keys to equal."""
+    if isinstance(where, Mapping):
+        return equal(**where)
+    found = []
+    for text in [where] if isinstance(where, str) else where or ():
+        if len(text) > _MAX_TEXT:
+            raise InputError(f"A filter is at most {_MAX_TEXT:,} characters long.")
+        joints = [m for m in re.finditer(rf"{_QUOTED}|\s(and|or)\s", text, re.I) if m[1]]
+        if any(joint[1].lower() == "or" for joint in joints):
+            raise InputError(
+                f"Filters are joined by 'and' alone, but got {text!r}; quote any text."
+            )
+        ends = [0, *(end for joint in joints for end in joint.span()), len(text)]
+        for start, end in zip(ends[::2], ends[1::2], strict=True) if text.strip() else ():
+            if not (match := _CONDITION.fullmatch(text[start:end])) or match[3][:1] in "<>=":
+                raise InputError(f"Expected a filter such as 'lr < 0.01', but got {text!r}.")
+            key, test, value = match.groups()
+            quoted = len(value) > 1 and value[0] == value[-1] in "\"'"
+            found.append(
+                Condition(key, test.replace("==", "="), [value[1:-1] if quoted else value])
+            )
+    return found
+
+
+def equal(**wanted: Any) -> list[Condition]:
+    """A condition for each value that is not None. A list allows each of its values."""
+    return [
+        Condition(key, "=", value if isinstance(value, list | tuple) else [value])
+        for key, value in wanted.items()
+        if value is not None
+    ]
+
+
+def ids(connection: Connection, search: Search, limit: int | None, offset: int = 0) -> list[int]:
+    """The row ids of one page. Runs that lack a sort key, or have NaN for it, come last."""
+    query = matching(connection, search)
+    keys = [(_field(connection, key.removeprefix("-")), key[:1] == "-") for key in search.sort]
+    order = [
+        (value.desc() if descending else value.asc()).nulls_last()
+        for field, descending in keys
+        for value in _values(connection, field)
+    ] + [runs.c.id.desc()]
+    if keys and limit is not None and (table := keys[0][0].table) is not None:
+        # Most often the page is filled by walking the index of the first key's numbers.
+        first = table.alias()
+        number = first.c.value_number.desc() if keys[0][1] else first.c.value_number.asc()
+        led = query.join(first, and_(first.c.run == runs.c.id, first.c.name == keys[0][0].name))
+        led = led.where(first.c.value_number.is_not(None)).order_by(number, *order[1:])
+        if len(found := connection.scalars(led.limit(limit).offset(offset)).all()) == limit:
+            return list(found)
+    return list(connection.scalars(query.order_by(*order).limit(limit).offset(offset)))
+
+
+def count(connection: Connection, search: Search, most: int | None = None) -> int:
+    """How many match, counting no further than `most`."""
+    found = matching(connection, search).limit(most).subquery()
+    return connection.execute(select(func.count()).select_from(found)).scalar_one()
+
+
+def matching(connection: Connection, search: Search) -> Select[Any]:
+    """A query for the ids of the runs that match."""
+    if len(search.where) + len(search.sort) > _MAX_CONDITIONS:
+        raise InputError(f"A search takes at most {_MAX_CONDITIONS} filters and sort keys.")
+    tests = [_test(connection, condition) for condition in search.where]
+    for word in check_text("search", search.text).split()[:_MAX_CONDITIONS]:
+        texts = runs.c["run_id", "study", "experiment", "dataset", "owner", "notes", "error"]
+        tagged = _contains(tags.c.name, word) | _contains(tags.c.value, word)
+        tests.append(
+            or_(
+                *(_contains(column, word) for column in (*texts, runs.c.config)),
+                exists().where(tags.c.run == runs.c.id, tagged),
+            )
+        )
+    return select(runs.c.id).where(*tests)
+
+
+def heading(connection: Connection, key: str) -> str:
+    """A key in full: a column of the run, or config.NAME, or score.NAME."""
+    field = _field(connection, key)
+    return {None: "", params: SETTING, scores: SCORE}[field.table] + field.name
+
+
+def distinct(connection: Connection, column: Column[Any]) -> list[str]:
+    """The values of an indexed column, in order. It hops through the index, and reads no more."""
+    found = select(func.min(column).label("value")).cte(recursive=True)
+    following = select(func.min(column)).where(column > found.c.value).scalar_subquery()
+    found = found.union_all(select(following).where(found.c.value.is_not(None)))
+    return list(connection.scalars(select(found).where(found.c.value.is_not(None))))
+
+
+@dataclass(frozen=True)
+class _Field:
+    table: Table | None
+    name: str
+
+
+def _field(connection: Connection, key: str) -> _Field:
+    if check_text("key", key) in COLUMNS:
+        return _Field(None, key)
+    meant = [_Field(params, key), _Field(scores, key)]
+    for prefix, table in ((SETTING, params), (SCORE, scores)):
+        meant = [_Field(table, key.removeprefix(prefix))] if key.startswith(prefix) else meant
+    found = [field for field in meant if _is_known(connection, field)]
+    if len(found) > 1:
+        raise InputError(f"{key!r} is a setting and a score; write {SETTING}{key} or {SCORE}{key}.")
+    if found or _is_known(connection, _Field(params, key)):
+        return found[0] if found else _Field(params, key)
+    known = distinct(connection, scores.c.name)
+    near = [name for name in known if re.match(rf"(\w+\()?{re.escape(key)}[:)]", name)]
+    if len(near) == 1:
+        return _Field(scores, near[0])
+    if near:
+        raise InputError(f"{key!r} could be {listing(near)}; name one of them.")
+    raise InputError(unknown("key", key, [*known, *distinct(connection, params.c.name), *COLUMNS]))
+
+
+def _is_known(connection: Connection, field: _Field) -> bool:
+    assert field.table is not None
+    first = select(func.min(field.table.c.name)).where(field.table.c.name >= field.name)
+    return bool(connection.scalar(first) == field.name)
+
+
+def _values(connection: Connection, field: _Field) -> list[ColumnElement[Any]]:
+    """What to sort by: the number, and then the text."""
+    if field.table is None:
+        return [queue.state(connection) if field.name == "status" else runs.c[field.name]]
+    table = field.table
+    return [
+        select(table.c[name]).filter_by(run=runs.c.id, name=field.name).scalar_subquery()
+        for name in ("value_number", "value_text")
+        if name in table.c
+    ]
+
+
+def _test(connection: Connection, condition: Condition) -> ColumnElement[bool]:
+    key, test = condition.key, condition.test
+    values = [v.item() if hasattr(v, "item") else v for v in condition.values]
+    for value in values:
+        check_text(f"value of {key!r},", str(value))
+    if test == "!=":
+        return ~func.coalesce(_test(connection, Condition(key, "=", values)), false())
+    if key == "tag":
+        return exists().where(
+            tags.c.run == runs.c.id, or_(false(), *(_tag(test, v) for v in values))
+        )
+    field = _field(connection, key)
+    if field.table is not None:
+        either = or_(false(), *(_of_rows(field.table, key, test, value) for value in values))
+        return exists().where(
+            field.table.c.run == runs.c.id, field.table.c.name == field.name, either
+        )
+    return or_(false(), *(_of_run(connection, key, test, value) for value in values))
+
+
+def _tag(test: str, value: Any) -> ColumnElement[bool]:
+    if test not in ("=", "~"):
+        raise InputError(f"A tag takes =, != or ~, but got {test}.")
+    texts = (tags.c.name, tags.c.name + "=" + tags.c.value)
+    return or_(*(t == str(value) if test == "=" else _contains(t, str(value)) for t in texts))
+
+
+def _of_rows(table: Table, key: str, test: str, value: Any) -> ColumnElement[bool]:
+    number, text = _number(value), table.c.get("value_text")
+    if test in _TESTS or text is None:
+        if number is not None and math.isnan(number) and test == "=":
+            return table.c.value_number.is_(None)
+        return compared(table.c.value_number, key, test, value)
+    if test == "~":
+        return _contains(text, spell(value))
+    if value is None or spell(value) in ("True", "False"):
+        return text.is_(None) if value is None else func.lower(text) == value.lower()
+    # Beyond 2^53 a float stands for several integers, which only their text tells apart.
+    if number is None or math.isnan(number) or (spell(value).isdigit() and number >= 2**53):
+        return text == spell(value)
+    return (table.c.value_number == number) | (text == spell(value))
+
+
+def _of_run(connection: Connection, key: str, test: str, value: Any) -> ColumnElement[bool]:
+    if key == "status" and test == "=":
+        if value not in STATES:
+            raise InputError(unknown(key, value, STATES))
+        stored = ("running", "lost") if value == "lost" else (value,)
+        return and_(runs.c.status.in_(stored), queue.state(connection) == value)
+    if key == "study" and test == "=":
+        studies.check(connection, str(value))
+    if key == "experiment" and test == "=":
+        known = distinct(connection, runs.c.experiment)
+        if value not in known:
+            raise InputError(unknown(key, value, known))
+    if key in ("run_id", "config_hash", "git_commit") and test == "=":
+        return and_(runs.c[key] >= str(value), runs.c[key] < f"{value}~")
+    if key == "created_at":
+        try:
+            moment = datetime.fromisoformat(str(value))
+        except ValueError:
+            raise InputError(f"Expected a time such as 2026-01-31, but got {value!r}.") from None
+        value = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return compared(_values(connection, _Field(None, key))[0], key, test, value)
+
+
+def compared(column: ColumnElement[Any], key: str, test: str, value: Any) -> ColumnElement[bool]:
+    """One test of a typed column, with a value that may have come as text."""
+    kind: Any = column.type
+    if isinstance(kind, Boolean):
+        flag = {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
+        if flag is None or test not in ("=", "!="):
+            raise InputError(f"Expected {key} = true or false, but got {test} {value!r}.")
+        value = flag
+    elif isinstance(kind, Integer | Double):
+        number = _number(value)
+        if number is None or math.isnan(number) or test == "~":
+            raise InputError(f"Expected {key} {test} a number, but got {value!r}.")
+        whole = isinstance(kind, Integer) and str(value).isdigit() and number <= 2**63
+        value = min(int(value), 2**63 - 1) if whole else number
+    elif test == "~":
+        return _contains(column, str(value))
+    else:
+        value = str(value)
+    return (_TESTS | {"=": operator.eq, "!=": operator.ne})[test](column, value)
+
+
+def _contains(text: ColumnElement[Any], part: str) -> ColumnElement[bool]:
+    """In any letter case, as far as ASCII goes: SQLite folds no other letters."""
+    folded = re.sub("[A-Z]", lambda letter: letter[0].lower(), part)
+    return func.lower(text).contains(folded, autoescape=True)
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return None if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
