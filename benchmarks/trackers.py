@@ -55,6 +55,8 @@ class Worldlab:
 
 
 class Trackio:
+    QUERY = "SELECT config, metrics FROM configs JOIN metrics USING (run_id)"
+
     def __init__(self, db: str) -> None:
         import trackio
         from trackio.sqlite_storage import SQLiteStorage
@@ -85,14 +87,12 @@ class Trackio:
         self.trackio.finish()
 
     def frame(self, study: str, ending: str = "") -> pd.DataFrame:
+        """It has no call for this, so its file is read with SQL and decoded with orjson."""
         import orjson
 
-        query = f"SELECT config, metrics FROM configs JOIN metrics USING (run_id) {ending}"
         with self.storage._get_connection(self.storage.get_project_db_path(study)) as connection:
-            rows = connection.execute(query).fetchall()
-        return pd.DataFrame(
-            [orjson.loads(config) | orjson.loads(metrics) for config, metrics in rows]
-        )
+            rows = connection.execute(f"{self.QUERY} {ending}").fetchall()
+        return pd.DataFrame([orjson.loads(params) | orjson.loads(rest) for params, rest in rows])
 
     def top(self, study: str) -> pd.DataFrame:
         return self.frame(
@@ -100,6 +100,16 @@ class Trackio:
             "WHERE json_extract(CAST(config AS text), '$.p0') > 0.5 "
             "ORDER BY json_extract(CAST(metrics AS text), '$.m0') DESC LIMIT 100",
         )
+
+
+class TrackioByItsCalls(Trackio):
+    def frame(self, study: str, ending: str = "") -> pd.DataFrame:
+        if ending:
+            return super().frame(study, ending)
+        configs = self.storage.get_all_run_configs(study)
+        query = "SELECT run_id, CAST(metrics AS text) AS metrics FROM metrics"
+        rows = self.storage.query_project(study, query)["rows"]
+        return pd.DataFrame([configs[row["run_id"]] | json.loads(row["metrics"]) for row in rows])
 
 
 class MLflow:

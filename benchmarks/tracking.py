@@ -73,8 +73,9 @@ def runs(server: Postgres) -> None:
 
 
 def read(server: Postgres) -> None:
-    ours, theirs = (measure(name, "frames", 5000, rounds=1) for name in ("Worldlab", "Trackio"))
-    report("5,000 runs × 40 columns", "frame", ours, Trackio=theirs)
+    names = ("Worldlab", "Trackio", "TrackioByItsCalls")
+    ours, theirs, called = (measure(name, "frames", 5000, rounds=1) for name in names)
+    report("5,000 runs × 40 columns", "frame", ours, TrackioByItsCalls=called, Trackio=theirs)
     report("the top 100", "top", ours, Trackio=theirs)
 
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from .errors import InputError, unknown
+from .flat import spell
 from .text import check_text
 from .values import MAX_DEPTH
 
@@ -68,30 +69,6 @@ def nest(key: str, value: Any) -> dict[str, Any]:
     for part in reversed(rest):
         value = {part: value}
     return {first: value}
-
-
-def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{'a': {'b': 1}} gives {'a.b': 1}. Lists stay whole."""
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        if isinstance(value, Mapping) and value:
-            flat |= flatten(value, f"{prefix}{key}.")
-        else:
-            flat[prefix + key] = value
-    return flat
-
-
-def spell(value: Any) -> str:
-    """A setting as people read it: text as it is, anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def differences(configs: Sequence[Mapping[str, Any]]) -> list[str]:
-    """For each config, 'key=value, ...' over the keys on which the configs disagree."""
-    flats = [{key: spell(value) for key, value in flatten(each).items()} for each in configs]
-    keys = sorted({key for flat in flats for key in flat})
-    varied = [key for key in keys if len({flat.get(key) for flat in flats}) > 1]
-    return [", ".join(f"{key}={flat[key]}" for key in varied if key in flat) for flat in flats]
 
 
 def parse_setting(model: type[Config], setting: str) -> tuple[str, Any]:

@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any, Self
 
 from . import registry
-from .config import Config, flatten, validate
+from .config import Config, validate
 from .datasets.dataset import Dataset
 from .errors import InputError
 from .experiment import Experiment, Generated
+from .flat import flatten
 from .hashing import canonical_json, digest
 from .models.checkpoints import read_checkpoint
 from .models.config import Model
 from .study import Study, located
 from .text import check_name
-from .usercode import IN_MEMORY, is_allowed, named_modules, source_digest
+from .usercode import is_allowed, named_modules, source_digest
+from .values import IN_MEMORY
 
 
 @dataclass(frozen=True)

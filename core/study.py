@@ -10,9 +10,10 @@ from typing import Any
 from pydantic import Field
 
 from . import registry
-from .config import Config, flatten, merge, nest, parse_setting, validate
+from .config import Config, merge, nest, parse_setting, validate
 from .errors import InputError
 from .experiment import Experiment
+from .flat import flatten
 from .text import check_name, read_toml
 from .values import MAX_INTEGER
 

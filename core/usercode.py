@@ -16,9 +16,7 @@ from pydantic import BaseModel, field_validator
 from .config import Config
 from .errors import InputError
 from .hashing import digest
-
-# Stands for an object given to `worldlab.evaluate`, which no other process can import.
-IN_MEMORY = "__object__"
+from .values import IN_MEMORY
 
 _REFERENCE = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
 

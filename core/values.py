@@ -19,6 +19,9 @@ MAX_DEPTH = 20
 MAX_CONFIG_BYTES = 1_000_000
 MAX_SETTINGS = 10_000
 
+# Stands for an object given to `worldlab.evaluate`, which no other process can import.
+IN_MEMORY = "__object__"
+
 
 def number(what: str, value: Any) -> float:
     """A Python, NumPy or torch scalar as the float that equals it."""

@@ -1,10 +1,13 @@
 """Write curve points, many to a statement."""
 
 import math
+import struct
 from collections.abc import Collection, Mapping
+from itertools import repeat
 from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, func, insert, select
+from sqlalchemy.exc import DBAPIError
 
 from . import scores
 from .database import is_postgres, put_rows
@@ -19,12 +22,11 @@ _INSERT = "INSERT INTO curve_points (curve, step, value) "
 _REPLACE = " ON CONFLICT (curve, step) DO UPDATE SET value = excluded.value, nonfinite = NULL"
 
 
-def write(connection: Connection, run: int, points: Points) -> None:
-    """The last write of a step wins. The caller's transaction holds the run."""
-    if not points:
-        return
-    known = _curves(connection, run, points)
-    before = scores.read(connection, run)
+def write(
+    connection: Connection, run: int, points: Points, before: Mapping[str, float]
+) -> dict[str, float]:
+    """The last write of a step wins. Given the run's scores, it returns those that have changed."""
+    known = _curves(connection, run, points) if points else {}
     after: dict[str, float] = {}
     appended: list[Any] = []
     replaced: list[Any] = []
@@ -49,7 +51,7 @@ def write(connection: Connection, run: int, points: Points) -> None:
     put_rows(connection, curve_points, odd)
     for curve, names in revisited:
         after.update(zip(names, _stored_scores(connection, curve), strict=True))
-    scores.write(connection, run, after)
+    return after
 
 
 def next_step(connection: Connection, run: int) -> int:
@@ -90,12 +92,29 @@ def _insert(connection: Connection, flat: list[Any], ending: str) -> None:
     Not executemany: it gives up the GIL for every row, and beside a busy training loop waits 5 ms
     each time to have it back.
     """
-    if flat and is_postgres(connection):
+    if len(flat) > 3000 and not ending and is_postgres(connection):
+        _copy(connection, flat)
+    elif flat and is_postgres(connection):
         arrays = tuple(f"{{{str(flat[start::3])[1:-1]}}}" for start in range(3))
         source = "SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::float8[])"
         connection.exec_driver_sql(_INSERT + source + ending, arrays)
-        return
-    for start in range(0, len(flat), 15_000):
-        part = tuple(flat[start : start + 15_000])
-        marks = ",".join(["(?,?,?)"] * (len(part) // 3))
-        connection.exec_driver_sql(f"{_INSERT}VALUES {marks}{ending}", part)
+    else:
+        for start in range(0, len(flat), 15_000):
+            part = tuple(flat[start : start + 15_000])
+            marks = ",".join(["(?,?,?)"] * (len(part) // 3))
+            connection.exec_driver_sql(f"{_INSERT}VALUES {marks}{ending}", part)
+
+
+def _copy(connection: Connection, flat: list[Any]) -> None:
+    """In COPY's binary form: each row is a count of fields, then each field after its length."""
+    import psycopg
+
+    columns = (part for start in range(3) for part in (repeat(8), flat[start::3]))
+    rows = b"".join(map(struct.Struct(">hiqiqid").pack, repeat(3), *columns))
+    driver: Any = connection.connection.driver_connection
+    statement = "COPY curve_points (curve, step, value) FROM STDIN (FORMAT binary)"
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8) + rows + b"\xff\xff")
+    except psycopg.Error as error:
+        raise DBAPIError.instance(statement, None, error, psycopg.Error) from None

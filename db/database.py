@@ -1,5 +1,6 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
+import json
 import math
 import os
 import sqlite3
@@ -35,6 +36,11 @@ BUSY_TIMEOUT_SECONDS = 60
 CONNECT_TIMEOUT_SECONDS = 5
 
 _LOCK_KEY = int.from_bytes(b"worldlab")
+_POSTGRES_NOW = literal_column(
+    "CAST(extract(epoch FROM clock_timestamp()) AS float8)", Double[float]
+)
+_SQLITE_NOW = literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float])
+_CACHE_KIB = 20_000
 _ROWS_AT_ONCE = 1000
 _INSUFFICIENT_PRIVILEGE = "42501"
 
@@ -144,11 +150,7 @@ def is_postgres(connection: Connection) -> bool:
 
 def now(connection: Connection) -> ColumnElement[float]:
     """Seconds since 1970 by the database's clock, so that workers' clocks need not agree."""
-    if is_postgres(connection):
-        return literal_column(
-            "CAST(extract(epoch FROM clock_timestamp()) AS float8)", Double[float]
-        )
-    return literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float])
+    return _POSTGRES_NOW if is_postgres(connection) else _SQLITE_NOW
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -168,21 +170,33 @@ def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, A
     unique = list({tuple(row[name] for name in key): row for row in rows}.values())
     for start in range(0, len(unique), _ROWS_AT_ONCE):
         part = unique[start : start + _ROWS_AT_ONCE]
-        marks = f"({','.join(['%s' if is_postgres(connection) else '?'] * len(names))})"
-        connection.exec_driver_sql(
-            _replacing(table).format(",".join([marks] * len(part))),
-            tuple(row[name] for row in part for name in names),
-        )
+        if is_postgres(connection):
+            # One text that never changes is prepared once; psycopg parses a long one every time.
+            source = f"SELECT {', '.join(names)} FROM "
+            source += f"json_populate_recordset(NULL::{table.name}, %s::json)"
+            values: tuple[Any, ...] = (
+                _json([{name: row[name] for name in names} for row in part]),
+            )
+        else:
+            source = "VALUES " + ",".join([f"({','.join('?' * len(names))})"] * len(part))
+            values = tuple(row[name] for row in part for name in names)
+        connection.exec_driver_sql(_replacing(table).format(source), values)
+
+
+def _json(rows: list[dict[str, Any]]) -> str:
+    try:
+        return json.dumps(rows, allow_nan=False)
+    except ValueError:
+        infinite = (math.inf, -math.inf)
+        return json.dumps([{k: str(v) if v in infinite else v for k, v in r.items()} for r in rows])
 
 
 @cache
 def _replacing(table: Table) -> str:
     key = table.primary_key.columns.keys()
     rest = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if c.name not in key)
-    return (
-        f"INSERT INTO {table.name} ({', '.join(table.c.keys())}) VALUES {{}} "
-        f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {rest}"
-    )
+    into = f"{table.name} ({', '.join(table.c.keys())})"
+    return f"INSERT INTO {into} {{}} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {rest}"
 
 
 def take_turns(connection: Connection) -> None:
@@ -201,6 +215,7 @@ def connect_sqlite(path: Path, read_only: bool) -> sqlite3.Connection:
         check_same_thread=False,
     )
     connection.execute("PRAGMA foreign_keys = ON")
+    connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
     try:
         connection.execute("SELECT sqrt(1)")
     except sqlite3.OperationalError:  # built without its maths functions; v_seed_summary needs one

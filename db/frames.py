@@ -1,15 +1,17 @@
 """Runs, results and curves as data frames. No value is rounded to fit its column."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pydantic_core import from_json
 from sqlalchemy import Boolean, Connection, Double, Integer, Text, column, false, or_, select, table
 
-from worldlab.core.config import flatten
 from worldlab.core.errors import InputError, unknown
+from worldlab.core.flat import flatten
 
 from . import read, schema, search
 from .database import fetch
@@ -44,9 +46,9 @@ def of_runs(connection: Connection, ids: Sequence[int], *, prefixed: bool = Fals
 
     # Parsed as one text, which is several times as quick as a call for each.
     settings, scores = (from_json(f"[{','.join(texts)}]") for texts in (configs, summaries))
+    if any(config.find("{", 1) > 0 for config in configs):
+        settings = [flatten(each) for each in settings]
     by_setting, by_score = _by_key(settings), _by_key(scores)
-    if any(dict in set(map(type, values)) for values in by_setting.values()):
-        by_setting = _by_key([flatten(each) for each in settings])
     taken = {*columns, *(by_setting.keys() & by_score.keys())}
 
     def heading(prefix: str, name: str) -> str:
@@ -56,7 +58,7 @@ def of_runs(connection: Connection, ids: Sequence[int], *, prefixed: bool = Fals
     for name, values in by_setting.items():
         columns[heading(search.SETTING, name)] = _array(values)
     for name, values in by_score.items():
-        columns[heading(search.SCORE, name)] = np.array(values, dtype=float)
+        columns[heading(search.SCORE, name)] = np.fromiter(values, float, len(values))
     return pd.DataFrame(columns, copy=False)
 
 
@@ -125,15 +127,16 @@ def _holds(value: Any, condition: Condition) -> Any:
     return or_(false(), *(search.compared(value, key, test, each) for each in condition.values))
 
 
-def _transposed(rows: Sequence[Sequence[Any]], width: int) -> list[Sequence[Any]]:
-    return list(zip(*rows, strict=True)) if rows else [()] * width
+def _transposed(rows: Iterable[Iterable[Any]], width: int) -> list[Sequence[Any]]:
+    """Not zip(*rows), whose iterator for each row keeps the garbage collector busy."""
+    flat = list(chain.from_iterable(rows))
+    return [flat[start::width] for start in range(width)]
 
 
 def _by_key(records: list[dict[str, Any]]) -> dict[str, Sequence[Any]]:
     keys = list(records[0]) if records else []
     if all(list(record) == keys for record in records):
-        alike = _transposed([record.values() for record in records], len(keys))  # type: ignore[misc]
-        return dict(sorted(zip(keys, alike, strict=True)))
+        return dict(zip(keys, _transposed(map(dict.values, records), len(keys)), strict=True))
     return {key: [record.get(key) for record in records] for key in sorted(set().union(*records))}
 
 
@@ -150,12 +153,14 @@ def _array(values: Sequence[Any], name: str = "") -> Any:
         kinds = {{"seed": int, "n": int, "duration_s": float}.get(name, str)}
     if float in kinds and kinds <= {int, float}:
         exact = int not in kinds or all(abs(v) <= 2**53 for v in values if type(v) is int)
-        return np.array(values, dtype=float) if exact else _objects(values)
+        return np.fromiter(values, float, len(values)) if exact else _objects(values)
     if len(kinds) == 1 and (kind := kinds.pop()) in _DTYPES:
         try:
             if complete and kind is not str:
                 return np.array(values, dtype=np.int64 if kind is int else bool)
-            return pd.array(list(values), dtype=_DTYPES[kind])  # type: ignore[call-overload]
+            if kind is str:
+                return pd.array(pa.array(values, pa.large_string()), dtype="str")
+            return pd.array(values, dtype=_DTYPES[kind])  # type: ignore[call-overload]
         except (OverflowError, TypeError):  # an integer past 64 bits
             pass
     return _objects(values)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from worldlab.core.config import flatten, spell
+from worldlab.core.flat import flatten, spell
 
 from . import scores
 from .search import SCORE, SETTING

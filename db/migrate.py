@@ -6,7 +6,7 @@ import time
 import warnings
 from contextlib import closing
 
-from sqlalchemy import Connection, event, inspect, text
+from sqlalchemy import Connection, event, inspect
 
 from worldlab.core.errors import InputError, listing
 
@@ -83,7 +83,7 @@ def _compare(location: Location, revision: str) -> None:
 
 
 def _stored_revision(connection: Connection) -> str:
-    return str(connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}")))
+    return str(connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar())
 
 
 def _check_file(location: Location) -> None:

@@ -19,7 +19,7 @@ from sqlalchemy import (
 
 from worldlab.core.hashing import canonical_json
 from worldlab.core.provenance import Provenance
-from worldlab.core.usercode import IN_MEMORY
+from worldlab.core.values import IN_MEMORY
 
 from .database import is_postgres, now
 from .schema import LIVE, UNSUCCESSFUL, runs

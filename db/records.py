@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table, delete, select
 
-from worldlab.core.config import flatten, spell
+from worldlab.core.flat import flatten, spell
 from worldlab.core.records import CurvePoint
 
 from . import blobs, curves, schema, scores
@@ -50,7 +50,8 @@ def write_outcome(connection: Connection, run: int, outcome: "Outcome") -> None:
         name: {"denominator": metric.denominator, "better": metric.better}
         for name, metric in outcome.metrics.items()
     }
-    write_results(connection, run, (vars(each) | about[each.metric] for each in outcome.results))
+    results = (vars(each) | about[each.metric] for each in outcome.results)
+    scores.write(connection, run, write_results(connection, run, results))
     write_budgets(connection, run, map(vars, outcome.budgets), enforced=True)
     made = [
         {"run": run, "name": name, "sha256": blobs.put(connection, data)}
@@ -60,8 +61,10 @@ def write_outcome(connection: Connection, run: int, outcome: "Outcome") -> None:
     write_state(connection, run, b"")
 
 
-def write_results(connection: Connection, run: int, results: Iterable[dict[str, Any]]) -> None:
-    """Each has the fields of a Result, with its metric's `denominator` and `better`."""
+def write_results(
+    connection: Connection, run: int, results: Iterable[dict[str, Any]]
+) -> dict[str, float]:
+    """Each has the fields of a Result, `denominator` and `better`. Gives their scores."""
     overall: list[dict[str, Any]] = []
     per_unit: list[dict[str, Any]] = []
     named = {}
@@ -75,7 +78,7 @@ def write_results(connection: Connection, run: int, results: Iterable[dict[str, 
             named[name] = result["value"]
     put_rows(connection, schema.results, overall)
     put_rows(connection, schema.unit_results, per_unit)
-    scores.write(connection, run, named)
+    return named
 
 
 def write_budgets(
@@ -96,7 +99,9 @@ def write_points(connection: Connection, run: int, points: Iterable[CurvePoint])
     by_curve: dict[tuple[str, str], dict[int, float]] = {}
     for point in points:
         by_curve.setdefault((point.method, point.name), {})[point.step] = float(point.value)
-    curves.write(connection, run, by_curve)
+    if by_curve:
+        before = scores.read(connection, run)
+        scores.write(connection, run, curves.write(connection, run, by_curve, before))
 
 
 def clear(connection: Connection, run: int, tables: Iterable[Table]) -> None:

@@ -15,6 +15,7 @@ from sqlalchemy import (
     ColumnElement,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     FromClause,
     Index,
     Integer,
@@ -241,8 +242,10 @@ curves = Table(
 curve_points = Table(
     "curve_points",
     metadata,
-    _key("curve", _ID, ForeignKey("curves.id")),
+    _key("curve", _ID),
     _key("step", BigInteger),
+    # PostgreSQL is too slow to check this for every point; `db check` does instead.
+    ForeignKeyConstraint(["curve"], ["curves.id"]).ddl_if(dialect="sqlite"),
     *_measurement(),
     sqlite_with_rowid=False,
 )

@@ -35,16 +35,21 @@ def read(connection: Connection, run: int) -> dict[str, float]:
     return json.loads(connection.execute(select(runs.c.summary).filter_by(id=run)).scalar_one())
 
 
+def put(connection: Connection, run: int, values: Mapping[str, float]) -> None:
+    """Add or replace rows. The caller writes the summary."""
+    rows = [
+        {"run": run, "name": name, "value_number": None if math.isnan(value) else value}
+        for name, value in values.items()
+    ]
+    put_rows(connection, scores, rows)
+
+
 def write(connection: Connection, run: int, values: Mapping[str, float]) -> None:
-    """Add or replace some. The caller's transaction holds the run."""
+    """Add or replace some, in both places. The caller's transaction holds the run."""
     if values:
         summary = json.dumps(read(connection, run) | dict(values))
         connection.execute(update(runs).filter_by(id=run), {"summary": summary})
-        rows = [
-            {"run": run, "name": name, "value_number": None if math.isnan(value) else value}
-            for name, value in values.items()
-        ]
-        put_rows(connection, scores, rows)
+        put(connection, run, values)
 
 
 def _join(*parts: str) -> str:

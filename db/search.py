@@ -25,8 +25,8 @@ from sqlalchemy import (
     select,
 )
 
-from worldlab.core.config import spell
 from worldlab.core.errors import InputError, listing, unknown
+from worldlab.core.flat import spell
 from worldlab.core.text import check_text
 
 from . import queue, studies

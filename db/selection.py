@@ -18,8 +18,8 @@ from worldlab.core.analysis.selection import (
     parse_filters,
     repeat,
 )
-from worldlab.core.config import flatten
 from worldlab.core.errors import InputError, listing, unknown
+from worldlab.core.flat import flatten
 
 from . import labels, queue, read, scores
 from .curves import LAST_STEP

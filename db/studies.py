@@ -1,28 +1,30 @@
 """The table of studies. Each counts its runs, so that no page has to."""
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from worldlab.core.errors import InputError, unknown
 
 from .database import now, upsert
 from .schema import studies
 
+_NAMED = studies.c.name == bindparam("study")
+_OWNER = select(studies.c.owner).where(_NAMED)
+_COUNT_IN = update(studies).where(_NAMED).values(n_runs=studies.c.n_runs + bindparam("more"))
+
 
 def begin(connection: Connection, name: str, owner: str) -> str:
     """Make the study unless it is there, and give the owner who began it."""
-    query = select(studies.c.owner).filter_by(name=name)
-    if (found := connection.scalar(query)) is None:
+    if (found := connection.scalar(_OWNER, {"study": name})) is None:
         new = upsert(connection, studies).values(name=name, owner=owner, created_at=now(connection))
         connection.execute(new.on_conflict_do_nothing())
-        found = connection.execute(query).scalar_one()
+        found = connection.scalar(_OWNER, {"study": name})
     return str(found)
 
 
 def count_in(connection: Connection, name: str, ids: list[int]) -> None:
     """Call it for every run that is inserted."""
     if ids:
-        counted = {"n_runs": studies.c.n_runs + len(ids), "last_run": max(ids)}
-        connection.execute(update(studies).filter_by(name=name).values(counted))
+        connection.execute(_COUNT_IN, {"study": name, "more": len(ids), "last_run": max(ids)})
 
 
 def names(connection: Connection) -> list[str]:

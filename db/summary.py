@@ -11,9 +11,10 @@ from sqlalchemy import Connection, select
 from worldlab.core import registry
 from worldlab.core.analysis.selection import repeat
 from worldlab.core.claims import Evidence, Judgement, judge
-from worldlab.core.config import differences, validate
+from worldlab.core.config import validate
 from worldlab.core.errors import InputError
 from worldlab.core.experiment import Experiment
+from worldlab.core.flat import differences
 
 from . import read, tracked
 from .read import Row

@@ -1,22 +1,38 @@
 """Runs that a user's script records itself. Storing the same changes twice alters nothing."""
 
+import json
 import time
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Double,
+    Executable,
+    bindparam,
+    insert,
+    select,
+    update,
+)
 
 from worldlab.core.hashing import digest
 from worldlab.core.values import config_json, without_seed
 
-from . import blobs, curves, records, schema, studies
+from . import blobs, curves, records, schema, scores, studies
 from .database import now, put_rows
 from .schema import runs
 
 EXPERIMENT = "tracked"
 
 _CLEARED = dict.fromkeys(["finished_at", "duration_s", "peak_memory_mb", "error", "traceback"])
+_FIND = (
+    select(*runs.c["id", "status", "worker_id", "summary"])
+    .where(runs.c.run_id == bindparam("run_id"))
+    .with_for_update(key_share=True)
+)
 
 
 @dataclass
@@ -54,18 +70,18 @@ def store(
     Records are always taken. The state is left alone once the run has ended, been cancelled, or
     been resumed by another session.
     """
-    query = select(*runs.c["id", "status", "worker_id"]).filter_by(run_id=run_id)
-    found = connection.execute(query.with_for_update(key_share=True)).first()
+    found = connection.execute(_FIND, {"run_id": run_id}).first()
     if found is None and changes.begin is None:
         return None
-    run, status, holder = found or (
+    run, status, holder, summary = found or (
         _begin(connection, run_id, session, changes),
-        "running",
-        session,
+        *("running", session, "{}"),
     )
 
-    curves.write(connection, run, changes.points)
-    records.write_results(connection, run, changes.results)
+    before = json.loads(summary)
+    changed = curves.write(connection, run, changes.points, before)
+    changed |= records.write_results(connection, run, changes.results)
+    scores.put(connection, run, changed)
     records.write_budgets(connection, run, changes.budgets.values(), enforced=False)
     tags = [{"run": run, "name": name, "value": value} for name, value in changes.tags.items()]
     put_rows(connection, schema.tags, tags)
@@ -75,16 +91,15 @@ def store(
     ]
     put_rows(connection, schema.artifacts, files)
 
-    values: dict[str, Any] = {"changed_at": now(connection)}
+    values: dict[str, Any] = {"summary": json.dumps(before | changed)} if changed else {}
     if changes.notes is not None:
         values["notes"] = changes.notes
-    if holder == session and status in ("running", "lost"):
-        values |= _CLEARED | {"status": "running"}
-        values["lease_expires_at"] = now(connection) + lease_seconds
+    if held := holder == session and status in ("running", "lost"):
+        values |= {"status": "running", "lease": lease_seconds, "age": None}
         if changes.end:
-            values |= changes.end | {"lease_expires_at": None}
-            values["finished_at"] = _moment(connection, values.pop("at"))
-    connection.execute(update(runs).filter_by(id=run).values(values))
+            values |= changes.end | {"lease": None}
+            values["age"] = time.time() - values.pop("at")
+    connection.execute(_update(now(connection), held), values | {"run": run})
     return str(values.get("status", status))
 
 
@@ -129,12 +144,12 @@ def _identity(begin: dict[str, Any]) -> dict[str, Any]:
 def _begin(connection: Connection, run_id: str, session: str, changes: Changes) -> int:
     assert changes.begin
     begin = changes.begin | _identity(changes.begin)
-    started = _moment(connection, begin.pop("at"))
+    begin["age"] = time.time() - begin.pop("at")
     numbers = begin.pop("numbers", {})
     studies.begin(connection, begin["study"], begin["owner"])
     own = {"experiment": EXPERIMENT, "requires": "{}", "tracked": True, "attempts": 1}
     run: int = connection.execute(
-        insert(runs).values(created_at=started, started_at=started).returning(runs.c.id),
+        _insert(now(connection)),
         begin | own | {"run_id": run_id, "worker_id": session, "status": "running"},
     ).scalar_one()
     records.write_params(connection, run, changes.begin["config"], numbers)
@@ -142,6 +157,16 @@ def _begin(connection: Connection, run_id: str, session: str, changes: Changes) 
     return run
 
 
-def _moment(connection: Connection, at: float) -> Any:
-    """By the database's clock, so that a run which arrives late supersedes no later one."""
-    return now(connection) - (time.time() - at)
+# Built once, since building a statement takes longer than running it.
+@cache
+def _insert(clock: ColumnElement[float]) -> Executable:
+    """Dated back by its `age`, so that a run which arrives late supersedes no later one."""
+    started = clock - bindparam("age", type_=Double)
+    return insert(runs).values(created_at=started, started_at=started).returning(runs.c.id)
+
+
+@cache
+def _update(clock: ColumnElement[float], held: bool) -> Executable:
+    touch = update(runs).where(runs.c.id == bindparam("run")).values(changed_at=clock)
+    lease, age = (bindparam(name, type_=Double) for name in ("lease", "age"))
+    return touch.values(lease_expires_at=clock + lease, finished_at=clock - age) if held else touch

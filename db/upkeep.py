@@ -72,6 +72,11 @@ def check(connection: Connection) -> list[str]:
     if absent := sorted({*schema.metadata.tables, *schema.VIEWS} - present):
         return [*faults, f"Missing from the schema: {listing(absent)}."]
 
+    has_curve = exists().where(schema.curves.c.id == schema.curve_points.c.curve)
+    if is_postgres(connection) and connection.scalar(
+        select(exists().select_from(schema.curve_points).where(~has_curve))
+    ):
+        faults.append("Rows of curve_points refer to rows that are gone.")
     for sha256 in connection.scalars(select(schema.blobs.c.sha256)).all():
         try:
             blobs.get(connection, sha256)

@@ -20,11 +20,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from worldlab.core.config import flatten
 from worldlab.core.errors import ExperimentError, InputError
+from worldlab.core.flat import flatten
 from worldlab.core.hashing import digest
 from worldlab.core.study import load_study
-from worldlab.core.usercode import IN_MEMORY
+from worldlab.core.values import IN_MEMORY
 from worldlab.db import queue, read
 from worldlab.db.database import Database, UnavailableError
 from worldlab.db.migrate import open_database

@@ -16,8 +16,8 @@ from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import select
 
-from worldlab.core.config import spell
 from worldlab.core.errors import InputError
+from worldlab.core.flat import spell
 from worldlab.core.hashing import digest
 from worldlab.core.text import check_long, check_name
 from worldlab.core.values import MAX_INTEGER, settings

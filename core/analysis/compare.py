@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..config import spell
 from ..errors import InputError, listing
+from ..flat import spell
 from ..text import count
 from . import fairness, stats
 from .selection import MEASURE, OF_CONFIGS, OF_RESULTS, Group, Row, describe, shortfall, varying

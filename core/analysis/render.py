@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import formats
-from ..config import spell
+from ..flat import spell
 from ..formats import Bold, rounded
 from .selection import OF_RESULTS
 from .table import Cell, Grid, Key

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
-from ..config import spell
 from ..errors import InputError, listing, unknown
+from ..flat import spell
 from ..text import count
 
 Row: TypeAlias = Mapping[str, Any]

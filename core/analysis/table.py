@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ..config import spell
 from ..errors import InputError, unknown
+from ..flat import spell
 from ..formats import rounded
 from . import fairness, stats
 from .selection import MEASURE, OF_RESULTS, Group, Row, check_keys, shortfall, varying

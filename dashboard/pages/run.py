@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.config import flatten, spell
+from worldlab.core.flat import flatten, spell
 from worldlab.core.formats import escape_markdown, rounded
 from worldlab.db import blobs, labels, read, search
 from worldlab.db.database import Database

@@ -3,7 +3,7 @@
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.config import differences
+from worldlab.core.flat import differences
 from worldlab.core.text import count
 from worldlab.db import labels, read, search
 from worldlab.db.schema import STATES

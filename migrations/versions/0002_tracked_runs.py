@@ -26,6 +26,8 @@ def upgrade() -> None:
 UPDATE studies SET n_runs = (SELECT count(*) FROM runs WHERE study = studies.name),
     last_run = (SELECT coalesce(max(id), 0) FROM runs WHERE study = studies.name)""")
     if postgres:
+        # Checking it for each point took as long as all the rest of storing one.
+        op.drop_constraint("fk_curve_points_curve", "curve_points")
         _grant_alike("params", "tags, scores")
         _grant_alike("v_params", "v_tags, v_curve_summary")
 

@@ -9,8 +9,9 @@ from sqlalchemy import Connection
 
 from worldlab.core.analysis import render
 from worldlab.core.analysis.compare import Comparison
-from worldlab.core.config import documented, flatten, spell
+from worldlab.core.config import documented
 from worldlab.core.experiment import Experiment
+from worldlab.core.flat import flatten, spell
 from worldlab.core.formats import rounded
 from worldlab.db import labels, read
 from worldlab.db.read import Row

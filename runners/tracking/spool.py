@@ -8,12 +8,13 @@ import json
 import os
 import shutil
 import socket
+import struct
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from worldlab.core.errors import InputError
 from worldlab.core.hashing import digest
@@ -23,14 +24,14 @@ from worldlab.db.tracked import Changes
 VARIABLE = "WORLDLAB_SPOOL"
 FORMAT = 1
 
-_BYTES_AT_ONCE = 4_000_000
+_BYTES_AT_ONCE = 2_000_000
 
 
 def home(location: Location) -> Path:
     """The folder of the sessions that write to one database."""
     state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     root = os.environ.get(VARIABLE) or Path(state, "worldlab", "spool")
-    return Path(root).resolve() / digest(str(location))[:16]
+    return Path(os.path.abspath(root), digest(str(location))[:16])
 
 
 def lock(file: Path, *, create: bool = False) -> int | None:
@@ -70,7 +71,7 @@ class Spool:
     @classmethod
     def abandoned(cls, location: Location, *, any_host: bool) -> Iterator[Self]:
         """Those whose scripts have ended, oldest first, each locked until the next is asked for."""
-        for folder in sorted(home(location).glob("*_*_*_*")):
+        for folder in _listed(home(location), "_"):
             # Some shared disks honour a lock only on the machine that took it.
             ours = any_host or folder.name.endswith(f"_{socket.gethostname()}")
             if ours and (descriptor := lock(folder / "lock")) is not None:
@@ -84,7 +85,10 @@ class Spool:
         """Add a file, whole or not at all."""
         record = vars(changes) | {
             "format": FORMAT,
-            "points": [[*key, list(at), list(at.values())] for key, at in changes.points.items()],
+            "points": [
+                [*key, _pack("q", at), _pack("d", at.values())]
+                for key, at in changes.points.items()
+            ],
             "artifacts": {name: file.name for name, file in changes.artifacts.items()},
         }
         file = self._new(".part")
@@ -115,7 +119,7 @@ class Spool:
         A batch's files go when the next is asked for, so ask only after it has been committed.
         """
         changes, used, size = Changes(), [], 0
-        waiting = sorted(self.folder.glob("*.json"))
+        waiting = _listed(self.folder, ".json")
         for file in waiting:
             data = file.read_bytes()
             one = self._parse(file, data)
@@ -156,11 +160,27 @@ class Spool:
         if record.pop("format") > FORMAT:
             raise InputError(f"{file} is from a newer worldlab; upgrade the program.")
         record["points"] = {
-            (method, name): dict(zip(steps, values, strict=True))
+            (method, name): dict(zip(_unpack("q", steps), _unpack("d", values), strict=True))
             for method, name, steps, values in record["points"]
         }
         record["artifacts"] = {name: self.folder / f for name, f in record["artifacts"].items()}
         return Changes(**record)
+
+
+def _listed(folder: Path, part: str) -> list[Path]:
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if part in name]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def _pack(kind: str, numbers: Collection[float]) -> str:
+    """Several times as quick as writing them out."""
+    return struct.pack(f"<{len(numbers)}{kind}", *numbers).hex()
+
+
+def _unpack(kind: str, text: str) -> tuple[Any, ...]:
+    return struct.unpack(f"<{len(text) // 16}{kind}", bytes.fromhex(text))
 
 
 def _unwritable(folder: Path, error: OSError) -> InputError:

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from worldlab import InputError
-from worldlab.core.config import differences
+from worldlab.core.flat import differences
 from worldlab.core.plan import plan_study
 from worldlab.core.study import load_study
 

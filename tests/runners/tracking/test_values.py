@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import worldlab
 from tests.support.data import ask
 from worldlab import InputError
-from worldlab.core.config import flatten
+from worldlab.core.flat import flatten
 from worldlab.db import read, scores
 
 NAN, INF = math.nan, math.inf
