@@ -72,6 +72,8 @@ class Preset:
     config: Mapping[str, Any] = field(default_factory=dict)
     seeds: Sequence[int] = (0,)
     sweep: Mapping[str, list[Any]] = field(default_factory=dict)
+    prefers: str | None = None
+    """The `dataset` to use if its raw files have been imported and the study names no data."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,8 @@ class Experiment(Generic[C]):
     """The name of the stored dataset that a config uses, or the data that it generates."""
     prepare: Callable[[C, Dataset | None], C] = lambda config, dataset: config
     """Before queueing: fill in what depends on the data, and raise InputError for a misfit."""
+    remarks: Callable[[C, Dataset | None], Sequence[str]] = lambda config, dataset: ()
+    """What whoever queues a prepared config should be told about it."""
     needs: Callable[[C], Need | None] = lambda config: None
     """The run that this one builds on. It is queued first unless the database has it."""
     headlines: Callable[[C], Sequence[Headline]] | None = None

@@ -40,6 +40,7 @@ class Study:
     configs: Sequence[Config]
     seeds: Sequence[int]
     source: Path | None = None
+    prefers: str | None = None
 
 
 def load_study(
@@ -83,7 +84,9 @@ def load_study(
             configs.append(validate(experiment.config, config))
         default = path.stem if path else experiment.name
         name = next(given for given in (name, file.name, default) if given is not None)
-        return Study(check_name("study name", name), experiment, configs, seeds, path)
+        return Study(
+            check_name("study name", name), experiment, configs, seeds, path, chosen.prefers
+        )
     except InputError as error:
         raise located(error, path) from None
 

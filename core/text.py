@@ -13,6 +13,12 @@ MAX_NAME_BYTES = 400
 MAX_TEXT_CHARACTERS = 100_000
 MAX_TOML_BYTES = 1_000_000
 
+# A file's path in double quotes; or else any other string or a comment, to be stepped over.
+_PATH = re.compile(
+    r'"([^"\n]*\.(?:csv|tsv|txt|parquet|xlsx|npz|wav|flac|pt|pth|safetensors))"'
+    r"""|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""",
+    re.I,
+)
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -53,14 +59,23 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """A file in UTF-8, UTF-16 with a byte-order mark, or else Windows-1252."""
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """A file's content, unless it is over the limit."""
     try:
         if path.stat().st_size > max_bytes:
             raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    """A text file as any editor saves it."""
+    return decode(path, read_bytes(path, max_bytes))
+
+
+def decode(path: Path, data: bytes) -> str:
+    """UTF-8, UTF-16 with a byte-order mark, or else Windows-1252."""
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
         try:
@@ -76,9 +91,19 @@ def read_toml(path: Path) -> dict[str, Any]:
     """The tables of a TOML file."""
     text = re.sub(r"\r\n?", "\n", read_text(path, MAX_TOML_BYTES))
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(_PATH.sub(_as_typed, text))
     except ValueError as error:
-        hint = " Write a Windows path in 'single quotes'." if "\\" in str(error) else ""
+        hint = " Write a Windows path in 'single quotes'." if "\\" in text else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to read.") from None
+
+
+def _as_typed(match: re.Match[str]) -> str:
+    """In double quotes TOML would refuse "data\\audio.csv", and read a tab in "data\\touch.csv"."""
+    path = match[1]
+    return (
+        match[0]
+        if path is None or re.search(r"\\(\\|u[0-9a-fA-F]{4})", path)
+        else f'"{path}"'.replace("\\", "/")
+    )

@@ -1,6 +1,7 @@
 """Stored datasets. A name means its latest version; a run keeps the version it was queued with."""
 
 import json
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from sqlalchemy import Connection, RowMapping, insert, select
@@ -10,10 +11,13 @@ from worldlab.core.datasets import synthetic
 from worldlab.core.datasets.dataset import Dataset
 from worldlab.core.errors import InputError, unknown
 from worldlab.core.hashing import canonical_json
+from worldlab.core.text import storable
 
 from . import blobs
 from .database import now, take_turns
 from .schema import datasets
+
+MOST_UNREADABLE = 1000
 
 
 def add(connection: Connection, dataset: Dataset) -> Literal["added", "unchanged", "updated"]:
@@ -29,7 +33,7 @@ def add(connection: Connection, dataset: Dataset) -> Literal["added", "unchanged
             fingerprint=fingerprint,
             sha256=blobs.put(connection, dataset.to_bytes()),
             synthetic=dataset.synthetic,
-            shape=canonical_json(dataset.shape()),
+            shape=canonical_json(dataset.shape() | {"report": _brief(dataset.report)}),
             owner=provenance.owner(),
             created_at=now(connection),
         )
@@ -58,6 +62,12 @@ def current(connection: Connection) -> list[dict[str, Any]]:
     rows = connection.execute(select(datasets).order_by(*datasets.c["name", "created_at", "id"]))
     latest = {row["name"]: row for row in rows.mappings()}
     return [{**row, **json.loads(row["shape"])} for row in latest.values()]
+
+
+def _brief(report: Mapping[str, Any]) -> dict[str, Any]:
+    first = sorted(report.get("unreadable", {}).items())[:MOST_UNREADABLE]
+    unreadable = {storable(name): storable(why) for name, why in first}
+    return {**report, "unreadable": unreadable, "n_unreadable": len(report.get("unreadable", ()))}
 
 
 def _latest(connection: Connection, **match: str) -> RowMapping | None:

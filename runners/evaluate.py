@@ -8,6 +8,7 @@ import operator
 import os
 import queue as queues
 import random
+import sys
 import threading
 import time
 import uuid
@@ -76,6 +77,8 @@ def evaluate(
         name=study,
     )
     planned = Planned(asked, where)
+    for remark in planned.remarks:
+        print(remark, file=sys.stderr)
 
     with _random_state_kept():
         planned.rehearse(model, resolve_device(device))

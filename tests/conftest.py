@@ -36,6 +36,7 @@ settings.load_profile("seeded")
 def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WORLDLAB_SPOOL", str(tmp_path_factory.mktemp("spool")))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setattr(sys, "path", list(sys.path))
 
 
@@ -99,3 +100,14 @@ def full(request, monkeypatch):
     """A database of each kind that has a study of every experiment. Only read it."""
     monkeypatch.setenv("WORLDLAB_DB", where := request.getfixturevalue(f"full_{request.param}"))
     return where
+
+
+@pytest.fixture(scope="session")
+def mini_release(tmp_path_factory):
+    """A zip of ten generated surfaces, with short recordings under a quarter of the conditions."""
+    from tests.support import haptic
+
+    folder = tmp_path_factory.mktemp("mini")
+    some = {"conditions": haptic.CONDITIONS[::4], "folders": ("accel", "audio")}
+    haptic.generate(folder / "files", "mini", range(0, 118, 12), seconds=0.8, **some)
+    return haptic.zipped(folder / "files", folder / "mini.zip")

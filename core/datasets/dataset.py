@@ -1,7 +1,7 @@
 """A dataset in memory, and its stored form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -45,6 +45,12 @@ class Dataset:
     sensors: Mapping[str, Array]
     features: Mapping[str, Sequence[str]]
     synthetic: bool = False
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """How raw recordings became features."""
+    caseless: bool = False
+    """Whether the fingerprint passes over the letter case of features; at first it did not."""
+    report: Mapping[str, Any] = field(default_factory=dict)
+    """What the import found: `notes`, why each file is `unreadable`, and entities' `titles`."""
 
     @property
     def labels(self) -> list[str]:
@@ -83,11 +89,16 @@ class Dataset:
     def fingerprint(self) -> str:
         """A hash of the content, whatever its name and however it is stored."""
         values = {name: digest(a.astype("<f8").tobytes()) for name, a in self.sensors.items()}
-        return digest([self._description(), values])
+        description = self._description()
+        if self.caseless:
+            description["features"] = {
+                s: [n.casefold() for n in f] for s, f in self.features.items()
+            }
+        return digest([description, values])
 
     def to_bytes(self) -> bytes:
-        """The stored form, without the name."""
-        return Bundle(self.sensors, self._description()).to_bytes()
+        """The stored form, without the name and the report."""
+        return Bundle(self.sensors, self._description() | {"caseless": self.caseless}).to_bytes()
 
     @classmethod
     def from_bytes(cls, name: str, data: bytes) -> Self:
@@ -99,4 +110,5 @@ class Dataset:
     def _description(self) -> dict[str, Any]:
         plain = ("entities", "groups", "conditions", "repeats", "features", "synthetic")
         axes = [asdict(axis) for axis in self.axes]
-        return {key: getattr(self, key) for key in plain} | {"axes": axes}
+        made = {"settings": self.settings} if self.settings else {}
+        return {key: getattr(self, key) for key in plain} | {"axes": axes} | made

@@ -1,26 +1,15 @@
 """`synthetic-haptic`: generated surfaces on the Cluster Haptic grid of scan conditions."""
 
-import itertools
-
 import numpy as np
 from pydantic import Field
 
 from ..arrays import Array
 from ..config import Config
-from .dataset import Axis, Dataset
+from .dataset import Dataset
+from .grid import AXES, CONDITIONS, GROUPS, MATERIALS
 
 NAME = "synthetic-haptic"
 
-AXES = (Axis("direction", "circular", 360.0), Axis("speed", "numeric"), Axis("force", "numeric"))
-CONDITIONS = tuple(
-    (float(direction), float(speed), float(force))
-    for direction, speed, force in itertools.product(
-        range(0, 360, 45), range(20, 70, 10), (500, 1000)
-    )
-)
-
-# The sizes of the nine material groups among Cluster Haptic's 118 surfaces.
-_GROUP_SIZES = (38, 11, 16, 9, 5, 3, 5, 15, 16)
 _PROPERTIES = 5
 _BANDS = 16
 
@@ -42,9 +31,9 @@ def generate(settings: SyntheticHaptic) -> Dataset:
     """Log band powers of two sensors, each a different nonlinear function of hidden properties."""
     rng = np.random.default_rng(settings.seed)
     size = settings.surfaces
-    material = np.repeat(np.arange(len(_GROUP_SIZES)), _GROUP_SIZES)
+    material = np.array(GROUPS)
     material = material[np.arange(size) * len(material) // size]
-    typical = rng.normal(size=(len(_GROUP_SIZES), _PROPERTIES))
+    typical = rng.normal(size=(len(MATERIALS), _PROPERTIES))
     felt = np.sqrt(0.5) * (typical[material] + rng.normal(size=(size, _PROPERTIES)))
     # What audio alone senses has no group structure, or the groups would link the two sensors.
     private = rng.normal(size=felt.shape)

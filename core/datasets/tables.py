@@ -1,65 +1,29 @@
-"""A dataset from a dataset.toml and one table per sensor."""
+"""A dataset from a dataset.toml and a table, or raw recordings, for each sensor."""
 
+import io
 import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat, model_validator
 
-from ..config import Config, validate
-from ..errors import InputError, unknown
-from ..text import check_name, read_toml
+from ..config import validate
+from ..errors import InputError, listing
+from ..text import check_name, read_bytes, read_toml, storable
+from . import patterns, spectra, typed
 from .dataset import Axis, Dataset, condition_label
-from .delimited import Table, number, read_table
+from .delimited import MAX_TABLE_BYTES, Table, Wanted, from_rows, number, parse_table
+from .description import DatasetFile, SensorFile
+from .extraction import Extractor
 
 MAX_VALUES = 250_000_000
 
 
-class DatasetFile(Config):
-    """The keys of a dataset file."""
-
-    name: str
-    """What configs call the dataset."""
-    entity: str
-    """The column that names the surface or object."""
-    group: str | None = None
-    """The column that names each entity's kind."""
-    conditions: tuple[str, ...] = Field(min_length=1)
-    """The columns that name the condition. One that holds only numbers is numeric."""
-    repeat: str
-    """The column that numbers the repeats."""
-    sensors: dict[str, str] = Field(min_length=1)
-    """Each sensor's table, relative to this file."""
-    circular: dict[str, PositiveFloat] = Field(default_factory=dict)
-    """The period of each condition that comes round, such as `direction = 360`."""
-    categorical: tuple[str, ...] = ()
-    """Conditions whose numbers are only labels."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark, where the tables leave it in doubt."""
-    synthetic: bool = False
-    """Whether the data was generated. Every result on it is then marked."""
-
-    @property
-    def keys(self) -> list[str]:
-        """The columns that are not features."""
-        return [self.entity, *filter(None, [self.group]), *self.conditions, self.repeat]
-
-    @model_validator(mode="after")
-    def _columns_fit(self) -> Self:
-        if len({key.strip().casefold() for key in self.keys}) < len(self.keys):
-            raise ValueError("entity, group, conditions and repeat must name different columns.")
-        for name in [*self.circular, *self.categorical]:
-            if name not in self.conditions:
-                raise ValueError(unknown("condition column", name, self.conditions))
-        if both := set(self.circular) & set(self.categorical):
-            raise ValueError(f"The condition {min(both)!r} cannot be circular and categorical.")
-        return self
-
-
-def read_dataset(path: Path, name: str | None = None) -> Dataset:
+def read_dataset(
+    path: Path, name: str | None = None, extractor: Extractor | None = None
+) -> Dataset:
     """Read a dataset. The order of rows changes nothing, and absent recordings become NaN."""
     values = read_toml(path)
     try:
@@ -69,12 +33,25 @@ def read_dataset(path: Path, name: str | None = None) -> Dataset:
             check_name("sensor name", sensor)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    tables = {
-        sensor: read_table(path.parent / relative.replace("\\", "/"), file.keys, file.decimal)
-        for sensor, relative in sorted(file.sensors.items())
-    }
+    tables, bands = {}, {}
+    report: dict[str, Any] = {"notes": [], "unreadable": {}}
+    for sensor, where in sorted(file.sensors.items()):
+        if not patterns.is_pattern(path.parent, where.path):
+            tables[sensor] = _read_table(path.parent, file, where)
+            if tables[sensor].unfinished:
+                report["notes"].append(
+                    f"{where.path} has no last line ending: check that it was not cut short."
+                )
+            continue
+        tables[sensor], bands[sensor], masked, others = patterns.read_recordings(
+            path.parent, file, where, extractor or Extractor()
+        )
+        report["unreadable"] |= masked
+        if others:
+            report["notes"].append(storable(f"Not named as {sensor}'s pattern: {listing(others)}."))
     every = list(tables.values())
     _check_keys(file.keys, every)
+    _check_zeros(file.entity, every)
     axes = [_axis(file, column, every) for column in file.conditions]
     keys = {sensor: _row_keys(file, axes, table) for sensor, table in tables.items()}
     entities = sorted({entity for rows in keys.values() for entity, _, _ in rows})
@@ -103,7 +80,41 @@ def read_dataset(path: Path, name: str | None = None) -> Dataset:
         sensors=sensors,
         features={sensor: table.features for sensor, table in tables.items()},
         synthetic=file.synthetic,
+        settings=spectra.described(bands) if bands else {},
+        caseless=True,
+        report=report,
     )
+
+
+def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> Table:
+    path, wanted = folder / sensor.path.replace("\\", "/"), Wanted(ignored=file.ignore)
+    if unused := sensor.model_fields_set - {"path", "sheet"}:
+        raise InputError(f"{path} is a table of features, so {min(unused)} does not apply to it.")
+    data, decimal = read_bytes(path, MAX_TABLE_BYTES), file.decimal or "."
+    match path.suffix.lower():
+        case ".xlsx":
+            rows = typed.sheet_rows(path, io.BytesIO(data), file.keys, sensor.sheet, decimal)
+        case ".parquet":
+            rows = typed.parquet_rows(path, io.BytesIO(data), decimal)
+        case ".npz":
+            rows = typed.npz_rows(path, io.BytesIO(data), decimal)
+        case _:
+            return parse_table(path, data, file.keys, file.decimal, wanted)
+    return from_rows(path, rows, file.keys, decimal, wanted)
+
+
+def _check_zeros(column: str, tables: Sequence[Table]) -> None:
+    """A spreadsheet turns 007 into 7, which would make two entities with one sensor each."""
+    spelt = [dict.fromkeys(table.keys[column]) for table in tables]
+    for mine, table in zip(spelt, tables, strict=True):
+        for cell in (cell for cell in mine if re.fullmatch("0[0-9]+", cell)):
+            short = cell.lstrip("0") or "0"
+            for theirs, other in zip(spelt, tables, strict=True):
+                if short in theirs and short not in mine and cell not in theirs:
+                    raise InputError(
+                        f"{other.place(other.keys[column].index(short), column)}: {short!r} is "
+                        f"{cell!r} in {table.path}; spell them alike."
+                    )
 
 
 def _check_keys(columns: Sequence[str], tables: Sequence[Table]) -> None:
@@ -111,7 +122,7 @@ def _check_keys(columns: Sequence[str], tables: Sequence[Table]) -> None:
     for column in columns:
         spellings: dict[str, str] = {}
         for table in tables:
-            cells = table.keys[column]
+            cells = table.keys.get(column, [])
             for cell in dict.fromkeys(cells):
                 folded = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
                 try:
@@ -156,9 +167,9 @@ def _row_keys(
         key = (entity, condition, int(whole[1]))
         if key in rows:
             raise InputError(
-                f"{table.path}, line {table.lines[row]}: {entity!r} under "
+                f"{table.path}, {table.rows[row]}: {entity!r} under "
                 f"{condition_label(axes, condition)!r}, repeat {key[2]}, "
-                f"is also on line {table.lines[rows[key]]}."
+                f"is also on {table.rows[rows[key]]}."
             )
         rows[key] = row
     return list(rows)
@@ -174,11 +185,13 @@ def _level(axis: Axis, cell: str, decimal: str) -> str | float:
 
 def _groups(entity: str, group: str, tables: Sequence[Table], order: Sequence[str]) -> list[str]:
     found: dict[str, str] = {}
-    for table in tables:
+    for table in (table for table in tables if group in table.keys):
         for row, (name, kind) in enumerate(zip(table.keys[entity], table.keys[group], strict=True)):
             if found.setdefault(name, kind) != kind:
                 raise InputError(
                     f"{table.place(row, group)}: {name!r} is in {kind!r} here, "
                     f"but in {found[name]!r} elsewhere."
                 )
+    if absent := [name for name in order if name not in found]:
+        raise InputError(f"No table or file name gives the {group} of {listing(absent)}.")
     return [found[name] for name in order]

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ..arrays import Array
-from ..datasets import synthetic
+from ..datasets import grid, synthetic
 from ..datasets.dataset import Dataset, condition_label
 from ..datasets.synthetic import SyntheticHaptic
 from ..errors import InputError, listing, unknown
 from ..experiment import Generated
+from . import partial
 from .config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, ConditionName, SensorConfig
 
 OTHER_METHODS = (
@@ -49,12 +50,26 @@ def prepare(config: SensorConfig, stored: Dataset | None) -> SensorConfig:
     dataset = dataset_for(config, stored)
     filled = {"synthetic": None if stored else config.synthetic or SyntheticHaptic()}
     config = config.model_copy(
-        update=filled
-        | _sensors(config, dataset)
-        | _panels(config, dataset)
-        | _repeats(config, dataset)
+        update=filled | _sensors(config, dataset) | _repeats(config, dataset)
     )
+    config = config.model_copy(update=_panels(config, dataset))
     return config.model_copy(update=_sizes(config, dataset))
+
+
+def remarks(config: SensorConfig, stored: Dataset | None) -> list[str]:
+    """What a prepared config takes from a copy of Cluster Haptic."""
+    if stored is None or not partial.is_cluster(stored):
+        return []
+    design = Design(config, stored)
+    usable, panels = len(design.usable()), [len(panel) for panel in design.panels.values()]
+    whole = usable == len(grid.GROUPS) and sum(panels) + len(design.bridge) == len(grid.CONDITIONS)
+    return [
+        f"{stored.name}: {usable} of {len(grid.GROUPS)} surfaces, with {config.test_entities} for "
+        f"test and {config.dev_entities} for dev; panels of {panels[0]} and {panels[1]} "
+        f"conditions; {len(design.bridge)} bridge queries; rank {config.rank}."
+        + " This copy is partial, so the figures are not those of the full study."
+        * (not whole)
+    ]
 
 
 class Design:
@@ -72,18 +87,22 @@ class Design:
         self.bridge = [index for index in range(len(dataset.conditions)) if index not in seen]
         self.fit_repeats = _positions(dataset.repeats, config.fit_repeats)
         self.score_repeats = _positions(dataset.repeats, config.score_repeats)
+        self.unasked = 0
+        if partial.is_cluster(dataset):
+            kept = partial.bridge(self._bridged()[self._panelled()])
+            self.bridge, self.unasked = np.array(self.bridge)[kept].tolist(), int((~kept).sum())
 
     def usable(self) -> Array:
         """Indices of the entities that have a recording everywhere the experiment needs one."""
-        needs = [
-            (s, panel, self.fit_repeats) for s in self.sensors for panel in self.panels.values()
-        ]
-        needs += [(self.target, self.bridge, r) for r in (self.fit_repeats, self.score_repeats)]
-        complete = [
-            np.all(self.dataset.recorded(sensor)[:, conditions][:, :, repeats].any(axis=2), axis=1)
-            for sensor, conditions, repeats in needs
-        ]
-        return np.flatnonzero(np.all(complete, axis=0))
+        return np.flatnonzero(self._panelled() & self._bridged().all(axis=1))
+
+    def _panelled(self) -> Array:
+        seen = self.panels["A"] + self.panels["B"]
+        return np.all(_has(self.dataset, self.sensors, [self.fit_repeats])[:, seen], axis=1)
+
+    def _bridged(self) -> Array:
+        both = [self.fit_repeats, self.score_repeats]
+        return _has(self.dataset, [self.target], both)[:, self.bridge]
 
     def recordings(
         self, sensor: str, entities: Array, conditions: list[int], repeats: list[int]
@@ -97,15 +116,22 @@ def panel_channel(sensor: str, panel: str) -> str:
     return f"{sensor}/panel_{panel.lower()}"
 
 
+def _has(dataset: Dataset, sensors: Sequence[str], repeats: Sequence[list[int]]) -> Array:
+    """(entity, condition): whether every sensor has one of each list of repeats."""
+    found = [dataset.recorded(s)[:, :, some].any(axis=2) for s in sensors for some in repeats]
+    return np.all(found, axis=0)
+
+
 def _positions(every: Sequence[object], chosen: Sequence[object] | None) -> list[int]:
     return [index for index, item in enumerate(every) if item in (chosen or ())]
 
 
 def _sensors(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
     known = sorted(dataset.sensors)
-    if config.sensors is None and len(known) != 2:
+    usual = known == ["accel", "audio"] or partial.is_cluster(dataset)
+    if config.sensors is None and len(known) != 2 and not usual:
         raise InputError(f"Set sensors to two of those in {dataset.name!r}: {listing(known)}.")
-    first, second = config.sensors or (("audio", "accel") if known == ["accel", "audio"] else known)
+    first, second = config.sensors or (("audio", "accel") if usual else known)
     target = config.target or second
     for sensor in (first, second, target):
         if sensor not in known:
@@ -121,9 +147,15 @@ def _sensors(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
 
 def _panels(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
     given = (config.panel_a, config.panel_b)
-    if given == (None, None) and tuple(dataset.axes) == synthetic.AXES:
+    if given == (None, None) and tuple(dataset.axes) == grid.AXES:
         a, b = (tuple(condition_label(dataset.axes, c) for c in each) for each in CLUSTER_PANELS)
         given = (a, b)
+        if partial.is_cluster(dataset):
+            fitted = _positions(dataset.repeats, config.fit_repeats)
+            wanted = (_positions(dataset.labels, a), _positions(dataset.labels, b))
+            kept = partial.panels(wanted, _has(dataset, config.sensors or (), [fitted]))
+            a, b = (tuple(np.array(dataset.labels)[each].tolist()) for each in kept)
+            given = (a, b)
     labels = dataset.labels
     panels = {}
     for key, panel in zip(("panel_a", "panel_b"), given, strict=True):
@@ -178,6 +210,12 @@ def _sizes(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
     usable = len(design.usable())
     test = config.test_entities or max(round(usable / 5), MIN_TEST_ENTITIES)
     dev = config.dev_entities or max(round(usable / 5), MIN_DEV_ENTITIES)
+    if partial.is_cluster(dataset):
+        if {config.test_entities, config.dev_entities} <= {None, partial.PAPER_ENTITIES}:
+            test, dev = (partial.held_out(usable, n) for n in (MIN_TEST_ENTITIES, MIN_DEV_ENTITIES))
+        if "rank" not in config.model_fields_set:
+            rank = min(config.rank, max(usable - test - dev - 1, 1))
+            config = config.model_copy(update={"rank": rank})
     if usable < test + dev + config.rank + 1:
         raise InputError(
             f"Too few entities: {usable} of the {len(dataset.entities)} in {dataset.name!r} have "
@@ -187,4 +225,4 @@ def _sizes(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
     width = len(design.bridge) * len(dataset.features[design.target])
     if config.rank > width:
         raise InputError(f"rank is {config.rank}, but a bridge response has only {width} values.")
-    return {"test_entities": test, "dev_entities": dev}
+    return {"test_entities": test, "dev_entities": dev, "rank": config.rank}

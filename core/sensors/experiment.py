@@ -1,11 +1,12 @@
 """The declaration of `sensor-consistency`."""
 
+from ..datasets import grid
 from ..experiment import Experiment, Headline, Preset, deferred
 from ..models.config import own_methods
 from ..records import Metric
 from .claims import CLAIMS
 from .config import SensorConfig
-from .design import data_source, prepare
+from .design import data_source, prepare, remarks
 
 _VARIANCE = "variance of each feature over train recordings"
 _SAME = "mean same-entity distance"
@@ -46,6 +47,9 @@ METRICS = (
     ),
     Metric("cka", "Linear centred kernel alignment of the two sensors' coordinates", "higher"),
     Metric("entities_left_out", "Entities that lack a recording which the run needs"),
+    Metric(
+        "queries_left_out", "Bridge queries that a partial copy of Cluster Haptic could not ask"
+    ),
 )
 
 
@@ -66,6 +70,7 @@ def _headlines(config: SensorConfig) -> list[Headline]:
         Headline("coordinates", "retrieval_accuracy"),
         Headline("coordinates", "cka"),
         Headline("cross-sensor", "entities_left_out"),
+        Headline("cross-sensor", "queries_left_out"),
     ]
 
 
@@ -86,10 +91,12 @@ EXPERIMENT = Experiment(
                 "dev_entities": 19,
             },
             seeds=(0, 1, 2),
+            prefers=grid.NAME,
         ),
     },
     claims=CLAIMS,
     data=data_source,
     prepare=prepare,
+    remarks=remarks,
     headlines=_headlines,
 )

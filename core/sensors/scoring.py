@@ -84,6 +84,9 @@ class Scorer:
         dataset = self.design.dataset
         left_out = self._result("cross-sensor", "entities_left_out", "", self.left_out)
         yield replace(left_out, n=len(dataset.entities), population="all entities")
+        if self.design.unasked:
+            unasked = self._result("cross-sensor", "queries_left_out", "", self.design.unasked)
+            yield replace(unasked, n=len(dataset.conditions), population="all conditions")
         labels = {
             "entities": self.names,
             "groups": None if self.groups is None else self.groups[test].tolist(),

@@ -123,11 +123,14 @@ def _queue(
     from worldlab.db.migrate import open_database
     from worldlab.runners.submission import Planned
 
+    from .output import note
     from .studies import enqueue
 
     numbers = None if seeds is None else parse_seeds(seeds)
     study = load_study(target, preset=preset, settings=settings or (), seeds=numbers, name=name)
     planned = Planned(study, db)
+    for remark in planned.remarks:
+        note(remark)
     if check:
         planned.rehearse_apart()
     database = open_database(db, create=True)
