@@ -49,6 +49,7 @@ def read_recordings(
         sensor.time_unit,
         sensor.rate,
         file.decimal,
+        file.ignore,
     )
     recipe = recipe if bands.high_hz else _with_high_edge(source, list(keys), recipe)
     measured, failed = extractor.measure(source, dict.fromkeys(keys, recipe))

@@ -33,6 +33,7 @@ class Recipe:
     time_unit: str = "s"
     rate: float | None = None
     decimal: str | None = None
+    ignored: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ def _rows(suffix: str, data: bytes, recipe: Recipe) -> tuple[Sequence[str], Arra
     if time == "time" and time not in columns and "time_ns" in columns:
         time, unit = "time_ns", "ns"
     wanted = [name.strip().casefold() for name in recipe.channels]
-    channels = wanted or sorted(name for name in names if name != time)
+    others = Wanted(ignored=recipe.ignored)
+    channels = wanted or sorted(name for name in names if name != time and others.takes(name))
     _positions(channels if recipe.rate else [time, *channels], names)
     if not channels or len(columns[channels[0]]) < 2:
         raise InputError("it has no samples")
@@ -175,7 +177,7 @@ def _tolerant(data: bytes, recipe: Recipe) -> dict[str, Array]:
     needed = [*([] if recipe.rate else [recipe.time]), *recipe.channels]
     try:
         table = parse_table(
-            Path("it"), data, [], recipe.decimal, Wanted(needed, bool(recipe.channels))
+            Path("it"), data, [], recipe.decimal, Wanted(needed, bool(recipe.channels), recipe.ignored)
         )
     except InputError as error:
         raise InputError(str(error).removeprefix("it, ").removeprefix("it: ").rstrip(".")) from None
