@@ -33,7 +33,7 @@ class Config(BaseModel):
             return value
         spelt = dict(value)
         for key in spelt:
-            for option in _types_at(cls, [key]):
+            for option in types_at(cls, [key]):
                 if isinstance(option, type) and issubclass(option, Config):
                     spelt[key] = option.as_written(spelt[key], folder)
         return spelt
@@ -80,7 +80,7 @@ def parse_setting(model: type[Config], setting: str) -> tuple[str, Any]:
         (value,) = tomllib.loads(f"value = {text}").values()
     except (ValueError, RecursionError):
         return key, text
-    wants_text = all(_is_text(option) for option in _types_at(model, key.split(".")) or [None])
+    wants_text = all(_is_text(option) for option in types_at(model, key.split(".")) or [None])
     return key, text if wants_text and not isinstance(value, str) else value
 
 
@@ -89,16 +89,25 @@ def documented(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, 
     for name, info in model.model_fields.items():
         default = info.get_default(call_default_factory=True)
         plain = "" if default is None or isinstance(default, BaseModel) else default
-        options = list(_options(info.annotation))
-        choices = [
-            c for o in options if typing.get_origin(o) is Literal for c in typing.get_args(o)
-        ]
+        options, allowed = list(_options(info.annotation)), _literals(info.annotation)
         meaning = " ".join((info.description or "").split())
-        meaning += f" One of: {', '.join(map(spell, choices))}." if choices else ""
+        meaning += f" One of: {', '.join(allowed)}." if allowed else ""
         yield prefix + name, "(required)" if info.is_required() else spell(plain), meaning
         for option in options:
             if isinstance(option, type) and issubclass(option, BaseModel):
                 yield from documented(option, f"{prefix}{name}.")
+
+
+def choices(model: type[Config], key: str) -> list[str]:
+    """The values that a setting can take, as `--set` spells them; none if they are not few."""
+    types = types_at(model, key.split("."))
+    few = all(typing.get_origin(each) is Literal for each in types)
+    return ["true", "false"] if types == [bool] else [v for t in types if few for v in _literals(t)]
+
+
+def _literals(annotation: Any) -> list[str]:
+    literals = (each for each in _options(annotation) if typing.get_origin(each) is Literal)
+    return [spell(value) for each in literals for value in typing.get_args(each)]
 
 
 def _options(annotation: Any) -> Iterator[Any]:
@@ -123,7 +132,8 @@ def _fields(types: Sequence[Any]) -> dict[str, Any]:
     return {key: info.annotation for each in models for key, info in each.model_fields.items()}
 
 
-def _types_at(model: type[Config], path: Sequence[str]) -> list[Any]:
+def types_at(model: type[Config], path: Sequence[str]) -> list[Any]:
+    """What the setting at that path may be."""
     types: list[Any] = [model]
     for key in path:
         fields = _fields(types)
@@ -158,7 +168,7 @@ def _sentence(model: type[Config], values: Any, error: Any, kind: str) -> str:
             values = values[part]
     key = ".".join(path)
     if error["type"] == "extra_forbidden":
-        siblings = _fields(_types_at(model, path[:-1]))
+        siblings = _fields(types_at(model, path[:-1]))
         return unknown(kind, key, (".".join([*path[:-1], name]) for name in siblings))
     if error["type"] == "missing" and isinstance(error["loc"][-1], str):
         return f"The {kind} {'.'.join([*path, error['loc'][-1]])!r} is required."

@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic import BaseModel, field_validator
 
-from .config import Config
+from .config import Config, documented, types_at
 from .errors import InputError
 from .hashing import digest
 from .values import IN_MEMORY
@@ -53,6 +53,17 @@ class UserCode(Config):
 def named_modules(value: object) -> set[str]:
     """The modules that a config names, at any depth."""
     return {code.module for code in _named(value)}
+
+
+def code_keys(model: type[Config]) -> list[str]:
+    """The settings of a kind of config that name code."""
+    return [
+        key
+        for key, _, _ in documented(model)
+        if any(
+            isinstance(t, type) and issubclass(t, UserCode) for t in types_at(model, key.split("."))
+        )
+    ]
 
 
 def _named(value: object) -> Iterator[UserCode]:

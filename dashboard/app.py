@@ -7,39 +7,53 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from worldlab.core.errors import InputError
-from worldlab.core.formats import escape_markdown
-from worldlab.db import read
-from worldlab.db.database import Database
-from worldlab.db.location import locate
-from worldlab.db.migrate import NoDatabaseError, open_database
+from worldlab.db.migrate import NoDatabaseError
+from worldlab.db.overview import activity
 
-from . import widgets
+from . import access, address, widgets
 from .pages import (
     action_orders,
+    compare,
     constraints,
+    datasets,
     fusion,
     intervention,
+    overview,
     permanence,
     probe,
+    queue,
     run,
     runs,
     sensors,
     simulator,
+    tables,
 )
 
 _REFRESH_SECONDS = 3
+_STYLE = "<style>[data-testid=stMainBlockContainer]{padding:3rem 2.5rem 5rem}</style>"
+
+Pulse = Callable[[Connection], object]
 
 
 def show() -> None:
     """Draw the page that the address names."""
     st.set_page_config(page_title="worldlab", layout="wide", initial_sidebar_state=200)
-    listing = _page("Runs", "runs", runs.show)
+    st.html(_STYLE)
+    lab = [
+        _page("Overview", "overview", overview.show),
+        _page("Runs", "runs", runs.show),
+        _page("Run", "run", run.show, run.pulse),
+        _page("Compare", "compare", compare.show, compare.pulse),
+        _page("Tables", "tables", tables.show, pulse=None),
+        _page("Queue", "queue", queue.show, queue.pulse),
+        _page("Datasets", "datasets", datasets.show, datasets.pulse),
+    ]
     home = st.Page(
-        lambda: st.switch_page(listing), title="worldlab", default=True, visibility="hidden"
+        lambda: st.switch_page(lab[0]), title="worldlab", default=True, visibility="hidden"
     )
     experiments = [
         _page("Sensors", "sensors", sensors.show),
-        _page("Action orders", "action-orders", action_orders.show, simulator.show),
+        _page("Action orders", "action-orders", action_orders.show, top=simulator.show),
         _page("Fusion", "fusion", fusion.show),
     ]
     diagnostics = [
@@ -48,53 +62,46 @@ def show() -> None:
         _page("Constraints", "constraints", constraints.show),
         _page("Intervention", "intervention", intervention.show),
     ]
-    st.navigation(
-        {
-            "": [home, listing, _page("Run", "run", run.show)],
-            "Experiments": experiments,
-            "Diagnostics": diagnostics,
-        },
-        expanded=True,
-    ).run()
+    sections = {"": [home, *lab], "Experiments": experiments, "Diagnostics": diagnostics}
+    st.navigation(sections, expanded=True).run()
 
 
-@st.cache_resource(show_spinner=False)
-def _database(location: str) -> Database:
-    return open_database()
-
-
-def _activity() -> object:
-    """Something that differs whenever a run has been queued, started or ended."""
+def _feel(pulse: Pulse) -> object:
     try:
-        with _database(str(locate())).read() as connection:
-            return read.activity(connection)
+        with access.read() as connection:
+            return pulse(connection)
     except InputError as error:
         return str(error)
 
 
 @st.fragment(run_every=_REFRESH_SECONDS)
-def _redraw_on_change(drawn: object) -> None:
-    if _activity() != drawn:
+def _redraw_on_change(pulse: Pulse, drawn: object) -> None:
+    if _feel(pulse) != drawn:
         st.rerun()
 
 
 def _page(
     title: str,
-    address: str,
+    path: str,
     body: Callable[[Connection], None],
+    pulse: Pulse | None = activity,
     top: Callable[[], None] = lambda: None,
 ) -> Any:
+    """It is drawn again whenever `pulse` differs. `top` is a part that needs no database."""
+    beat = pulse or (lambda connection: None)
+
     def draw() -> None:
         st.header(title, anchor=False)
-        top()  # the part that needs no database
-        drawn = _activity()
-        try:
-            with _database(str(locate())).read() as connection:
-                body(connection)
-        except NoDatabaseError:
-            widgets.nothing_yet("There is no database here yet.", "worldlab demo")
-        except InputError as error:
-            st.error(escape_markdown(str(error)))
-        _redraw_on_change(drawn)
+        if not access.let_in():
+            return
+        top()
+        drawn = _feel(beat)
+        with widgets.refusals():
+            try:
+                with access.read() as connection:
+                    body(connection)
+            except NoDatabaseError:
+                widgets.nothing_yet("There is no database here yet.", "worldlab demo")
+        _redraw_on_change(beat, drawn)
 
-    return st.Page(draw, title=title, url_path=address)
+    return address.register(st.Page(draw, title=title, url_path=path), path)

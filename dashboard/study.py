@@ -15,10 +15,16 @@ from worldlab.core.text import count
 from worldlab.db import labels, read
 from worldlab.db.summary import Summary, Variant, summarise, variants
 
-from . import widgets
+from . import address, widgets
 from .charts.seeds import seed_marks
 
+CLAIMS_EXPLAINED = (
+    "A claim holds when every seed of the config supports it, and fails when one refutes it. "
+    "Published figures are their source's, and were not measured here."
+)
+
 _VERDICT_COLOURS = {"holds": "blue", "fails": "orange", "lacks evidence": "gray"}
+_LATEST_RUNS = 1000
 
 
 def pick(connection: Connection, experiment: str) -> Summary | None:
@@ -31,19 +37,23 @@ def pick(connection: Connection, experiment: str) -> Summary | None:
         return None
     left, right = st.columns([1, 2])
     with left:
-        study = widgets.choose("Study", "study", studies)
-    options = {
-        v.config_hash[:12]: v for v in variants(connection, study) if v.experiment == experiment
-    }
+        study = address.choose("Study", "study", studies)
+    found = variants(
+        connection, study, latest=_LATEST_RUNS, including=st.query_params.get("config")
+    )
+    options = {v.config_hash[:12]: v for v in found if v.experiment == experiment}
+    if not options:
+        st.info(f"None of the study's latest {_LATEST_RUNS:,} runs is of this experiment.")
+        return None
     with right:
-        key = widgets.choose(
+        key = address.choose(
             "Config", "config", list(options), lambda k: options[k].label or "the only one"
         )
     summary = summarise(connection, options[key])
     variant = summary.variant
 
     finished = len(variant.seeds) - len(summary.unfinished)
-    mark = " :violet-badge[Synthetic data]" if variant.synthetic else ""
+    mark = widgets.SYNTHETIC * variant.synthetic
     st.markdown(
         escape_markdown(" · ".join(filter(None, [variant.dataset, count(finished, "seed")]))) + mark
     )
@@ -74,20 +84,29 @@ def figures(summary: Summary, wanted: Mapping[str, tuple[str, str, str]]) -> Non
 
 def claims(summary: Summary) -> None:
     """Each claim's verdict and evidence, and the published figure if there is one."""
-    widgets.section(
-        "Claims",
-        "A claim holds when every seed of the config supports it, and fails when one refutes it.",
-    )
-    for each in summary.judgements:
-        verdict, statement = st.columns([1, 7])
-        verdict.badge(each.verdict, color=_VERDICT_COLOURS[each.verdict])  # type: ignore[arg-type]
-        published = (
-            f" · Published, not measured here: {each.claim.published}"
-            if each.claim.published
-            else ""
-        )
-        evidence = escape_markdown(each.evidence + published)
-        statement.markdown(f"{escape_markdown(each.claim.statement)}  \n:small[:gray[{evidence}]]")
+    widgets.section("Claims", CLAIMS_EXPLAINED)
+    claims_table(summary)
+
+
+def claims_table(summary: Summary) -> None:
+    """The same without a heading."""
+    rows = [
+        {
+            "verdict": badge(each.verdict),
+            "claim": escape_markdown(each.claim.statement),
+            "measured": escape_markdown(each.evidence),
+            "published": escape_markdown(each.claim.published),
+        }
+        for each in summary.judgements
+    ]
+    table = pd.DataFrame(rows)
+    if rows:
+        st.table(table.loc[:, (table != "").any()], border="horizontal", hide_index=True)
+
+
+def badge(verdict: str, number: int | None = None) -> str:
+    """A verdict, or a count of them, as Markdown."""
+    return f":{_VERDICT_COLOURS[verdict]}-badge[{verdict}{f': {number}' if number else ''}]"
 
 
 def frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
@@ -155,7 +174,7 @@ def across(
 def pick_seed(results: pd.DataFrame) -> str:
     """The id of the run of a chosen seed."""
     runs = dict(zip(results["seed"], results["run_id"], strict=True))
-    return str(runs[widgets.choose("Seed", "seed", sorted(runs))])
+    return str(runs[address.choose("Seed", "seed", sorted(runs))])
 
 
 def title(variant: Variant) -> str:

@@ -49,8 +49,13 @@ def query(
     max_rows: int,
     timeout_seconds: float,
     parameters: Mapping[str, Any] | None = None,
+    *,
+    trusted: bool = True,
 ) -> Answer:
-    """The answer, in the same Python types from either database. `:name` marks a parameter."""
+    """The answer, in the same Python types from either database. `:name` marks a parameter.
+
+    A query that is not `trusted`, as one from a browser, is never run as a privileged role.
+    """
     path = database.location.path
     sql, values = _numbered(check_text("query", sql), parameters or {}, "?" if path else "$")
     try:
@@ -62,12 +67,11 @@ def query(
         else:
             with closing(Database(roles.as_reader(database.location), read_only=True)) as reader:
                 columns, rows, privileged = _postgres(
-                    reader, sql, values, max_rows + 1, timeout_seconds
+                    reader, sql, values, max_rows + 1, timeout_seconds, trusted
                 )
     except TimeoutError:
-        raise InputError(
-            f"The query was stopped after {timeout_seconds:g} s; --timeout raises that."
-        ) from None
+        advice = "--timeout raises that" if trusted else "`worldlab sql` can wait longer"
+        raise InputError(f"The query was stopped after {timeout_seconds:g} s; {advice}.") from None
     shown = [tuple(map(_plain, row)) for row in rows[:max_rows]]
     return Answer(columns, shown, len(rows) > max_rows, privileged)
 
@@ -125,12 +129,21 @@ def _sqlite(
 
 
 def _postgres(
-    database: Database, sql: str, values: list[Any], limit: int, timeout_seconds: float
+    database: Database,
+    sql: str,
+    values: list[Any],
+    limit: int,
+    timeout_seconds: float,
+    trusted: bool,
 ) -> tuple[list[str], list[Any], bool]:
     import psycopg
 
     with database.read() as connection:
-        privileged = roles.is_privileged(connection)
+        if (privileged := roles.is_privileged(connection)) and not trusted:
+            raise InputError(
+                "Queries are refused here, since this role could read the server's files. Set up "
+                f"one that can only read with `worldlab db reader`, and set {roles.ROLE_VARIABLE}."
+            )
         connection.exec_driver_sql(
             f"SET LOCAL statement_timeout = {max(int(timeout_seconds * 1000), 1)}"
         )

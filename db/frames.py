@@ -93,7 +93,7 @@ def of_curves(
     """Every point of these runs' curves, in order of step."""
     labels, steps, values, known = [], [np.zeros(0, np.int64)], [np.zeros(0)], set()
     for run in (read.find_run(connection, prefix) for prefix in prefixes):
-        for curve in read.curves(connection, run["id"]):
+        for curve in read.curves(connection, [run["id"]]):
             known.add(curve["name"])
             if (not names or curve["name"] in names) and method in (None, curve["method"]):
                 labels.append((run["run_id"], curve["method"], curve["name"]))

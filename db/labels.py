@@ -34,6 +34,12 @@ def state(row: Mapping[str, Any]) -> str:
     )
 
 
+def error(row: Mapping[str, Any]) -> str | None:
+    """Why a run ended badly. A script that died left no word."""
+    silent = row["tracked"] and row["status"] == "lost" and not row["error"]
+    return "Its script stopped answering." if silent else row["error"]
+
+
 def tags(row: Mapping[str, Any]) -> str:
     """Such as 'baseline, gpu=a100'."""
     return ", ".join(f"{name}={value}" if value else name for name, value in row["tags"].items())

@@ -48,9 +48,10 @@ def find(connection: Connection, name: str) -> Named:
     return known[name]
 
 
-def save(connection: Connection, name: str, sql: str) -> None:
+def save(connection: Connection, name: str, sql: str, owner: str | None = None) -> None:
     """Store a query, or replace one of your own."""
-    owner, before = provenance.owner(), every(connection).get(check_name("query name", name))
+    owner = owner or provenance.owner()
+    before = every(connection).get(check_name("query name", name))
     if before and before.owner != owner:
         raise InputError(
             f"The query {name!r} belongs to {before.owner or 'worldlab'}; choose another name."

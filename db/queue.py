@@ -127,6 +127,12 @@ def claim(
     return Attempt(*row) if row else None
 
 
+def next_up(connection: Connection, limit: int) -> list[int]:
+    """The front of the queue."""
+    query = select(runs.c.id).filter_by(status="queued", archived=False)
+    return list(connection.scalars(query.order_by(runs.c.priority.desc(), runs.c.id).limit(limit)))
+
+
 def outstanding(connection: Connection, scope: Scope) -> bool:
     """Whether any run could still fall to this worker: ready, or held by one that may die."""
     stuck = exists().where(

@@ -44,7 +44,9 @@ def distinct(connection: Connection, name: str, **match: Any) -> list[str]:
 
 def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
     """Rows of `v_runs` in this order, each with its config, scores and tags."""
-    private = runs.c["id", "config", "summary", "progress", "versions", "traceback", "command"]
+    private = runs.c[
+        "id", "config", "summary", "progress", "versions", "traceback", "command", "changed_at"
+    ]
     v_runs = table("v_runs", column("run_id"))
     query = select(literal_column("v_runs.*"), *private).where(among(ids))
     found = rows(connection, query.join_from(runs, v_runs, runs.c.run_id == v_runs.c.run_id))
@@ -59,6 +61,12 @@ def shared_config(run: Row) -> dict[str, Any]:
     """The config in a row of the table, without what belongs to that run's seed alone."""
     config = json.loads(run["config"])
     return without_seed(config, run["seed"]) if run["tracked"] else config
+
+
+def ids_of(connection: Connection, run_ids: Collection[str]) -> list[int]:
+    """The row ids of those of these runs that there are."""
+    given = [each for each in run_ids if each.isprintable()]
+    return sorted(connection.scalars(select(runs.c.id).where(runs.c.run_id.in_(given))))
 
 
 def of_study(connection: Connection, study: str) -> list[int]:
@@ -124,10 +132,21 @@ def unit_results(connection: Connection, run: int) -> list[Row]:
     return _of_run(connection, schema.unit_results, run)
 
 
-def curves(connection: Connection, run: int) -> list[Row]:
-    """The id, method and name of each of a run's curves."""
-    query = select(schema.curves).filter_by(run=run)
-    return rows(connection, query.order_by(*schema.curves.c["name", "method"]))
+def curves(connection: Connection, ids: Collection[int]) -> list[Row]:
+    """The id, run, method and name of each curve of these runs."""
+    query = select(schema.curves).where(among(ids, schema.curves.c.run))
+    return rows(connection, query.order_by(*schema.curves.c["name", "method", "run"]))
+
+
+def oracles(connection: Connection, ids: Collection[int]) -> set[str]:
+    """The methods that are oracles in any of these runs."""
+    spent = schema.budgets.c
+    return set(connection.scalars(select(spent.method).where(among(ids, spent.run), spent.oracle)))
+
+
+def downstream(connection: Connection, run: int, limit: int) -> list[int]:
+    """Runs that build on this one."""
+    return sorted(connection.scalars(select(runs.c.id).filter_by(upstream=run).limit(limit)))
 
 
 def evidence(config: Mapping[str, Any], found: list[Row]) -> Evidence:
@@ -178,8 +197,6 @@ def log(connection: Connection, run: int) -> str:
     )
 
 
-def activity(connection: Connection) -> tuple[Any, ...]:
-    """Cheap to ask, and different whenever a run has been queued, started or ended."""
-    live = select(runs.c.status, func.count(), func.sum(runs.c.id)).group_by(runs.c.status)
-    counts = connection.execute(live.where(runs.c.status.in_(schema.LIVE)))
-    return (connection.scalar(select(func.max(runs.c.id))), *sorted(map(tuple, counts)))
+def log_size(connection: Connection, run: int) -> int:
+    """How many pieces its output has come in."""
+    return connection.execute(select(func.count()).where(schema.logs.c.run == run)).scalar_one()

@@ -30,6 +30,14 @@ def of_curve(kind: str, name: str, method: str) -> str:
     return f"{kind}({_join(name, method) if method else _join(name)})"
 
 
+def method_of(name: str) -> str:
+    """The method in a score's name."""
+    inside = re.fullmatch(r"(?:last|min|max)\((.*)\)", name, re.S)
+    parts = re.findall(r'(?:^|:)("(?:[^"\\]|\\.)*"|[^:]*)', inside[1] if inside else name)
+    method = parts[1] if len(parts) > 1 else ""
+    return json.loads(method) if method.startswith('"') else method
+
+
 def read(connection: Connection, run: int) -> dict[str, float]:
     """All of a run's."""
     return json.loads(connection.execute(select(runs.c.summary).filter_by(id=run)).scalar_one())

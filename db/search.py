@@ -105,11 +105,11 @@ def equal(**wanted: Any) -> list[Condition]:
 def ids(connection: Connection, search: Search, limit: int | None, offset: int = 0) -> list[int]:
     """The row ids of one page. Runs that lack a sort key, or have NaN for it, come last."""
     query = matching(connection, search)
-    keys = [(_field(connection, key.removeprefix("-")), key[:1] == "-") for key in search.sort]
+    keys = [(field_of(connection, key.removeprefix("-")), key[:1] == "-") for key in search.sort]
     order = [
         (value.desc() if descending else value.asc()).nulls_last()
         for field, descending in keys
-        for value in _values(connection, field)
+        for value in sort_values(connection, field)
     ] + [runs.c.id.desc()]
     if keys and limit is not None and (table := keys[0][0].table) is not None:
         # Most often the page is filled by walking the index of the first key's numbers.
@@ -147,7 +147,7 @@ def matching(connection: Connection, search: Search) -> Select[Any]:
 
 def heading(connection: Connection, key: str) -> str:
     """A key in full: a column of the run, or config.NAME, or score.NAME."""
-    field = _field(connection, key)
+    field = field_of(connection, key)
     return {None: "", params: SETTING, scores: SCORE}[field.table] + field.name
 
 
@@ -160,38 +160,41 @@ def distinct(connection: Connection, column: Column[Any]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class _Field:
+class Field:
+    """A row of `table` by its name, or without one a column of the run."""
+
     table: Table | None
     name: str
 
 
-def _field(connection: Connection, key: str) -> _Field:
+def field_of(connection: Connection, key: str) -> Field:
+    """What a key means. One that could mean two things is refused."""
     if check_text("key", key) in COLUMNS:
-        return _Field(None, key)
-    meant = [_Field(params, key), _Field(scores, key)]
+        return Field(None, key)
+    meant = [Field(params, key), Field(scores, key)]
     for prefix, table in ((SETTING, params), (SCORE, scores)):
-        meant = [_Field(table, key.removeprefix(prefix))] if key.startswith(prefix) else meant
+        meant = [Field(table, key.removeprefix(prefix))] if key.startswith(prefix) else meant
     found = [field for field in meant if _is_known(connection, field)]
     if len(found) > 1:
         raise InputError(f"{key!r} is a setting and a score; write {SETTING}{key} or {SCORE}{key}.")
-    if found or _is_known(connection, _Field(params, key)):
-        return found[0] if found else _Field(params, key)
+    if found or _is_known(connection, Field(params, key)):
+        return found[0] if found else Field(params, key)
     known = distinct(connection, scores.c.name)
     near = [name for name in known if re.match(rf"(\w+\()?{re.escape(key)}[:)]", name)]
     if len(near) == 1:
-        return _Field(scores, near[0])
+        return Field(scores, near[0])
     if near:
         raise InputError(f"{key!r} could be {listing(near)}; name one of them.")
     raise InputError(unknown("key", key, [*known, *distinct(connection, params.c.name), *COLUMNS]))
 
 
-def _is_known(connection: Connection, field: _Field) -> bool:
+def _is_known(connection: Connection, field: Field) -> bool:
     assert field.table is not None
     first = select(func.min(field.table.c.name)).where(field.table.c.name >= field.name)
     return bool(connection.scalar(first) == field.name)
 
 
-def _values(connection: Connection, field: _Field) -> list[ColumnElement[Any]]:
+def sort_values(connection: Connection, field: Field) -> list[ColumnElement[Any]]:
     """What to sort by: the number, and then the text."""
     if field.table is None:
         return [queue.state(connection) if field.name == "status" else runs.c[field.name]]
@@ -214,7 +217,7 @@ def _test(connection: Connection, condition: Condition) -> ColumnElement[bool]:
         return exists().where(
             tags.c.run == runs.c.id, or_(false(), *(_tag(test, v) for v in values))
         )
-    field = _field(connection, key)
+    field = field_of(connection, key)
     if field.table is not None:
         either = or_(false(), *(_of_rows(field.table, key, test, value) for value in values))
         return exists().where(
@@ -266,7 +269,7 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> ColumnEl
         except ValueError:
             raise InputError(f"Expected a time such as 2026-01-31, but got {value!r}.") from None
         value = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return compared(_values(connection, _Field(None, key))[0], key, test, value)
+    return compared(sort_values(connection, Field(None, key))[0], key, test, value)
 
 
 def compared(column: ColumnElement[Any], key: str, test: str, value: Any) -> ColumnElement[bool]:

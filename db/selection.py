@@ -23,7 +23,8 @@ from worldlab.core.flat import flatten
 
 from . import labels, queue, read, scores
 from .curves import LAST_STEP
-from .schema import budgets, curves, runs
+from .schema import budgets, runs
+from .schema import curves as curve_table
 from .studies import check as check_study
 from .studies import names as study_names
 
@@ -41,13 +42,14 @@ def load(
     connection: Connection,
     studies: Sequence[str],
     view: str = "v_results",
-    metrics: Sequence[str] = (),
+    *,
+    curves: bool = False,
     configs: Sequence[str] = (),
 ) -> list[Group]:
     """Every config of these studies, whether or not any of its runs has succeeded.
 
-    `configs` are whole hashes, to read no others. Curves count as results where `metrics` names
-    one, as in last(loss), or where there is nothing else.
+    `configs` are whole hashes, to read no others. With `curves`, the ends and extremes of curves
+    count as results; without, only their last values do, and only where there is nothing else.
     """
     for study in studies:
         check_study(connection, study)
@@ -81,10 +83,9 @@ def load(
     query = text(QUERY.format(view=view) + " AND r.config_hash IN :configs" * bool(configs))
     bound: Any = (bindparam(name, list(values), expanding=True) for name, values in lists.items())
     found = read.rows(connection, query.bindparams(*bound))
-    of_curves = [m for m in metrics if m.partition("(")[0] in scores.OF_CURVES and m[-1] == ")"]
-    if view == "v_results" and (of_curves or not found):
+    if view == "v_results" and (curves or not found):
         ends = _curve_results(connection, within)
-        found += [row for row in ends if of_curves or row["metric"].startswith("last(")]
+        found += [row for row in ends if curves or row["metric"].startswith("last(")]
     for row in found:
         row["seed"] = repeat(row)
     for row in sorted(
@@ -108,9 +109,12 @@ def _curve_results(connection: Connection, within: list[Any]) -> list[read.Row]:
     values = {run: json.loads(row.pop("summary")) for run, row in by_id.items()}
     spent = [each for each in budgets.c if each.name not in ("run", "method")]
     query = (
-        select(*curves.c["run", "method", "name"], LAST_STEP.label("last_step"), *spent)
-        .join_from(curves, runs)
-        .outerjoin(budgets, (budgets.c.run == curves.c.run) & (budgets.c.method == curves.c.method))
+        select(*curve_table.c["run", "method", "name"], LAST_STEP.label("last_step"), *spent)
+        .join_from(curve_table, runs)
+        .outerjoin(
+            budgets,
+            (budgets.c.run == curve_table.c.run) & (budgets.c.method == curve_table.c.method),
+        )
     )
     blank = dict.fromkeys(["split", "condition", "axis", "population", "denominator"], "")
     return [
@@ -135,8 +139,18 @@ def for_table(
 ) -> list[Group]:
     """Points of a sweep inside a run are left out, unless `keys` or `where` name axis or level."""
     filters = {**({"metric": metrics} if metrics else {}), **where}
-    groups = narrow(load(connection, studies, metrics=filters.get("metric", ())), filters)
-    return _usual(groups, [*where, *keys])
+    return tabled(load(connection, studies, curves=_names_a_curve(filters)), filters, keys)
+
+
+def tabled(groups: list[Group], filters: Filters, keys: Sequence[str]) -> list[Group]:
+    """As `for_table`, from groups that have been loaded."""
+    return _usual(narrow(groups, filters), [*filters, *keys])
+
+
+def _names_a_curve(filters: Filters) -> bool:
+    return any(
+        re.fullmatch(r"(last|min|max)\(.*\)", str(m), re.S) for m in filters.get("metric", ())
+    )
 
 
 def compare(
@@ -165,7 +179,9 @@ def compare(
         filters = {**where, **side, **({"metric": metrics} if metrics else {})}
         view = "v_unit_results" if pairing == "unit" else "v_results"
         whole = [each for each in side.get("config", ()) if len(each) == 64]
-        groups = narrow(load(connection, within, view, filters.get("metric", ()), whole), filters)
+        groups = narrow(
+            load(connection, within, view, curves=_names_a_curve(filters), configs=whole), filters
+        )
         if "metric" not in filters and any(row["better"] for g in groups for row in g.results):
             groups = [
                 replace(g, results=[row for row in g.results if row["better"]]) for g in groups

@@ -32,9 +32,17 @@ def names(connection: Connection) -> list[str]:
     return list(connection.scalars(select(studies.c.name).order_by(studies.c.last_run.desc())))
 
 
+def size(connection: Connection, chosen: list[str]) -> int:
+    """How many runs these have in all."""
+    query = select(studies.c.n_runs).where(
+        studies.c.name.in_([name for name in chosen if "\0" not in name])
+    )
+    return sum(connection.scalars(query))
+
+
 def check(connection: Connection, name: str) -> None:
     """Raise InputError unless there is such a study."""
-    if not name.isprintable() or not connection.scalar(select(studies.c.name).filter_by(name=name)):
+    if "\0" in name or not connection.scalar(select(studies.c.name).filter_by(name=name)):
         known = names(connection)
         if name not in known:
             raise InputError(unknown("study", name, known))

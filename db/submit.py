@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from sqlalchemy import Connection, insert, select
 
@@ -49,10 +50,13 @@ def submit(
     seeds: Sequence[int],
     force: bool = False,
     placement: Placement | None = None,
+    owner: str | None = None,
 ) -> Submission:
     """A run that is queued, running or succeeded is reused; one that failed is queued anew."""
     take_turns(connection)
-    submission = Submission(studies.begin(connection, study, provenance.owner()))
+    owner = owner or provenance.owner()
+    submission = Submission(studies.begin(connection, study, owner))
+    add = partial(_insert, connection, study, owner)
     placement = placement or Placement()
 
     def upstream_of(plan: Plan, seed: int) -> int | None:
@@ -60,9 +64,7 @@ def submit(
             return None
         found = _find(connection, plan.upstream.config_hash, seed)
         if found is None:
-            found = _insert(
-                connection,
-                study,
+            found = add(
                 plan.upstream,
                 seed,
                 upstream_of(plan.upstream, seed),
@@ -78,9 +80,7 @@ def submit(
         for seed in seeds:
             found = None if force else _find(connection, config_hash, seed, study=study)
             if found is None:
-                submission.queued.append(
-                    _insert(connection, study, plan, seed, upstream_of(plan, seed), placement)
-                )
+                submission.queued.append(add(plan, seed, upstream_of(plan, seed), placement))
                 continue
             submission.reused.append(found)
             # Its upstream run may still be queued, and whoever waits for this one must work on it.
@@ -107,6 +107,7 @@ def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> 
 def _insert(
     connection: Connection,
     study: str,
+    owner: str,
     plan: Plan,
     seed: int,
     upstream: int | None,
@@ -126,7 +127,7 @@ def _insert(
             "dataset_fingerprint": plan.dataset_fingerprint,
             "synthetic": plan.synthetic,
             "upstream": upstream,
-            "owner": provenance.owner(),
+            "owner": owner,
             "status": "queued",
             **vars(placement),
         },

@@ -36,6 +36,11 @@ class Variant:
     basis: tuple[str, str | None]
     """Its protocol, code and data. Configs on another basis are not its peers."""
 
+    @property
+    def tracked(self) -> bool:
+        """Whether scripts recorded its runs."""
+        return self.basis[0] == tracked.REQUIRES
+
     def view(self, connection: Connection, name: str, **match: Any) -> list[Row]:
         """This config's rows of one of the three result views."""
         return read.view(connection, name, study=self.study, config_hash=self.config_hash, **match)
@@ -55,11 +60,14 @@ def variants(
     connection: Connection,
     study: str,
     only: Collection[str] | None = None,
+    *,
     latest: int | None = None,
+    including: str | None = None,
 ) -> list[Variant]:
     """The study's configs in the order they were queued, or those with a hash in `only`.
 
-    With `latest`, no configs are read but those and the ones of so many of its latest runs.
+    With `latest`, only the configs of so many of its latest runs are read, and any whose hash
+    starts with `including`.
     """
     columns = runs.c[
         "run_id", "experiment", "config_hash", "config", "dataset", "synthetic", "seed"
@@ -68,8 +76,11 @@ def variants(
     query = query.filter_by(study=study, archived=False).order_by(runs.c.id)
     if latest is not None:
         recent = select(runs.c.config_hash).filter_by(study=study).order_by(runs.c.id.desc())
-        hashes = {*connection.scalars(recent.limit(latest)), *(only or ())}
-        query = query.where(runs.c.id.in_(select(runs.c.id).where(runs.c.config_hash.in_(hashes))))
+        hashes = set(connection.scalars(recent.limit(latest)))
+        if including and including.isalnum():
+            starting = runs.c.config_hash.between(including, f"{including}~")
+            hashes.update(connection.scalars(select(runs.c.config_hash).where(starting).limit(1)))
+        query = query.where(runs.c.config_hash.in_(hashes))
     grouped: dict[str, dict[str, list[Row]]] = {}
     for row in read.rows(connection, query):
         grouped.setdefault(row["experiment"], {}).setdefault(row["config_hash"], []).append(row)
@@ -102,7 +113,7 @@ def summarise(connection: Connection, variant: Variant) -> Summary:
         evidence.runs_with = partial(runs_with, seed)
     seeds = list(by_seed(variant).values())
     unfinished = sorted(variant.seeds - by_seed(variant).keys())
-    if variant.experiment == tracked.EXPERIMENT:  # a script may succeed with curves alone
+    if variant.tracked:  # a script may succeed with curves alone
         done = select(*runs.c["run_id", "seed"]).filter_by(status="succeeded", archived=False)
         done = done.filter_by(study=variant.study, config_hash=variant.config_hash)
         unfinished = sorted(variant.seeds - set(map(repeat, read.rows(connection, done))))

@@ -25,7 +25,7 @@ from . import blobs, curves, records, schema, scores, studies
 from .database import now, put_rows
 from .schema import runs
 
-EXPERIMENT = "tracked"
+EXPERIMENT, REQUIRES = "tracked", "{}"
 
 _CLEARED = dict.fromkeys(["finished_at", "duration_s", "peak_memory_mb", "error", "traceback"])
 _FIND = (
@@ -147,7 +147,7 @@ def _begin(connection: Connection, run_id: str, session: str, changes: Changes) 
     begin["age"] = time.time() - begin.pop("at")
     numbers = begin.pop("numbers", {})
     studies.begin(connection, begin["study"], begin["owner"])
-    own = {"experiment": EXPERIMENT, "requires": "{}", "tracked": True, "attempts": 1}
+    own = {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
     run: int = connection.execute(
         _insert(now(connection)),
         begin | own | {"run_id": run_id, "worker_id": session, "status": "running"},

@@ -4,8 +4,7 @@ import multiprocessing
 import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,52 +14,29 @@ from worldlab.core.datasets.dataset import Dataset
 from worldlab.core.errors import ExperimentError, InputError, UntrainedError
 from worldlab.core.experiment import Context
 from worldlab.core.hashing import canonical_json
-from worldlab.core.plan import Plan, plan_study
+from worldlab.core.plan import Plan
 from worldlab.core.study import Study
 from worldlab.db import datasets
 from worldlab.db.migrate import NoDatabaseError, open_database
+from worldlab.db.planning import Planning
 
 from .child import preload
 
-_MOST_REMARKED = 20
 
-
-class Planned:
+class Planned(Planning):
     """A study's plans. Making them only reads, so a mistake in a study creates no database."""
 
     def __init__(self, study: Study, db: str | None) -> None:
-        self._load = cache(partial(_load, db))
-        self.remarks: list[str] = []
-        self.study = self._with_preferred_data(study)
-        self.plans = plan_study(self.study, self._load)
-        for plan in self.plans[:_MOST_REMARKED]:
-            stored = self._load(plan.dataset) if plan.requires.stored_dataset else None
-            found = study.experiment.remarks(validate(study.experiment.config, plan.config), stored)
-            self.remarks += [remark for remark in found if remark not in self.remarks]
-
-    def _with_preferred_data(self, study: Study) -> Study:
-        if not study.prefers or any(
-            {"dataset", "synthetic"} & c.model_fields_set for c in study.configs
-        ):
-            return study
-        with suppress(InputError):
-            if self._load(study.prefers).settings.get("reader") == study.prefers:
-                configs = [c.model_copy(update={"dataset": study.prefers}) for c in study.configs]
-                return replace(study, configs=configs)
-        self.remarks.append(
-            f"This runs on synthetic data, since {study.prefers} has not been added."
-        )
-        return study
+        super().__init__(study, partial(_load, db))
 
     def rehearse(self, model: Any = None, device: str = "cpu") -> None:
         """Raise InputError unless each of the study's models keeps its contract."""
         for plan in self._with_models():
             experiment = registry.load(plan.requires.experiment)
-            dataset = self._load(plan.dataset) if plan.requires.stored_dataset else None
             context = Context(
                 self.study.seeds[0],
                 device,
-                dataset,
+                self.dataset(plan),
                 model=model,
                 checkpoint=plan.checkpoint,
                 rehearsing=True,

@@ -77,7 +77,7 @@ def compare(
             values = (
                 [np.array([row["value"] for _, row in side[key]]) for side in (ours, theirs)]
                 if apart
-                else list(_pairs(ours[key], theirs[key], by).T)
+                else list(np.array(list(pairs(ours[key], theirs[key], by).values())).T)
             )
             if values and len(values[0]):
                 better = ours[key][0][1]["better"]
@@ -165,21 +165,21 @@ def _by_measure(group: Group, across_methods: bool) -> dict[tuple[Any, ...], Mem
     return found
 
 
-def _pairs(ours: Members, theirs: Members, by: Pairing) -> np.ndarray:
-    """(pair, 2). A unit is one pair however many seeds measured it."""
+def pairs(ours: Members, theirs: Members, by: Pairing) -> dict[Any, np.ndarray]:
+    """Both values, by seed or by unit. A unit is one pair however many seeds measured it."""
     a, b = (
         {(row.get("unit"), row["seed"]): row["value"] for _, row in side} for side in (ours, theirs)
     )
     if by == "unit" and not {seed for _, seed in a} & {seed for _, seed in b}:
         # Two runs of different seeds: only the unit can pair them.
         if any(len({seed for _, seed in side}) > 1 for side in (a, b)):
-            return np.zeros((0, 2))
+            return {}
         a, b = ({(unit, 0): value for (unit, _), value in side.items()} for side in (a, b))
     grouped: dict[Any, list[tuple[float, float]]] = {}
     for key in sorted(a.keys() & b.keys()):
         grouped.setdefault(key[0] if by == "unit" else key[1], []).append((a[key], b[key]))
     with np.errstate(all="ignore"):
-        return np.array([np.mean(each, axis=0) for each in grouped.values()])
+        return {key: np.mean(each, axis=0) for key, each in grouped.items()}
 
 
 def _difference(

@@ -177,7 +177,11 @@ def _tolerant(data: bytes, recipe: Recipe) -> dict[str, Array]:
     needed = [*([] if recipe.rate else [recipe.time]), *recipe.channels]
     try:
         table = parse_table(
-            Path("it"), data, [], recipe.decimal, Wanted(needed, bool(recipe.channels), recipe.ignored)
+            Path("it"),
+            data,
+            [],
+            recipe.decimal,
+            Wanted(needed, bool(recipe.channels), recipe.ignored),
         )
     except InputError as error:
         raise InputError(str(error).removeprefix("it, ").removeprefix("it: ").rstrip(".")) from None

@@ -1,6 +1,6 @@
 """Several series against one quantity."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import altair as alt
 import numpy as np
@@ -19,6 +19,8 @@ def lines(
     dashes: Sequence[str] = (),
     points: bool = True,
     narrow: bool = False,
+    log_x: bool = False,
+    methods: Mapping[str, str] | None = None,
 ) -> alt.Chart:
     """Columns: series, x, y; with `dashes`, also kind, whose first value is drawn solid.
 
@@ -29,9 +31,14 @@ def lines(
         alt.Chart(frame[np.isfinite(frame["y"])], height=380, title=caption(source))
         .mark_line(point=alt.OverlayMarkDef(size=18) if points else False, strokeWidth=1.8)
         .encode(
-            alt.X("x:Q", title=axes[0], scale=alt.Scale(nice=False), axis=alt.Axis(tickCount=8)),
+            alt.X(
+                "x:Q",
+                title=axes[0],
+                scale=alt.Scale(type="log" if log_x else "linear", nice=False),
+                axis=alt.Axis(tickCount=8),
+            ),
             alt.Y("y:Q", title=axes[1], scale=scale(log=False)),
-            colours("series", series, grey, columns=2 if narrow else 0),
+            colours("series", series, grey, columns=2 if narrow else 0, methods=methods),
             tooltip=[*more, *(alt.Tooltip(f"{key}:Q", format=".3g") for key in "xy")],
         )
     )

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from .style import GREY, caption, colours, scale
+from .style import GREY, caption, colours, lines_of, scale
 
 SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
@@ -29,7 +29,7 @@ def seed_marks(
         frame[["label", "method", "oracle", "seed", "value"]], ["label", "method"], log
     )
     rows = list(dict.fromkeys(frame["label"]))
-    x = alt.X("value:Q", title=axis, scale=scale(log), axis=alt.Axis(tickCount=6))
+    x = alt.X("value:Q", title=lines_of(axis), scale=scale(log), axis=alt.Axis(tickCount=6))
     y = alt.Y(
         "label:N",
         title=None,

@@ -1,12 +1,42 @@
 """One look for every chart."""
 
-from collections.abc import Sequence
+import textwrap
+import zlib
+from collections.abc import Mapping, Sequence
 
 import altair as alt
 
-# Six of Okabe and Ito's colours, which colour-blind readers can tell apart, then two of Paul Tol's.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#882255", "#999933")
+# Six of Okabe and Ito's colours, which colour-blind readers can tell apart, then an olive and a
+# violet. None is too dark for a dark page, or too pale for a white one.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#8877EE")
 GREY = "#8C8C8C"
+
+# The built-in methods, by their place in the palette. Those that meet in a chart differ.
+_FIXED = {
+    name: place
+    for place, names in enumerate(
+        [
+            "audio shared-step decay linear last-seen linear-free observational",
+            "accel whole-program hysteresis nonlinear constant-velocity linear-damped randomised",
+            "machine shared-step-responses fused learned/linear kalman no-change cross-sensor",
+            "mismatched learned/nonlinear learned",
+            "walls-and-actions coordinates",
+        ]
+    )
+    for name in names.split()
+}
+
+
+def shades(names: Sequence[str]) -> dict[str, str]:
+    """A name always has the same colour, unless another in the same chart has that one too."""
+    places = {name: _FIXED[name] for name in names if name in _FIXED}
+    wanted = {name: zlib.crc32(name.encode()) for name in sorted(set(names) - set(places))}
+    for name, start in wanted.items():
+        # The last three are tried first, since no built-in method has them.
+        order = [5 + (start + step) % 3 for step in range(3)] + [(start + s) % 5 for s in range(5)]
+        taken = list(places.values())
+        places[name] = min(order, key=taken.count)
+    return {name: PALETTE[place] for name, place in places.items()}
 
 
 def colours(
@@ -16,16 +46,18 @@ def colours(
     *,
     legend: bool = True,
     columns: int = 0,
+    methods: Mapping[str, str] | None = None,
 ) -> alt.Color:
-    """A colour for each name in order; those in `grey` are references rather than methods."""
-    coloured = [name for name in names if name not in grey]
-    shades = [GREY if n in grey else PALETTE[coloured.index(n) % len(PALETTE)] for n in names]
+    """Those in `grey` are oracles or references. `methods` gives the method behind a label."""
+    behind = {name: (methods or {}).get(name, name) for name in names if name not in grey}
+    found = shades(list(behind.values()))
+    palette = [found[behind[name]] if name in behind else GREY for name in names]
     key = (
         alt.Legend(title=None, orient="top", labelLimit=320, symbolOpacity=1, columns=columns)
         if legend
         else None
     )
-    return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=shades), legend=key)
+    return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=palette), legend=key)
 
 
 def caption(text: str) -> alt.TitleParams:
@@ -33,6 +65,11 @@ def caption(text: str) -> alt.TitleParams:
     return alt.TitleParams(
         text, anchor="end", orient="bottom", fontSize=11, fontWeight="normal", color=GREY
     )
+
+
+def lines_of(title: str) -> list[str]:
+    """An axis's title, which may be on several lines."""
+    return [part for line in title.split("\n") for part in textwrap.wrap(line, 80)]
 
 
 def scale(log: bool) -> alt.Scale:

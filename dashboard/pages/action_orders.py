@@ -9,7 +9,7 @@ from worldlab.core.arrays import Bundle
 from worldlab.core.elastoplastic.order.config import METHODS, PREDICTIONS
 from worldlab.db.summary import Variant
 
-from .. import study, widgets
+from .. import address, study, widgets
 from ..charts.lines import lines
 from ..charts.seeds import along, seed_marks
 
@@ -33,9 +33,9 @@ def show(connection: Connection) -> None:
     with columns[0]:
         stored = study.bundle(connection, study.pick_seed(results), PREDICTIONS)
     with columns[1]:
-        entity = widgets.choose("Entity", "entity", stored.labels["entities"])
+        entity = address.choose("Entity", "entity", stored.labels["entities"])
     with columns[2]:
-        quantity = widgets.choose("Quantity", "quantity", ["position", "velocity"])
+        quantity = address.choose("Quantity", "quantity", ["position", "velocity"])
     _trajectories(variant, stored, entity, quantity)
 
     widgets.section(

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from worldlab.core.diagnostics.constraints.experiment import ConstraintsConfig
 
-from .. import study, widgets
+from .. import address, study, widgets
 from ..charts.rollouts import residuals
 
 _VARIANTS = {"": "", "projected_": " · projected", "noisy_start_": " · noisy start"}
@@ -27,7 +27,7 @@ def show(connection: Connection) -> None:
     )
     left, right = st.columns(2)
     with left:
-        regime = widgets.choose("Regime", "regime", config.regimes)
+        regime = address.choose("Regime", "regime", config.regimes)
     with right:
         run_id = study.pick_seed(results)
     match = {"run_id": run_id, "metric": "signed_energy_residual", "condition": regime}
@@ -47,7 +47,7 @@ def show(connection: Connection) -> None:
         "a seed and a bar their mean.",
     )
     axes = {
-        "energy_ratio_residual": "|energy ratio residual|",
+        "energy_ratio_residual": "|predicted − true| kinetic energy\n÷ kinetic energy at the start",
         "trajectory_error": "trajectory error (m)",
     }
     for column, (metric, axis) in zip(st.columns(2), axes.items(), strict=True):
@@ -60,7 +60,7 @@ def show(connection: Connection) -> None:
 
     widgets.section("Violations and walls")
     axes = {
-        "violation_rate": "rollouts over the tolerance",
+        "violation_rate": "fraction of rollouts over the tolerance",
         "wall_penetration": "wall penetration (m)",
     }
     for column, (metric, axis) in zip(st.columns(2), axes.items(), strict=True):

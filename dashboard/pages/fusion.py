@@ -12,7 +12,7 @@ from worldlab.core.elastoplastic.system import PARAMETERS
 from worldlab.core.formats import rounded
 from worldlab.db.summary import Variant
 
-from .. import study, widgets
+from .. import address, study, widgets
 from ..charts.fusion import beliefs
 from ..charts.seeds import seed_marks
 
@@ -48,14 +48,14 @@ def show(connection: Connection) -> None:
     with columns[0]:
         stored = study.bundle(connection, study.pick_seed(results), BELIEFS)
     with columns[1]:
-        entity = widgets.choose("Entity", "entity", stored.labels["entities"])
+        entity = address.choose("Entity", "entity", stored.labels["entities"])
     rank = stored.arrays["truth"].shape[1]
     pairs = {
         f"{a + 1} and {b + 1}": (a, b)
         for a, b in [*itertools.combinations(range(rank), 2)] or [(0, 0)]
     }
     with columns[2]:
-        pair = pairs[widgets.choose("Coordinates", "coordinates", list(pairs))]
+        pair = pairs[address.choose("Coordinates", "coordinates", list(pairs))]
     _beliefs(variant, stored, entity, pair)
     _errors(connection, variant)
     study.claims(summary)

@@ -12,8 +12,8 @@ from ..charts.seeds import along
 _SLOPE = "predicted effect of the action on Δv (s)"
 _TRUE = (STEP_S, "structural slope")
 _ERRORS = {
-    "observational_mse": "squared error on logged outcomes",
-    "interventional_mse": "squared error under an imposed action",
+    "observational_mse": "squared error on logged outcomes (m²/s²)",
+    "interventional_mse": "squared error under an imposed action (m²/s²)",
 }
 
 

@@ -10,7 +10,7 @@ from worldlab.core.arrays import Bundle, section
 from worldlab.core.diagnostics.permanence.experiment import PATHS, PermanenceConfig
 from worldlab.core.formats import rounded
 
-from .. import study, widgets
+from .. import address, study, widgets
 from ..charts.occlusion import trajectory
 from ..charts.seeds import along
 
@@ -54,7 +54,7 @@ def show(connection: Connection) -> None:
     plain = results.query("axis == '' and condition == ''")
     axes = {
         "reappearance_error": "error at reappearance (m)",
-        "switch_rate": "scenes with a switch",
+        "switch_rate": "fraction of scenes with a switch",
     }
     for column, (metric, axis) in zip(st.columns(2), axes.items(), strict=True):
         with column:
@@ -93,7 +93,7 @@ def _trajectory(
 ) -> None:
     paths = section(stored.arrays, "predicted")
     with_gaps = np.flatnonzero(np.isfinite(paths.pop("oracle")).any(axis=(1, 2)))
-    row = int(widgets.choose("Trajectory", "trajectory", [f"{index:04}" for index in with_gaps]))
+    row = int(address.choose("Trajectory", "trajectory", [f"{index:04}" for index in with_gaps]))
     predicted = {name: each[row] for name, each in paths.items()}
     true, visible = stored.arrays["true"][row], stored.arrays["visible"][row]
     with place:

@@ -32,7 +32,12 @@ def show(connection: Connection) -> None:
         frame = study.ordered(results.query("metric == 'r2' and condition == @quantity"), methods)
         with column:
             drawn = seed_marks(
-                frame, methods, f"R² of {quantity}", source, grey=controls, reference=(1, "perfect")
+                frame,
+                methods,
+                f"R² of {quantity}: 1 − squared error ÷ variance",
+                source,
+                grey=controls,
+                reference=(1, "perfect"),
             )
             widgets.chart(drawn, quantity, frame["value"])
 

@@ -1,61 +1,59 @@
 """One run in detail."""
 
-from contextlib import closing
+import shlex
 from functools import partial
 
-import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
 from worldlab.core.flat import flatten, spell
 from worldlab.core.formats import escape_markdown, rounded
-from worldlab.db import blobs, labels, read, search
+from worldlab.db import blobs, labels, overview, read, search
 from worldlab.db.database import Database
-from worldlab.db.location import locate
 from worldlab.db.read import Row
+from worldlab.db.schema import UNSUCCESSFUL
 from worldlab.db.summary import summarise, variants
 
-from .. import study, widgets
-from ..charts.curves import curves
+from .. import access, address, learning, listing, study, widgets
 
-_CHOICES = 200
+_CHOICES, _CHARTS = 50, 6
 _LOG_CHARACTERS = 100_000
+
+
+def pulse(connection: Connection) -> object:
+    """The run's writes."""
+    if not (asked := st.query_params.get("id")):
+        return overview.activity(connection)
+    run = read.find_run(connection, asked)
+    return learning.version(run), run["archived"], read.log_size(connection, run["id"])
 
 
 def show(connection: Connection) -> None:
     """The run that the address names, or else the latest."""
-    recent = {
-        row["run_id"]: row
-        for row in read.list_runs(connection, search.ids(connection, search.Search(), _CHOICES))
-    }
-    if not recent:
-        widgets.nothing_yet("No run is stored.", "worldlab demo")
+    latest = read.list_runs(connection, search.ids(connection, search.Search(), _CHOICES))
+    if not (recent := {row["run_id"]: row for row in latest}):
+        widgets.no_runs()
         return
     if asked := st.query_params.get("id"):
         linked = read.find_run(connection, asked)
         recent[linked["run_id"]] = linked
-        st.query_params["id"] = linked["run_id"]
+        address.keep("id", [linked["run_id"]])
 
     def name(run_id: str) -> str:
         row = recent[run_id]
-        return f"{run_id[:8]} · {row['study']} · {row['experiment']} · seed {row['seed']}"
+        seed = "" if row["seed"] is None else f" · seed {row['seed']}"
+        return f"{run_id[:8]} · {row['study']} · {row['experiment']}{seed}"
 
-    run = recent[widgets.choose("Run", "id", list(recent), name)]
-    st.markdown(escape_markdown(" · ".join(filter(None, [labels.state(run), labels.dataset(run)]))))
-    if run["error"]:
-        st.error(escape_markdown(run["error"]))
-    if run["traceback"]:
-        st.code(run["traceback"], language=None)
-    if run["upstream_run_id"]:
-        st.markdown(
-            f"Builds on run [{run['upstream_run_id'][:8]}](run?id={run['upstream_run_id']})."
-        )
-
+    run = recent[address.choose("Run", "id", list(recent), name)]
+    _about(run)
     _results(connection, run)
     _curves(connection, run)
-    for variant in variants(connection, run["study"], [run["config_hash"]]):
-        if (summary := summarise(connection, variant)).judgements:
-            study.claims(summary)
+    if not run["tracked"]:
+        for variant in variants(
+            connection, run["study"], [key := run["config_hash"]], latest=0, including=key
+        ):
+            if (summary := summarise(connection, variant)).judgements:
+                study.claims(summary)
     left, right = st.columns(2)
     with left:
         widgets.section("Config")
@@ -63,7 +61,39 @@ def show(connection: Connection) -> None:
     with right:
         widgets.section("Provenance")
         widgets.pairs(labels.provenance(run))
+    _lineage(connection, run)
     _files(connection, run)
+
+
+def _about(run: Row) -> None:
+    words = " · ".join(filter(None, [labels.state(run), run["dataset"], labels.tags(run)[:2000]]))
+    st.markdown(escape_markdown(words) + widgets.SYNTHETIC * run["synthetic"])
+    if run["notes"]:
+        st.text(run["notes"])
+    if error := labels.error(run):
+        st.error(escape_markdown(error))
+    if run["traceback"]:
+        st.code(run["traceback"], language=None)
+    command = f"worldlab reproduce {run['run_id'][:8]}"
+    if run["tracked"]:
+        checkout = run["git_commit"] and shlex.join(["git", "checkout", run["git_commit"]])
+        command = "\n".join(filter(None, [checkout, run["command"]]))
+    elif run["status"] != "succeeded":
+        command = f"worldlab retry {run['run_id'][:8]}" * (run["status"] in UNSUCCESSFUL)
+    if command:
+        changed = " Its code had changes that were not committed." * bool(run["git_dirty"])
+        st.caption(f"To run it again:{changed}")
+        st.code(command, language=None)
+
+
+def _lineage(connection: Connection, run: Row) -> None:
+    before = [read.find_run(connection, each) for each in filter(None, [run["upstream_run_id"]])]
+    after = read.list_runs(connection, read.downstream(connection, run["id"], _CHOICES))
+    related = [row | {"relation": "this run builds on it"} for row in before]
+    related += [row | {"relation": "it builds on this run"} for row in after]
+    if related:
+        widgets.section("Lineage")
+        listing.show(related, ["relation", "study", "experiment", "seed", "status"])
 
 
 def _results(connection: Connection, run: Row) -> None:
@@ -82,7 +112,8 @@ def _results(connection: Connection, run: Row) -> None:
     if budgets := read.budgets(connection, run["id"]):
         widgets.section(
             "Information budgets",
-            "What each method was handed at test time, and in training besides.",
+            "What each method read at test time, and in training besides: "
+            + ("as its script declared." if run["tracked"] else "as it was handed over."),
         )
         shown = [row | {"method": labels.method(row)} for row in budgets]
         widgets.table(
@@ -93,12 +124,22 @@ def _results(connection: Connection, run: Row) -> None:
 
 
 def _curves(connection: Connection, run: Row) -> None:
-    if points := read.view(connection, "v_curves", run_id=run["run_id"]):
-        widgets.section("Curves")
-        columns = st.columns(2)
-        for index, (name, frame) in enumerate(pd.DataFrame(points).groupby("name")):
-            with columns[index % 2]:
-                widgets.chart(curves(frame, str(name)), f"curve-{index}", frame["value"])
+    if not (found := learning.available(connection, [run])):
+        return
+    widgets.section("Curves", "They grow as the run goes on. A long one keeps its extremes.")
+    names = list(found)
+    if len(names) > _CHARTS:
+        names = (
+            address.several("Curves", "curve", names, f"The first {_CHARTS} of {len(names):,}")
+            or names[:_CHARTS]
+        )
+    columns = st.columns(min(len(names), 2))
+    for index, name in enumerate(name for name in names if name in found):
+        with columns[index % len(columns)]:
+            learning.chart(connection, name, found[name], {run["run_id"]: ""}, f"curve-{index}")
+    ends = labels.curves(run, [curve for name in found for _, curve in found[name]])
+    texts = [[v if isinstance(v, str) else rounded(v, 5) for v in row.values()] for row in ends]
+    widgets.cells(list(ends[0]), texts, "curve-ends")
 
 
 def _files(connection: Connection, run: Row) -> None:
@@ -108,7 +149,10 @@ def _files(connection: Connection, run: Row) -> None:
             for each in artifacts:
                 label = escape_markdown(f"{each['name']} ({each['size_bytes'] / 1e6:.2f} MB)")
                 st.download_button(
-                    label, partial(_download, each["sha256"]), each["name"], on_click="ignore"
+                    label,
+                    partial(_download, access.database(), each["sha256"]),
+                    each["name"],
+                    on_click="ignore",
                 )
     if log := read.log(connection, run["id"]):
         cut = len(log) > _LOG_CHARACTERS
@@ -118,7 +162,7 @@ def _files(connection: Connection, run: Row) -> None:
         )
 
 
-def _download(sha256: str) -> bytes:
+def _download(database: Database, sha256: str) -> bytes:
     """Called on the click, long after the page's own transaction has ended."""
-    with closing(Database(locate(), read_only=True)) as database, database.read() as connection:
+    with database.read() as connection:
         return blobs.get(connection, sha256)

@@ -1,68 +1,161 @@
-"""The run list."""
+"""Search the runs, and pick some to compare."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.flat import differences
 from worldlab.core.text import count
-from worldlab.db import labels, read, search
-from worldlab.db.schema import STATES
+from worldlab.db import grouping, labels, read, schema, scores, search, studies
+from worldlab.db.read import Row
+from worldlab.db.search import SCORE, SETTING, Search
 
-from .. import widgets
+from .. import address, listing, widgets
 
-_LIMIT = 500
+PAGE = 50
+
+_MOST_COUNTED = 1000
+_USUAL_COLUMNS = 3
+_FILTER = (
+    "Any setting, score or column, with <, <=, >, >=, =, != or ~ (contains), joined by 'and'. "
+    "A curve gives last(NAME), min(NAME) and max(NAME)."
+)
 
 
 def show(connection: Connection) -> None:
-    """The latest runs that match the filters, each with a link to its page."""
-    options = {key: read.distinct(connection, key) for key in ("study", "experiment")}
-    if not options["study"]:
-        widgets.nothing_yet("No run is stored.", "worldlab demo")
+    """One page of the runs that match."""
+    if not (names := studies.names(connection)):
+        widgets.no_runs()
         return
-    match = {}
-    for column, (key, values) in zip(
-        st.columns(3), (options | {"status": list(STATES)}).items(), strict=True
-    ):
-        with column:
-            match[key] = (
-                widgets.choose(key.capitalize(), key, ["", *values], lambda v: v or "All") or None
+    left, right = st.columns([2, 3])
+    with left:
+        text = address.text("Search", "q", "words in ids, names, configs, tags, notes or errors")
+    with right:
+        where = address.text("Filter", "where", "lr < 0.01 and min(loss) < 0.5", _FILTER)
+    equal = search.equal(**_facets(connection, names))
+    columns, sorting, switches = st.columns([5, 3, 3], vertical_alignment="bottom")
+    with switches, st.container(horizontal=True):
+        sign = "-" * address.flag("Descending", "descending")
+        grouped = address.flag("Group seeds", "group")
+    key = st.query_params.get("sort")
+    with widgets.refusals():
+        filters = search.parse(where)
+        asked = Search([*equal, *filters], [sign + key] if key else [], text)
+        number = address.page_number((repr(asked), grouped))
+        lines, more = (_groups if grouped else _runs)(connection, asked, number)
+        named = [each.key for each in filters if each.key != "tag"] + [key] * bool(key)
+        known = sorted({k for line in lines for k in line if k.startswith((SETTING, SCORE))})
+        with columns:
+            chosen = address.several(
+                "Columns", "column", [*known, *search.COLUMNS], "Automatic", free=True
             )
-    asked = search.Search(search.equal(**match))
-    rows = read.list_runs(connection, search.ids(connection, asked, _LIMIT))
-    total = search.count(connection, asked)
-    st.caption(
-        count(total, "run") + (f"; the latest {_LIMIT} are shown." if total > _LIMIT else ".")
-    )
-
-    for study, experiment in {(row["study"], row["experiment"]) for row in rows}:
-        alike = [row for row in rows if (row["study"], row["experiment"]) == (study, experiment)]
-        for row, label in zip(alike, differences([row["config"] for row in alike]), strict=True):
-            row["differs in"] = label
-    for row in rows:
-        row.update(
-            run=f"run?id={row['run_id']}", status=labels.state(row), dataset=labels.dataset(row)
+        shown = [search.heading(connection, str(each)) for each in [*named, *chosen]]
+        _table(connection, lines, shown + ([] if chosen else _usual(lines, known)), shown)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            _foot(connection, asked, number, len(lines), grouped)
+            address.turn_pages(number, more)
+        st.session_state["known keys"] = known
+    with sorting:
+        keys = [
+            *st.session_state.get("known keys", ()),
+            "created_at",
+            "duration_s",
+            "seed",
+            "study",
+        ]
+        address.optional(
+            "Sort by", "sort", list(dict.fromkeys([*keys, key or "seed"])), "Latest first"
         )
-    columns = [
-        "run",
-        "study",
-        "experiment",
-        "seed",
-        "status",
-        "dataset",
-        "differs in",
-        "duration_s",
-        "owner",
-        "created_at",
-        "error",
+
+
+def _facets(connection: Connection, names: list[str]) -> dict[str, str | None]:
+    options = {
+        "study": names,
+        "experiment": search.distinct(connection, schema.runs.c.experiment),
+        "status": list(schema.STATES),
+        "owner": search.distinct(connection, schema.runs.c.owner),
+        "tag": search.distinct(connection, schema.tags.c.name),
+    }
+    chosen = {}
+    for column, (key, values) in zip(st.columns([3, 3, 2, 2, 2]), options.items(), strict=True):
+        with column:
+            chosen[key] = address.optional(key.capitalize(), key, values)
+    return chosen
+
+
+def _runs(connection: Connection, asked: Search, number: int) -> tuple[list[Row], bool]:
+    ids = search.ids(connection, asked, PAGE + 1, number * PAGE)
+    return list(map(listing.line, read.list_runs(connection, ids[:PAGE]))), len(ids) > PAGE
+
+
+def _groups(connection: Connection, asked: Search, number: int) -> tuple[list[Row], bool]:
+    groups = grouping.page(connection, asked, PAGE + 1, number * PAGE)
+    lines = []
+    for members in groups[:PAGE]:
+        counted = [row for row in members if row["status"] == "succeeded" and not row["superseded"]]
+        states = Counter(labels.state(row | {"progress": None}) for row in members)
+        line = listing.line((counted or members)[0])
+        line = {k: v for k, v in line.items() if not k.startswith(SCORE) and k != f"{SETTING}seed"}
+        line |= dict.fromkeys(["run", "seed", "duration_s", "error", "tags"])
+        line["status"] = "; ".join(f"{number} {state}" for state, number in states.items())
+        for name in {name for row in counted for name in row["summary"]}:
+            values = [row["summary"][name] for row in counted if name in row["summary"]]
+            line[SCORE + name] = listing.over_seeds(values)
+        lines.append(line)
+    return lines, len(groups) > PAGE
+
+
+def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
+    """Within one study, some settings that differ and some scores."""
+    if len({line["study"] for line in lines}) > 1:
+        return []
+    differing = [
+        key
+        for key in known
+        if key.startswith(SETTING)
+        and key != f"{SETTING}seed"
+        and len({repr(line.get(key)) for line in lines}) > 1
     ]
-    widgets.table(
-        rows,
-        [name for name in columns if any(row[name] not in (None, "") for row in rows)],
-        height="content" if len(rows) < 18 else 640,
-        column_config={
-            "run": st.column_config.LinkColumn(display_text=r"id=(.{8})"),
-            "duration_s": st.column_config.NumberColumn("seconds", format="%.1f"),
-            "dataset": st.column_config.TextColumn(width=180),
-            "created_at": "created (UTC)",
-        },
+    plain_first = sorted(
+        (k for k in known if k.startswith(SCORE)), key=lambda k: (k.count(":"), "(" in k)
     )
+    return differing[:_USUAL_COLUMNS] + plain_first[:_USUAL_COLUMNS]
+
+
+def _table(connection: Connection, lines: list[Row], keys: list[str], asked: list[str]) -> None:
+    one_study = len({line["study"] for line in lines}) == 1
+    own = ["run", "study", "seed", "status"] + ["experiment", "dataset"] * (not one_study)
+    rest = ["dataset", "tags", "duration_s", "owner", "created_at", "error"]
+    every = list(dict.fromkeys([*own, *keys, *rest]))
+    oracles = read.oracles(connection, [line["id"] for line in lines])
+    config: dict[str, Any] = dict(listing.CONFIG)
+    for key in every:
+        if key.startswith(SETTING):
+            config[key] = st.column_config.Column(key.removeprefix(SETTING))
+        elif key.startswith(SCORE):
+            name = key.removeprefix(SCORE)
+            config[key] = {"label": name + " (oracle)" * (scores.method_of(name) in oracles)}
+    frame = listing.frame(lines, every, asked)
+    for key in (key for key in keys if key in frame and frame[key].dtype == "Float64"):
+        config[key] = st.column_config.NumberColumn(
+            key.partition(".")[2] and config[key]["label"], format="%.4g"
+        )
+    if lines:
+        ids = [line["run_id"] for line in lines]
+        address.pick_rows(frame, ids, column_config=config, height=widgets.height(lines))
+
+
+def _foot(connection: Connection, asked: Search, number: int, size: int, grouped: bool) -> None:
+    if picked := st.query_params.get_all("run"):
+        address.link(f"Compare {len(picked)} selected", "compare", run=picked)
+        st.button("Clear", on_click=address.clear_rows, type="tertiary")
+    most = number * PAGE + _MOST_COUNTED
+    total = search.count(connection, asked, most + 1)
+    words = f"More than {most:,} runs" if total > most else count(total, "run")
+    if grouped:
+        words += " match. Each row is a config: mean ± standard deviation over all its seeds"
+    elif total > PAGE and size:
+        words += f"; these are {number * PAGE + 1:,} to {number * PAGE + size:,}"
+    st.caption(f"{words}." + " Tick rows to compare them." * (size > 1 and not picked))

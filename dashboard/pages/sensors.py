@@ -9,7 +9,7 @@ from worldlab.core.formats import escape_markdown
 from worldlab.core.sensors.scoring import ASSIGNMENTS, PREDICTIONS
 from worldlab.db.summary import Variant
 
-from .. import study, widgets
+from .. import address, study, widgets
 from ..charts import sensors as charts
 from ..charts.lines import lines
 
@@ -62,7 +62,7 @@ def show(connection: Connection) -> None:
     with left:
         run_id = study.pick_seed(accuracy)
     with right:
-        panels = widgets.choose(
+        panels = address.choose(
             "Panels", "panels", ["", *ASSIGNMENTS], lambda p: _assignment(variant, p)
         )
     units = pd.DataFrame(
@@ -97,12 +97,12 @@ def _one_entity(variant: Variant, stored: Bundle, panels: str) -> None:
     )
     columns = st.columns([3, 3, 2, 3], vertical_alignment="bottom")
     with columns[0]:
-        entity = other = widgets.choose("Entity", "entity", names)
+        entity = other = address.choose("Entity", "entity", names)
     with columns[1]:
-        query = queries.index(widgets.choose("Bridge query", "query", queries))
+        query = queries.index(address.choose("Bridge query", "query", queries))
     if columns[2].toggle("Swap in a wrong one", key="swap", bind="query-params"):
         with columns[3]:
-            other = widgets.choose(
+            other = address.choose(
                 "Wrong entity", "wrong", [name for name in names if name != entity]
             )
 
@@ -125,7 +125,14 @@ def _one_entity(variant: Variant, stored: Bundle, panels: str) -> None:
     )
     axes, measured = ("feature", "response (standardised)"), list(series)[-1:]
     widgets.chart(
-        lines(frame, list(series), axes, study.title(variant), grey=measured),
+        lines(
+            frame,
+            list(series),
+            axes,
+            study.title(variant),
+            grey=measured,
+            methods=dict(zip(series, (first, second), strict=False)),
+        ),
         "responses",
         frame["y"],
     )

@@ -11,7 +11,7 @@ from worldlab.core.formats import escape_markdown
 from .. import widgets
 from ..charts.apparatus import apparatus
 from ..charts.lines import lines
-from ..charts.style import PALETTE
+from ..charts.style import shades
 
 # The default system, looked at five times as often as the models do.
 _SYSTEM = System(step_s=0.04, response_steps=80)
@@ -52,7 +52,9 @@ def show() -> None:
         )
 
     reach = max(0.5, *(np.abs(states[:, 0]).max() for states, _ in runs.values()))
-    for column, colour, (states, forces) in zip(columns, PALETTE, runs.values(), strict=False):
+    for column, colour, (states, forces) in zip(
+        columns, map(shades(list(runs)).__getitem__, runs), runs.values(), strict=True
+    ):
         column.image(
             apparatus(states, forces, _SYSTEM.step_s, reach, colour),
             f"Comes to rest at x = {states[-1, 2]:.3f}",

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 
-import altair as alt
 import pandas as pd
 from sqlalchemy import Connection
 
@@ -16,6 +15,7 @@ from worldlab.core.errors import InputError
 from worldlab.core.formats import Bold, cell
 from worldlab.db import labels
 
+from ..charts.export import pictures
 from ..charts.seeds import seed_marks
 from .contents import MANIFEST, Sheet, manifest, sheets, table_files
 
@@ -84,8 +84,6 @@ def _earlier(folder: Path, study: str) -> list[str]:
 
 
 def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
-    import vl_convert
-
     header, rows = render.wide(grid)
     heads = dict(zip(grid.columns, header[len(grid.row_keys) :], strict=True))
     names = {at: row[: len(at)] for at, row in zip(grid.rows, rows, strict=True)}
@@ -109,14 +107,7 @@ def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
         data += f"; not drawn: {diverged} values that are not finite"
     oracles = list(frame.loc[frame["oracle"], "method"].unique())
     chart = seed_marks(frame, list(frame["method"].unique()), axis, data, grey=oracles)
-    sized = chart.properties(width=460)
-    with alt.data_transformers.disable_max_rows():
-        spec = sized.to_dict()
-    return {
-        "svg": vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode(),
-        "pdf": vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[]),
-        "png": vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[]),
-    }
+    return pictures(chart, 460)
 
 
 def _page(study: str, found: list[Sheet], files: Mapping[str, bytes]) -> str:

@@ -1,5 +1,7 @@
-"""Run Streamlit on loopback, with nothing sent anywhere."""
+"""Run Streamlit, on loopback unless told otherwise, with nothing sent anywhere."""
 
+import errno
+import ipaddress
 import os
 import signal
 import socket
@@ -15,20 +17,19 @@ from pathlib import Path
 from worldlab.core.errors import InputError
 from worldlab.db.location import VARIABLE, Location
 
+from .policy import Login, Policy
+
 ADDRESS = "127.0.0.1"
 
 _PORTS = range(8501, 8601)
 _START_SECONDS = 60
 _OPTIONS = (
-    f"--server.address={ADDRESS}",
-    # Another site's page must not reach the data by pointing its own name at loopback.
-    f"--server.allowedHosts={ADDRESS}",
-    "--server.allowedHosts=localhost",
     "--server.headless=true",
     "--server.fileWatcherType=none",
     "--browser.gatherUsageStats=false",
     "--client.toolbarMode=viewer",
     "--client.showErrorLinks=false",
+    "--client.showErrorDetails=type",
     "--runner.magicEnabled=false",
     "--logger.level=warning",
     "--theme.light.primaryColor=#0072B2",
@@ -56,9 +57,18 @@ class Server:
 
 
 @contextmanager
-def serve(location: Location, port: int | None = None) -> Iterator[Server]:
+def serve(
+    location: Location,
+    port: int | None = None,
+    host: str = ADDRESS,
+    *,
+    login: Path | None = None,
+    no_login: bool = False,
+    read_only: bool = False,
+) -> Iterator[Server]:
     """The dashboard, for the length of the block."""
-    port = _free_port(port)
+    policy, options = _access(host, login, no_login, read_only)
+    port = _free_port(host, port)
     script = str(Path(__file__).with_name("main.py"))
     # -P keeps the user's own files, such as a random.py, off the import path.
     command = [
@@ -69,16 +79,18 @@ def serve(location: Location, port: int | None = None) -> Iterator[Server]:
         "run",
         script,
         f"--server.port={port}",
+        f"--server.address={host}",
         *_OPTIONS,
+        *options,
     ]
-    environment = os.environ | {VARIABLE: location.with_password()}
+    environment = os.environ | {VARIABLE: location.with_password()} | policy.to_environment()
     process = subprocess.Popen(
         command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
     )
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _await(process, port)
-        yield Server(f"http://{ADDRESS}:{port}", process)
+        _await(process, host, port)
+        yield Server(f"http://{f'[{host}]' if ':' in host else host}:{port}", process)
     finally:
         signal.signal(signal.SIGTERM, before)
         process.terminate()
@@ -87,17 +99,48 @@ def serve(location: Location, port: int | None = None) -> Iterator[Server]:
         process.kill()
 
 
-def _free_port(wanted: int | None) -> int:
+def _access(
+    host: str, login: Path | None, no_login: bool, read_only: bool
+) -> tuple[Policy, list[str]]:
+    """The pages' policy, and Streamlit's options."""
+    try:
+        local = host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        local = False
+    if login and no_login:
+        raise InputError("Give --login or --no-login, and not both.")
+    if not (local or login or no_login):
+        raise InputError(
+            f"On {host} others can reach the dashboard. Give --login FILE, or --no-login to let "
+            "anyone who reaches it read the whole database."
+        )
+    # Another site's page must not reach the data by pointing its own name at this address.
+    names = (
+        []
+        if no_login
+        else [ADDRESS, "localhost", host, *([Login.read(login).host] if login else [])]
+    )
+    options = [f"--server.allowedHosts={name}" for name in names]
+    options += [f"--secrets.files={login.resolve()}"] if login else []
+    return Policy(not (read_only or no_login), str(login.resolve()) if login else None), options
+
+
+def _free_port(host: str, wanted: int | None) -> int:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     for port in [wanted] if wanted else _PORTS:
-        with suppress(OSError), socket.create_server((ADDRESS, port)):
-            return port
+        try:
+            with socket.create_server((host, port), family=family):
+                return port
+        except OSError as error:
+            if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+                raise InputError(f"{host} is not an address of this machine.") from None
     raise InputError(f"Port {port} is in use or not allowed; choose another with --port.")
 
 
-def _await(process: subprocess.Popen[bytes], port: int) -> None:
+def _await(process: subprocess.Popen[bytes], host: str, port: int) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), socket.create_connection((ADDRESS, port), timeout=1):
+        with suppress(OSError), socket.create_connection((host, port), timeout=1):
             return
         time.sleep(0.1)
     raise InputError("The dashboard did not start; any message from Streamlit is above.")

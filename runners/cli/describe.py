@@ -66,7 +66,11 @@ def runs(rows: Sequence[Row], form: str, more: Mapping[str, str]) -> None:
 def run(connection: Connection, row: Row) -> None:
     """All that is stored about one run, but its unit results, curve points and log."""
     about = {key: row[key] for key in ("run_id", "study", "experiment", "seed")}
-    about |= {"status": labels.state(row), "dataset": labels.dataset(row), "error": row["error"]}
+    about |= {
+        "status": labels.state(row),
+        "dataset": labels.dataset(row),
+        "error": labels.error(row),
+    }
     output.pairs(about | {"tags": labels.tags(row) or None, "notes": row["notes"]})
     output.heading("Config")
     output.pairs({key: spell(value) for key, value in flatten(row["config"]).items()})
@@ -88,7 +92,7 @@ def run(connection: Connection, row: Row) -> None:
             for each in results
         ]
         output.records(["method", "metric", "split", "condition", "value", "n"], shown)
-    if curves := labels.curves(row, read.curves(connection, row["id"])):
+    if curves := labels.curves(row, read.curves(connection, [row["id"]])):
         output.heading("Curves")
         output.records(list(curves[0]), curves)
     if artifacts := read.artifacts(connection, row["id"]):

@@ -1,6 +1,7 @@
 """`dashboard` and `demo`."""
 
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -18,8 +19,23 @@ DEMO = (
 )
 
 
-def dashboard(port: Port = None, db: Db = None) -> None:
-    """Serve the dashboard on this machine's loopback address."""
+def dashboard(
+    port: Port = None,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs --login or --no-login.")
+    ] = "127.0.0.1",
+    login: Annotated[
+        Path | None, Option(metavar="FILE", help="The OIDC settings, and who is allowed.")
+    ] = None,
+    no_login: Annotated[
+        bool, Option("--no-login", help="Let anyone who reaches it read, and change nothing.")
+    ] = False,
+    read_only: Annotated[
+        bool, Option("--read-only", help="Offer no way to change anything.")
+    ] = False,
+    db: Db = None,
+) -> None:
+    """Serve the dashboard, by default on this machine's loopback address."""
     from worldlab.dashboard.server.launch import serve
     from worldlab.db.location import locate
     from worldlab.db.migrate import NoDatabaseError, open_database
@@ -28,7 +44,9 @@ def dashboard(port: Port = None, db: Db = None) -> None:
 
     with suppress(NoDatabaseError):  # the pages say how to fill it
         open_database(db).close()
-    with serve(locate(db), port) as server:
+    with serve(
+        locate(db), port, host, login=login, no_login=no_login, read_only=read_only
+    ) as server:
         note(f"The dashboard is at {server.url}; Ctrl-C stops it.")
         server.wait()
 
@@ -42,6 +60,8 @@ def demo(
     from worldlab.core.study import load_study
     from worldlab.dashboard.server.launch import serve
     from worldlab.db.migrate import open_database
+    from worldlab.db.studies import names
+    from worldlab.runners import demo_script
     from worldlab.runners.settings import Settings
     from worldlab.runners.submission import Planned
 
@@ -52,6 +72,10 @@ def demo(
         server = None if no_dashboard else stack.enter_context(serve(database.location, port))
         studies = [load_study(name, preset="quick", name=f"demo-{name}") for name in DEMO]
         queued = [enqueue(database, study, Planned(study, db).plans) for study in studies]
+        with database.read() as connection:
+            tracked = demo_script.STUDY in names(connection)
+        if not tracked:
+            demo_script.run(db)
         if server:
             note(f"The dashboard is at {server.url}, and fills as runs finish.")
             server.open_browser()

@@ -1,0 +1,72 @@
+"""The pages' only ways to the database, each of which asks first who is there."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from pathlib import Path
+
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core import provenance
+from worldlab.core.errors import InputError
+from worldlab.db.database import Database
+from worldlab.db.location import locate
+from worldlab.db.migrate import open_database, open_existing
+
+from .server.policy import Login, Policy
+
+
+def visitor() -> str | None:
+    """Who is there, if they may be. The list is read each time, so a removal holds at once."""
+    if (file := Policy.current().login) is None:
+        return provenance.owner()
+    try:
+        return Login.read(Path(file)).admits(st.user) if st.user.get("is_logged_in") else None
+    except InputError:
+        return None
+
+
+def let_in() -> bool:
+    """Otherwise the page shows only the way to sign in."""
+    if (name := visitor()) is not None:
+        if Policy.current().login:
+            st.sidebar.text(name)
+            st.sidebar.button("Sign out", on_click=st.logout)
+        return True
+    if st.user.get("is_logged_in"):
+        st.error("This account is not on the list of who may see this dashboard.")
+        st.button("Sign out", on_click=st.logout)
+    else:
+        st.button("Sign in", on_click=st.login, type="primary")
+    return False
+
+
+def may_write() -> bool:
+    """Whether to offer anything that changes the database."""
+    return Policy.current().writes and visitor() is not None
+
+
+def database() -> Database:
+    """Opened to read."""
+    if visitor() is None:
+        raise InputError("Sign in first.")
+    return _opened(str(locate()))
+
+
+def read() -> AbstractContextManager[Connection]:
+    """A transaction that sees one moment."""
+    return database().read()
+
+
+@contextmanager
+def write() -> Iterator[Connection]:
+    """A transaction that commits whole or not at all."""
+    if not may_write():
+        raise InputError("This dashboard is read-only.")
+    with closing(open_existing()) as opened, opened.write() as connection:
+        yield connection
+
+
+@st.cache_resource(show_spinner=False)
+def _opened(location: str) -> Database:
+    return open_database()

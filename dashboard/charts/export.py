@@ -1,0 +1,58 @@
+"""A chart as files."""
+
+import io
+import json
+import zipfile
+from typing import Any
+
+import altair as alt
+import pandas as pd
+
+from worldlab.core import formats
+
+Chart = alt.Chart | alt.LayerChart
+
+
+def pictures(chart: Chart, width: int) -> dict[str, bytes]:
+    """SVG, PDF and PNG, by suffix."""
+    import vl_convert
+
+    spec = _spec(chart, width)
+    return {
+        "svg": vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode(),
+        "pdf": vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[]),
+        "png": vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[]),
+    }
+
+
+def archive(chart: Chart, width: int = 640) -> bytes:
+    """A zip of the pictures, the Vega-Lite source, and each layer's data, the largest first."""
+    spec = _spec(chart, width)
+    files = {f"chart.{suffix}": data for suffix, data in pictures(chart, width).items()}
+    files["chart.vl.json"] = json.dumps(spec).encode()
+    layers = sorted(filter(None, spec.get("datasets", {}).values()), key=len, reverse=True)
+    for index, rows in enumerate(layers):
+        text = formats.to_csv(list(rows[0]), [list(row.values()) for row in rows])
+        files[f"data-{index + 1}.csv" if index else "data.csv"] = text.encode()
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, data in files.items():
+            packed.writestr(name, data)
+    return buffer.getvalue()
+
+
+def _spec(chart: Chart, width: int) -> dict[str, Any]:
+    """With the rows put in here, since Streamlit swaps Altair's global way of doing that."""
+    datasets: dict[str, Any] = {}
+    names: dict[int, str] = {}
+
+    def named(part: Any) -> Any:
+        part = part.copy(deep=False)
+        if isinstance(frame := part.data, pd.DataFrame):
+            name = names.setdefault(id(frame), f"rows-{len(names)}")
+            datasets[name] = alt.utils.data.to_values(frame)["values"]
+            part.data = alt.NamedData(name=name)
+        if isinstance(part, alt.LayerChart):
+            part.layer = list(map(named, part.layer))
+        return part
+
+    return named(chart).properties(width=width).to_dict() | {"datasets": datasets}

@@ -1,0 +1,155 @@
+"""What a dataset holds, what it lacks, and the runs that used it."""
+
+import itertools
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.datasets import synthetic
+from worldlab.core.datasets.dataset import Dataset
+from worldlab.core.formats import escape_markdown
+from worldlab.core.text import count
+from worldlab.db import datasets, labels, read, search
+
+from .. import address, listing, widgets
+from ..charts.coverage import KINDS, coverage
+from ..charts.lines import lines
+
+_MOST_VALUES, _MOST_ENTITIES, _RUNS = 20_000_000, 500, 50
+
+
+def pulse(connection: Connection) -> object:
+    """The datasets' versions."""
+    return [each["fingerprint"] for each in datasets.current(connection)]
+
+
+def show(connection: Connection) -> None:
+    """The latest version of a stored dataset, or the built-in one."""
+    stored = {row["name"]: row for row in datasets.current(connection)}
+    if not stored:
+        widgets.nothing_yet("Only the built-in dataset is here.", "worldlab data add")
+    first, second, _ = st.columns(3)
+    with first:
+        name = address.choose("Dataset", "dataset", [*stored, synthetic.NAME])
+    about = stored.get(name) or _load(connection, name, "").shape() | {"synthetic": True}
+    report = about.get("report", {})
+    sizes = [about[key] for key in ("entities", "conditions", "repeats")]
+    words = "{:,} entities × {:,} conditions × {:,} repeats".format(*sizes)
+    words += f" · {count(about['missing'], 'recording')} missing"
+    words += f" · fingerprint {about['fingerprint'][:12]}" if name in stored else " · built in"
+    st.markdown(escape_markdown(words) + widgets.SYNTHETIC * about["synthetic"])
+    for note in report.get("notes", ()):
+        st.caption(escape_markdown(note))
+    if np.prod(sizes) * sum(about["sensors"].values()) > _MOST_VALUES:
+        st.info(f"It has over {_MOST_VALUES:,} values, too many to draw here.")
+    else:
+        dataset = _load(connection, name, about.get("fingerprint", ""))
+        with second:
+            sensor = address.choose("Sensor", "sensor", sorted(dataset.sensors))
+        source = labels.dataset({"dataset": name, "synthetic": dataset.synthetic})
+        _coverage(dataset, sensor, source)
+        _spectra(dataset, sensor, report.get("titles", {}), source)
+        _gaps(dataset)
+    _unreadable(report)
+    _runs(connection, name, about.get("fingerprint"))
+
+
+@st.cache_resource(max_entries=2, show_spinner=False)
+def _load(_connection: Connection, name: str, fingerprint: str) -> Dataset:
+    if not fingerprint:
+        return synthetic.generate(synthetic.SyntheticHaptic())
+    return datasets.load(_connection, name, fingerprint)
+
+
+def _coverage(dataset: Dataset, sensor: str, source: str) -> None:
+    entities, names = list(dataset.entities[:_MOST_ENTITIES]), dataset.labels
+    cut = f" The first {_MOST_ENTITIES} are drawn." * (len(entities) < len(dataset.entities))
+    widgets.section("Coverage", f"Which conditions each entity has recordings of.{cut}")
+    recorded: Any = dataset.recorded(sensor)
+    spans = []
+    for entity, kinds in zip(
+        entities, recorded.any(axis=2) * 1 + recorded.all(axis=2), strict=False
+    ):
+        for kind, members in itertools.groupby(range(len(names)), kinds.__getitem__):
+            at = list(members)
+            words = " to ".join(dict.fromkeys([names[at[0]], names[at[-1]]]))
+            spans.append((entity, at[0], at[-1], words, KINDS[kind]))
+    frame = pd.DataFrame(spans, columns=["entity", "first", "last", "conditions", "recorded"])
+    widgets.chart(coverage(frame, entities, names, source), "coverage")
+
+
+def _spectra(dataset: Dataset, sensor: str, titles: dict[str, str], source: str) -> None:
+    bands = [re.fullmatch(r"(?:(.*) )?([\d.e+]+) Hz", name) for name in dataset.features[sensor]]
+    spectral = sensor in dataset.settings.get("bands", ()) and all(bands)
+    widgets.section("Spectra" if spectral else "Features", "Every repeat of one recording.")
+    first, second, _ = st.columns(3)
+    with first:
+        entity = address.choose(
+            "Entity", "entity", dataset.entities, lambda e: f"{e} {titles.get(e, '')}"
+        )
+    row = list(dataset.entities).index(entity)
+    if not len(present := np.flatnonzero(dataset.recorded(sensor)[row].any(axis=1))):
+        st.info("This entity has no recording from this sensor.")
+        return
+    with second:
+        label = address.choose("Condition", "condition", [dataset.labels[at] for at in present])
+    places: dict[str, Any] = {"series": sensor, "x": range(len(bands))}
+    if spectral:
+        places = {
+            "series": [b[1] or sensor for b in bands if b],
+            "x": [float(b[2]) for b in bands if b],
+        }
+    frame = pd.concat(
+        pd.DataFrame(places | {"y": values, "repeat": repeat, "feature": dataset.features[sensor]})
+        for repeat, values in zip(
+            dataset.repeats, dataset.sensors[sensor][row, dataset.labels.index(label)], strict=True
+        )
+    )
+    axes = (
+        ("frequency (Hz)", "band power (dB re 1 unit²)")
+        if spectral
+        else ("feature", "value, as stored")
+    )
+    drawn = lines(frame, list(dict.fromkeys(frame["series"])), axes, source, log_x=bool(spectral))
+    widgets.chart(drawn.encode(detail="repeat:N"), "spectra")
+
+
+def _gaps(dataset: Dataset) -> None:
+    missing = {
+        f"{name} missing": (~dataset.recorded(name)).sum(axis=(1, 2)) for name in dataset.sensors
+    }
+    frame = pd.DataFrame({"entity": dataset.entities} | missing)
+    frame = frame[frame[list(missing)].any(axis=1)]
+    each = len(dataset.conditions) * len(dataset.repeats)
+    words = f"Of {each:,} recordings for each entity and sensor. They are masked, never filled in."
+    widgets.section("Gaps", words if len(frame) else "No recording is missing.")
+    if len(frame):
+        st.dataframe(frame, hide_index=True, height=widgets.height(frame, 8))
+
+
+def _unreadable(report: dict[str, Any]) -> None:
+    if found := [{"file": f, "why": why} for f, why in report.get("unreadable", {}).items()]:
+        cut = f"The first {len(found):,} of {report['n_unreadable']:,}." * (
+            len(found) < report["n_unreadable"]
+        )
+        widgets.section("Files that could not be read", cut)
+        widgets.table(found, ["file", "why"], height=widgets.height(found, 8))
+
+
+def _runs(connection: Connection, name: str, fingerprint: str | None) -> None:
+    ids = search.ids(connection, search.Search(search.equal(dataset=name)), _RUNS)
+    widgets.section(
+        "Runs that used it", f"The latest {_RUNS}." if len(ids) == _RUNS else "" if ids else "None."
+    )
+    rows = read.list_runs(connection, ids)
+    for row in rows:
+        earlier = fingerprint and row["dataset_fingerprint"] not in (None, fingerprint)
+        row["version"] = "an earlier one" if earlier else ""
+    if rows:
+        listing.show(
+            rows, ["study", "experiment", "seed", "status", "version", "owner", "created_at"]
+        )

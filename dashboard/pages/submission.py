@@ -1,0 +1,91 @@
+"""The Queue page's form, made from an experiment's config."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core import registry
+from worldlab.core.config import choices, documented
+from worldlab.core.datasets import synthetic
+from worldlab.core.errors import InputError
+from worldlab.core.experiment import Experiment, Preset
+from worldlab.core.flat import flatten, spell
+from worldlab.core.formats import escape_markdown
+from worldlab.core.study import load_study, parse_seeds
+from worldlab.core.text import count
+from worldlab.core.usercode import code_keys, named_modules
+from worldlab.db import datasets
+from worldlab.db.planning import Planning
+from worldlab.db.submit import submit
+
+from .. import access, address, widgets
+
+
+def show(connection: Connection) -> None:
+    """A blank field keeps the value that it shows."""
+    widgets.section(
+        "Submit",
+        "A blank field keeps the value that it shows. Your own models are submitted from the "
+        "command line, where their code is.",
+    )
+    first, second, _ = st.columns(3)
+    with first:
+        experiment = registry.load(address.choose("Experiment", "experiment", registry.names()))
+    with second:
+        preset = address.optional("Preset", "preset", list(experiment.presets), "None")
+    start = experiment.preset(preset)
+    with st.form(f"submit {experiment.name} {preset}"):
+        first, second, _ = st.columns(3)
+        name = first.text_input("Study", placeholder=experiment.name)
+        seeds = second.text_input("Seeds", placeholder=",".join(map(str, start.seeds)))
+        settings = _fields(connection, experiment, start)
+        asked = st.form_submit_button("Queue the runs", type="primary")
+    if not asked:
+        return
+    with widgets.refusals():
+        numbers = parse_seeds(seeds) if seeds.strip() else None
+        study = load_study(
+            experiment.name, preset=preset, settings=settings, seeds=numbers, name=name or None
+        )
+        if any(map(named_modules, study.configs)):
+            raise InputError("A config that names code must be submitted from the command line.")
+        widgets.act(partial(_submit, Planning(study, partial(datasets.load, connection))))
+
+
+def _fields(connection: Connection, experiment: Experiment[Any], start: Preset) -> list[str]:
+    model, preset = experiment.config, flatten(start.config) | dict(start.sweep)
+    every, code = list(documented(model)), tuple(f"{key}." for key in code_keys(model))
+    tables = {key.rpartition(".")[0] for key, _, _ in every}
+    fields = [each for each in every if each[0] not in tables and not each[0].startswith(code)]
+    settings = []
+    for index, (key, default, meaning) in enumerate(fields):
+        if index % 4 == 0:
+            columns = st.columns(4)
+        shown: dict[str, Any] = {
+            "placeholder": spell(preset[key]) if key in preset else default or "unset",
+            "help": escape_markdown(meaning.replace("`", "")),
+        }
+        options = choices(model, key)
+        if key == "dataset":
+            options = [synthetic.NAME, *(each["name"] for each in datasets.current(connection))]
+            stored = start.prefers in options
+            shown["placeholder"] = start.prefers if stored else shown["placeholder"]
+        column, label = columns[index % 4], escape_markdown(key)
+        typed = (
+            column.selectbox(label, options, None, **shown)
+            if options
+            else column.text_input(label, **shown)
+        )
+        if typed and typed.strip():
+            settings.append(f"{key}={typed}")
+    return settings
+
+
+def _submit(planned: Planning, connection: Connection) -> str:
+    study = planned.study
+    made = submit(connection, study.name, planned.plans, study.seeds, owner=access.visitor())
+    said = f"{study.name}: queued {count(len(made.queued), 'run')}, and reused {len(made.reused)}."
+    shared = [f"{made.begun_by} began this study."] * (made.begun_by != access.visitor())
+    return " ".join([said, *shared, *planned.remarks])

@@ -1,0 +1,79 @@
+"""Who may see the dashboard and change things through it. The launcher hands this to the pages."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from worldlab.core.errors import InputError
+from worldlab.core.text import read_toml
+
+VARIABLE = "WORLDLAB_DASHBOARD"
+
+_AUTH = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
+_LEAST_SECRET = 32
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`login` is the path of a login file."""
+
+    writes: bool = False
+    login: str | None = None
+
+    def to_environment(self) -> dict[str, str]:
+        """For the server's process."""
+        return {VARIABLE: json.dumps(asdict(self))}
+
+    @classmethod
+    def current(cls) -> Self:
+        """Read-only, if the pages were started some other way."""
+        return cls(**json.loads(os.environ.get(VARIABLE, "{}")))
+
+
+@dataclass(frozen=True)
+class Login:
+    """A login file: Streamlit's own [auth] table, and the list of who is allowed."""
+
+    allowed: list[str]
+    host: str
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Raises InputError without repeating any secret."""
+        if path.suffix != ".toml":
+            raise InputError(f"The name of the login file {path} must end in .toml.")
+        values = read_toml(path)
+        auth, allowed = values.get("auth"), values.get("allowed")
+        if not isinstance(allowed, list) or not all(isinstance(each, str) for each in allowed):
+            raise InputError(
+                f'{path} needs allowed = ["name@example.org"], above its [auth] table.'
+            )
+        for key in _AUTH:
+            if not isinstance(auth, dict) or not isinstance(auth.get(key), str) or not auth[key]:
+                raise InputError(f"{path} needs {key} in its [auth] table.")
+        assert isinstance(auth, dict)
+        if len(auth["cookie_secret"]) < _LEAST_SECRET:
+            raise InputError(
+                f"{path}: cookie_secret must be {_LEAST_SECRET} or more random characters."
+            )
+        address = urlsplit(auth["redirect_uri"])
+        if not address.hostname or address.path != "/oauth2callback":
+            raise InputError(
+                f"{path}: redirect_uri must be the dashboard's address + /oauth2callback."
+            )
+        return cls(allowed, address.hostname)
+
+    def admits(self, claims: Mapping[str, Any]) -> str | None:
+        """The name under which someone is listed: an email that is verified, or sub:SUBJECT."""
+        email, verified = (
+            str(claims.get("email", "")),
+            claims.get("email_verified") in (True, "true"),
+        )
+        if verified and email.isascii() and email.lower() in map(str.lower, self.allowed):
+            return email or None
+        subject = f"sub:{claims.get('sub')}"
+        return subject if subject in self.allowed else None

@@ -1,0 +1,41 @@
+"""The demo's tracked study: ridge regression by stochastic gradient descent, on generated data."""
+
+import itertools
+
+import numpy as np
+
+from .tracking.start import track
+
+STUDY = "demo-tracked"
+
+_STEPS, _SAMPLES, _FEATURES = 150, 200, 20
+
+
+def run(db: str | None) -> None:
+    """A small sweep, written the way that a user's own script would be."""
+    for lr, batch, seed in itertools.product((0.003, 0.03, 0.1), (4, 32), range(3)):
+        rng = np.random.default_rng(seed)
+        inputs = rng.normal(size=(2, _SAMPLES, _FEATURES))
+        targets = inputs @ rng.normal(size=_FEATURES) + rng.normal(size=(2, _SAMPLES))
+        weights, config = np.zeros(_FEATURES), {"lr": lr, "batch": batch}
+        data = {"dataset": "linear-targets", "tags": "example", "db": db}
+        with track(STUDY, config, seed=seed, synthetic=True, **data) as tracked:  # type: ignore[arg-type]
+            tracked.budget(
+                "sgd", reads="inputs", supervision="targets", train_units=_SAMPLES, updates=_STEPS
+            )
+            for step in range(_STEPS):
+                rows = rng.integers(_SAMPLES, size=batch)
+                weights -= (
+                    lr * (inputs[0, rows] @ weights - targets[0, rows]) @ inputs[0, rows] / batch
+                )
+                loss = np.mean((inputs[0] @ weights - targets[0]) ** 2)
+                tracked.log({"loss": loss}, step, method="sgd")
+            tracked.result(
+                "nmse",
+                np.mean((inputs[1] @ weights - targets[1]) ** 2) / targets[1].var(),
+                method="sgd",
+                n=_SAMPLES,
+                population="held-out samples",
+                denominator="variance of the targets",
+                better="lower",
+            )
