@@ -5,9 +5,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from worldlab.core import registry
 from worldlab.core.analysis.selection import MEASURE, Group, Row, describe, repeat, varying
-from worldlab.core.errors import InputError
 from worldlab.db import labels, read, selection
 
 MOST_CONFIGS = 100
@@ -66,25 +64,18 @@ class Subjects:
         return describe(group, self.told_apart)
 
     def measures(self) -> list[Measure]:
-        """Those that most groups have first, then as their experiment lists them."""
+        """Those that most groups have come first, and then the most telling."""
+        order = {name: place for place, name in enumerate(metrics(self.groups))}
         ranks: dict[Measure, list[object]] = {}
         holders: dict[Measure, set[int]] = {}
         for index, group in enumerate(self.groups):
-            order = _metric_order(group.keys["experiment"])
             for row in group.results:
                 holders.setdefault(measure := tuple(row[key] for key in MEASURE), set()).add(index)
-                place = order.index(row["metric"]) if row["metric"] in order else len(order)
-                odd = [
-                    "last_step" in row,
-                    bool(row["axis"]),
-                    not row["better"],
-                    row["split"] != "test",
-                ]
                 ranks[measure] = [
-                    *odd,
-                    place,
-                    *(row[key] or "" for key in MEASURE[:4]),
-                    row["level"] or 0,
+                    order[row["metric"]],
+                    row["axis"],
+                    row["split"] != "test",
+                    spelt(measure),
                 ]
         return sorted(ranks, key=lambda measure: (-len(holders[measure]), ranks[measure]))
 
@@ -127,8 +118,12 @@ def spelt(measure: Measure) -> str:
     return " · ".join(map(str, filter(None, [row["metric"], row["split"], labels.place(row)])))
 
 
-def _metric_order(experiment: str) -> list[str]:
-    try:
-        return [metric.name for metric in registry.load(experiment).metrics]
-    except InputError:
-        return []
+def metrics(groups: Sequence[Group]) -> list[str]:
+    """The most telling first: results before curves, those with a direction, on most methods."""
+    methods: dict[str, set[str]] = {}
+    kinds = {}
+    for row in (row for group in groups for row in group.results):
+        methods.setdefault(row["metric"], set()).add(row["method"])
+        curve = "last_step" in row
+        kinds[row["metric"]] = (curve, not (curve or row["better"]))
+    return sorted(methods, key=lambda name: (kinds[name], -len(methods[name]), len(name), name))

@@ -14,6 +14,7 @@ from worldlab.core.values import without_seed
 from . import blobs, schema, studies
 from .queue import among
 from .schema import join_value, runs
+from .search import starts
 
 Row: TypeAlias = dict[str, Any]
 
@@ -87,7 +88,7 @@ def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, st
 def find_run(connection: Connection, prefix: str) -> Row:
     """The one run whose id starts with `prefix`."""
     start = prefix.strip().lower()
-    query = select(runs.c.run_id).where(runs.c.run_id >= start, runs.c.run_id < f"{start}~")
+    query = select(runs.c.run_id).where(starts(runs.c.run_id, start))
     found = (
         list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
         if start.isprintable()

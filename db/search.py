@@ -151,6 +151,11 @@ def heading(connection: Connection, key: str) -> str:
     return {None: "", params: SETTING, scores: SCORE}[field.table] + field.name
 
 
+def starts(column: ColumnElement[str], digits: str) -> ColumnElement[bool]:
+    """Whether an id or hash starts so, in a form that its index serves."""
+    return and_(column >= digits, column < f"{digits}~")
+
+
 def distinct(connection: Connection, column: Column[Any]) -> list[str]:
     """The values of an indexed column, in order. It hops through the index, and reads no more."""
     found = select(func.min(column).label("value")).cte(recursive=True)
@@ -262,7 +267,7 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> ColumnEl
         if value not in known:
             raise InputError(unknown(key, value, known))
     if key in ("run_id", "config_hash", "git_commit") and test == "=":
-        return and_(runs.c[key] >= str(value), runs.c[key] < f"{value}~")
+        return starts(runs.c[key], str(value))
     if key == "created_at":
         try:
             moment = datetime.fromisoformat(str(value))

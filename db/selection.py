@@ -25,6 +25,7 @@ from . import labels, queue, read, scores
 from .curves import LAST_STEP
 from .schema import budgets, runs
 from .schema import curves as curve_table
+from .search import starts
 from .studies import check as check_study
 from .studies import names as study_names
 
@@ -208,12 +209,10 @@ def _side(connection: Connection, name: str) -> Filters:
         meanings["a method"] = {"method": [name]}
     if re.fullmatch(r"[0-9a-f-]{4,}", name):
         hashes = set(
-            connection.scalars(
-                select(runs.c.config_hash).where(runs.c.config_hash.startswith(name))
-            )
+            connection.scalars(select(runs.c.config_hash).where(starts(runs.c.config_hash, name)))
         )
         meanings |= {f"the config {each[:12]}": {"config": [each]} for each in hashes}
-        if connection.scalar(select(runs.c.id).where(runs.c.run_id.startswith(name)).limit(1)):
+        if connection.scalar(select(runs.c.id).where(starts(runs.c.run_id, name)).limit(1)):
             run = read.find_run(connection, name)
             if run["status"] != "succeeded" or run["superseded"] or run["archived"]:
                 raise InputError(f"Run {name} is {labels.state(run)}, so its results do not count.")

@@ -16,7 +16,7 @@ from worldlab.core.errors import InputError
 from worldlab.core.experiment import Experiment
 from worldlab.core.flat import differences
 
-from . import read, tracked
+from . import read, search, tracked
 from .read import Row
 from .schema import runs
 
@@ -78,7 +78,7 @@ def variants(
         recent = select(runs.c.config_hash).filter_by(study=study).order_by(runs.c.id.desc())
         hashes = set(connection.scalars(recent.limit(latest)))
         if including and including.isalnum():
-            starting = runs.c.config_hash.between(including, f"{including}~")
+            starting = search.starts(runs.c.config_hash, including)
             hashes.update(connection.scalars(select(runs.c.config_hash).where(starting).limit(1)))
         query = query.where(runs.c.config_hash.in_(hashes))
     grouped: dict[str, dict[str, list[Row]]] = {}

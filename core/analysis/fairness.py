@@ -69,7 +69,8 @@ def unchecked(sides: Mapping[str, Side]) -> list[str]:
 def declared(sides: Mapping[str, Side]) -> list[str]:
     """A sentence if some side's budget is only its script's word."""
     names = [n for n, side in sides.items() if any(r.get("enforced") is False for _, r in side)]
-    return [f"Budgets declared by a script, not enforced: {listing(names)}."] if names else []
+    which = "." if len(names) == len(sides) else f" for {listing(names)}."
+    return [f"Budgets are as scripts declared them, and were not enforced{which}"] if names else []
 
 
 def ground(group: Group, row: Row) -> tuple[Any, ...]:

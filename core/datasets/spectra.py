@@ -70,7 +70,7 @@ class Bands(Config):
 
 
 def feature_names(channels: Sequence[str], bands: Bands) -> list[str]:
-    """Such as 'x 25.72 Hz', in the order of a flattened (channel, band)."""
+    """Such as 'x 25.717 Hz', in the order of a flattened (channel, band)."""
     prefixes = [f"{channel} " for channel in channels] if len(channels) > 1 else [""]
     return [f"{prefix}{centre:.5g} Hz" for prefix in prefixes for centre in bands.centres]
 

@@ -16,12 +16,12 @@ def paired(frame: pd.DataFrame, axis: str, source: str) -> alt.LayerChart:
     points = points[np.isfinite(points["value"])].sort_values("value")
     named = alt.Axis(labelAngle=-40, labelLimit=150, labelOverlap=True, labels=len(points) < 200)
     x = alt.X("unit:N", title="unit, ranked", sort=None, axis=named)
-    y = alt.Y("value:Q", title=lines_of(axis), axis=alt.Axis(tickCount=5))
+    y = alt.Y("value:Q", title=lines_of(axis, 40), axis=alt.Axis(tickCount=5))
     tooltip = ["unit:N", *(alt.Tooltip(f"{key}:Q", format=".4g") for key in "ab"), _VALUE]
     marks = alt.Chart(points).mark_point(filled=True, size=60, opacity=1, color=PALETTE[0])
     zero = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule(color=GREY).encode(y)
     layers = [zero, marks.encode(x, y, tooltip=tooltip)]
-    return alt.LayerChart(layer=layers, height=400, title=caption(source))
+    return alt.LayerChart(layer=layers, height=460, title=caption(source))
 
 
 def sweep(frame: pd.DataFrame, setting: str, axis: str, source: str) -> alt.Chart:
@@ -29,18 +29,21 @@ def sweep(frame: pd.DataFrame, setting: str, axis: str, source: str) -> alt.Char
     points = frame[np.isfinite(frame["value"])]
     if pd.api.types.is_numeric_dtype(levels := frame["level"]):
         log = bool(0 < 30 * levels.min() < levels.max())
-        ticks = alt.Axis(values=sorted(set(levels)), format=",~g", labelOverlap=True)
+        ticks = alt.Axis(values=sorted(set(levels)), format=",.6~g", labelOverlap=True)
         x = alt.X("level:Q", title=setting, scale=scale(log), axis=ticks)
     else:
         x = alt.X("level:N", title=setting, axis=alt.Axis(labelAngle=0, labelOverlap=True))
     methods = list(dict.fromkeys(frame["label"]))
     return (
-        alt.Chart(points, height=320, title=caption(source))
+        alt.Chart(points, height=420, title=caption(source))
         .mark_point(size=60, opacity=0.8)
         .encode(
             x,
             alt.Y(
-                "value:Q", title=lines_of(axis), scale=scale(log=False), axis=alt.Axis(tickCount=5)
+                "value:Q",
+                title=lines_of(axis, 40),
+                scale=scale(log=False),
+                axis=alt.Axis(tickCount=5),
             ),
             colours("label", methods, list(frame["label"][frame["oracle"]]), legend=any(methods)),
             SHAPE,

@@ -12,7 +12,7 @@ def coverage(
     spans: pd.DataFrame, entities: list[str], conditions: list[str], source: str
 ) -> alt.Chart:
     """Columns: entity, first and last (conditions by position), conditions (in words), recorded."""
-    names = {"domain": list(KINDS), "range": [PALETTE[5], PALETTE[1], PALETTE[0]]}
+    names = {"domain": list(KINDS), "range": [PALETTE[5], PALETTE[1], PALETTE[4]]}
     return (
         alt.Chart(spans.assign(first=spans["first"] + 0.5, last=spans["last"] + 1.5))
         .mark_rect()
@@ -26,7 +26,7 @@ def coverage(
             alt.Y(
                 "entity:N",
                 title="entity",
-                scale=alt.Scale(domain=entities, paddingInner=0.15),
+                scale=alt.Scale(domain=entities, paddingInner=0.1 * (len(entities) < 40)),
                 axis=alt.Axis(labelOverlap=True, labelSeparation=4),
             ),
             alt.Color("recorded:N", scale=alt.Scale(**names), legend=alt.Legend(orient="top")),  # type: ignore[arg-type]

@@ -40,11 +40,11 @@ def thin(*curves: Array, buckets: int = BUCKETS) -> Array:
 
 
 def curves(series: Sequence[Series], name: str, source: str) -> alt.LayerChart:
-    """The scale is log when the values span a factor of 50."""
+    """The scale is log when the values span a factor of 20."""
     buckets = max(BUCKETS // max(len(series) // 4, 1), 100)
     points = pd.concat(part for each in series for part in _parts(each, buckets))
     points = points.replace([np.inf, -np.inf], np.nan).dropna(subset="low")
-    log = bool(0 < 50 * points["low"].min() < points["high"].max())
+    log = bool(0 < 20 * points["low"].min() < points["high"].max())
     labels = [each.label for each in series]
     colour = colours(
         "label", labels, [s.label for s in series if s.oracle], legend=any(labels), columns=2
@@ -53,7 +53,7 @@ def curves(series: Sequence[Series], name: str, source: str) -> alt.LayerChart:
     y: dict[str, Any] = {
         "title": name,
         "scale": scale(log),
-        "axis": alt.Axis(tickCount=5, format="~g"),
+        "axis": alt.Axis(tickCount=5, format=".6~g"),
     }
     numbers = (alt.Tooltip(f"{key}:Q", format=".4g") for key in ("value", "low", "high"))
     base = alt.Chart(points).encode(
@@ -65,7 +65,7 @@ def curves(series: Sequence[Series], name: str, source: str) -> alt.LayerChart:
             base.mark_area(opacity=0.22).encode(alt.Y("low:Q", stack=None, **y), y2="high:Q"),
             base.mark_line(point=dots, strokeWidth=1.6).encode(alt.Y("value:Q", **y)),
         ],
-        height=360,
+        height=360 + 24 * (len(series) // 2),
         title=caption(source),
     )
 

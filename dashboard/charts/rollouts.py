@@ -19,7 +19,7 @@ def residuals(
     rollout that blows up stays in view."""
     points = frame.loc[np.isfinite(frame["value"]), ["label", "method", "oracle", "unit", "value"]]
     points["jitter"] = np.random.default_rng(0).uniform(-1, 1, len(points))
-    ticks = alt.Axis(values=list(_TICKS), format="~g")
+    ticks = alt.Axis(values=list(_TICKS), format=".6~g")
     x = alt.X(
         "value:Q",
         title="predicted − true energy ratio",

@@ -71,7 +71,7 @@ def along(
         frame[["label", "oracle", "seed", "level", "value", "n"]], ["label", "level"], log[1]
     )
     levels = sorted(set(frame["level"]))
-    ticks = alt.Axis(values=levels, format=",~g", labelOverlap=True)
+    ticks = alt.Axis(values=levels, format=",.6~g", labelOverlap=True)
     x = alt.X("level:Q", title=axes[0], scale=scale(log[0]), axis=ticks)
     y = alt.Y("value:Q", title=axes[1], scale=scale(log[1]), axis=alt.Axis(tickCount=5))
     colour = colours(

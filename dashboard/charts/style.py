@@ -67,9 +67,9 @@ def caption(text: str) -> alt.TitleParams:
     )
 
 
-def lines_of(title: str) -> list[str]:
+def lines_of(title: str, width: int = 80) -> list[str]:
     """An axis's title, which may be on several lines."""
-    return [part for line in title.split("\n") for part in textwrap.wrap(line, 80)]
+    return [part for line in title.split("\n") for part in textwrap.wrap(line, width)]
 
 
 def scale(log: bool) -> alt.Scale:

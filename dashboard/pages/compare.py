@@ -132,7 +132,10 @@ def _fairness(a: Side, b: Side, alike: list[Side]) -> None:
             reasons = "".join(f"\n- {escape_markdown(each)}" for each in unfair)
             st.warning(f"**A and B are not like for like.**\n{reasons}")
         else:
-            st.success("**Fair:** A and B had the same information, training effort and data.")
+            word = ", by their scripts' word" * bool(fairness.declared(both))
+            st.success(
+                f"**Fair{word}:** A and B had the same information, training effort and data."
+            )
         if len(alike) > 2 and (wider := fairness.differences({s.name: s.members for s in alike})):
             kinds = ", ".join(each.partition(" differ:")[0].lower() for each in wider)
             st.warning(escape_markdown(f"Among all {len(alike)} configs, these differ: {kinds}."))
@@ -166,8 +169,6 @@ def _seeds(frame: pd.DataFrame, axis: str, source: str) -> None:
     cut = f" Only the first {_MOST_ROWS} rows are drawn." * (len(names) > _MOST_ROWS)
     widgets.section("Seeds", f"A mark is a seed, a bar their mean, and a diamond an oracle.{cut}")
     frame = frame[frame["label"].isin(names[:_MOST_ROWS])]
-    if frame["method"].nunique() == 1:  # then colour is free to match the curves
-        frame = frame.assign(method=frame["label"])
     grey = list(frame["method"][frame["oracle"]])
     drawn = seed_marks(frame, list(dict.fromkeys(frame["method"])), axis, source, grey=grey)
     widgets.chart(drawn, "seeds", frame["value"])

@@ -7,8 +7,8 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from worldlab.core.formats import escape_markdown
-from worldlab.core.text import count
 from worldlab.db import labels, overview, studies, workers
+from worldlab.db.read import Row
 from worldlab.db.schema import STATES
 from worldlab.db.summary import summarise, variants
 
@@ -24,10 +24,12 @@ def show(connection: Connection) -> None:
         return
     names = studies.names(connection)
     live = workers.live(connection)
-    more = f"The {_STUDIES} with the latest runs, of {len(names):,}. " * (len(names) > _STUDIES)
+    more = f"The {_STUDIES} with the latest runs. " * (len(names) > _STUDIES)
+    alive = f"Workers alive: {len(live):,}." if live else "No worker is alive."
     waiting = any(row["states"]["queued"] for row in latest)
-    hint = "; worldlab worker starts one" * (waiting and not live)
-    widgets.section("Studies", f"{more}{count(len(live), 'worker')} alive{hint}.")
+    widgets.section(
+        "Studies", more + alive + " worldlab worker starts one." * (waiting and not live)
+    )
     _studies(latest)
     if failures := overview.failures(connection, _FAILURES):
         widgets.section("Recent failures")
@@ -36,14 +38,14 @@ def show(connection: Connection) -> None:
     _board(connection, names)
 
 
-def _studies(latest: list[dict[str, object]]) -> None:
+def _studies(latest: list[Row]) -> None:
     lines = []
     for row in latest:
-        states: Counter[str] = row["states"]  # type: ignore[assignment]
+        states: Counter[str] = row["states"]
         counted = sum(states[state] for state in STATES)
         lines.append(
             {
-                "runs": address.of("runs", study=str(row["name"])),
+                "runs": address.of("runs", study=row["name"]),
                 "study": row["name"],
                 "experiment": row["experiment"],
                 "data": labels.dataset(row),
@@ -69,20 +71,23 @@ def _board(connection: Connection, names: list[str]) -> None:
     widgets.section("Claims", study.CLAIMS_EXPLAINED)
     with st.columns(3)[0]:
         chosen = address.optional("Study", "study", names, "The latest of each experiment")
-    judged = 0
+    summaries, longer = [], []
     for name in [chosen] if chosen else overview.latest_of_each(connection):
-        found = variants(connection, name, latest=_LATEST_RUNS)
-        for variant in found[-_CONFIGS:]:
-            if variant.tracked or not (summary := summarise(connection, variant)).judgements:
-                continue
-            judged += 1
-            tally = Counter(each.verdict for each in summary.judgements)
-            title = " · ".join(filter(None, [name, variant.label, study.title(variant)]))
-            marks = " ".join(study.badge(verdict, tally[verdict]) for verdict in sorted(tally))
-            notable = "fails" in tally or any(each.claim.published for each in summary.judgements)
-            with st.expander(f"{escape_markdown(title)} {marks}", expanded=notable or bool(chosen)):
-                study.claims_table(summary)
-        if len(found) > _CONFIGS and not found[-1].tracked:
-            st.caption(escape_markdown(f"{name} has more configs; worldlab claims lists them all."))
+        found = [v for v in variants(connection, name, latest=_LATEST_RUNS) if not v.tracked]
+        summaries += [summarise(connection, variant) for variant in found[-_CONFIGS:]]
+        longer += [name] * (len(found) > _CONFIGS)
+    judged = [summary for summary in summaries if summary.judgements]
+    judged.sort(key=lambda summary: not any(each.claim.published for each in summary.judgements))
+    for index, summary in enumerate(judged):
+        variant, tally = summary.variant, Counter(each.verdict for each in summary.judgements)
+        title = " · ".join(filter(None, [variant.study, variant.label, study.title(variant)]))
+        marks = " ".join(study.badge(verdict, tally[verdict]) for verdict in sorted(tally))
+        with st.expander(f"{escape_markdown(title)} {marks}", expanded=not index or bool(chosen)):
+            study.claims_table(summary)
+    if longer:
+        words = (
+            f"Only the latest configs of {', '.join(longer)} are here; worldlab claims lists all."
+        )
+        st.caption(escape_markdown(words))
     if not judged:
         st.info("No claims here: they come with experiments, and not with tracked scripts.")

@@ -52,10 +52,10 @@ def show(connection: Connection) -> None:
                 "Columns", "column", [*known, *search.COLUMNS], "Automatic", free=True
             )
         shown = [search.heading(connection, str(each)) for each in [*named, *chosen]]
-        _table(connection, lines, shown + ([] if chosen else _usual(lines, known)), shown)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            _foot(connection, asked, number, len(lines), grouped)
+        with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             address.turn_pages(number, more)
+            _bar(connection, asked, number, len(lines), grouped)
+        _table(connection, lines, shown + ([] if chosen else _usual(lines, known)), shown)
         st.session_state["known keys"] = known
     with sorting:
         keys = [
@@ -119,7 +119,8 @@ def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
         and len({repr(line.get(key)) for line in lines}) > 1
     ]
     plain_first = sorted(
-        (k for k in known if k.startswith(SCORE)), key=lambda k: (k.count(":"), "(" in k)
+        (k for k in known if k.startswith(SCORE)),
+        key=lambda k: ("max(" in k, k.count(":"), "(" in k),
     )
     return differing[:_USUAL_COLUMNS] + plain_first[:_USUAL_COLUMNS]
 
@@ -147,7 +148,7 @@ def _table(connection: Connection, lines: list[Row], keys: list[str], asked: lis
         address.pick_rows(frame, ids, column_config=config, height=widgets.height(lines))
 
 
-def _foot(connection: Connection, asked: Search, number: int, size: int, grouped: bool) -> None:
+def _bar(connection: Connection, asked: Search, number: int, size: int, grouped: bool) -> None:
     if picked := st.query_params.get_all("run"):
         address.link(f"Compare {len(picked)} selected", "compare", run=picked)
         st.button("Clear", on_click=address.clear_rows, type="tertiary")

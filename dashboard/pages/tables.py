@@ -9,7 +9,7 @@ from worldlab.core.analysis.selection import OF_RESULTS, parse_filters
 from worldlab.core.analysis.table import Layout, Spread, Statistic, tabulate
 from worldlab.db import selection, studies
 
-from .. import address, widgets
+from .. import address, comparison, widgets
 from . import console
 
 _MOST_UNASKED = 2000
@@ -45,19 +45,9 @@ def _builder(connection: Connection) -> None:
     ):
         return
     groups = selection.load(connection, chosen, curves=True)
-    if not (
-        known := sorted(
-            {
-                (not row["better"], "last_step" in row, row["metric"])
-                for g in groups
-                for row in g.results
-            },
-            key=lambda k: (k[1], k[0], k[2]),
-        )
-    ):
+    if not (metrics := comparison.metrics(groups)):
         st.info("These studies have no results yet.")
         return
-    metrics = list(dict.fromkeys(name for *_, name in known))
     with third:
         metrics = address.several("Metrics", "metric", metrics, metrics[0]) or metrics[:1]
 

@@ -31,6 +31,7 @@ _OPTIONS = (
     "--client.showErrorLinks=false",
     "--client.showErrorDetails=type",
     "--runner.magicEnabled=false",
+    "--logger.enableRich=false",  # or tracebacks go to stdout, which is not shown
     "--logger.level=warning",
     "--theme.light.primaryColor=#0072B2",
     "--theme.dark.primaryColor=#56B4E9",

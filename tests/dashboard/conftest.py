@@ -5,16 +5,10 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.programs import missing
+from tests.support.pages import QUIET, drawn
+from tests.support.programs import free_port, missing
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.location import locate
-
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-]
 
 expect.set_options(timeout=30_000)
 
@@ -36,15 +30,14 @@ def visit(browser):
         page = stack.enter_context(browser.new_page(viewport={"width": 1366, "height": 900}))
         page.on("request", lambda request: requests.append(request.url))
 
-        def go(address):
-            servers[:] = servers or [stack.enter_context(serve(locate()))]
+        def go(address, **options):
+            servers[:] = servers or [
+                stack.enter_context(serve(locate(), **{"port": free_port()} | options))
+            ]
             page.goto(f"{servers[0].url}/{address}")
-            expect(page.locator("h2")).to_be_visible()
-            expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
-            assert page.get_by_test_id("stException").all_inner_texts() == []
-            return page
+            return drawn(page)
 
         yield go
     assert [
-        url for url in requests if url.startswith("http") and not url.startswith(servers[0].url)
+        url for url in requests if url.startswith("http") and not url.startswith("http://127.0.0.")
     ] == []

@@ -2,36 +2,19 @@ import math
 import re
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import psutil
 import pytest
 from playwright.sync_api import expect
 
 import worldlab
 from tests.support.data import ask, result, store
-from tests.support.programs import until
+from tests.support.pages import CHARTS, PAGES, marks
+from tests.support.programs import free_port, until
 from worldlab import Bundle, CurvePoint
-from worldlab.dashboard.charts.curves import thin
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.location import locate
 
 pytestmark = pytest.mark.slow
-
-CHARTS = {
-    "sensors": ["distances", "responses", "accuracy"],
-    "action-orders": ["simulator", "errors", "order-AB", "order-BA", "budget"],
-    "fusion": ["beliefs", "errors"],
-    "probe": ["position", "velocity", "use"],
-    "permanence": ["trajectory", "horizon", "half_width", "switch_rate", "memory"],
-    "constraints": ["residuals", "energy_ratio_residual", "trajectory_error", "violation_rate"],
-    "intervention": ["slopes", "coupling", "interventional_mse"],
-}
-PAGES = ["runs", "run", *CHARTS]
-
-
-def marks(page, chart, label=""):
-    return page.locator(f".st-key-{chart} .role-mark path[aria-label*='{label}']")
 
 
 def test_the_sensors_page_draws_the_twenty_cy101_objects(cli, db, test_data, visit):
@@ -57,6 +40,7 @@ def test_the_sensors_page_draws_the_twenty_cy101_objects(cli, db, test_data, vis
 def test_every_chart_of_every_experiment_has_marks(full, visit):
     for address, charts in CHARTS.items():
         page = visit(address)
+        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
         for chart in charts:
             expect(marks(page, chart, ":").first).to_be_attached()
     expect(marks(visit("fusion"), "errors", "seed:")).to_have_count(6 * 2)
@@ -116,21 +100,35 @@ def test_a_link_keeps_the_swapped_in_entity(cli, visit):
     assert "measured" in Bundle.from_bytes(Path(download.value.path()).read_bytes()).arrays
 
 
+def test_every_page_opens_on_a_database_that_is_empty_or_has_only_failures(cli, database, visit):
+    for address in PAGES:
+        visit(address)
+    cli("run", "toy", "--set", "act=divide", status=1)
+    worldlab.track("script").finish("failed")
+    for address in [*PAGES, "runs?group=true", "compare?study=toy"]:
+        expect(visit(address).get_by_test_id("stAlertContentError")).to_have_count(0)
+
+
 def test_every_page_opens_with_no_database_and_fills_without_a_reload(cli, visit):
     for address in [*PAGES, ""]:
         page = visit(address)
         expect(page.get_by_text("worldlab demo")).to_be_visible()
     assert not Path("worldlab.db").exists()
     cli("submit", "toy", "--seeds", "0,1")
-    expect(page.get_by_text("2 runs.")).to_be_visible()
+    expect(page.get_by_role("heading", name="Studies")).to_be_visible()
 
 
 def test_failed_runs_and_awkward_names_are_shown_as_text(cli, database, db, visit):
     name = "**a** <b>b</b> :red[c] $d$"
     cli("submit", "sensor-consistency", "--study", name)
+    with worldlab.track(name, {name: name}, tags=name, notes=name, dataset=name) as run:
+        run.result(name, 1, method=name, denominator=name)
     cli("run", "toy", "--set", "act=divide", "--study", name, status=1)
-    for address in PAGES:
-        visit(address)
+    for address in ["overview", "compare", "tables", f"run?id={run.id}"]:
+        expect(page := visit(address).get_by_test_id("stMain")).to_contain_text(name)
+        expect(
+            page.locator("b, strong, .katex").filter(has_text=re.compile("^[abd]$"))
+        ).to_have_count(0)
     expect(visit("run").get_by_test_id("stAlert")).to_contain_text("ZeroDivisionError")
     expect(visit(f"run?id={name}").get_by_test_id("stAlert")).to_contain_text(name)
 
@@ -141,18 +139,22 @@ def test_failed_runs_and_awkward_names_are_shown_as_text(cli, database, db, visi
     for index, each in enumerate(sorted(names)):
         expect(marks(page, f"curve-{index}", each).first).to_be_attached()
     expect(page.get_by_text("Not drawn: 1 NaN")).to_be_visible()
+    for address in PAGES[:6]:
+        visit(address)
 
 
 def test_the_server_listens_on_loopback_alone_and_ends_with_its_block():
-    with serve(locate()) as server:
+    with serve(locate(), free_port()) as server:
         sockets = psutil.Process(server.process.pid).net_connections()
         assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
     assert server.process.wait(10) is not None
 
 
-def test_thinning_a_curve_keeps_its_spike_and_its_ends():
-    values = np.random.default_rng(0).random(100_000)
-    values[54_321] = 99
-    kept = thin(pd.DataFrame({"step": range(len(values)), "value": values}))
-    assert len(kept) <= 1002
-    assert {0, 54_321, 99_999} <= set(kept["step"])
+def test_generated_raw_files_reach_the_sensors_and_datasets_pages(cli, visit, mini_release):
+    cli("data", "add", mini_release, "--synthetic")
+    cli("run", "sensor-consistency", "--preset=paper", "--seeds=0", "--set=updates=20")
+    expect(marks(visit("sensors"), "distances", "same entity")).to_have_count(3)
+    page = visit("datasets?entity=12")
+    expect(marks(page, "coverage", "recorded: every repeat")).to_have_count(10 * 20)
+    expect(marks(page, "spectra", "feature: z 25.717 Hz").first).to_be_attached()
+    expect(page.get_by_text("2,400 recordings missing")).to_be_visible()

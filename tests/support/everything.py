@@ -2,7 +2,10 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.programs import WORLDLAB
+from worldlab.runners import demo_script
 
 _MODEL = "learned.updates=20 learned.trajectories=100 trajectories=50"
 STUDIES = {
@@ -25,4 +28,8 @@ def fill(db, folder):
     for name, settings in STUDIES.items():
         call("submit", name, "--seeds", "0,1", *(f"--set={each}" for each in settings.split()))
     call("worker", "--until-empty", "--jobs", "2")
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setenv("WORLDLAB_SPOOL", str(folder))
+        patched.chdir(folder)
+        demo_script.run(db)
     return db

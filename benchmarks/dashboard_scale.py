@@ -1,0 +1,154 @@
+"""The dashboard on 100,000 runs and 10 million curve points, beside itself on 1,000.
+
+python -m benchmarks.dashboard_scale [sqlite] [postgresql]
+
+Both also hold a small study of every experiment, so that each page has something to draw.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, chdir, closing
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import sync_playwright
+from sqlalchemy import Connection
+
+from tests.support import everything
+from tests.support.pages import CHARTS, PAGES, QUIET, drawn, marks
+from tests.support.programs import WORLDLAB, Postgres, free_port
+from worldlab.dashboard.server.launch import serve
+from worldlab.db import grouping, overview, read, schema, search, studies, workers
+from worldlab.db.location import locate
+from worldlab.db.migrate import open_database
+from worldlab.db.search import Search
+from worldlab.db.summary import summarise, variants
+
+from .big_lab import fill
+
+
+def overview_queries(connection: Connection) -> None:
+    overview.activity(connection), overview.progress(connection, 10), studies.names(connection)
+    workers.live(connection), overview.failures(connection, 5)
+    for name in overview.latest_of_each(connection):
+        for variant in variants(connection, name, latest=12)[-3:]:
+            summarise(connection, variant)
+
+
+def runs_queries(
+    where: str = "", sort: str = "", text: str = "", group: bool = False
+) -> Callable[[Connection], None]:
+    def ask(connection: Connection) -> None:
+        asked = Search(search.parse(where), sort.split(), text)
+        overview.activity(connection), studies.names(connection)
+        for column in (schema.runs.c.experiment, schema.runs.c.owner, schema.tags.c.name):
+            search.distinct(connection, column)
+        if group:
+            grouping.page(connection, asked, 51, 0)
+        else:
+            read.oracles(connection, ids := search.ids(connection, asked, 51))
+            read.list_runs(connection, ids)
+        search.count(connection, asked, 1001)
+
+    return ask
+
+
+QUERIES = {
+    "Overview": overview_queries,
+    "Runs": runs_queries(),
+    "Runs of one study": runs_queries("study = sweep-2"),
+    "Runs by owner and tag": runs_queries("owner = owner-2 and tag = tag-3"),
+    "Runs that failed": runs_queries("status = failed"),
+    "Runs filtered and sorted": runs_queries("p0 > 0.5", "-m0"),
+    "Runs grouped": runs_queries(group=True),
+    "Runs grouped and sorted": runs_queries(sort="m0", group=True),
+    "Runs searched for a word that none has": runs_queries(text="absent"),
+}
+
+
+def queries(small: str, large: str) -> None:
+    databases = [open_database(db) for db in (small, large)]
+    for title, ask in QUERIES.items():
+        seconds: list[list[float]] = [[], []]
+        for _ in range(9):
+            for database, taken in zip(databases, seconds, strict=True):
+                start = time.perf_counter()
+                with database.read() as connection:
+                    ask(connection)
+                taken.append(time.perf_counter() - start)
+        few, many = (1000 * statistics.median(each) for each in seconds)
+        print(f"  {title}: {few:.0f} ms and {many:.0f} ms, {many / few:.1f} ×", flush=True)
+
+
+def load(page: Any, url: str, address: str) -> float:
+    """From the click in the sidebar until the script has ended and the last chart has marks."""
+    link = page.locator(f"[data-testid=stSidebarNavLink][href='{url}/{address}']")
+    title, start = link.inner_text().strip(), time.perf_counter()
+    link.click()
+    page.get_by_role("heading", name=title, exact=True, level=2).wait_for()
+    page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
+    for chart in CHARTS[address][-1:]:
+        marks(page, chart).first.wait_for(state="attached")
+    return time.perf_counter() - start
+
+
+def work(db: str, study: str) -> float:
+    start, seeds = time.perf_counter(), ",".join(map(str, range(20)))
+    command = ["run", "intervention", "--set=units=100", f"--seeds={seeds}", f"--study={study}"]
+    done = subprocess.run([*WORLDLAB, *command, f"--db={db}"], capture_output=True, check=True)
+    assert b"Waiting" not in done.stderr
+    return time.perf_counter() - start
+
+
+def pages(db: str) -> None:
+    with serve(locate(db), free_port()) as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        (page := browser.new_page()).goto(server.url)
+        drawn(page)
+        rounds = [[load(page, server.url, a) for a in PAGES[::-1]] for _ in range(3)]
+        medians = [statistics.median(each) for each in zip(*rounds, strict=True)]
+        print(
+            "  seconds:",
+            ", ".join(f"{a} {s:.1f}" for a, s in zip(PAGES[::-1], medians, strict=True)),
+        )
+        page.close()
+        alone = work(db, "alone")
+        for address in PAGES[:10]:
+            (page := browser.new_page()).goto(f"{server.url}/{address}")
+            drawn(page)
+        watched = work(db, "watched")
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000
+        print(f"  20 runs take {alone:.1f} s alone and {watched:.1f} s beside ten browsers")
+        print(f"  the server peaked at {peak:.0f} MB", flush=True)
+
+
+def main(kinds: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
+        os.environ["WORLDLAB_SPOOL"] = folder
+        experiments = everything.fill(f"{folder}/experiments.db", Path(folder))
+        for kind in kinds:
+            both = [f"{folder}/small.db", f"{folder}/large.db"]
+            if kind == "postgresql":
+                server = stack.enter_context(closing(Postgres()))
+                both = [server.new_database(), server.new_database()]
+            for db, count in zip(both, (1000, 100_000), strict=True):
+                subprocess.run(
+                    [*WORLDLAB, "db", "merge", experiments, f"--db={db}"],
+                    capture_output=True,
+                    check=True,
+                )
+                fill(db, count)
+            print(kind)
+            queries(*both)
+            pages(both[1])
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["sqlite", "postgresql"])

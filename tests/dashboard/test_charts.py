@@ -1,0 +1,31 @@
+import numpy as np
+
+from worldlab.dashboard.charts.curves import Series, curves, thin
+from worldlab.dashboard.charts.style import shades
+
+
+def test_thinning_a_curve_keeps_its_spike_and_its_ends():
+    values = np.random.default_rng(0).random(100_001)
+    values[[54_320, 54_321]] = np.nan, 99
+    kept = thin(values)
+    assert len(kept) <= 802 and {0, 54_321, 100_000} <= set(kept)
+
+
+def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
+    def points(second):
+        runs = {
+            "a": (np.arange(2), np.array([1.0, 1])),
+            "b": (np.arange(len(second)), np.array(second)),
+        }
+        return curves([Series("s", False, runs)], "loss", "").data
+
+    np.testing.assert_array_equal(
+        points([3.0, np.inf])[["low", "value", "high"]], [[1, 2, 3], [1, np.nan, 1]]
+    )
+    assert points([3.0])[["of", "value"]].values.tolist() == [["a", 1], ["a", 1], ["b", 3]]
+
+
+def test_a_method_keeps_its_colour_whatever_it_is_drawn_with():
+    together = shades(["mine", "kalman", "learned", "last-seen"])
+    assert together == {name: shades([name])[name] for name in together}
+    assert len(set(shades(list("abcdefgh")).values())) == 8

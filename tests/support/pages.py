@@ -1,0 +1,48 @@
+"""The dashboard's pages, and ways to read them in a browser."""
+
+from playwright.sync_api import expect
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+]
+CHARTS = {
+    "overview": [],
+    "runs": [],
+    "run": ["curve-0"],
+    "compare": ["seeds", "sweep-0", "sweep-1", "curves"],
+    "tables": [],
+    "queue": [],
+    "datasets": ["coverage", "spectra"],
+    "sensors": ["distances", "responses", "accuracy"],
+    "action-orders": ["simulator", "errors", "order-AB", "order-BA", "budget"],
+    "fusion": ["beliefs", "errors"],
+    "probe": ["position", "velocity", "use"],
+    "permanence": ["trajectory", "horizon", "half_width", "switch_rate", "memory"],
+    "constraints": ["residuals", "energy_ratio_residual", "trajectory_error", "violation_rate"],
+    "intervention": ["slopes", "coupling", "interventional_mse"],
+}
+PAGES = list(CHARTS)
+
+
+def drawn(page):
+    expect(page.locator("h2")).to_be_visible()
+    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    assert not (errors := page.get_by_test_id("stException").all_inner_texts()), errors
+    return page
+
+
+def marks(page, chart, label=""):
+    return page.locator(f".st-key-{chart} .role-mark path[aria-label*='{label}']")
+
+
+def cells(page, key):
+    """A table is a canvas, with these inside it for screen readers."""
+    return page.locator(f".st-key-{key} td")
+
+
+def tick(page, row):
+    canvas = page.locator(".st-key-rows .dvn-scroller")
+    canvas.click(position={"x": 16, "y": 35 * (row + 1) + 17})
