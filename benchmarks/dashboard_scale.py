@@ -50,11 +50,12 @@ def runs_queries(
         for column in (schema.runs.c.experiment, schema.runs.c.owner, schema.tags.c.name):
             search.distinct(connection, column)
         if group:
-            grouping.page(connection, asked, 51, 0)
+            ids = [rows[0]["id"] for rows in grouping.page(connection, asked, 51, 0)]
         else:
-            read.oracles(connection, ids := search.ids(connection, asked, 51))
-            read.list_runs(connection, ids)
-        search.count(connection, asked, 1001)
+            read.list_runs(connection, ids := search.ids(connection, asked, 51))
+        read.oracles(connection, ids)
+        if len(ids) >= 50:
+            search.count(connection, asked, 1001)
 
     return ask
 

@@ -84,17 +84,9 @@ class Database:
         """
         plans = ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin")
         settings = [f"enable_{plan} = off" for plan in plans]
-        settings += [
-            "jit = off",
-            f"idle_in_transaction_session_timeout = {int(stall_seconds * 1000)}",
-        ]
-
-        def limit(driver: Any, record: object) -> None:
-            driver.execute("; ".join(f"SET {setting}" for setting in settings))
-            driver.commit()
-
+        settings.append(f"idle_in_transaction_session_timeout = {int(stall_seconds * 1000)}")
         if self.location.url:
-            event.listen(self.engine, "connect", limit)
+            _set_on_connect(self.engine, settings)
             self.engine.dispose()
 
     def close(self) -> None:
@@ -241,4 +233,14 @@ def _postgres_engine(location: Location) -> Engine:
     # Without these, a server that vanishes from the network is waited on for hours.
     defaults |= {"keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
     options = {key: value for key, value in defaults.items() if key not in location.url.query}
-    return create_engine(location.url, connect_args=options, pool_pre_ping=True)
+    engine = create_engine(location.url, connect_args=options, pool_pre_ping=True)
+    # Compiling one of our many-part queries takes far longer than running it.
+    _set_on_connect(engine, ["jit = off"])
+    return engine
+
+
+def _set_on_connect(engine: Engine, settings: list[str]) -> None:
+    @event.listens_for(engine, "connect")
+    def apply(driver: Any, record: object) -> None:
+        driver.execute("; ".join(f"SET {setting}" for setting in settings))
+        driver.commit()

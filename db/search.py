@@ -124,7 +124,7 @@ def ids(connection: Connection, search: Search, limit: int | None, offset: int =
 
 def count(connection: Connection, search: Search, most: int | None = None) -> int:
     """How many match, counting no further than `most`."""
-    found = matching(connection, search).limit(most).subquery()
+    found = matching(connection, search).order_by(runs.c.id.desc()).limit(most).subquery()
     return connection.execute(select(func.count()).select_from(found)).scalar_one()
 
 
@@ -234,7 +234,8 @@ def _test(connection: Connection, condition: Condition) -> ColumnElement[bool]:
 def _tag(test: str, value: Any) -> ColumnElement[bool]:
     if test not in ("=", "~"):
         raise InputError(f"A tag takes =, != or ~, but got {test}.")
-    texts = (tags.c.name, tags.c.name + "=" + tags.c.value)
+    paired = tags.c.name + "=" + tags.c.value
+    texts = [tags.c.name, *[paired] * (test == "~" or "=" in str(value))]
     return or_(*(t == str(value) if test == "=" else _contains(t, str(value)) for t in texts))
 
 
@@ -258,8 +259,9 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> ColumnEl
     if key == "status" and test == "=":
         if value not in STATES:
             raise InputError(unknown(key, value, STATES))
-        stored = ("running", "lost") if value == "lost" else (value,)
-        return and_(runs.c.status.in_(stored), queue.state(connection) == value)
+        if value not in ("running", "lost"):
+            return runs.c.status == value
+        return and_(runs.c.status.in_({"running", value}), queue.state(connection) == value)
     if key == "study" and test == "=":
         studies.check(connection, str(value))
     if key == "experiment" and test == "=":

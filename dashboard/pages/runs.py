@@ -153,7 +153,8 @@ def _bar(connection: Connection, asked: Search, number: int, size: int, grouped:
         address.link(f"Compare {len(picked)} selected", "compare", run=picked)
         st.button("Clear", on_click=address.clear_rows, type="tertiary")
     most = number * PAGE + _MOST_COUNTED
-    total = search.count(connection, asked, most + 1)
+    whole = size < PAGE and not (number or grouped)
+    total = size if whole else search.count(connection, asked, most + 1)
     words = f"More than {most:,} runs" if total > most else count(total, "run")
     if grouped:
         words += " match. Each row is a config: mean ± standard deviation over all its seeds"

@@ -62,6 +62,10 @@ def _change_tables() -> None:
     for name in ("status", "owner", "experiment"):
         op.create_index(f"ix_runs_{name}", "runs", [name, "id"])
     op.create_index("ix_runs_progress", "runs", ["study", "status", "archived"])
+    # Each covers every term of the lookups that it is for, or SQLite may prefer a vaguer index.
+    op.create_index("ix_runs_config", "runs", ["study", "config_hash", "status"])
+    op.drop_index("ix_runs_identity", "runs")
+    op.create_index("ix_runs_identity", "runs", ["config_hash", "seed", "study", "status"])
 
 
 def _change_views(postgres: bool) -> None:
@@ -71,7 +75,10 @@ def _change_views(postgres: bool) -> None:
         if postgres
         else "(julianday('now') - 2440587.5) * 86400.0"
     )
-    released = op.get_context().script.get_revision(down_revision).module._views(postgres)  # type: ignore[union-attr]
+    first: Any = op.get_context().script.get_revision(down_revision).module  # type: ignore[union-attr]
+    released = first._views(postgres)
+    if not postgres:
+        released["v_seed_summary"] = _sqlite_seed_summary(first.GROUP, first.FAILED)
 
     # No worker need be running to notice that a script has died, so the views judge its lease.
     def silent(run: str) -> str:
@@ -118,6 +125,27 @@ SELECT r.run_id, c.method, c.name,
        {extreme("min", "-inf")},
        {extreme("max", "inf")}
 FROM curves c JOIN runs r ON r.id = c.run""")
+
+
+def _sqlite_seed_summary(group: str, failed: str) -> str:
+    """As released, but without a window, through which no filter reached the runs' indexes."""
+    same = " AND ".join(f"y.{name} IS s.{name}" for name in re.findall(r"\w+", group))
+    # Sums of values moved into [0, 1] neither cancel nor overflow.
+    share = "((y.value - s.low) / (s.high - s.low))"
+    variance = f"(sum({share} * {share}) - sum({share}) * sum({share}) / s.n) / (s.n - 1)"
+    return f"""
+SELECT {group}, n AS n_seeds, {failed} AS n_failed, odd AS n_nonfinite,
+       CASE WHEN odd = 0 THEN mean END AS mean,
+       CASE WHEN odd > 0 OR n = 1 THEN NULL WHEN high = low THEN 0.0
+            ELSE (high - low) * (SELECT sqrt({variance}) FROM v_results y WHERE {same}) END AS std,
+       CASE WHEN below = 0 THEN low END AS min, CASE WHEN above = 0 THEN high END AS max, better
+FROM (
+    SELECT {group}, count(*) AS n, count(nonfinite) AS odd, min(better) AS better,
+           min(value) AS low, max(value) AS high,
+           CASE WHEN min(value) = max(value) THEN min(value) ELSE avg(value) END AS mean,
+           count(*) FILTER (WHERE nonfinite = '-inf') AS below,
+           count(*) FILTER (WHERE nonfinite = 'inf') AS above
+    FROM v_results GROUP BY {group}) s"""
 
 
 def _name(*parts: str) -> str:
