@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-quick lint constraints
+.PHONY: demo test test-quick lint reference constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/worldlab demo $(ARGS)
@@ -18,6 +18,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(VENV)/.installed-dev
+	$(BIN)/python -m tests.support.reference > docs/reference.md
 
 # Pins what is installed now. The local suffix (+cpu) goes, so any build of that torch will do.
 constraints: $(VENV)/.installed-dev

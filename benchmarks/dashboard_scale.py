@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, chdir, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +34,11 @@ from worldlab.db.summary import summarise, variants
 from .big_lab import fill
 
 
-def overview_queries(connection: Connection) -> None:
+def overview_queries(connection: Connection, claims: bool = True) -> None:
     overview.activity(connection), overview.progress(connection, 10), studies.names(connection)
     workers.live(connection), overview.failures(connection, 5)
     for name in overview.latest_of_each(connection):
-        for variant in variants(connection, name, latest=12)[-3:]:
+        for variant in variants(connection, name, latest=12)[-3:] * claims:
             summarise(connection, variant)
 
 
@@ -62,6 +63,7 @@ def runs_queries(
 
 QUERIES = {
     "Overview": overview_queries,
+    "Overview without judging claims": partial(overview_queries, claims=False),
     "Runs": runs_queries(),
     "Runs of one study": runs_queries("study = sweep-2"),
     "Runs by owner and tag": runs_queries("owner = owner-2 and tag = tag-3"),

@@ -24,11 +24,17 @@ class StudyFile(Config):
     """The keys of a study file."""
 
     name: str | None = None
+    """The study's name. Unset: the file's."""
     experiment: str
+    """A name from `worldlab experiments`."""
     preset: str | None = None
+    """The preset to start from."""
     seeds: tuple[int, ...] | None = None
+    """One run of each config for each. Unset: the preset's, else 0."""
     config: dict[str, Any] = Field(default_factory=dict)
+    """The experiment's settings."""
     sweep: dict[str, Any] = Field(default_factory=dict)
+    """A list of values for each of some settings; every combination is run."""
 
 
 @dataclass(frozen=True)

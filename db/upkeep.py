@@ -3,7 +3,8 @@
 import sqlite3
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, exists, inspect, select
@@ -13,6 +14,7 @@ from worldlab.core.errors import InputError, listing
 from . import blobs, migrate, schema
 from .copying import merge
 from .database import Database, connect_sqlite, is_postgres
+from .location import Location
 from .schema import runs
 
 
@@ -55,6 +57,22 @@ def upgrade(given: str | None) -> tuple[str, Path | None]:
             migrate.apply_revisions(database)
         return old.revision, file
     return migrate.HEAD, None
+
+
+@contextmanager
+def as_current(given: str) -> Iterator[Database]:
+    """A database opened to read. An old SQLite file is left as it is, and a copy is upgraded."""
+    with ExitStack() as stack:
+        try:
+            database = migrate.open_database(given)
+        except migrate.OldDatabaseError as old:
+            if not old.location.path:
+                raise
+            copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "copy.db")
+            backup(Database(old.location), copy)
+            migrate.apply_revisions(Database(Location(copy)))
+            database = migrate.open_database(copy)
+        yield stack.enter_context(closing(database))
 
 
 def check(connection: Connection) -> list[str]:

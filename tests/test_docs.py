@@ -9,9 +9,9 @@ from pathlib import Path
 
 import psycopg
 import pytest
-import typer
 
 import worldlab
+from tests.support import reference
 from tests.support.data import ask
 from tests.support.programs import PASSWORD, Postgres, program
 from tests.test_install import call
@@ -20,7 +20,6 @@ from worldlab.core.config import documented
 from worldlab.core.study import load_study
 from worldlab.db import console
 from worldlab.db.schema import VIEWS
-from worldlab.runners.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = {file: file.read_text() for file in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -31,17 +30,8 @@ def blocks(text, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.S)
 
 
-def commands(group, name="worldlab"):
-    for word, command in group.commands.items():
-        yield from (
-            commands(command, f"{name} {word}")
-            if hasattr(command, "commands")
-            else [(f"{name} {word}", command)]
-        )
-
-
-def test_the_sql_page_has_every_column_of_every_view_and_no_other(database):
-    page = PAGES[ROOT / "docs/sql.md"]
+def test_the_views_page_has_every_column_of_every_view_and_no_other(database):
+    page = PAGES[ROOT / "docs/views.md"]
     written = {}
     for view in VIEWS:
         section = page.split(f"## `{view}`\n")[1].split("\n## ")[0]
@@ -55,9 +45,28 @@ def test_the_sql_page_has_every_column_of_every_view_and_no_other(database):
         ), view
 
 
-def test_every_command_is_in_the_manual_and_every_command_in_it_exists():
-    known = dict(commands(typer.main.get_command(app)))
-    assert [name for name in known if name not in MANUAL] == []
+def test_the_reference_is_current_and_has_every_variable():
+    assert PAGES[ROOT / "docs/reference.md"] == reference.page(), "run `make reference`"
+    source = "".join(
+        f.read_text()
+        for part in ("core", "db", "dashboard", "runners")
+        for f in ROOT.glob(f"{part}/**/*.py")
+    )
+    assert set(re.findall(r'"(WORLDLAB_\w+)"', source)) == {
+        *reference.VARIABLES,
+        "WORLDLAB_DASHBOARD",
+    }
+
+
+def test_the_tracking_page_works_line_by_line(db, cli):
+    page = PAGES[ROOT / "docs/tracking.md"]
+    exec(blocks(page, "python")[0], {})
+    listed, table = (cli(*shlex.split(line)[1:]).out for line in blocks(page, "sh")[0].splitlines())
+    assert listed.count("succeeded") == 3 and "(n=3)" in table
+
+
+def test_every_command_in_the_manual_exists():
+    known = dict(reference.commands())
     for line in re.findall(
         r"^worldlab .*", "".join(blocks(MANUAL, "(?:sh|text)")).replace("\\\n", ""), re.M
     ):
@@ -79,8 +88,11 @@ def test_every_setting_is_explained_and_every_preset_loads(cli, name):
 def test_every_public_name_imports_and_every_link_leads_somewhere():
     assert all(getattr(worldlab, name) for name in dir(worldlab))
     for file, text in PAGES.items():
-        for link in re.findall(r"\]\(([^)#]+)", text):
+        for link, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)", text):
             assert (file.parent / link).exists(), link
+            headings = re.findall(r"^#+ (.*)", PAGES.get(file.parent / link, ""), re.M)
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in ["", *slugs], (link, anchor)
 
 
 @pytest.mark.slow

@@ -68,13 +68,12 @@ def merge(
 ) -> None:
     """Copy another database's runs, datasets and artifacts into this one."""
     from worldlab.core.text import count
-    from worldlab.db import copying
+    from worldlab.db import copying, upkeep
     from worldlab.db.migrate import open_database
 
     from . import output
 
-    theirs = open_database(source)
-    with output.err.status("Merging") as status:
+    with upkeep.as_current(source) as theirs, output.err.status("Merging") as status:
         merged = copying.merge(
             theirs,
             open_database(db, create=True),

@@ -1,15 +1,18 @@
 """A populated database of each released schema opens, whole, and can be written to."""
 
 import gzip
+import math
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 from sqlalchemy import MetaData, create_engine, insert, select, text
 
+import worldlab
 from tests.support.data import ask
-from worldlab.db import migrate
+from worldlab.db import migrate, read, scores, search
 
 RELEASED = sorted(Path(__file__).parent.glob("released/*.db.gz"))
 
@@ -61,6 +64,52 @@ def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixtu
     assert "succeeded" in cli("sql", "--named", "states").out
     cli("worker", "--until-empty")
     assert ask(db, "SELECT count(*) FROM v_runs WHERE status = 'queued'") == [(0,)]
+
+
+@pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
+def test_a_released_file_is_merged_untouched_and_its_runs_are_found_by_their_numbers(
+    cli, db, fixture
+):
+    Path("then.db").write_bytes(before := gzip.decompress(fixture.read_bytes()))
+    cli("db", "merge", "then.db")
+    assert Path("then.db").read_bytes() == before
+    with closing(migrate.open_database(db)) as database, database.read() as connection:
+        for run in read.list_runs(connection, search.ids(connection, search.Search(), None)):
+            expected = {
+                scores.of_result(
+                    *(row[k] for k in ("metric", "method", "split", "condition"))
+                ): row["value"]
+                for row in read.results(connection, run["id"])
+                if not row["axis"]
+            }
+            for row in read.view(connection, "v_curve_summary", run_id=run["run_id"]):
+                expected |= {
+                    scores.of_curve(k, row["name"], row["method"]): row[k] for k in scores.OF_CURVES
+                }
+            finite = [
+                {k: v for k, v in each.items() if v is not None and math.isfinite(v)}
+                for each in (run["summary"], expected)
+            ]
+            assert run["summary"].keys() == expected.keys() and finite[0] == finite[1]
+    assert len(worldlab.open().runs("trial", where="gap:cross-sensor > 0")) > 0
+
+
+def test_an_upgrade_leaves_the_labs_roles_able_to_work(cli, postgres, monkeypatch):
+    db = postgres.new_database()
+    with monkeypatch.context() as patched:
+        patched.setattr(migrate, "HEAD", "0001")
+        migrate.open_database(db, create=True).close()
+    with psycopg.connect(db, autocommit=True) as connection:
+        connection.execute("""CREATE ROLE "old %" LOGIN PASSWORD 'w';
+            GRANT ALL ON ALL TABLES IN SCHEMA public TO "old %";
+            GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO "old %" """)
+    cli("db", "upgrade", "--db", db)
+    theirs = "postgresql://old%20%25:w@" + db.partition("@")[2]
+    with worldlab.track("s", tags="t", db=theirs) as run:
+        run.result("x", 1)
+    assert ask(theirs, "SELECT name, status, value FROM v_tags NATURAL JOIN v_runs") == [
+        ("t", "succeeded", "")
+    ]
 
 
 def rounded(row):

@@ -34,7 +34,7 @@ def drawn(page):
     return page
 
 
-def marks(page, chart, label=""):
+def marks(page, chart, label=":"):
     return page.locator(f".st-key-{chart} .role-mark path[aria-label*='{label}']")
 
 

@@ -1,0 +1,78 @@
+"""Write docs/reference.md from the commands and configs themselves: `make reference`."""
+
+import typer
+
+from worldlab.core import registry
+from worldlab.core.config import documented
+from worldlab.core.datasets.cluster import Features
+from worldlab.core.datasets.description import DatasetFile, SensorFile
+from worldlab.core.flat import flatten, spell
+from worldlab.core.formats import to_markdown
+from worldlab.core.models.config import Model
+from worldlab.core.study import StudyFile
+from worldlab.runners.cli import app
+
+VARIABLES = {
+    "WORLDLAB_DB": "The database, unless --db is given",
+    "WORLDLAB_OWNER": "Whose runs these are, instead of the login name",
+    "WORLDLAB_SPOOL": "Where tracked scripts spool, instead of ~/.local/state/worldlab/spool",
+    "WORLDLAB_READER": "The PostgreSQL role that users' queries run as",
+    "WORLDLAB_READER_PASSWORD": "Its password",
+    "WORLDLAB_WRITER_PASSWORD": "The password that db writer sets",
+}
+
+
+def commands(group=None, name="worldlab"):
+    for word, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{name} {word}")
+        else:
+            yield f"{name} {word}", command
+
+
+def table(columns, rows):
+    """The first column is code, and backticks in the others stay."""
+    lines = to_markdown(columns, [[f"\0{index}", *row[1:]] for index, row in enumerate(rows)])
+    for index, row in reversed(list(enumerate(rows))):
+        lines = lines.replace(f"\0{index} ", "`{}` ".format(row[0].replace("|", "\\|")))
+    return lines.replace("\\`", "`").replace("\\_", "_")
+
+
+def command_section(name, command):
+    arguments = [each for each in command.params if not each.opts[0].startswith("-")]
+    usage = " ".join([name, *(each.metavar or each.name.upper() for each in arguments)])
+    rows = [[each.metavar, "", each.help] for each in arguments if each.help]
+    for each in command.params:
+        if each not in arguments and each.name != "db":
+            spelt = each.get_help_record(typer.Context(command))[0]
+            default = "" if each.default is None or each.is_flag else each.default
+            rows.append([spelt, str(default), each.help or ""])
+    options = f"\n{table(['Option', 'Default', 'Meaning'], rows)}" if rows else ""
+    return f"### `{usage}`\n\n{command.help}\n{options}"
+
+
+def settings(model, skip=()):
+    rows = [row for row in documented(model) if not row[0].startswith(skip)]
+    return table(["Key", "Default", "Meaning"], rows)
+
+
+def page():
+    parts = ["# Reference\n\nWritten by `make reference`; a test keeps it true.\n"]
+    parts += ["## Commands\n\nEvery command that uses a database takes `--db PATH_OR_URL`.\n"]
+    parts += [command_section(*each) for each in commands()]
+    parts += ["## Environment\n", table(["Variable", "Meaning"], list(VARIABLES.items()))]
+    parts += ["## Study files\n", settings(StudyFile), "## Dataset files\n", settings(DatasetFile)]
+    parts += ["### A sensor's table of keys\n", settings(SensorFile)]
+    features = [[key, spell(value)] for key, value in flatten(Features().model_dump()).items()]
+    parts += ["### Cluster Haptic's features\n", table(["Key for --set", "Default"], features)]
+    parts += ["## Experiments\n", "### `model`, in any of them\n", settings(Model)]
+    for name in (name for name in registry.names() if "toy" not in name):
+        experiment = registry.load(name)
+        presets = ", ".join(f"`{each}`" for each in experiment.presets) or "none"
+        parts += [f"### `{name}`\n\n{experiment.question} Presets: {presets}.\n"]
+        parts += [settings(experiment.config, ("model.", "executor."))]
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    print(page(), end="")
