@@ -101,12 +101,21 @@ def load(page: Any, url: str, address: str) -> float:
     return time.perf_counter() - start
 
 
-def work(db: str, study: str) -> float:
+def work(db: str, study: str) -> str:
+    """Twenty runs, and meanwhile the slowest of many writes like a worker's."""
     start, seeds = time.perf_counter(), ",".join(map(str, range(20)))
     command = ["run", "intervention", "--set=units=100", f"--seeds={seeds}", f"--study={study}"]
-    done = subprocess.run([*WORLDLAB, *command, f"--db={db}"], capture_output=True, check=True)
-    assert b"Waiting" not in done.stderr
-    return time.perf_counter() - start
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    database, slowest = open_database(db, create=True), 0.0
+    with subprocess.Popen([*WORLDLAB, *command, f"--db={db}"], **quiet) as worker:
+        while worker.poll() is None:
+            began = time.perf_counter()
+            with database.write() as connection:
+                workers.check_in(connection, "probe", 1, "cpu", 60)
+            slowest = max(slowest, time.perf_counter() - began)
+            time.sleep(0.1)
+    assert worker.returncode == 0
+    return f"20 runs take {time.perf_counter() - start:.1f} s, the slowest write {slowest:.2f} s"
 
 
 def pages(db: str) -> None:
@@ -128,7 +137,7 @@ def pages(db: str) -> None:
         watched = work(db, "watched")
         status = Path(f"/proc/{server.process.pid}/status").read_text()
         peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000
-        print(f"  20 runs take {alone:.1f} s alone and {watched:.1f} s beside ten browsers")
+        print(f"  alone, {alone}; beside ten browsers, {watched}")
         print(f"  the server peaked at {peak:.0f} MB", flush=True)
 
 

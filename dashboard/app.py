@@ -10,7 +10,7 @@ from worldlab.core.errors import InputError
 from worldlab.db.migrate import NoDatabaseError
 from worldlab.db.overview import activity
 
-from . import access, address, widgets
+from . import access, address, study, widgets
 from .pages import (
     action_orders,
     compare,
@@ -40,8 +40,8 @@ def show() -> None:
     st.set_page_config(page_title="worldlab", layout="wide", initial_sidebar_state=200)
     st.html(_STYLE)
     lab = [
-        _page("Overview", "overview", overview.show),
-        _page("Runs", "runs", runs.show),
+        _page("Overview", "overview", overview.show, activity),
+        _page("Runs", "runs", runs.show, runs.pulse),
         _page("Run", "run", run.show, run.pulse),
         _page("Compare", "compare", compare.show, compare.pulse),
         _page("Tables", "tables", tables.show, pulse=None),
@@ -84,7 +84,7 @@ def _page(
     title: str,
     path: str,
     body: Callable[[Connection], None],
-    pulse: Pulse | None = activity,
+    pulse: Pulse | None = study.pulse,
     top: Callable[[], None] = lambda: None,
 ) -> Any:
     """It is drawn again whenever `pulse` differs. `top` is a part that needs no database."""

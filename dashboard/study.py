@@ -12,7 +12,7 @@ from worldlab.core.config import C, validate
 from worldlab.core.formats import escape_markdown, mean_and_spread
 from worldlab.core.models.config import Model
 from worldlab.core.text import count
-from worldlab.db import labels, read
+from worldlab.db import labels, overview, read, studies
 from worldlab.db.summary import Summary, Variant, summarise, variants
 
 from . import address, widgets
@@ -27,17 +27,23 @@ _VERDICT_COLOURS = {"holds": "blue", "fails": "orange", "lacks evidence": "gray"
 _LATEST_RUNS = 1000
 
 
+def pulse(connection: Connection) -> object:
+    """How the study in the address stands, so that the rest of the lab causes no redrawing."""
+    if (name := st.query_params.get("study")) is None:
+        return overview.activity(connection)
+    return overview.progress(connection, 1, name), len(studies.names(connection))
+
+
 def pick(connection: Connection, experiment: str) -> Summary | None:
     """The chosen config of the chosen study; None, with the reason shown, if it has no results."""
-    studies = read.distinct(connection, "study", experiment=experiment, archived=False)
-    if not studies:
+    if not (names := read.studies_of(connection, experiment)):
         widgets.nothing_yet(
             f"No {experiment} run is stored.", f"worldlab run {experiment} --preset quick"
         )
         return None
     left, right = st.columns([1, 2])
     with left:
-        study = address.choose("Study", "study", studies)
+        study = address.choose("Study", "study", names)
     found = variants(
         connection, study, latest=_LATEST_RUNS, including=st.query_params.get("config")
     )

@@ -15,7 +15,6 @@ from worldlab.core.flat import flatten
 
 from . import read, schema, search
 from .database import fetch
-from .queue import among
 from .schema import curve_points, runs
 from .search import Condition, Search
 
@@ -27,6 +26,7 @@ _OF_RESULTS: dict[str, Any] = {
     **{"level": Double, "unit": Text, "value": Double, "nonfinite": Text, "n": Integer},
     **{"population": Text, "denominator": Text, "oracle": Boolean, "better": Text},
 }
+_RUNS_AT_ONCE = 500
 _DTYPES = {str: "str", int: "Int64", bool: "boolean"}
 
 
@@ -36,29 +36,32 @@ def of_runs(connection: Connection, ids: Sequence[int], *, prefixed: bool = Fals
     A setting or score takes its prefix if `prefixed`, or where its bare name is another column's.
     """
     view = table("v_runs", *map(column, _OF_RUNS))
-    query = select(*runs.c["id", "config", "summary"], view).where(among(ids))
-    rows = fetch(connection, query.join_from(runs, view, view.c.run_id == runs.c.run_id))
-    by_id = {row[0]: row for row in rows}
-    _, configs, summaries, *own = _transposed([by_id[run] for run in ids], 3 + len(_OF_RUNS))
+    query = select(*runs.c["id", "config", "summary"], view)
+    query = query.join_from(runs, view, view.c.run_id == runs.c.run_id)
+    own: list[list[Any]] = [[] for _ in _OF_RUNS]
+    by_setting, by_score = _Columns(), _Columns()
+    # A few hundred at a time, so that what is made on the way stays in the processor's cache.
+    for start in range(0, len(ids), _RUNS_AT_ONCE):
+        some = ids[start : start + _RUNS_AT_ONCE]
+        by_id = {row[0]: row for row in fetch(connection, query.where(runs.c.id.in_(some)))}
+        _, configs, summaries, *rest = _transposed(map(by_id.__getitem__, some), 3 + len(own))
+        for whole, part in zip(own, rest, strict=True):
+            whole += part
+        settings, scores = (from_json(f"[{','.join(texts)}]") for texts in (configs, summaries))
+        nested = any(config.find("{", 1) > 0 for config in configs)
+        by_setting.add(list(map(flatten, settings)) if nested else settings)
+        by_score.add(scores)
     columns = {name: _array(values, name) for name, values in zip(_OF_RUNS, own, strict=True)}
     tags = read.tags(connection, ids)
-    columns["tags"] = _objects([tags.get(run, {}) for run in ids])
-
-    # Parsed as one text, which is several times as quick as a call for each.
-    settings, scores = (from_json(f"[{','.join(texts)}]") for texts in (configs, summaries))
-    if any(config.find("{", 1) > 0 for config in configs):
-        settings = [flatten(each) for each in settings]
-    by_setting, by_score = _by_key(settings), _by_key(scores)
-    taken = {*columns, *(by_setting.keys() & by_score.keys())}
+    columns["tags"] = _objects([tags.get(run) or {} for run in ids])
+    taken = {*columns, *(by_setting.parts.keys() & by_score.parts.keys())}
 
     def heading(prefix: str, name: str) -> str:
         clash = name in taken or name.startswith((search.SETTING, search.SCORE))
         return prefix + name if prefixed or clash else name
 
-    for name, values in by_setting.items():
-        columns[heading(search.SETTING, name)] = _array(values)
-    for name, values in by_score.items():
-        columns[heading(search.SCORE, name)] = np.fromiter(values, float, len(values))
+    for prefix, found in ((search.SETTING, by_setting), (search.SCORE, by_score)):
+        columns |= {heading(prefix, name): found.column(name) for name in sorted(found.parts)}
     return pd.DataFrame(columns, copy=False)
 
 
@@ -133,11 +136,34 @@ def _transposed(rows: Iterable[Iterable[Any]], width: int) -> list[Sequence[Any]
     return [flat[start::width] for start in range(width)]
 
 
-def _by_key(records: list[dict[str, Any]]) -> dict[str, Sequence[Any]]:
-    keys = list(records[0]) if records else []
-    if all(list(record) == keys for record in records):
-        return dict(zip(keys, _transposed(map(dict.values, records), len(keys)), strict=True))
-    return {key: [record.get(key) for record in records] for key in sorted(set().union(*records))}
+class _Columns:
+    """Records gathered into columns. A part that is all floats is packed at once."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, list[tuple[int, Any]]] = {}
+        self._size = 0
+
+    def add(self, records: list[dict[str, Any]]) -> None:
+        keys = list(records[0])
+        if all(list(record) == keys for record in records):
+            parts = _transposed(map(dict.values, records), len(keys))
+        else:
+            keys = list(set().union(*records))
+            parts = [[record.get(key) for record in records] for key in keys]
+        for key, part in zip(keys, parts, strict=True):
+            packed = (
+                np.fromiter(part, float, len(part)) if set(map(type, part)) == {float} else part
+            )
+            self.parts.setdefault(key, []).append((self._size, packed))
+        self._size += len(records)
+
+    def column(self, key: str) -> Any:
+        floats = all(isinstance(part, np.ndarray) for _, part in self.parts[key])
+        whole: Any = np.full(self._size, np.nan) if floats else [None] * self._size
+        for start, part in self.parts[key]:
+            plain = part.tolist() if isinstance(part, np.ndarray) and not floats else part
+            whole[start : start + len(part)] = plain
+        return whole if floats else _array(whole)
 
 
 def _array(values: Sequence[Any], name: str = "") -> Any:

@@ -12,12 +12,13 @@ from .schema import LIVE, UNSUCCESSFUL, runs, studies
 _MOST_COUNTED = 1000
 
 
-def progress(connection: Connection, limit: int) -> list[Row]:
+def progress(connection: Connection, limit: int, only: str | None = None) -> list[Row]:
     """The studies with the latest runs, and how many of their unarchived runs are in each state."""
     query = select(
         *studies.c["name", "owner", "n_runs"], *runs.c["experiment", "dataset", "synthetic"]
     )
     query = query.join_from(studies, runs, runs.c.id == studies.c.last_run)
+    query = query if only is None else query.where(studies.c.name == only.replace("\0", ""))
     found = read.rows(connection, query.order_by(studies.c.last_run.desc()).limit(limit))
     counts: dict[str, Counter[str]] = {row["name"]: Counter() for row in found}
     place = runs.c["study", "status", "archived"]

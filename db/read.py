@@ -37,10 +37,12 @@ def view(connection: Connection, name: str, **match: Any) -> list[Row]:
     return rows(connection, select(literal_column("*")).select_from(table(name)).where(*equal))
 
 
-def distinct(connection: Connection, name: str, **match: Any) -> list[str]:
-    """The values that a column of the runs takes, the most recently used first."""
-    query = select(runs.c[name]).filter_by(**match).group_by(runs.c[name])
-    return list(connection.scalars(query.order_by(func.max(runs.c.id).desc())))
+def studies_of(connection: Connection, experiment: str) -> list[str]:
+    """The studies with unarchived runs of an experiment, the most recently used first."""
+    query = select(runs.c.study).filter_by(experiment=experiment, archived=False)
+    return list(
+        connection.scalars(query.group_by(runs.c.study).order_by(func.max(runs.c.id).desc()))
+    )
 
 
 def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:

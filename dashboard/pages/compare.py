@@ -12,9 +12,9 @@ from worldlab.core.analysis.table import Layout, tabulate
 from worldlab.core.flat import spell
 from worldlab.core.formats import escape_markdown, rounded
 from worldlab.core.text import count
-from worldlab.db import labels, overview, read, search, studies
+from worldlab.db import labels, read, search, studies
 
-from .. import address, learning, widgets
+from .. import address, learning, study, widgets
 from ..charts.compare import paired, sweep
 from ..charts.seeds import seed_marks
 from ..comparison import MOST_CONFIGS, Measure, Side, Subjects, measured, spelt
@@ -23,10 +23,10 @@ _MOST_RUNS, _MOST_ROWS, _MOST_SETTINGS = 200, 40, 6
 
 
 def pulse(connection: Connection) -> object:
-    """The picked runs' writes; for a study, the lab's activity."""
+    """The picked runs' writes; for a study, how it stands."""
     picked = st.query_params.get_all("run")[:_MOST_RUNS]
     if not picked:
-        return overview.activity(connection)
+        return study.pulse(connection)
     return list(map(learning.version, read.list_runs(connection, read.ids_of(connection, picked))))
 
 
@@ -67,10 +67,10 @@ def _subjects(connection: Connection) -> Subjects | None:
     else:
         left, right = st.columns([1, 2], vertical_alignment="bottom")
         with left:
-            study = address.choose("Study", "study", names)
+            name = address.choose("Study", "study", names)
         with right:
-            address.link("Or tick runs on the Runs page", "runs", study=study)
-        ids = search.ids(connection, search.Search(search.equal(study=study)), _MOST_RUNS + 1)
+            address.link("Or tick runs on the Runs page", "runs", study=name)
+        ids = search.ids(connection, search.Search(search.equal(study=name)), _MOST_RUNS + 1)
         runs = read.list_runs(connection, ids[:_MOST_RUNS][::-1])
         subjects = Subjects(connection, runs, whole=True)
         if len(ids) > _MOST_RUNS:

@@ -1,5 +1,6 @@
 """Search the runs, and pick some to compare."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -12,16 +13,23 @@ from worldlab.db import grouping, labels, read, schema, scores, search, studies
 from worldlab.db.read import Row
 from worldlab.db.search import SCORE, SETTING, Search
 
-from .. import address, listing, widgets
+from .. import address, listing, study, widgets
 
 PAGE = 50
 
 _MOST_COUNTED = 1000
+_LIVE_SECONDS = 30
 _USUAL_COLUMNS = 3
 _FILTER = (
     "Any setting, score or column, with <, <=, >, >=, =, != or ~ (contains), joined by 'and'. "
     "A curve gives last(NAME), min(NAME) and max(NAME)."
 )
+
+
+def pulse(connection: Connection) -> object:
+    """Runs beginning and ending; and every so often while any is running, for its scores."""
+    running = search.ids(connection, Search(search.equal(status="running")), 1)
+    return study.pulse(connection), running and time.time() // _LIVE_SECONDS
 
 
 def show(connection: Connection) -> None:
