@@ -46,3 +46,11 @@ def load(name: str) -> Experiment[Any]:
     if not isinstance(experiment, Experiment) or experiment.name != name:
         raise InputError(f"Expected {entry.value} to be a worldlab.Experiment named {name!r}.")
     return experiment
+
+
+def meanings(name: str) -> dict[str, str]:
+    """What each of an experiment's metrics is, in its own order; none if it cannot be loaded."""
+    try:
+        return {metric.name: metric.meaning for metric in load(name).metrics}
+    except InputError:
+        return {}

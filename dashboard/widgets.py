@@ -22,7 +22,7 @@ SYNTHETIC = " :violet-badge[Synthetic data]"
 
 _FORMATS = {"csv": ("CSV", "csv"), "markdown": ("Markdown", "md"), "latex": ("LaTeX", "tex")}
 _ICON = ":material/download:"
-_MOST_NOTED = 600
+_MOST_NOTED = 1500
 
 
 @contextmanager
@@ -89,10 +89,15 @@ def grid(shown: Grid, name: str) -> None:
     """A table over seeds, with its notes and its downloads."""
     columns, rows = render.wide(shown)
     cells(columns, [[c + " ★" * isinstance(c, Bold) for c in row] for row in rows], name)
-    notes = (
-        note if len(note) < _MOST_NOTED else f"{note[:_MOST_NOTED]}..." for note in shown.notes[:20]
-    )
-    st.caption("  \n".join(map(escape_markdown, notes)))
+    notes = [
+        escape_markdown(note[:_MOST_NOTED] + "..." * (len(note) > _MOST_NOTED))
+        for note in shown.notes
+    ]
+    brief = [note for note in notes if len(note) < 200][:5]
+    st.caption("  \n".join(brief))
+    if rest := [note for note in notes if note not in brief]:
+        with st.expander(f"More notes on how these differ: {len(rest):,}"):
+            st.caption("\n\n".join(rest[:30]))
     with st.container(horizontal=True):
         downloads(partial(render.write, shown), name)
 

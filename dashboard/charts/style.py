@@ -11,6 +11,8 @@ import altair as alt
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#8877EE")
 GREY = "#8C8C8C"
 
+_REFERENCES = ("prior", "population", "query-only")
+
 # The built-in methods, by their place in the palette. Those that meet in a chart differ.
 _FIXED = {
     name: place
@@ -49,7 +51,11 @@ def colours(
     methods: Mapping[str, str] | None = None,
 ) -> alt.Color:
     """Those in `grey` are oracles or references. `methods` gives the method behind a label."""
-    behind = {name: (methods or {}).get(name, name) for name in names if name not in grey}
+    behind = {
+        name: (methods or {}).get(name, name)
+        for name in names
+        if name not in (*grey, *_REFERENCES) and not name.endswith("-control")
+    }
     found = shades(list(behind.values()))
     palette = [found[behind[name]] if name in behind else GREY for name in names]
     key = (

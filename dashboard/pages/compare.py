@@ -6,6 +6,7 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from worldlab.core import registry
 from worldlab.core.analysis import compare as comparing
 from worldlab.core.analysis import fairness, render
 from worldlab.core.analysis.table import Layout, tabulate
@@ -103,7 +104,8 @@ def _results(subjects: Subjects, measures: list[Measure]) -> None:
         for side in sides.values()
         for row in side.group.results
     ]
-    axis = _axis(measure, {row["denominator"] for row in rows})
+    meaning = registry.meanings(a.group.keys["experiment"]).get(str(measure[0]), "")
+    axis = _axis(measure, meaning, {row["denominator"] for row in rows})
     source = ", ".join(
         sorted(
             {labels.dataset(g.keys | {"synthetic": g.synthetic}) for g in subjects.groups} - {""}
@@ -118,9 +120,9 @@ def _results(subjects: Subjects, measures: list[Measure]) -> None:
     _sweep(subjects, pd.DataFrame(rows), method, axis, source)
 
 
-def _axis(measure: Measure, denominators: set[str]) -> str:
+def _axis(measure: Measure, meaning: str, denominators: set[str]) -> str:
     named = " or ".join(sorted(denominators - {""}))
-    return spelt(measure) + f"\n÷ {named}" * bool(named)
+    return spelt(measure) + f": {meaning}" * bool(meaning) + f"\n÷ {named}" * bool(named)
 
 
 def _fairness(a: Side, b: Side, alike: list[Side]) -> None:

@@ -110,7 +110,7 @@ def _errors(connection: Connection, variant: Variant) -> None:
         methods,
         axis,
         study.title(variant),
-        grey=["prior", *study.oracles(frame)],
+        grey=study.oracles(frame),
         reference=(1, "query-only"),
         log=True,
     )

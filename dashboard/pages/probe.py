@@ -36,7 +36,6 @@ def show(connection: Connection) -> None:
                 methods,
                 f"R² of {quantity}: 1 − squared error ÷ variance",
                 source,
-                grey=controls,
                 reference=(1, "perfect"),
             )
             widgets.chart(drawn, quantity, frame["value"])

@@ -81,8 +81,8 @@ def _about(run: Row) -> None:
     elif run["status"] != "succeeded":
         command = f"worldlab retry {run['run_id'][:8]}" * (run["status"] in UNSUCCESSFUL)
     if command:
-        changed = " Its code had changes that were not committed." * bool(run["git_dirty"])
-        st.caption(f"To run it again:{changed}")
+        changed = ", though its code had changes that were not committed" * bool(run["git_dirty"])
+        st.caption(f"To run it again{changed}:")
         st.code(command, language=None)
 
 
@@ -108,6 +108,7 @@ def _results(connection: Connection, run: Row) -> None:
         widgets.table(
             results,
             ["method", "metric", "split", "condition", "value", "n", "denominator", "population"],
+            column_config={"denominator": {"width": 290}},
         )
     if budgets := read.budgets(connection, run["id"]):
         widgets.section(

@@ -8,6 +8,7 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
+from worldlab.core import registry
 from worldlab.core.text import count
 from worldlab.db import grouping, labels, read, schema, scores, search, studies
 from worldlab.db.read import Row
@@ -126,10 +127,14 @@ def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
         and key != f"{SETTING}seed"
         and len({repr(line.get(key)) for line in lines}) > 1
     ]
-    plain_first = sorted(
-        (k for k in known if k.startswith(SCORE)),
-        key=lambda k: ("max(" in k, k.count(":"), "(" in k),
-    )
+    order = list(registry.meanings(lines[0]["experiment"])) if lines else []
+
+    def rank(key: str) -> tuple[object, ...]:
+        metric = key.removeprefix(SCORE).partition(":")[0]
+        place = order.index(metric) if metric in order else len(order)
+        return "max(" in key, key.count(":") > 1, place, "(" in key
+
+    plain_first = sorted((key for key in known if key.startswith(SCORE)), key=rank)
     return differing[:_USUAL_COLUMNS] + plain_first[:_USUAL_COLUMNS]
 
 

@@ -41,6 +41,11 @@ def show(connection: Connection) -> None:
         return
     variant = summary.variant
     study.figures(summary, _FIGURES)
+    for row in summary.headlines:
+        if row["metric"].endswith("_left_out") and row["mean"]:
+            st.warning(
+                f"{row['metric'].split('_')[0].capitalize()} left out, for lack of recordings: {row['mean']:.0f}."
+            )
     for name in study.with_own(variant, []):
         st.caption(escape_markdown(f"With your compiler, {name}:"))
         study.figures(
