@@ -8,6 +8,8 @@ from sqlalchemy import Connection
 from worldlab.core.analysis.selection import MEASURE, Group, Row, describe, repeat, varying
 from worldlab.db import labels, read, selection
 
+from .charts.style import is_reference
+
 MOST_CONFIGS = 100
 
 Measure = tuple[object, ...]
@@ -20,6 +22,11 @@ class Side:
     name: str
     key: str
     group: Group
+
+    @property
+    def method(self) -> str:
+        """Its name alone."""
+        return self.group.results[0]["method"]
 
     @property
     def members(self) -> list[tuple[Group, Row]]:
@@ -80,7 +87,7 @@ class Subjects:
         return sorted(ranks, key=lambda measure: (-len(holders[measure]), ranks[measure]))
 
     def sides(self, measure: Measure, groups: Sequence[Group] | None = None) -> list[Side]:
-        """Oracles come last."""
+        """Oracles and references come last."""
         found = []
         for group in self.groups if groups is None else groups:
             by_method: dict[str, list[Row]] = {}
@@ -95,7 +102,9 @@ class Subjects:
                     replace(group, results=rows),
                 )
                 found.append(side)
-        return sorted(found, key=lambda side: side.group.results[0]["oracle"])
+        return sorted(
+            found, key=lambda side: (side.group.results[0]["oracle"], is_reference(side.method))
+        )
 
     def runs(self) -> tuple[list[read.Row], dict[str, str]]:
         """Those whose curves to draw, and the series that each belongs to, by its id."""

@@ -6,12 +6,10 @@ from collections.abc import Mapping, Sequence
 
 import altair as alt
 
-# Six of Okabe and Ito's colours, which colour-blind readers can tell apart, then an olive and a
-# violet. None is too dark for a dark page, or too pale for a white one.
-PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#999933", "#8877EE")
+# Six of Okabe and Ito's colours, which colour-blind readers can tell apart, and a violet.
+# None is too dark for a dark page, or too pale for a white one.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8877EE")
 GREY = "#8C8C8C"
-
-_REFERENCES = ("prior", "population", "query-only")
 
 # The built-in methods, by their place in the palette. Those that meet in a chart differ.
 _FIXED = {
@@ -29,13 +27,18 @@ _FIXED = {
 }
 
 
+def is_reference(method: str) -> bool:
+    """Whether it is only there to measure the others against."""
+    return method in ("prior", "population", "query-only") or method.endswith("-control")
+
+
 def shades(names: Sequence[str]) -> dict[str, str]:
     """A name always has the same colour, unless another in the same chart has that one too."""
     places = {name: _FIXED[name] for name in names if name in _FIXED}
     wanted = {name: zlib.crc32(name.encode()) for name in sorted(set(names) - set(places))}
     for name, start in wanted.items():
-        # The last three are tried first, since no built-in method has them.
-        order = [5 + (start + step) % 3 for step in range(3)] + [(start + s) % 5 for s in range(5)]
+        # The last three are tried first, since built-in methods hardly use them.
+        order = [4 + (start + step) % 3 for step in range(3)] + [(start + s) % 4 for s in range(4)]
         taken = list(places.values())
         places[name] = min(order, key=taken.count)
     return {name: PALETTE[place] for name, place in places.items()}
@@ -51,11 +54,8 @@ def colours(
     methods: Mapping[str, str] | None = None,
 ) -> alt.Color:
     """Those in `grey` are oracles or references. `methods` gives the method behind a label."""
-    behind = {
-        name: (methods or {}).get(name, name)
-        for name in names
-        if name not in (*grey, *_REFERENCES) and not name.endswith("-control")
-    }
+    coloured = [name for name in names if name not in grey and not is_reference(name)]
+    behind = {name: (methods or {}).get(name, name) for name in coloured}
     found = shades(list(behind.values()))
     palette = [found[behind[name]] if name in behind else GREY for name in names]
     key = (

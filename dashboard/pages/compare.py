@@ -89,8 +89,7 @@ def _results(subjects: Subjects, measures: list[Measure]) -> None:
     sides = {side.key: side for side in subjects.sides(measure)}
     with columns[1]:
         a = sides[address.choose("A", "a", list(sides), lambda key: sides[key].name)]
-    method = a.group.results[0]["method"]
-    alike = [side for side in sides.values() if side.group.results[0]["method"] == method]
+    alike = [side for side in sides.values() if side.method == a.method]
     b = None
     if others := [key for key in dict.fromkeys([*(s.key for s in alike), *sides]) if key != a.key]:
         with columns[2]:
@@ -117,7 +116,7 @@ def _results(subjects: Subjects, measures: list[Measure]) -> None:
         widgets.grid(grid, "comparison")
     if b:
         _units(subjects, measure, a, b, axis, source)
-    _sweep(subjects, pd.DataFrame(rows), method, axis, source)
+    _sweep(subjects, pd.DataFrame(rows), a.method, axis, source)
 
 
 def _axis(measure: Measure, meaning: str, denominators: set[str]) -> str:
@@ -149,7 +148,9 @@ def _fairness(a: Side, b: Side, alike: list[Side]) -> None:
         )
         p = "" if row.p is None else f", p = {rounded(row.p, 2)}"
         size = rounded(row.difference) if math.isfinite(row.difference) else "not finite"
-        st.markdown(f"**A − B** = {escape_markdown(f'{size} {interval}{p}, n = {row.n}')}")
+        st.markdown(
+            f"**A − B** = {escape_markdown(f'{size} {interval}'.strip() + f'{p}, n = {row.n}')}"
+        )
     st.caption(escape_markdown(" ".join(found.notes)))
 
 

@@ -43,9 +43,8 @@ def show(connection: Connection) -> None:
     study.figures(summary, _FIGURES)
     for row in summary.headlines:
         if row["metric"].endswith("_left_out") and row["mean"]:
-            st.warning(
-                f"{row['metric'].split('_')[0].capitalize()} left out, for lack of recordings: {row['mean']:.0f}."
-            )
+            what = row["metric"].partition("_")[0].capitalize()
+            st.warning(f"{what} left out, for lack of recordings: {row['mean']:.0f}.")
     for name in study.with_own(variant, []):
         st.caption(escape_markdown(f"With your compiler, {name}:"))
         study.figures(

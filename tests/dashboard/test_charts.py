@@ -28,4 +28,4 @@ def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
 def test_a_method_keeps_its_colour_whatever_it_is_drawn_with():
     together = shades(["mine", "kalman", "learned", "last-seen"])
     assert together == {name: shades([name])[name] for name in together}
-    assert len(set(shades(list("abcdefgh")).values())) == 8
+    assert len(set(shades(list("abcdefg")).values())) == 7
