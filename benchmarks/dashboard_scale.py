@@ -25,10 +25,10 @@ from tests.support import everything
 from tests.support.pages import CHARTS, PAGES, QUIET, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
 from worldlab.dashboard.server.launch import serve
-from worldlab.db import grouping, overview, read, schema, search, studies, workers
+from worldlab.db import conditions, grouping, overview, read, schema, search, studies, workers
+from worldlab.db.conditions import Search
 from worldlab.db.location import locate
 from worldlab.db.migrate import open_database
-from worldlab.db.search import Search
 from worldlab.db.summary import summarise, variants
 
 from .big_lab import fill
@@ -46,7 +46,7 @@ def runs_queries(
     where: str = "", sort: str = "", text: str = "", group: bool = False
 ) -> Callable[[Connection], None]:
     def ask(connection: Connection) -> None:
-        asked = Search(search.parse(where), sort.split(), text)
+        asked = Search(conditions.parse(where), sort.split(), text)
         overview.activity(connection), studies.names(connection)
         for column in (schema.runs.c.experiment, schema.runs.c.owner, schema.tags.c.name):
             search.distinct(connection, column)

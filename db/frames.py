@@ -14,9 +14,9 @@ from worldlab.core.errors import InputError, unknown
 from worldlab.core.flat import flatten
 
 from . import read, schema, search
+from .conditions import Condition, Search
 from .database import fetch
 from .schema import curve_points, runs
-from .search import Condition, Search
 
 _OF_RUNS = (*search.COLUMNS[:9], "superseded", *search.COLUMNS[9:])
 _OF_RESULTS: dict[str, Any] = {

@@ -7,10 +7,10 @@ from sqlalchemy import Boolean, Connection, Select, Subquery, case, column, func
 from worldlab.core.errors import InputError
 
 from . import read, search
+from .conditions import Search
 from .database import fetch
 from .read import Row
 from .schema import runs, scores
-from .search import Search
 
 Place = tuple[Any, ...]
 

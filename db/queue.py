@@ -224,6 +224,7 @@ def recover(connection: Connection, lease_seconds: float) -> None:
         # No worker could renew while the server was down, so each gets a lease to come back.
         started = func.extract("epoch", func.pg_postmaster_start_time())
         expired &= started + lease_seconds < now(connection)
+    # A script's lease is judged by whoever reads it: see `silent`.
     lose(connection, expired & ~runs.c.tracked, "Its worker stopped renewing the lease.")
 
     # Led by the few runs that ended badly, and not by the many that may be queued.

@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -30,6 +30,7 @@ from worldlab.core.flat import spell
 from worldlab.core.text import check_text
 
 from . import queue, studies
+from .conditions import Condition, Search
 from .schema import STATES, params, runs, scores, tags
 
 COLUMNS = (
@@ -45,61 +46,7 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_CONDITION = re.compile(rf"\s*((?:{_QUOTED}|[^<>=!~])+?)\s*(<=|>=|!=|==?|<|>|~)\s*(.*?)\s*", re.S)
-_MAX_TEXT, _MAX_CONDITIONS = 5000, 50
-
-
-@dataclass(frozen=True)
-class Condition:
-    """`test` is <, <=, >, >=, ~ (contains), != or =. With = any of several values will do."""
-
-    key: str
-    test: str
-    values: Sequence[Any]
-
-
-@dataclass(frozen=True)
-class Search:
-    """A sort key that starts with - is descending. Ties, and no keys, give the latest first."""
-
-    where: Sequence[Condition] = ()
-    sort: Sequence[str] = ()
-    text: str = ""
-
-
-def parse(where: str | Iterable[str] | Mapping[str, Any] | None) -> list[Condition]:
-    """Conditions such as 'lr < 1e-3 and optimiser = adam', or a mapping of keys to equal."""
-    if isinstance(where, Mapping):
-        return equal(**where)
-    found = []
-    for text in [where] if isinstance(where, str) else where or ():
-        if len(text) > _MAX_TEXT:
-            raise InputError(f"A filter is at most {_MAX_TEXT:,} characters long.")
-        joints = [m for m in re.finditer(rf"{_QUOTED}|\s(and|or)\s", text, re.I) if m[1]]
-        if any(joint[1].lower() == "or" for joint in joints):
-            raise InputError(
-                f"Filters are joined by 'and' alone, but got {text!r}; quote any text."
-            )
-        ends = [0, *(end for joint in joints for end in joint.span()), len(text)]
-        for start, end in zip(ends[::2], ends[1::2], strict=True) if text.strip() else ():
-            if not (match := _CONDITION.fullmatch(text[start:end])) or match[3][:1] in "<>=":
-                raise InputError(f"Expected a filter such as 'lr < 0.01', but got {text!r}.")
-            key, test, value = match.groups()
-            quoted = len(value) > 1 and value[0] == value[-1] in "\"'"
-            found.append(
-                Condition(key, test.replace("==", "="), [value[1:-1] if quoted else value])
-            )
-    return found
-
-
-def equal(**wanted: Any) -> list[Condition]:
-    """A condition for each value that is not None. A list allows each of its values."""
-    return [
-        Condition(key, "=", value if isinstance(value, list | tuple) else [value])
-        for key, value in wanted.items()
-        if value is not None
-    ]
+_MAX_CONDITIONS = 50
 
 
 def ids(connection: Connection, search: Search, limit: int | None, offset: int = 0) -> list[int]:
@@ -247,8 +194,10 @@ def _of_rows(table: Table, key: str, test: str, value: Any) -> ColumnElement[boo
         return compared(table.c.value_number, key, test, value)
     if test == "~":
         return _contains(text, spell(value))
-    if value is None or spell(value) in ("True", "False"):
-        return text.is_(None) if value is None else func.lower(text) == value.lower()
+    if value is None or value in ("null", "None"):
+        return text.is_(None) | (text == str(value))
+    if (word := spell(value).lower()) in ("true", "false"):
+        return func.lower(text) == word
     # Beyond 2^53 a float stands for several integers, which only their text tells apart.
     if number is None or math.isnan(number) or (spell(value).isdigit() and number >= 2**53):
         return text == spell(value)
@@ -281,6 +230,8 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> ColumnEl
 
 def compared(column: ColumnElement[Any], key: str, test: str, value: Any) -> ColumnElement[bool]:
     """One test of a typed column, with a value that may have come as text."""
+    if value is None and test == "=":
+        return column.is_(None)
     kind: Any = column.type
     if isinstance(kind, Boolean):
         flag = {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())

@@ -14,7 +14,7 @@ from worldlab.core.analysis.selection import Filters
 from worldlab.core.analysis.table import Grid, Layout, Spread, Statistic, tabulate
 from worldlab.core.errors import InputError
 from worldlab.core.values import natural
-from worldlab.db import console, frames, search, selection
+from worldlab.db import conditions, console, frames, search, selection
 from worldlab.db.migrate import open_database
 
 Names = str | Sequence[str]
@@ -80,10 +80,10 @@ class Lab:
 
         `where` is text such as 'lr < 0.01 and min(loss) < 0.2'. A sort key with - is descending.
         """
-        equal = search.equal(
+        equal = conditions.equal(
             study=study, experiment=experiment, status=status, owner=owner, tag=tag
         )
-        asked = search.Search([*equal, *search.parse(where)], _many(sort))
+        asked = conditions.Search([*equal, *conditions.parse(where)], _many(sort))
         with self._database.read() as connection:
             return frames.of_runs(connection, search.ids(connection, asked, _limit(limit)))
 
@@ -100,8 +100,8 @@ class Lab:
         units: bool = False,
     ) -> pd.DataFrame:
         """Rows of `v_results`, or of `v_unit_results`. `where` also takes what `runs` does."""
-        equal = search.equal(study=study, metric=metric, method=method, split=split)
-        asked = search.Search([*equal, *search.parse(where)], _many(sort))
+        equal = conditions.equal(study=study, metric=metric, method=method, split=split)
+        asked = conditions.Search([*equal, *conditions.parse(where)], _many(sort))
         with self._database.read() as connection:
             return frames.of_results(connection, asked, _limit(limit), units=units)
 

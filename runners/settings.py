@@ -1,6 +1,5 @@
 """What a worker is told, and what it reads for each attempt."""
 
-import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from worldlab.core.datasets.dataset import Dataset
 from worldlab.core.errors import InputError
 from worldlab.core.experiment import Upstream
 from worldlab.core.plan import Requirements
+from worldlab.core.provenance import cores
 from worldlab.db import blobs, datasets, read
 from worldlab.db.database import Database
 from worldlab.db.queue import Attempt
@@ -31,8 +31,7 @@ class Settings:
     @property
     def threads(self) -> int:
         """Each child's share of the cores that this process may use."""
-        affinity = getattr(os, "sched_getaffinity", None)
-        return max(1, (len(affinity(0)) if affinity else os.cpu_count() or 1) // self.jobs)
+        return max(1, cores() // self.jobs)
 
 
 def check_device(device: str) -> None:

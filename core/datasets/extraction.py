@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from ..errors import InputError
 from ..hashing import digest
+from ..provenance import cores
 from . import spectra
 from .recordings import Measured, Recipe, measure
 from .sources import Source
@@ -76,8 +76,7 @@ class Extractor:
         global _work
         _work = source, recipes
         batches = [names[at : at + _FILES_AT_ONCE] for at in range(0, len(names), _FILES_AT_ONCE)]
-        cores = len(getattr(psutil.Process(), "cpu_affinity", list)()) or os.cpu_count() or 1
-        jobs = min(self.jobs or min(cores, MAX_JOBS), len(batches))
+        jobs = min(self.jobs or min(cores(), MAX_JOBS), len(batches))
         if jobs <= 1:
             yield from map(_measure, batches)
             return

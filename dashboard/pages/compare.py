@@ -13,7 +13,7 @@ from worldlab.core.analysis.table import Layout, tabulate
 from worldlab.core.flat import spell
 from worldlab.core.formats import escape_markdown, rounded
 from worldlab.core.text import count
-from worldlab.db import labels, read, search, studies
+from worldlab.db import conditions, labels, read, search, studies
 
 from .. import address, learning, study, widgets
 from ..charts.compare import paired, sweep
@@ -71,7 +71,9 @@ def _subjects(connection: Connection) -> Subjects | None:
             name = address.choose("Study", "study", names)
         with right:
             address.link("Or tick runs on the Runs page", "runs", study=name)
-        ids = search.ids(connection, search.Search(search.equal(study=name)), _MOST_RUNS + 1)
+        ids = search.ids(
+            connection, conditions.Search(conditions.equal(study=name)), _MOST_RUNS + 1
+        )
         runs = read.list_runs(connection, ids[:_MOST_RUNS][::-1])
         subjects = Subjects(connection, runs, whole=True)
         if len(ids) > _MOST_RUNS:

@@ -13,7 +13,7 @@ from worldlab.core.datasets import synthetic
 from worldlab.core.datasets.dataset import Dataset
 from worldlab.core.formats import escape_markdown
 from worldlab.core.text import count
-from worldlab.db import datasets, labels, read, search
+from worldlab.db import conditions, datasets, labels, read, search
 
 from .. import address, listing, widgets
 from ..charts.coverage import KINDS, coverage
@@ -141,7 +141,7 @@ def _unreadable(report: dict[str, Any]) -> None:
 
 
 def _runs(connection: Connection, name: str, fingerprint: str | None) -> None:
-    ids = search.ids(connection, search.Search(search.equal(dataset=name)), _RUNS)
+    ids = search.ids(connection, conditions.Search(conditions.equal(dataset=name)), _RUNS)
     widgets.section(
         "Runs that used it", f"The latest {_RUNS}." if len(ids) == _RUNS else "" if ids else "None."
     )

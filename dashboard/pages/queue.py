@@ -7,7 +7,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from worldlab.core.text import count
-from worldlab.db import overview, queue, read, search, workers
+from worldlab.db import conditions, overview, queue, read, search, workers
 from worldlab.db.read import Row
 from worldlab.db.schema import UNSUCCESSFUL
 
@@ -54,7 +54,7 @@ def show(connection: Connection) -> None:
 def _live(connection: Connection, states: list[str]) -> list[Row]:
     ids = []
     for state in states:
-        asked = search.Search(search.equal(status=state, archived=False))
+        asked = conditions.Search(conditions.equal(status=state, archived=False))
         ids += (
             queue.next_up(connection, _ROWS)
             if state == "queued"
@@ -67,7 +67,7 @@ def _rows(connection: Connection, view: str) -> list[Row]:
     if view == _VIEWS[0]:
         return _live(connection, ["running", "queued"])
     states = {"ended badly": UNSUCCESSFUL, "succeeded": "succeeded"}.get(view)
-    asked = search.Search(search.equal(status=states, archived=view == "archived"))
+    asked = conditions.Search(conditions.equal(status=states, archived=view == "archived"))
     return read.list_runs(connection, search.ids(connection, asked, _ROWS))
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from worldlab.core.flat import flatten, spell
 from worldlab.core.formats import escape_markdown, rounded
-from worldlab.db import blobs, labels, overview, read, search
+from worldlab.db import blobs, conditions, labels, overview, read, search
 from worldlab.db.database import Database
 from worldlab.db.read import Row
 from worldlab.db.schema import UNSUCCESSFUL
@@ -30,7 +30,7 @@ def pulse(connection: Connection) -> object:
 
 def show(connection: Connection) -> None:
     """The run that the address names, or else the latest."""
-    latest = read.list_runs(connection, search.ids(connection, search.Search(), _CHOICES))
+    latest = read.list_runs(connection, search.ids(connection, conditions.Search(), _CHOICES))
     if not (recent := {row["run_id"]: row for row in latest}):
         widgets.no_runs()
         return

@@ -10,9 +10,10 @@ from sqlalchemy import Connection
 
 from worldlab.core import registry
 from worldlab.core.text import count
-from worldlab.db import grouping, labels, read, schema, scores, search, studies
+from worldlab.db import conditions, grouping, labels, read, schema, scores, search, studies
+from worldlab.db.conditions import Search
 from worldlab.db.read import Row
-from worldlab.db.search import SCORE, SETTING, Search
+from worldlab.db.search import SCORE, SETTING
 
 from .. import address, listing, study, widgets
 
@@ -29,7 +30,7 @@ _FILTER = (
 
 def pulse(connection: Connection) -> object:
     """Runs beginning and ending; and every so often while any is running, for its scores."""
-    running = search.ids(connection, Search(search.equal(status="running")), 1)
+    running = search.ids(connection, Search(conditions.equal(status="running")), 1)
     return study.pulse(connection), running and time.time() // _LIVE_SECONDS
 
 
@@ -43,14 +44,14 @@ def show(connection: Connection) -> None:
         text = address.text("Search", "q", "words in ids, names, configs, tags, notes or errors")
     with right:
         where = address.text("Filter", "where", "lr < 0.01 and min(loss) < 0.5", _FILTER)
-    equal = search.equal(**_facets(connection, names))
+    equal = conditions.equal(**_facets(connection, names))
     columns, sorting, switches = st.columns([5, 3, 3], vertical_alignment="bottom")
     with switches, st.container(horizontal=True):
         sign = "-" * address.flag("Descending", "descending")
         grouped = address.flag("Group seeds", "group")
     key = st.query_params.get("sort")
     with widgets.refusals():
-        filters = search.parse(where)
+        filters = conditions.parse(where)
         asked = Search([*equal, *filters], [sign + key] if key else [], text)
         number = address.page_number((repr(asked), grouped))
         lines, more = (_groups if grouped else _runs)(connection, asked, number)

@@ -57,16 +57,16 @@ def runs(
     db: Db = None,
 ) -> None:
     """List runs, the latest first."""
-    from worldlab.db import read, search
+    from worldlab.db import conditions, read, search
     from worldlab.db.migrate import open_database
 
     from . import describe, output
 
-    filters = search.parse(where)
-    asked = search.Search(
+    filters = conditions.parse(where)
+    asked = conditions.Search(
         [
-            *search.equal(study=study, experiment=experiment, status=status, owner=owner),
-            *(each for name in tag or () for each in search.equal(tag=name)),
+            *conditions.equal(study=study, experiment=experiment, status=status, owner=owner),
+            *(each for name in tag or () for each in conditions.equal(tag=name)),
             *filters,
         ],
         sort or (),

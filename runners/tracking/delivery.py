@@ -17,6 +17,7 @@ from worldlab.db.location import VARIABLE, Location
 from worldlab.db.migrate import check_revision, open_database
 from worldlab.db.tracked import Changes
 
+from .spool import VARIABLE as SPOOL
 from .spool import Spool, home, lock
 
 COURIER_SECONDS = 86_400
@@ -101,8 +102,7 @@ def send_courier(location: Location) -> None:
     """Leave a process behind that delivers this machine's spools once the database is back."""
     subprocess.Popen(
         [sys.executable, "-P", "-m", "worldlab", "sync", f"--wait={COURIER_SECONDS}"],
-        env=os.environ
-        | {VARIABLE: location.with_password(), "WORLDLAB_SPOOL": str(home(location).parent)},
+        env=os.environ | {VARIABLE: location.with_password(), SPOOL: str(home(location).parent)},
         cwd="/",
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,

@@ -120,9 +120,8 @@ class Session:
             try:
                 with self._lock:
                     self._flush()
-            except (
-                InputError
-            ) as error:  # it stays in the buffer, and `log` raises once that is full
+            except InputError as error:
+                # It stays in the buffer, and `log` raises once that is full.
                 warnings.warn(str(error), stacklevel=1)
 
     def _deliver_often(self) -> None:
@@ -155,11 +154,10 @@ class Session:
     def _deliver(self, renewed: float) -> float:
         if self.trouble:
             self.link.open()  # before reading a spool that may have grown long
-        begun = self._written > 0
         for changes in self.spool.batches():
             self._store(changes)
             renewed = time.monotonic()
-        if begun and time.monotonic() - renewed > self._lease_seconds / 6:
+        if time.monotonic() - renewed > self._lease_seconds / 6:
             self._store(Changes())
             renewed = time.monotonic()
         return renewed

@@ -12,7 +12,7 @@ from sqlalchemy import MetaData, create_engine, insert, select, text
 
 import worldlab
 from tests.support.data import ask
-from worldlab.db import migrate, read, scores, search
+from worldlab.db import conditions, migrate, read, scores, search
 
 RELEASED = sorted(Path(__file__).parent.glob("released/*.db.gz"))
 
@@ -74,7 +74,7 @@ def test_a_released_file_is_merged_untouched_and_its_runs_are_found_by_their_num
     cli("db", "merge", "then.db")
     assert Path("then.db").read_bytes() == before
     with closing(migrate.open_database(db)) as database, database.read() as connection:
-        for run in read.list_runs(connection, search.ids(connection, search.Search(), None)):
+        for run in read.list_runs(connection, search.ids(connection, conditions.Search(), None)):
             expected = {
                 scores.of_result(
                     *(row[k] for k in ("metric", "method", "split", "condition"))

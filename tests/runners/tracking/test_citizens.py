@@ -82,6 +82,8 @@ def test_runs_are_found_by_tag_owner_time_and_text(db, cli, monkeypatch):
     }.items():
         assert lab.runs(where=where).study.tolist() == studies, where
     assert lab.results(where="name ~ 100 and value > 0", metric="nmse").value.tolist() == [2]
+    trial("u", 1, name=None)
+    assert lab.runs(where={"name": None, "seed": None}).study.tolist() == ["u"]
     assert "gpu=a100" in cli("show", lab.runs(tag="gpu").run_id[0]).out
     for where, words in {
         "nmes < 1": "Unknown key",
