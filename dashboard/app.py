@@ -95,13 +95,15 @@ def _page(
         if not access.let_in():
             return
         top()
-        drawn = _feel(beat)
+        drawn = None
         with widgets.refusals():
             try:
                 with access.read() as connection:
                     body(connection)
+                    # Of the same moment as the page, and once the page has settled its address.
+                    drawn = beat(connection)
             except NoDatabaseError:
                 widgets.nothing_yet("There is no database here yet.", "worldlab demo")
-        _redraw_on_change(beat, drawn)
+        _redraw_on_change(beat, _feel(beat) if drawn is None else drawn)
 
     return address.register(st.Page(draw, title=title, url_path=path), path)

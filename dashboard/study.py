@@ -158,7 +158,20 @@ def marks(
     log: bool = False,
 ) -> None:
     """A chart with a mark for each seed, a row for each label, and a colour for each method."""
-    rows = ordered(results, methods)
+    in_order(ordered(results, methods), methods, axis, variant, key, reference, log=log)
+
+
+def in_order(
+    rows: pd.DataFrame,
+    methods: Sequence[str],
+    axis: str,
+    variant: Variant,
+    key: str,
+    reference: tuple[float, str] | None,
+    *,
+    log: bool,
+) -> None:
+    """The same, for rows that are already in the order to draw them."""
     drawn = seed_marks(
         rows, methods, axis, title(variant), grey=oracles(rows), reference=reference, log=log
     )

@@ -11,7 +11,7 @@ from worldlab.db.summary import Variant
 
 from .. import address, study, widgets
 from ..charts.lines import lines
-from ..charts.seeds import along, seed_marks
+from ..charts.seeds import along
 
 _NEAREST = "nearest-program"
 
@@ -80,16 +80,7 @@ def _errors(variant: Variant, results: pd.DataFrame) -> None:
     )
     frame["label"] = frame["place"] + " · " + frame["label"]
     axis = "NMSE: squared error ÷ that of the train entities' mean response"
-    drawn = seed_marks(
-        frame,
-        methods,
-        axis,
-        study.title(variant),
-        grey=study.oracles(frame),
-        reference=(1, "query-only"),
-        log=True,
-    )
-    widgets.chart(drawn, "errors", frame["value"], log=True)
+    study.in_order(frame, methods, axis, variant, "errors", (1, "query-only"), log=True)
 
 
 def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) -> None:

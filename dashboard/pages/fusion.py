@@ -14,7 +14,6 @@ from worldlab.db.summary import Variant
 
 from .. import address, study, widgets
 from ..charts.fusion import beliefs
-from ..charts.seeds import seed_marks
 
 _BELIEVERS = (*SENSORS, "fused")
 _FIGURES = {
@@ -103,15 +102,5 @@ def _errors(connection: Connection, variant: Variant) -> None:
     results["label"] = results["label"].where(fixed, results["label"] + " · " + results["belief"])
     results = results[~fixed | (results["config_hash"] == variant.config_hash)]
     methods = study.with_own(variant, METHODS)
-    frame = study.ordered(results, methods)
     axis = "NMSE on AB and BA: squared error ÷ that of the train entities' mean response"
-    drawn = seed_marks(
-        frame,
-        methods,
-        axis,
-        study.title(variant),
-        grey=study.oracles(frame),
-        reference=(1, "query-only"),
-        log=True,
-    )
-    widgets.chart(drawn, "errors", frame["value"], log=True)
+    study.marks(results, methods, axis, variant, "errors", reference=(1, "query-only"), log=True)

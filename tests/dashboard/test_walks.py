@@ -46,7 +46,8 @@ def test_filter_select_compare_download_and_reopen_the_link(full, visit):
 
     visit(address(page)).get_by_role("combobox", name="Metric").click()
     page.get_by_role("option", name="min(loss)").click()
-    until(lambda: "min" in page.url and b"min(loss)" in download(drawn(page), "LaTeX"))
+    page.wait_for_url(lambda url: "metric=min" in url)
+    until(lambda: b"min(loss)" in download(drawn(page), "LaTeX"))
     changed = download(page, "LaTeX")
     assert download(visit(address(page)), "LaTeX") == changed
 

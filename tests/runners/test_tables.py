@@ -170,7 +170,8 @@ def test_configs_are_compared_seed_by_seed(database, lab):
     (row,) = found.frame.itertuples()
     assert (row.n, row.p, row.p_better) == (3, 0.25, pytest.approx(6 / 9))
     assert (row.low, row.high) == pytest.approx(stats.ttest_rel(a[:3], b).confidence_interval())
-    assert (found.settings["lr"], "same" in found.settings, found.unfair) == (("1", "2"), False, [])
+    assert (found.settings["lr"], "same" in found.settings) == (("1", "2"), False)
+    assert found.unfair == ["No budget is recorded for lr=1, lr=2, so fairness is unknown."]
     assert "Left out, for want of a partner: seeds 3." in found.notes
     assert lab.compare(*found.settings["config"]).frame.equals(found.frame)
 

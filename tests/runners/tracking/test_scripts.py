@@ -30,6 +30,7 @@ def spooled():
     return list(Path(os.environ["WORLDLAB_SPOOL"]).glob("*/*/*.json"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "status"),
     [
