@@ -96,6 +96,7 @@ def test_the_baselines_and_the_denominator():
 
 
 @pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.slow
 def test_a_resumed_run_ends_on_the_same_numbers(monkeypatch, fast):
     monkeypatch.setattr(training, "SAVE_SECONDS", 0)
     states = []
@@ -116,11 +117,13 @@ def test_a_state_saved_on_another_kind_of_device_is_not_resumed():
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_each_executor_learns(method):
     found = perform("action-order", methods=[method], updates=400)
     assert values(found, "fit")[method, "nmse", ""] < 0.7
 
 
+@pytest.mark.slow
 def test_a_run_that_diverges_is_stored_as_such_with_its_curve(cli, db):
     summary = cli(
         "run", "action-order", "--set", "updates=50", "--set", "shared_step.learning_rate=1e9"

@@ -62,6 +62,7 @@ def test_a_full_belief_matches_bayes_rule_on_a_grid():
 
 
 @pytest.mark.parametrize(("training", "unmoved"), [("separate", True), ("joint", False)])
+@pytest.mark.slow
 def test_only_joint_training_lets_one_sensor_shape_the_other(monkeypatch, training, unmoved):
     before = run(training=training)
     monkeypatch.setattr(
@@ -107,6 +108,7 @@ def test_fusing_an_entitys_own_records_helps_and_anothers_does_not():
     assert max(nll["decay"], nll["hysteresis"]) < nll["prior"] < nll["mismatched"]
 
 
+@pytest.mark.slow
 def test_one_executor_serves_a_sweep_and_a_weak_one_is_called_out(cli, db):
     summary = cli("run", "fusion", "--preset", "quick", "--seeds", "0", *SMALL, "--jobs", "2").out
     runs = ask(

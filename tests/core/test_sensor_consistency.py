@@ -119,6 +119,7 @@ def test_the_gap_follows_what_the_sensors_share_down_to_one():
     )
 
 
+@pytest.mark.slow
 def test_the_networks_learn():
     found = values(run(executor="neural", compiler="set-encoder", updates=150, width=32)[0])
     assert all(

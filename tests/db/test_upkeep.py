@@ -61,6 +61,7 @@ def test_sqlite_to_postgresql_to_sqlite_gives_identical_views_and_hashes(
         cli("db", "check", "--db", db)
 
 
+@pytest.mark.slow
 def test_runs_go_out_to_a_node_with_no_network_and_come_home(cli, db, tmp_path):
     cli("data", "add", write_dataset(tmp_path))
     cli("submit", "study.toml")

@@ -67,6 +67,7 @@ def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixtu
 
 
 @pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
+@pytest.mark.slow
 def test_a_released_file_is_merged_untouched_and_its_runs_are_found_by_their_numbers(
     cli, db, fixture
 ):

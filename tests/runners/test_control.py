@@ -30,6 +30,7 @@ def test_a_higher_priority_goes_first_and_a_gpu_run_waits_for_a_gpu(cli, db):
     ("limit", "reason"),
     [("--time-limit=1", "time limit of 1 s"), ("--memory-limit=20", "memory limit of 20 MB")],
 )
+@pytest.mark.slow
 def test_a_run_over_its_limit_fails_and_is_not_retried(cli, tmp_path, limit, reason):
     assert (
         reason
@@ -40,6 +41,7 @@ def test_a_run_over_its_limit_fails_and_is_not_retried(cli, tmp_path, limit, rea
     assert ask(None, STATE) == [("failed", 1)]
 
 
+@pytest.mark.slow
 def test_a_process_that_ignores_the_request_to_stop_is_killed_after_a_grace(
     cli, tmp_path, monkeypatch
 ):

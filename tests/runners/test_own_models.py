@@ -115,6 +115,7 @@ def test_what_a_model_lacks_is_not_measured(run):
 
 
 @pytest.mark.parametrize("suffix", [".pt", ".safetensors", ".npz"])
+@pytest.mark.slow
 def test_a_checkpoint_travels_in_the_database_and_is_part_of_the_identity(run, cli, db, suffix):
     file = Path(f"weights{suffix}")
     for place in (0.5, 0.5, 9.0):

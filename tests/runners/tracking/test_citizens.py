@@ -27,6 +27,7 @@ def test_seeds_in_a_config_are_summarised_together_and_a_rerun_supersedes(db):
     assert worldlab.open().table("s").frame[["value", "n"]].values.tolist() == [[2, 2]]
 
 
+@pytest.mark.slow
 def test_runs_without_seeds_each_count_and_are_compared_unpaired(db, cli):
     first, second = [1.0, 2.0, 4.0], [5.0, 9.0, 6.0, 7.5]
     ids = [trial("s", v, lr=lr) for lr, values in enumerate([first, second]) for v in values]

@@ -143,6 +143,7 @@ d.barrier()
     assert ask("worldlab.db", "SELECT value FROM v_runs, v_curves") == [(0,)]
 
 
+@pytest.mark.slow
 def test_log_goes_on_to_the_spool_while_the_database_is_locked():
     with worldlab.track("s") as run, closing(sqlite3.connect("worldlab.db")) as other:
         other.execute("BEGIN IMMEDIATE")
@@ -160,6 +161,7 @@ def test_a_database_that_will_never_do_is_refused_at_once():
             worldlab.track("s", db=where)
 
 
+@pytest.mark.slow
 def test_sync_says_what_it_could_not_deliver(cli):
     away = f"postgresql://lab:hunter2@127.0.0.1:{free_port()}/lab"
     said = script(BEGIN + "time.sleep(1); os._exit(0)", WORLDLAB_DB=away).stderr

@@ -113,6 +113,7 @@ def exactly(value):
 
 
 @given(CONFIGS, WHOLE, NAMES, NAMES, st.dictionaries(WHOLE, st.floats(), min_size=1, max_size=4))
+@pytest.mark.slow
 def test_configs_seeds_steps_and_names_come_back_exactly(database, config, seed, name, method, at):
     study = f"{uuid.uuid4()}{name}"
     with worldlab.track(study, config, seed=seed, tags={name: method}, notes=name) as run:
