@@ -29,6 +29,12 @@ class Search:
     sort: Sequence[str] = ()
     text: str = ""
 
+    @property
+    def studies(self) -> list[str]:
+        """Those that it is limited to, if any."""
+        named = (c for c in self.where if (c.key, c.test) == ("study", "="))
+        return [str(value).replace("\0", "") for each in named for value in each.values]
+
 
 def parse(where: str | Iterable[str] | Mapping[str, Any] | None) -> list[Condition]:
     """Conditions such as 'lr < 1e-3 and optimiser = adam', or a mapping of keys to equal."""

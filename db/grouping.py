@@ -59,7 +59,7 @@ def _sorted(
     )
     order = []
     for key in asked.sort:
-        field = search.field_of(connection, key.removeprefix("-"))
+        field = search.field_of(connection, key.removeprefix("-"), asked.studies)
         if field.table is None and field.name in ("seed", "status", "duration_s"):
             raise InputError(f"Grouped runs have no one {field.name} to sort by.")
         queries = [

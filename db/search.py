@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -52,7 +52,10 @@ _MAX_CONDITIONS = 50
 def ids(connection: Connection, search: Search, limit: int | None, offset: int = 0) -> list[int]:
     """The row ids of one page. Runs that lack a sort key, or have NaN for it, come last."""
     query = matching(connection, search)
-    keys = [(field_of(connection, key.removeprefix("-")), key[:1] == "-") for key in search.sort]
+    keys = [
+        (field_of(connection, key.removeprefix("-"), search.studies), key[:1] == "-")
+        for key in search.sort
+    ]
     order = [
         (value.desc() if descending else value.asc()).nulls_last()
         for field, descending in keys
@@ -79,7 +82,7 @@ def matching(connection: Connection, search: Search) -> Select[Any]:
     """A query for the ids of the runs that match."""
     if len(search.where) + len(search.sort) > _MAX_CONDITIONS:
         raise InputError(f"A search takes at most {_MAX_CONDITIONS} filters and sort keys.")
-    tests = [_test(connection, condition) for condition in search.where]
+    tests = [_test(connection, condition, search.studies) for condition in search.where]
     for word in check_text("search", search.text).split()[:_MAX_CONDITIONS]:
         texts = runs.c["run_id", "study", "experiment", "dataset", "owner", "notes", "error"]
         tagged = _contains(tags.c.name, word) | _contains(tags.c.value, word)
@@ -92,9 +95,9 @@ def matching(connection: Connection, search: Search) -> Select[Any]:
     return select(runs.c.id).where(*tests)
 
 
-def heading(connection: Connection, key: str) -> str:
+def heading(connection: Connection, key: str, search: Search) -> str:
     """A key in full: a column of the run, or config.NAME, or score.NAME."""
-    field = field_of(connection, key)
+    field = field_of(connection, key, search.studies)
     return {None: "", params: SETTING, scores: SCORE}[field.table] + field.name
 
 
@@ -119,31 +122,38 @@ class Field:
     name: str
 
 
-def field_of(connection: Connection, key: str) -> Field:
-    """What a key means. One that could mean two things is refused."""
+def field_of(connection: Connection, key: str, within: Sequence[str] = ()) -> Field:
+    """What a key means in these studies, or else in the lab. One that could mean two is refused."""
     if check_text("key", key) in COLUMNS:
         return Field(None, key)
     meant = [Field(params, key), Field(scores, key)]
     for prefix, table in ((SETTING, params), (SCORE, scores)):
         meant = [Field(table, key.removeprefix(prefix))] if key.startswith(prefix) else meant
-    found = [field for field in meant if _is_known(connection, field)]
+    found = [field for field in meant if _is_known(connection, field, within)]
     if len(found) > 1:
         raise InputError(f"{key!r} is a setting and a score; write {SETTING}{key} or {SCORE}{key}.")
-    if found or _is_known(connection, Field(params, key)):
+    if found or _is_known(connection, Field(params, key), within):
         return found[0] if found else Field(params, key)
-    known = distinct(connection, scores.c.name)
-    near = [name for name in known if re.match(rf"(\w+\()?{re.escape(key)}[:)]", name)]
+    known, start = distinct(connection, scores.c.name), re.escape(key.removesuffix(")"))
+    near = [Field(scores, name) for name in known if re.match(rf"(\w+\()?{start}[:)]", name)]
+    near = [field for field in near if _is_known(connection, field, within)]
     if len(near) == 1:
-        return Field(scores, near[0])
+        return near[0]
     if near:
-        raise InputError(f"{key!r} could be {listing(near)}; name one of them.")
+        raise InputError(f"{key!r} could be {listing(f.name for f in near)}; name one of them.")
+    if within:
+        return field_of(connection, key)
     raise InputError(unknown("key", key, [*known, *distinct(connection, params.c.name), *COLUMNS]))
 
 
-def _is_known(connection: Connection, field: Field) -> bool:
-    assert field.table is not None
-    first = select(func.min(field.table.c.name)).where(field.table.c.name >= field.name)
-    return bool(connection.scalar(first) == field.name)
+def _is_known(connection: Connection, field: Field, within: Sequence[str]) -> bool:
+    table = field.table
+    assert table is not None
+    first = select(func.min(table.c.name)).where(table.c.name >= field.name)
+    if (anywhere := connection.scalar(first) == field.name) and within:
+        has = exists().where(table.c.run == runs.c.id, table.c.name == field.name)
+        return bool(connection.scalar(select(exists().where(runs.c.study.in_(within), has))))
+    return bool(anywhere)
 
 
 def sort_values(connection: Connection, field: Field) -> list[ColumnElement[Any]]:
@@ -158,18 +168,20 @@ def sort_values(connection: Connection, field: Field) -> list[ColumnElement[Any]
     ]
 
 
-def _test(connection: Connection, condition: Condition) -> ColumnElement[bool]:
+def _test(
+    connection: Connection, condition: Condition, within: Sequence[str]
+) -> ColumnElement[bool]:
     key, test = condition.key, condition.test
     values = [v.item() if hasattr(v, "item") else v for v in condition.values]
     for value in values:
         check_text(f"value of {key!r},", str(value))
     if test == "!=":
-        return ~func.coalesce(_test(connection, Condition(key, "=", values)), false())
+        return ~func.coalesce(_test(connection, Condition(key, "=", values), within), false())
     if key == "tag":
         return exists().where(
             tags.c.run == runs.c.id, or_(false(), *(_tag(test, v) for v in values))
         )
-    field = field_of(connection, key)
+    field = field_of(connection, key, within)
     if field.table is not None:
         either = or_(false(), *(_of_rows(field.table, key, test, value) for value in values))
         return exists().where(

@@ -61,7 +61,7 @@ def show(connection: Connection) -> None:
             chosen = address.several(
                 "Columns", "column", [*known, *search.COLUMNS], "Automatic", free=True
             )
-        shown = [search.heading(connection, str(each)) for each in [*named, *chosen]]
+        shown = [search.heading(connection, str(each), asked) for each in [*named, *chosen]]
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             address.turn_pages(number, more)
             _bar(connection, asked, number, len(lines), grouped)

@@ -75,7 +75,7 @@ def runs(
     with open_database(db).read() as connection:
         rows = read.list_runs(connection, search.ids(connection, asked, limit))
         total = search.count(connection, asked)
-        more = {key: search.heading(connection, key) for key in keys if key != "tag"}
+        more = {key: search.heading(connection, key, asked) for key in keys if key != "tag"}
     describe.runs(rows, form, more)
     if total > len(rows):
         which = "first" if sort else "latest"

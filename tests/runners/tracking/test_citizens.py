@@ -97,6 +97,16 @@ def test_runs_are_found_by_tag_owner_time_and_text(db, cli, monkeypatch):
             lab.runs(where=where)
 
 
+def test_a_short_key_means_what_it_does_in_the_study_asked_for(db):
+    for study, method in (("plain", ""), ("named", "mine"), ("other", "theirs")):
+        with worldlab.track(study) as run:
+            run.result("nmse", 1, method=method)
+            run.log({"loss": 1}, method=method)
+    for study in ("plain", "named", "other"):
+        found = worldlab.open().runs(study, where="nmse < 2 and min(loss) < 2", sort="nmse")
+        assert found.study.tolist() == [study]
+
+
 def test_artifacts_and_provenance_are_as_they_were_at_the_call(db, cli):
     git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
     for command in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "x"]):
