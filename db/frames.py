@@ -30,10 +30,10 @@ _RUNS_AT_ONCE = 500
 _DTYPES = {str: "str", int: "Int64", bool: "boolean"}
 
 
-def of_runs(connection: Connection, ids: Sequence[int], *, prefixed: bool = False) -> pd.DataFrame:
+def of_runs(connection: Connection, ids: Sequence[int]) -> pd.DataFrame:
     """A row for each run, in this order: its own columns, its tags, settings and scores.
 
-    A setting or score takes its prefix if `prefixed`, or where its bare name is another column's.
+    A setting or score takes its prefix where its bare name is another column's.
     """
     view = table("v_runs", *map(column, _OF_RUNS))
     query = select(*runs.c["id", "config", "summary"], view)
@@ -58,7 +58,7 @@ def of_runs(connection: Connection, ids: Sequence[int], *, prefixed: bool = Fals
 
     def heading(prefix: str, name: str) -> str:
         clash = name in taken or name.startswith((search.SETTING, search.SCORE))
-        return prefix + name if prefixed or clash else name
+        return prefix + name if clash else name
 
     for prefix, found in ((search.SETTING, by_setting), (search.SCORE, by_score)):
         columns |= {heading(prefix, name): found.column(name) for name in sorted(found.parts)}

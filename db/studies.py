@@ -43,6 +43,4 @@ def size(connection: Connection, chosen: list[str]) -> int:
 def check(connection: Connection, name: str) -> None:
     """Raise InputError unless there is such a study."""
     if "\0" in name or not connection.scalar(select(studies.c.name).filter_by(name=name)):
-        known = names(connection)
-        if name not in known:
-            raise InputError(unknown("study", name, known))
+        raise InputError(unknown("study", name, names(connection)))
