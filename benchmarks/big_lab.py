@@ -8,10 +8,11 @@ from contextlib import closing
 from sqlalchemy import insert, select, text
 
 import worldlab
-from worldlab.core.hashing import digest
-from worldlab.db import read, schema, studies
-from worldlab.db.database import put_rows
-from worldlab.db.migrate import open_database
+from worldlab.core.basics.hashing import digest
+from worldlab.db import schema, studies
+from worldlab.db.engine.database import put_rows
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.read import lookup
 from worldlab.db.schema import runs
 
 STUDY_RUNS, SEEDS, POINTS = 200, 5, 100
@@ -25,8 +26,8 @@ def fill(db: str, count: int) -> None:
     rng = random.Random(0)
     with closing(open_database(db, create=True)) as database:
         with database.read() as connection:
-            (model,) = read.rows(connection, select(runs).filter_by(run_id=run.id))
-            result = read.results(connection, model.pop("id"))[0] | {"level": 0, "n": 1}
+            (model,) = lookup.rows(connection, select(runs).filter_by(run_id=run.id))
+            result = lookup.results(connection, model.pop("id"))[0] | {"level": 0, "n": 1}
         for study in range(count // STUDY_RUNS):
             with database.write() as connection:
                 name, made, rows = f"sweep-{study}", [], {t: [] for t in schema.metadata.tables}

@@ -24,12 +24,15 @@ from sqlalchemy import Connection
 from tests.support import everything
 from tests.support.pages import CHARTS, PAGES, QUIET, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
+from worldlab.core.analysis import filters
+from worldlab.core.analysis.filters import Search
 from worldlab.dashboard.server.launch import serve
-from worldlab.db import conditions, grouping, overview, read, schema, search, studies, workers
-from worldlab.db.conditions import Search
-from worldlab.db.location import locate
-from worldlab.db.migrate import open_database
-from worldlab.db.summary import summarise, variants
+from worldlab.db import schema, studies
+from worldlab.db.engine.location import locate
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.queue import workers
+from worldlab.db.read import grouping, lookup, overview, search
+from worldlab.db.read.summary import summarise, variants
 
 from .big_lab import fill
 
@@ -46,15 +49,15 @@ def runs_queries(
     where: str = "", sort: str = "", text: str = "", group: bool = False
 ) -> Callable[[Connection], None]:
     def ask(connection: Connection) -> None:
-        asked = Search(conditions.parse(where), sort.split(), text)
+        asked = Search(filters.parse(where), sort.split(), text)
         overview.activity(connection), studies.names(connection)
         for column in (schema.runs.c.experiment, schema.runs.c.owner, schema.tags.c.name):
             search.distinct(connection, column)
         if group:
             ids = [rows[0]["id"] for rows in grouping.page(connection, asked, 51, 0)]
         else:
-            read.list_runs(connection, ids := search.ids(connection, asked, 51))
-        read.oracles(connection, ids)
+            lookup.list_runs(connection, ids := search.ids(connection, asked, 51))
+        lookup.oracles(connection, ids)
         if len(ids) >= 50:
             search.count(connection, asked, 1001)
 

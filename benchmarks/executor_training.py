@@ -16,14 +16,14 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from worldlab.core import training
-from worldlab.core.budget import Handed
-from worldlab.core.elastoplastic.order import executors
-from worldlab.core.elastoplastic.order.config import METHODS, Method, OrderConfig
-from worldlab.core.elastoplastic.order.pipeline import add_channels
-from worldlab.core.elastoplastic.order.world import World
-from worldlab.core.elastoplastic.system import rms
-from worldlab.core.experiment import Context
+from worldlab.core.contract.budget import Handed
+from worldlab.core.contract.experiment import Context
+from worldlab.core.experiments.action_order import executors
+from worldlab.core.experiments.action_order.config import METHODS, Method, OrderConfig
+from worldlab.core.experiments.action_order.pipeline import add_channels
+from worldlab.core.experiments.action_order.population import World
+from worldlab.core.numerics import training
+from worldlab.core.worlds.elastoplastic import rms
 
 TARGETS = {"shared-step": 2.5, "whole-program": 2.0}
 

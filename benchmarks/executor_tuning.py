@@ -8,14 +8,14 @@ import itertools
 import torch
 from threadpoolctl import threadpool_limits
 
-from worldlab.core.config import validate
-from worldlab.core.elastoplastic.order import executors
-from worldlab.core.elastoplastic.order.config import OrderConfig
-from worldlab.core.elastoplastic.order.pipeline import add_channels
-from worldlab.core.elastoplastic.order.world import World
-from worldlab.core.elastoplastic.scoring import baseline, errors
-from worldlab.core.experiment import Context
-from worldlab.core.training import Trainer, load_weights
+from worldlab.core.contract.config import validate
+from worldlab.core.contract.experiment import Context
+from worldlab.core.experiments.action_order import executors
+from worldlab.core.experiments.action_order.config import OrderConfig
+from worldlab.core.experiments.action_order.pipeline import add_channels
+from worldlab.core.experiments.action_order.population import World
+from worldlab.core.experiments.action_order.scoring import baseline, errors
+from worldlab.core.numerics.training import Trainer, load_weights
 
 GRID = list(itertools.product(("silu", "tanh", "relu"), (7e-4, 2e-3, 6e-3, 2e-2)))
 

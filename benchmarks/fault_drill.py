@@ -22,14 +22,15 @@ import psutil
 
 from tests.support.data import ask
 from tests.support.programs import Postgres
-from worldlab.core.study import load_study
-from worldlab.db import queue, upkeep
-from worldlab.db.migrate import open_database
-from worldlab.db.submit import submit
-from worldlab.runners import child
-from worldlab.runners.settings import Settings
+from worldlab.core.planning.study_file import load_study
+from worldlab.db.admin import upkeep
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.queue import lifecycle
+from worldlab.db.queue.submit import submit
 from worldlab.runners.submission import Planned
-from worldlab.runners.worker import Worker
+from worldlab.runners.worker import child
+from worldlab.runners.worker.loop import Worker
+from worldlab.runners.worker.settings import Settings
 
 LEASE_SECONDS = 2.0
 RESULTS = "SELECT seed, method, metric, axis, coalesce(level, 0), value, n FROM v_results"
@@ -132,7 +133,7 @@ def drill(
         )
     ]
     with closing(open_database(db, create=True)) as database, database.write() as connection:
-        queue.retry(connection, ids)
+        lifecycle.retry(connection, ids)
     start_worker(db, until_empty=True).join()
     ((events["further attempts"],),) = ask(db, "SELECT sum(attempts - 1) FROM v_runs")
 

@@ -13,18 +13,19 @@ import torch
 from sqlalchemy import insert, select
 
 from tests.support.programs import Postgres
-from worldlab.core.execution import execute
-from worldlab.core.experiment import Context
-from worldlab.core.study import Study, load_study
-from worldlab.db import queue, read
-from worldlab.db.database import Database
-from worldlab.db.migrate import open_database
+from worldlab.core.contract.execution import execute
+from worldlab.core.contract.experiment import Context
+from worldlab.core.planning.study_file import Study, load_study
+from worldlab.db.engine.database import Database
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.queue import lifecycle
+from worldlab.db.queue.submit import submit
+from worldlab.db.read import lookup
 from worldlab.db.schema import runs
-from worldlab.db.submit import submit
-from worldlab.runners import child
-from worldlab.runners.settings import Settings
 from worldlab.runners.submission import Planned
-from worldlab.runners.worker import Worker
+from worldlab.runners.worker import child
+from worldlab.runners.worker.loop import Worker
+from worldlab.runners.worker.settings import Settings
 
 STUDY = load_study("world-model", settings=["updates=5", "trajectories=100"], seeds=range(20))
 
@@ -55,7 +56,7 @@ def claiming(small: Database, large: Database) -> str:
     for database, size in ((small, 1000), (large, 100_000)):
         enqueue(database, STUDY)
         with database.write() as connection:
-            (row,) = read.rows(connection, select(runs).limit(1))
+            (row,) = lookup.rows(connection, select(runs).limit(1))
             del row["id"]
             copies = [
                 row | {"run_id": str(uuid.uuid4()), "seed": seed}
@@ -67,9 +68,9 @@ def claiming(small: Database, large: Database) -> str:
         for database, taken in times.items():
             start = time.perf_counter()
             with database.write() as connection:
-                queue.recover(connection, 60)
-                assert queue.outstanding(connection, queue.Scope())
-                assert queue.claim(connection, 60)
+                lifecycle.recover(connection, 60)
+                assert lifecycle.outstanding(connection, lifecycle.Scope())
+                assert lifecycle.claim(connection, 60)
             taken.append(time.perf_counter() - start)
     few, many = (1000 * statistics.median(each) for each in times.values())
     return (

@@ -7,11 +7,11 @@ from pathlib import Path
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core import provenance
-from worldlab.core.errors import InputError
-from worldlab.db.database import Database
-from worldlab.db.location import locate
-from worldlab.db.migrate import open_database, open_existing
+from worldlab.core.basics.errors import InputError
+from worldlab.core.planning import provenance
+from worldlab.db.engine.database import Database
+from worldlab.db.engine.location import locate
+from worldlab.db.engine.migrate import open_database, open_existing
 
 from .server.policy import Login, Policy
 

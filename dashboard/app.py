@@ -6,28 +6,24 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.errors import InputError
-from worldlab.db.migrate import NoDatabaseError
-from worldlab.db.overview import activity
+from worldlab.core.basics.errors import InputError
+from worldlab.db.engine.migrate import NoDatabaseError
+from worldlab.db.read.overview import activity
 
-from . import access, address, study, widgets
-from .pages import (
+from . import access
+from .components import address, widgets
+from .experiment_pages import (
     action_orders,
-    compare,
     constraints,
-    datasets,
     fusion,
     intervention,
-    overview,
+    parts,
     permanence,
     probe,
-    queue,
-    run,
-    runs,
     sensors,
     simulator,
-    tables,
 )
+from .pages import compare, datasets, overview, queue, run, runs, tables
 
 _REFRESH_SECONDS = 3
 _STYLE = "<style>[data-testid=stMainBlockContainer]{padding:3rem 2.5rem 5rem}</style>"
@@ -84,7 +80,7 @@ def _page(
     title: str,
     path: str,
     body: Callable[[Connection], None],
-    pulse: Pulse | None = study.pulse,
+    pulse: Pulse | None = parts.pulse,
     top: Callable[[], None] = lambda: None,
 ) -> Any:
     """It is drawn again whenever `pulse` differs. `top` is a part that needs no database."""

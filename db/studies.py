@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from worldlab.core.errors import InputError, unknown
+from worldlab.core.basics.errors import InputError, unknown
 
-from .database import now, upsert
+from .engine.database import now, upsert
 from .schema import studies
 
 _NAMED = studies.c.name == bindparam("study")

@@ -8,19 +8,19 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from worldlab.core import registry
-from worldlab.core.config import validate
+from worldlab.core.basics.errors import ExperimentError, InputError, UntrainedError
+from worldlab.core.basics.hashing import canonical_json
+from worldlab.core.contract.config import validate
+from worldlab.core.contract.experiment import Context
 from worldlab.core.datasets.dataset import Dataset
-from worldlab.core.errors import ExperimentError, InputError, UntrainedError
-from worldlab.core.experiment import Context
-from worldlab.core.hashing import canonical_json
-from worldlab.core.plan import Plan
-from worldlab.core.study import Study
-from worldlab.db import datasets
-from worldlab.db.migrate import NoDatabaseError, open_database
-from worldlab.db.planning import Planning
+from worldlab.core.experiments import registry
+from worldlab.core.planning.plan import Plan
+from worldlab.core.planning.study_file import Study
+from worldlab.core.planning.study_plans import Planning
+from worldlab.db.engine.migrate import NoDatabaseError, open_database
+from worldlab.db.files import datasets
 
-from .child import preload
+from .worker.child import preload
 
 
 class Planned(Planning):

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import everything
 from tests.support.programs import Postgres
-from worldlab.db.migrate import open_database
+from worldlab.db.engine.migrate import open_database
 from worldlab.runners.cli import main
 
 PLUGIN = str(Path(__file__).parent / "support" / "plugin")

@@ -15,11 +15,11 @@ from tests.support import reference
 from tests.support.data import ask
 from tests.support.programs import PASSWORD, Postgres, program
 from tests.test_install import call
-from worldlab.core import registry
-from worldlab.core.config import documented
-from worldlab.core.study import load_study
-from worldlab.db import console
+from worldlab.core.contract.config import documented
+from worldlab.core.experiments import registry
+from worldlab.core.planning.study_file import load_study
 from worldlab.db.schema import VIEWS
+from worldlab.db.sql import console
 
 ROOT = Path(__file__).parents[1]
 PAGES = {file: file.read_text() for file in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -7,42 +7,42 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from worldlab.core.arrays import Bundle as Bundle
-    from worldlab.core.claims import Claim as Claim
-    from worldlab.core.claims import Evidence as Evidence
-    from worldlab.core.claims import Finding as Finding
-    from worldlab.core.config import Config as Config
-    from worldlab.core.errors import ExperimentError as ExperimentError
-    from worldlab.core.errors import InputError as InputError
-    from worldlab.core.experiment import Context as Context
-    from worldlab.core.experiment import Experiment as Experiment
-    from worldlab.core.experiment import Preset as Preset
+    from worldlab.core.basics.errors import ExperimentError as ExperimentError
+    from worldlab.core.basics.errors import InputError as InputError
+    from worldlab.core.contract.claims import Claim as Claim
+    from worldlab.core.contract.claims import Evidence as Evidence
+    from worldlab.core.contract.claims import Finding as Finding
+    from worldlab.core.contract.config import Config as Config
+    from worldlab.core.contract.experiment import Context as Context
+    from worldlab.core.contract.experiment import Experiment as Experiment
+    from worldlab.core.contract.experiment import Preset as Preset
+    from worldlab.core.contract.records import Artifact as Artifact
+    from worldlab.core.contract.records import CurvePoint as CurvePoint
+    from worldlab.core.contract.records import Metric as Metric
+    from worldlab.core.contract.records import Result as Result
     from worldlab.core.models.protocols import Compiler as Compiler
     from worldlab.core.models.protocols import Encoder as Encoder
     from worldlab.core.models.protocols import Executor as Executor
     from worldlab.core.models.protocols import Trainable as Trainable
     from worldlab.core.models.protocols import WorldModel as WorldModel
-    from worldlab.core.records import Artifact as Artifact
-    from worldlab.core.records import CurvePoint as CurvePoint
-    from worldlab.core.records import Metric as Metric
-    from worldlab.core.records import Result as Result
-    from worldlab.runners.evaluate import evaluate as evaluate
-    from worldlab.runners.lab import open as open
+    from worldlab.core.numerics.arrays import Bundle as Bundle
+    from worldlab.runners.api.evaluate import evaluate as evaluate
+    from worldlab.runners.api.lab import open as open
     from worldlab.runners.tracking.run import Run as Run
     from worldlab.runners.tracking.start import track as track
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "core.arrays": ["Bundle"],
-    "core.claims": ["Claim", "Evidence", "Finding"],
-    "core.config": ["Config"],
-    "core.errors": ["ExperimentError", "InputError"],
-    "core.experiment": ["Context", "Experiment", "Preset"],
+    "core.numerics.arrays": ["Bundle"],
+    "core.contract.claims": ["Claim", "Evidence", "Finding"],
+    "core.contract.config": ["Config"],
+    "core.basics.errors": ["ExperimentError", "InputError"],
+    "core.contract.experiment": ["Context", "Experiment", "Preset"],
     "core.models.protocols": ["Compiler", "Encoder", "Executor", "Trainable", "WorldModel"],
-    "core.records": ["Artifact", "CurvePoint", "Metric", "Result"],
-    "runners.evaluate": ["evaluate"],
-    "runners.lab": ["open"],
+    "core.contract.records": ["Artifact", "CurvePoint", "Metric", "Result"],
+    "runners.api.evaluate": ["evaluate"],
+    "runners.api.lab": ["open"],
     "runners.tracking.run": ["Run"],
     "runners.tracking.start": ["track"],
 }

@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..errors import InputError, listing
-from ..flat import spell
-from ..text import count
+from ..basics.dotted_keys import spell
+from ..basics.errors import InputError, listing
+from ..basics.text import count
 from . import fairness, stats
-from .selection import MEASURE, OF_CONFIGS, OF_RESULTS, Group, Row, describe, shortfall, varying
+from .variants import MEASURE, OF_CONFIGS, OF_RESULTS, Group, Row, describe, shortfall, varying
 
 Pairing: TypeAlias = Literal["seed", "unit"]
 Members: TypeAlias = list[tuple[Group, Row]]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..errors import listing
-from .selection import Group, Row
+from ..basics.errors import listing
+from .variants import Group, Row
 
 Side = Sequence[tuple[Group, Row]]
 

@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from .. import formats
-from ..flat import spell
-from ..formats import Bold, rounded
-from .selection import OF_RESULTS
+from ..basics import formats
+from ..basics.dotted_keys import spell
+from ..basics.formats import Bold, rounded
 from .table import Cell, Grid, Key
+from .variants import OF_RESULTS
 
 TIDY = (
     "value",

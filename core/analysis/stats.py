@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from ..arrays import Array
+from ..numerics.arrays import Array
 
 LEVEL = 0.95
 RESAMPLES = 10_000

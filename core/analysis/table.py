@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ..errors import InputError, unknown
-from ..flat import spell
-from ..formats import rounded
+from ..basics.dotted_keys import spell
+from ..basics.errors import InputError, unknown
+from ..basics.formats import rounded
 from . import fairness, stats
-from .selection import MEASURE, OF_RESULTS, Group, Row, check_keys, shortfall, varying
+from .variants import MEASURE, OF_RESULTS, Group, Row, check_keys, shortfall, varying
 
 Spread: TypeAlias = Literal["ci", "sd", "se", "bootstrap", "none"]
 Statistic: TypeAlias = Literal["mean", "iqm"]

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from ..arrays import Array, Bundle
-from ..hashing import digest
+from ..basics.hashing import digest
+from ..numerics.arrays import Array, Bundle
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config import merge, nest, parse_setting
-from ..errors import InputError
-from ..text import check_name
-from . import cluster, synthetic
+from ..basics.errors import InputError
+from ..basics.text import check_name
+from ..contract.config import merge, nest, parse_setting
+from . import synthetic
 from .dataset import Dataset
-from .extraction import Extractor
-from .tables import read_dataset
+from .readers import cluster_haptic
+from .readers.extraction import Extractor
+from .readers.sensor_tables import read_dataset
 
 
 def read_any(
@@ -23,8 +24,8 @@ def read_any(
     if source.suffix.lower() == ".zip" or (source.is_dir() and not file.exists()):
         changes: dict[str, Any] = {}
         for setting in settings:
-            changes = merge(changes, nest(*parse_setting(cluster.Features, setting)))
-        dataset = cluster.read_cluster(source, name, changes, extractor)
+            changes = merge(changes, nest(*parse_setting(cluster_haptic.Features, setting)))
+        dataset = cluster_haptic.read_cluster(source, name, changes, extractor)
     elif settings:
         raise InputError(f"--set is for Cluster Haptic; {file} holds its own settings.")
     else:

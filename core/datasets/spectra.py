@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 from scipy import fft
 
-from ..arrays import Array
-from ..config import Config
-from ..errors import InputError
+from ..basics.errors import InputError
+from ..contract.config import Config
+from ..numerics.arrays import Array
 
 # Raise it whenever the same files and settings would give other features.
 VERSION = 1

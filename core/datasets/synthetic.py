@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from ..arrays import Array
-from ..config import Config
+from ..contract.config import Config
+from ..numerics.arrays import Array
 from .dataset import Dataset
 from .grid import AXES, CONDITIONS, GROUPS, MATERIALS
 

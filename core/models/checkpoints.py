@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Bundle
-from ..errors import InputError
-from ..values import MAX_ARTIFACT_BYTES
+from ..basics.errors import InputError
+from ..basics.values import MAX_ARTIFACT_BYTES
+from ..numerics.arrays import Bundle
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
 

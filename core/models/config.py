@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ..usercode import UserCode
+from ..planning.user_code import UserCode
 
 CHECKPOINT = "checkpoint.safetensors"
 

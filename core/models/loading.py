@@ -12,9 +12,9 @@ from typing import Any
 import safetensors.torch
 import torch
 
-from ..arrays import Bundle
-from ..errors import ExperimentError, ModelRaisedError
-from ..experiment import Context
+from ..basics.errors import ExperimentError, ModelRaisedError
+from ..contract.experiment import Context
+from ..numerics.arrays import Bundle
 from .config import Model
 
 _NOT_THEIRS = (

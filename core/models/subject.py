@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..arrays import Array
-from ..budget import Handed
-from ..errors import ExperimentError, ModelRaisedError, UntrainedError, listing, unknown
-from ..experiment import Context
-from ..records import Artifact
-from ..training import size_of
+from ..basics.errors import ExperimentError, ModelRaisedError, UntrainedError, listing, unknown
+from ..contract.budget import Handed
+from ..contract.experiment import Context
+from ..contract.records import Artifact
+from ..numerics.arrays import Array
+from ..numerics.training import size_of
 from .checkpoints import torch_bytes
 from .config import Model
 from .loading import blamed, load

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from worldlab.core.arrays import Array
+from worldlab.core.numerics.arrays import Array
 
 from .style import GREY
 

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from worldlab.core.arrays import Array
+from worldlab.core.numerics.arrays import Array
 
 from .style import caption, colours
 

@@ -6,8 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from worldlab.core.arrays import Array
-from worldlab.core.diagnostics.world import BAND_Y
+from worldlab.core.numerics.arrays import Array
+from worldlab.core.worlds.point_mass import BAND_Y
 
 from .style import GREY, caption, colours
 

@@ -6,19 +6,21 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core import registry
 from worldlab.core.analysis import compare as comparing
-from worldlab.core.analysis import fairness, render
+from worldlab.core.analysis import fairness, filters, render
 from worldlab.core.analysis.table import Layout, tabulate
-from worldlab.core.flat import spell
-from worldlab.core.formats import escape_markdown, rounded
-from worldlab.core.text import count
-from worldlab.db import conditions, labels, read, search, studies
+from worldlab.core.basics.dotted_keys import spell
+from worldlab.core.basics.formats import escape_markdown, rounded
+from worldlab.core.basics.text import count
+from worldlab.core.experiments import registry
+from worldlab.db import studies
+from worldlab.db.read import labels, lookup, search
 
-from .. import address, learning, study, widgets
 from ..charts.compare import paired, sweep
 from ..charts.seeds import seed_marks
-from ..comparison import MOST_CONFIGS, Measure, Side, Subjects, measured, spelt
+from ..components import address, curve_panel, widgets
+from ..components.comparison import MOST_CONFIGS, Measure, Side, Subjects, measured, spelt
+from ..experiment_pages import parts
 
 _MOST_RUNS, _MOST_ROWS, _MOST_SETTINGS = 200, 40, 6
 
@@ -27,8 +29,10 @@ def pulse(connection: Connection) -> object:
     """The picked runs' writes; for a study, how it stands."""
     picked = st.query_params.get_all("run")[:_MOST_RUNS]
     if not picked:
-        return study.pulse(connection)
-    return list(map(learning.version, read.list_runs(connection, read.ids_of(connection, picked))))
+        return parts.pulse(connection)
+    return list(
+        map(curve_panel.version, lookup.list_runs(connection, lookup.ids_of(connection, picked)))
+    )
 
 
 def show(connection: Connection) -> None:
@@ -41,7 +45,7 @@ def show(connection: Connection) -> None:
         st.info("None of these has a result that counts: they have not succeeded, or are archived.")
         _settings(subjects)
     runs, names = subjects.runs()
-    if found := learning.available(connection, runs):
+    if found := curve_panel.available(connection, runs):
         widgets.section(
             "Curves",
             "The line is the mean over seeds and the band their range. Runs that were logged at "
@@ -49,7 +53,7 @@ def show(connection: Connection) -> None:
         )
         with st.columns(3)[0]:
             name = address.choose("Curve", "curve", list(found))
-        learning.chart(connection, name, found[name], names, "curves")
+        curve_panel.chart(connection, name, found[name], names, "curves")
 
 
 def _subjects(connection: Connection) -> Subjects | None:
@@ -57,7 +61,7 @@ def _subjects(connection: Connection) -> Subjects | None:
         widgets.no_runs()
         return None
     if prefixes := st.query_params.get_all("run")[:_MOST_RUNS]:
-        found = {run["id"]: run for run in (read.find_run(connection, p) for p in prefixes)}
+        found = {run["id"]: run for run in (lookup.find_run(connection, p) for p in prefixes)}
         subjects = Subjects(connection, list(found.values()), whole=False)
         what = (
             ""
@@ -71,10 +75,8 @@ def _subjects(connection: Connection) -> Subjects | None:
             name = address.choose("Study", "study", names)
         with right:
             address.link("Or tick runs on the Runs page", "runs", study=name)
-        ids = search.ids(
-            connection, conditions.Search(conditions.equal(study=name)), _MOST_RUNS + 1
-        )
-        runs = read.list_runs(connection, ids[:_MOST_RUNS][::-1])
+        ids = search.ids(connection, filters.Search(filters.equal(study=name)), _MOST_RUNS + 1)
+        runs = lookup.list_runs(connection, ids[:_MOST_RUNS][::-1])
         subjects = Subjects(connection, runs, whole=True)
         if len(ids) > _MOST_RUNS:
             st.caption(f"Only the configs of the study's latest {_MOST_RUNS} runs are shown.")
@@ -99,7 +101,7 @@ def _results(subjects: Subjects, measures: list[Measure]) -> None:
         _fairness(a, b, alike)
     _settings(subjects)
 
-    rows: list[read.Row] = [
+    rows: list[lookup.Row] = [
         {**row, "label": side.name, "seed": str(row["seed"]), "config": subjects.name(side.group)}
         | {"keys": side.group.keys}
         for side in sides.values()

@@ -6,11 +6,12 @@ from importlib import resources
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core import formats
-from worldlab.core.text import count
-from worldlab.db import console, named
+from worldlab.core.basics import formats
+from worldlab.core.basics.text import count
+from worldlab.db.sql import console, named_queries
 
-from .. import access, address, widgets
+from .. import access
+from ..components import address, widgets
 
 MAX_ROWS, TIMEOUT_SECONDS = 10_000, 10
 
@@ -19,7 +20,7 @@ _EXAMPLE = "SELECT study, status, count(*) AS runs\nFROM v_runs\nGROUP BY study,
 
 def show(connection: Connection) -> None:
     """A query and its answer, with the views' reference beneath."""
-    queries = named.every(connection)
+    queries = named_queries.every(connection)
 
     def load() -> None:
         if chosen := st.session_state["saved"]:
@@ -64,5 +65,5 @@ def _answer(sql: str) -> None:
 
 
 def _save(name: str, sql: str, connection: Connection) -> str:
-    named.save(connection, name, sql, access.visitor())
+    named_queries.save(connection, name, sql, access.visitor())
     return f"Saved as {name}."

@@ -9,15 +9,17 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from worldlab.core.analysis import filters
+from worldlab.core.basics.formats import escape_markdown
+from worldlab.core.basics.text import count
 from worldlab.core.datasets import synthetic
 from worldlab.core.datasets.dataset import Dataset
-from worldlab.core.formats import escape_markdown
-from worldlab.core.text import count
-from worldlab.db import conditions, datasets, labels, read, search
+from worldlab.db.files import datasets
+from worldlab.db.read import labels, lookup, search
 
-from .. import address, listing, widgets
 from ..charts.coverage import KINDS, coverage
 from ..charts.lines import lines
+from ..components import address, run_table, widgets
 
 _MOST_VALUES, _MOST_ENTITIES, _RUNS = 20_000_000, 500, 50
 
@@ -141,15 +143,15 @@ def _unreadable(report: dict[str, Any]) -> None:
 
 
 def _runs(connection: Connection, name: str, fingerprint: str | None) -> None:
-    ids = search.ids(connection, conditions.Search(conditions.equal(dataset=name)), _RUNS)
+    ids = search.ids(connection, filters.Search(filters.equal(dataset=name)), _RUNS)
     widgets.section(
         "Runs that used it", f"The latest {_RUNS}." if len(ids) == _RUNS else "" if ids else "None."
     )
-    rows = read.list_runs(connection, ids)
+    rows = lookup.list_runs(connection, ids)
     for row in rows:
         earlier = fingerprint and row["dataset_fingerprint"] not in (None, fingerprint)
         row["version"] = "an earlier one" if earlier else ""
     if rows:
-        listing.show(
+        run_table.show(
             rows, ["study", "experiment", "seed", "status", "version", "owner", "created_at"]
         )

@@ -6,13 +6,16 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.formats import escape_markdown
-from worldlab.db import labels, overview, studies, workers
-from worldlab.db.read import Row
+from worldlab.core.basics.formats import escape_markdown
+from worldlab.db import studies
+from worldlab.db.queue import workers
+from worldlab.db.read import labels, overview
+from worldlab.db.read.lookup import Row
+from worldlab.db.read.summary import summarise, variants
 from worldlab.db.schema import STATES
-from worldlab.db.summary import summarise, variants
 
-from .. import address, listing, study, widgets
+from ..components import address, run_table, widgets
+from ..experiment_pages import parts
 
 _STUDIES, _FAILURES, _LATEST_RUNS, _CONFIGS = 10, 5, 12, 3
 
@@ -33,7 +36,7 @@ def show(connection: Connection) -> None:
     _studies(latest)
     if failures := overview.failures(connection, _FAILURES):
         widgets.section("Recent failures")
-        listing.show(failures, ["study", "seed", "status", "created_at", "error"])
+        run_table.show(failures, ["study", "seed", "status", "created_at", "error"])
         address.link("Retry or archive them", "queue", show="ended badly")
     _board(connection, names)
 
@@ -68,7 +71,7 @@ def _studies(latest: list[Row]) -> None:
 
 
 def _board(connection: Connection, names: list[str]) -> None:
-    widgets.section("Claims", study.CLAIMS_EXPLAINED)
+    widgets.section("Claims", parts.CLAIMS_EXPLAINED)
     with st.columns(3)[0]:
         chosen = address.optional("Study", "study", names, "The latest of each experiment")
     summaries, longer = [], []
@@ -80,10 +83,10 @@ def _board(connection: Connection, names: list[str]) -> None:
     judged.sort(key=lambda summary: not any(each.claim.published for each in summary.judgements))
     for index, summary in enumerate(judged):
         variant, tally = summary.variant, Counter(each.verdict for each in summary.judgements)
-        title = " · ".join(filter(None, [variant.study, variant.label, study.title(variant)]))
-        marks = " ".join(study.badge(verdict, tally[verdict]) for verdict in sorted(tally))
+        title = " · ".join(filter(None, [variant.study, variant.label, parts.title(variant)]))
+        marks = " ".join(parts.badge(verdict, tally[verdict]) for verdict in sorted(tally))
         with st.expander(f"{escape_markdown(title)} {marks}", expanded=not index or bool(chosen)):
-            study.claims_table(summary)
+            parts.claims_table(summary)
     if longer:
         words = (
             f"Only the latest configs of {', '.join(longer)} are here; worldlab claims lists all."

@@ -6,21 +6,24 @@ from functools import partial
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.text import count
-from worldlab.db import conditions, overview, queue, read, search, workers
-from worldlab.db.read import Row
+from worldlab.core.analysis import filters
+from worldlab.core.basics.text import count
+from worldlab.db.queue import lifecycle, workers
+from worldlab.db.read import lookup, overview, search
+from worldlab.db.read.lookup import Row
 from worldlab.db.schema import UNSUCCESSFUL
 
-from .. import access, address, listing, widgets
+from .. import access
+from ..components import address, run_table, widgets
 from . import submission
 
 _ROWS = 100
 _VIEWS = ("running and queued", "ended badly", "succeeded", "archived")
 _ACTIONS: dict[str, tuple[Callable[..., int], str, tuple[str, ...]]] = {
-    "Cancel": (queue.cancel, "Cancelled", _VIEWS[:1]),
-    "Retry": (queue.retry, "Queued", _VIEWS[1:2]),
-    "Archive": (partial(queue.archive, archived=True), "Archived", _VIEWS[:3]),
-    "Restore": (partial(queue.archive, archived=False), "Restored", _VIEWS[3:]),
+    "Cancel": (lifecycle.cancel, "Cancelled", _VIEWS[:1]),
+    "Retry": (lifecycle.retry, "Queued", _VIEWS[1:2]),
+    "Archive": (partial(lifecycle.archive, archived=True), "Archived", _VIEWS[:3]),
+    "Restore": (partial(lifecycle.archive, archived=False), "Restored", _VIEWS[3:]),
 }
 
 
@@ -54,21 +57,21 @@ def show(connection: Connection) -> None:
 def _live(connection: Connection, states: list[str]) -> list[Row]:
     ids = []
     for state in states:
-        asked = conditions.Search(conditions.equal(status=state, archived=False))
+        asked = filters.Search(filters.equal(status=state, archived=False))
         ids += (
-            queue.next_up(connection, _ROWS)
+            lifecycle.next_up(connection, _ROWS)
             if state == "queued"
             else search.ids(connection, asked, _ROWS)
         )
-    return read.list_runs(connection, ids)
+    return lookup.list_runs(connection, ids)
 
 
 def _rows(connection: Connection, view: str) -> list[Row]:
     if view == _VIEWS[0]:
         return _live(connection, ["running", "queued"])
     states = {"ended badly": UNSUCCESSFUL, "succeeded": "succeeded"}.get(view)
-    asked = conditions.Search(conditions.equal(status=states, archived=view == "archived"))
-    return read.list_runs(connection, search.ids(connection, asked, _ROWS))
+    asked = filters.Search(filters.equal(status=states, archived=view == "archived"))
+    return lookup.list_runs(connection, search.ids(connection, asked, _ROWS))
 
 
 def _runs(rows: list[Row], view: str) -> None:
@@ -77,9 +80,9 @@ def _runs(rows: list[Row], view: str) -> None:
         return
     keys = ["run", "study", "experiment", "seed", "status", "owner", "host", "created_at", "error"]
     picked = address.pick_rows(
-        listing.frame(list(map(listing.line, rows)), keys),
+        run_table.frame(list(map(run_table.line, rows)), keys),
         [row["run_id"] for row in rows],
-        column_config=listing.CONFIG,
+        column_config=run_table.CONFIG,
         height=widgets.height(rows, 10),
     )
     ids = [row["id"] for row in rows if row["run_id"] in picked]

@@ -6,15 +6,19 @@ from functools import partial
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.flat import flatten, spell
-from worldlab.core.formats import escape_markdown, rounded
-from worldlab.db import blobs, conditions, labels, overview, read, search
-from worldlab.db.database import Database
-from worldlab.db.read import Row
+from worldlab.core.analysis import filters
+from worldlab.core.basics.dotted_keys import flatten, spell
+from worldlab.core.basics.formats import escape_markdown, rounded
+from worldlab.db.engine.database import Database
+from worldlab.db.files import blobs
+from worldlab.db.read import labels, lookup, overview, search
+from worldlab.db.read.lookup import Row
+from worldlab.db.read.summary import summarise, variants
 from worldlab.db.schema import UNSUCCESSFUL
-from worldlab.db.summary import summarise, variants
 
-from .. import access, address, learning, listing, study, widgets
+from .. import access
+from ..components import address, curve_panel, run_table, widgets
+from ..experiment_pages import parts
 
 _CHOICES, _CHARTS = 50, 6
 _LOG_CHARACTERS = 100_000
@@ -24,18 +28,18 @@ def pulse(connection: Connection) -> object:
     """The run's writes."""
     if not (asked := st.query_params.get("id")):
         return overview.activity(connection)
-    run = read.find_run(connection, asked)
-    return learning.version(run), run["archived"], read.log_size(connection, run["id"])
+    run = lookup.find_run(connection, asked)
+    return curve_panel.version(run), run["archived"], lookup.log_size(connection, run["id"])
 
 
 def show(connection: Connection) -> None:
     """The run that the address names, or else the latest."""
-    latest = read.list_runs(connection, search.ids(connection, conditions.Search(), _CHOICES))
+    latest = lookup.list_runs(connection, search.ids(connection, filters.Search(), _CHOICES))
     if not (recent := {row["run_id"]: row for row in latest}):
         widgets.no_runs()
         return
     if asked := st.query_params.get("id"):
-        linked = read.find_run(connection, asked)
+        linked = lookup.find_run(connection, asked)
         recent[linked["run_id"]] = linked
         address.keep("id", [linked["run_id"]])
 
@@ -53,7 +57,7 @@ def show(connection: Connection) -> None:
             connection, run["study"], [key := run["config_hash"]], latest=0, including=key
         ):
             if (summary := summarise(connection, variant)).judgements:
-                study.claims(summary)
+                parts.claims(summary)
     left, right = st.columns(2)
     with left:
         widgets.section("Config")
@@ -87,17 +91,17 @@ def _about(run: Row) -> None:
 
 
 def _lineage(connection: Connection, run: Row) -> None:
-    before = [read.find_run(connection, each) for each in filter(None, [run["upstream_run_id"]])]
-    after = read.list_runs(connection, read.downstream(connection, run["id"], _CHOICES))
+    before = [lookup.find_run(connection, each) for each in filter(None, [run["upstream_run_id"]])]
+    after = lookup.list_runs(connection, lookup.downstream(connection, run["id"], _CHOICES))
     related = [row | {"relation": "this run builds on it"} for row in before]
     related += [row | {"relation": "it builds on this run"} for row in after]
     if related:
         widgets.section("Lineage")
-        listing.show(related, ["relation", "study", "experiment", "seed", "status"])
+        run_table.show(related, ["relation", "study", "experiment", "seed", "status"])
 
 
 def _results(connection: Connection, run: Row) -> None:
-    if results := read.results(connection, run["id"]):
+    if results := lookup.results(connection, run["id"]):
         widgets.section("Results")
         for row in results:
             row.update(
@@ -110,7 +114,7 @@ def _results(connection: Connection, run: Row) -> None:
             ["method", "metric", "split", "condition", "value", "n", "denominator", "population"],
             column_config={"denominator": {"width": 290}},
         )
-    if budgets := read.budgets(connection, run["id"]):
+    if budgets := lookup.budgets(connection, run["id"]):
         widgets.section(
             "Information budgets",
             "What each method read at test time, and in training besides: "
@@ -125,7 +129,7 @@ def _results(connection: Connection, run: Row) -> None:
 
 
 def _curves(connection: Connection, run: Row) -> None:
-    if not (found := learning.available(connection, [run])):
+    if not (found := curve_panel.available(connection, [run])):
         return
     widgets.section("Curves", "They grow as the run goes on. A long one keeps its extremes.")
     names = list(found)
@@ -137,14 +141,14 @@ def _curves(connection: Connection, run: Row) -> None:
     columns = st.columns(min(len(names), 2))
     for index, name in enumerate(name for name in names if name in found):
         with columns[index % len(columns)]:
-            learning.chart(connection, name, found[name], {run["run_id"]: ""}, f"curve-{index}")
+            curve_panel.chart(connection, name, found[name], {run["run_id"]: ""}, f"curve-{index}")
     ends = labels.curves(run, [curve for name in found for _, curve in found[name]])
     texts = [[v if isinstance(v, str) else rounded(v, 5) for v in row.values()] for row in ends]
     widgets.cells(list(ends[0]), texts, "curve-ends")
 
 
 def _files(connection: Connection, run: Row) -> None:
-    if artifacts := read.artifacts(connection, run["id"]):
+    if artifacts := lookup.artifacts(connection, run["id"]):
         widgets.section("Artifacts")
         with st.container(horizontal=True):
             for each in artifacts:
@@ -155,7 +159,7 @@ def _files(connection: Connection, run: Row) -> None:
                     each["name"],
                     on_click="ignore",
                 )
-    if log := read.log(connection, run["id"]):
+    if log := lookup.log(connection, run["id"]):
         cut = len(log) > _LOG_CHARACTERS
         widgets.section("Log", "Only the end is shown; worldlab logs prints it all." if cut else "")
         st.code(

@@ -8,14 +8,18 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core import registry
-from worldlab.core.text import count
-from worldlab.db import conditions, grouping, labels, read, schema, scores, search, studies
-from worldlab.db.conditions import Search
-from worldlab.db.read import Row
-from worldlab.db.search import SCORE, SETTING
+from worldlab.core.analysis import filters
+from worldlab.core.analysis.filters import Search
+from worldlab.core.basics.text import count
+from worldlab.core.experiments import registry
+from worldlab.db import schema, studies
+from worldlab.db.read import grouping, labels, lookup, search
+from worldlab.db.read.lookup import Row
+from worldlab.db.read.search import SCORE, SETTING
+from worldlab.db.write import scores
 
-from .. import address, listing, study, widgets
+from ..components import address, run_table, widgets
+from ..experiment_pages import parts
 
 PAGE = 50
 
@@ -30,8 +34,8 @@ _FILTER = (
 
 def pulse(connection: Connection) -> object:
     """Runs beginning and ending; and every so often while any is running, for its scores."""
-    running = search.ids(connection, Search(conditions.equal(status="running")), 1)
-    return study.pulse(connection), running and time.time() // _LIVE_SECONDS
+    running = search.ids(connection, Search(filters.equal(status="running")), 1)
+    return parts.pulse(connection), running and time.time() // _LIVE_SECONDS
 
 
 def show(connection: Connection) -> None:
@@ -44,18 +48,18 @@ def show(connection: Connection) -> None:
         text = address.text("Search", "q", "words in ids, names, configs, tags, notes or errors")
     with right:
         where = address.text("Filter", "where", "lr < 0.01 and min(loss) < 0.5", _FILTER)
-    equal = conditions.equal(**_facets(connection, names))
+    equal = filters.equal(**_facets(connection, names))
     columns, sorting, switches = st.columns([5, 3, 3], vertical_alignment="bottom")
     with switches, st.container(horizontal=True):
         sign = "-" * address.flag("Descending", "descending")
         grouped = address.flag("Group seeds", "group")
     key = st.query_params.get("sort")
     with widgets.refusals():
-        filters = conditions.parse(where)
-        asked = Search([*equal, *filters], [sign + key] if key else [], text)
+        typed = filters.parse(where)
+        asked = Search([*equal, *typed], [sign + key] if key else [], text)
         number = address.page_number((repr(asked), grouped))
         lines, more = (_groups if grouped else _runs)(connection, asked, number)
-        named = [each.key for each in filters if each.key != "tag"] + [key] * bool(key)
+        named = [each.key for each in typed if each.key != "tag"] + [key] * bool(key)
         known = sorted({k for line in lines for k in line if k.startswith((SETTING, SCORE))})
         with columns:
             chosen = address.several(
@@ -97,7 +101,7 @@ def _facets(connection: Connection, names: list[str]) -> dict[str, str | None]:
 
 def _runs(connection: Connection, asked: Search, number: int) -> tuple[list[Row], bool]:
     ids = search.ids(connection, asked, PAGE + 1, number * PAGE)
-    return list(map(listing.line, read.list_runs(connection, ids[:PAGE]))), len(ids) > PAGE
+    return list(map(run_table.line, lookup.list_runs(connection, ids[:PAGE]))), len(ids) > PAGE
 
 
 def _groups(connection: Connection, asked: Search, number: int) -> tuple[list[Row], bool]:
@@ -106,13 +110,13 @@ def _groups(connection: Connection, asked: Search, number: int) -> tuple[list[Ro
     for members in groups[:PAGE]:
         counted = [row for row in members if row["status"] == "succeeded" and not row["superseded"]]
         states = Counter(labels.state(row | {"progress": None}) for row in members)
-        line = listing.line((counted or members)[0])
+        line = run_table.line((counted or members)[0])
         line = {k: v for k, v in line.items() if not k.startswith(SCORE) and k != f"{SETTING}seed"}
         line |= dict.fromkeys(["run", "seed", "duration_s", "error", "tags"])
         line["status"] = "; ".join(f"{number} {state}" for state, number in states.items())
         for name in {name for row in counted for name in row["summary"]}:
             values = [row["summary"][name] for row in counted if name in row["summary"]]
-            line[SCORE + name] = listing.over_seeds(values)
+            line[SCORE + name] = run_table.over_seeds(values)
         lines.append(line)
     return lines, len(groups) > PAGE
 
@@ -144,15 +148,15 @@ def _table(connection: Connection, lines: list[Row], keys: list[str], asked: lis
     own = ["run", "study", "seed", "status"] + ["experiment", "dataset"] * (not one_study)
     rest = ["dataset", "tags", "duration_s", "owner", "created_at", "error"]
     every = list(dict.fromkeys([*own, *keys, *rest]))
-    oracles = read.oracles(connection, [line["id"] for line in lines])
-    config: dict[str, Any] = dict(listing.CONFIG)
+    oracles = lookup.oracles(connection, [line["id"] for line in lines])
+    config: dict[str, Any] = dict(run_table.CONFIG)
     for key in every:
         if key.startswith(SETTING):
             config[key] = st.column_config.Column(key.removeprefix(SETTING))
         elif key.startswith(SCORE):
             name = key.removeprefix(SCORE)
             config[key] = {"label": name + " (oracle)" * (scores.method_of(name) in oracles)}
-    frame = listing.frame(lines, every, asked)
+    frame = run_table.frame(lines, every, asked)
     for key in (key for key in keys if key in frame and frame[key].dtype == "Float64"):
         config[key] = st.column_config.NumberColumn(
             key.partition(".")[2] and config[key]["label"], format="%.4g"

@@ -6,21 +6,22 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core import registry
-from worldlab.core.config import choices, documented
+from worldlab.core.basics.dotted_keys import flatten, spell
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.formats import escape_markdown
+from worldlab.core.basics.text import count
+from worldlab.core.contract.config import choices, documented
+from worldlab.core.contract.experiment import Experiment, Preset
 from worldlab.core.datasets import synthetic
-from worldlab.core.errors import InputError
-from worldlab.core.experiment import Experiment, Preset
-from worldlab.core.flat import flatten, spell
-from worldlab.core.formats import escape_markdown
-from worldlab.core.study import load_study, parse_seeds
-from worldlab.core.text import count
-from worldlab.core.usercode import code_keys, named_modules
-from worldlab.db import datasets
-from worldlab.db.planning import Planning
-from worldlab.db.submit import submit
+from worldlab.core.experiments import registry
+from worldlab.core.planning.study_file import load_study, parse_seeds
+from worldlab.core.planning.study_plans import Planning
+from worldlab.core.planning.user_code import code_keys, named_modules
+from worldlab.db.files import datasets
+from worldlab.db.queue.submit import submit
 
-from .. import access, address, widgets
+from .. import access
+from ..components import address, widgets
 
 
 def show(connection: Connection) -> None:

@@ -5,11 +5,12 @@ from typing import Any, get_args
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis.selection import OF_RESULTS, parse_filters
 from worldlab.core.analysis.table import Layout, Spread, Statistic, tabulate
-from worldlab.db import selection, studies
+from worldlab.core.analysis.variants import OF_RESULTS, parse_filters
+from worldlab.db import studies
+from worldlab.db.read import study_results
 
-from .. import address, comparison, widgets
+from ..components import address, comparison, widgets
 from . import console
 
 _MOST_UNASKED = 2000
@@ -44,7 +45,7 @@ def _builder(connection: Connection) -> None:
         f"Read all {size:,} runs, which takes a while", "all"
     ):
         return
-    groups = selection.load(connection, chosen, curves=True)
+    groups = study_results.load(connection, chosen, curves=True)
     if not (metrics := comparison.metrics(groups)):
         st.info("These studies have no results yet.")
         return
@@ -77,7 +78,7 @@ def _builder(connection: Connection) -> None:
         keys["digits"] = address.choose("Digits", "digits", [3, 2, 4, 5, 6])
     layout = Layout(**keys)
     where = parse_filters(part.strip() for part in text.split(";") if part.strip())
-    narrowed = selection.tabled(
+    narrowed = study_results.tabled(
         groups, {"metric": metrics, **where}, [*layout.rows, *layout.columns]
     )
     widgets.grid(tabulate(narrowed, layout), "table")

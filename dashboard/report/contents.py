@@ -7,14 +7,15 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from worldlab.core import formats
 from worldlab.core.analysis import render
-from worldlab.core.analysis.selection import Group
 from worldlab.core.analysis.table import Grid, Layout, tabulate
-from worldlab.core.errors import InputError
-from worldlab.core.hashing import digest
-from worldlab.db import labels, named, read, selection
-from worldlab.db.summary import Summary, summarise, variants
+from worldlab.core.analysis.variants import Group
+from worldlab.core.basics import formats
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.hashing import digest
+from worldlab.db.read import labels, lookup, study_results
+from worldlab.db.read.summary import Summary, summarise, variants
+from worldlab.db.sql import named_queries
 
 MANIFEST = "manifest.json"
 
@@ -68,7 +69,7 @@ def claim_rows(summaries: list[Summary]) -> tuple[list[str], list[list[Any]]]:
 
 def sheets(connection: Connection, study: str) -> list[Sheet]:
     """A table for each headline metric, the shipped queries that apply, and the claims."""
-    groups = selection.load(connection, [study])
+    groups = study_results.load(connection, [study])
     summaries = [summarise(connection, variant) for variant in variants(connection, study)]
     counted = sorted({row["run_id"] for group in groups for row in group.results})
     if not counted:
@@ -84,8 +85,8 @@ def sheets(connection: Connection, study: str) -> list[Sheet]:
             found.append(
                 _metric(study, experiment, metric, alike, {_place(row) for row in headlines})
             )
-    for query in named.shipped():
-        rows = [row for row in read.rows(connection, text(query.sql)) if row["study"] == study]
+    for query in named_queries.shipped():
+        rows = [row for row in lookup.rows(connection, text(query.sql)) if row["study"] == study]
         if rows:
             configs = {row["config"] for row in rows}
             runs = sorted(
@@ -127,11 +128,13 @@ def table_files(found: list[Sheet]) -> dict[str, str]:
 
 def manifest(connection: Connection, study: str, found: list[Sheet], files: list[str]) -> str:
     """The runs, queries and commits behind each number."""
-    runs = read.list_runs(connection, read.of_study(connection, study))
+    runs = lookup.list_runs(connection, lookup.of_study(connection, study))
     wanted = {run for sheet in found for run in sheet.source["runs"]}
     used = [run for run in runs if run["run_id"] in wanted]
     used += [
-        read.find_run(connection, run["upstream_run_id"]) for run in used if run["upstream_run_id"]
+        lookup.find_run(connection, run["upstream_run_id"])
+        for run in used
+        if run["upstream_run_id"]
     ]
     contents = {
         "format": 1,
@@ -164,7 +167,7 @@ def _metric(
         for (at, across), cell in grid.cells.items()
     ]
     source = {
-        "query": selection.QUERY.format(view="v_results"),
+        "query": study_results.QUERY.format(view="v_results"),
         "studies": [study],
         "cells": cells,
         "runs": sorted({run for cell in cells for run in cell["runs"]}),

@@ -11,9 +11,9 @@ from sqlalchemy import Connection
 
 from worldlab.core.analysis import render
 from worldlab.core.analysis.table import Grid
-from worldlab.core.errors import InputError
-from worldlab.core.formats import Bold, cell
-from worldlab.db import labels
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.formats import Bold, cell
+from worldlab.db.read import labels
 
 from ..charts.export import pictures
 from ..charts.seeds import seed_marks

@@ -14,8 +14,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from worldlab.core.errors import InputError
-from worldlab.db.location import VARIABLE, Location
+from worldlab.core.basics.errors import InputError
+from worldlab.db.engine.location import VARIABLE, Location
 
 from .policy import Login, Policy
 

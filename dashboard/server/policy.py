@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from worldlab.core.errors import InputError
-from worldlab.core.text import read_toml
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.text import read_toml
 
 VARIABLE = "WORLDLAB_DASHBOARD"
 

@@ -15,10 +15,10 @@ def experiments(
     name: Annotated[str | None, Argument(metavar="[EXPERIMENT]", help="Describe this one.")] = None,
 ) -> None:
     """List the experiments, or describe one: its settings, presets, metrics and claims."""
-    from worldlab.core import registry
-    from worldlab.core.errors import InputError
+    from worldlab.core.basics.errors import InputError
+    from worldlab.core.experiments import registry
 
-    from . import describe, output
+    from ..terminal import describe, output
 
     if name:
         describe.experiment(registry.load(name))
@@ -57,23 +57,24 @@ def runs(
     db: Db = None,
 ) -> None:
     """List runs, the latest first."""
-    from worldlab.db import conditions, read, search
-    from worldlab.db.migrate import open_database
+    from worldlab.core.analysis import filters
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.read import lookup, search
 
-    from . import describe, output
+    from ..terminal import describe, output
 
-    filters = conditions.parse(where)
-    asked = conditions.Search(
+    typed = filters.parse(where)
+    asked = filters.Search(
         [
-            *conditions.equal(study=study, experiment=experiment, status=status, owner=owner),
-            *(each for name in tag or () for each in conditions.equal(tag=name)),
-            *filters,
+            *filters.equal(study=study, experiment=experiment, status=status, owner=owner),
+            *(each for name in tag or () for each in filters.equal(tag=name)),
+            *typed,
         ],
         sort or (),
     )
-    keys = [*(c.key for c in filters), *(k.removeprefix("-") for k in asked.sort), *(column or ())]
+    keys = [*(c.key for c in typed), *(k.removeprefix("-") for k in asked.sort), *(column or ())]
     with open_database(db).read() as connection:
-        rows = read.list_runs(connection, search.ids(connection, asked, limit))
+        rows = lookup.list_runs(connection, search.ids(connection, asked, limit))
         total = search.count(connection, asked)
         more = {key: search.heading(connection, key, asked) for key in keys if key != "tag"}
     describe.runs(rows, form, more)
@@ -90,19 +91,19 @@ def show(
     db: Db = None,
 ) -> None:
     """Show one run: config, provenance, budgets, results and artifacts."""
-    from worldlab.core.errors import InputError
-    from worldlab.db import read
-    from worldlab.db.migrate import open_database
+    from worldlab.core.basics.errors import InputError
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.read import lookup
 
-    from . import describe
+    from ..terminal import describe
 
     with open_database(db).read() as connection:
         if artifact is None:
-            describe.run(connection, read.find_run(connection, run))
+            describe.run(connection, lookup.find_run(connection, run))
         elif sys.stdout.isatty():
             raise InputError("An artifact is binary; send it to a file with > FILE.")
         else:
-            sys.stdout.buffer.write(read.artifact(connection, run, artifact))
+            sys.stdout.buffer.write(lookup.artifact(connection, run, artifact))
 
 
 def logs(
@@ -111,17 +112,17 @@ def logs(
     db: Db = None,
 ) -> None:
     """Print what a run printed, then its traceback if it has one."""
-    from worldlab.db import read
-    from worldlab.db.migrate import open_database
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.read import lookup
     from worldlab.db.schema import LIVE
 
-    from .output import note
+    from ..terminal.output import note
 
     database, shown = open_database(db), 0
     while True:
         with database.read() as connection:
-            row = read.find_run(connection, run)
-            text = read.log(connection, row["id"]) + (row["traceback"] or "")
+            row = lookup.find_run(connection, run)
+            text = lookup.log(connection, row["id"]) + (row["traceback"] or "")
         print(text[shown:], end="", flush=True)
         shown = len(text)
         if not follow or row["status"] not in LIVE:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from worldlab.core.errors import InputError
+from worldlab.core.basics.errors import InputError
 
 from .options import Allow, Db, Format, Jobs, Lease
 
@@ -22,16 +22,18 @@ Study = Annotated[str | None, Option(metavar="NAME", help="Every run of this stu
 
 def cancel(runs: Runs = None, study: Study = None, db: Db = None) -> None:
     """Stop queued and running runs."""
-    from worldlab.db import queue
+    from worldlab.db.queue import lifecycle
 
-    _change(runs, study, db, queue.cancel, "Cancelled", "had ended already")
+    _change(runs, study, db, lifecycle.cancel, "Cancelled", "had ended already")
 
 
 def retry(runs: Runs = None, study: Study = None, db: Db = None) -> None:
     """Queue failed, lost and cancelled runs again, with any such run that they build on."""
-    from worldlab.db import queue
+    from worldlab.db.queue import lifecycle
 
-    _change(runs, study, db, queue.retry, "Queued", "did not need it, or cannot run in a worker")
+    _change(
+        runs, study, db, lifecycle.retry, "Queued", "did not need it, or cannot run in a worker"
+    )
 
 
 def archive(
@@ -41,13 +43,13 @@ def archive(
     db: Db = None,
 ) -> None:
     """Keep runs out of the result views, tables and queue. Nothing is deleted."""
-    from worldlab.db import queue
+    from worldlab.db.queue import lifecycle
 
     _change(
         runs,
         study,
         db,
-        partial(queue.archive, archived=not undo),
+        partial(lifecycle.archive, archived=not undo),
         "Restored" if undo else "Archived",
         "were so already",
     )
@@ -61,18 +63,18 @@ def _change(
     did: str,
     otherwise: str,
 ) -> None:
-    from worldlab.core.text import count
-    from worldlab.db import read
-    from worldlab.db.migrate import open_existing
+    from worldlab.core.basics.text import count
+    from worldlab.db.engine.migrate import open_existing
+    from worldlab.db.read import lookup
 
-    from .output import note
+    from ..terminal.output import note
 
     if not prefixes and study is None:
         raise InputError("Name some runs, or give --study.")
     with open_existing(db).write() as connection:
-        ids = {read.find_run(connection, prefix)["id"] for prefix in prefixes or ()}
+        ids = {lookup.find_run(connection, prefix)["id"] for prefix in prefixes or ()}
         if study is not None:
-            ids |= set(read.of_study(connection, study))
+            ids |= set(lookup.of_study(connection, study))
         changed = action(connection, ids)
     note(
         f"{did} {count(changed, 'run')}"
@@ -82,10 +84,10 @@ def _change(
 
 def workers(form: Format = "table", db: Db = None) -> None:
     """List the live workers."""
-    from worldlab.db import workers as table
-    from worldlab.db.migrate import open_database
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.queue import workers as table
 
-    from . import output
+    from ..terminal import output
 
     with open_database(db).read() as connection:
         rows = table.live(connection)
@@ -96,11 +98,11 @@ def workers(form: Format = "table", db: Db = None) -> None:
 
 def drain(names: Annotated[list[str], Argument(metavar="WORKER|HOST...")], db: Db = None) -> None:
     """Have workers finish the runs that they hold, take no more, and stop."""
-    from worldlab.core.text import count
-    from worldlab.db import workers as table
-    from worldlab.db.migrate import open_existing
+    from worldlab.core.basics.text import count
+    from worldlab.db.engine.migrate import open_existing
+    from worldlab.db.queue import workers as table
 
-    from .output import note
+    from ..terminal.output import note
 
     with open_existing(db).write() as connection:
         asked = table.drain(connection, names)
@@ -132,11 +134,11 @@ def slurm(
     db: Db = None,
 ) -> None:
     """Submit workers as a Slurm job array. Each stops when the queue is empty."""
-    from worldlab.db.location import locate
-    from worldlab.db.migrate import open_database
-    from worldlab.runners import slurm as cluster
+    from worldlab.db.engine.location import locate
+    from worldlab.db.engine.migrate import open_database
 
-    from .output import note
+    from ..terminal.output import note
+    from ..worker import slurm as cluster
 
     request = cluster.Request(array, minutes, cpus, gpus, memory, partition, account, folder)
     if dry_run:

@@ -40,12 +40,12 @@ def add(
     db: Db = None,
 ) -> None:
     """Read a dataset's tables or raw recordings and store it, so that any worker can use it."""
-    from worldlab.core.datasets.extraction import Extractor
     from worldlab.core.datasets.importing import read_any
-    from worldlab.db import datasets
-    from worldlab.db.migrate import NoDatabaseError, open_database
+    from worldlab.core.datasets.readers.extraction import Extractor
+    from worldlab.db.engine.migrate import NoDatabaseError, open_database
+    from worldlab.db.files import datasets
 
-    from .output import counting, note
+    from ..terminal.output import counting, note
 
     with suppress(NoDatabaseError):  # any other fault should show before an hour's reading
         open_database(db).close()
@@ -78,10 +78,10 @@ def add(
 def list_datasets(form: Format = "table", db: Db = None) -> None:
     """List the stored datasets and the built-in one."""
     from worldlab.core.datasets import synthetic
-    from worldlab.db import datasets
-    from worldlab.db.migrate import NoDatabaseError, open_database
+    from worldlab.db.engine.migrate import NoDatabaseError, open_database
+    from worldlab.db.files import datasets
 
-    from . import output
+    from ..terminal import output
 
     try:
         with open_database(db).read() as connection:

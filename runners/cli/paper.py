@@ -48,16 +48,16 @@ def table(
 ) -> None:
     """Aggregate results over seeds into a table."""
     from worldlab.core.analysis import render
-    from worldlab.core.analysis.selection import parse_filters
     from worldlab.core.analysis.table import Layout, tabulate
-    from worldlab.db import selection
-    from worldlab.db.migrate import open_database
+    from worldlab.core.analysis.variants import parse_filters
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.read import study_results
 
-    from . import output
+    from ..terminal import output
 
     layout = Layout(_keys(rows), _keys(columns), _keys(pool), stat, spread, digits)
     with open_database(db).read() as connection:
-        groups = selection.for_table(
+        groups = study_results.for_table(
             connection,
             studies,
             metrics or (),
@@ -91,14 +91,14 @@ def compare(
     db: Db = None,
 ) -> None:
     """Compare two runs, configs or methods, and say whether that is fair."""
-    from worldlab.core.analysis.selection import parse_filters
-    from worldlab.db import selection
-    from worldlab.db.migrate import open_database
+    from worldlab.core.analysis.variants import parse_filters
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.read import study_results
 
-    from . import describe
+    from ..terminal import describe
 
     with open_database(db).read() as connection:
-        found = selection.compare(
+        found = study_results.compare(
             connection, (a, b), studies or (), metrics or (), parse_filters(where or ()), by
         )
     describe.comparison(found, (a, b), form)
@@ -107,11 +107,11 @@ def compare(
 def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     """List a study's claims, with verdicts, evidence and published figures."""
     from worldlab.dashboard.report.contents import claim_rows
-    from worldlab.db.migrate import open_database
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.read.summary import summarise, variants
     from worldlab.db.studies import check
-    from worldlab.db.summary import summarise, variants
 
-    from . import output, studies
+    from ..terminal import output, study_runs
 
     with open_database(db).read() as connection:
         check(connection, study)
@@ -119,7 +119,7 @@ def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     if form != "table":
         output.table(*claim_rows(summaries), form)
     for summary in summaries if form == "table" else ():
-        studies.print_summary(summary, headlines=False)
+        study_runs.print_summary(summary, headlines=False)
 
 
 def report(
@@ -132,9 +132,9 @@ def report(
 ) -> None:
     """Write a study's tables, figures, web page and manifest into one folder."""
     from worldlab.dashboard.report import folder
-    from worldlab.db.migrate import open_database
+    from worldlab.db.engine.migrate import open_database
 
-    from . import output
+    from ..terminal import output
 
     out = out or Path("reports", re.sub(r"[^\w-]+", "-", study)[:80])
     with open_database(db).read() as connection, output.err.status("Making the report"):
@@ -158,13 +158,13 @@ def reproduce(
     db: Db = None,
 ) -> None:
     """Run a stored config and seed again, and report what differs. It stores nothing."""
-    from worldlab.core.errors import ExperimentError
-    from worldlab.db.migrate import open_database
-    from worldlab.runners import reproduce as reproducing
-    from worldlab.runners.settings import check_device
+    from worldlab.core.basics.errors import ExperimentError
+    from worldlab.db.engine.migrate import open_database
 
-    from . import describe, output
-    from .progress import bars
+    from ..terminal import describe, output
+    from ..terminal.progress import bars
+    from ..worker import reproduce as reproducing
+    from ..worker.settings import check_device
 
     check_device(device or "cpu")
     try:

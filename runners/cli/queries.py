@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from worldlab.core.errors import InputError
+from worldlab.core.basics.errors import InputError
 
 from .options import Db, Format
 
@@ -42,12 +42,12 @@ def sql(
     db: Db = None,
 ) -> None:
     """Run a read-only query."""
-    from worldlab.core.text import read_text
-    from worldlab.db import console
-    from worldlab.db import named as stored
-    from worldlab.db.migrate import open_database
+    from worldlab.core.basics.text import read_text
+    from worldlab.db.engine.migrate import open_database
+    from worldlab.db.sql import console
+    from worldlab.db.sql import named_queries as stored
 
-    from . import output
+    from ..terminal import output
 
     if sum(map(bool, (query is not None, file, named, listing))) != 1:
         raise InputError("Give one of a QUERY, --file, --named or --list.")

@@ -23,10 +23,10 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from worldlab.db.database import Database
-    from worldlab.db.submit import Placement
+    from worldlab.db.engine.database import Database
+    from worldlab.db.queue.submit import Placement
 
-    from .studies import Queued
+    from ..terminal.study_runs import Queued
 
 
 def run(
@@ -44,10 +44,10 @@ def run(
     db: Db = None,
 ) -> None:
     """Queue a study, run it here, and summarise it."""
-    from worldlab.db.submit import Placement
-    from worldlab.runners.settings import check_device
+    from worldlab.db.queue.submit import Placement
 
-    from .studies import complete
+    from ..terminal.study_runs import complete
+    from ..worker.settings import check_device
 
     check_device(device)
     placement = Placement(priority, None, time_limit, memory_limit)
@@ -72,15 +72,15 @@ def submit(
     db: Db = None,
 ) -> None:
     """Queue a study for workers, and print its runs' ids."""
-    from worldlab.db import read
-    from worldlab.db.submit import Placement
+    from worldlab.db.queue.submit import Placement
+    from worldlab.db.read import lookup
 
     placement = Placement(priority, needs, time_limit, memory_limit)
     database, queued = _queue(
         target, preset, settings, seeds, study, force, placement, db, not no_check
     )
     with database.read() as connection:
-        for row in read.states(connection, queued.submission.queued + queued.submission.reused):
+        for row in lookup.states(connection, queued.submission.queued + queued.submission.reused):
             print(row["run_id"])
 
 
@@ -93,12 +93,12 @@ def worker(
     db: Db = None,
 ) -> None:
     """Run whatever is queued."""
-    from worldlab.core.text import count
-    from worldlab.db.migrate import open_database
-    from worldlab.runners.settings import Settings, check_device
+    from worldlab.core.basics.text import count
+    from worldlab.db.engine.migrate import open_database
 
-    from .output import note
-    from .progress import work
+    from ..terminal.output import note
+    from ..terminal.progress import work
+    from ..worker.settings import Settings, check_device
 
     check_device(device)
     database = open_database(db, create=True)
@@ -119,12 +119,12 @@ def _queue(
     db: str | None,
     check: bool = True,
 ) -> tuple["Database", "Queued"]:
-    from worldlab.core.study import load_study, parse_seeds
-    from worldlab.db.migrate import open_database
-    from worldlab.runners.submission import Planned
+    from worldlab.core.planning.study_file import load_study, parse_seeds
+    from worldlab.db.engine.migrate import open_database
 
-    from .output import note
-    from .studies import enqueue
+    from ..submission import Planned
+    from ..terminal.output import note
+    from ..terminal.study_runs import enqueue
 
     numbers = None if seeds is None else parse_seeds(seeds)
     study = load_study(target, preset=preset, settings=settings or (), seeds=numbers, name=name)

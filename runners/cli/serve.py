@@ -37,10 +37,10 @@ def dashboard(
 ) -> None:
     """Serve the dashboard, by default on this machine's loopback address."""
     from worldlab.dashboard.server.launch import serve
-    from worldlab.db.location import locate
-    from worldlab.db.migrate import NoDatabaseError, open_database
+    from worldlab.db.engine.location import locate
+    from worldlab.db.engine.migrate import NoDatabaseError, open_database
 
-    from .output import note
+    from ..terminal.output import note
 
     with suppress(NoDatabaseError):  # the pages say how to fill it
         open_database(db).close()
@@ -57,16 +57,16 @@ def demo(
     db: Db = None,
 ) -> None:
     """Run quick studies on synthetic data, and open the dashboard on them."""
-    from worldlab.core.study import load_study
+    from worldlab.core.planning.study_file import load_study
     from worldlab.dashboard.server.launch import serve
-    from worldlab.db.migrate import open_database
+    from worldlab.db.engine.migrate import open_database
     from worldlab.db.studies import names
-    from worldlab.runners import demo_script
-    from worldlab.runners.settings import Settings
-    from worldlab.runners.submission import Planned
 
-    from .output import note
-    from .studies import complete, enqueue
+    from .. import demo_script
+    from ..submission import Planned
+    from ..terminal.output import note
+    from ..terminal.study_runs import complete, enqueue
+    from ..worker.settings import Settings
 
     with closing(open_database(db, create=True)) as database, ExitStack() as stack:
         server = None if no_dashboard else stack.enter_context(serve(database.location, port))

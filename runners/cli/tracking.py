@@ -17,11 +17,11 @@ def sync(
     db: Db = None,
 ) -> None:
     """Deliver what tracked scripts spooled while the database was away."""
-    from worldlab.core.text import count
-    from worldlab.db.location import locate
-    from worldlab.runners.tracking import delivery
+    from worldlab.core.basics.text import count
+    from worldlab.db.engine.location import locate
 
-    from .output import note
+    from ..terminal.output import note
+    from ..tracking import delivery
 
     delivered, reasons = delivery.sync(location := locate(db), wait)
     for line in [f"Delivered {count(delivered, 'spool')} to {location}.", *reasons]:
@@ -40,11 +40,11 @@ def mlflow(
     db: Db = None,
 ) -> None:
     """Copy MLflow's experiments as studies, with their runs. Repeating it adds only what is new."""
-    from worldlab.core.text import count
-    from worldlab.db.migrate import open_database
-    from worldlab.runners import from_mlflow
+    from worldlab.core.basics.text import count
+    from worldlab.db.engine.migrate import open_database
 
-    from .output import err, note
+    from ..importers import from_mlflow
+    from ..terminal.output import err, note
 
     with err.status("Importing") as status:
         store = from_mlflow.Store(uri)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Exit, Option
 
-from worldlab.core.errors import InputError
+from worldlab.core.basics.errors import InputError
 
 from .options import Db
 
@@ -20,9 +20,10 @@ Role = Annotated[str, Option(metavar="NAME", help="The role to create or bring u
 @app.command()
 def upgrade(db: Db = None) -> None:
     """Bring the schema up to date. A SQLite file is backed up first."""
-    from worldlab.db import migrate, upkeep
+    from worldlab.db.admin import upkeep
+    from worldlab.db.engine import migrate
 
-    from .output import note
+    from ..terminal.output import note
 
     before, file = upkeep.upgrade(db)
     if before == migrate.HEAD:
@@ -37,10 +38,10 @@ def upgrade(db: Db = None) -> None:
 @app.command()
 def check(db: Db = None) -> None:
     """Look for damage, reading every stored file. Exits with 1 if there is any."""
-    from worldlab.db import upkeep
-    from worldlab.db.migrate import open_database
+    from worldlab.db.admin import upkeep
+    from worldlab.db.engine.migrate import open_database
 
-    from . import output
+    from ..terminal import output
 
     with open_database(db).read() as connection, output.err.status("Checking"):
         faults = upkeep.check(connection)
@@ -51,10 +52,10 @@ def check(db: Db = None) -> None:
 @app.command()
 def backup(file: Annotated[Path, Argument(metavar="FILE")], db: Db = None) -> None:
     """Copy the database to a new SQLite file, while workers go on."""
-    from worldlab.db import upkeep
-    from worldlab.db.migrate import open_database
+    from worldlab.db.admin import upkeep
+    from worldlab.db.engine.migrate import open_database
 
-    from . import output
+    from ..terminal import output
 
     with output.err.status("Copying"):
         upkeep.backup(open_database(db), file)
@@ -67,14 +68,14 @@ def merge(
     db: Db = None,
 ) -> None:
     """Copy another database's runs, datasets and artifacts into this one."""
-    from worldlab.core.text import count
-    from worldlab.db import copying, upkeep
-    from worldlab.db.migrate import open_database
+    from worldlab.core.basics.text import count
+    from worldlab.db.admin import merging, upkeep
+    from worldlab.db.engine.migrate import open_database
 
-    from . import output
+    from ..terminal import output
 
     with upkeep.as_current(source) as theirs, output.err.status("Merging") as status:
-        merged = copying.merge(
+        merged = merging.merge(
             theirs,
             open_database(db, create=True),
             lambda done, total: status.update(f"Merging run {done:,} of {total:,}"),
@@ -97,11 +98,11 @@ def writer(role: Role = "worldlab_writer", db: Db = None) -> None:
 
 
 def _set_up(role: str, db: str | None, variable: str, *, writes: bool) -> None:
-    from worldlab.db import roles
-    from worldlab.db.location import locate
-    from worldlab.db.migrate import open_database
+    from worldlab.db.admin import roles
+    from worldlab.db.engine.location import locate
+    from worldlab.db.engine.migrate import open_database
 
-    from .output import note
+    from ..terminal.output import note
 
     if locate(db).path:
         raise InputError("SQLite has no roles and needs none: `worldlab sql` opens it read-only.")

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from worldlab.core.errors import InputError
+from worldlab.core.basics.errors import InputError
 
 from .delivery import send_courier
 from .session import Session

@@ -8,8 +8,8 @@ import time
 import warnings
 from typing import Any
 
-from worldlab.core.errors import InputError
-from worldlab.db.tracked import Changes
+from worldlab.core.basics.errors import InputError
+from worldlab.db.write.tracked import Changes
 
 from .delivery import Link
 from .spool import Spool

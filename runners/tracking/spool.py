@@ -16,10 +16,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from worldlab.core.errors import InputError
-from worldlab.core.hashing import digest
-from worldlab.db.location import Location
-from worldlab.db.tracked import Changes
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.hashing import digest
+from worldlab.db.engine.location import Location
+from worldlab.db.write.tracked import Changes
 
 VARIABLE = "WORLDLAB_SPOOL"
 FORMAT = 1

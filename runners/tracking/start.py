@@ -11,14 +11,15 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from worldlab.core import provenance
-from worldlab.core.errors import InputError
-from worldlab.core.hashing import canonical_json
-from worldlab.core.text import check_long, check_name, storable
-from worldlab.core.values import MAX_INTEGER, config_json, finite, natural, settings
-from worldlab.db import curves, read, tracked
-from worldlab.db.database import DamagedError, UnavailableError
-from worldlab.db.location import Location, locate
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.hashing import canonical_json
+from worldlab.core.basics.text import check_long, check_name, storable
+from worldlab.core.basics.values import MAX_INTEGER, config_json, finite, natural, settings
+from worldlab.core.planning import provenance
+from worldlab.db.engine.database import DamagedError, UnavailableError
+from worldlab.db.engine.location import Location, locate
+from worldlab.db.read import lookup
+from worldlab.db.write import curves, tracked
 
 from . import lifetime
 from .delivery import Link, link_to
@@ -107,7 +108,7 @@ def _resume(
     link: Link, prefix: str, given: dict[str, Any], name: str, lease: float, where: dict[str, Any]
 ) -> tuple[str, int]:
     with link.write() as connection:
-        run = read.find_run(connection, prefix)
+        run = lookup.find_run(connection, prefix)
         if not run["tracked"]:
             raise InputError(f"Run {prefix} is a worker's; `worldlab retry` runs it again.")
         for key, value in given.items():

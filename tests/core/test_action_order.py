@@ -7,10 +7,10 @@ import torch
 
 from tests.support.data import ask, perform, values
 from worldlab import Bundle, Context, InputError
-from worldlab.core import training
-from worldlab.core.budget import Channels
-from worldlab.core.elastoplastic.order.config import METHODS
-from worldlab.core.elastoplastic.system import System
+from worldlab.core.contract.budget import Channels
+from worldlab.core.experiments.action_order.config import METHODS
+from worldlab.core.numerics import training
+from worldlab.core.worlds.elastoplastic import System
 
 SMALL = {"updates": 6, "shared_step": {"width": 16}, "whole_program": {"width": 8, "memory": 4}}
 

@@ -3,9 +3,9 @@ import pytest
 
 from tests.support.data import result
 from worldlab import Artifact, Config, Context, Experiment, Metric
-from worldlab.core.budget import Channels
-from worldlab.core.errors import BudgetError, ExperimentError
-from worldlab.core.execution import execute
+from worldlab.core.basics.errors import BudgetError, ExperimentError
+from worldlab.core.contract.budget import Channels
+from worldlab.core.contract.execution import execute
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from tests.support.data import result
-from worldlab.core.claims import Claim, Evidence, Finding, judge
+from worldlab.core.contract.claims import Claim, Evidence, Finding, judge
 
 SMALL = Claim(
     "small", lambda run: Finding(run.value("m", "loss") < 1, {"loss": run.value("m", "loss")})

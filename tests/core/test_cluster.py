@@ -13,10 +13,10 @@ import pytest
 from tests.support import haptic
 from tests.support.data import ask
 from worldlab.core.datasets import grid, synthetic
-from worldlab.core.datasets.extraction import Extractor
 from worldlab.core.datasets.importing import read_any
-from worldlab.core.sensors.design import Design, prepare
-from worldlab.core.study import load_study
+from worldlab.core.datasets.readers.extraction import Extractor
+from worldlab.core.experiments.sensor_consistency.design import Design, prepare
+from worldlab.core.planning.study_file import load_study
 
 SMALL = {"surfaces": [0, 117], "conditions": grid.CONDITIONS[8:10]}
 TOP = f"{haptic.TOPS['full']}/sensor_data"

@@ -6,12 +6,12 @@ import pytest
 
 from tests.support.data import perform, values
 from worldlab import Bundle, Context, Evidence
-from worldlab.core.budget import Channels
-from worldlab.core.diagnostics.constraints.pipeline import energy_ratio, project
-from worldlab.core.diagnostics.permanence.gaps import Gaps, Scenes
-from worldlab.core.diagnostics.permanence.predictors import Kalman
-from worldlab.core.diagnostics.world import World, advance, roll
-from worldlab.core.experiment import Upstream
+from worldlab.core.contract.budget import Channels
+from worldlab.core.contract.experiment import Upstream
+from worldlab.core.experiments.constraints.pipeline import energy_ratio, project
+from worldlab.core.experiments.permanence.gaps import Gaps, Scenes
+from worldlab.core.experiments.permanence.predictors import Kalman
+from worldlab.core.worlds.point_mass import World, advance, roll
 
 PLAIN = {"learned": {"updates": 0}, "trajectories": 100}
 

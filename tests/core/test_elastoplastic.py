@@ -3,11 +3,11 @@ import csv
 import numpy as np
 import pytest
 
-from worldlab.core.elastoplastic.fusion.config import Sensors
-from worldlab.core.elastoplastic.fusion.sensors import free_decay, hysteresis
-from worldlab.core.elastoplastic.order.config import OrderConfig
-from worldlab.core.elastoplastic.order.world import World
-from worldlab.core.elastoplastic.system import System, rms, sensitivity
+from worldlab.core.experiments.action_order.config import OrderConfig
+from worldlab.core.experiments.action_order.population import World
+from worldlab.core.experiments.fusion.config import Sensors
+from worldlab.core.worlds.elastoplastic import System, rms, sensitivity
+from worldlab.core.worlds.elastoplastic_sensors import free_decay, hysteresis
 
 SYSTEM = System()
 

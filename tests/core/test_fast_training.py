@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from worldlab import Context
-from worldlab.core.config import validate
-from worldlab.core.elastoplastic.order import executors
-from worldlab.core.elastoplastic.order.config import METHODS, OrderConfig
-from worldlab.core.elastoplastic.order.pipeline import add_channels
-from worldlab.core.elastoplastic.order.world import World
-from worldlab.core.training import size_of, weights_of
+from worldlab.core.contract.config import validate
+from worldlab.core.experiments.action_order import executors
+from worldlab.core.experiments.action_order.config import METHODS, OrderConfig
+from worldlab.core.experiments.action_order.pipeline import add_channels
+from worldlab.core.experiments.action_order.population import World
+from worldlab.core.numerics.training import size_of, weights_of
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import math
 
 from markdown_it import MarkdownIt
 
-from worldlab.core import formats
+from worldlab.core.basics import formats
 
 
 def test_csv_keeps_every_digit_and_defuses_formulas():

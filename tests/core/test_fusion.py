@@ -7,9 +7,9 @@ from scipy.stats import multivariate_normal
 
 from tests.support.data import ask, perform, values
 from worldlab import Bundle, Context, Evidence
-from worldlab.core.elastoplastic.fusion import pipeline
-from worldlab.core.elastoplastic.fusion.beliefs import Factor, combine
-from worldlab.core.experiment import Upstream
+from worldlab.core.contract.experiment import Upstream
+from worldlab.core.experiments.fusion import pipeline
+from worldlab.core.experiments.fusion.beliefs import Factor, combine
 
 EXECUTOR = {"updates": 300, "methods": ["shared-step"], "shared_step": {"width": 32}}
 SMALL = [

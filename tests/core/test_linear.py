@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import decomposition, linear_model
 
-from worldlab.core.linear import Chart, Ridge, Scaler
+from worldlab.core.numerics.linear import Chart, Ridge, Scaler
 
 
 @pytest.mark.parametrize("width", [3, 50])

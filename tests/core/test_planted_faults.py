@@ -8,9 +8,9 @@ import pytest
 
 from tests.support.data import perform
 from worldlab import Context, Evidence
-from worldlab.core import registry
-from worldlab.core.claims import judge
-from worldlab.core.config import validate
+from worldlab.core.contract.claims import judge
+from worldlab.core.contract.config import validate
+from worldlab.core.experiments import registry
 
 Sound = runpy.run_path(str(Path(__file__).parents[2] / "examples/physics.py"))["Physics"]
 

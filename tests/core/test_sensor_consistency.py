@@ -6,8 +6,8 @@ import pytest
 from tests.support.data import perform, values
 from worldlab import Bundle, Context
 from worldlab.core.datasets.synthetic import SyntheticHaptic, generate
-from worldlab.core.sensors.config import SensorConfig
-from worldlab.core.sensors.design import Design, prepare
+from worldlab.core.experiments.sensor_consistency.config import SensorConfig
+from worldlab.core.experiments.sensor_consistency.design import Design, prepare
 
 DATASET = generate(SyntheticHaptic(surfaces=40))
 DESIGN = Design(prepare(SensorConfig(), DATASET), DATASET)

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
-from worldlab.core.sensors import measures
-from worldlab.core.sensors.measures import Agreement
-from worldlab.core.sensors.split import stratified_split
+from worldlab.core.experiments.sensor_consistency import measures
+from worldlab.core.experiments.sensor_consistency.measures import Agreement
+from worldlab.core.experiments.sensor_consistency.split import stratified_split
 
 MATRIX = np.array([[1.0, 4, 2], [6, 2, 9], [10, 3, 8]])
 

@@ -5,7 +5,7 @@ from scipy import signal
 from tests.support.haptic import uneven_times
 from worldlab import InputError
 from worldlab.core.datasets import spectra
-from worldlab.core.datasets.cluster import Features
+from worldlab.core.datasets.readers.cluster_haptic import Features
 
 ACCEL, AUDIO = Features().accel, Features().audio
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from worldlab import InputError
-from worldlab.core.flat import differences
-from worldlab.core.plan import plan_study
-from worldlab.core.study import load_study
+from worldlab.core.basics.dotted_keys import differences
+from worldlab.core.planning.plan import plan_study
+from worldlab.core.planning.study_file import load_study
 
 HEAD = 'experiment = "sensor-consistency"\n'
 

@@ -10,8 +10,8 @@ import soundfile
 
 from tests.support.data import write_dataset
 from worldlab import InputError
-from worldlab.core.datasets.tables import read_dataset
-from worldlab.core.study import load_study
+from worldlab.core.datasets.readers.sensor_tables import read_dataset
+from worldlab.core.planning.study_file import load_study
 
 
 def workbook(frame, file):

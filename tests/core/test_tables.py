@@ -6,7 +6,7 @@ import pytest
 from tests.support.data import write_dataset
 from worldlab import InputError
 from worldlab.core.datasets.dataset import Dataset
-from worldlab.core.datasets.tables import read_dataset
+from worldlab.core.datasets.readers.sensor_tables import read_dataset
 
 
 def tiny(folder, table, more=""):

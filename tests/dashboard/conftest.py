@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.pages import QUIET, drawn
 from tests.support.programs import free_port, missing
 from worldlab.dashboard.server.launch import serve
-from worldlab.db.location import locate
+from worldlab.db.engine.location import locate
 
 expect.set_options(timeout=30_000)
 

@@ -12,7 +12,7 @@ from tests.support.pages import CHARTS, PAGES, marks
 from tests.support.programs import free_port, until
 from worldlab import Bundle, CurvePoint
 from worldlab.dashboard.server.launch import serve
-from worldlab.db.location import locate
+from worldlab.db.engine.location import locate
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,8 @@ import pytest
 from tests.support.data import ask, result, store
 from tests.support.everything import STUDIES
 from tests.support.programs import program
-from worldlab.db.named import shipped
 from worldlab.db.schema import VIEWS
+from worldlab.db.sql.named_queries import shipped
 
 pytestmark = pytest.mark.slow
 

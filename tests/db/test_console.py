@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.data import ask, result, store
 from worldlab import InputError
-from worldlab.db import console
-from worldlab.db.location import locate
+from worldlab.db.engine.location import locate
+from worldlab.db.sql import console
 
 ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
 

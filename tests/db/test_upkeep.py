@@ -15,9 +15,9 @@ import worldlab.migrations
 from tests.support.data import ask, result, store, write_dataset
 from tests.support.programs import WORLDLAB, unshare
 from worldlab import CurvePoint
-from worldlab.db import migrate
-from worldlab.db.database import Database
-from worldlab.db.location import locate
+from worldlab.db.engine import migrate
+from worldlab.db.engine.database import Database
+from worldlab.db.engine.location import locate
 from worldlab.db.schema import VIEWS
 
 FILES = "SELECT r.run_id, a.name, a.sha256 FROM artifacts a JOIN runs r ON r.id = a.run"

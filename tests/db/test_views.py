@@ -9,8 +9,10 @@ from sqlalchemy import update
 
 from tests.support.data import ask, result, store
 from worldlab import CurvePoint, InputError
-from worldlab.core.budget import Budget
-from worldlab.db import blobs, read, schema
+from worldlab.core.contract.budget import Budget
+from worldlab.db import schema
+from worldlab.db.files import blobs
+from worldlab.db.read import lookup
 
 SUMMARY = "SELECT n_seeds, n_failed, n_nonfinite, mean, std, min, max FROM v_seed_summary"
 STUDIES = map(str, itertools.count())
@@ -121,7 +123,7 @@ def test_the_last_write_of_a_step_wins(database, db):
 def test_any_name_comes_back_exactly(database, name):
     run = store(database, [result(0.1, method=name, metric=name, condition=name, unit=name)])
     with database.read() as connection:
-        (row,) = read.view(connection, "v_unit_results", run_id=run.run_id, unit=name)
+        (row,) = lookup.view(connection, "v_unit_results", run_id=run.run_id, unit=name)
     assert (row["method"], row["metric"], row["condition"]) == (name, name, name)
 
 

@@ -12,7 +12,10 @@ from sqlalchemy import MetaData, create_engine, insert, select, text
 
 import worldlab
 from tests.support.data import ask
-from worldlab.db import conditions, migrate, read, scores, search
+from worldlab.core.analysis import filters
+from worldlab.db.engine import migrate
+from worldlab.db.read import lookup, search
+from worldlab.db.write import scores
 
 RELEASED = sorted(Path(__file__).parent.glob("released/*.db.gz"))
 
@@ -75,15 +78,15 @@ def test_a_released_file_is_merged_untouched_and_its_runs_are_found_by_their_num
     cli("db", "merge", "then.db")
     assert Path("then.db").read_bytes() == before
     with closing(migrate.open_database(db)) as database, database.read() as connection:
-        for run in read.list_runs(connection, search.ids(connection, conditions.Search(), None)):
+        for run in lookup.list_runs(connection, search.ids(connection, filters.Search(), None)):
             expected = {
                 scores.of_result(
                     *(row[k] for k in ("metric", "method", "split", "condition"))
                 ): row["value"]
-                for row in read.results(connection, run["id"])
+                for row in lookup.results(connection, run["id"])
                 if not row["axis"]
             }
-            for row in read.view(connection, "v_curve_summary", run_id=run["run_id"]):
+            for row in lookup.view(connection, "v_curve_summary", run_id=run["run_id"]):
                 expected |= {
                     scores.of_curve(k, row["name"], row["method"]): row[k] for k in scores.OF_CURVES
                 }

@@ -13,10 +13,10 @@ from sqlalchemy import Engine, event, inspect, text
 
 from tests.support.data import ask
 from worldlab import InputError
-from worldlab.db import migrate
-from worldlab.db.database import Database
-from worldlab.db.location import locate
-from worldlab.db.migrate import open_database
+from worldlab.db.engine import migrate
+from worldlab.db.engine.database import Database
+from worldlab.db.engine.location import locate
+from worldlab.db.engine.migrate import open_database
 from worldlab.db.schema import metadata
 
 RESULTS = (

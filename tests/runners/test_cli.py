@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.data import ask, write_dataset
 from tests.support.programs import PASSWORD, free_port
-from worldlab.core import registry
+from worldlab.core.experiments import registry
 from worldlab.runners.cli import serve
 
 COUNT = "SELECT count(*) FROM v_runs"

@@ -10,7 +10,7 @@ from benchmarks.fault_drill import drill
 from tests.runners.test_worker import STATE, TOTALS, at_the_gate, gone, only_run, submit_waiting
 from tests.support.data import ask
 from tests.support.programs import Postgres, started, until
-from worldlab.runners import process
+from worldlab.runners.worker import process
 
 
 def test_a_higher_priority_goes_first_and_a_gpu_run_waits_for_a_gpu(cli, db):

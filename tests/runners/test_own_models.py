@@ -10,7 +10,7 @@ from torch import nn
 
 import worldlab
 from tests.support.data import ask
-from worldlab.db import queue
+from worldlab.db.queue import lifecycle
 
 FAST = {"learned": {"updates": 0}, "trajectories": 50}
 SETTINGS = ["--set", "learned.updates=0", "--set", "trajectories=50"]
@@ -221,6 +221,6 @@ def test_the_run_of_an_object_whose_process_died_is_lost_and_not_queued_again(cl
     cli("submit", "toy", "--set", "code=__object__:x")
     assert "worldlab.evaluate" in cli("worker", "--until-empty", "--allow", "__object__").err
     with database.write() as connection:
-        queue.claim(connection, -1)
-        queue.recover(connection, 0)
+        lifecycle.claim(connection, -1)
+        lifecycle.recover(connection, 0)
     assert ask(db, "SELECT status FROM v_runs") == [("lost",)]

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 import worldlab
 from tests.support.data import ask, result, store
-from worldlab.db.migrate import open_database
+from worldlab.db.engine.migrate import open_database
 
 
 def answer(cli, *arguments):

@@ -8,8 +8,8 @@ from scipy import stats
 
 import worldlab
 from tests.support.data import ask, result, store
-from worldlab.core.budget import Budget
-from worldlab.db.summary import summarise, variants
+from worldlab.core.contract.budget import Budget
+from worldlab.db.read.summary import summarise, variants
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from sqlalchemy import update
 
 from tests.support.data import ask
 from tests.support.programs import PASSWORD, Postgres, started, until
-from worldlab.core.plan import Requirements
+from worldlab.core.planning.plan import Requirements
 from worldlab.db import schema
-from worldlab.runners.settings import Settings
+from worldlab.runners.worker.settings import Settings
 
 STATE = "SELECT status, attempts FROM v_runs"
 TOTALS = "SELECT value FROM v_results ORDER BY value"

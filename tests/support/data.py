@@ -4,15 +4,17 @@ from contextlib import closing
 
 import numpy as np
 
-from worldlab.core import registry
-from worldlab.core.config import validate
-from worldlab.core.execution import Outcome, execute
-from worldlab.core.experiment import Context
-from worldlab.core.plan import Plan, Requirements
-from worldlab.core.records import Metric, Result
-from worldlab.db import console, queue, records
-from worldlab.db.migrate import open_database
-from worldlab.db.submit import submit
+from worldlab.core.contract.config import validate
+from worldlab.core.contract.execution import Outcome, execute
+from worldlab.core.contract.experiment import Context
+from worldlab.core.contract.records import Metric, Result
+from worldlab.core.experiments import registry
+from worldlab.core.planning.plan import Plan, Requirements
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.queue import lifecycle
+from worldlab.db.queue.submit import submit
+from worldlab.db.sql import console
+from worldlab.db.write import outcomes
 
 
 def ask(db, sql):
@@ -36,12 +38,12 @@ def store(
     """One finished run, written the way a worker writes it."""
     with database.write() as connection:
         made = submit(connection, study, [plan(**config or {})], [seed], force=True)
-        attempt = queue.claim(connection, 60, queue.Scope(made.queued))
-        records.write_points(connection, attempt.id, points)
+        attempt = lifecycle.claim(connection, 60, lifecycle.Scope(made.queued))
+        outcomes.write_points(connection, attempt.id, points)
         if status == "succeeded":
             metrics = {each.metric: Metric(each.metric, "", "lower") for each in results}
-            records.write_outcome(connection, attempt.id, Outcome(metrics, results, list(budgets)))
-        queue.end(connection, attempt, status)
+            outcomes.write_outcome(connection, attempt.id, Outcome(metrics, results, list(budgets)))
+        lifecycle.end(connection, attempt, status)
     return attempt
 
 

@@ -2,14 +2,14 @@
 
 import typer
 
-from worldlab.core import registry
-from worldlab.core.config import documented
-from worldlab.core.datasets.cluster import Features
-from worldlab.core.datasets.description import DatasetFile, SensorFile
-from worldlab.core.flat import flatten, spell
-from worldlab.core.formats import to_markdown
+from worldlab.core.basics.dotted_keys import flatten, spell
+from worldlab.core.basics.formats import to_markdown
+from worldlab.core.contract.config import documented
+from worldlab.core.datasets.readers.cluster_haptic import Features
+from worldlab.core.datasets.readers.dataset_file import DatasetFile, SensorFile
+from worldlab.core.experiments import registry
 from worldlab.core.models.config import Model
-from worldlab.core.study import StudyFile
+from worldlab.core.planning.study_file import StudyFile
 from worldlab.runners.cli import app
 
 VARIABLES = {

@@ -14,7 +14,7 @@ import worldlab
 from tests.support.data import ask
 from tests.support.programs import Postgres, free_port, started, until
 from worldlab import InputError
-from worldlab.db.migrate import open_database
+from worldlab.db.engine.migrate import open_database
 
 BEGIN = "import os, sys, time, worldlab\nrun = worldlab.track('s', lease=1)\nrun.log({'x': 1})\n"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

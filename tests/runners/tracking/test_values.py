@@ -18,8 +18,9 @@ from hypothesis import strategies as st
 import worldlab
 from tests.support.data import ask
 from worldlab import InputError
-from worldlab.core.flat import flatten
-from worldlab.db import read, scores
+from worldlab.core.basics.dotted_keys import flatten
+from worldlab.db.read import lookup
+from worldlab.db.write import scores
 
 NAN, INF = math.nan, math.inf
 
@@ -121,7 +122,7 @@ def test_configs_seeds_steps_and_names_come_back_exactly(database, config, seed,
             run.log({name: value}, step, method=method)
         run.result(name, value, method=method, unit=name, condition=method)
     with database.read() as connection:
-        stored = read.find_run(connection, run.id)
+        stored = lookup.find_run(connection, run.id)
     assert exactly(stored["config"]) == exactly(config)
     with worldlab.open() as lab:
         (row,) = lab.runs(study, where={"seed": seed}).to_dict("records")
@@ -153,7 +154,7 @@ def test_a_curves_scores_follow_its_points_whatever_the_order_of_writes(database
     final = {step: value for step, value, _ in writes}
     numbers = [value for value in final.values() if not math.isnan(value)] or [NAN]
     with database.read() as connection:
-        found = scores.read(connection, read.find_run(connection, run.id)["id"])
+        found = scores.read(connection, lookup.find_run(connection, run.id)["id"])
     assert repr(list(found.values())) == repr([final[max(final)], min(numbers), max(numbers)])
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 import worldlab
-from worldlab.core.experiment import Need
-from worldlab.core.usercode import UserCode
+from worldlab.core.contract.experiment import Need
+from worldlab.core.planning.user_code import UserCode
 
 
 class ToyConfig(worldlab.Config):

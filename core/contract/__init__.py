@@ -1,0 +1,1 @@
+"""What an experiment is: its config, context, budgets, records and claims."""

@@ -1,0 +1,128 @@
+"""Information budgets: a method is handed the channels that it declares, and no others."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..basics.errors import BudgetError, listing, unknown
+from ..basics.text import check_name
+from ..numerics.arrays import Array
+
+TEST = "test"
+
+
+@dataclass
+class Budget:
+    """What one method was handed, and what it spent. None means that it was not recorded."""
+
+    method: str
+    reads: set[str] = field(default_factory=set)
+    supervision: set[str] = field(default_factory=set)
+    oracle: bool = False
+    train_units: int | None = None
+    updates: int | None = None
+    parameters: int | None = None
+
+
+class Handed(Mapping[str, Array]):
+    """One split's channels, as one method sees them."""
+
+    def __init__(self, method: str, split: str, arrays: dict[str, Array]) -> None:
+        self._method, self._split, self._arrays = method, split, arrays
+
+    def __getitem__(self, channel: str) -> Array:
+        if channel not in self._arrays:
+            raise BudgetError(
+                f"The method {self._method!r} reached for {channel!r} on the "
+                f"{self._split.split()[0]} split, where its budget holds only: "
+                f"{listing(self._arrays) or 'nothing'}; a model must list what it needs in its "
+                "`reads`, or for training in its `supervision`."
+            )
+        return self._arrays[channel]
+
+    def converted(self, convert: Callable[[Array], Any]) -> "Handed":
+        """The same channels, each put through `convert`."""
+        return Handed(
+            self._method, self._split, {name: convert(a) for name, a in self._arrays.items()}
+        )
+
+    def __contains__(self, channel: object) -> bool:
+        return channel in self._arrays
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays)
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+
+class Channels:
+    """An experiment's data by channel and split, and the ledger of who was handed what.
+
+    Reading a `privileged` channel at test time makes a method an oracle. An input that every
+    method of the experiment may have is not privileged, however revealing it is.
+    """
+
+    def __init__(self) -> None:
+        self._data: dict[str, Mapping[str, Array]] = {}
+        self._privileged: set[str] = set()
+        self.budgets: dict[str, Budget] = {}
+
+    def add(self, name: str, splits: Mapping[str, Array], *, privileged: bool = False) -> None:
+        """Hold a channel: an array for each split that has it."""
+        self._data[check_name("channel", name)] = splits
+        if privileged:
+            self._privileged.add(name)
+
+    def add_splits(
+        self, splits: Mapping[str, Mapping[str, Array]], privileged: Collection[str] = ()
+    ) -> None:
+        """Hold several channels, given by split and then by name."""
+        for name in dict.fromkeys(name for arrays in splits.values() for name in arrays):
+            held = {split: arrays[name] for split, arrays in splits.items() if name in arrays}
+            self.add(name, held, privileged=name in privileged)
+
+    @property
+    def names(self) -> list[str]:
+        """The channels held."""
+        return list(self._data)
+
+    def grant(
+        self, method: str, *, reads: Collection[str] = (), supervision: Collection[str] = ()
+    ) -> dict[str, Handed]:
+        """A method's data by split: `reads` on all of them, `supervision` on all but the tests.
+
+        A test split is one whose name starts with 'test'.
+        The arrays are copies, so no view leads back to the rest and no method can alter
+        another's. A method with several parts takes a grant for each; its budget is their union.
+        """
+        for name in [*reads, *supervision]:
+            if name not in self._data:
+                raise BudgetError(unknown("channel", name, self._data))
+        budget = self.budgets.setdefault(check_name("method", method), Budget(method))
+        budget.reads.update(reads)
+        budget.supervision.update(supervision)
+        budget.oracle = not self._privileged.isdisjoint(budget.reads)
+
+        handed = {}
+        for split in {split for splits in self._data.values() for split in splits}:
+            names = reads if split.startswith(TEST) else [*reads, *supervision]
+            arrays = {n: np.array(self._data[n][split]) for n in names if split in self._data[n]}
+            handed[split] = Handed(method, split, arrays)
+        return handed
+
+    def spend(
+        self,
+        method: str,
+        *,
+        train_units: int | None,
+        updates: int | None = 0,
+        parameters: int | None = 0,
+    ) -> None:
+        """Record a method's training: units seen, gradient updates taken, numbers fitted."""
+        budget, spent = self.budgets[method], (train_units, updates, parameters)
+        budget.train_units, budget.updates, budget.parameters = (
+            None if each is None else int(each) for each in spent
+        )

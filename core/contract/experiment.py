@@ -1,0 +1,137 @@
+"""An experiment: a typed config, and a function of config and seed that yields records."""
+
+import importlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic
+
+import numpy as np
+
+from ..basics.errors import InputError, unknown
+from ..datasets.dataset import Dataset
+from ..numerics.arrays import Bundle
+from .budget import Channels
+from .claims import Claim, Evidence
+from .config import C
+from .records import Metric, Record
+
+
+@dataclass(frozen=True)
+class Need:
+    """A run of another experiment that must succeed first, with the same seed."""
+
+    experiment: str
+    config: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """What the run that a `Need` asked for has stored."""
+
+    evidence: Evidence
+    artifacts: Mapping[str, bytes]
+
+
+@dataclass
+class Context:
+    """What a run is given besides its config. It never sees the database."""
+
+    seed: int
+    device: str = "cpu"
+    dataset: Dataset | None = None
+    """The stored dataset that the config names."""
+    upstream: Upstream | None = None
+    saved: Bundle | None = None
+    """What an interrupted attempt of this run last passed to `save`."""
+    save: Callable[[Bundle], None] = lambda state: None
+    """Keep state from which a later attempt can resume. That attempt yields every result anew."""
+    progress: Callable[[float, str], None] = lambda fraction, doing: None
+    """Report the fraction done and what is under way. Cheap enough to call at every step."""
+    model: Any = None
+    """The object given to `worldlab.evaluate`, which takes the place of the config's."""
+    checkpoint: bytes | None = None
+    """The weights that the config's model names, as safetensors."""
+    rehearsing: bool = False
+    """True in `Experiment.rehearse`, where nothing is trained."""
+    channels: Channels = field(default_factory=Channels)
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A stream of the run's seed for one purpose, whatever the other streams have drawn."""
+        return stream(self.seed, purpose)
+
+
+def stream(seed: int, purpose: str) -> np.random.Generator:
+    """Independent random numbers for each seed and purpose."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=tuple(purpose.encode())))
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Config values, seeds and a sweep under a name."""
+
+    config: Mapping[str, Any] = field(default_factory=dict)
+    seeds: Sequence[int] = (0,)
+    sweep: Mapping[str, list[Any]] = field(default_factory=dict)
+    prefers: str | None = None
+    """The `dataset` to use if its raw files have been imported and the study names no data."""
+
+
+@dataclass(frozen=True)
+class Generated:
+    """Data that the run makes from its config, and so synthetic. `settings` determine it."""
+
+    name: str
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Headline:
+    """A result that the summary of a study shows."""
+
+    method: str
+    metric: str
+    condition: str = ""
+    split: str = "test"
+
+
+def deferred(module: str, name: str = "run") -> Callable[[Any, Context], Iterable[Record]]:
+    """A module's function, imported when it is called, so that queueing never loads torch."""
+    return lambda config, context: getattr(importlib.import_module(module), name)(config, context)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Generic[C]):
+    """All that worldlab needs to queue, run, summarise and judge an experiment."""
+
+    name: str
+    question: str
+    config: type[C]
+    run: Callable[[C, Context], Iterable[Record]]
+    metrics: Sequence[Metric]
+    protocol: int = 1
+    """Raise it whenever the same config and seed would give other numbers."""
+    presets: Mapping[str, Preset] = field(default_factory=dict)
+    claims: Sequence[Claim] | Callable[[C], Sequence[Claim]] = ()
+    """A function where they depend on the config."""
+    rehearse: Callable[[C, Context], Iterable[Record]] | None = None
+    """Before queueing a config with a `model`: call each of its methods once, to check them."""
+    data: Callable[[C], str | Generated | None] = lambda config: None
+    """The name of the stored dataset that a config uses, or the data that it generates."""
+    prepare: Callable[[C, Dataset | None], C] = lambda config, dataset: config
+    """Before queueing: fill in what depends on the data, and raise InputError for a misfit."""
+    remarks: Callable[[C, Dataset | None], Sequence[str]] = lambda config, dataset: ()
+    """What whoever queues a prepared config should be told about it."""
+    needs: Callable[[C], Need | None] = lambda config: None
+    """The run that this one builds on. It is queued first unless the database has it."""
+    headlines: Callable[[C], Sequence[Headline]] | None = None
+    """What the summary shows, in order. Unset, it shows every result that is on no sweep."""
+
+    def claims_for(self, config: C) -> Sequence[Claim]:
+        """The claims that a run of `config` puts to the test."""
+        return self.claims(config) if callable(self.claims) else self.claims
+
+    def preset(self, name: str | None) -> Preset:
+        """The preset of that name; for None, the config's own defaults."""
+        if name is not None and name not in self.presets:
+            raise InputError(unknown(f"{self.name} preset", name, self.presets))
+        return Preset() if name is None else self.presets[name]

@@ -1,0 +1,133 @@
+"""One sensor's table, made from raw recordings whose file names hold the keys."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...basics.errors import InputError, listing, unknown
+from .. import spectra
+from ..spectra import Bands
+from .dataset_file import DatasetFile, SensorFile
+from .delimited import Table
+from .extraction import Extractor
+from .recordings import ROWS, SOUND, Recipe, sample_rate
+from .sources import Source
+
+_PART = re.compile(r"\{([^{}]*)\}|(\*)")
+_NUMBER = r"(?:[+-]?\d+(?:\.\d+)?)"
+_MOST_PARTS = 12
+
+
+def is_pattern(folder: Path, path: str) -> bool:
+    """Braces make one, unless a table really has that name."""
+    return "{" in path and not (folder / path).is_file()
+
+
+def read_recordings(
+    folder: Path, file: DatasetFile, sensor: SensorFile, extractor: Extractor
+) -> tuple[Table, Bands, dict[str, str], list[str]]:
+    """The table, its settings in full, why some files were masked, and the files passed over."""
+    path = sensor.path.replace("\\", "/")
+    root, _, _ = re.split(r"[{*]", path)[0].rpartition("/")
+    source, pattern = Source(folder / root), path[len(root) :].lstrip("/")
+    if not source.path.is_dir():
+        raise InputError(f"The folder {source.path} of the pattern {path!r} does not exist.")
+    if (suffix := Path(pattern).suffix.lower()) not in (*SOUND, *ROWS):
+        raise InputError(f"The pattern {path!r} must end in one of {listing([*SOUND, *ROWS])}.")
+    names = [name for name in source.names() if name.lower().endswith(suffix)]
+    keys = _keys(source, pattern, file, names)
+    if not keys:
+        raise InputError(f"No file matches {path!r}; there are {listing(names[:3]) or 'none'}.")
+
+    bands = Bands(**{key: getattr(sensor, key) for key in Bands.model_fields})
+    recipe = Recipe(
+        bands,
+        tuple(map(str, sensor.channels)),
+        sensor.time,
+        sensor.time_unit,
+        sensor.rate,
+        file.decimal,
+        file.ignore,
+    )
+    recipe = recipe if bands.high_hz else _with_high_edge(source, list(keys), recipe)
+    measured, failed = extractor.measure(source, dict.fromkeys(keys, recipe))
+    good = sorted(measured)
+    for name in good:
+        if (found := list(measured[name].channels)) != (usual := list(measured[good[0]].channels)):
+            failed[name] = f"its channels are {listing(found)}, but {good[0]} has {listing(usual)}"
+    good = [name for name in good if name not in failed]
+    if failed and not (sensor.skip_unreadable and good):
+        reasons = "; ".join(
+            f"{source.path / name}: {why}" for name, why in sorted(failed.items())[:5]
+        )
+        more = f", and {len(failed) - 5:,} more" * (len(failed) > 5)
+        raise InputError(f"{reasons}{more}. To mask such files, set skip_unreadable = true.")
+
+    table = Table(
+        source.path,
+        [f"file {name}" for name in good],
+        {key: [keys[name][key] for name in good] for key in keys[good[0]]},
+        spectra.feature_names(measured[good[0]].channels, recipe.bands),
+        np.array([measured[name].decibels.ravel() for name in good]),
+        ".",
+    )
+    masked = {f"{root}/{name}".lstrip("/"): why for name, why in failed.items()}
+    return table, recipe.bands, masked, [name for name in names if name not in keys]
+
+
+def _keys(
+    source: Source, pattern: str, file: DatasetFile, names: list[str]
+) -> dict[str, dict[str, str]]:
+    """The key cells in each name that matches. A name that could be split two ways is refused."""
+    columns = {key.strip().casefold(): key for key in file.keys}
+    used: list[str] = []
+    expression, end = "", 0  # NUL marks each place that may be greedy or lazy
+    for part in _PART.finditer(pattern):
+        expression, end = expression + re.escape(pattern[end : part.start()]), part.end()
+        name, _, kind = (part[1] or "").partition(":")
+        if part[2]:
+            expression += "[^/]*\0"
+        elif (key := columns.get(name.strip().casefold())) is None or kind not in ("", "number"):
+            raise InputError(f"The pattern {pattern!r}: {unknown('key', part[1], file.keys)}")
+        elif key in used:
+            expression += f"(?P=k{used.index(key)})"
+        else:
+            form = "[0-9]+\0" if key == file.repeat else _NUMBER if kind else "[^/]+\0"
+            expression += f"(?P<k{len(used)}>{form})"
+            used.append(key)
+    if absent := [key for key in file.keys if key not in used and key != file.group]:
+        raise InputError(f"The pattern {pattern!r} needs {{{absent[0]}}}.")
+    if len(_PART.findall(pattern)) > _MOST_PARTS:
+        raise InputError(f"The pattern {pattern!r} has more than {_MOST_PARTS} keys and stars.")
+    expression += re.escape(pattern[end:])
+    greedy, lazy = (re.compile(expression.replace("\0", mark), re.I) for mark in ("", "?"))
+
+    found = {}
+    for name in names:
+        if (one := greedy.fullmatch(name)) and (other := lazy.fullmatch(name)):
+            if one.groups() != other.groups():
+                raise InputError(
+                    f"{source.path / name} could be {listing(one.groups())} or "
+                    f"{listing(other.groups())}; write {{KEY:number}} for a key that is a number."
+                )
+            found[name] = dict(zip(used, one.groups(), strict=True))
+    return found
+
+
+def _with_high_edge(source: Source, names: list[str], recipe: Recipe) -> Recipe:
+    errors = []
+    for name in names:
+        try:
+            high = float(f"{0.4 * sample_rate(name, source.read(name), recipe):.2g}")
+        except InputError as error:
+            errors.append(f"{source.path / name}: {error}.")
+            continue
+        if high <= recipe.bands.low_hz:
+            raise InputError(
+                f"{source.path / name} has about {high / 0.4:.2g} samples a second, too few for "
+                f"bands from {recipe.bands.low_hz:g} Hz; set low_hz, or time_unit."
+            )
+        return replace(recipe, bands=recipe.bands.model_copy(update={"high_hz": high}))
+    raise InputError(errors[0])

@@ -1,0 +1,198 @@
+"""A dataset from a dataset.toml and a table, or raw recordings, for each sensor."""
+
+import io
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...basics.errors import InputError, listing
+from ...basics.text import check_name, read_bytes, read_toml, storable
+from ...contract.config import validate
+from .. import spectra
+from ..dataset import Axis, Dataset, condition_label
+from . import file_patterns, typed_tables
+from .dataset_file import DatasetFile, SensorFile
+from .delimited import MAX_TABLE_BYTES, Table, Wanted, from_rows, number, parse_table
+from .extraction import Extractor
+
+MAX_VALUES = 250_000_000
+
+
+def read_dataset(
+    path: Path, name: str | None = None, extractor: Extractor | None = None
+) -> Dataset:
+    """Read a dataset. The order of rows changes nothing, and absent recordings become NaN."""
+    values = read_toml(path)
+    try:
+        file = validate(DatasetFile, values, "dataset key")
+        name = check_name("dataset name", file.name if name is None else name)
+        for sensor in file.sensors:
+            check_name("sensor name", sensor)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    tables, bands = {}, {}
+    report: dict[str, Any] = {"notes": [], "unreadable": {}}
+    for sensor, where in sorted(file.sensors.items()):
+        if not file_patterns.is_pattern(path.parent, where.path):
+            tables[sensor] = _read_table(path.parent, file, where)
+            if tables[sensor].unfinished:
+                report["notes"].append(
+                    f"{where.path} has no last line ending: check that it was not cut short."
+                )
+            continue
+        tables[sensor], bands[sensor], masked, others = file_patterns.read_recordings(
+            path.parent, file, where, extractor or Extractor()
+        )
+        report["unreadable"] |= masked
+        if others:
+            report["notes"].append(storable(f"Not named as {sensor}'s pattern: {listing(others)}."))
+    every = list(tables.values())
+    _check_keys(file.keys, every)
+    _check_zeros(file.entity, every)
+    axes = [_axis(file, column, every) for column in file.conditions]
+    keys = {sensor: _row_keys(file, axes, table) for sensor, table in tables.items()}
+    entities = sorted({entity for rows in keys.values() for entity, _, _ in rows})
+    conditions = sorted({condition for rows in keys.values() for _, condition, _ in rows})
+    repeats = sorted({repeat for rows in keys.values() for _, _, repeat in rows})
+
+    grid = (len(entities), len(conditions), len(repeats))
+    if grid[0] * grid[1] * grid[2] * sum(len(table.features) for table in every) > MAX_VALUES:
+        raise InputError(
+            f"{path}: {grid[0]:,} entities × {grid[1]:,} conditions × {grid[2]:,} repeats make "
+            f"more than {MAX_VALUES:,} values; check which columns are conditions."
+        )
+    index = [{key: i for i, key in enumerate(each)} for each in (entities, conditions, repeats)]
+    sensors = {}
+    for sensor, table in tables.items():
+        sensors[sensor] = np.full((*grid, len(table.features)), np.nan)
+        for key, features in zip(keys[sensor], table.values, strict=True):
+            sensors[sensor][tuple(i[part] for i, part in zip(index, key, strict=True))] = features
+    return Dataset(
+        name=name,
+        entities=entities,
+        groups=_groups(file.entity, file.group, every, entities) if file.group else None,
+        axes=axes,
+        conditions=conditions,
+        repeats=repeats,
+        sensors=sensors,
+        features={sensor: table.features for sensor, table in tables.items()},
+        synthetic=file.synthetic,
+        settings=spectra.described(bands) if bands else {},
+        caseless=True,
+        report=report,
+    )
+
+
+def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> Table:
+    path, wanted = folder / sensor.path.replace("\\", "/"), Wanted(ignored=file.ignore)
+    if unused := sensor.model_fields_set - {"path", "sheet"}:
+        raise InputError(f"{path} is a table of features, so {min(unused)} does not apply to it.")
+    data, decimal = read_bytes(path, MAX_TABLE_BYTES), file.decimal or "."
+    match path.suffix.lower():
+        case ".xlsx":
+            rows = typed_tables.sheet_rows(path, io.BytesIO(data), file.keys, sensor.sheet, decimal)
+        case ".parquet":
+            rows = typed_tables.parquet_rows(path, io.BytesIO(data), decimal)
+        case ".npz":
+            rows = typed_tables.npz_rows(path, io.BytesIO(data), decimal)
+        case _:
+            return parse_table(path, data, file.keys, file.decimal, wanted)
+    return from_rows(path, rows, file.keys, decimal, wanted)
+
+
+def _check_zeros(column: str, tables: Sequence[Table]) -> None:
+    """A spreadsheet turns 007 into 7, which would make two entities with one sensor each."""
+    spelt = [dict.fromkeys(table.keys[column]) for table in tables]
+    for mine, table in zip(spelt, tables, strict=True):
+        for cell in (cell for cell in mine if re.fullmatch("0[0-9]+", cell)):
+            short = cell.lstrip("0") or "0"
+            for theirs, other in zip(spelt, tables, strict=True):
+                if short in theirs and short not in mine and cell not in theirs:
+                    raise InputError(
+                        f"{other.place(other.keys[column].index(short), column)}: {short!r} is "
+                        f"{cell!r} in {table.path}; spell them alike."
+                    )
+
+
+def _check_keys(columns: Sequence[str], tables: Sequence[Table]) -> None:
+    """Refuse empty keys, and near twins such as 'Wood' and 'wood', which would split a group."""
+    for column in columns:
+        spellings: dict[str, str] = {}
+        for table in tables:
+            cells = table.keys.get(column, [])
+            for cell in dict.fromkeys(cells):
+                folded = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+                try:
+                    if (twin := spellings.setdefault(folded, check_name("cell", cell))) != cell:
+                        raise InputError(
+                            f"{cell!r} is almost {twin!r}; spell them alike, or further apart."
+                        )
+                except InputError as error:
+                    raise InputError(f"{table.place(cells.index(cell), column)}: {error}") from None
+
+
+def _axis(file: DatasetFile, column: str, tables: Sequence[Table]) -> Axis:
+    if column in file.categorical:
+        return Axis(column, "categorical")
+    cells = [(t, row, cell) for t in tables for row, cell in enumerate(t.keys[column])]
+    texts = [(t, row, cell) for t, row, cell in cells if number(cell, t.decimal) is None]
+    if not texts:
+        period = file.circular.get(column)
+        return Axis(column, "circular" if period else "numeric", period)
+    if len(texts) == len(cells) and column not in file.circular:
+        return Axis(column, "categorical")
+    table, row, cell = texts[0]
+    raise InputError(
+        f"{table.place(row, column)}: expected a number, but found {cell!r}; "
+        "if the column holds labels, list it under categorical in the dataset file."
+    )
+
+
+def _row_keys(
+    file: DatasetFile, axes: Sequence[Axis], table: Table
+) -> list[tuple[str, tuple[str | float, ...], int]]:
+    """(entity, condition, repeat) for each row."""
+    rows: dict[tuple[str, tuple[str | float, ...], int], int] = {}
+    for row, entity in enumerate(table.keys[file.entity]):
+        repeat = table.keys[file.repeat][row]
+        whole = re.fullmatch(r"(\d{1,9})([.,]0{1,2})?", repeat, re.ASCII)
+        if not whole:
+            raise InputError(
+                f"{table.place(row, file.repeat)}: expected a whole number, but found {repeat!r}."
+            )
+        condition = tuple(_level(axis, table.keys[axis.name][row], table.decimal) for axis in axes)
+        key = (entity, condition, int(whole[1]))
+        if key in rows:
+            raise InputError(
+                f"{table.path}, {table.rows[row]}: {entity!r} under "
+                f"{condition_label(axes, condition)!r}, repeat {key[2]}, "
+                f"is also on {table.rows[rows[key]]}."
+            )
+        rows[key] = row
+    return list(rows)
+
+
+def _level(axis: Axis, cell: str, decimal: str) -> str | float:
+    value = None if axis.kind == "categorical" else number(cell, decimal)
+    if value is None:
+        return cell
+    # 360 degrees is 0 degrees, and must not pass for another condition. Adding 0 mends -0.
+    return value % axis.period if axis.period else value + 0.0
+
+
+def _groups(entity: str, group: str, tables: Sequence[Table], order: Sequence[str]) -> list[str]:
+    found: dict[str, str] = {}
+    for table in (table for table in tables if group in table.keys):
+        for row, (name, kind) in enumerate(zip(table.keys[entity], table.keys[group], strict=True)):
+            if found.setdefault(name, kind) != kind:
+                raise InputError(
+                    f"{table.place(row, group)}: {name!r} is in {kind!r} here, "
+                    f"but in {found[name]!r} elsewhere."
+                )
+    if absent := [name for name in order if name not in found]:
+        raise InputError(f"No table or file name gives the {group} of {listing(absent)}.")
+    return [found[name] for name in order]

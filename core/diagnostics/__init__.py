@@ -1,1 +1,0 @@
-"""Four independent tests of a world model. Nothing adds them into one score."""

@@ -1,0 +1,235 @@
+"""Each executor: how its batches are drawn, and how it predicts."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from ...contract.budget import Handed
+from ...contract.records import Fitting
+from ...numerics.arrays import Array
+from ...numerics.training import Autograd, Learner, Schedule, Trained, Trainer, tensor_for
+from ...worlds.elastoplastic import rms
+from .config import Method, OrderConfig
+from .fast_training import FastSharedStep, FastWholeProgram
+from .networks import STATE, SharedStep, WholeProgram, spell_out
+from .population import padded
+
+INPUTS = ("coordinate", "programs", "forces")
+SUPERVISION: dict[Method, list[str]] = {
+    "shared-step": ["responses", "states"],
+    "whole-program": ["responses"],
+    "shared-step-responses": ["responses"],
+}
+
+_ROWS_AT_ONCE = 4096
+
+
+class Executor(Protocol):
+    """Networks work in units of `scale`, the RMS of the train responses."""
+
+    scale: float
+
+    @property
+    def network(self) -> nn.Module: ...
+
+    def predict(self, coordinates: Array, programs: Sequence[str]) -> Array:
+        """Responses (entity, program, step, 2), in the simulator's units."""
+
+    def batches(
+        self, fit: Handed, rng: np.random.Generator, count: int
+    ) -> Iterator[tuple[Array, ...]]:
+        """So many batches, as the network's `loss` takes them."""
+
+    def learner(self, fast: bool) -> Learner:
+        """What trains the network on those batches."""
+
+
+class StepExecutor:
+    """Evaluated by free rollout from rest. With `on_states` false it learns that way too."""
+
+    def __init__(self, config: OrderConfig, scale: float, on_states: bool = True) -> None:
+        self.config, self.scale, self.on_states = config, scale, on_states
+        self.network = SharedStep(config.shared_step, config.rank)
+
+    def predict(self, coordinates: Array, programs: Sequence[str]) -> Array:
+        forces = [self._forces(program) for program in programs]
+        parts = np.array_split(
+            coordinates, math.ceil(len(coordinates) * len(programs) / _ROWS_AT_ONCE)
+        )
+        states = np.concatenate([self._roll(part, padded(forces)) for part in parts])
+        ended = [states[:, index, : len(each)] for index, each in enumerate(forces)]
+        return self.scale * np.stack(
+            [self.config.system.response(s) for s in ended], 1, dtype=float
+        )
+
+    @torch.no_grad()
+    def _roll(self, coordinates: Array, forces: Array) -> Array:
+        """States (entity, program, step, 3) under forces (program, step)."""
+        drive = _drive(coordinates[:, None], forces.T[:, None])
+        rows = tensor_for(self.network, drive).flatten(1, 2)
+        states = self.network(rows.new_zeros(rows.shape[1], STATE), rows).cpu().numpy()
+        return np.moveaxis(states.reshape(*drive.shape[:3], STATE), 0, 2)
+
+    def _forces(self, program: str) -> Array:
+        system = self.config.system
+        return system.forces(program) / max(abs(system.force_a), abs(system.force_b))
+
+    def learner(self, fast: bool) -> Learner:
+        if not fast:
+            return Autograd(self.network, self.network.loss)
+        settings = self.config.shared_step
+        if self.on_states:
+            return FastSharedStep(
+                self.network, settings.transitions, settings.rollouts, settings.rollout_steps
+            )
+        longest = max(len(self._forces(program)) for program in self.config.fit_programs)
+        return FastSharedStep(self.network, 0, settings.response_rollouts, longest)
+
+    def batches(
+        self, fit: Handed, rng: np.random.Generator, count: int
+    ) -> Iterator[tuple[Array, ...]]:
+        forces = [self._forces(program) for program in self.config.fit_programs]
+        draw = self._state_batches if self.on_states else self._response_batches
+        return draw(fit, padded(forces), np.array([len(each) for each in forces]), rng, count)
+
+    def _state_batches(
+        self, fit: Handed, forces: Array, lengths: Array, rng: np.random.Generator, count: int
+    ) -> Iterator[tuple[Array, ...]]:
+        settings, states = self.config.shared_step, fit["states"] / self.scale
+        # A row for each (entity, program, step): the state, its drive, and the state after.
+        drive = _drive(fit["coordinate"][:, None, None], forces)
+        table = np.concatenate(
+            [states[:, :, :-1], drive, states[:, :, 1:]], axis=-1, dtype=np.float32
+        )
+        left = np.broadcast_to(lengths[:, None] - np.arange(forces.shape[1]), table.shape[:-1])
+        table = table.reshape(left.size, -1)
+        singles, starts = np.flatnonzero(left >= 1), np.flatnonzero(left >= settings.rollout_steps)
+        ahead = np.arange(settings.rollout_steps)[:, None]
+        weight = np.array(1 / (settings.rollout_steps * settings.rollouts * STATE), np.float32)
+        chosen = rng.choice(singles, (count, settings.transitions))
+        begun = rng.choice(starts, (count, 1, settings.rollouts)) + ahead
+        for rows, spans in zip(chosen, begun, strict=True):
+            one, many = table.take(rows, axis=0), table.take(spans, axis=0)
+            yield (
+                one[:, :-STATE],
+                one[:, -STATE:],
+                many[0, :, :STATE],
+                many[..., STATE:-STATE],
+                many[..., -STATE:],
+                weight,
+            )
+
+    def _response_batches(
+        self, fit: Handed, forces: Array, lengths: Array, rng: np.random.Generator, count: int
+    ) -> Iterator[tuple[Array, ...]]:
+        responses, size = fit["responses"] / self.scale, self.config.shared_step.response_rollouts
+        drive = _drive(fit["coordinate"][:, None, None], forces)
+        wanted, weight = np.zeros((2, *drive.shape[:-1], STATE))
+        for program, length in enumerate(lengths):
+            scored = np.s_[:, program, length - responses.shape[2] : length, :2]
+            wanted[scored], weight[scored] = (
+                responses[:, program],
+                1 / (size * responses[0, 0].size),
+            )
+        table = np.concatenate([drive, wanted, weight], axis=-1, dtype=np.float32)
+        table = np.ascontiguousarray(table.reshape(-1, *table.shape[2:]).swapaxes(0, 1))
+        none, rest = (
+            np.zeros((0, STATE + drive.shape[-1]), np.float32),
+            np.zeros((size, STATE), np.float32),
+        )
+        for _ in range(count):
+            rows = table.take(rng.integers(table.shape[1], size=size), axis=1)
+            yield (
+                none,
+                rest[:0],
+                rest,
+                rows[..., : -2 * STATE],
+                rows[..., -2 * STATE : -STATE],
+                rows[..., -STATE:],
+            )
+
+
+class ProgramExecutor:
+    """Gives the whole response in one pass."""
+
+    def __init__(self, config: OrderConfig, scale: float) -> None:
+        self.config, self.scale = config, scale
+        self.network = WholeProgram(
+            config.whole_program, config.rank, 2 * config.system.response_steps
+        )
+        self._words = spell_out(config.fit_programs)
+
+    @torch.no_grad()
+    def predict(self, coordinates: Array, programs: Sequence[str]) -> Array:
+        words = np.tile(spell_out(programs), (len(coordinates), 1, 1))
+        inputs = (
+            tensor_for(self.network, a) for a in (words, coordinates.repeat(len(programs), axis=0))
+        )
+        responses = self.network(*inputs).cpu().numpy().astype(float)
+        return self.scale * responses.reshape(len(coordinates), len(programs), -1, 2)
+
+    def learner(self, fast: bool) -> Learner:
+        if fast:
+            return FastWholeProgram(self.network, self._words, self.config.whole_program.batch)
+        return Autograd(self.network, self.network.loss)
+
+    def batches(
+        self, fit: Handed, rng: np.random.Generator, count: int
+    ) -> Iterator[tuple[Array, ...]]:
+        coordinates, programs = fit["coordinate"].astype(np.float32), len(self._words)
+        wanted = (
+            (fit["responses"] / self.scale)
+            .astype(np.float32)
+            .reshape(len(coordinates) * programs, -1)
+        )
+        for _ in range(count):
+            rows = rng.integers(len(wanted), size=self.config.whole_program.batch)
+            yield (
+                self._words,
+                rows % programs,
+                coordinates.take(rows // programs, axis=0),
+                wanted.take(rows, axis=0),
+            )
+
+
+def build(method: Method, config: OrderConfig, scale: float) -> Executor:
+    """An untrained executor."""
+    if method == "whole-program":
+        return ProgramExecutor(config, scale)
+    return StepExecutor(config, scale, on_states=method == "shared-step")
+
+
+def train(
+    method: Method, config: OrderConfig, data: Mapping[str, Handed], trainer: Trainer
+) -> Fitting[tuple[Executor, Trained]]:
+    """Train on the `fit` split, and keep the checkpoint with the least error on `dev`."""
+    fit, dev = data["fit"], data["dev"]
+    with trainer.seeded(method):
+        executor = build(method, config, rms(fit["responses"]))
+    executor.network.to(trainer.device)
+    spread = dev["responses"].var(axis=0).mean()
+
+    def dev_error() -> float:
+        predicted = executor.predict(dev["coordinate"], config.dev_programs)
+        return float(np.mean((predicted - dev["responses"]) ** 2) / spread)
+
+    settings = config.whole_program if method == "whole-program" else config.shared_step
+    trained = yield from trainer.fit(
+        method,
+        executor.learner(config.fast and trainer.device == "cpu"),
+        lambda rng, count: executor.batches(fit, rng, count),
+        dev_error,
+        Schedule(config.updates, settings.learning_rate),
+    )
+    return executor, trained
+
+
+def _drive(coordinates: Array, forces: Array) -> Array:
+    """Coordinates (..., rank) beside forces (...), broadcast together."""
+    shape = np.broadcast_shapes(coordinates.shape[:-1], forces.shape)
+    parts = (coordinates, forces[..., None])
+    return np.concatenate([np.broadcast_to(p, (*shape, p.shape[-1])) for p in parts], axis=-1)

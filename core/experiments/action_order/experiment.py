@@ -1,0 +1,119 @@
+"""The declaration of `action-order`, and its claims."""
+
+from collections.abc import Callable
+
+from ...contract.claims import Claim, Evidence, Finding
+from ...contract.experiment import Experiment, Generated, Headline, Preset, deferred
+from ...contract.records import Metric
+from ...models.config import own_methods
+from . import scoring
+from .config import TEST_PROGRAMS, OrderConfig
+
+# Each executor's rate with the least dev error in benchmarks/executor_tuning.py.
+PAPER = {"shared_step": {"learning_rate": 6e-3}, "whole_program": {"learning_rate": 6e-3}}
+QUICK_UPDATES = 3000
+
+METRICS = (
+    *scoring.METRICS,
+    Metric(
+        "zero_relative_mse",
+        "Test error against the model's own with no coordinate; the gate's measure",
+        "lower",
+        "error of the same model's zero-coordinate prediction",
+    ),
+    Metric(
+        "last_nmse",
+        "nmse of the last checkpoint, rather than the one chosen on dev",
+        "lower",
+        scoring.DENOMINATOR,
+    ),
+    Metric("chosen_update", "The update at which the chosen checkpoint was taken"),
+    Metric("order_effect", "RMS difference between the true AB and BA responses"),
+    Metric("response_sensitivity", "RMS change of the test response between adjacent levels"),
+    Metric("unyielded", "Entities whose slider that pulse does not move"),
+)
+
+
+def _beats_whole_program(method: str, order: str) -> Callable[[Evidence], Finding]:
+    def test(run: Evidence) -> Finding:
+        orders = [order] if order else TEST_PROGRAMS
+        ratios = {
+            each: run.value(method, "nmse", each) / run.value("whole-program", "nmse", each)
+            for each in orders
+        }
+        return Finding(
+            max(ratios.values()) < 1, {f"error ratio on {k}": v for k, v in ratios.items()}
+        )
+
+    return test
+
+
+def _whole_program_fits_better(run: Evidence) -> Finding:
+    fit = {m: run.value(m, "nmse", split="fit") for m in ("whole-program", "shared-step")}
+    return Finding(fit["whole-program"] < fit["shared-step"], fit)
+
+
+def _passes_gate(run: Evidence) -> Finding:
+    error = run.value("shared-step", "zero_relative_mse")
+    return Finding(error <= run.config["gate"], {"zero_relative_mse": error})
+
+
+def _short_training_misses_gate(run: Evidence) -> Finding:
+    short = _passes_gate(run.where(updates=1200))
+    return Finding(not short.holds, short.figures)
+
+
+CLAIMS = (
+    *(
+        Claim(
+            f"Shared-step beats whole-program on {order}",
+            _beats_whole_program("shared-step", order),
+            "3 of 3 seeds",
+        )
+        for order in TEST_PROGRAMS
+    ),
+    Claim("Whole-program fits the fitting programs better", _whole_program_fits_better, "it does"),
+    Claim(
+        "Trained on responses alone, shared-step still beats it on both orders",
+        _beats_whole_program("shared-step-responses", ""),
+    ),
+    Claim("The shared-step executor passes the gate", _passes_gate, "0.18 after 30,000 updates"),
+    Claim("After 1,200 updates it misses the gate", _short_training_misses_gate, "above 0.80"),
+)
+
+
+def data_source(config: OrderConfig) -> Generated:
+    """The simulator's settings and the split determine every response."""
+    keys = {"system", "split_seed", "fit_programs", "dev_programs"}
+    return Generated("elastoplastic", config.model_dump(include=keys))
+
+
+def _headlines(config: OrderConfig) -> list[Headline]:
+    learnt = [("", "fit"), ("", "dev"), ("AB", "test"), ("BA", "test")]
+    return [
+        *(
+            Headline(method, "nmse", *place)
+            for method in (*config.methods, *own_methods(config.model))
+            for place in learnt
+        ),
+        *(Headline("nearest-program", "nmse", order) for order in TEST_PROGRAMS),
+        *(Headline("simulator", "unyielded", pulse, "all") for pulse in "AB"),
+    ]
+
+
+EXPERIMENT = Experiment(
+    name="action-order",
+    question="Do learned dynamics hold when known actions come in a new order?",
+    config=OrderConfig,
+    run=deferred(f"{__package__}.pipeline"),
+    rehearse=deferred(f"{__package__}.pipeline"),
+    metrics=METRICS,
+    presets={
+        "quick": Preset(PAPER, (0, 1, 2), {"updates": [QUICK_UPDATES, 1200]}),
+        "paper": Preset(PAPER, (0, 1, 2)),
+        "budget-curve": Preset(PAPER, (0, 1, 2), {"updates": [30_000, 15_000, 6000, 3000, 1200]}),
+    },
+    claims=CLAIMS,
+    data=data_source,
+    headlines=_headlines,
+)

@@ -1,0 +1,106 @@
+"""The declaration of `fusion`, and its claims."""
+
+from ...contract.claims import Claim, Evidence, Finding
+from ...contract.experiment import Experiment, Generated, Headline, Need, Preset, deferred
+from ...contract.records import Metric
+from ...models.config import own_methods
+from ..action_order import experiment as order
+from ..action_order import scoring
+from .config import METHODS, SENSORS, FusionConfig
+
+FAMILIES = ["full", "diagonal", "point"]
+
+METRICS = (
+    *scoring.METRICS,
+    *(metric for metric in order.METRICS if metric.name == "zero_relative_mse"),
+    Metric(
+        "coverage_90",
+        "How often the true coordinate is in the belief's 90% ellipsoid",
+        "",
+        "recordings",
+    ),
+    Metric("nll", "Negative log density of the true coordinate, in nats", "lower"),
+    *(
+        Metric(
+            f"{name}_sensitivity",
+            "RMS change of the noiseless record between adjacent levels",
+            "",
+            "RMS of the train records",
+        )
+        for name in (*SENSORS, "fused")
+    ),
+)
+
+
+def _fused_beats(run: Evidence, others: tuple[str, ...]) -> Finding:
+    errors = {method: run.value(method, "nmse") for method in ("fused", *others)}
+    return Finding(all(errors["fused"] < errors[method] for method in others), errors)
+
+
+def _diagonal_is_best(run: Evidence) -> Finding:
+    errors = {family: run.where(belief=family).value("fused", "nmse") for family in FAMILIES}
+    return Finding(errors["diagonal"] < min(errors["full"], errors["point"]), errors)
+
+
+def _blind(run: Evidence) -> Finding:
+    cells = {
+        "decay to yield_force": run.value("simulator", "decay_sensitivity", "yield_force", "all"),
+        "hysteresis to c": run.value("simulator", "hysteresis_sensitivity", "c", "all"),
+    }
+    return Finding(not any(cells.values()), cells)
+
+
+def _executor_passes_gate(run: Evidence) -> Finding:
+    error = run.value("oracle", "zero_relative_mse")
+    return Finding(error <= run.config["executor"]["gate"], {"zero_relative_mse": error})
+
+
+CLAIMS = (
+    Claim("The frozen executor passes the gate", _executor_passes_gate, "0.18"),
+    Claim("Each sensor is exactly blind to one parameter", _blind, "both cells are zero"),
+    Claim(
+        "Fused beats both single sensors",
+        lambda run: _fused_beats(run, SENSORS),
+        "0.41 alone, 0.32 fused",
+    ),
+    Claim("Fused beats the mismatched control", lambda run: _fused_beats(run, ("mismatched",))),
+    Claim("Diagonal beliefs give the least fused error", _diagonal_is_best, "they do"),
+)
+
+
+def _data_source(config: FusionConfig) -> Generated:
+    system = order.data_source(config.executor)
+    return Generated(system.name, {**system.settings, "sensors": config.sensors.model_dump()})
+
+
+EXPERIMENT = Experiment(
+    name="fusion",
+    question="Do two partial observations predict better together than either alone?",
+    config=FusionConfig,
+    run=deferred(f"{__package__}.pipeline"),
+    rehearse=deferred(f"{__package__}.pipeline"),
+    metrics=METRICS,
+    presets={
+        "quick": Preset(
+            {
+                "updates": 300,
+                "samples": 16,
+                "executor": order.PAPER | {"updates": order.QUICK_UPDATES},
+            },
+            (0, 1, 2),
+            {"belief": FAMILIES},
+        ),
+        "paper": Preset(
+            {"executor": order.PAPER},
+            (0, 1, 2),
+            {"belief": FAMILIES, "training": ["joint", "separate"]},
+        ),
+    },
+    claims=CLAIMS,
+    data=_data_source,
+    needs=lambda config: Need(order.EXPERIMENT.name, config.executor.model_dump()),
+    headlines=lambda config: [
+        *(Headline(method, "nmse") for method in (*METHODS, *own_methods(config.model))),
+        Headline("fused", "coverage_90"),
+    ],
+)

@@ -1,0 +1,198 @@
+"""One run of `permanence`."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.special import ndtri
+
+from ...basics.errors import ExperimentError
+from ...contract.budget import Handed
+from ...contract.experiment import Context
+from ...contract.records import Artifact, Record, Result
+from ...models.subject import Subject, own_model
+from ...numerics.arrays import Array, Bundle
+from ...worlds.point_mass import INPUTS, split
+from ..diagnostics import LEARNED, mean_of
+from ..world_model.pipeline import learned
+from .experiment import BASELINES, PATHS, PermanenceConfig
+from .gaps import Gaps, Scenes
+from .predictors import ConstantVelocity, Kalman, LastSeen, TrueState
+
+_FRAMES = "hidden frames of usable gaps in test trajectories"
+_GAPS = "usable gaps in test trajectories that last this long"
+_ENDED = "usable gaps in test trajectories that end"
+_UNDRIVEN = "undriven test trajectories with a usable gap at this half-width"
+
+
+def run(config: PermanenceConfig, context: Context) -> Iterator[Record]:
+    """Put the user's model, the baselines and the learned model through every test."""
+    course = Course(config, context)
+    if config.model:
+        own = own_model(config.model, context, ["track", "identify"], [*BASELINES, LEARNED])
+        yield from course.take(own)
+        yield from own.weights()
+    if context.rehearsing:
+        return
+    noise = config.world.noise
+    baselines = (
+        LastSeen(),
+        ConstantVelocity(),
+        Kalman(noise, walls=False),
+        Kalman(noise, walls=True),
+        TrueState(),
+    )
+    for name, model in zip(BASELINES, baselines, strict=True):
+        yield from course.take(Subject(name, model, context, train=isinstance(model, Kalman)))
+    for subject in learned(context):
+        yield from course.take(subject)
+    yield Artifact(PATHS, Bundle(course.paths).to_bytes())
+
+
+class Course:
+    """The tests, each a split of the channels, and the same for every predictor."""
+
+    def __init__(self, config: PermanenceConfig, context: Context) -> None:
+        world = config.world
+        splits = split(world.sample(config.trajectories, context.rng("trajectories")))
+        test, self._units = splits["test"], len(splits["train"]["visible"])
+        self._gaps = Gaps.find(test)
+        if not len(self._gaps.start):
+            raise ExperimentError(
+                "No test trajectory has a usable gap; raise trajectories or world.half_width."
+            )
+        self._contexts = {frames: self._gaps.truncated(frames) for frames in (0, *config.contexts)}
+        undriven = world.sample(len(test["visible"]), context.rng("undriven"), driven=False)
+        self._widths = {}
+        for width in config.half_widths:
+            # One stream for every width, so that the noise is the same too.
+            seen = world.model_copy(update={"half_width": width}).observe(
+                undriven["true_state"], context.rng("sweep")
+            )
+            self._widths[width] = Gaps.find(undriven | seen, first_only=True)
+        self._scenes = Scenes.stage(world, config.scenes, config.objects, context.rng("scenes"))
+
+        splits |= {"test": self._gaps.channels, "test scenes": self._scenes.channels}
+        splits |= {
+            f"test context {frames}": gaps.channels for frames, gaps in self._contexts.items()
+        }
+        splits |= {f"test width {width}": gaps.channels for width, gaps in self._widths.items()}
+        context.channels.add_splits(splits, privileged=["true_state"])
+        self.paths = {"true": test["true_state"][..., :2], "visible": test["visible"]}
+
+    def take(self, subject: Subject) -> Iterator[Result]:
+        """Every measure that the predictor's methods allow."""
+        matching = ["detections", "detected_at"] if subject.offers("identify") else []
+        data = subject.grant([*INPUTS, *matching])
+        subject.fit(data["train"], data["dev"], self._units)
+        if subject.offers("track"):
+            yield from self._through_gaps(subject, data)
+            yield from self._by_width(subject, data)
+        if len(self._scenes.answer):
+            switched = self._switches(subject, data["test scenes"])
+            yield from mean_of(
+                switched,
+                np.arange(len(switched)),
+                method=subject.name,
+                metric="switch_rate",
+                population="scenes",
+            )
+        if (resets := getattr(subject.model, "trained_with_resets", None)) is not None:
+            yield Result(
+                method=subject.name,
+                metric="trained_with_resets",
+                value=bool(resets),
+                n=1,
+                population="the model",
+            )
+
+    def _through_gaps(self, subject: Subject, data: Mapping[str, Handed]) -> Iterator[Result]:
+        gaps, measure = self._gaps, partial(mean_of, method=subject.name)
+        predicted, std = _track(subject, data["test"], gaps.channels)
+        distance, (row, step) = gaps.distance(predicted), gaps.hidden()
+        errors, units = distance[row, step], gaps.trajectory[row]
+        yield from measure(errors, units, metric="hidden_error", population=_FRAMES)
+        horizon = step - gaps.start[row] + 1
+        for level in np.unique(horizon):
+            yield from measure(
+                errors[horizon == level],
+                metric="hidden_error",
+                axis="horizon",
+                level=level,
+                population=_GAPS,
+            )
+        ended = np.flatnonzero(gaps.end < distance.shape[1])
+        yield from measure(
+            distance[ended, gaps.end[ended]],
+            gaps.trajectory[ended],
+            metric="reappearance_error",
+            population=_ENDED,
+        )
+        bends = np.linalg.norm(np.diff(predicted, 2, axis=1), axis=-1)[row, step - 2]
+        yield from measure(
+            bends[horizon >= 3],
+            metric="step_incoherence",
+            population=f"{_FRAMES}, from the third on",
+        )
+        if std is not None:
+            z = ((gaps.channels["true_state"][..., :2] - predicted) / std)[row, step]
+            surprise = (z**2 / 2 + np.log(std[row, step] * np.sqrt(2 * np.pi))).sum(axis=1)
+            covered = np.where(np.isnan(z), np.nan, np.abs(z) <= ndtri(0.95)).mean(axis=1)
+            yield from measure(surprise, units, metric="nll", population=_FRAMES)
+            yield from measure(covered, metric="coverage_90", population=_FRAMES)
+
+        for frames, cut in self._contexts.items():
+            shorter = cut.distance(
+                _track(subject, data[f"test context {frames}"], cut.channels)[0]
+            )[cut.hidden()]
+            place = {"axis": "context", "level": frames} if frames else {"condition": "reset"}
+            yield from measure(shorter, metric="hidden_error", population=_FRAMES, **place)
+            yield from measure(
+                shorter - errors, metric="memory_sensitivity", population=_FRAMES, **place
+            )
+
+        path = self.paths[f"predicted/{subject.name}"] = np.full_like(self.paths["true"], np.nan)
+        path[units, step] = predicted[row, step]
+
+    def _by_width(self, subject: Subject, data: Mapping[str, Handed]) -> Iterator[Result]:
+        for width, gaps in self._widths.items():
+            if not len(gaps.start):
+                continue
+            distance = gaps.distance(_track(subject, data[f"test width {width}"], gaps.channels)[0])
+            measure = partial(
+                mean_of, method=subject.name, axis="half_width", level=width, population=_UNDRIVEN
+            )
+            yield from measure(
+                distance[np.arange(len(distance)), gaps.end - 1],
+                gaps.trajectory,
+                metric="final_hidden_error",
+            )
+            yield from measure(gaps.end - gaps.start, metric="gap_steps")
+
+    def _switches(self, subject: Subject, data: Handed) -> Array:
+        """1 for each scene that ends in a switch. Without `identify`, tracks are matched."""
+        answer, channels = self._scenes.answer, self._scenes.channels
+        if subject.offers("identify"):
+            chosen = subject.ask("identify", data, answer.shape)
+            if not np.isin(chosen, range(answer.shape[1])).all():
+                raise ExperimentError(
+                    f"Expected {subject.name}.identify to return indices of the detections."
+                )
+            return (chosen != answer).any(axis=1).astype(float)
+        paths = _track(subject, data, channels)[0].reshape(*answer.shape, -1, 2)
+        expected = paths[np.arange(len(answer)), :, channels["detected_at"]]
+        costs = ((expected[:, :, None] - channels["detections"][:, None]) ** 2).sum(axis=-1)
+        return np.array(
+            [
+                (linear_sum_assignment(cost)[1] != true).any()
+                if np.isfinite(cost).all()
+                else np.nan
+                for cost, true in zip(costs, answer, strict=True)
+            ],
+            dtype=float,
+        )
+
+
+def _track(subject: Subject, data: Handed, rows: Mapping[str, Array]) -> tuple[Array, Array | None]:
+    return subject.ask_with_spread("track", data, rows["observations"].shape)

@@ -1,0 +1,56 @@
+"""Experiments by name: ours, and those that installed packages offer as entry points."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+from ..basics.errors import InputError, unknown
+from ..contract.experiment import Experiment
+
+GROUP = "worldlab.experiments"
+
+_BUILT_IN = {
+    "sensor-consistency": "worldlab.core.experiments.sensor_consistency.experiment:EXPERIMENT",
+    "action-order": "worldlab.core.experiments.action_order.experiment:EXPERIMENT",
+    "fusion": "worldlab.core.experiments.fusion.experiment:EXPERIMENT",
+    "probe": "worldlab.core.experiments.probe.experiment:EXPERIMENT",
+    "permanence": "worldlab.core.experiments.permanence.experiment:EXPERIMENT",
+    "constraints": "worldlab.core.experiments.constraints.experiment:EXPERIMENT",
+    "intervention": "worldlab.core.experiments.intervention.experiment:EXPERIMENT",
+    "world-model": "worldlab.core.experiments.world_model.experiment:EXPERIMENT",
+}
+
+
+@cache
+def _entries() -> dict[str, EntryPoint]:
+    ours = {name: EntryPoint(name, value, GROUP) for name, value in _BUILT_IN.items()}
+    return ours | {e.name: e for e in entry_points(group=GROUP) if e.name not in ours}
+
+
+def names() -> list[str]:
+    """Every experiment that is installed. Imports none of them."""
+    return list(_entries())
+
+
+def load(name: str) -> Experiment[Any]:
+    """The experiment of that name."""
+    if name not in _entries():
+        raise InputError(unknown("experiment", name, names()))
+    entry = _entries()[name]
+    try:
+        experiment = entry.load()
+    except Exception as error:
+        raise InputError(
+            f"The experiment {name!r} failed to load from {entry.value}: {error!r}."
+        ) from error
+    if not isinstance(experiment, Experiment) or experiment.name != name:
+        raise InputError(f"Expected {entry.value} to be a worldlab.Experiment named {name!r}.")
+    return experiment
+
+
+def meanings(name: str) -> dict[str, str]:
+    """What each of an experiment's metrics is, in its own order; none if it cannot be loaded."""
+    try:
+        return {metric.name: metric.meaning for metric in load(name).metrics}
+    except InputError:
+        return {}

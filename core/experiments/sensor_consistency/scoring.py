@@ -1,0 +1,198 @@
+"""From the four branches' predictions to stored results."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from ...contract.experiment import Context
+from ...contract.records import Artifact, Record, Result
+from ...numerics.arrays import Array, Bundle
+from . import measures
+from .design import Design
+from .measures import Agreement, ratio, squared_error
+
+PREDICTIONS = "predictions.safetensors"
+
+# The first sensor's panel, then the second's.
+ASSIGNMENTS = ("AB", "BA")
+
+_TESTED = "test entities"
+_IN_GROUP = (
+    "test entities against others of their group; "
+    "dev entities too where a group has one test entity"
+)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Coordinates and standardised bridge responses: test entities first, then dev."""
+
+    coordinates: Array
+    responses: Array
+
+
+Branches: TypeAlias = Mapping[tuple[str, str], Prediction]
+
+
+class Scorer:
+    """Holds what no method may read: the test entities' responses in the score repeats."""
+
+    def __init__(
+        self,
+        design: Design,
+        split: Mapping[str, Array],
+        measured: Array,
+        resamples: int,
+        context: Context,
+    ) -> None:
+        self.design, self.measured, self.resamples, self.context = (
+            design,
+            measured,
+            resamples,
+            context,
+        )
+        self.size = len(split["test"])
+        self.names = [design.dataset.entities[index] for index in split["test"]]
+        groups = design.dataset.groups
+        held_out = np.concatenate([split["test"], split["dev"]])
+        self.groups = np.array(groups)[held_out] if groups else None
+        self.left_out = len(design.dataset.entities) - sum(map(len, split.values()))
+
+    def records(self, branches: Branches, shuffled: Branches, oracle: Array) -> Iterator[Record]:
+        """Every result of the run, and the predictions behind them."""
+        test = slice(self.size)
+        matrices = self._matrices(branches)
+        for condition, matrix in matrices.items():
+            yield from self._agreement(branches, condition, matrix[test, test])
+            yield from self._within_groups(condition, matrix)
+            yield from self._proximity(branches, condition)
+        for condition, matrix in self._matrices(shuffled).items():
+            control = Agreement.among(matrix[test, test])
+            yield self._result("shuffled-control", "gap", condition, control.gap)
+            yield self._result("shuffled-control", "wins", condition, control.wins)
+
+        arrays = {f"distances/{c or 'pooled'}": m[test, test] for c, m in matrices.items()}
+        arrays |= {"measured": self.measured, "oracle": oracle}
+        for (sensor, panel), prediction in branches.items():
+            arrays[f"predicted/{sensor}/{panel}"] = prediction.responses[test]
+            yield from self._accuracy(sensor, panel, prediction.responses[test])
+        yield from self._accuracy("population", "", np.zeros_like(self.measured))
+        yield from self._accuracy("oracle", "", oracle)
+
+        dataset = self.design.dataset
+        left_out = self._result("cross-sensor", "entities_left_out", "", self.left_out)
+        yield replace(left_out, n=len(dataset.entities), population="all entities")
+        if self.design.unasked:
+            unasked = self._result("cross-sensor", "queries_left_out", "", self.design.unasked)
+            yield replace(unasked, n=len(dataset.conditions), population="all conditions")
+        labels = {
+            "entities": self.names,
+            "groups": None if self.groups is None else self.groups[test].tolist(),
+            "queries": np.array(dataset.labels)[self.design.bridge].tolist(),
+            "features": dataset.features[self.design.target],
+            "sensors": self.design.sensors,
+            "target": self.design.target,
+        }
+        yield Artifact(PREDICTIONS, Bundle(arrays, labels).to_bytes())
+
+    def own_results(self, name: str, branches: Branches) -> Iterator[Result]:
+        """The same measures of a user's compiler, with its agreement under `name`."""
+        for condition, matrix in self._matrices(branches).items():
+            tested = matrix[: self.size, : self.size]
+            for result in (
+                *self._agreement(branches, condition, tested),
+                *self._within_groups(condition, matrix),
+            ):
+                yield replace(result, method=name)
+        for (sensor, panel), prediction in branches.items():
+            yield from self._accuracy(f"{name}/{sensor}", panel, prediction.responses[: self.size])
+
+    def _pairs(self, branches: Branches, condition: str) -> list[tuple[Prediction, Prediction]]:
+        first, second = self.design.sensors
+        assignments = [condition] if condition else ASSIGNMENTS
+        return [(branches[first, panels[0]], branches[second, panels[1]]) for panels in assignments]
+
+    def _matrices(self, branches: Branches) -> dict[str, Array]:
+        matrices = {
+            assignment: measures.distances(first.responses, second.responses)
+            for assignment, (first, second) in zip(
+                ASSIGNMENTS, self._pairs(branches, ""), strict=True
+            )
+        }
+        return matrices | {"": np.mean(list(matrices.values()), axis=0)}
+
+    def _result(self, method: str, metric: str, condition: str, value: float | Array) -> Result:
+        return Result(
+            method=method,
+            metric=metric,
+            condition=condition,
+            value=float(value),
+            n=self.size,
+            population=_TESTED,
+        )
+
+    def _per_entity(
+        self, method: str, metric: str, condition: str, values: Array
+    ) -> Iterator[Result]:
+        overall = self._result(method, metric, condition, values.mean())
+        yield overall
+        for name, value in zip(self.names, values, strict=True):
+            yield replace(overall, unit=name, value=value, n=1)
+
+    def _accuracy(self, method: str, condition: str, predicted: Array) -> Iterator[Result]:
+        # One denominator for all entities, so that the unit results average to the result.
+        baseline = squared_error(self.measured, 0).mean()
+        errors = ratio(squared_error(predicted, self.measured), baseline)
+        overall, *units = self._per_entity(method, "nmmse", condition, errors)
+        # As a ratio of means, the population's is exactly 1.
+        mean = squared_error(predicted, self.measured).mean()
+        yield replace(overall, value=float(ratio(mean, baseline)))
+        yield from units
+
+    def _agreement(self, branches: Branches, condition: str, matrix: Array) -> Iterator[Result]:
+        agreement = Agreement.among(matrix)
+        sides = [side for pair in self._pairs(branches, condition) for side in pair]
+        to_population = np.mean([squared_error(s.responses[: self.size], 0) for s in sides], axis=0)
+        yield from self._per_entity("cross-sensor", "same_distance", condition, agreement.same)
+        yield from self._per_entity("cross-sensor", "wrong_distance", condition, agreement.wrong)
+        yield from self._per_entity("cross-sensor", "population_distance", condition, to_population)
+
+        rng = self.context.rng(f"gap {condition}")
+        low, high = measures.gap_interval(matrix, self.resamples, rng)
+        for metric, value in {
+            "gap": agreement.gap,
+            "gap_ci_low": low,
+            "gap_ci_high": high,
+            "gap_p_value": measures.permutation_p(matrix, self.resamples, rng),
+            "median_ratio": np.median(ratio(agreement.wrong, agreement.same)),
+            "wins": agreement.wins,
+        }.items():
+            yield self._result("cross-sensor", metric, condition, value)
+
+    def _within_groups(self, condition: str, matrix: Array) -> Iterator[Result]:
+        if self.groups is None:
+            return
+        tested = np.arange(len(matrix)) < self.size
+        agreement = Agreement.within_groups(matrix, self.groups, tested)
+        values = {"within_group_gap": agreement.gap} if len(agreement.subjects) else {}
+        if len(set(self.groups[agreement.subjects])) > 1:
+            rng = self.context.rng(f"within groups {condition}")
+            low, high = measures.within_group_interval(agreement, self.groups, self.resamples, rng)
+            values |= {"within_group_gap_ci_low": low, "within_group_gap_ci_high": high}
+        for metric, value in values.items():
+            result = self._result("cross-sensor", metric, condition, value)
+            yield replace(result, n=len(agreement.subjects), population=_IN_GROUP)
+
+    def _proximity(self, branches: Branches, condition: str) -> Iterator[Result]:
+        pairs = [
+            (first.coordinates[: self.size], second.coordinates[: self.size])
+            for first, second in self._pairs(branches, condition)
+        ]
+        for metric, measure in (
+            ("retrieval_accuracy", measures.retrieval_accuracy),
+            ("cka", measures.linear_cka),
+        ):
+            value = np.mean([measure(*pair) for pair in pairs])
+            yield self._result("coordinates", metric, condition, float(value))

@@ -1,0 +1,63 @@
+"""A user's compiler in `sensor-consistency`: a fresh copy for each of the four branches."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...contract.budget import Handed
+from ...contract.experiment import Context
+from ...contract.records import Record
+from ...models.config import Model
+from ...models.subject import own_model
+from .design import OTHER_METHODS, Design, panel_channel
+from .models import ResponseModel, ResponseScaler
+from .scoring import Prediction, Scorer
+
+
+def run(
+    config: Model, context: Context, design: Design, model: ResponseModel, scorer: Scorer
+) -> Iterator[Record]:
+    """It gets standardised `recordings` and their `queries`, and learns the `coordinate`."""
+    branches, channels, queries = {}, context.channels, design.dataset.queries()
+    for sensor, panel in itertools.product(design.sensors, design.panels):
+        subject = own_model(config, context, ["locate"], [*OTHER_METHODS, *design.sensors])
+        channel, method = panel_channel(sensor, panel), f"{subject.name}/{sensor}"
+        oracle = bool(subject.declared("reads", (), ["responses"]))
+        budget = {"reads": [channel, *[model.channel] * oracle], "supervision": [model.channel]}
+        channels.grant(subject.name, **budget)
+        granted = channels.grant(method, **budget)
+
+        scaler, data = ResponseScaler.fit(granted["train"][channel]), {}
+        for split, handed in granted.items():
+            arrays = {
+                "recordings": scaler(handed[channel]),
+                "queries": queries[design.panels[panel]],
+            }
+            if model.channel in handed:
+                arrays |= {
+                    "responses": model.scaler(handed[model.channel]),
+                    "coordinate": model.coordinates(handed),
+                }
+            data[split] = Handed(subject.name, split, arrays)
+        # Dev entities stand in as wrong ones, so they are located as test entities are.
+        unseen = Handed(subject.name, "dev", {name: data["dev"][name] for name in data["test"]})
+
+        subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]))
+        spent = channels.budgets[subject.name]
+        channels.spend(
+            method,
+            train_units=spent.train_units,
+            updates=spent.updates,
+            parameters=spent.parameters,
+        )
+        rank = len(model.chart.spread)
+        located = np.concatenate(
+            [
+                subject.ask("locate", each, (len(each["recordings"]), rank))
+                for each in (data["test"], unseen)
+            ]
+        )
+        branches[sensor, panel] = Prediction(located, model.executor.apply(located))
+        yield from subject.weights(f"trained {channel.replace('/', ' ')}")
+    yield from scorer.own_results(config.method, branches)

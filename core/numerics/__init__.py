@@ -1,0 +1,1 @@
+"""Arrays, closed-form fits and the training loop."""

@@ -1,0 +1,48 @@
+"""Named arrays with JSON labels, as safetensors bytes. Nothing stored is a pickle."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from ..basics.hashing import canonical_json
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Arrays by name, and what is needed to read them: ids, axis names, settings."""
+
+    arrays: Mapping[str, Array]
+    labels: Mapping[str, Any] = field(default_factory=dict)
+
+    def to_bytes(self) -> bytes:
+        """The same content always gives the same bytes."""
+        arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
+        # One key only, since safetensors writes several in no fixed order.
+        return safetensors.numpy.save(arrays, {"labels": canonical_json(self.labels)})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        """The inverse of `to_bytes`."""
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        labels = json.loads(header.get("__metadata__", {}).get("labels", "{}"))
+        return cls(safetensors.numpy.load(data), labels)
+
+
+def sections(parts: Mapping[str, Mapping[str, Array]]) -> dict[str, Array]:
+    """Several sets of arrays as one, under names such as 'part/weight'."""
+    return {
+        f"{part}/{name}": array for part, named in parts.items() for name, array in named.items()
+    }
+
+
+def section(arrays: Mapping[str, Array], part: str) -> dict[str, Array]:
+    """One of the sets that `sections` joined."""
+    prefix = f"{part}/"
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

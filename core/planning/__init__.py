@@ -1,0 +1,1 @@
+"""From a study file to the identity and provenance of its runs."""

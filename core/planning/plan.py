@@ -1,0 +1,127 @@
+"""From a config to the identity of its runs."""
+
+import json
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from ..basics.dotted_keys import flatten
+from ..basics.errors import InputError
+from ..basics.hashing import canonical_json, digest
+from ..basics.text import check_name
+from ..basics.values import IN_MEMORY
+from ..contract.config import Config, validate
+from ..contract.experiment import Experiment, Generated
+from ..datasets.dataset import Dataset
+from ..experiments import registry
+from ..models.checkpoints import read_checkpoint
+from ..models.config import Model
+from .study_file import Study, located
+from .user_code import is_allowed, named_modules, source_digest
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """What a worker must have: this protocol, these modules unchanged, perhaps a dataset."""
+
+    experiment: str
+    protocol: int
+    modules: dict[str, str]
+    stored_dataset: bool = False
+    checkpoint: str | None = None
+    """The SHA-256 of the model's weights, which are stored with the run."""
+
+    def to_json(self) -> str:
+        """The stored form."""
+        return canonical_json(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """The inverse of `to_json`. Keys that a later release adds are passed over."""
+        values = json.loads(text)
+        return cls(**{key: value for key, value in values.items() if key in cls.__annotations__})
+
+    def unmet(self, allowed: Collection[str]) -> str | None:
+        """Why a worker that may import `allowed` cannot take such a run, if it cannot."""
+        try:
+            protocol = registry.load(self.experiment).protocol
+        except InputError as error:
+            return str(error)
+        if protocol != self.protocol:
+            return f"It needs {self.experiment} protocol {self.protocol}; this is {protocol}."
+        if IN_MEMORY in self.modules:
+            return "Its model is an object in the process that called worldlab.evaluate."
+        for module in self.modules:
+            if not is_allowed(module, allowed):
+                return f"It names the module {module!r}; start a worker with --allow {module}."
+        return None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything about a run but its study and seed."""
+
+    config: dict[str, Any]
+    requires: Requirements
+    dataset: str | None = None
+    dataset_fingerprint: str | None = None
+    synthetic: bool = False
+    upstream: "Plan | None" = None
+    checkpoint: bytes | None = None
+
+    @property
+    def config_hash(self) -> str:
+        """Covers the full config, the protocol, and the data, code and weights that it names."""
+        upstream = self.upstream.config_hash if self.upstream else None
+        return digest([self.config, asdict(self.requires), self.dataset_fingerprint, upstream])
+
+    def modules(self) -> set[str]:
+        """The user's modules that this run and those before it name."""
+        return {*self.requires.modules, *(self.upstream.modules() if self.upstream else ())}
+
+
+def plan_study(study: Study, load_dataset: Callable[[str], Dataset]) -> list[Plan]:
+    """A plan for each distinct config. Raises InputError if any one of them cannot run."""
+    load = cache(load_dataset)
+    fingerprint = cache(lambda name: load(name).fingerprint())
+    module_digest = cache(source_digest)
+    checkpoint = cache(lambda path: read_checkpoint(Path(path)))
+
+    def plan(experiment: Experiment[Any], config: Config) -> Plan:
+        source = experiment.data(config)
+        config = experiment.prepare(config, load(source) if isinstance(source, str) else None)
+        values = config.model_dump(mode="json")
+        for key in flatten(values):
+            check_name("config key", key)
+        modules = {module: module_digest(module) for module in sorted(named_modules(config))}
+        model = getattr(config, "model", None)
+        weights = (
+            checkpoint(model.checkpoint) if isinstance(model, Model) and model.checkpoint else None
+        )
+        stored = isinstance(source, str)
+        requires = Requirements(
+            experiment.name,
+            experiment.protocol,
+            modules,
+            stored,
+            digest(weights) if weights else None,
+        )
+
+        upstream = None
+        if need := experiment.needs(config):
+            other = registry.load(need.experiment)
+            upstream = plan(other, validate(other.config, need.config))
+        data: tuple[str | None, str | None, bool] = (None, None, False)
+        if isinstance(source, Generated):
+            data = (source.name, digest(asdict(source)), True)
+        elif source is not None:
+            data = (source, fingerprint(source), load(source).synthetic)
+        return Plan(values, requires, *data, upstream, weights)
+
+    try:
+        plans = [plan(study.experiment, config) for config in study.configs]
+    except InputError as error:
+        raise located(error, study.source) from None
+    return list({each.config_hash: each for each in plans}.values())

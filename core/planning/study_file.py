@@ -1,0 +1,137 @@
+"""Studies: a named set of configs and seeds, from a TOML file or the command line."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ..basics.dotted_keys import flatten
+from ..basics.errors import InputError
+from ..basics.text import check_name, read_toml
+from ..basics.values import MAX_INTEGER
+from ..contract.config import Config, merge, nest, parse_setting, validate
+from ..contract.experiment import Experiment
+from ..experiments import registry
+
+MAX_RUNS = 100_000
+
+
+class StudyFile(Config):
+    """The keys of a study file."""
+
+    name: str | None = None
+    """The study's name. Unset: the file's."""
+    experiment: str
+    """A name from `worldlab experiments`."""
+    preset: str | None = None
+    """The preset to start from."""
+    seeds: tuple[int, ...] | None = None
+    """One run of each config for each. Unset: the preset's, else 0."""
+    config: dict[str, Any] = Field(default_factory=dict)
+    """The experiment's settings."""
+    sweep: dict[str, Any] = Field(default_factory=dict)
+    """A list of values for each of some settings; every combination is run."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """One run for each config and seed. `source` is the file that errors should name."""
+
+    name: str
+    experiment: Experiment[Any]
+    configs: Sequence[Config]
+    seeds: Sequence[int]
+    source: Path | None = None
+    prefers: str | None = None
+
+
+def load_study(
+    target: str,
+    *,
+    preset: str | None = None,
+    settings: Sequence[str | tuple[str, Any]] = (),
+    seeds: Sequence[int] | None = None,
+    name: str | None = None,
+) -> Study:
+    """The study that a file or an experiment's name stands for.
+
+    Later sources win: defaults, preset, `[config]`, `[sweep]`, then the arguments here. A setting
+    is KEY=VALUE or a pair; one of a swept key takes that key out of the sweep.
+    """
+    path = Path(target) if target.lower().endswith(".toml") or "/" in target else None
+    values = read_toml(path) if path else {"experiment": target}
+    try:
+        file = validate(StudyFile, values, "study key")
+        experiment = registry.load(file.experiment)
+        chosen = experiment.preset(file.preset if preset is None else preset)
+        overrides = [
+            parse_setting(experiment.config, s) if isinstance(s, str) else s for s in settings
+        ]
+        sweep = {k: v for k, v in _axes(chosen.sweep).items() if k not in flatten(file.config)}
+        sweep = {k: v for k, v in (sweep | _axes(file.sweep)).items() if k not in dict(overrides)}
+        seeds = _checked_seeds(next(s for s in (seeds, file.seeds, chosen.seeds) if s is not None))
+        size = len(seeds) * math.prod(len(levels) for levels in sweep.values())
+        if size > MAX_RUNS:
+            raise InputError(f"The study has {size:,} runs, and the limit is {MAX_RUNS:,}.")
+
+        configs = []
+        for point in itertools.product(*sweep.values()):
+            config = dict(chosen.config)
+            for layer in [file.config, *map(nest, sweep, point)]:
+                config = merge(
+                    config, experiment.config.as_written(layer, path.parent if path else Path())
+                )
+            for override in overrides:
+                config = merge(config, experiment.config.as_written(nest(*override), Path()))
+            configs.append(validate(experiment.config, config))
+        default = path.stem if path else experiment.name
+        name = next(given for given in (name, file.name, default) if given is not None)
+        return Study(
+            check_name("study name", name), experiment, configs, seeds, path, chosen.prefers
+        )
+    except InputError as error:
+        raise located(error, path) from None
+
+
+def located(error: InputError, source: Path | None) -> InputError:
+    """The same error, naming the file that it is about."""
+    return InputError(f"{source}: {error}") if source else error
+
+
+def parse_seeds(text: str) -> list[int]:
+    """'0,1,2' as numbers."""
+    try:
+        return [int(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"Expected seeds such as 0,1,2, but got {text!r}.") from None
+
+
+def _checked_seeds(seeds: Sequence[int]) -> Sequence[int]:
+    if not seeds:
+        raise InputError("A study needs at least one seed.")
+    seen = set()
+    for seed in seeds:
+        if not 0 <= seed <= MAX_INTEGER:
+            raise InputError(f"A seed must be from 0 to 2^63 - 1, but got {seed}.")
+        if seed in seen:
+            raise InputError(f"The seed {seed} is listed twice.")
+        seen.add(seed)
+    return seeds
+
+
+def _axes(sweep: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+    axes: dict[str, list[Any]] = {}
+    for key, levels in sweep.items():
+        if isinstance(levels, Mapping):
+            axes |= _axes(levels, f"{prefix}{key}.")
+        elif isinstance(levels, list) and levels:
+            axes[prefix + key] = levels
+        else:
+            raise InputError(
+                f"The sweep over {prefix + key!r} needs a list of values, but got {levels!r}."
+            )
+    return axes

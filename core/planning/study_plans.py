@@ -1,0 +1,45 @@
+"""A study's plans, made against the stored datasets."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+from ..basics.errors import InputError
+from ..contract.config import validate
+from ..datasets.dataset import Dataset
+from .plan import Plan, plan_study
+from .study_file import Study
+
+_MOST_REMARKED = 20
+
+
+class Planning:
+    """`remarks` are for whoever queues the plans."""
+
+    def __init__(self, study: Study, load_dataset: Callable[[str], Dataset]) -> None:
+        self._load = cache(load_dataset)
+        self.remarks: list[str] = []
+        self.study = self._with_preferred_data(study)
+        self.plans = plan_study(self.study, self._load)
+        for plan in self.plans[:_MOST_REMARKED]:
+            config = validate(study.experiment.config, plan.config)
+            found = study.experiment.remarks(config, self.dataset(plan))
+            self.remarks += [remark for remark in found if remark not in self.remarks]
+
+    def dataset(self, plan: Plan) -> Dataset | None:
+        """The stored one that a plan uses."""
+        return self._load(plan.dataset) if plan.requires.stored_dataset else None
+
+    def _with_preferred_data(self, study: Study) -> Study:
+        chosen = any({"dataset", "synthetic"} & each.model_fields_set for each in study.configs)
+        if chosen or not study.prefers:
+            return study
+        with suppress(InputError):
+            if self._load(study.prefers).settings.get("reader") == study.prefers:
+                configs = [c.model_copy(update={"dataset": study.prefers}) for c in study.configs]
+                return replace(study, configs=configs)
+        self.remarks.append(
+            f"This runs on synthetic data, since {study.prefers} has not been added."
+        )
+        return study

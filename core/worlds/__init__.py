@@ -1,0 +1,1 @@
+"""The simulated systems. They know nothing of the experiments that use them."""

@@ -1,0 +1,1 @@
+"""A page for each built-in experiment; `show` draws it."""

@@ -1,0 +1,120 @@
+"""The page of `action-order`."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.experiments.action_order.config import METHODS, PREDICTIONS
+from worldlab.core.numerics.arrays import Bundle
+from worldlab.db.read.summary import Variant
+
+from ..charts.lines import lines
+from ..charts.seeds import along
+from ..components import address, widgets
+from . import parts
+
+_NEAREST = "nearest-program"
+
+
+def show(connection: Connection) -> None:
+    """Each executor's error, one entity's trajectories, and the budget curve."""
+    st.divider()
+    summary = parts.pick(connection, "action-order")
+    if summary is None:
+        return
+    variant = summary.variant
+    results = parts.frame(variant.view(connection, "v_results", metric="nmse"))
+    _errors(variant, results)
+
+    widgets.section(
+        "Predicted and true trajectories", "One test entity, after the second action has ended."
+    )
+    columns = st.columns([1, 2, 1])
+    with columns[0]:
+        stored = parts.bundle(connection, parts.pick_seed(results), PREDICTIONS)
+    with columns[1]:
+        entity = address.choose("Entity", "entity", stored.labels["entities"])
+    with columns[2]:
+        quantity = address.choose("Quantity", "quantity", ["position", "velocity"])
+    _trajectories(variant, stored, entity, quantity)
+
+    widgets.section(
+        "Budget curve",
+        "Separate trainings, each with its own schedule. The denominator here is the model's own "
+        "error without the entity's coordinate, so these values are not NMSE. The budget-curve "
+        "preset adds points.",
+    )
+    curve = parts.across(connection, variant, ["updates"], metric="zero_relative_mse")
+    if not curve.empty:  # it is, where only the user's executor took part
+        _budget_curve(variant, curve)
+    parts.claims(summary)
+
+
+def _budget_curve(variant: Variant, curve: pd.DataFrame) -> None:
+    axes = ("updates", "test error ÷ own zero-coordinate error")
+    gate = (variant.config["gate"], "gate")
+    drawn = along(
+        curve.assign(level=curve["updates"]),
+        dict.fromkeys(METHODS, False),
+        axes,
+        parts.title(variant),
+        reference=gate,
+        log=(True, True),
+    )
+    widgets.chart(drawn, "budget", curve["value"], log=True)
+
+
+def _errors(variant: Variant, results: pd.DataFrame) -> None:
+    widgets.section(
+        "Error on fitted and unseen orders",
+        "A mark is a seed and a bar their mean. shared-step is also supervised on every step's "
+        "state, the hidden slider among them; shared-step-responses is the same network without "
+        "that. The oracle offers the entity's true ARB response for AB, and BRA for BA.",
+    )
+    methods = [*parts.with_own(variant, METHODS), _NEAREST]
+    place = results["condition"].where(results["split"] == "test", results["split"])
+    frame = pd.concat(
+        results[(place == where) & (results["method"] == method)].assign(place=where)
+        for where in ("fit", "AB", "BA")
+        for method in methods
+    )
+    frame["label"] = frame["place"] + " · " + frame["label"]
+    axis = "NMSE: squared error ÷ that of the train entities' mean response"
+    parts.in_order(frame, methods, axis, variant, "errors", (1, "query-only"), log=True)
+
+
+def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) -> None:
+    row, part = stored.labels["entities"].index(entity), ("position", "velocity").index(quantity)
+    methods = parts.with_own(variant, METHODS)
+    shown = [name for name in (*methods, "measured") if name in stored.arrays]
+    seconds = variant.config["system"]["step_s"] * (
+        1 + np.arange(stored.arrays["measured"].shape[2])
+    )
+    for index, (column, order) in enumerate(
+        zip(st.columns(2), stored.labels["programs"], strict=True)
+    ):
+        frame = pd.concat(
+            pd.DataFrame(
+                {
+                    "series": name.replace("measured", "true"),
+                    "x": seconds,
+                    "y": stored.arrays[name][row, index, :, part],
+                }
+            )
+            for name in shown
+        )
+        axes = (f"seconds after {order}", quantity)
+        with column:
+            widgets.chart(
+                lines(
+                    frame,
+                    [*methods, "true"],
+                    axes,
+                    parts.title(variant),
+                    grey=["true"],
+                    narrow=True,
+                ),
+                f"order-{order}",
+                frame["y"],
+            )

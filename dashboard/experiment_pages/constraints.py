@@ -1,0 +1,78 @@
+"""The page of `constraints`."""
+
+import pandas as pd
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.experiments.constraints.experiment import ConstraintsConfig
+
+from ..charts.rollouts import residuals
+from ..components import address, widgets
+from . import parts
+
+_VARIANTS = {"": "", "projected_": " · projected", "noisy_start_": " · noisy start"}
+
+
+def show(connection: Connection) -> None:
+    """For one regime: every rollout's residual, then the energy law beside the trajectory error."""
+    summary = parts.pick(connection, "constraints")
+    if summary is None:
+        return
+    variant, config = summary.variant, parts.config(summary.variant, ConstraintsConfig)
+    results = parts.frame(variant.view(connection, "v_results", axis=""))
+
+    widgets.section(
+        "Signed energy residuals",
+        "A mark is one rollout, and the band is the tolerance. true-integrator is the simulator's "
+        "own path, so its zero holds by identity.",
+    )
+    left, right = st.columns(2)
+    with left:
+        regime = address.choose("Regime", "regime", config.regimes)
+    with right:
+        run_id = parts.pick_seed(results)
+    match = {"run_id": run_id, "metric": "signed_energy_residual", "condition": regime}
+    frame = parts.ordered(
+        parts.frame(variant.view(connection, "v_unit_results", **match)), config.methods
+    )
+    drawn = residuals(
+        frame, config.methods, parts.oracles(frame), config.tolerance, parts.title(variant)
+    )
+    widgets.chart(drawn, "residuals", frame["value"])
+
+    results = results[results["condition"] == regime]
+    widgets.section(
+        "The law beside the path",
+        "Keeping the energy is not moving rightly: no-change does so by standing still. Projection "
+        "holds the speed and clamps to the walls, which suits the elastic regime alone. A mark is "
+        "a seed and a bar their mean.",
+    )
+    axes = {
+        "energy_ratio_residual": "|predicted − true| kinetic energy\n÷ kinetic energy at the start",
+        "trajectory_error": "trajectory error (m)",
+    }
+    for column, (metric, axis) in zip(st.columns(2), axes.items(), strict=True):
+        frame = pd.concat(
+            results.assign(label=results["label"] + suffix)[results["metric"] == prefix + metric]
+            for prefix, suffix in _VARIANTS.items()
+        )
+        with column:
+            parts.marks(frame, config.methods, axis, variant, metric)
+
+    widgets.section("Violations and walls")
+    axes = {
+        "violation_rate": "fraction of rollouts over the tolerance",
+        "wall_penetration": "wall penetration (m)",
+    }
+    for column, (metric, axis) in zip(st.columns(2), axes.items(), strict=True):
+        mark = (config.violation_mark, "pass mark") if metric == "violation_rate" else None
+        with column:
+            parts.marks(
+                results[results["metric"] == metric],
+                config.methods,
+                axis,
+                variant,
+                metric,
+                reference=mark,
+            )
+    parts.claims(summary)

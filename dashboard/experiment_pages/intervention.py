@@ -1,0 +1,60 @@
+"""The page of `intervention`."""
+
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.experiments.intervention.experiment import InterventionConfig
+from worldlab.core.worlds.point_mass import STEP_S
+
+from ..charts.seeds import along
+from ..components import widgets
+from . import parts
+
+_SLOPE = "predicted effect of the action on Δv (s)"
+_TRUE = (STEP_S, "structural slope")
+_ERRORS = {
+    "observational_mse": "squared error on logged outcomes (m²/s²)",
+    "interventional_mse": "squared error under an imposed action (m²/s²)",
+}
+
+
+def show(connection: Connection) -> None:
+    """The slope that each method predicts, how confounding bends it, and the two errors."""
+    summary = parts.pick(connection, "intervention")
+    if summary is None:
+        return
+    variant, config = summary.variant, parts.config(summary.variant, InterventionConfig)
+    results = parts.frame(variant.view(connection, "v_results"))
+    slopes, plain = results[results["metric"] == "action_slope"], results[results["axis"] == ""]
+
+    widgets.section(
+        "Observational and interventional slope",
+        "A hidden disturbance drives both the logged action and its outcome. paired replays each "
+        "unit with the action shifted, which only a simulator can do. A mark is a seed, a bar "
+        "their mean, and a diamond an oracle.",
+    )
+    parts.marks(
+        slopes[slopes["axis"] == ""], config.methods, _SLOPE, variant, "slopes", reference=_TRUE
+    )
+    if not (swept := slopes[slopes["axis"] == "coupling"]).empty:
+        widgets.section(
+            "As the confounding grows",
+            "The regression on the log gives (1 + coupling) × the structural slope.",
+        )
+        drawn = along(
+            swept,
+            parts.labelled(results, config.methods),
+            ("coupling", _SLOPE),
+            parts.title(variant),
+            reference=_TRUE,
+        )
+        widgets.chart(drawn, "coupling", swept["value"])
+
+    widgets.section(
+        "A good fit is not a good intervention",
+        "Under confounding, the best fit to the log mispredicts imposed actions.",
+    )
+    for column, (metric, axis) in zip(st.columns(2), _ERRORS.items(), strict=True):
+        with column:
+            parts.marks(plain[plain["metric"] == metric], config.methods, axis, variant, metric)
+    parts.claims(summary)

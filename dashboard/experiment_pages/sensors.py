@@ -1,0 +1,164 @@
+"""The page of `sensor-consistency`."""
+
+import pandas as pd
+import streamlit as st
+from sqlalchemy import Connection
+
+from worldlab.core.basics.formats import escape_markdown
+from worldlab.core.experiments.sensor_consistency.scoring import ASSIGNMENTS, PREDICTIONS
+from worldlab.core.numerics.arrays import Bundle
+from worldlab.db.read.summary import Variant
+
+from ..charts import sensors as charts
+from ..charts.lines import lines
+from ..components import address, widgets
+from . import parts
+
+_FIGURES = {
+    "Gap": ("cross-sensor", "gap", "Mean wrong-entity ÷ mean same-entity distance."),
+    "Gap within a group": (
+        "cross-sensor",
+        "within_group_gap",
+        "The gap when the wrong entity is of the same group. Near 1, the sensors agree on the "
+        "kind of entity and hardly on which one.",
+    ),
+    "Wins, of {test_entities} entities": (
+        "cross-sensor",
+        "wins",
+        "Test entities with same < wrong.",
+    ),
+    "Shuffled control": (
+        "shuffled-control",
+        "gap",
+        "The gap with one sensor's entities permuted; it must be near 1.",
+    ),
+}
+
+
+def show(connection: Connection) -> None:
+    """Agreement for each entity, one entity's predictions, accuracy, and the claims."""
+    summary = parts.pick(connection, "sensor-consistency")
+    if summary is None:
+        return
+    variant = summary.variant
+    parts.figures(summary, _FIGURES)
+    for row in summary.headlines:
+        if row["metric"].endswith("_left_out") and row["mean"]:
+            what = row["metric"].partition("_")[0].capitalize()
+            st.warning(f"{what} left out, for lack of recordings: {row['mean']:.0f}.")
+    for name in parts.with_own(variant, []):
+        st.caption(escape_markdown(f"With your compiler, {name}:"))
+        parts.figures(
+            summary,
+            {
+                title: (name, metric, text)
+                for title, (method, metric, text) in _FIGURES.items()
+                if method == "cross-sensor"
+            },
+        )
+    accuracy = parts.frame(variant.view(connection, "v_results", metric="nmmse"))
+
+    widgets.section(
+        "Same and wrong distance",
+        "For each test entity, how far one sensor's prediction lies from the other sensor's for "
+        "the same entity, and on average from its predictions for the others.",
+    )
+    left, right = st.columns([1, 2])
+    with left:
+        run_id = parts.pick_seed(accuracy)
+    with right:
+        panels = address.choose(
+            "Panels", "panels", ["", *ASSIGNMENTS], lambda p: _assignment(variant, p)
+        )
+    units = pd.DataFrame(
+        variant.view(
+            connection, "v_unit_results", run_id=run_id, method="cross-sensor", condition=panels
+        )
+    )
+    units = units[units["metric"] != "population_distance"]
+    widgets.chart(
+        charts.distances(units, parts.title(variant)), "distances", units["value"], log=True
+    )
+
+    _one_entity(variant, parts.bundle(connection, run_id, PREDICTIONS), panels or ASSIGNMENTS[0])
+    _accuracy(variant, accuracy)
+    parts.claims(summary)
+
+
+def _assignment(variant: Variant, panels: str) -> str:
+    first, second = variant.config["sensors"]
+    return (
+        f"{first} on {panels[0]}, {second} on {panels[1]}" if panels else "both assignments, pooled"
+    )
+
+
+def _one_entity(variant: Variant, stored: Bundle, panels: str) -> None:
+    names, queries, features = (stored.labels[key] for key in ("entities", "queries", "features"))
+    first, second = stored.labels["sensors"]
+    widgets.section(
+        "One entity's predictions",
+        f"The {stored.labels['target']} response to a condition that neither sensor saw, with "
+        f"{_assignment(variant, panels)}. Nothing was fitted on the measured repeats.",
+    )
+    columns = st.columns([3, 3, 2, 3], vertical_alignment="bottom")
+    with columns[0]:
+        entity = other = address.choose("Entity", "entity", names)
+    with columns[1]:
+        query = queries.index(address.choose("Bridge query", "query", queries))
+    if columns[2].toggle("Swap in a wrong one", key="swap", bind="query-params"):
+        with columns[3]:
+            other = address.choose(
+                "Wrong entity", "wrong", [name for name in names if name != entity]
+            )
+
+    row, column = names.index(entity), names.index(other)
+    series = {
+        f"from {first}: {entity}": stored.arrays[f"predicted/{first}/{panels[0]}"][row],
+        f"from {second}: {other}": stored.arrays[f"predicted/{second}/{panels[1]}"][column],
+        f"measured: {entity}": stored.arrays["measured"][row],
+    }
+    frame = pd.concat(
+        pd.DataFrame(
+            {
+                "series": name,
+                "x": range(len(features)),
+                "feature": features,
+                "y": values[query],
+            }
+        )
+        for name, values in series.items()
+    )
+    axes, measured = ("feature", "response (standardised)"), list(series)[-1:]
+    widgets.chart(
+        lines(
+            frame,
+            list(series),
+            axes,
+            parts.title(variant),
+            grey=measured,
+            methods=dict(zip(series, (first, second), strict=False)),
+        ),
+        "responses",
+        frame["y"],
+    )
+    distance = stored.arrays[f"distances/{panels}"][row, column]
+    st.markdown(
+        escape_markdown(f"Distance between the two predictions, over all queries: {distance:.3g}")
+    )
+
+
+def _accuracy(variant: Variant, results: pd.DataFrame) -> None:
+    widgets.section(
+        "Accuracy",
+        "Two constant predictors would agree perfectly, so each branch must also beat the "
+        "population. A mark is a seed and a bar their mean. The oracle reads the entity's own "
+        "bridge responses.",
+    )
+    sensors = variant.config["sensors"]
+    own = [f"{name}/{sensor}" for name in parts.with_own(variant, []) for sensor in sensors]
+    frame = results.sort_values("condition")
+    frame["label"] += frame["condition"].map(lambda panel: panel and f" on panel {panel}")
+    axis = "NMMSE: squared error ÷ that of the population prediction"
+    parts.marks(
+        frame, [*sensors, *own, "oracle"], axis, variant, "accuracy", reference=(1, "population")
+    )

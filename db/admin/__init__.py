@@ -1,0 +1,1 @@
+"""Backups, merges, checks and roles."""

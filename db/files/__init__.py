@@ -1,0 +1,1 @@
+"""Artifacts and datasets, stored by content hash."""

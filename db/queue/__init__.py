@@ -1,0 +1,1 @@
+"""Submitting runs, their states, and the workers that hold them."""

@@ -1,0 +1,252 @@
+"""A run's states. Every change names the attempt, so a worker that comes late changes nothing."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    FromClause,
+    and_,
+    case,
+    exists,
+    func,
+    literal_column,
+    select,
+    update,
+)
+
+from worldlab.core.basics.hashing import canonical_json
+from worldlab.core.basics.values import IN_MEMORY
+from worldlab.core.planning.provenance import Provenance
+
+from ..engine.database import is_postgres, now
+from ..schema import LIVE, UNSUCCESSFUL, runs
+
+MAX_LOSSES = 3
+
+# A user's script, or a model that was an object in its memory, cannot be run again by a worker.
+_UNREPEATABLE = runs.c.tracked | runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
+
+_upstream = runs.alias("upstream")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One worker's hold on one run."""
+
+    id: int
+    run_id: str
+    number: int
+    study: str
+    experiment: str
+    config: str
+    requires: str
+    seed: int
+    dataset: str | None
+    dataset_fingerprint: str | None
+    upstream: int | None
+    needs: str | None
+    time_limit_s: float | None
+    memory_limit_mb: float | None
+
+    @property
+    def held(self) -> ColumnElement[bool]:
+        """True of the run's row for as long as this attempt owns it."""
+        return and_(
+            runs.c.id == self.id, runs.c.attempts == self.number, runs.c.status == "running"
+        )
+
+
+_ATTEMPT = [runs.c["attempts" if name == "number" else name] for name in Attempt.__annotations__]
+
+
+def last_attempt(connection: Connection, run: int) -> Attempt:
+    """A run as its last worker saw it."""
+    return Attempt(*connection.execute(select(*_ATTEMPT).where(runs.c.id == run)).one())
+
+
+def among(ids: Collection[int], column: ColumnElement[int] = runs.c.id) -> ColumnElement[bool]:
+    """Rows with these ids, written into the SQL, where there is no limit on their number."""
+    return column.op("IN", is_comparison=True)(
+        literal_column(f"({','.join(map(str, sorted(map(int, ids)))) or 'NULL'})")
+    )
+
+
+@dataclass
+class Scope:
+    """The runs that one worker can take. `refused` lists `requires` values that it cannot meet."""
+
+    only: Collection[int] | None = None
+    devices: Collection[str] = ("cpu",)
+    refused: set[str] = field(default_factory=set)
+
+    def takes(self, table: FromClause) -> ColumnElement[bool]:
+        """Leaving `only` aside."""
+        suited = table.c.needs.is_(None) | table.c.needs.in_(self.devices)
+        return and_(
+            suited, ~table.c.archived, *[table.c.requires.not_in(self.refused)] * bool(self.refused)
+        )
+
+    @property
+    def conditions(self) -> list[ColumnElement[bool]]:
+        """On a row of the runs."""
+        return [self.takes(runs), *([] if self.only is None else [among(self.only)])]
+
+
+def claim(
+    connection: Connection,
+    lease_seconds: float,
+    scope: Scope | None = None,
+    worker_id: str | None = None,
+) -> Attempt | None:
+    """Take the ready run of the highest priority that has waited longest, in one statement."""
+    waiting = exists().where(_upstream.c.id == runs.c.upstream, _upstream.c.status != "succeeded")
+    oldest = (
+        select(runs.c.id)
+        .where(runs.c.status == "queued", ~waiting, *(scope or Scope()).conditions)
+        .order_by(runs.c.priority.desc(), runs.c.id)
+        .limit(1)
+        .with_for_update(skip_locked=True)
+        .correlate(None)
+    )
+    row = connection.execute(
+        update(runs)
+        .where(runs.c.id == oldest.scalar_subquery())
+        .values(
+            status="running",
+            attempts=runs.c.attempts + 1,
+            started_at=now(connection),
+            lease_expires_at=now(connection) + lease_seconds,
+            worker_id=worker_id,
+            error=None,
+        )
+        .returning(*_ATTEMPT)
+    ).first()
+    return Attempt(*row) if row else None
+
+
+def next_up(connection: Connection, limit: int) -> list[int]:
+    """The front of the queue."""
+    query = select(runs.c.id).filter_by(status="queued", archived=False)
+    return list(connection.scalars(query.order_by(runs.c.priority.desc(), runs.c.id).limit(limit)))
+
+
+def outstanding(connection: Connection, scope: Scope) -> bool:
+    """Whether any run could still fall to this worker: ready, or held by one that may die."""
+    stuck = exists().where(
+        _upstream.c.id == runs.c.upstream, _upstream.c.status == "queued", ~scope.takes(_upstream)
+    )
+    live = exists().where(runs.c.status.in_(LIVE), ~runs.c.tracked, ~stuck, *scope.conditions)
+    return bool(connection.scalar(select(live)))
+
+
+def describe(connection: Connection, attempt: Attempt, provenance: Provenance) -> None:
+    """Record where the attempt runs."""
+    values = asdict(provenance) | {"versions": canonical_json(provenance.versions)}
+    _change(connection, attempt, **values)
+
+
+def renew(connection: Connection, attempt: Attempt, lease_seconds: float, progress: float) -> bool:
+    """Extend the lease. False when the run is no longer this attempt's."""
+    expires = now(connection) + lease_seconds
+    return _change(connection, attempt, lease_expires_at=expires, progress=progress)
+
+
+def end(connection: Connection, attempt: Attempt, status: str, **values: Any) -> bool:
+    """Give the run its final state. False when it is no longer this attempt's."""
+    finished = now(connection)
+    values |= {"finished_at": finished, "duration_s": finished - runs.c.started_at}
+    return _change(connection, attempt, status=status, lease_expires_at=None, **values)
+
+
+def hand_back(connection: Connection, attempt: Attempt) -> None:
+    """Queue the run again, with nothing held against it."""
+    _change(connection, attempt, status="queued", lease_expires_at=None)
+
+
+def silent(connection: Connection) -> ColumnElement[bool]:
+    """True of a tracked run whose script has died. As in the views, it counts as lost."""
+    expired = runs.c.lease_expires_at < now(connection)
+    return and_(runs.c.status == "running", runs.c.tracked, expired)
+
+
+def state(connection: Connection) -> ColumnElement[str]:
+    """A run's status as `v_runs` gives it."""
+    return case((silent(connection), "lost"), else_=runs.c.status)
+
+
+def cancel(connection: Connection, ids: Collection[int]) -> int:
+    """End those of these runs that have not ended, and count them. Their workers find out."""
+    live = update(runs).where(among(ids), runs.c.status.in_(LIVE), ~silent(connection))
+    return connection.execute(
+        live.values(status="cancelled", lease_expires_at=None, finished_at=now(connection))
+    ).rowcount
+
+
+def retry(connection: Connection, ids: Collection[int]) -> int:
+    """Queue those of these runs, and of the runs they build on, that ended without results."""
+    again = update(runs).where(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_UNREPEATABLE)
+    fresh = again.values(status="queued", losses=0, finished_at=None, error=None, traceback=None)
+    before = connection.scalars(fresh.returning(runs.c.upstream)).all()
+    upstream = set(filter(None, before))
+    return len(before) + (retry(connection, upstream) if upstream else 0)
+
+
+def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> int:
+    """Set or clear the flag, and count the runs that this changed."""
+    return connection.execute(
+        update(runs).where(among(ids), runs.c.archived != archived).values(archived=archived)
+    ).rowcount
+
+
+def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> None:
+    """Queue running runs again, or mark as lost those that this has happened to too often."""
+    last = (runs.c.losses + 1 >= MAX_LOSSES) | _UNREPEATABLE
+    connection.execute(
+        update(runs)
+        .where(runs.c.status == "running", which)
+        .values(
+            status=case((last, "lost"), else_="queued"),
+            losses=runs.c.losses + 1,
+            lease_expires_at=None,
+            finished_at=case((last, now(connection))),
+            error=reason,
+        )
+    )
+
+
+def recover(connection: Connection, lease_seconds: float) -> None:
+    """Take back the runs of silent workers, and fail those that can now never start."""
+    expired = runs.c.lease_expires_at < now(connection)
+    if is_postgres(connection):
+        # No worker could renew while the server was down, so each gets a lease to come back.
+        started = func.extract("epoch", func.pg_postmaster_start_time())
+        expired &= started + lease_seconds < now(connection)
+    # A script's lease is judged by whoever reads it: see `silent`.
+    lose(connection, expired & ~runs.c.tracked, "Its worker stopped renewing the lease.")
+
+    # Led by the few runs that ended badly, and not by the many that may be queued.
+    waiting = runs.alias("waiting")
+    first = select(waiting.c.id).filter_by(upstream=_upstream.c.id, status="queued").limit(1)
+    needed = first.scalar_subquery().is_not(None)
+    ended = connection.scalars(
+        select(_upstream.c.id).where(_upstream.c.status.in_(UNSUCCESSFUL), needed)
+    ).all()
+    if not ended:
+        return
+    reason = select(
+        "It cannot start: the " + _upstream.c.experiment + " run " + _upstream.c.run_id
+        + " that it builds on ended as " + _upstream.c.status + ". "
+        + func.coalesce(_upstream.c.error, "")
+    ).where(_upstream.c.id == runs.c.upstream)  # fmt: skip
+    connection.execute(
+        update(runs)
+        .where(runs.c.status == "queued", runs.c.upstream.in_(ended))
+        .values(status="failed", finished_at=now(connection), error=reason.scalar_subquery())
+    )
+
+
+def _change(connection: Connection, attempt: Attempt, **values: Any) -> bool:
+    return connection.execute(update(runs).where(attempt.held).values(**values)).rowcount == 1

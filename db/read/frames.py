@@ -1,0 +1,197 @@
+"""Runs, results and curves as data frames. No value is rounded to fit its column."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic_core import from_json
+from sqlalchemy import Boolean, Connection, Double, Integer, Text, column, false, or_, select, table
+
+from worldlab.core.analysis.filters import Condition, Search
+from worldlab.core.basics.dotted_keys import flatten
+from worldlab.core.basics.errors import InputError, unknown
+
+from .. import schema
+from ..engine.database import fetch
+from ..schema import curve_points, runs
+from . import lookup, search
+
+_OF_RUNS = (*search.COLUMNS[:9], "superseded", *search.COLUMNS[9:])
+_OF_RESULTS: dict[str, Any] = {
+    **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "dataset"], Text),
+    **{"synthetic": Boolean, "seed": Integer},
+    **dict.fromkeys(["method", "metric", "split", "condition", "axis"], Text),
+    **{"level": Double, "unit": Text, "value": Double, "nonfinite": Text, "n": Integer},
+    **{"population": Text, "denominator": Text, "oracle": Boolean, "better": Text},
+}
+_RUNS_AT_ONCE = 500
+_DTYPES = {str: "str", int: "Int64", bool: "boolean"}
+
+
+def of_runs(connection: Connection, ids: Sequence[int]) -> pd.DataFrame:
+    """A row for each run, in this order: its own columns, its tags, settings and scores.
+
+    A setting or score takes its prefix where its bare name is another column's.
+    """
+    view = table("v_runs", *map(column, _OF_RUNS))
+    query = select(*runs.c["id", "config", "summary"], view)
+    query = query.join_from(runs, view, view.c.run_id == runs.c.run_id)
+    own: list[list[Any]] = [[] for _ in _OF_RUNS]
+    by_setting, by_score = _Columns(), _Columns()
+    # A few hundred at a time, so that what is made on the way stays in the processor's cache.
+    for start in range(0, len(ids), _RUNS_AT_ONCE):
+        some = ids[start : start + _RUNS_AT_ONCE]
+        by_id = {row[0]: row for row in fetch(connection, query.where(runs.c.id.in_(some)))}
+        _, configs, summaries, *rest = _transposed(map(by_id.__getitem__, some), 3 + len(own))
+        for whole, part in zip(own, rest, strict=True):
+            whole += part
+        settings, scores = (from_json(f"[{','.join(texts)}]") for texts in (configs, summaries))
+        nested = any(config.find("{", 1) > 0 for config in configs)
+        by_setting.add(list(map(flatten, settings)) if nested else settings)
+        by_score.add(scores)
+    columns = {name: _array(values, name) for name, values in zip(_OF_RUNS, own, strict=True)}
+    tags = lookup.tags(connection, ids)
+    columns["tags"] = _objects([tags.get(run) or {} for run in ids])
+    taken = {*columns, *(by_setting.parts.keys() & by_score.parts.keys())}
+
+    def heading(prefix: str, name: str) -> str:
+        clash = name in taken or name.startswith((search.SETTING, search.SCORE))
+        return prefix + name if clash else name
+
+    for prefix, found in ((search.SETTING, by_setting), (search.SCORE, by_score)):
+        columns |= {heading(prefix, name): found.column(name) for name in sorted(found.parts)}
+    return pd.DataFrame(columns, copy=False)
+
+
+def of_results(
+    connection: Connection, asked: Search, limit: int | None, *, units: bool
+) -> pd.DataFrame:
+    """Rows of a result view. A key is one of its columns, or else anything that finds runs."""
+    kinds = {name: kind for name, kind in _OF_RESULTS.items() if units or name != "unit"}
+    view = table("v_unit_results" if units else "v_results", *map(column, kinds, kinds.values()))
+    own = [c for c in asked.where if c.key in kinds and c.key not in search.COLUMNS]
+    query = select(view).where(*(_holds(view.c[c.key], c) for c in own))
+    if rest := [c for c in asked.where if c not in own]:
+        found = search.matching(connection, Search(rest)).with_only_columns(runs.c.run_id)
+        query = query.where(view.c.run_id.in_(found))
+    for key in asked.sort:
+        if (name := key.removeprefix("-")) not in kinds:
+            raise InputError(unknown("result column", name, kinds))
+        value = view.c[name] if name != "value" else schema.ordered(view)
+        query = query.order_by((value.desc() if key[:1] == "-" else value.asc()).nulls_last())
+    ties = [view.c[name].asc().nulls_first() for name in list(kinds)[1:-7]]
+    rows = fetch(connection, query.order_by(*ties, view.c.run_id).limit(limit))
+    found_columns = dict(zip(kinds, _transposed(rows, len(kinds)), strict=True))
+    values = list(map(schema.join_value, found_columns["value"], found_columns["nonfinite"]))
+    columns = {name: _array(each, name) for name, each in found_columns.items()}
+    numbers = {"value": values, "level": found_columns["level"]}
+    return pd.DataFrame(columns | {k: np.array(v, dtype=float) for k, v in numbers.items()})
+
+
+def of_curves(
+    connection: Connection, prefixes: Sequence[str], names: Collection[str], method: str | None
+) -> pd.DataFrame:
+    """Every point of these runs' curves, in order of step."""
+    labels, steps, values, known = [], [np.zeros(0, np.int64)], [np.zeros(0)], set()
+    for run in (lookup.find_run(connection, prefix) for prefix in prefixes):
+        for curve in lookup.curves(connection, [run["id"]]):
+            known.add(curve["name"])
+            if (not names or curve["name"] in names) and method in (None, curve["method"]):
+                labels.append((run["run_id"], curve["method"], curve["name"]))
+                its_steps, its_values = points(connection, curve["id"])
+                steps.append(its_steps)
+                values.append(its_values)
+    for name in set(names) - known:
+        raise InputError(unknown("curve", name, sorted(known)))
+    which = np.repeat(np.arange(len(labels)), [len(each) for each in steps[1:]])
+    texts = zip(("run_id", "method", "name"), _transposed(labels, 3), strict=True)
+    columns = {name: pd.array(each, dtype="str").take(which) for name, each in texts}
+    return pd.DataFrame(columns | {"step": np.concatenate(steps), "value": np.concatenate(values)})
+
+
+def points(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:
+    """One curve's steps and values."""
+    point = curve_points.c
+    query = select(point.step, point.value).filter_by(curve=curve).order_by(point.step)
+    rows = fetch(connection, query)
+    steps = np.array([row[0] for row in rows], dtype=np.int64)
+    values = np.array([row[1] for row in rows], dtype=float)
+    if (odd := np.isnan(values)).any():
+        kinds = query.with_only_columns(point.nonfinite).where(point.value.is_(None))
+        values[odd] = [float(kind) for kind in connection.scalars(kinds)]
+    return steps, values
+
+
+def _holds(value: Any, condition: Condition) -> Any:
+    key, test = condition.key, condition.test
+    value = schema.ordered(value.table) if key == "value" else value
+    return or_(false(), *(search.compared(value, key, test, each) for each in condition.values))
+
+
+def _transposed(rows: Iterable[Iterable[Any]], width: int) -> list[Sequence[Any]]:
+    """Not zip(*rows), whose iterator for each row keeps the garbage collector busy."""
+    flat = list(chain.from_iterable(rows))
+    return [flat[start::width] for start in range(width)]
+
+
+class _Columns:
+    """Records gathered into columns. A part that is all floats is packed at once."""
+
+    def __init__(self) -> None:
+        self.parts: dict[str, list[tuple[int, Any]]] = {}
+        self._size = 0
+
+    def add(self, records: list[dict[str, Any]]) -> None:
+        keys = list(records[0])
+        if all(list(record) == keys for record in records):
+            parts = _transposed(map(dict.values, records), len(keys))
+        else:
+            keys = list(set().union(*records))
+            parts = [[record.get(key) for record in records] for key in keys]
+        for key, part in zip(keys, parts, strict=True):
+            packed = (
+                np.fromiter(part, float, len(part)) if set(map(type, part)) == {float} else part
+            )
+            self.parts.setdefault(key, []).append((self._size, packed))
+        self._size += len(records)
+
+    def column(self, key: str) -> Any:
+        floats = all(isinstance(part, np.ndarray) for _, part in self.parts[key])
+        whole: Any = np.full(self._size, np.nan) if floats else [None] * self._size
+        for start, part in self.parts[key]:
+            plain = part.tolist() if isinstance(part, np.ndarray) and not floats else part
+            whole[start : start + len(part)] = plain
+        return whole if floats else _array(whole)
+
+
+def _array(values: Sequence[Any], name: str = "") -> Any:
+    kinds = set(map(type, values))
+    complete = type(None) not in kinds
+    kinds -= {type(None)}
+    if name in lookup.FLAGS:  # SQLite gives 0 and 1
+        kinds, values = (
+            {bool},
+            values if complete else [v if v is None else bool(v) for v in values],
+        )
+    elif not kinds and name:
+        kinds = {{"seed": int, "n": int, "duration_s": float}.get(name, str)}
+    if float in kinds and kinds <= {int, float}:
+        exact = int not in kinds or all(abs(v) <= 2**53 for v in values if type(v) is int)
+        return np.fromiter(values, float, len(values)) if exact else _objects(values)
+    if len(kinds) == 1 and (kind := kinds.pop()) in _DTYPES:
+        try:
+            if complete and kind is not str:
+                return np.array(values, dtype=np.int64 if kind is int else bool)
+            if kind is str:
+                return pd.array(pa.array(values, pa.large_string()), dtype="str")
+            return pd.array(values, dtype=_DTYPES[kind])  # type: ignore[call-overload]
+        except (OverflowError, TypeError):  # an integer past 64 bits
+            pass
+    return _objects(values)
+
+
+def _objects(values: Sequence[Any]) -> Any:
+    return np.fromiter(values, dtype=object, count=len(values))

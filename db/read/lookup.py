@@ -1,0 +1,206 @@
+"""Read runs and their records back, as plain rows."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from sqlalchemy import Connection, Executable, Table, column, func, literal_column, select, table
+
+from worldlab.core.basics.errors import InputError, listing, unknown
+from worldlab.core.basics.values import without_seed
+from worldlab.core.contract.claims import Evidence
+from worldlab.core.contract.records import Result
+
+from .. import schema, studies
+from ..files import blobs
+from ..queue.lifecycle import among
+from ..schema import join_value, runs
+from .search import starts
+
+Row: TypeAlias = dict[str, Any]
+
+FLAGS = ("synthetic", "tracked", "archived", "superseded", "git_dirty", "oracle", "enforced")
+
+
+def rows(connection: Connection, query: Executable) -> list[Row]:
+    """The answer, with SQLite's 0 and 1 as booleans and a non-finite value as itself."""
+    found = [dict(row) for row in connection.execute(query).mappings()]
+    for row in found:
+        row.update({flag: bool(row[flag]) for flag in FLAGS if row.get(flag) is not None})
+        if "nonfinite" in row and "value" in row:
+            row["value"] = join_value(row["value"], row["nonfinite"])
+    return found
+
+
+def view(connection: Connection, name: str, **match: Any) -> list[Row]:
+    """The rows of a public view whose columns have these values."""
+    equal = [column(key) == value for key, value in match.items()]
+    return rows(connection, select(literal_column("*")).select_from(table(name)).where(*equal))
+
+
+def studies_of(connection: Connection, experiment: str) -> list[str]:
+    """The studies with unarchived runs of an experiment, the most recently used first."""
+    query = select(runs.c.study).filter_by(experiment=experiment, archived=False)
+    return list(
+        connection.scalars(query.group_by(runs.c.study).order_by(func.max(runs.c.id).desc()))
+    )
+
+
+def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
+    """Rows of `v_runs` in this order, each with its config, scores and tags."""
+    private = runs.c[
+        "id", "config", "summary", "progress", "versions", "traceback", "command", "changed_at"
+    ]
+    v_runs = table("v_runs", column("run_id"))
+    query = select(literal_column("v_runs.*"), *private).where(among(ids))
+    found = rows(connection, query.join_from(runs, v_runs, runs.c.run_id == v_runs.c.run_id))
+    by_id, tagged = {row["id"]: row for row in found}, tags(connection, ids)
+    for row in found:
+        row.update({key: json.loads(row[key] or "{}") for key in ("config", "summary", "versions")})
+        row["tags"] = tagged.get(row["id"], {})
+    return [by_id[run] for run in ids]
+
+
+def shared_config(run: Row) -> dict[str, Any]:
+    """The config in a row of the table, without what belongs to that run's seed alone."""
+    config = json.loads(run["config"])
+    return without_seed(config, run["seed"]) if run["tracked"] else config
+
+
+def ids_of(connection: Connection, run_ids: Collection[str]) -> list[int]:
+    """The row ids of those of these runs that there are."""
+    given = [each for each in run_ids if each.isprintable()]
+    return sorted(connection.scalars(select(runs.c.id).where(runs.c.run_id.in_(given))))
+
+
+def of_study(connection: Connection, study: str) -> list[int]:
+    """The ids of all its runs."""
+    studies.check(connection, study)
+    return list(connection.scalars(select(runs.c.id).filter_by(study=study).order_by(runs.c.id)))
+
+
+def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, str]]:
+    """The tags of those of these runs that have any."""
+    query = select(schema.tags).where(among(ids, schema.tags.c.run))
+    found: dict[int, dict[str, str]] = {}
+    for run, name, value in connection.execute(query.order_by(*schema.tags.primary_key)):
+        found.setdefault(run, {})[name] = value
+    return found
+
+
+def find_run(connection: Connection, prefix: str) -> Row:
+    """The one run whose id starts with `prefix`."""
+    start = prefix.strip().lower()
+    query = select(runs.c.run_id).where(starts(runs.c.run_id, start))
+    found = (
+        list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
+        if start.isprintable()
+        else []
+    )
+    if not found or not start:
+        raise InputError(f"No run's id starts with {prefix!r}; `worldlab runs` lists them.")
+    if len(found) > 1:
+        raise InputError(f"Several runs' ids start with {prefix!r}, among them {listing(found)}.")
+    run = connection.execute(select(runs.c.id).filter_by(run_id=found[0])).scalar_one()
+    return list_runs(connection, [run])[0]
+
+
+def states(connection: Connection, ids: Collection[int]) -> list[Row]:
+    """How these runs stand."""
+    query = select(*runs.c["run_id", "seed", "status", "error"]).where(among(ids))
+    return rows(connection, query.order_by(runs.c.id))
+
+
+def _of_run(connection: Connection, source: Table, run: int) -> list[Row]:
+    return rows(connection, select(source).filter_by(run=run).order_by(*source.primary_key))
+
+
+def budgets(connection: Connection, run: int) -> list[Row]:
+    """A run's budgets, by method."""
+    return _of_run(connection, schema.budgets, run)
+
+
+def results(connection: Connection, run: int) -> list[Row]:
+    """A run's own results, whether or not the views still count it."""
+    oracles = {row["method"] for row in budgets(connection, run) if row["oracle"]}
+    return [
+        row
+        | {"oracle": row["method"] in oracles, "level": row["level"] if row["axis"] else None}
+        | {"n": None if row["n"] == schema.UNKNOWN_N else row["n"]}
+        for row in _of_run(connection, schema.results, run)
+    ]
+
+
+def unit_results(connection: Connection, run: int) -> list[Row]:
+    """A run's own unit results."""
+    return _of_run(connection, schema.unit_results, run)
+
+
+def curves(connection: Connection, ids: Collection[int]) -> list[Row]:
+    """The id, run, method and name of each curve of these runs."""
+    query = select(schema.curves).where(among(ids, schema.curves.c.run))
+    return rows(connection, query.order_by(*schema.curves.c["name", "method", "run"]))
+
+
+def oracles(connection: Connection, ids: Collection[int]) -> set[str]:
+    """The methods that are oracles in any of these runs."""
+    spent = schema.budgets.c
+    return set(connection.scalars(select(spent.method).where(among(ids, spent.run), spent.oracle)))
+
+
+def downstream(connection: Connection, run: int, limit: int) -> list[int]:
+    """Runs that build on this one."""
+    return sorted(connection.scalars(select(runs.c.id).filter_by(upstream=run).limit(limit)))
+
+
+def evidence(config: Mapping[str, Any], found: list[Row]) -> Evidence:
+    """One run's result rows, as claims read them."""
+    fields = [name for name in Result.__annotations__ if name != "unit"]
+    return Evidence(config, (Result(**{name: row[name] for name in fields}) for row in found))
+
+
+def artifacts(connection: Connection, run: int) -> list[Row]:
+    """The name, hash and size of each file that a run made."""
+    made = schema.artifacts
+    query = select(made.c.name, schema.blobs).join_from(made, schema.blobs).where(made.c.run == run)
+    return rows(connection, query.order_by(made.c.name))
+
+
+def artifact(connection: Connection, run_id: str, name: str) -> bytes:
+    """One file that a run made."""
+    made = {
+        row["name"]: row["sha256"]
+        for row in artifacts(connection, find_run(connection, run_id)["id"])
+    }
+    if name not in made:
+        raise InputError(unknown("artifact", name, made))
+    return blobs.get(connection, made[name])
+
+
+def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, bytes]]:
+    """What a run offers to those that build on it."""
+    config = json.loads(connection.execute(select(runs.c.config).filter_by(id=run)).scalar_one())
+    files = {
+        row["name"]: blobs.get(connection, row["sha256"]) for row in artifacts(connection, run)
+    }
+    return evidence(config, results(connection, run)), files
+
+
+def saved_state(connection: Connection, run: int) -> bytes:
+    """What an earlier attempt saved; empty if none did."""
+    return blobs.read_chunks(connection, schema.saved_states, run=run)
+
+
+def log(connection: Connection, run: int) -> str:
+    """A run's output, with a line where each later attempt begins."""
+    return "".join(
+        f"--- attempt {row['attempt']} ---\n{row['text']}"
+        if row["attempt"] > 1 and not row["position"]
+        else row["text"]
+        for row in _of_run(connection, schema.logs, run)
+    )
+
+
+def log_size(connection: Connection, run: int) -> int:
+    """How many pieces its output has come in."""
+    return connection.execute(select(func.count()).where(schema.logs.c.run == run)).scalar_one()

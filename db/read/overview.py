@@ -1,0 +1,77 @@
+"""How the lab stands. No query here reads the runs that simply succeeded."""
+
+from collections import Counter
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from ..queue import lifecycle
+from ..schema import LIVE, UNSUCCESSFUL, runs, studies
+from ..write import tracked
+from . import lookup, search
+from .lookup import Row
+
+_MOST_COUNTED = 1000
+
+
+def progress(connection: Connection, limit: int, only: str | None = None) -> list[Row]:
+    """The studies with the latest runs, and how many of their unarchived runs are in each state."""
+    query = select(
+        *studies.c["name", "owner", "n_runs"], *runs.c["experiment", "dataset", "synthetic"]
+    )
+    query = query.join_from(studies, runs, runs.c.id == studies.c.last_run)
+    query = query if only is None else query.where(studies.c.name == only.replace("\0", ""))
+    found = lookup.rows(connection, query.order_by(studies.c.last_run.desc()).limit(limit))
+    counts: dict[str, Counter[str]] = {row["name"]: Counter() for row in found}
+    place = runs.c["study", "status", "archived"]
+    tally: Any = select(*place, func.count()).where(runs.c.study.in_(counts)).group_by(*place)
+    for which in (
+        runs.c.status.in_([*LIVE, *UNSUCCESSFUL]),
+        (runs.c.status == "succeeded") & (runs.c.archived == True),  # noqa: E712
+    ):
+        for study, status, archived, number in connection.execute(tally.where(which)):
+            counts[study]["archived" if archived else status] += number
+    silent = select(runs.c.study).where(lifecycle.silent(connection), ~runs.c.archived)
+    for study in connection.scalars(silent):
+        counts.get(study, Counter()).update(running=-1, lost=1)
+    for row in found:
+        row["states"] = states = counts[row["name"]]
+        states["succeeded"] = row["n_runs"] - sum(states.values())
+    return found
+
+
+def latest_of_each(connection: Connection) -> list[str]:
+    """For each experiment that workers run, the study of its latest run."""
+    found: list[Any] = []
+    for experiment in search.distinct(connection, runs.c.experiment):
+        if experiment != tracked.EXPERIMENT:
+            query = select(runs.c.id, runs.c.study).filter_by(experiment=experiment, archived=False)
+            newest = query.order_by(runs.c.experiment.desc(), runs.c.id.desc())
+            found += connection.execute(newest.limit(1)).all()
+    return list(dict.fromkeys(study for _, study in sorted(found)))
+
+
+def failures(connection: Connection, limit: int) -> list[Row]:
+    """The latest runs that failed or were lost, and are not archived."""
+    ids: list[int] = []
+    for which in (runs.c.status == "failed", runs.c.status == "lost", lifecycle.silent(connection)):
+        query = select(runs.c.id).where(which, ~runs.c.archived)
+        ids += connection.scalars(
+            query.order_by(runs.c.status.desc(), runs.c.id.desc()).limit(limit)
+        )
+    return lookup.list_runs(connection, sorted(ids, reverse=True)[:limit])
+
+
+def activity(connection: Connection) -> tuple[Any, ...]:
+    """Cheap to ask, and different whenever a run has been queued, started or ended."""
+    alive = (runs.c.status == "running") & ~lifecycle.silent(connection)
+    next_up = (
+        select(runs.c.id).filter_by(status="queued").order_by(runs.c.priority.desc(), runs.c.id)
+    )
+    front = next_up.limit(_MOST_COUNTED).subquery()
+    parts = (
+        select(func.max(runs.c.id)),
+        select(func.sum(runs.c.id)).where(alive),
+        select(func.sum(front.c.id)),
+    )
+    return tuple(connection.execute(select(*(part.scalar_subquery() for part in parts))).one())

@@ -1,0 +1,1 @@
+"""Users' own SQL: the read-only console, and queries by name."""

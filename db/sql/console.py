@@ -1,0 +1,163 @@
+"""Run a user's query on a connection that cannot write, under a deadline and a row limit."""
+
+import re
+import sqlite3
+import time
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.text import check_text
+
+from ..admin import roles
+from ..engine.database import Database, connect_sqlite
+
+PRIVILEGED = (
+    "This query ran as a privileged role, which a read-only transaction does not hold back; "
+    "`worldlab db reader` sets up one that can only read."
+)
+
+_READING = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
+_ONLY_READS = "worldlab sql only reads; give it one SELECT statement."
+_MAX_VALUE_BYTES = 100_000_000
+# A parameter, or something in which a colon is not one: quotes, comments and casts.
+_PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/|::|:([A-Za-z_]\w*)""", re.S)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`truncated`: there were more rows. `privileged`: it ran as a role that can do harm."""
+
+    columns: list[str]
+    rows: list[tuple[Any, ...]]
+    truncated: bool
+    privileged: bool
+
+
+def query(
+    database: Database,
+    sql: str,
+    max_rows: int,
+    timeout_seconds: float,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    trusted: bool = True,
+) -> Answer:
+    """The answer, in the same Python types from either database. `:name` marks a parameter.
+
+    A query that is not `trusted`, as one from a browser, is never run as a privileged role.
+    """
+    path = database.location.path
+    sql, values = _numbered(check_text("query", sql), parameters or {}, "?" if path else "$")
+    try:
+        if path:
+            columns, rows, privileged = (
+                *_sqlite(path, sql, values, max_rows + 1, timeout_seconds),
+                False,
+            )
+        else:
+            with closing(Database(roles.as_reader(database.location), read_only=True)) as reader:
+                columns, rows, privileged = _postgres(
+                    reader, sql, values, max_rows + 1, timeout_seconds, trusted
+                )
+    except TimeoutError:
+        advice = "--timeout raises that" if trusted else "`worldlab sql` can wait longer"
+        raise InputError(f"The query was stopped after {timeout_seconds:g} s; {advice}.") from None
+    shown = [tuple(map(_plain, row)) for row in rows[:max_rows]]
+    return Answer(columns, shown, len(rows) > max_rows, privileged)
+
+
+def _numbered(sql: str, parameters: Mapping[str, Any], mark: str) -> tuple[str, list[Any]]:
+    used: list[str] = []
+
+    def number(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        if match[1] not in parameters:
+            raise InputError(
+                f"The query needs a value for :{match[1]}; give --param {match[1]}=VALUE."
+            )
+        used.append(match[1])
+        return f"{mark}{len(used)}"
+
+    sql = _PARAMETER.sub(number, sql)
+    if unused := set(parameters) - set(used):
+        raise InputError(f"The query has no parameter :{min(unused)}.")
+    return sql, [parameters[name] for name in used]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    return int(value) if isinstance(value, bool) else value
+
+
+def _sqlite(
+    path: Path, sql: str, values: list[Any], limit: int, timeout_seconds: float
+) -> tuple[list[str], list[Any]]:
+    deadline = time.monotonic() + timeout_seconds
+    with closing(connect_sqlite(path, read_only=True)) as connection:
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
+        # A read-only file would still allow ATTACH and VACUUM INTO, which write other files.
+        connection.set_authorizer(
+            lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
+        )
+        connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+        try:
+            cursor = connection.execute(sql, values)
+            rows = cursor.fetchmany(limit)
+        except (sqlite3.Error, OverflowError) as error:
+            if "interrupted" in str(error):
+                raise TimeoutError from None
+            denied = re.search("authoriz|one statement", str(error))
+            raise InputError(
+                _ONLY_READS if denied else f"The query failed: {str(error).rstrip('.')}."
+            ) from None
+        if cursor.description is None:
+            raise InputError(_ONLY_READS)
+        return [column[0] for column in cursor.description], rows
+
+
+def _postgres(
+    database: Database,
+    sql: str,
+    values: list[Any],
+    limit: int,
+    timeout_seconds: float,
+    trusted: bool,
+) -> tuple[list[str], list[Any], bool]:
+    import psycopg
+
+    with database.read() as connection:
+        if (privileged := roles.is_privileged(connection)) and not trusted:
+            raise InputError(
+                "Queries are refused here, since this role could read the server's files. Set up "
+                f"one that can only read with `worldlab db reader`, and set {roles.ROLE_VARIABLE}."
+            )
+        connection.exec_driver_sql(
+            f"SET LOCAL statement_timeout = {max(int(timeout_seconds * 1000), 1)}"
+        )
+        driver: Any = connection.connection.driver_connection
+        try:
+            # A server-side cursor takes one query only, and sends no more rows than are asked for.
+            with psycopg.RawServerCursor(driver, "console") as cursor:
+                rows = cursor.execute(sql.encode(), values).fetchmany(limit)
+                columns = [column.name for column in cursor.description or ()]
+        except psycopg.errors.QueryCanceled:
+            raise TimeoutError from None
+        except psycopg.Error as error:
+            reason = error.diag.message_primary or str(error)
+            raise InputError(f"The query failed: {database.location.scrub(reason)}.") from None
+        # Before PostgreSQL 16, a read-only transaction may still create large objects.
+        connection.rollback()
+    return columns, rows, privileged

@@ -1,0 +1,133 @@
+"""Write what an attempt produces. The caller's transaction has already shown it holds the run."""
+
+import math
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection, Table, delete, select
+
+from worldlab.core.basics.dotted_keys import flatten, spell
+from worldlab.core.contract.records import CurvePoint
+
+from .. import schema
+from ..engine.database import put_rows, upsert
+from ..files import blobs
+from ..queue.lifecycle import Attempt
+from ..schema import UNKNOWN_N, logs, saved_states, split_value
+from . import curves, scores
+
+if TYPE_CHECKING:
+    from worldlab.core.contract.execution import Outcome
+
+
+def write_params(
+    connection: Connection,
+    run: int,
+    config: Mapping[str, Any],
+    numbers: Mapping[str, float] | None = None,
+) -> None:
+    """A row for each setting. `numbers` gives the worth of those that came as text."""
+    rows = [
+        {
+            "run": run,
+            "name": name,
+            "value_text": None if value is None else spell(value),
+            "value_number": (numbers or {}).get(name, _worth(value)),
+        }
+        for name, value in flatten(config).items()
+    ]
+    put_rows(connection, schema.params, rows)
+
+
+def _worth(value: Any) -> float | None:
+    if type(value) is float:
+        return None if math.isnan(value) else value
+    return float(value) if type(value) is int and abs(value) <= sys.float_info.max else None
+
+
+def write_outcome(connection: Connection, run: int, outcome: "Outcome") -> None:
+    """Results, budgets and artifacts."""
+    about = {
+        name: {"denominator": metric.denominator, "better": metric.better}
+        for name, metric in outcome.metrics.items()
+    }
+    results = (vars(each) | about[each.metric] for each in outcome.results)
+    scores.write(connection, run, write_results(connection, run, results))
+    write_budgets(connection, run, map(vars, outcome.budgets), enforced=True)
+    made = [
+        {"run": run, "name": name, "sha256": blobs.put(connection, data)}
+        for name, data in outcome.artifacts.items()
+    ]
+    put_rows(connection, schema.artifacts, made)
+    write_state(connection, run, b"")
+
+
+def write_results(
+    connection: Connection, run: int, results: Iterable[dict[str, Any]]
+) -> dict[str, float]:
+    """Each has the fields of a Result, `denominator` and `better`. Gives their scores."""
+    overall: list[dict[str, Any]] = []
+    per_unit: list[dict[str, Any]] = []
+    named = {}
+    for result in results:
+        row = result | split_value(result["value"])
+        row |= {"run": run, "level": row["level"] or 0.0}
+        row["n"] = UNKNOWN_N if row["n"] is None else row["n"]
+        (overall if row["unit"] is None else per_unit).append(row)
+        if row["unit"] is None and not row["axis"]:
+            name = scores.of_result(row["metric"], row["method"], row["split"], row["condition"])
+            named[name] = result["value"]
+    put_rows(connection, schema.results, overall)
+    put_rows(connection, schema.unit_results, per_unit)
+    return named
+
+
+def write_budgets(
+    connection: Connection, run: int, budgets: Iterable[dict[str, Any]], *, enforced: bool
+) -> None:
+    """Each has the fields of a Budget."""
+    rows = [
+        budget
+        | {"run": run, "enforced": enforced}
+        | {key: ", ".join(sorted(budget[key])) for key in ("reads", "supervision")}
+        for budget in budgets
+    ]
+    put_rows(connection, schema.budgets, rows)
+
+
+def write_points(connection: Connection, run: int, points: Iterable[CurvePoint]) -> None:
+    """The last write of a step wins."""
+    by_curve: dict[tuple[str, str], dict[int, float]] = {}
+    for point in points:
+        by_curve.setdefault((point.method, point.name), {})[point.step] = float(point.value)
+    if by_curve:
+        before = scores.read(connection, run)
+        scores.write(connection, run, curves.write(connection, run, by_curve, before))
+
+
+def clear(connection: Connection, run: int, tables: Iterable[Table]) -> None:
+    """Remove a run's curves and its rows of these tables, to make way for a later copy."""
+    its_curves = select(schema.curves.c.id).filter_by(run=run)
+    connection.execute(
+        delete(schema.curve_points).where(schema.curve_points.c.curve.in_(its_curves))
+    )
+    for table in (schema.curves, *tables):
+        connection.execute(delete(table).filter_by(run=run))
+
+
+def write_log(connection: Connection, attempt: Attempt, position: int, text: str) -> None:
+    """Output from `position` characters in. Writing it again, after a doubtful commit, is safe."""
+    new = upsert(connection, logs).values(
+        run=attempt.id, attempt=attempt.number, position=position, text=text
+    )
+    key = ["run", "attempt", "position"]
+    connection.execute(
+        new.on_conflict_do_update(index_elements=key, set_={"text": new.excluded.text})
+    )
+
+
+def write_state(connection: Connection, run: int, data: bytes) -> None:
+    """Replace what a later attempt would resume from."""
+    connection.execute(delete(saved_states).filter_by(run=run))
+    blobs.write_chunks(connection, saved_states, data, run=run)

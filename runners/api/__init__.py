@@ -1,0 +1,1 @@
+"""What `worldlab.open` and `worldlab.evaluate` give a Python program."""

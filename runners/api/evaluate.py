@@ -1,0 +1,162 @@
+"""`worldlab.evaluate`: an experiment on a model in memory, run in the caller's own process.
+
+A fork could not use the caller's GPU or thread pools, so here the experiment has the calling
+thread and a second thread keeps the lease.
+"""
+
+import operator
+import os
+import queue as queues
+import random
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from worldlab.core.basics.dotted_keys import flatten
+from worldlab.core.basics.errors import ExperimentError, InputError
+from worldlab.core.basics.hashing import digest
+from worldlab.core.basics.values import IN_MEMORY
+from worldlab.core.planning.study_file import load_study
+from worldlab.db.engine.database import Database, UnavailableError
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.queue import lifecycle
+from worldlab.db.queue.submit import submit
+from worldlab.db.read import lookup
+
+from ..submission import Planned
+from ..worker import storing
+from ..worker.job import Job, perform, resolve_device
+from ..worker.settings import Jobs, Settings, check_device
+from ..worker.unstored import Report
+
+_BEAT_SECONDS = 1.0
+
+
+def evaluate(
+    experiment: str,
+    model: Any,
+    *,
+    seeds: Sequence[int] | None = None,
+    name: str | None = None,
+    train: bool = False,
+    version: str | None = None,
+    config: Mapping[str, Any] | None = None,
+    preset: str | None = None,
+    study: str | None = None,
+    device: str = "auto",
+    db: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Run `experiment` with a copy of `model` beside its baselines; return the `v_results` rows.
+
+    worldlab cannot see what is inside an object, so every call runs anew, as a config of its own.
+    Calls that give the same `version` are taken for one model, and summarised together over seeds.
+    With `train`, the copy's `fit` is called first. Raises InputError before anything is stored if
+    the model breaks its contract, and ExperimentError if a run fails.
+    """
+    if model is None or isinstance(model, str):
+        raise InputError("Expected the model as an object; for a name, use `worldlab run`.")
+    check_device(device)
+    token = uuid.uuid4().hex if version is None else digest(str(version))
+    name = name or getattr(model, "__name__", type(model).__name__).strip("<>")
+    named = {"object": f"{IN_MEMORY}:v{token[:16]}", "name": name, "train": train}
+    where = None if db is None else os.fspath(db)
+    settings = [*flatten(config or {}).items(), ("model", named)]
+    asked = load_study(
+        experiment,
+        preset=preset,
+        settings=settings,
+        seeds=None if seeds is None else list(map(operator.index, seeds)),
+        name=study,
+    )
+    planned = Planned(asked, where)
+    for remark in planned.remarks:
+        print(remark, file=sys.stderr)
+
+    with _random_state_kept():
+        planned.rehearse(model, resolve_device(device))
+        with closing(open_database(where, create=True)) as database:
+            jobs, rows = Jobs(database, Settings(device=device, allowed=[IN_MEMORY])), []
+            for plan, seed in ((plan, seed) for plan in planned.plans for seed in asked.seeds):
+                # One at a time, so that a killed script leaves no queue that nobody can work on.
+                with database.write() as connection:
+                    made = submit(connection, asked.name, [plan], [seed], force=True)
+                try:
+                    _work(database, jobs, made.every, model)
+                finally:
+                    with database.write() as connection:
+                        lifecycle.cancel(connection, made.queued)
+                rows += _results(database, made.queued)
+    return pd.DataFrame(rows)
+
+
+def _work(database: Database, jobs: Jobs, ids: Collection[int], model: Any) -> None:
+    """Finish a run and the one that it builds on, waiting if a worker already has that."""
+    lease_seconds = Settings().lease_seconds
+    while True:
+        with database.write() as connection:
+            lifecycle.recover(connection, lease_seconds)
+            attempt = lifecycle.claim(connection, lease_seconds, lifecycle.Scope(ids))
+            if attempt is None and not lifecycle.outstanding(connection, lifecycle.Scope(ids)):
+                return
+        if attempt is None:
+            time.sleep(_BEAT_SECONDS)
+        else:
+            job = replace(jobs.load(attempt), model=model, threads=torch.get_num_threads())
+            _attempt(database, job, lease_seconds)
+
+
+def _attempt(database: Database, job: Job, lease_seconds: float) -> None:
+    report, ended = Report(job.attempt), threading.Event()
+    messages: queues.SimpleQueue[object] = queues.SimpleQueue()
+
+    def store() -> bool:
+        while not messages.empty():
+            report.take(messages.get())
+        with suppress(UnavailableError):
+            storing.store(database, report, lease_seconds)
+            return True
+        return False
+
+    def beat() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            store()
+
+    heart = threading.Thread(target=beat, daemon=True)
+    heart.start()
+    try:
+        ending = perform(job, messages.put)
+    finally:
+        ended.set()
+        heart.join()
+    report.ending, report.exit_code = report.ending or ending, 0
+    while not store():  # a finished result outlasts an outage
+        time.sleep(_BEAT_SECONDS)
+
+
+def _results(database: Database, ids: Collection[int]) -> list[lookup.Row]:
+    with database.read() as connection:
+        (run,) = lookup.states(connection, ids)
+        if run["status"] != "succeeded":
+            raise ExperimentError(f"Run {run['run_id'][:8]} {run['status']}: {run['error']}")
+        return lookup.view(connection, "v_results", run_id=run["run_id"])
+
+
+@contextmanager
+def _random_state_kept() -> Iterator[None]:
+    """Runs seed the global generators, which the caller's own script may be relying on."""
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

@@ -1,0 +1,190 @@
+"""`worldlab.open()`: runs, results, curves, tables, comparisons and SQL from Python."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any, Self
+
+import pandas as pd
+
+from worldlab.core.analysis import filters, render
+from worldlab.core.analysis.compare import Comparison, Pairing
+from worldlab.core.analysis.table import Grid, Layout, Spread, Statistic, tabulate
+from worldlab.core.analysis.variants import Filters
+from worldlab.core.basics.errors import InputError
+from worldlab.core.basics.values import natural
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.read import frames, search, study_results
+from worldlab.db.sql import console
+
+Names = str | Sequence[str]
+Where = Names | Mapping[str, Any] | None
+
+
+class Table:
+    """`frame` has a row for each cell; `notes` are the footnotes that belong with it."""
+
+    def __init__(self, grid: Grid) -> None:
+        columns, rows = render.tidy(grid)
+        self._grid, self.notes = grid, grid.notes
+        self.frame = pd.DataFrame(rows, columns=columns).drop(columns="notes")
+
+    def to_markdown(self) -> str:
+        """As `worldlab table --format markdown` prints it."""
+        return render.write(self._grid, "markdown")
+
+    def to_latex(self) -> str:
+        """As `worldlab table --format latex` prints it."""
+        return render.write(self._grid, "latex")
+
+    __repr__ = _repr_markdown_ = to_markdown
+
+
+class Compared:
+    """`frame` has a row for each measure. `unfair` lists how budgets or data differ."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.frame = pd.DataFrame(map(asdict, comparison.differences))
+        self.settings = {key: (a, b) for key, a, b in comparison.settings}
+        self.unfair, self.notes = comparison.unfair, comparison.notes
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.unfair, self.frame.to_string(), *self.notes])
+
+
+class Lab:
+    """A database opened to read."""
+
+    def __init__(self, db: str | os.PathLike[str] | None = None) -> None:
+        self._database = open_database(db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._database.close()
+
+    def runs(
+        self,
+        study: Names | None = None,
+        *,
+        experiment: Names | None = None,
+        status: Names | None = None,
+        owner: Names | None = None,
+        tag: Names | None = None,
+        where: Where = None,
+        sort: Names = (),
+        limit: int | None = None,
+    ) -> pd.DataFrame:
+        """A row for each run, with a column for each setting and score. The latest come first.
+
+        `where` is text such as 'lr < 0.01 and min(loss) < 0.2'. A sort key with - is descending.
+        """
+        equal = filters.equal(
+            study=study, experiment=experiment, status=status, owner=owner, tag=tag
+        )
+        asked = filters.Search([*equal, *filters.parse(where)], _many(sort))
+        with self._database.read() as connection:
+            return frames.of_runs(connection, search.ids(connection, asked, _limit(limit)))
+
+    def results(
+        self,
+        study: Names | None = None,
+        *,
+        metric: Names | None = None,
+        method: Names | None = None,
+        split: Names | None = None,
+        where: Where = None,
+        sort: Names = (),
+        limit: int | None = None,
+        units: bool = False,
+    ) -> pd.DataFrame:
+        """Rows of `v_results`, or of `v_unit_results`. `where` also takes what `runs` does."""
+        equal = filters.equal(study=study, metric=metric, method=method, split=split)
+        asked = filters.Search([*equal, *filters.parse(where)], _many(sort))
+        with self._database.read() as connection:
+            return frames.of_results(connection, asked, _limit(limit), units=units)
+
+    def curves(self, run_id: Names, name: Names = (), *, method: str | None = None) -> pd.DataFrame:
+        """Every point of some runs' curves: run_id, method, name, step and value."""
+        with self._database.read() as connection:
+            return frames.of_curves(connection, _many(run_id), _many(name), method)
+
+    def sql(
+        self,
+        query: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        limit: int = 10_000_000,
+        timeout: float = 300,
+    ) -> pd.DataFrame:
+        """One read-only query, with `:name` for each of `params`. Never a part of the answer."""
+        answer = console.query(self._database, query, limit, timeout, params)
+        if answer.truncated:
+            raise InputError(
+                f"The answer has more than {limit:,} rows; raise limit, or ask for less."
+            )
+        if answer.privileged:
+            warnings.warn(console.PRIVILEGED, stacklevel=2)
+        return pd.DataFrame(answer.rows, columns=answer.columns)
+
+    def table(
+        self,
+        studies: Names,
+        metrics: Names = (),
+        *,
+        where: Mapping[str, Any] | None = None,
+        rows: Names = (),
+        columns: Names = (),
+        pool: Names = (),
+        stat: Statistic = "mean",
+        spread: Spread | None = None,
+        digits: int = 3,
+    ) -> Table:
+        """As `worldlab table`. A list in `where` allows each of its values."""
+        layout = Layout(_many(rows), _many(columns), _many(pool), stat, spread, digits)
+        with self._database.read() as connection:
+            groups = study_results.for_table(
+                connection,
+                _many(studies),
+                _many(metrics),
+                _filters(where),
+                [*layout.rows, *layout.columns],
+            )
+        return Table(tabulate(groups, layout))
+
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        studies: Names = (),
+        metrics: Names = (),
+        where: Mapping[str, Any] | None = None,
+        by: Pairing | None = None,
+    ) -> Compared:
+        """As `worldlab compare`."""
+        with self._database.read() as connection:
+            return Compared(
+                study_results.compare(
+                    connection, (a, b), _many(studies), _many(metrics), _filters(where), by
+                )
+            )
+
+
+def open(db: str | os.PathLike[str] | None = None) -> Lab:
+    """The database at `db`, else at WORLDLAB_DB, else worldlab.db in the current folder."""
+    return Lab(db)
+
+
+def _many(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _limit(limit: int | None) -> int | None:
+    return None if limit is None else natural("limit", limit)
+
+
+def _filters(where: Mapping[str, Any] | None) -> Filters:
+    return {key: v if isinstance(v, list | tuple) else [v] for key, v in (where or {}).items()}

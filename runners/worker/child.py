@@ -1,0 +1,79 @@
+"""Inside the forked process that runs one experiment. It reports by pipe and has no database."""
+
+import fcntl
+import gc
+import os
+import signal
+import sys
+import threading
+from functools import cache
+from multiprocessing.connection import Connection
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+from worldlab.core.planning import provenance
+from worldlab.db.admin.roles import PASSWORD_VARIABLE
+from worldlab.db.engine.location import VARIABLE
+
+from .job import Job, perform
+
+# Slurm sends the last of these shortly before a job's time limit.
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
+
+
+@cache
+def preload() -> Any:
+    """Import what every child would, and find the libraries' thread pools.
+
+    Nothing here starts torch's pool or touches CUDA, either of which would make forking unsafe.
+    """
+    import scipy.linalg  # noqa: F401  (it has a BLAS of its own, whose threads must be limited too)
+    import torch._dynamo  # noqa: F401  (torch.optim imports it on first use, which takes a second)
+
+    provenance.versions()
+    # A collection in a child would otherwise touch, and so copy, every page of these objects.
+    gc.freeze()
+    return ThreadpoolController()
+
+
+def main(job: Job, messages: Connection, output: int, lifeline: int) -> None:
+    """Perform the job on its share of the cores, and send its Ending last."""
+    import torch
+
+    _detach(output, lifeline)
+    torch.set_num_threads(job.threads)
+    preload().limit(limits=job.threads)
+    pid, ending = os.getpid(), perform(job, messages.send)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if os.getpid() == pid:  # not a process that the experiment forked and let return
+        messages.send(ending)
+
+
+def _detach(output: int, lifeline: int) -> None:
+    """Lead a process group that dies with the worker, and write to the run's log."""
+    os.setsid()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGUSR2, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    for name in (VARIABLE, PASSWORD_VARIABLE, "PGPASSWORD"):
+        os.environ.pop(name, None)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    sys.stdout = sys.stderr = open(1, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+
+    # Nothing is ever written to the lifeline: it closes when the worker dies, however it dies.
+    if sys.platform == "linux":
+        # The kernel then kills the group itself, even while C code holds the interpreter's lock.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+
+    def watch() -> None:
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()

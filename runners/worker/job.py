@@ -1,0 +1,131 @@
+"""One attempt at a run, from its stored row to its ending. It has no database."""
+
+import json
+import math
+import random
+import time
+import traceback
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from worldlab.core.basics.errors import ExperimentError, InputError
+from worldlab.core.contract.config import validate
+from worldlab.core.contract.execution import Outcome, execute
+from worldlab.core.contract.experiment import Context, Upstream
+from worldlab.core.datasets.dataset import Dataset
+from worldlab.core.experiments import registry
+from worldlab.core.numerics.arrays import Bundle
+from worldlab.core.planning import provenance
+from worldlab.core.planning.plan import Requirements
+from worldlab.core.planning.user_code import is_allowed, named_modules, source_digest
+from worldlab.db.queue.lifecycle import Attempt
+
+_PROGRESS_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that an attempt needs, read from the database beforehand."""
+
+    attempt: Attempt
+    dataset: Dataset | None
+    upstream: Upstream | None
+    checkpoint: bytes | None
+    saved: bytes
+    device: str
+    threads: int
+    allowed: Collection[str]
+    model: Any = None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the experiment says it is."""
+
+    fraction: float = 0.0
+    doing: str = ""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """An outcome, or an error."""
+
+    outcome: Outcome | None = None
+    error: str | None = None
+    traceback: str | None = None
+    peak_memory_mb: float | None = None
+
+
+def perform(job: Job, send: Callable[[object], None]) -> Ending:
+    """Send Provenance, then each CurvePoint, Progress and saved state's bytes as it comes."""
+    outcome, error, trace = None, None, None
+    try:
+        outcome = _run(job, send)
+    except (Exception, SystemExit) as raised:
+        plain = isinstance(raised, ExperimentError | InputError)
+        error = str(raised) if plain else "".join(traceback.format_exception_only(raised)).strip()
+        trace = traceback.format_exc()
+    return Ending(outcome, error, trace, provenance.peak_memory_mb())
+
+
+def resolve_device(device: str) -> str:
+    """What 'auto' means here. It may start CUDA, so a process that will fork must not call it."""
+    import torch
+
+    if device != "auto":
+        return device
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _run(job: Job, send: Callable[[object], None]) -> Outcome:
+    import torch
+
+    device = resolve_device("cpu" if job.attempt.needs == "cpu" else job.device)
+    send(provenance.observe(device, job.threads))
+
+    experiment = registry.load(job.attempt.experiment)
+    config = validate(experiment.config, json.loads(job.attempt.config))
+    _check_modules(named_modules(config), job)
+    # For code that draws from the global generators, as most users' models do.
+    random.seed(job.attempt.seed)
+    np.random.seed(job.attempt.seed % 2**32)
+    torch.manual_seed(job.attempt.seed)
+
+    reported = -math.inf
+
+    def progress(fraction: float, doing: str) -> None:
+        nonlocal reported
+        if time.monotonic() - reported >= _PROGRESS_SECONDS:
+            reported = time.monotonic()
+            send(Progress(min(1.0, max(0.0, float(fraction))), str(doing)))
+
+    context = Context(
+        seed=job.attempt.seed,
+        device=device,
+        dataset=job.dataset,
+        upstream=job.upstream,
+        model=job.model,
+        checkpoint=job.checkpoint,
+        saved=Bundle.from_bytes(job.saved) if job.saved else None,
+        save=lambda state: send(state.to_bytes()),
+        progress=progress,
+    )
+    return execute(experiment, config, context, send)
+
+
+def _check_modules(modules: set[str], job: Job) -> None:
+    """Go by the config itself: whoever wrote the row may have left a module out of `requires`."""
+    queued = Requirements.from_json(job.attempt.requires).modules
+    for module in sorted(modules):
+        if not is_allowed(module, job.allowed):
+            raise InputError(
+                f"The config names the module {module!r}, which this worker may not import."
+            )
+        if source_digest(module) != queued.get(module):
+            raise InputError(
+                f"The module {module!r} on this machine differs from the one the run was queued "
+                "with; submit it again."
+            )

@@ -1,0 +1,203 @@
+"""The worker: claim runs, fork a child for each, keep their leases, commit what they give."""
+
+import signal
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from multiprocessing.connection import wait
+
+from sqlalchemy import Connection
+
+from worldlab.core.basics.errors import InputError
+from worldlab.core.planning.plan import Requirements
+from worldlab.db.engine.database import Database, UnavailableError
+from worldlab.db.engine.migrate import check_revision
+from worldlab.db.queue import lifecycle, workers
+from worldlab.db.queue.lifecycle import Attempt
+
+from . import child, storing
+from .process import Process
+from .settings import Jobs, Settings, devices
+from .unstored import Report
+
+_TICK_SECONDS = 0.1
+_SYNC_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 10.0
+_LEAST_STALL_SECONDS = 5.0
+
+
+class Observer:
+    """Told what the worker does. This one ignores it all."""
+
+    def tick(self, reports: Sequence[Report]) -> None:
+        """Several times a second."""
+
+    def ended(self, attempt: Attempt, status: str) -> None:
+        """An attempt is over; `status` is as `storing.store` gives it."""
+
+    def note(self, text: str) -> None:
+        """Something that the person who started the worker should know."""
+
+
+class Worker:
+    """Single-threaded, so that forking is safe. A signal to stop hands its runs back."""
+
+    def __init__(
+        self, database: Database, settings: Settings, observer: Observer | None = None
+    ) -> None:
+        self.database, self.settings, self.observer = database, settings, observer or Observer()
+        self.stopped_by: int | None = None
+        self.failures = 0
+        self._processes: list[Process] = []
+        self._dropped: list[Process] = []
+        self._id, self._draining = uuid.uuid4().hex[:12], False
+        self._scope = lifecycle.Scope(settings.only, devices(settings.device))
+        self._jobs = Jobs(database, settings)
+        self._interval = min(_SYNC_SECONDS, settings.lease_seconds / 4)
+        self._next_sync = self._next_recovery = self._retry_seconds = 0.0
+        self._synced = time.monotonic()
+
+    def run(self) -> None:
+        """Work until stopped or, with `until_empty`, until nothing is left for this worker."""
+        self.database.tune_for_worker(max(self.settings.lease_seconds, _LEAST_STALL_SECONDS))
+        with self._stop_on_signals():
+            try:
+                while self.stopped_by is None:
+                    if time.monotonic() >= self._next_sync and not self._try_sync():
+                        break
+                    self._listen()
+            finally:
+                self._hand_back()
+
+    def _listen(self) -> None:
+        self._dropped = [process for process in self._dropped if process.report.exit_code is None]
+        every = [*self._processes, *self._dropped]
+        wait([source for process in every for source in process.sources], _TICK_SECONDS)
+        for process in every:
+            process.listen()
+            # scancel sends SIGTERM to the child and to this worker, and either may hear first.
+            ended = process.report.exit_code not in (None, -signal.SIGTERM)
+            if ended and not self._retry_seconds:
+                self._next_sync = 0
+        self.observer.tick([process.report for process in self._processes])
+
+    def _try_sync(self) -> bool:
+        """Talk to the database, or wait for it to come back. False when the work is over."""
+        for process in self._processes:
+            process.enforce_limits()
+        try:
+            more = self._sync()
+        except UnavailableError as error:
+            if not self._retry_seconds:
+                self.observer.note(f"{error} Waiting for it; finished results are kept.")
+            longest = min(_LONGEST_RETRY_SECONDS, self.settings.lease_seconds / 4)
+            self._retry_seconds = min(2 * self._retry_seconds or self._interval, longest)
+            self._next_sync = time.monotonic() + self._retry_seconds
+            return True
+        self._retry_seconds, self._next_sync = 0.0, time.monotonic() + self._interval
+        return more
+
+    def _sync(self) -> bool:
+        settings = self.settings
+        for process in list(self._processes):
+            self._store(process)
+        with self.database.write() as connection:
+            check_revision(connection, self.database.location)
+            self._draining = workers.check_in(
+                connection, self._id, settings.jobs, settings.device, settings.lease_seconds
+            )
+            self._recover(connection)
+            idle = not self._processes and (
+                self._draining or not lifecycle.outstanding(connection, self._scope)
+            )
+        if idle:
+            return not (settings.until_empty or self._draining)
+        child.preload()  # before the claim, so that no lease runs out on a slow import
+        while (
+            len(self._processes + self._dropped) < settings.jobs
+            and self.stopped_by is None
+            and not self._draining
+        ):
+            if (attempt := self._claim()) is None:
+                break
+            self._start(attempt)
+        return True
+
+    def _recover(self, connection: Connection) -> None:
+        lease_seconds, moment = self.settings.lease_seconds, time.monotonic()
+        # Whatever kept this worker from the database may have kept the others from renewing.
+        if moment - self._synced > lease_seconds / 2:
+            self._next_recovery = moment + lease_seconds
+        self._synced = moment
+        if moment >= self._next_recovery:
+            lifecycle.recover(connection, lease_seconds)
+            self._next_recovery = moment + self._interval
+
+    def _store(self, process: Process, *, stopping: bool = False) -> None:
+        status = storing.store(
+            self.database, process.report, self.settings.lease_seconds, stopping=stopping
+        )
+        if status != "running":
+            self._processes.remove(process)
+            if process.report.exit_code is None:  # cancelled, or taken by another worker
+                process.stop()
+                self._dropped.append(process)
+            self._ended(process.report.attempt, status)
+
+    def _ended(self, attempt: Attempt, status: str) -> None:
+        self.failures += status == "failed"
+        self.observer.ended(attempt, status)
+
+    def _claim(self) -> Attempt | None:
+        settings = self.settings
+        while True:
+            with self.database.write() as connection:
+                attempt = lifecycle.claim(connection, settings.lease_seconds, self._scope, self._id)
+                if attempt is None:
+                    return None
+                reason = Requirements.from_json(attempt.requires).unmet(settings.allowed)
+                if reason is None:
+                    return attempt
+                connection.rollback()
+            self._scope.refused.add(attempt.requires)
+            self.observer.note(
+                f"Leaving run {attempt.run_id[:8]}, and others like it, queued. {reason}"
+            )
+
+    def _start(self, attempt: Attempt) -> None:
+        try:
+            job = self._jobs.load(attempt)
+        except UnavailableError:
+            raise
+        except InputError as error:
+            with self.database.write() as connection:
+                lifecycle.end(connection, attempt, "failed", error=str(error))
+            self._ended(attempt, "failed")
+        else:
+            self._processes.append(Process(job, self._processes + self._dropped))
+
+    def _hand_back(self) -> None:
+        for process in self._processes + self._dropped:
+            process.kill()
+        try:
+            for process in list(self._processes):
+                self._store(process, stopping=True)
+            with self.database.write() as connection:
+                workers.check_out(connection, self._id)
+        except UnavailableError as error:
+            self.observer.note(
+                f"{error} This worker's runs will be queued again when their leases end."
+            )
+
+    @contextmanager
+    def _stop_on_signals(self) -> Iterator[None]:
+        def stop(number: int, frame: object) -> None:
+            self.stopped_by = number
+
+        before = {number: signal.signal(number, stop) for number in child.STOP_SIGNALS}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
