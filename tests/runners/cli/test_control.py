@@ -7,7 +7,14 @@ import pytest
 from sqlalchemy import text
 
 from benchmarks.fault_drill import drill
-from tests.runners.test_worker import STATE, TOTALS, at_the_gate, gone, only_run, submit_waiting
+from tests.runners.worker.test_worker import (
+    STATE,
+    TOTALS,
+    at_the_gate,
+    gone,
+    only_run,
+    submit_waiting,
+)
 from tests.support.data import ask
 from tests.support.programs import Postgres, started, until
 from worldlab.runners.worker import process

@@ -36,7 +36,7 @@ def test_a_study_completes_on_a_real_cluster_though_its_jobs_are_cancelled():
         program(name)
     # When the first process of the namespace ends, so does every daemon and job in it.
     apart = unshare("--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc")
-    paths = os.pathsep.join([str(Path(__file__).parents[2]), os.environ["PYTHONPATH"]])
+    paths = os.pathsep.join([str(Path(__file__).parents[3]), os.environ["PYTHONPATH"]])
     command = [*apart, "sh", "-c", '"$0" -m tests.support.cluster; exit $?', sys.executable]
     done = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True, timeout=400

@@ -12,7 +12,7 @@ from worldlab.core.contract.claims import judge
 from worldlab.core.contract.config import validate
 from worldlab.core.experiments import registry
 
-Sound = runpy.run_path(str(Path(__file__).parents[2] / "examples/physics.py"))["Physics"]
+Sound = runpy.run_path(str(Path(__file__).parents[3] / "examples/physics.py"))["Physics"]
 
 
 class Forgets(Sound):
