@@ -7,12 +7,11 @@ from pathlib import Path
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.planning import provenance
-from worldlab.db.engine.database import Database
-from worldlab.db.engine.location import locate
-from worldlab.db.engine.migrate import open_database, open_existing
-
+from ..core.basics.errors import InputError
+from ..core.planning import provenance
+from ..db.engine.database import Database
+from ..db.engine.location import locate
+from ..db.engine.migrate import open_database, open_existing
 from .server.policy import Login, Policy
 
 

@@ -6,10 +6,9 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics.errors import InputError
-from worldlab.db.engine.migrate import NoDatabaseError
-from worldlab.db.read.overview import activity
-
+from ..core.basics.errors import InputError
+from ..db.engine.migrate import NoDatabaseError
+from ..db.read.overview import activity
 from . import access
 from .components import address, widgets
 from .experiment_pages import (

@@ -2,8 +2,7 @@
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from worldlab.core.basics.errors import InputError, unknown
-
+from ..core.basics.errors import InputError, unknown
 from .engine.database import now, upsert
 from .schema import studies
 

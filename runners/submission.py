@@ -8,18 +8,17 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
-from worldlab.core.basics.errors import ExperimentError, InputError, UntrainedError
-from worldlab.core.basics.hashing import canonical_json
-from worldlab.core.contract.config import validate
-from worldlab.core.contract.experiment import Context
-from worldlab.core.datasets.dataset import Dataset
-from worldlab.core.experiments import registry
-from worldlab.core.planning.plan import Plan
-from worldlab.core.planning.study_file import Study
-from worldlab.core.planning.study_plans import Planning
-from worldlab.db.engine.migrate import NoDatabaseError, open_database
-from worldlab.db.files import datasets
-
+from ..core.basics.errors import ExperimentError, InputError, UntrainedError
+from ..core.basics.hashing import canonical_json
+from ..core.contract.config import validate
+from ..core.contract.experiment import Context
+from ..core.datasets.dataset import Dataset
+from ..core.experiments import registry
+from ..core.planning.plan import Plan
+from ..core.planning.study_file import Study
+from ..core.planning.study_plans import Planning
+from ..db.engine.migrate import NoDatabaseError, open_database
+from ..db.files import datasets
 from .worker.child import preload
 
 

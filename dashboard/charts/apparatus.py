@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from worldlab.core.numerics.arrays import Array
-
+from ...core.numerics.arrays import Array
 from .style import GREY
 
 _WIDTH, _HEIGHT = 520, 150

@@ -8,8 +8,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from worldlab.core.numerics.arrays import Array
-
+from ...core.numerics.arrays import Array
 from .style import caption, colours, scale
 
 BUCKETS = 400

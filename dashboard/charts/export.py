@@ -8,7 +8,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from worldlab.core.basics import formats
+from ...core.basics import formats
 
 Chart = alt.Chart | alt.LayerChart
 

@@ -6,8 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from worldlab.core.numerics.arrays import Array
-
+from ...core.numerics.arrays import Array
 from .style import caption, colours
 
 # The radius that holds 90% of a standard normal in two dimensions.

@@ -6,9 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from worldlab.core.numerics.arrays import Array
-from worldlab.core.worlds.point_mass import BAND_Y
-
+from ...core.numerics.arrays import Array
+from ...core.worlds.point_mass import BAND_Y
 from .style import GREY, caption, colours
 
 

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 import pandas as pd
 import streamlit as st
 
-from worldlab.core.basics.formats import escape_markdown
-from worldlab.core.basics.hashing import digest
+from ...core.basics.formats import escape_markdown
+from ...core.basics.hashing import digest
 
 T = TypeVar("T")
 

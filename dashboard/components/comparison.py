@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from worldlab.core.analysis.variants import MEASURE, Group, Row, describe, repeat, varying
-from worldlab.db.read import labels, lookup, study_results
-
+from ...core.analysis.variants import MEASURE, Group, Row, describe, repeat, varying
+from ...db.read import labels, lookup, study_results
 from ..charts.style import is_reference
 
 MOST_CONFIGS = 100

@@ -6,10 +6,9 @@ import numpy as np
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.numerics.arrays import Array
-from worldlab.db.read import frames, labels, lookup
-from worldlab.db.read.lookup import Row
-
+from ...core.numerics.arrays import Array
+from ...db.read import frames, labels, lookup
+from ...db.read.lookup import Row
 from ..charts.curves import Series, curves
 from . import widgets
 

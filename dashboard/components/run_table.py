@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from worldlab.core.basics.dotted_keys import spell
-from worldlab.core.basics.formats import mean_and_spread, rounded
-from worldlab.db.read import labels
-from worldlab.db.read.lookup import Row
-
+from ...core.basics.dotted_keys import spell
+from ...core.basics.formats import mean_and_spread, rounded
+from ...db.read import labels
+from ...db.read.lookup import Row
 from . import address, widgets
 
 CONFIG: dict[str, Any] = {

@@ -10,11 +10,10 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import render
-from worldlab.core.analysis.table import Grid
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.formats import Bold, escape_markdown
-
+from ...core.analysis import render
+from ...core.analysis.table import Grid
+from ...core.basics.errors import InputError
+from ...core.basics.formats import Bold, escape_markdown
 from .. import access
 from ..charts import export
 

@@ -5,10 +5,9 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.experiments.action_order.config import METHODS, PREDICTIONS
-from worldlab.core.numerics.arrays import Bundle
-from worldlab.db.read.summary import Variant
-
+from ...core.experiments.action_order.config import METHODS, PREDICTIONS
+from ...core.numerics.arrays import Bundle
+from ...db.read.summary import Variant
 from ..charts.lines import lines
 from ..charts.seeds import along
 from ..components import address, widgets

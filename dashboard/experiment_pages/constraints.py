@@ -4,8 +4,7 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.experiments.constraints.experiment import ConstraintsConfig
-
+from ...core.experiments.constraints.experiment import ConstraintsConfig
 from ..charts.rollouts import residuals
 from ..components import address, widgets
 from . import parts

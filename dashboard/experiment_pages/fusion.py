@@ -6,12 +6,11 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics.formats import rounded
-from worldlab.core.experiments.fusion.config import BELIEFS, METHODS, SENSORS
-from worldlab.core.numerics.arrays import Bundle, section
-from worldlab.core.worlds.elastoplastic import PARAMETERS
-from worldlab.db.read.summary import Variant
-
+from ...core.basics.formats import rounded
+from ...core.experiments.fusion.config import BELIEFS, METHODS, SENSORS
+from ...core.numerics.arrays import Bundle, section
+from ...core.worlds.elastoplastic import PARAMETERS
+from ...db.read.summary import Variant
 from ..charts.fusion import beliefs
 from ..components import address, widgets
 from . import parts

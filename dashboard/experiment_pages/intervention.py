@@ -3,9 +3,8 @@
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.experiments.intervention.experiment import InterventionConfig
-from worldlab.core.worlds.point_mass import STEP_S
-
+from ...core.experiments.intervention.experiment import InterventionConfig
+from ...core.worlds.point_mass import STEP_S
 from ..charts.seeds import along
 from ..components import widgets
 from . import parts

@@ -7,15 +7,14 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics.formats import escape_markdown, mean_and_spread
-from worldlab.core.basics.text import count
-from worldlab.core.contract.config import C, validate
-from worldlab.core.models.config import Model
-from worldlab.core.numerics.arrays import Bundle
-from worldlab.db import studies
-from worldlab.db.read import labels, lookup, overview
-from worldlab.db.read.summary import Summary, Variant, summarise, variants
-
+from ...core.basics.formats import escape_markdown, mean_and_spread
+from ...core.basics.text import count
+from ...core.contract.config import C, validate
+from ...core.models.config import Model
+from ...core.numerics.arrays import Bundle
+from ...db import studies
+from ...db.read import labels, lookup, overview
+from ...db.read.summary import Summary, Variant, summarise, variants
 from ..charts.seeds import seed_marks
 from ..components import address, widgets
 

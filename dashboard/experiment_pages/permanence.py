@@ -6,10 +6,9 @@ import streamlit as st
 from sqlalchemy import Connection
 from streamlit.delta_generator import DeltaGenerator
 
-from worldlab.core.basics.formats import rounded
-from worldlab.core.experiments.permanence.experiment import PATHS, PermanenceConfig
-from worldlab.core.numerics.arrays import Bundle, section
-
+from ...core.basics.formats import rounded
+from ...core.experiments.permanence.experiment import PATHS, PermanenceConfig
+from ...core.numerics.arrays import Bundle, section
 from ..charts.occlusion import trajectory
 from ..charts.seeds import along
 from ..components import address, widgets

@@ -3,8 +3,7 @@
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.experiments.probe.experiment import QUANTITIES, ProbeConfig, control_of
-
+from ...core.experiments.probe.experiment import QUANTITIES, ProbeConfig, control_of
 from ..charts.seeds import seed_marks
 from ..components import widgets
 from . import parts

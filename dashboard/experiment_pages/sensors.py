@@ -4,11 +4,10 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics.formats import escape_markdown
-from worldlab.core.experiments.sensor_consistency.scoring import ASSIGNMENTS, PREDICTIONS
-from worldlab.core.numerics.arrays import Bundle
-from worldlab.db.read.summary import Variant
-
+from ...core.basics.formats import escape_markdown
+from ...core.experiments.sensor_consistency.scoring import ASSIGNMENTS, PREDICTIONS
+from ...core.numerics.arrays import Bundle
+from ...db.read.summary import Variant
 from ..charts import sensors as charts
 from ..charts.lines import lines
 from ..components import address, widgets

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from worldlab.core.basics.formats import escape_markdown
-from worldlab.core.experiments.action_order.config import MAX_ACTIONS, TEST_PROGRAMS, check_program
-from worldlab.core.worlds.elastoplastic import System
-
+from ...core.basics.formats import escape_markdown
+from ...core.experiments.action_order.config import MAX_ACTIONS, TEST_PROGRAMS, check_program
+from ...core.worlds.elastoplastic import System
 from ..charts.apparatus import apparatus
 from ..charts.lines import lines
 from ..charts.style import shades

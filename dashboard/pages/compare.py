@@ -6,16 +6,15 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import compare as comparing
-from worldlab.core.analysis import fairness, filters, render
-from worldlab.core.analysis.table import Layout, tabulate
-from worldlab.core.basics.dotted_keys import spell
-from worldlab.core.basics.formats import escape_markdown, rounded
-from worldlab.core.basics.text import count
-from worldlab.core.experiments import registry
-from worldlab.db import studies
-from worldlab.db.read import labels, lookup, search
-
+from ...core.analysis import compare as comparing
+from ...core.analysis import fairness, filters, render
+from ...core.analysis.table import Layout, tabulate
+from ...core.basics.dotted_keys import spell
+from ...core.basics.formats import escape_markdown, rounded
+from ...core.basics.text import count
+from ...core.experiments import registry
+from ...db import studies
+from ...db.read import labels, lookup, search
 from ..charts.compare import paired, sweep
 from ..charts.seeds import seed_marks
 from ..components import address, curve_panel, widgets

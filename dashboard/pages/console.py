@@ -6,10 +6,9 @@ from importlib import resources
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics import formats
-from worldlab.core.basics.text import count
-from worldlab.db.sql import console, named_queries
-
+from ...core.basics import formats
+from ...core.basics.text import count
+from ...db.sql import console, named_queries
 from .. import access
 from ..components import address, widgets
 

@@ -9,14 +9,13 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import filters
-from worldlab.core.basics.formats import escape_markdown
-from worldlab.core.basics.text import count
-from worldlab.core.datasets import synthetic
-from worldlab.core.datasets.dataset import Dataset
-from worldlab.db.files import datasets
-from worldlab.db.read import labels, lookup, search
-
+from ...core.analysis import filters
+from ...core.basics.formats import escape_markdown
+from ...core.basics.text import count
+from ...core.datasets import synthetic
+from ...core.datasets.dataset import Dataset
+from ...db.files import datasets
+from ...db.read import labels, lookup, search
 from ..charts.coverage import KINDS, coverage
 from ..charts.lines import lines
 from ..components import address, run_table, widgets

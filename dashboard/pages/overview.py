@@ -6,14 +6,13 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics.formats import escape_markdown
-from worldlab.db import studies
-from worldlab.db.queue import workers
-from worldlab.db.read import labels, overview
-from worldlab.db.read.lookup import Row
-from worldlab.db.read.summary import summarise, variants
-from worldlab.db.schema import STATES
-
+from ...core.basics.formats import escape_markdown
+from ...db import studies
+from ...db.queue import workers
+from ...db.read import labels, overview
+from ...db.read.lookup import Row
+from ...db.read.summary import summarise, variants
+from ...db.schema import STATES
 from ..components import address, run_table, widgets
 from ..experiment_pages import parts
 

@@ -6,13 +6,12 @@ from functools import partial
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import filters
-from worldlab.core.basics.text import count
-from worldlab.db.queue import lifecycle, workers
-from worldlab.db.read import lookup, overview, search
-from worldlab.db.read.lookup import Row
-from worldlab.db.schema import UNSUCCESSFUL
-
+from ...core.analysis import filters
+from ...core.basics.text import count
+from ...db.queue import lifecycle, workers
+from ...db.read import lookup, overview, search
+from ...db.read.lookup import Row
+from ...db.schema import UNSUCCESSFUL
 from .. import access
 from ..components import address, run_table, widgets
 from . import submission

@@ -6,16 +6,15 @@ from functools import partial
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import filters
-from worldlab.core.basics.dotted_keys import flatten, spell
-from worldlab.core.basics.formats import escape_markdown, rounded
-from worldlab.db.engine.database import Database
-from worldlab.db.files import blobs
-from worldlab.db.read import labels, lookup, overview, search
-from worldlab.db.read.lookup import Row
-from worldlab.db.read.summary import summarise, variants
-from worldlab.db.schema import UNSUCCESSFUL
-
+from ...core.analysis import filters
+from ...core.basics.dotted_keys import flatten, spell
+from ...core.basics.formats import escape_markdown, rounded
+from ...db.engine.database import Database
+from ...db.files import blobs
+from ...db.read import labels, lookup, overview, search
+from ...db.read.lookup import Row
+from ...db.read.summary import summarise, variants
+from ...db.schema import UNSUCCESSFUL
 from .. import access
 from ..components import address, curve_panel, run_table, widgets
 from ..experiment_pages import parts

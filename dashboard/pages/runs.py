@@ -8,16 +8,15 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import filters
-from worldlab.core.analysis.filters import Search
-from worldlab.core.basics.text import count
-from worldlab.core.experiments import registry
-from worldlab.db import schema, studies
-from worldlab.db.read import grouping, labels, lookup, search
-from worldlab.db.read.lookup import Row
-from worldlab.db.read.search import SCORE, SETTING
-from worldlab.db.write import scores
-
+from ...core.analysis import filters
+from ...core.analysis.filters import Search
+from ...core.basics.text import count
+from ...core.experiments import registry
+from ...db import schema, studies
+from ...db.read import grouping, labels, lookup, search
+from ...db.read.lookup import Row
+from ...db.read.search import SCORE, SETTING
+from ...db.write import scores
 from ..components import address, run_table, widgets
 from ..experiment_pages import parts
 

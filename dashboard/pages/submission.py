@@ -6,20 +6,19 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.basics.dotted_keys import flatten, spell
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.formats import escape_markdown
-from worldlab.core.basics.text import count
-from worldlab.core.contract.config import choices, documented
-from worldlab.core.contract.experiment import Experiment, Preset
-from worldlab.core.datasets import synthetic
-from worldlab.core.experiments import registry
-from worldlab.core.planning.study_file import load_study, parse_seeds
-from worldlab.core.planning.study_plans import Planning
-from worldlab.core.planning.user_code import code_keys, named_modules
-from worldlab.db.files import datasets
-from worldlab.db.queue.submit import submit
-
+from ...core.basics.dotted_keys import flatten, spell
+from ...core.basics.errors import InputError
+from ...core.basics.formats import escape_markdown
+from ...core.basics.text import count
+from ...core.contract.config import choices, documented
+from ...core.contract.experiment import Experiment, Preset
+from ...core.datasets import synthetic
+from ...core.experiments import registry
+from ...core.planning.study_file import load_study, parse_seeds
+from ...core.planning.study_plans import Planning
+from ...core.planning.user_code import code_keys, named_modules
+from ...db.files import datasets
+from ...db.queue.submit import submit
 from .. import access
 from ..components import address, widgets
 

@@ -5,11 +5,10 @@ from typing import Any, get_args
 import streamlit as st
 from sqlalchemy import Connection
 
-from worldlab.core.analysis.table import Layout, Spread, Statistic, tabulate
-from worldlab.core.analysis.variants import OF_RESULTS, parse_filters
-from worldlab.db import studies
-from worldlab.db.read import study_results
-
+from ...core.analysis.table import Layout, Spread, Statistic, tabulate
+from ...core.analysis.variants import OF_RESULTS, parse_filters
+from ...db import studies
+from ...db.read import study_results
 from ..components import address, comparison, widgets
 from . import console
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from worldlab.core.analysis import render
-from worldlab.core.analysis.table import Grid, Layout, tabulate
-from worldlab.core.analysis.variants import Group
-from worldlab.core.basics import formats
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.hashing import digest
-from worldlab.db.read import labels, lookup, study_results
-from worldlab.db.read.summary import Summary, summarise, variants
-from worldlab.db.sql import named_queries
+from ...core.analysis import render
+from ...core.analysis.table import Grid, Layout, tabulate
+from ...core.analysis.variants import Group
+from ...core.basics import formats
+from ...core.basics.errors import InputError
+from ...core.basics.hashing import digest
+from ...db.read import labels, lookup, study_results
+from ...db.read.summary import Summary, summarise, variants
+from ...db.sql import named_queries
 
 MANIFEST = "manifest.json"
 

@@ -9,12 +9,11 @@ from pathlib import Path
 import pandas as pd
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import render
-from worldlab.core.analysis.table import Grid
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.formats import Bold, cell
-from worldlab.db.read import labels
-
+from ...core.analysis import render
+from ...core.analysis.table import Grid
+from ...core.basics.errors import InputError
+from ...core.basics.formats import Bold, cell
+from ...db.read import labels
 from ..charts.export import pictures
 from ..charts.seeds import seed_marks
 from .contents import MANIFEST, Sheet, manifest, sheets, table_files

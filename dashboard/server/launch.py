@@ -14,9 +14,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from worldlab.core.basics.errors import InputError
-from worldlab.db.engine.location import VARIABLE, Location
-
+from ...core.basics.errors import InputError
+from ...db.engine.location import VARIABLE, Location
 from .policy import Login, Policy
 
 ADDRESS = "127.0.0.1"

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.text import read_toml
+from ...core.basics.errors import InputError
+from ...core.basics.text import read_toml
 
 VARIABLE = "WORLDLAB_DASHBOARD"
 

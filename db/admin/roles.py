@@ -5,8 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, text
 
-from worldlab.core.basics.errors import InputError
-
+from ...core.basics.errors import InputError
 from ..engine.database import Database
 from ..engine.location import Location
 from ..engine.migrate import VERSION_TABLE

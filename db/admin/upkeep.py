@@ -9,8 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, exists, inspect, select
 
-from worldlab.core.basics.errors import InputError, listing
-
+from ...core.basics.errors import InputError, listing
 from .. import schema
 from ..engine import migrate
 from ..engine.database import Database, connect_sqlite, is_postgres

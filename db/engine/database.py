@@ -28,8 +28,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
-from worldlab.core.basics.errors import InputError
-
+from ...core.basics.errors import InputError
 from .location import Location
 
 BUSY_TIMEOUT_SECONDS = 60

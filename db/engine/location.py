@@ -9,7 +9,7 @@ from urllib.parse import quote
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from worldlab.core.basics.errors import InputError
+from ...core.basics.errors import InputError
 
 VARIABLE = "WORLDLAB_DB"
 DEFAULT = "worldlab.db"

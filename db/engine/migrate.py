@@ -8,8 +8,7 @@ from contextlib import closing
 
 from sqlalchemy import Connection, event, inspect
 
-from worldlab.core.basics.errors import InputError, listing
-
+from ...core.basics.errors import InputError, listing
 from ..schema import metadata
 from .database import BUSY_TIMEOUT_SECONDS, Database, connect_sqlite, is_postgres, take_turns
 from .location import Location, locate

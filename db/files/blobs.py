@@ -6,9 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, insert, select
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.hashing import digest
-
+from ...core.basics.errors import InputError
+from ...core.basics.hashing import digest
 from ..engine.database import upsert
 from ..schema import blob_chunks, blobs
 

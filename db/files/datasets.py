@@ -6,13 +6,12 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, RowMapping, insert, select
 
-from worldlab.core.basics.errors import InputError, unknown
-from worldlab.core.basics.hashing import canonical_json
-from worldlab.core.basics.text import storable
-from worldlab.core.datasets import synthetic
-from worldlab.core.datasets.dataset import Dataset
-from worldlab.core.planning import provenance
-
+from ...core.basics.errors import InputError, unknown
+from ...core.basics.hashing import canonical_json
+from ...core.basics.text import storable
+from ...core.datasets import synthetic
+from ...core.datasets.dataset import Dataset
+from ...core.planning import provenance
 from ..engine.database import now, take_turns
 from ..schema import datasets
 from . import blobs

@@ -17,10 +17,9 @@ from sqlalchemy import (
     update,
 )
 
-from worldlab.core.basics.hashing import canonical_json
-from worldlab.core.basics.values import IN_MEMORY
-from worldlab.core.planning.provenance import Provenance
-
+from ...core.basics.hashing import canonical_json
+from ...core.basics.values import IN_MEMORY
+from ...core.planning.provenance import Provenance
 from ..engine.database import is_postgres, now
 from ..schema import LIVE, UNSUCCESSFUL, runs
 

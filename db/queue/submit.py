@@ -7,11 +7,10 @@ from functools import partial
 
 from sqlalchemy import Connection, insert, select
 
-from worldlab.core.basics.hashing import canonical_json
-from worldlab.core.models.config import CHECKPOINT
-from worldlab.core.planning import provenance
-from worldlab.core.planning.plan import Plan
-
+from ...core.basics.hashing import canonical_json
+from ...core.models.config import CHECKPOINT
+from ...core.planning import provenance
+from ...core.planning.plan import Plan
 from .. import studies
 from ..engine.database import now, take_turns
 from ..files import blobs

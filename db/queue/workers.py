@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.planning import provenance
-
+from ...core.basics.errors import InputError
+from ...core.planning import provenance
 from ..engine.database import now, upsert
 from ..read import lookup
 from ..schema import runs, workers

@@ -10,10 +10,9 @@ import pyarrow as pa
 from pydantic_core import from_json
 from sqlalchemy import Boolean, Connection, Double, Integer, Text, column, false, or_, select, table
 
-from worldlab.core.analysis.filters import Condition, Search
-from worldlab.core.basics.dotted_keys import flatten
-from worldlab.core.basics.errors import InputError, unknown
-
+from ...core.analysis.filters import Condition, Search
+from ...core.basics.dotted_keys import flatten
+from ...core.basics.errors import InputError, unknown
 from .. import schema
 from ..engine.database import fetch
 from ..schema import curve_points, runs

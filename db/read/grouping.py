@@ -4,9 +4,8 @@ from typing import Any
 
 from sqlalchemy import Boolean, Connection, Select, Subquery, case, column, func, select, table
 
-from worldlab.core.analysis.filters import Search
-from worldlab.core.basics.errors import InputError
-
+from ...core.analysis.filters import Search
+from ...core.basics.errors import InputError
 from ..engine.database import fetch
 from ..schema import runs, scores
 from . import lookup, search

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from worldlab.core.basics.dotted_keys import flatten, spell
-
+from ...core.basics.dotted_keys import flatten, spell
 from ..write import scores
 from .search import SCORE, SETTING
 

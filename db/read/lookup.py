@@ -6,11 +6,10 @@ from typing import Any, TypeAlias
 
 from sqlalchemy import Connection, Executable, Table, column, func, literal_column, select, table
 
-from worldlab.core.basics.errors import InputError, listing, unknown
-from worldlab.core.basics.values import without_seed
-from worldlab.core.contract.claims import Evidence
-from worldlab.core.contract.records import Result
-
+from ...core.basics.errors import InputError, listing, unknown
+from ...core.basics.values import without_seed
+from ...core.contract.claims import Evidence
+from ...core.contract.records import Result
 from .. import schema, studies
 from ..files import blobs
 from ..queue.lifecycle import among

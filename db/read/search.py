@@ -25,11 +25,10 @@ from sqlalchemy import (
     select,
 )
 
-from worldlab.core.analysis.filters import Condition, Search
-from worldlab.core.basics.dotted_keys import spell
-from worldlab.core.basics.errors import InputError, listing, unknown
-from worldlab.core.basics.text import check_text
-
+from ...core.analysis.filters import Condition, Search
+from ...core.basics.dotted_keys import spell
+from ...core.basics.errors import InputError, listing, unknown
+from ...core.basics.text import check_text
 from .. import studies
 from ..queue import lifecycle
 from ..schema import STATES, params, runs, scores, tags

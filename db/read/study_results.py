@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Boolean, Connection, bindparam, column, select, table, text
 
-from worldlab.core.analysis import compare as comparing
-from worldlab.core.analysis.variants import (
+from ...core.analysis import compare as comparing
+from ...core.analysis.variants import (
     OF_CONFIGS,
     OF_RESULTS,
     Filters,
@@ -18,9 +18,8 @@ from worldlab.core.analysis.variants import (
     parse_filters,
     repeat,
 )
-from worldlab.core.basics.dotted_keys import flatten
-from worldlab.core.basics.errors import InputError, listing, unknown
-
+from ...core.basics.dotted_keys import flatten
+from ...core.basics.errors import InputError, listing, unknown
 from ..queue import lifecycle
 from ..schema import budgets, runs
 from ..schema import curves as curve_table

@@ -8,14 +8,13 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from worldlab.core.analysis.variants import repeat
-from worldlab.core.basics.dotted_keys import differences
-from worldlab.core.basics.errors import InputError
-from worldlab.core.contract.claims import Evidence, Judgement, judge
-from worldlab.core.contract.config import validate
-from worldlab.core.contract.experiment import Experiment
-from worldlab.core.experiments import registry
-
+from ...core.analysis.variants import repeat
+from ...core.basics.dotted_keys import differences
+from ...core.basics.errors import InputError
+from ...core.contract.claims import Evidence, Judgement, judge
+from ...core.contract.config import validate
+from ...core.contract.experiment import Experiment
+from ...core.experiments import registry
 from ..schema import runs
 from ..write import tracked
 from . import lookup, search

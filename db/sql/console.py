@@ -10,9 +10,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.text import check_text
-
+from ...core.basics.errors import InputError
+from ...core.basics.text import check_text
 from ..admin import roles
 from ..engine.database import Database, connect_sqlite
 

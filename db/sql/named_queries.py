@@ -5,10 +5,9 @@ from importlib import resources
 
 from sqlalchemy import Connection, select
 
-from worldlab.core.basics.errors import InputError, unknown
-from worldlab.core.basics.text import check_name, check_text
-from worldlab.core.planning import provenance
-
+from ...core.basics.errors import InputError, unknown
+from ...core.basics.text import check_name, check_text
+from ...core.planning import provenance
 from ..engine.database import now, upsert
 from ..schema import queries
 

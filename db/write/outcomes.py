@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table, delete, select
 
-from worldlab.core.basics.dotted_keys import flatten, spell
-from worldlab.core.contract.records import CurvePoint
-
+from ...core.basics.dotted_keys import flatten, spell
+from ...core.contract.records import CurvePoint
 from .. import schema
 from ..engine.database import put_rows, upsert
 from ..files import blobs
@@ -18,7 +17,7 @@ from ..schema import UNKNOWN_N, logs, saved_states, split_value
 from . import curves, scores
 
 if TYPE_CHECKING:
-    from worldlab.core.contract.execution import Outcome
+    from ...core.contract.execution import Outcome
 
 
 def write_params(

@@ -18,9 +18,8 @@ from sqlalchemy import (
     update,
 )
 
-from worldlab.core.basics.hashing import digest
-from worldlab.core.basics.values import config_json, without_seed
-
+from ...core.basics.hashing import digest
+from ...core.basics.values import config_json, without_seed
 from .. import schema, studies
 from ..engine.database import now, put_rows
 from ..files import blobs

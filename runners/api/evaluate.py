@@ -21,17 +21,16 @@ import numpy as np
 import pandas as pd
 import torch
 
-from worldlab.core.basics.dotted_keys import flatten
-from worldlab.core.basics.errors import ExperimentError, InputError
-from worldlab.core.basics.hashing import digest
-from worldlab.core.basics.values import IN_MEMORY
-from worldlab.core.planning.study_file import load_study
-from worldlab.db.engine.database import Database, UnavailableError
-from worldlab.db.engine.migrate import open_database
-from worldlab.db.queue import lifecycle
-from worldlab.db.queue.submit import submit
-from worldlab.db.read import lookup
-
+from ...core.basics.dotted_keys import flatten
+from ...core.basics.errors import ExperimentError, InputError
+from ...core.basics.hashing import digest
+from ...core.basics.values import IN_MEMORY
+from ...core.planning.study_file import load_study
+from ...db.engine.database import Database, UnavailableError
+from ...db.engine.migrate import open_database
+from ...db.queue import lifecycle
+from ...db.queue.submit import submit
+from ...db.read import lookup
 from ..submission import Planned
 from ..worker import storing
 from ..worker.job import Job, perform, resolve_device

@@ -8,15 +8,15 @@ from typing import Any, Self
 
 import pandas as pd
 
-from worldlab.core.analysis import filters, render
-from worldlab.core.analysis.compare import Comparison, Pairing
-from worldlab.core.analysis.table import Grid, Layout, Spread, Statistic, tabulate
-from worldlab.core.analysis.variants import Filters
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.values import natural
-from worldlab.db.engine.migrate import open_database
-from worldlab.db.read import frames, search, study_results
-from worldlab.db.sql import console
+from ...core.analysis import filters, render
+from ...core.analysis.compare import Comparison, Pairing
+from ...core.analysis.table import Grid, Layout, Spread, Statistic, tabulate
+from ...core.analysis.variants import Filters
+from ...core.basics.errors import InputError
+from ...core.basics.values import natural
+from ...db.engine.migrate import open_database
+from ...db.read import frames, search, study_results
+from ...db.sql import console
 
 Names = str | Sequence[str]
 Where = Names | Mapping[str, Any] | None

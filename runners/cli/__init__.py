@@ -10,8 +10,8 @@ from typing import Annotated, NoReturn
 import typer
 
 import worldlab
-from worldlab.core.basics.errors import InputError
 
+from ...core.basics.errors import InputError
 from . import browse, control, data, paper, queries, running, serve, tracking, upkeep
 from .options import Db
 

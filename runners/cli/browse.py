@@ -15,9 +15,8 @@ def experiments(
     name: Annotated[str | None, Argument(metavar="[EXPERIMENT]", help="Describe this one.")] = None,
 ) -> None:
     """List the experiments, or describe one: its settings, presets, metrics and claims."""
-    from worldlab.core.basics.errors import InputError
-    from worldlab.core.experiments import registry
-
+    from ...core.basics.errors import InputError
+    from ...core.experiments import registry
     from ..terminal import describe, output
 
     if name:
@@ -57,10 +56,9 @@ def runs(
     db: Db = None,
 ) -> None:
     """List runs, the latest first."""
-    from worldlab.core.analysis import filters
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.read import lookup, search
-
+    from ...core.analysis import filters
+    from ...db.engine.migrate import open_database
+    from ...db.read import lookup, search
     from ..terminal import describe, output
 
     typed = filters.parse(where)
@@ -91,10 +89,9 @@ def show(
     db: Db = None,
 ) -> None:
     """Show one run: config, provenance, budgets, results and artifacts."""
-    from worldlab.core.basics.errors import InputError
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.read import lookup
-
+    from ...core.basics.errors import InputError
+    from ...db.engine.migrate import open_database
+    from ...db.read import lookup
     from ..terminal import describe
 
     with open_database(db).read() as connection:
@@ -112,10 +109,9 @@ def logs(
     db: Db = None,
 ) -> None:
     """Print what a run printed, then its traceback if it has one."""
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.read import lookup
-    from worldlab.db.schema import LIVE
-
+    from ...db.engine.migrate import open_database
+    from ...db.read import lookup
+    from ...db.schema import LIVE
     from ..terminal.output import note
 
     database, shown = open_database(db), 0

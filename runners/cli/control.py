@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from worldlab.core.basics.errors import InputError
-
+from ...core.basics.errors import InputError
 from .options import Allow, Db, Format, Jobs, Lease
 
 launch_app = typer.Typer(help="Start workers elsewhere.", rich_markup_mode=None)
@@ -22,14 +21,14 @@ Study = Annotated[str | None, Option(metavar="NAME", help="Every run of this stu
 
 def cancel(runs: Runs = None, study: Study = None, db: Db = None) -> None:
     """Stop queued and running runs."""
-    from worldlab.db.queue import lifecycle
+    from ...db.queue import lifecycle
 
     _change(runs, study, db, lifecycle.cancel, "Cancelled", "had ended already")
 
 
 def retry(runs: Runs = None, study: Study = None, db: Db = None) -> None:
     """Queue failed, lost and cancelled runs again, with any such run that they build on."""
-    from worldlab.db.queue import lifecycle
+    from ...db.queue import lifecycle
 
     _change(
         runs, study, db, lifecycle.retry, "Queued", "did not need it, or cannot run in a worker"
@@ -43,7 +42,7 @@ def archive(
     db: Db = None,
 ) -> None:
     """Keep runs out of the result views, tables and queue. Nothing is deleted."""
-    from worldlab.db.queue import lifecycle
+    from ...db.queue import lifecycle
 
     _change(
         runs,
@@ -63,10 +62,9 @@ def _change(
     did: str,
     otherwise: str,
 ) -> None:
-    from worldlab.core.basics.text import count
-    from worldlab.db.engine.migrate import open_existing
-    from worldlab.db.read import lookup
-
+    from ...core.basics.text import count
+    from ...db.engine.migrate import open_existing
+    from ...db.read import lookup
     from ..terminal.output import note
 
     if not prefixes and study is None:
@@ -84,9 +82,8 @@ def _change(
 
 def workers(form: Format = "table", db: Db = None) -> None:
     """List the live workers."""
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.queue import workers as table
-
+    from ...db.engine.migrate import open_database
+    from ...db.queue import workers as table
     from ..terminal import output
 
     with open_database(db).read() as connection:
@@ -98,10 +95,9 @@ def workers(form: Format = "table", db: Db = None) -> None:
 
 def drain(names: Annotated[list[str], Argument(metavar="WORKER|HOST...")], db: Db = None) -> None:
     """Have workers finish the runs that they hold, take no more, and stop."""
-    from worldlab.core.basics.text import count
-    from worldlab.db.engine.migrate import open_existing
-    from worldlab.db.queue import workers as table
-
+    from ...core.basics.text import count
+    from ...db.engine.migrate import open_existing
+    from ...db.queue import workers as table
     from ..terminal.output import note
 
     with open_existing(db).write() as connection:
@@ -134,9 +130,8 @@ def slurm(
     db: Db = None,
 ) -> None:
     """Submit workers as a Slurm job array. Each stops when the queue is empty."""
-    from worldlab.db.engine.location import locate
-    from worldlab.db.engine.migrate import open_database
-
+    from ...db.engine.location import locate
+    from ...db.engine.migrate import open_database
     from ..terminal.output import note
     from ..worker import slurm as cluster
 

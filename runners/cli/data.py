@@ -40,11 +40,10 @@ def add(
     db: Db = None,
 ) -> None:
     """Read a dataset's tables or raw recordings and store it, so that any worker can use it."""
-    from worldlab.core.datasets.importing import read_any
-    from worldlab.core.datasets.readers.extraction import Extractor
-    from worldlab.db.engine.migrate import NoDatabaseError, open_database
-    from worldlab.db.files import datasets
-
+    from ...core.datasets.importing import read_any
+    from ...core.datasets.readers.extraction import Extractor
+    from ...db.engine.migrate import NoDatabaseError, open_database
+    from ...db.files import datasets
     from ..terminal.output import counting, note
 
     with suppress(NoDatabaseError):  # any other fault should show before an hour's reading
@@ -77,10 +76,9 @@ def add(
 @app.command("list")
 def list_datasets(form: Format = "table", db: Db = None) -> None:
     """List the stored datasets and the built-in one."""
-    from worldlab.core.datasets import synthetic
-    from worldlab.db.engine.migrate import NoDatabaseError, open_database
-    from worldlab.db.files import datasets
-
+    from ...core.datasets import synthetic
+    from ...db.engine.migrate import NoDatabaseError, open_database
+    from ...db.files import datasets
     from ..terminal import output
 
     try:

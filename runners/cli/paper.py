@@ -47,12 +47,11 @@ def table(
     db: Db = None,
 ) -> None:
     """Aggregate results over seeds into a table."""
-    from worldlab.core.analysis import render
-    from worldlab.core.analysis.table import Layout, tabulate
-    from worldlab.core.analysis.variants import parse_filters
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.read import study_results
-
+    from ...core.analysis import render
+    from ...core.analysis.table import Layout, tabulate
+    from ...core.analysis.variants import parse_filters
+    from ...db.engine.migrate import open_database
+    from ...db.read import study_results
     from ..terminal import output
 
     layout = Layout(_keys(rows), _keys(columns), _keys(pool), stat, spread, digits)
@@ -91,10 +90,9 @@ def compare(
     db: Db = None,
 ) -> None:
     """Compare two runs, configs or methods, and say whether that is fair."""
-    from worldlab.core.analysis.variants import parse_filters
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.read import study_results
-
+    from ...core.analysis.variants import parse_filters
+    from ...db.engine.migrate import open_database
+    from ...db.read import study_results
     from ..terminal import describe
 
     with open_database(db).read() as connection:
@@ -106,11 +104,10 @@ def compare(
 
 def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     """List a study's claims, with verdicts, evidence and published figures."""
-    from worldlab.dashboard.report.contents import claim_rows
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.read.summary import summarise, variants
-    from worldlab.db.studies import check
-
+    from ...dashboard.report.contents import claim_rows
+    from ...db.engine.migrate import open_database
+    from ...db.read.summary import summarise, variants
+    from ...db.studies import check
     from ..terminal import output, study_runs
 
     with open_database(db).read() as connection:
@@ -131,9 +128,8 @@ def report(
     db: Db = None,
 ) -> None:
     """Write a study's tables, figures, web page and manifest into one folder."""
-    from worldlab.dashboard.report import folder
-    from worldlab.db.engine.migrate import open_database
-
+    from ...dashboard.report import folder
+    from ...db.engine.migrate import open_database
     from ..terminal import output
 
     out = out or Path("reports", re.sub(r"[^\w-]+", "-", study)[:80])
@@ -158,9 +154,8 @@ def reproduce(
     db: Db = None,
 ) -> None:
     """Run a stored config and seed again, and report what differs. It stores nothing."""
-    from worldlab.core.basics.errors import ExperimentError
-    from worldlab.db.engine.migrate import open_database
-
+    from ...core.basics.errors import ExperimentError
+    from ...db.engine.migrate import open_database
     from ..terminal import describe, output
     from ..terminal.progress import bars
     from ..worker import reproduce as reproducing

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from worldlab.core.basics.errors import InputError
-
+from ...core.basics.errors import InputError
 from .options import Db, Format
 
 _MAX_QUERY_BYTES = 1_000_000
@@ -42,11 +41,10 @@ def sql(
     db: Db = None,
 ) -> None:
     """Run a read-only query."""
-    from worldlab.core.basics.text import read_text
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.sql import console
-    from worldlab.db.sql import named_queries as stored
-
+    from ...core.basics.text import read_text
+    from ...db.engine.migrate import open_database
+    from ...db.sql import console
+    from ...db.sql import named_queries as stored
     from ..terminal import output
 
     if sum(map(bool, (query is not None, file, named, listing))) != 1:

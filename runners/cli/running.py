@@ -23,9 +23,8 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from worldlab.db.engine.database import Database
-    from worldlab.db.queue.submit import Placement
-
+    from ...db.engine.database import Database
+    from ...db.queue.submit import Placement
     from ..terminal.study_runs import Queued
 
 
@@ -44,8 +43,7 @@ def run(
     db: Db = None,
 ) -> None:
     """Queue a study, run it here, and summarise it."""
-    from worldlab.db.queue.submit import Placement
-
+    from ...db.queue.submit import Placement
     from ..terminal.study_runs import complete
     from ..worker.settings import check_device
 
@@ -72,8 +70,8 @@ def submit(
     db: Db = None,
 ) -> None:
     """Queue a study for workers, and print its runs' ids."""
-    from worldlab.db.queue.submit import Placement
-    from worldlab.db.read import lookup
+    from ...db.queue.submit import Placement
+    from ...db.read import lookup
 
     placement = Placement(priority, needs, time_limit, memory_limit)
     database, queued = _queue(
@@ -93,9 +91,8 @@ def worker(
     db: Db = None,
 ) -> None:
     """Run whatever is queued."""
-    from worldlab.core.basics.text import count
-    from worldlab.db.engine.migrate import open_database
-
+    from ...core.basics.text import count
+    from ...db.engine.migrate import open_database
     from ..terminal.output import note
     from ..terminal.progress import work
     from ..worker.settings import Settings, check_device
@@ -119,9 +116,8 @@ def _queue(
     db: str | None,
     check: bool = True,
 ) -> tuple["Database", "Queued"]:
-    from worldlab.core.planning.study_file import load_study, parse_seeds
-    from worldlab.db.engine.migrate import open_database
-
+    from ...core.planning.study_file import load_study, parse_seeds
+    from ...db.engine.migrate import open_database
     from ..submission import Planned
     from ..terminal.output import note
     from ..terminal.study_runs import enqueue

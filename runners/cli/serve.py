@@ -36,10 +36,9 @@ def dashboard(
     db: Db = None,
 ) -> None:
     """Serve the dashboard, by default on this machine's loopback address."""
-    from worldlab.dashboard.server.launch import serve
-    from worldlab.db.engine.location import locate
-    from worldlab.db.engine.migrate import NoDatabaseError, open_database
-
+    from ...dashboard.server.launch import serve
+    from ...db.engine.location import locate
+    from ...db.engine.migrate import NoDatabaseError, open_database
     from ..terminal.output import note
 
     with suppress(NoDatabaseError):  # the pages say how to fill it
@@ -57,11 +56,10 @@ def demo(
     db: Db = None,
 ) -> None:
     """Run quick studies on synthetic data, and open the dashboard on them."""
-    from worldlab.core.planning.study_file import load_study
-    from worldlab.dashboard.server.launch import serve
-    from worldlab.db.engine.migrate import open_database
-    from worldlab.db.studies import names
-
+    from ...core.planning.study_file import load_study
+    from ...dashboard.server.launch import serve
+    from ...db.engine.migrate import open_database
+    from ...db.studies import names
     from .. import demo_script
     from ..submission import Planned
     from ..terminal.output import note

@@ -17,9 +17,8 @@ def sync(
     db: Db = None,
 ) -> None:
     """Deliver what tracked scripts spooled while the database was away."""
-    from worldlab.core.basics.text import count
-    from worldlab.db.engine.location import locate
-
+    from ...core.basics.text import count
+    from ...db.engine.location import locate
     from ..terminal.output import note
     from ..tracking import delivery
 
@@ -40,9 +39,8 @@ def mlflow(
     db: Db = None,
 ) -> None:
     """Copy MLflow's experiments as studies, with their runs. Repeating it adds only what is new."""
-    from worldlab.core.basics.text import count
-    from worldlab.db.engine.migrate import open_database
-
+    from ...core.basics.text import count
+    from ...db.engine.migrate import open_database
     from ..importers import from_mlflow
     from ..terminal.output import err, note
 

@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Exit, Option
 
-from worldlab.core.basics.errors import InputError
-
+from ...core.basics.errors import InputError
 from .options import Db
 
 app = typer.Typer(help="Look after the database.", rich_markup_mode=None)
@@ -20,9 +19,8 @@ Role = Annotated[str, Option(metavar="NAME", help="The role to create or bring u
 @app.command()
 def upgrade(db: Db = None) -> None:
     """Bring the schema up to date. A SQLite file is backed up first."""
-    from worldlab.db.admin import upkeep
-    from worldlab.db.engine import migrate
-
+    from ...db.admin import upkeep
+    from ...db.engine import migrate
     from ..terminal.output import note
 
     before, file = upkeep.upgrade(db)
@@ -38,9 +36,8 @@ def upgrade(db: Db = None) -> None:
 @app.command()
 def check(db: Db = None) -> None:
     """Look for damage, reading every stored file. Exits with 1 if there is any."""
-    from worldlab.db.admin import upkeep
-    from worldlab.db.engine.migrate import open_database
-
+    from ...db.admin import upkeep
+    from ...db.engine.migrate import open_database
     from ..terminal import output
 
     with open_database(db).read() as connection, output.err.status("Checking"):
@@ -52,9 +49,8 @@ def check(db: Db = None) -> None:
 @app.command()
 def backup(file: Annotated[Path, Argument(metavar="FILE")], db: Db = None) -> None:
     """Copy the database to a new SQLite file, while workers go on."""
-    from worldlab.db.admin import upkeep
-    from worldlab.db.engine.migrate import open_database
-
+    from ...db.admin import upkeep
+    from ...db.engine.migrate import open_database
     from ..terminal import output
 
     with output.err.status("Copying"):
@@ -68,10 +64,9 @@ def merge(
     db: Db = None,
 ) -> None:
     """Copy another database's runs, datasets and artifacts into this one."""
-    from worldlab.core.basics.text import count
-    from worldlab.db.admin import merging, upkeep
-    from worldlab.db.engine.migrate import open_database
-
+    from ...core.basics.text import count
+    from ...db.admin import merging, upkeep
+    from ...db.engine.migrate import open_database
     from ..terminal import output
 
     with upkeep.as_current(source) as theirs, output.err.status("Merging") as status:
@@ -98,10 +93,9 @@ def writer(role: Role = "worldlab_writer", db: Db = None) -> None:
 
 
 def _set_up(role: str, db: str | None, variable: str, *, writes: bool) -> None:
-    from worldlab.db.admin import roles
-    from worldlab.db.engine.location import locate
-    from worldlab.db.engine.migrate import open_database
-
+    from ...db.admin import roles
+    from ...db.engine.location import locate
+    from ...db.engine.migrate import open_database
     from ..terminal.output import note
 
     if locate(db).path:

@@ -16,17 +16,16 @@ from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import select
 
-from worldlab.core.basics.dotted_keys import spell
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.hashing import digest
-from worldlab.core.basics.text import check_long, check_name
-from worldlab.core.basics.values import MAX_INTEGER, settings
-from worldlab.db.engine.database import Database, connect_sqlite, take_turns
-from worldlab.db.queue import lifecycle
-from worldlab.db.schema import runs
-from worldlab.db.write import tracked
-from worldlab.db.write.tracked import Changes
-
+from ...core.basics.dotted_keys import spell
+from ...core.basics.errors import InputError
+from ...core.basics.hashing import digest
+from ...core.basics.text import check_long, check_name
+from ...core.basics.values import MAX_INTEGER, settings
+from ...db.engine.database import Database, connect_sqlite, take_turns
+from ...db.queue import lifecycle
+from ...db.schema import runs
+from ...db.write import tracked
+from ...db.write.tracked import Changes
 from ..tracking.run import checked_tags
 
 _STATES = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "cancelled"}

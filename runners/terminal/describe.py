@@ -7,15 +7,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from worldlab.core.analysis import render
-from worldlab.core.analysis.compare import Comparison
-from worldlab.core.basics.dotted_keys import flatten, spell
-from worldlab.core.basics.formats import rounded
-from worldlab.core.contract.config import documented
-from worldlab.core.contract.experiment import Experiment
-from worldlab.db.read import labels, lookup
-from worldlab.db.read.lookup import Row
-
+from ...core.analysis import render
+from ...core.analysis.compare import Comparison
+from ...core.basics.dotted_keys import flatten, spell
+from ...core.basics.formats import rounded
+from ...core.contract.config import documented
+from ...core.contract.experiment import Experiment
+from ...db.read import labels, lookup
+from ...db.read.lookup import Row
 from ..worker.reproduce import Reproduction
 from . import output
 

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from rich.table import Table
 from rich.text import Text
 
-from worldlab.core.basics import formats
+from ...core.basics import formats
 
 _UNWRAPPED = 10_000
 

@@ -6,9 +6,8 @@ from contextlib import contextmanager, nullcontext
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from worldlab.db.engine.database import Database
-from worldlab.db.queue.lifecycle import Attempt
-
+from ...db.engine.database import Database
+from ...db.queue.lifecycle import Attempt
 from ..worker.loop import Observer, Worker
 from ..worker.settings import Settings
 from ..worker.unstored import Report

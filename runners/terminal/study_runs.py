@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from worldlab.core.basics.formats import mean_and_spread
-from worldlab.core.basics.text import count
-from worldlab.core.planning import provenance
-from worldlab.core.planning.plan import Plan
-from worldlab.core.planning.study_file import Study
-from worldlab.db.engine.database import Database
-from worldlab.db.queue.submit import Placement, Submission, submit
-from worldlab.db.read import labels, lookup
-from worldlab.db.read.summary import Summary, summarise, variants
-
+from ...core.basics.formats import mean_and_spread
+from ...core.basics.text import count
+from ...core.planning import provenance
+from ...core.planning.plan import Plan
+from ...core.planning.study_file import Study
+from ...db.engine.database import Database
+from ...db.queue.submit import Placement, Submission, submit
+from ...db.read import labels, lookup
+from ...db.read.summary import Summary, summarise, variants
 from ..worker.settings import Settings
 from . import output
 from .progress import work

@@ -10,13 +10,12 @@ from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection
 
-from worldlab.core.basics.errors import InputError
-from worldlab.db.engine.database import Database
-from worldlab.db.engine.location import VARIABLE, Location
-from worldlab.db.engine.migrate import check_revision, open_database
-from worldlab.db.write import tracked
-from worldlab.db.write.tracked import Changes
-
+from ...core.basics.errors import InputError
+from ...db.engine.database import Database
+from ...db.engine.location import VARIABLE, Location
+from ...db.engine.migrate import check_revision, open_database
+from ...db.write import tracked
+from ...db.write.tracked import Changes
 from .spool import VARIABLE as SPOOL
 from .spool import Spool, home, lock
 

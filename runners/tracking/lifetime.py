@@ -7,8 +7,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from worldlab.core.basics.errors import InputError
-
+from ...core.basics.errors import InputError
 from .delivery import send_courier
 from .session import Session
 

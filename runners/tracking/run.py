@@ -8,11 +8,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from worldlab.core.basics.errors import InputError, unknown
-from worldlab.core.basics.text import check_long, check_name, storable
-from worldlab.core.basics.values import MAX_ARTIFACT_BYTES, MAX_INTEGER, finite, natural, number
-from worldlab.core.planning import provenance
-
+from ...core.basics.errors import InputError, unknown
+from ...core.basics.text import check_long, check_name, storable
+from ...core.basics.values import MAX_ARTIFACT_BYTES, MAX_INTEGER, finite, natural, number
+from ...core.planning import provenance
 from .session import Session
 
 MAX_CURVES = 10_000

@@ -8,9 +8,8 @@ import time
 import warnings
 from typing import Any
 
-from worldlab.core.basics.errors import InputError
-from worldlab.db.write.tracked import Changes
-
+from ...core.basics.errors import InputError
+from ...db.write.tracked import Changes
 from .delivery import Link
 from .spool import Spool
 

@@ -16,10 +16,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.hashing import digest
-from worldlab.db.engine.location import Location
-from worldlab.db.write.tracked import Changes
+from ...core.basics.errors import InputError
+from ...core.basics.hashing import digest
+from ...db.engine.location import Location
+from ...db.write.tracked import Changes
 
 VARIABLE = "WORLDLAB_SPOOL"
 FORMAT = 1

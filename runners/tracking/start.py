@@ -11,16 +11,15 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.basics.hashing import canonical_json
-from worldlab.core.basics.text import check_long, check_name, storable
-from worldlab.core.basics.values import MAX_INTEGER, config_json, finite, natural, settings
-from worldlab.core.planning import provenance
-from worldlab.db.engine.database import DamagedError, UnavailableError
-from worldlab.db.engine.location import Location, locate
-from worldlab.db.read import lookup
-from worldlab.db.write import curves, tracked
-
+from ...core.basics.errors import InputError
+from ...core.basics.hashing import canonical_json
+from ...core.basics.text import check_long, check_name, storable
+from ...core.basics.values import MAX_INTEGER, config_json, finite, natural, settings
+from ...core.planning import provenance
+from ...db.engine.database import DamagedError, UnavailableError
+from ...db.engine.location import Location, locate
+from ...db.read import lookup
+from ...db.write import curves, tracked
 from . import lifetime
 from .delivery import Link, link_to
 from .run import Run, checked_tags

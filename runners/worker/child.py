@@ -12,10 +12,9 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from worldlab.core.planning import provenance
-from worldlab.db.admin.roles import PASSWORD_VARIABLE
-from worldlab.db.engine.location import VARIABLE
-
+from ...core.planning import provenance
+from ...db.admin.roles import PASSWORD_VARIABLE
+from ...db.engine.location import VARIABLE
 from .job import Job, perform
 
 # Slurm sends the last of these shortly before a job's time limit.

@@ -11,17 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from worldlab.core.basics.errors import ExperimentError, InputError
-from worldlab.core.contract.config import validate
-from worldlab.core.contract.execution import Outcome, execute
-from worldlab.core.contract.experiment import Context, Upstream
-from worldlab.core.datasets.dataset import Dataset
-from worldlab.core.experiments import registry
-from worldlab.core.numerics.arrays import Bundle
-from worldlab.core.planning import provenance
-from worldlab.core.planning.plan import Requirements
-from worldlab.core.planning.user_code import is_allowed, named_modules, source_digest
-from worldlab.db.queue.lifecycle import Attempt
+from ...core.basics.errors import ExperimentError, InputError
+from ...core.contract.config import validate
+from ...core.contract.execution import Outcome, execute
+from ...core.contract.experiment import Context, Upstream
+from ...core.datasets.dataset import Dataset
+from ...core.experiments import registry
+from ...core.numerics.arrays import Bundle
+from ...core.planning import provenance
+from ...core.planning.plan import Requirements
+from ...core.planning.user_code import is_allowed, named_modules, source_digest
+from ...db.queue.lifecycle import Attempt
 
 _PROGRESS_SECONDS = 0.1
 

@@ -9,13 +9,12 @@ from multiprocessing.connection import wait
 
 from sqlalchemy import Connection
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.planning.plan import Requirements
-from worldlab.db.engine.database import Database, UnavailableError
-from worldlab.db.engine.migrate import check_revision
-from worldlab.db.queue import lifecycle, workers
-from worldlab.db.queue.lifecycle import Attempt
-
+from ...core.basics.errors import InputError
+from ...core.planning.plan import Requirements
+from ...db.engine.database import Database, UnavailableError
+from ...db.engine.migrate import check_revision
+from ...db.queue import lifecycle, workers
+from ...db.queue.lifecycle import Attempt
 from . import child, storing
 from .process import Process
 from .settings import Jobs, Settings, devices

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from typing import Any
 
-from worldlab.core.basics.errors import ExperimentError, InputError
-from worldlab.core.basics.hashing import digest
-from worldlab.core.experiments import registry
-from worldlab.core.planning.plan import Requirements
-from worldlab.core.planning.user_code import source_digest
-from worldlab.db.engine.database import Database
-from worldlab.db.queue import lifecycle
-from worldlab.db.read import labels, lookup
-
+from ...core.basics.errors import ExperimentError, InputError
+from ...core.basics.hashing import digest
+from ...core.experiments import registry
+from ...core.planning.plan import Requirements
+from ...core.planning.user_code import source_digest
+from ...db.engine.database import Database
+from ...db.queue import lifecycle
+from ...db.read import labels, lookup
 from . import child
 from .loop import Observer
 from .process import Process

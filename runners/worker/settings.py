@@ -5,16 +5,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
-from worldlab.core.basics.errors import InputError
-from worldlab.core.contract.experiment import Upstream
-from worldlab.core.datasets.dataset import Dataset
-from worldlab.core.planning.plan import Requirements
-from worldlab.core.planning.provenance import cores
-from worldlab.db.engine.database import Database
-from worldlab.db.files import blobs, datasets
-from worldlab.db.queue.lifecycle import Attempt
-from worldlab.db.read import lookup
-
+from ...core.basics.errors import InputError
+from ...core.contract.experiment import Upstream
+from ...core.datasets.dataset import Dataset
+from ...core.planning.plan import Requirements
+from ...core.planning.provenance import cores
+from ...db.engine.database import Database
+from ...db.files import blobs, datasets
+from ...db.queue.lifecycle import Attempt
+from ...db.read import lookup
 from .job import Job
 
 

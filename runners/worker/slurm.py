@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from worldlab.core.basics.errors import InputError
-from worldlab.db.engine.location import VARIABLE, Location
+from ...core.basics.errors import InputError
+from ...db.engine.location import VARIABLE, Location
 
 _WARNING_SECONDS = 60
 

@@ -6,11 +6,10 @@ import traceback
 from sqlalchemy import Connection
 from sqlalchemy.exc import StatementError
 
-from worldlab.core.basics.text import storable
-from worldlab.db.engine.database import Database
-from worldlab.db.queue import lifecycle
-from worldlab.db.write import outcomes
-
+from ...core.basics.text import storable
+from ...db.engine.database import Database
+from ...db.queue import lifecycle
+from ...db.write import outcomes
 from .job import Ending
 from .unstored import Report
 

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from worldlab.core.contract.records import CurvePoint
-from worldlab.core.planning.provenance import Provenance
-from worldlab.db.queue.lifecycle import Attempt
-
+from ...core.contract.records import CurvePoint
+from ...core.planning.provenance import Provenance
+from ...db.queue.lifecycle import Attempt
 from .job import Ending, Progress
 
 MAX_LOG_CHARACTERS = 5_000_000
