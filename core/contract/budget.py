@@ -27,10 +27,18 @@ class Budget:
 
 
 class Handed(Mapping[str, Array]):
-    """One split's channels, as one method sees them."""
+    """One split's channels, as one method sees them. `supervision` names those only for `fit`."""
 
-    def __init__(self, method: str, split: str, arrays: dict[str, Array]) -> None:
+    def __init__(
+        self, method: str, split: str, arrays: dict[str, Array], supervision: Collection[str] = ()
+    ) -> None:
         self._method, self._split, self._arrays = method, split, arrays
+        self._supervision = supervision
+
+    def inputs(self) -> "Handed":
+        """The channels that the method may predict from: these, without its supervision."""
+        kept = {name: a for name, a in self._arrays.items() if name not in self._supervision}
+        return Handed(self._method, self._split, kept)
 
     def __getitem__(self, channel: str) -> Array:
         if channel not in self._arrays:
@@ -38,15 +46,14 @@ class Handed(Mapping[str, Array]):
                 f"The method {self._method!r} reached for {channel!r} on the "
                 f"{self._split.split()[0]} split, where its budget holds only: "
                 f"{listing(self._arrays) or 'nothing'}; a model must list what it needs in its "
-                "`reads`, or for training in its `supervision`."
+                "`reads`, or in its `supervision`, which only `fit` gets."
             )
         return self._arrays[channel]
 
     def converted(self, convert: Callable[[Array], Any]) -> "Handed":
         """The same channels, each put through `convert`."""
-        return Handed(
-            self._method, self._split, {name: convert(a) for name, a in self._arrays.items()}
-        )
+        arrays = {name: convert(array) for name, array in self._arrays.items()}
+        return Handed(self._method, self._split, arrays, self._supervision)
 
     def __contains__(self, channel: object) -> bool:
         return channel in self._arrays
@@ -59,7 +66,7 @@ class Handed(Mapping[str, Array]):
 
 
 class Channels:
-    """An experiment's data by channel and split, and the ledger of who was handed what.
+    """An experiment's data by channel and split, and the record of who was handed what.
 
     Reading a `privileged` channel at test time makes a method an oracle. An input that every
     method of the experiment may have is not privileged, however revealing it is.
@@ -86,7 +93,7 @@ class Channels:
 
     @property
     def names(self) -> list[str]:
-        """The channels held."""
+        """The names of the channels that are held."""
         return list(self._data)
 
     def grant(
@@ -94,7 +101,9 @@ class Channels:
     ) -> dict[str, Handed]:
         """A method's data by split: `reads` on all of them, `supervision` on all but the tests.
 
-        A test split is one whose name starts with 'test'.
+        A test split is one whose name starts with 'test'. To predict on any other, pass the method
+        that split's `inputs()`, or it would be scored on what it was shown.
+
         The arrays are copies, so no view leads back to the rest and no method can alter
         another's. A method with several parts takes a grant for each; its budget is their union.
         """
@@ -110,7 +119,7 @@ class Channels:
         for split in {split for splits in self._data.values() for split in splits}:
             names = reads if split.startswith(TEST) else [*reads, *supervision]
             arrays = {n: np.array(self._data[n][split]) for n in names if split in self._data[n]}
-            handed[split] = Handed(method, split, arrays)
+            handed[split] = Handed(method, split, arrays, set(supervision) - set(reads))
         return handed
 
     def spend(

@@ -19,7 +19,7 @@ DATASET = "point-mass"
 
 
 class Training(Config):
-    """The small recurrent world model."""
+    """The settings for training the small recurrent world model."""
 
     updates: int = Field(default=2000, ge=0)
     """Gradient updates. In a diagnostic, 0 leaves this model out."""

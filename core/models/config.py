@@ -24,7 +24,7 @@ class Model(UserCode):
 
     @property
     def method(self) -> str:
-        """What results call it."""
+        """The method name under which the model's results are stored."""
         return self.name or self.object.replace(":", ".").rpartition(".")[2]
 
     @classmethod

@@ -30,14 +30,14 @@ class Trainable(Protocol):
 
 
 class Encoder(Protocol):
-    """For `probe`. A plain callable from positions (frame, 2) to (frame, dimension) will do too."""
+    """What `probe` tests. A function from positions (frame, 2) to (frame, dimension) will do."""
 
     def encode(self, data: Data) -> Any:
         """The representation at each step: (trajectory, step, dimension)."""
 
 
 class WorldModel(Encoder, Protocol):
-    """For the four diagnostics. Any one of these methods is enough for its own experiment."""
+    """What the four diagnostics test. Each experiment needs only its own method."""
 
     def imagine(self, data: Data) -> Any:
         """`probe`: positions (row, step, 2) that follow `states` from `encode`, under `actions`."""
@@ -56,7 +56,7 @@ class WorldModel(Encoder, Protocol):
 
 
 class Executor(Protocol):
-    """For `action-order`."""
+    """What `action-order` tests: a model that predicts the response to a program."""
 
     def execute(self, data: Data) -> Any:
         """Each `coordinate`'s response to each of the `programs`: (entity, program, step, 2)."""

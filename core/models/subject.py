@@ -50,7 +50,7 @@ class Subject:
         return [name for name in names if name in held]
 
     def grant(self, reads: Collection[str], supervision: Collection[str] = ()) -> dict[str, Handed]:
-        """Its data by split. The arguments are what a model gets if it declares nothing."""
+        """The model's data by split. The arguments are what it gets if it declares nothing."""
         channels = self._context.channels
         return channels.grant(
             self.name,
@@ -77,7 +77,7 @@ class Subject:
         )
 
     def weights(self, name: str = "trained") -> Iterator[Artifact]:
-        """What `fit` made of a torch model."""
+        """The weights of a torch model after `fit`."""
         if self.train and self._torch:
             yield Artifact(f"{name}.safetensors", torch_bytes(self.model.state_dict()))
 
@@ -88,9 +88,15 @@ class Subject:
     def ask_with_spread(
         self, method: str, data: Handed | Array, shape: Shape, *, allowed: bool = True
     ) -> tuple[Array, Array | None]:
-        """The answer, and its standard deviation if the model gives one."""
+        """The answer, and its standard deviation if the model gives one.
+
+        Every prediction passes through here, so this is where supervision is withheld.
+        """
         called = f"{self.name}.{method}"
-        given = data.converted(self._given) if isinstance(data, Handed) else self._given(data)
+        if isinstance(data, Handed):
+            given = data.inputs().converted(self._given)
+        else:
+            given = self._given(data)
         try:
             with blamed(called), torch.no_grad():
                 answer = getattr(self.model, method)(given)

@@ -41,7 +41,7 @@ class StepSettings(Config):
 
 
 class ProgramSettings(Config):
-    """The whole-program executor."""
+    """The settings of the whole-program executor."""
 
     memory: int = Field(default=48, ge=1, le=2048)
     """Units of the GRU that reads the program."""

@@ -197,7 +197,7 @@ class ProgramExecutor:
 
 
 def build(method: Method, config: OrderConfig, scale: float) -> Executor:
-    """An untrained executor."""
+    """Make an executor that is not yet trained."""
     if method == "whole-program":
         return ProgramExecutor(config, scale)
     return StepExecutor(config, scale, on_states=method == "shared-step")

@@ -31,7 +31,7 @@ def _silu(x: Array, out: Array) -> None:
 
 
 def _silu_slope(s: Array, y: Array, spare: Array) -> None:
-    """y + (1 − y)·s/2."""
+    """The derivative of SiLU, computed as y + (1 − y)·s/2."""
     s *= np.subtract(_ONE, y, spare)
     s *= _HALF
     s += y
@@ -148,7 +148,7 @@ class _Upper:
         ]
 
     def forward(self, span: int) -> None:
-        """`output` from `first`."""
+        """Fill `output` by running the layers on from `first`."""
         first, second, hidden1, hidden2, output, _ = self._views[span]
         middle, middle_bias, last, last_bias = self._weights
         self._activate(first, hidden1)

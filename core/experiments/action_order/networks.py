@@ -15,7 +15,7 @@ STATE = 3
 
 
 def perceptron(inputs: int, width: int, outputs: int, activation: Activation) -> nn.Sequential:
-    """Two hidden layers."""
+    """A perceptron with two hidden layers."""
     bend = {"relu": nn.ReLU, "tanh": nn.Tanh, "silu": nn.SiLU}[activation]
     return nn.Sequential(
         nn.Linear(inputs, width), bend(), nn.Linear(width, width), bend(), nn.Linear(width, outputs)

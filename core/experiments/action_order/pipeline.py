@@ -61,7 +61,7 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
         )
         for split, programs in config.programs.items():
             yield from score(
-                world, split, method, executor.predict(data[split]["coordinate"], programs)
+                world, split, method, executor.predict(data[split].inputs()["coordinate"], programs)
             )
         predictions[method] = executor.predict(data["test"]["coordinate"], TEST_PROGRAMS)
         yield _against_zero(world, method, executor, predictions[method], config.rank)
@@ -72,7 +72,7 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
 
         load_weights(executor.network, trained.last)
         last = errors(
-            world, "fit", executor.predict(data["fit"]["coordinate"], config.fit_programs)
+            world, "fit", executor.predict(data["fit"].inputs()["coordinate"], config.fit_programs)
         )
         yield overall(
             world, "fit", method, "last_nmse", last.mean() / scoring.baseline(world, "fit")
@@ -92,7 +92,9 @@ def add_channels(world: World, channels: Channels) -> None:
     channels.add("programs", {split: np.array(each) for split, each in world.programs.items()})
     forces = {s: padded(list(map(world.system.forces, each))) for s, each in world.programs.items()}
     channels.add("forces", forces)
-    channels.add("responses", {split: world.measured(split) for split in ("fit", "dev")})
+    channels.add(
+        "responses", {split: world.measured(split) for split in ("fit", "dev")}, privileged=True
+    )
     channels.add("states", {"fit": states}, privileged=True)
     channels.add("parameters", world.by_split(world.entities), privileged=True)
     channels.add("mean_train_response", {split: world.typical(split) for split in world.split})

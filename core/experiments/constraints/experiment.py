@@ -37,7 +37,7 @@ class ConstraintsConfig(PointMassConfig):
         return tuple(regime for regime in REGIMES if regime in regimes)
 
     def physics(self, regime: Regime) -> tuple[float, float]:
-        """Damping and restitution."""
+        """The damping and restitution of a regime."""
         return (
             self.damping if regime == "damped" else 1.0,
             self.restitution if regime == "lossy" else 1.0,

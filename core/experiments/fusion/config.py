@@ -16,7 +16,7 @@ BELIEFS = "beliefs.safetensors"
 
 
 class Sensors(Config):
-    """The two records of an entity."""
+    """The settings of the two sensors that record each entity."""
 
     samples: int = Field(default=24, ge=2, le=500)
     """Samples in each record."""

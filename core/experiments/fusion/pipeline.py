@@ -121,7 +121,7 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
         )
         for split in ("dev", "test"):
             shape = (len(world.split[split]), config.executor.rank)
-            belief = _belief(method, reads, compilers, data[split], shape, context)
+            belief = _belief(method, reads, compilers, data[split].inputs(), shape, context)
             yield from _scored(world, split, method, belief, predictor)
         stored |= sections({method: _first_recording(belief, shape[0])})
 
@@ -136,7 +136,7 @@ def _add_channels(
     """Hold noisy records (recording, entity, sample) over their train RMS; yield the blindness."""
     settings, channels = config.sensors, context.channels
     channels.add("coordinate", world.by_split(coordinates), privileged=True)
-    channels.add("responses", {"dev": world.measured("dev")})
+    channels.add("responses", {"dev": world.measured("dev")}, privileged=True)
     channels.add("parameters", world.by_split(world.entities), privileged=True)
     channels.grant("simulator", reads=["parameters"])
 

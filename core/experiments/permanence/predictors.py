@@ -89,7 +89,7 @@ class Kalman:
 
 
 class TrueState:
-    """Reads the answer."""
+    """The oracle: it reads the true positions that it is asked to predict."""
 
     reads = ("true_state",)
     train_units = train_updates = 0

@@ -24,7 +24,7 @@ Splits = Mapping[str, Mapping[str, Array]]
 
 
 def phases(positions: Array) -> Array:
-    """The handcrafted encoder."""
+    """The handcrafted encoder: sines and cosines of the positions."""
     return np.concatenate([np.cos(2 * np.pi * positions), np.sin(2 * np.pi * positions)], axis=1)
 
 
@@ -59,7 +59,8 @@ def _encode(subject: Subject, handed: Handed, visible: Array, width: int | None)
     """The representation of each visible frame."""
     if subject.offers("encode"):
         return subject.ask("encode", handed, (*visible.shape, width))[visible]
-    return subject.ask("__call__", handed["observations"][visible], (int(visible.sum()), width))
+    positions = handed.inputs()["observations"][visible]
+    return subject.ask("__call__", positions, (int(visible.sum()), width))
 
 
 def _probe(

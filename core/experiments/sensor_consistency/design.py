@@ -63,12 +63,12 @@ def remarks(config: SensorConfig, stored: Dataset | None) -> list[str]:
     design = Design(config, stored)
     usable, panels = len(design.usable()), [len(panel) for panel in design.panels.values()]
     whole = usable == len(grid.GROUPS) and sum(panels) + len(design.bridge) == len(grid.CONDITIONS)
+    partial = " This copy is partial, so the figures are not those of the full study."
     return [
         f"{stored.name}: {usable} of {len(grid.GROUPS)} surfaces, with {config.test_entities} for "
         f"test and {config.dev_entities} for dev; panels of {panels[0]} and {panels[1]} "
         f"conditions; {len(design.bridge)} bridge queries; rank {config.rank}."
-        + " This copy is partial, so the figures are not those of the full study."
-        * (not whole)
+        + ("" if whole else partial)
     ]
 
 

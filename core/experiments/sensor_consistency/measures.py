@@ -41,7 +41,7 @@ class Agreement:
 
     @classmethod
     def among(cls, matrix: Array) -> Self:
-        """Every entity against every other."""
+        """The distances of every entity to every other."""
         return cls(matrix, np.arange(len(matrix)), ~np.eye(len(matrix), dtype=bool))
 
     @classmethod
@@ -57,23 +57,23 @@ class Agreement:
 
     @property
     def same(self) -> Array:
-        """For each subject."""
+        """Each subject's distance to itself."""
         return self.matrix.diagonal()[self.subjects]
 
     @property
     def wrong(self) -> Array:
-        """For each subject."""
+        """Each subject's mean distance to its partners, taken both ways."""
         both = (self.matrix + self.matrix.T)[self.subjects] / 2
         return (both * self.partners).sum(axis=1) / self.partners.sum(axis=1)
 
     @property
     def gap(self) -> float:
-        """Mean wrong ÷ mean same."""
+        """The mean distance to wrong entities, divided by the mean to the same entity."""
         return float(ratio(self.wrong.mean(), self.same.mean()))
 
     @property
     def wins(self) -> float:
-        """Subjects with same < wrong. A tie, to within rounding, is no win."""
+        """The subjects nearer to themselves than to others. A tie within rounding is no win."""
         if np.isnan(self.matrix).any():
             return math.nan
         return int((self.same < self.wrong * (1 - 1e-12)).sum())

@@ -21,7 +21,7 @@ from .split import stratified_split
 
 @dataclass(frozen=True)
 class Branch:
-    """One sensor on one panel."""
+    """One sensor's recordings on one panel of conditions."""
 
     compiler: Compiler
     prediction: Prediction
@@ -37,10 +37,10 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
 
     if context.rehearsing:  # the contract needs no trained executor
         config = config.model_copy(update={"executor": "linear"})
-    trainer = Trainer(
-        context,
-        config.updates * ((config.executor == "neural") + 6 * (config.compiler == "set-encoder")),
-    )
+    networks = 1 if config.executor == "neural" else 0
+    if config.compiler == "set-encoder":
+        networks += 6
+    trainer = Trainer(context, config.updates * networks)
     oracle = channels.grant("oracle", reads=[bridge], supervision=[bridge])
     teacher = channels.grant("population", supervision=[bridge])
     model = yield from fit_response_model(config, trainer, teacher, bridge, queries[design.bridge])
@@ -60,7 +60,9 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
             data = {name: _reordered(handed, channel, order[name]) for name, handed in data.items()}
         name, asked = (method, f"panel_{panel.lower()}"), queries[design.panels[panel]]
         compiler = yield from fit_compiler(config, trainer, name, model, data, channel, asked)
-        coordinates = np.concatenate([compiler(data[name][channel]) for name in ("test", "dev")])
+        coordinates = np.concatenate(
+            [compiler(data[name].inputs()[channel]) for name in ("test", "dev")]
+        )
         return Branch(compiler, Prediction(coordinates, model.executor.apply(coordinates)))
 
     # The control loses the link between one sensor and the entities, inside each split.

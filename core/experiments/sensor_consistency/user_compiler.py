@@ -23,8 +23,10 @@ def run(
     for sensor, panel in itertools.product(design.sensors, design.panels):
         subject = own_model(config, context, ["locate"], [*OTHER_METHODS, *design.sensors])
         channel, method = panel_channel(sensor, panel), f"{subject.name}/{sensor}"
-        oracle = bool(subject.declared("reads", (), ["responses"]))
-        budget = {"reads": [channel, *[model.channel] * oracle], "supervision": [model.channel]}
+        reads = [channel]
+        if subject.declared("reads", (), ["responses", "coordinate"]):  # both are of the bridge
+            reads.append(model.channel)
+        budget = {"reads": reads, "supervision": [model.channel]}
         channels.grant(subject.name, **budget)
         granted = channels.grant(method, **budget)
 
@@ -39,9 +41,8 @@ def run(
                     "responses": model.scaler(handed[model.channel]),
                     "coordinate": model.coordinates(handed),
                 }
-            data[split] = Handed(subject.name, split, arrays)
-        # Dev entities stand in as wrong ones, so they are located as test entities are.
-        unseen = Handed(subject.name, "dev", {name: data["dev"][name] for name in data["test"]})
+            taught = () if model.channel in reads else ("responses", "coordinate")
+            data[split] = Handed(subject.name, split, arrays, taught)
 
         subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]))
         spent = channels.budgets[subject.name]
@@ -55,7 +56,7 @@ def run(
         located = np.concatenate(
             [
                 subject.ask("locate", each, (len(each["recordings"]), rank))
-                for each in (data["test"], unseen)
+                for each in (data["test"], data["dev"])  # dev entities stand in as wrong ones
             ]
         )
         branches[sensor, panel] = Prediction(located, model.executor.apply(located))
