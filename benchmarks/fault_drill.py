@@ -151,7 +151,9 @@ def drill(
         if p.info["cwd"] == str(Path.cwd()) and p.pid != os.getpid()
     ]
     broken += [f"Process {pid} is left." for pid in here]
-    return events, broken + ["A worker died unharmed."] * bool(events["worker died unharmed"])
+    if events["worker died unharmed"]:
+        broken.append("A worker died unharmed.")
+    return events, broken
 
 
 def main() -> None:

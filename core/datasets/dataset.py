@@ -76,7 +76,7 @@ class Dataset:
         return np.stack(columns, axis=1).astype(float)
 
     def shape(self) -> dict[str, Any]:
-        """Counts for a listing."""
+        """The dataset's sizes, as a list of datasets shows them."""
         return {
             "entities": len(self.entities),
             "groups": len(set(self.groups or ())),

@@ -52,7 +52,7 @@ class Bands(Config):
 
     @property
     def centres(self) -> Array:
-        """In Hz."""
+        """The centre of each band, in Hz."""
         return np.sqrt(self.edges[:-1] * self.edges[1:])
 
     def window(self, seconds: float) -> tuple[float, float]:

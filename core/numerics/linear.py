@@ -57,7 +57,7 @@ class Chart:
         return cls(basis.reshape(rank, *responses.shape[1:]), spread)
 
     def project(self, responses: Array) -> Array:
-        """Coordinates (entity, rank)."""
+        """Each row's coordinates along the components, as (entity, rank)."""
         return _rows(responses) @ _rows(self.basis).T / self.spread
 
     def reconstruct(self, coordinates: Array) -> Array:

@@ -68,7 +68,7 @@ class System(Config):
 
     @property
     def substeps(self) -> int:
-        """Integrator steps in a model step."""
+        """How many steps the integrator takes within one step of the model."""
         return round(self.step_s / self.integrator_step_s)
 
     def entities(self) -> Array:

@@ -31,15 +31,17 @@ class World(Config):
     """The band hides x = 0.5 ± this, for y from 0.05 to 0.95."""
 
     def starts(self, count: int, rng: np.random.Generator) -> Array:
-        """(trajectory, 4)."""
+        """Random starting states, as (trajectory, 4): position, then velocity."""
         low, high = [0.1, 0.1, -self.speed, -self.speed], [0.9, 0.9, self.speed, self.speed]
         return rng.uniform(low, high, (count, 4))
 
     def sample(
         self, count: int, rng: np.random.Generator, *, driven: bool = True
     ) -> dict[str, Array]:
-        """Channels of so many trajectories. `actions[:, t]` leads from step t to step t + 1."""
-        actions = rng.uniform(-self.push, self.push, (count, self.steps + 1, 2)) * driven
+        """Simulate trajectories, by channel. `actions[:, t]` leads from step t to step t + 1."""
+        actions = rng.uniform(-self.push, self.push, (count, self.steps + 1, 2))
+        if not driven:  # drawn all the same, so that the starts do not depend on it
+            actions = np.zeros_like(actions)
         states = roll(self.starts(count, rng), actions[:, :-1])
         return self.observe(states, rng) | {"actions": actions}
 

@@ -61,7 +61,7 @@ class _Key(NamedTuple):
 def read_cluster(
     path: Path, name: str | None, changes: Mapping[str, Any], extractor: Extractor
 ) -> Dataset:
-    """A folder or zip. Files that cannot be read are masked, and named in the report."""
+    """Read the release from a folder or zip. Unreadable files are masked, and reported."""
     features = validate(Features, merge(Features().model_dump(), changes), "feature setting")
     source = Source(path)
     names = source.names()
@@ -90,17 +90,15 @@ def read_cluster(
         for key, each in good.items()
     )
     absent = sorted(set(range(len(GROUPS))) - set(surfaces))
-    notes = [
-        f"Cluster Haptic, {_release(path, keys)}: {len(surfaces)} of {len(GROUPS)} surfaces.",
-        *[f"No recordings of surfaces {listing(absent)}."] * bool(absent),
-        *(
-            f"No recordings in {_SENSORS[s][0]}, so no sensor {s}."
-            for s in _SENSORS
-            if s not in present
-        ),
-        *[f"{count(brief, 'recording')} ended early, and gave a shorter window."] * bool(brief),
-        *[f"Not named as recordings, and passed over: {listing(strangers)}."] * bool(strangers),
-    ]
+    notes = [f"Cluster Haptic, {_release(path, keys)}: {len(surfaces)} of {len(GROUPS)} surfaces."]
+    if absent:
+        notes.append(f"No recordings of surfaces {listing(absent)}.")
+    for sensor in (each for each in _SENSORS if each not in present):
+        notes.append(f"No recordings in {_SENSORS[sensor][0]}, so no sensor {sensor}.")
+    if brief:
+        notes.append(f"{count(brief, 'recording')} ended early, and gave a shorter window.")
+    if strangers:
+        notes.append(f"Not named as recordings, and passed over: {listing(strangers)}.")
     titles = _titles(source, names, notes)
     return Dataset(
         name=NAME if name is None else name,
@@ -145,7 +143,7 @@ def _recognise(source: Source, names: list[str]) -> tuple[dict[str, _Key], list[
 
 
 def _cut_short(measured: Mapping[str, Measured], keys: Mapping[str, _Key]) -> dict[str, str]:
-    """Text that was cut still parses. It shows against the files that should be like it."""
+    """Find the files that were cut. They still parse, but are shorter than their like."""
     by_speed: dict[tuple[str, float], list[float]] = {}
     for name, each in measured.items():
         key = keys[name]

@@ -53,7 +53,7 @@ class Wanted:
     ignored: Sequence[str] = ()
 
     def takes(self, name: str) -> bool:
-        """Whether a column is one."""
+        """Whether the column of this name is a feature."""
         listed = [each.strip() for each in (self.needed if self.only else self.ignored)]
         return bool(name) and names_all(listed, [name]) == self.only
 
@@ -75,7 +75,7 @@ def names_all(cells: Sequence[str], columns: Sequence[str]) -> bool:
 def parse_table(
     path: Path, data: bytes, keys: Sequence[str], decimal: str | None, wanted: Wanted
 ) -> Table:
-    """Delimited text. Its delimiter is the one under which some row names the columns."""
+    """Parse delimited text. The delimiter is the one under which some row names the columns."""
     text = decode(path, data)
     top = re.split(r"\r\n?|\n", text, maxsplit=MAX_TITLE_LINES)[:MAX_TITLE_LINES]
     candidates = [
@@ -92,7 +92,7 @@ def parse_table(
 
 
 def from_rows(path: Path, rows: Rows, keys: Sequence[str], decimal: str, wanted: Wanted) -> Table:
-    """Cells that are already apart."""
+    """A table from rows whose cells need no splitting, as a spreadsheet's."""
     at = _find_header(path, rows[:MAX_TITLE_LINES], keys, "row")
     return _table(path, rows[at], rows[at + 1 :], keys, decimal, wanted, None)
 
@@ -201,10 +201,9 @@ def _fill(table: Table, rows: list[list[str]]) -> None:
             column = values.index(None)
             found = repr(cells[column][:40]) if cells[column] else "an empty cell"
             texts = all(number(each[column], table.decimal) is None for each in rows)
+            hint = " A column that is no feature can be listed under ignore." if texts else ""
             raise InputError(
                 f"{table.place(row, table.features[column])}: expected a finite number such as "
-                f"1{table.decimal}5, but found {found}."
-                + " A column that is no feature can be listed under ignore."
-                * texts
+                f"1{table.decimal}5, but found {found}.{hint}"
             )
         table.values[row] = values

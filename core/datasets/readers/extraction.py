@@ -65,7 +65,7 @@ class Extractor:
         return done, failed
 
     def forget(self) -> None:
-        """Once the dataset is stored."""
+        """Delete the cached features. Call it once the dataset is stored."""
         for journal in self._journals:
             with suppress(OSError):
                 journal.unlink()

@@ -62,7 +62,7 @@ def read_recordings(
         reasons = "; ".join(
             f"{source.path / name}: {why}" for name, why in sorted(failed.items())[:5]
         )
-        more = f", and {len(failed) - 5:,} more" * (len(failed) > 5)
+        more = f", and {len(failed) - 5:,} more" if len(failed) > 5 else ""
         raise InputError(f"{reasons}{more}. To mask such files, set skip_unreadable = true.")
 
     table = Table(

@@ -59,7 +59,7 @@ def measure(name: str, data: bytes, recipe: Recipe) -> Measured:
 
 
 def sample_rate(name: str, data: bytes, recipe: Recipe) -> float:
-    """Distinct samples a second."""
+    """How many distinct samples a recording has in a second."""
     if (suffix := PurePosixPath(name).suffix.lower()) in SOUND:
         return _sound(data, recipe)[2]
     times = np.unique(_rows(suffix, data, recipe)[1])
@@ -75,7 +75,7 @@ def _alive(samples: Array) -> Array:
 
 
 def _sound(data: bytes, recipe: Recipe) -> tuple[Sequence[str], Array, float, float]:
-    """Only the window is decoded."""
+    """Read a sound file, decoding only the window that is wanted."""
     # libsndfile takes a WAV file that was cut short for a shorter recording.
     declared = int.from_bytes(data[4:8], "little") + 8
     if data.startswith(b"RIFF") and len(data) + 8 < declared < 2**31 - 2**16:

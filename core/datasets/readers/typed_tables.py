@@ -76,7 +76,7 @@ def npz_rows(path: Path, file: IO[bytes], decimal: str) -> Rows:
 
 
 def _spread(path: Path, columns: Mapping[str, list[Any]], decimal: str) -> Rows:
-    """The header is row 0."""
+    """The table as rows of cells, with the header as row 0."""
     if len({len(values) for values in columns.values()}) > 1:
         lengths = listing(f"{name} has {len(values)}" for name, values in columns.items())
         raise InputError(f"{path}: the columns differ in length: {lengths}.")
