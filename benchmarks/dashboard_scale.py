@@ -25,14 +25,14 @@ from tests.support import everything
 from tests.support.pages import CHARTS, PAGES, QUIET, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
 from worldlab.core.analysis import filters
-from worldlab.core.analysis.filters import Search
+from worldlab.dashboard.experiment_pages import parts
 from worldlab.dashboard.server.launch import serve
 from worldlab.db import schema, studies
 from worldlab.db.engine.location import locate
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import workers
-from worldlab.db.read import grouping, lookup, overview, search
-from worldlab.db.read.summary import summarise, variants
+from worldlab.db.read import fields, grouping, lookup, overview, search, study_results
+from worldlab.db.read.search import Search
 
 from .big_lab import fill
 
@@ -41,8 +41,9 @@ def overview_queries(connection: Connection, claims: bool = True) -> None:
     overview.activity(connection), overview.progress(connection, 10), studies.names(connection)
     workers.live(connection), overview.failures(connection, 5)
     for name in overview.latest_of_each(connection):
-        for variant in variants(connection, name, latest=12)[-3:] * claims:
-            summarise(connection, variant)
+        found = study_results.latest(connection, name, 12)
+        if claims:
+            parts.reviewed(connection, found[-3:], found)
 
 
 def runs_queries(
@@ -52,9 +53,9 @@ def runs_queries(
         asked = Search(filters.parse(where), sort.split(), text)
         overview.activity(connection), studies.names(connection)
         for column in (schema.runs.c.experiment, schema.runs.c.owner, schema.tags.c.name):
-            search.distinct(connection, column)
+            fields.distinct(connection, column)
         if group:
-            ids = [rows[0]["id"] for rows in grouping.page(connection, asked, 51, 0)]
+            ids = [each.runs[0]["id"] for each in grouping.page(connection, asked, 51, 0)]
         else:
             lookup.list_runs(connection, ids := search.ids(connection, asked, 51))
         lookup.oracles(connection, ids)

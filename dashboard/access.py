@@ -16,7 +16,7 @@ from .server.policy import Login, Policy
 
 
 def visitor() -> str | None:
-    """Who is there, if they may be. The list is read each time, so a removal holds at once."""
+    """The visitor, if they are allowed. The list is read each time, so a removal holds at once."""
     if (file := Policy.current().login) is None:
         return provenance.owner()
     try:
@@ -46,7 +46,7 @@ def may_write() -> bool:
 
 
 def database() -> Database:
-    """Opened to read."""
+    """The dashboard's database, opened to read."""
     if visitor() is None:
         raise InputError("Sign in first.")
     return _opened(str(locate()))

@@ -1,4 +1,4 @@
-"""The tables. They are private; the `v_` views made by the migrations are the public face.
+"""The tables. They are private; the `v_` views, which `views.sql` shows, are the public face.
 
 Times are seconds since 1970 by the database's clock. A value that is not finite is stored as
 NULL with its kind in `nonfinite`, so that SQL can never average or rank it as a number.
@@ -23,9 +23,12 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    and_,
     case,
+    column,
     false,
     literal,
+    table,
 )
 
 LIVE = ("queued", "running")
@@ -216,8 +219,9 @@ budgets = Table(
     metadata,
     _run(),
     _key("method"),
-    _required("reads"),
-    _required("supervision"),
+    # NULL where a script did not say.
+    Column("reads", _TEXT),
+    Column("supervision", _TEXT),
     _required("oracle", Boolean),
     _required("enforced", Boolean),
     Column("train_units", BigInteger),
@@ -304,6 +308,26 @@ queries = Table(
     _required("owner"),
     _required("created_at", Double),
 )
+
+# The views that Python reads, each with the columns that it needs.
+v_runs = table(
+    "v_runs",
+    *(column(name, Text) for name in ("run_id", "status")),
+    *(column(name, Boolean) for name in ("archived", "superseded")),
+)
+v_budgets = table("v_budgets", column("run_id"), *(column(each.name) for each in budgets.c))
+_OF_RESULTS: dict[str, Any] = {
+    **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "dataset"], Text),
+    **{"synthetic": Boolean, "seed": Integer},
+    **dict.fromkeys(["method", "metric", "split", "condition", "axis"], Text),
+    **{"level": Double, "unit": Text, "value": Double, "nonfinite": Text, "n": Integer},
+    **{"population": Text, "denominator": Text, "oracle": Boolean, "better": Text},
+}
+v_unit_results = table("v_unit_results", *(column(*each) for each in _OF_RESULTS.items()))
+v_results = table("v_results", *(column(*c) for c in _OF_RESULTS.items() if c[0] != "unit"))
+
+# Which rows of `v_runs` count. The result views hold the results of just these.
+COUNTS = and_(v_runs.c.status == "succeeded", ~v_runs.c.archived, ~v_runs.c.superseded)
 
 
 def ordered(source: FromClause) -> ColumnElement[float]:

@@ -32,7 +32,7 @@ def names(connection: Connection) -> list[str]:
 
 
 def size(connection: Connection, chosen: list[str]) -> int:
-    """How many runs these have in all."""
+    """How many runs these studies have in all."""
     query = select(studies.c.n_runs).where(
         studies.c.name.in_([name for name in chosen if "\0" not in name])
     )

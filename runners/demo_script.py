@@ -20,9 +20,8 @@ def run(db: str | None) -> None:
         weights, config = np.zeros(_FEATURES), {"lr": lr, "batch": batch}
         data = {"dataset": "linear-targets", "tags": "example", "db": db}
         with track(STUDY, config, seed=seed, synthetic=True, **data) as tracked:  # type: ignore[arg-type]
-            tracked.budget(
-                "sgd", reads="inputs", supervision="targets", train_units=_SAMPLES, updates=_STEPS
-            )
+            spent = {"train_units": _SAMPLES, "updates": _STEPS, "parameters": _FEATURES}
+            tracked.budget("sgd", reads="inputs", supervision="targets", oracle=False, **spent)
             for step in range(_STEPS):
                 rows = rng.integers(_SAMPLES, size=batch)
                 weights -= (

@@ -1,1 +1,1 @@
-"""From result rows to tables and comparisons. No SQL here; `db.selection` reads the rows."""
+"""From stored results to means over seeds, tables, comparisons and verdicts. It reads no SQL."""

@@ -1,20 +1,22 @@
 """Two runs, configs or methods, pair by pair, with all that makes them differ."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..basics.dotted_keys import spell
+from ..basics.dotted_keys import spell_apart
 from ..basics.errors import InputError, listing
 from ..basics.text import count
-from . import fairness, stats
-from .variants import MEASURE, OF_CONFIGS, OF_RESULTS, Group, Row, describe, shortfall, varying
+from . import fairness, labels, stats
+from .seed_settings import merge_repeats
+from .summary import Sample, samples
+from .variants import MEASURE, Variant, caveats, differing, names
 
 Pairing: TypeAlias = Literal["seed", "unit"]
-Members: TypeAlias = list[tuple[Group, Row]]
 
 
 @dataclass(frozen=True)
@@ -31,181 +33,162 @@ class Difference:
     n: int
     a: float
     b: float
-    difference: float
+    difference: float = math.nan
     low: float | None = None
     high: float | None = None
     p: float | None = None
     p_holm: float | None = None
     p_better: float | None = None
+    oracle: bool = False
+    """Whether either side is one."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`unfair` is empty only if the two sides had the same information, effort and data."""
+    """`settings` has A's and B's value of each key on which their configs differ."""
 
+    sides: list[str]
     by: Pairing
-    settings: list[tuple[str, str, str]]
-    unfair: list[str]
+    settings: dict[str, tuple[str, str]]
+    fairness: fairness.Fairness
     notes: list[str]
     differences: list[Difference]
 
 
 def compare(
-    names: tuple[str, str], first: Sequence[Group], second: Sequence[Group], by: Pairing
+    sides: Mapping[str, Sequence[Variant]], by: Pairing = "seed", pool: Collection[str] = ()
 ) -> Comparison:
     """Two methods are compared in each config that has both; otherwise a side is one config."""
-    sides = [[group for group in side if group.results] for side in (first, second)]
-    for name, side in zip(names, sides, strict=True):
+    merged = [merge_repeats(variants, pool) for variants in sides.values()]
+    if unmerged := set(pool) - merged[0].keys - merged[1].keys:
+        raise InputError(
+            f"{min(unmerged)!r} does not follow the seed, so it cannot be pooled here."
+        )
+    notes = [note for each in merged for note in each.notes]
+    first, second = ([each for each in side.variants if each.results] for side in merged)
+    for name, side in zip(sides, (first, second), strict=True):
         if not side:
-            raise InputError(
-                f"{name} has no results" + (" for single units." if by == "unit" else ".")
-            )
-    methods = [{row["method"] for group in side for row in group.results} for side in sides]
+            raise InputError(f"{name} has no results{' for single units' if by == 'unit' else ''}.")
+    methods = [{row["method"] for v in side for row in v.results} for side in (first, second)]
     across_methods = methods[0] != methods[1] and all(len(each) == 1 for each in methods)
-    matched = _match(names, sides[0], sides[1], across_methods)
-    told_apart = varying([a for a, _ in matched])
+    matched = [(a, b) for a in first for b in second if across_methods and a.keys == b.keys]
+    for name, side in zip(sides, (first, second), strict=True):
+        if not matched and len(side) > 1:
+            choices = listing(f"[{label}]" for label in names(side).values())
+            hashes = listing(each.keys["config"] for each in side)
+            reason = f"{name} covers {len(side)} configs; narrow it to one of {choices}"
+            raise InputError(" ".join([f"{reason}, or give its hash: {hashes}.", *notes]))
+    matched = matched or [(first[0], second[0])]
 
-    rows, unfair, notes, unpaired = [], [], [], 0
-    independent = False
+    rows, checks, unpaired, oracles = [], [], False, [False, False]
+    config_names = names([a for a, _ in matched])
     for a, b in matched:
-        ours, theirs = (_by_measure(group, across_methods) for group in (a, b))
-        shared, label = [key for key in ours if key in theirs], describe(a, told_apart)
-        seeds = [{row["seed"] for row in group.results} for group in (a, b)]
-        apart = by == "seed" and not seeds[0] & seeds[1]
-        independent |= apart
-        for key in shared:
-            values = (
-                [np.array([row["value"] for _, row in side[key]]) for side in (ours, theirs)]
-                if apart
-                else list(np.array(list(pairs(ours[key], theirs[key], by).values())).T)
-            )
-            if values and len(values[0]):
-                better = ours[key][0][1]["better"]
-                rows.append(_difference(label, key, *values, better=better, paired=not apart))
-            units = [{row.get("unit") for _, row in side[key]} for side in (ours, theirs)]
-            unpaired = max(unpaired, len(units[0] ^ units[1]))
-            both = dict(zip(names, (ours[key], theirs[key]), strict=True))
-            unfair += fairness.unchecked(both)
-            notes += fairness.declared(both)
-            if across_methods:
-                unfair += [
-                    f"{label}: {each}" if label else each
-                    for each in fairness.oracles(both) + fairness.differences(both)
-                ]
-            else:
-                unfair += fairness.differences(both, fairness.GROUNDS)
-                unfair += [
-                    f"{key[0]}: {each}" if key[0] else each
-                    for each in fairness.differences(both, fairness.BUDGETS)
-                ]
-                notes += fairness.oracles(both)
+        seeds = [{row["seed"] for row in each.results} for each in (a, b)]
+        paired = by == "unit" or bool(seeds[0] & seeds[1])
+        unpaired |= not paired
         if seeds[0] != seeds[1] and seeds[0] & seeds[1]:
-            notes.append(
-                f"Left out, for want of a partner: seeds {listing(sorted(seeds[0] ^ seeds[1]))}."
+            lone = listing(sorted(seeds[0] ^ seeds[1]))
+            notes.append(f"Left out, for want of a partner: seeds {lone}.")
+        for ours, theirs in _same_measures(a, b, across_methods):
+            label = ", ".join(
+                filter(None, dict.fromkeys([config_names[a], ours.ground, theirs.ground]))
             )
-        notes += filter(None, (shortfall(group, varying([a, b]) or told_apart) for group in (a, b)))
-        notes += [
-            f"Synthetic data: {group.keys['dataset'] or 'unnamed'}."
-            for group in (a, b)
-            if group.synthetic
-        ]
-    if unpaired:
-        notes.append(f"Left out, for want of a partner: up to {count(unpaired, 'unit')}.")
+            method = "" if across_methods else ours["method"]
+            if row := _difference(label, method, ours, theirs, by if paired else None):
+                rows.append(row)
+                checks.append(_check(dict(zip(sides, (ours.rows, theirs.rows), strict=True)), row))
+                oracles = [ours.oracle, theirs.oracle] if across_methods else oracles
+                units = [{row.get("unit") for row in each.rows} for each in (ours, theirs)]
+                if lone_units := len(units[0] ^ units[1]):
+                    notes.append(f"Left out, for want of a partner: {count(lone_units, 'unit')}.")
     if not rows:
-        raise InputError(f"{names[0]} and {names[1]} share no measure with a {by} in common.")
+        raise InputError(f"{' and '.join(sides)} share no measure with a {by} in common.")
 
     tested = [index for index, row in enumerate(rows) if row.p is not None]
-    for index, adjusted in zip(
-        tested, stats.holm(np.array([rows[i].p for i in tested])), strict=True
-    ):
-        rows[index] = replace(rows[index], p_holm=float(adjusted))
-    averaged = ", each averaged over its seeds" if by == "unit" else ""
-    method = (
-        f"Paired by {by}{averaged}: 95% t interval, sign-flip permutation test, "
-        f"and Holm's correction over {count(len(tested), 'test')}."
-    )
-    if independent:
-        method = (
-            "With no seed in common the runs are not paired: Welch's 95% interval and test, with "
-            f"Holm's correction over {count(len(tested), 'test')}; n is the smaller side's."
-        )
-    return Comparison(
-        by,
-        _settings(*matched[0]),
-        list(dict.fromkeys(unfair)),
-        [method, *dict.fromkeys(notes)],
-        rows,
-    )
+    for index, p in zip(tested, stats.holm(np.array([rows[i].p for i in tested])), strict=True):
+        rows[index] = replace(rows[index], p_holm=float(p))
+    used = list({(v.keys["study"], v.config_hash): v for pair in matched for v in pair}.values())
+    commits = [{row["git_commit"] for row in v.runs if row["counts"]} for v in matched[0]]
+    if commits[0] != commits[1] and None not in commits[0] | commits[1]:
+        ours_at, theirs_at = (listing(sorted(commit[:8] for commit in each)) for each in commits)
+        notes.append(f"The two ran at different git commits: {ours_at} against {theirs_at}.")
+    notes = [_method(by, unpaired, len(tested)), *notes, *caveats(used)]
+    notes += labels.origins([row for each in used for row in each.results])
+    shown = [labels.method({"method": n, "oracle": o}) for n, o in zip(sides, oracles, strict=True)]
+    keys = [*differing(matched[0]), "config"]
+    values = {key: spell_apart([each.keys.get(key) for each in matched[0]]) for key in keys}
+    settings = {key: (ours, theirs) for key, (ours, theirs) in values.items() if ours != theirs}
+    return Comparison(shown, by, settings, fairness.combined(checks), [*dict.fromkeys(notes)], rows)
 
 
-def _match(
-    names: tuple[str, str], first: list[Group], second: list[Group], across_methods: bool
-) -> list[tuple[Group, Group]]:
-    shared = [(a, b) for a in first for b in second if a.keys == b.keys]
-    if across_methods and shared:
-        return shared
-    for name, side in zip(names, (first, second), strict=True):
-        if len(side) > 1:
-            choices = listing(f"[{describe(group, varying(side))}]" for group in side)
-            raise InputError(f"{name} covers {len(side)} configs; narrow it to one of {choices}.")
-    return [(first[0], second[0])]
-
-
-def _settings(a: Group, b: Group) -> list[tuple[str, str, str]]:
-    keys = [*OF_CONFIGS, *sorted({*a.keys, *b.keys} - set(OF_CONFIGS))]
-    values = [(key, *(spell(g.keys[key]) if key in g.keys else "" for g in (a, b))) for key in keys]
-    return [(key, ours, theirs) for key, ours, theirs in values if ours != theirs]
-
-
-def _by_measure(group: Group, across_methods: bool) -> dict[tuple[Any, ...], Members]:
-    found: dict[tuple[Any, ...], Members] = {}
-    for row in group.results:
-        key = ("" if across_methods else row["method"], *(row[name] for name in MEASURE))
-        found.setdefault(key, []).append((group, row))
-    return found
-
-
-def pairs(ours: Members, theirs: Members, by: Pairing) -> dict[Any, np.ndarray]:
+def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
     """Both values, by seed or by unit. A unit is one pair however many seeds measured it."""
-    a, b = (
-        {(row.get("unit"), row["seed"]): row["value"] for _, row in side} for side in (ours, theirs)
-    )
-    if by == "unit" and not {seed for _, seed in a} & {seed for _, seed in b}:
-        # Two runs of different seeds: only the unit can pair them.
-        if any(len({seed for _, seed in side}) > 1 for side in (a, b)):
-            return {}
+    a, b = ({(r.get("unit"), r["seed"]): r["value"] for r in side.rows} for side in (ours, theirs))
+    if by == "unit" and all(len({seed for _, seed in side}) == 1 for side in (a, b)):
+        # Two single runs, whose seeds need not agree.
         a, b = ({(unit, 0): value for (unit, _), value in side.items()} for side in (a, b))
     grouped: dict[Any, list[tuple[float, float]]] = {}
-    for key in sorted(a.keys() & b.keys()):
-        grouped.setdefault(key[0] if by == "unit" else key[1], []).append((a[key], b[key]))
+    for unit, seed in sorted(a.keys() & b.keys()):
+        grouped.setdefault(unit if by == "unit" else seed, []).append(
+            (a[unit, seed], b[unit, seed])
+        )
     with np.errstate(all="ignore"):
         return {key: np.mean(each, axis=0) for key, each in grouped.items()}
 
 
+def _same_measures(a: Variant, b: Variant, across_methods: bool) -> list[tuple[Sample, Sample]]:
+    keys = MEASURE if across_methods else ("method", *MEASURE)
+    found: dict[tuple[Any, ...], tuple[list[Sample], list[Sample]]] = {}
+    for side, variant in enumerate((a, b)):
+        for sample in samples([variant]):
+            found.setdefault(tuple(sample[key] for key in keys), ([], []))[side].append(sample)
+    return [pair for both in found.values() for pair in itertools.product(*both)]
+
+
+def _check(sides: dict[str, list[Any]], row: Difference) -> fairness.Fairness:
+    """The fairness of one row. A difference in budgets names the method or config that it is of."""
+    found = fairness.check(sides)
+    of_data = fairness.check(sides, fairness.OF_DATA).differences
+    if prefix := row.method or row.config:
+        plain = [*of_data, *fairness.oracles(each for rows in sides.values() for each in rows)]
+        found.differences = [s if s in plain else f"{prefix}: {s}" for s in found.differences]
+    return found
+
+
 def _difference(
-    label: str, key: tuple[Any, ...], *values: np.ndarray, better: str, paired: bool
-) -> Difference:
-    a, b = values
-    fields: dict[str, Any] = dict(zip(OF_RESULTS, key, strict=True)) | {"n": min(len(a), len(b))}
-    with np.errstate(all="ignore"):
-        found = Difference(
-            label, **fields, a=float(a.mean()), b=float(b.mean()), difference=math.nan
-        )
-    if not np.isfinite(np.concatenate(values)).all():
-        return found
-    if paired:
-        interval, p = stats.t_interval(a - b), stats.permutation_p(a - b, np.random.default_rng(0))
+    config: str, method: str, ours: Sample, theirs: Sample, by: Pairing | None
+) -> Difference | None:
+    """None if the two have no pair. Without `by` they are independent samples."""
+    if by is None:
+        a, b = (np.array([row["value"] for row in side.rows]) for side in (ours, theirs))
+    elif paired := pairs(ours, theirs, by):
+        a, b = np.array(list(paired.values())).T
     else:
-        interval, p = stats.welch(a, b) or (None, None)
-    low, high = interval or (None, None)
-    sign = {"lower": -1, "higher": 1}.get(better)
-    return replace(
-        found,
-        difference=float((a - b).mean()) if paired else found.a - found.b,
-        low=low,
-        high=high,
-        p=p,
-        p_better=stats.probability_of_improvement(sign * a, sign * b)
-        if sign and found.n > 1
-        else None,
-    )
+        return None
+    with np.errstate(all="ignore"):
+        fields = {"n": min(len(a), len(b)), "a": float(a.mean()), "b": float(b.mean())}
+    fields |= {key: ours[key] for key in MEASURE} | {"oracle": ours.oracle or theirs.oracle}
+    if not np.isfinite([*a, *b]).all():
+        return Difference(config, method, **fields)  # type: ignore[arg-type]
+    if by is None:
+        size, (interval, p) = a.mean() - b.mean(), stats.welch(a, b) or (None, None)
+    else:
+        size, interval = (a - b).mean(), stats.t_interval(a - b)
+        p = stats.permutation_p(a - b, np.random.default_rng(0))
+    fields |= dict(zip(("low", "high"), interval or (), strict=False))
+    directions = {side.rows[0]["better"] for side in (ours, theirs)} - {""}
+    if len(directions) == 1 and fields["n"] > 1:
+        sign = 1 if "higher" in directions else -1
+        fields["p_better"] = stats.probability_of_improvement(sign * a, sign * b)
+    return Difference(config, method, difference=float(size), p=p, **fields)  # type: ignore[arg-type]
+
+
+def _method(by: Pairing, unpaired: bool, tests: int) -> str:
+    holm = f"Holm's correction over {count(tests, 'test')}"
+    if unpaired:
+        return (
+            "With no seed in common the runs are not paired: Welch's 95% interval and test, with "
+            f"{holm}; n is the smaller side's."
+        )
+    averaged = ", each averaged over its seeds" if by == "unit" else ""
+    return f"Paired by {by}{averaged}: 95% t interval, sign-flip permutation test, and {holm}."

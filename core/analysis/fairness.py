@@ -1,58 +1,112 @@
-"""Whether numbers may be compared: every way in which what lies behind them differs."""
+"""Whether numbers may be compared: what is the same behind them, what differs, what is unknown."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from ..basics.errors import listing
-from .variants import Group, Row
+from .variants import Row
 
-Side = Sequence[tuple[Group, Row]]
-
-
-def _channels(text: str | None) -> str:
-    return "not recorded" if text is None else text or "nothing"
-
-
-def _amount(number: int | None) -> str:
-    return "not recorded" if number is None else f"{number:,}"
-
-
-_ASPECTS: dict[str, Callable[[Group, Row], Any]] = {
-    "Denominators": lambda group, row: row["denominator"] or "none",
-    "Populations": lambda group, row: row["population"] or "not recorded",
-    "Datasets": lambda group, row: (
-        f"{group.keys['dataset'] or 'not recorded'} {(group.fingerprint or '')[:8]}".strip()
-    ),
-    "Channels read at test time": lambda group, row: _channels(row["reads"]),
-    "Channels supervised on": lambda group, row: _channels(row["supervision"]),
-    "Training units": lambda group, row: _amount(row["train_units"]),
-    "Updates": lambda group, row: _amount(row["updates"]),
-    "Parameters": lambda group, row: _amount(row["parameters"]),
-    "Last steps of the curves": lambda group, row: _amount(row.get("last_step")),
+# What is checked, by the column of a result row that holds it.
+OF_DATA = {"denominator": "denominators", "population": "populations", "data": "datasets"}
+OF_BUDGETS = {
+    "reads": "channels read at test time",
+    "supervision": "channels supervised on",
+    "train_units": "training units",
+    "updates": "updates",
+    "parameters": "parameters",
+    "last_step": "last steps of the curves",
 }
+# Two architectures can seldom be matched more closely than this in their numbers of parameters.
+CLOSE_SIZES = 1.1
 
-GROUNDS, BUDGETS = tuple(_ASPECTS)[:3], tuple(_ASPECTS)[3:]
+_HOW_TO_RECORD = (
+    "A script records these with run.budget(...), track(dataset=...) and result(population=...)."
+)
 
 
-def differences(sides: Mapping[str, Side], aspects: Sequence[str] = tuple(_ASPECTS)) -> list[str]:
-    """A sentence for each aspect in which the named sides differ, saying who has what."""
-    sentences = []
-    for aspect in aspects:
+@dataclass
+class Fairness:
+    """`same` names aspects; the other lists hold sentences."""
+
+    same: list[str] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+    unknown: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def verdict(self) -> Literal["fair", "unknown", "unfair"]:
+        """Fair only if nothing differs and everything was recorded."""
+        if self.differences:
+            return "unfair"
+        return "unknown" if self.unknown else "fair"
+
+    @property
+    def heading(self) -> str:
+        """The verdict in a few words."""
+        words = {"fair": "Fair", "unknown": "Fairness unknown", "unfair": "Not like for like"}
+        return words[self.verdict]
+
+    @property
+    def sentences(self) -> list[str]:
+        """The reasons for the verdict, the gravest first."""
+        same = [f"The same: {', '.join(self.same)}."] if self.same else []
+        return [*self.differences, *self.unknown, *same, *self.notes]
+
+
+def check(
+    sides: Mapping[str, Sequence[Row]], aspects: Mapping[str, str] = OF_DATA | OF_BUDGETS
+) -> Fairness:
+    """Compare the result rows of some named sides. Two things unrecorded are not the same."""
+    found, unrecorded = Fairness(), dict[tuple[str, ...], list[str]]()
+    for column, aspect in aspects.items():
+        values = {name: {r[column] for r in rows if column in r} for name, rows in sides.items()}
+        if column == "population":
+            values = {name: {value or None for value in each} for name, each in values.items()}
+        if lacking := tuple(name for name, each in values.items() if None in each):
+            unrecorded.setdefault(lacking, []).append(aspect)
         holders: dict[str, list[str]] = {}
-        for name, side in sides.items():
-            values = sorted({_ASPECTS[aspect](group, row) for group, row in side})
-            holders.setdefault(" or ".join(values), []).append(name)
-        if len(holders) > 1:
-            each = "; ".join(f"{value} ({', '.join(names)})" for value, names in holders.items())
-            sentences.append(f"{aspect} differ: {each}.")
-    return sentences
+        for name, each in values.items():
+            if each - {None}:
+                holders.setdefault(" or ".join(sorted(map(_text, each - {None}))), []).append(name)
+        who = "; ".join(f"{value} ({', '.join(names)})" for value, names in holders.items())
+        if len(holders) > 1 and column == "parameters" and _close(set().union(*values.values())):
+            found.notes.append(f"Parameters differ a little: {who}.")
+        elif len(holders) > 1:
+            found.differences.append(f"{aspect.capitalize()} differ: {who}.")
+        elif holders and not lacking:
+            found.same.append(aspect)
+
+    every = [row for rows in sides.values() for row in rows]
+    for names, missing in unrecorded.items():
+        found.unknown.append(f"Never recorded for {listing(names)}: {', '.join(missing)}.")
+    if unrecorded and any(row["experiment"] == "tracked" for row in every):
+        found.unknown.append(_HOW_TO_RECORD)
+    if "reads" in aspects:
+        all_oracles = all(row["oracle"] for row in every)
+        (found.notes if all_oracles else found.differences)[:0] = oracles(every)
+        if declared := [
+            n for n, rows in sides.items() if any(r["enforced"] is False for r in rows)
+        ]:
+            which = "" if len(declared) == len(sides) else f" for {listing(declared)}"
+            found.notes.append(
+                f"Budgets are as scripts declared them, and were not enforced{which}."
+            )
+    return found
 
 
-def oracles(sides: Mapping[str, Side]) -> list[str]:
-    """A sentence for each oracle among them."""
-    found = {
-        row["method"]: row["reads"] for side in sides.values() for _, row in side if row["oracle"]
-    }
+def combined(checks: Sequence[Fairness]) -> Fairness:
+    """Several checks as one. An aspect is the same only if it is in all of them."""
+    lists = (
+        list(dict.fromkeys(sentence for each in checks for sentence in getattr(each, name)))
+        for name in ("differences", "unknown", "notes")
+    )
+    return Fairness([a for a in checks[0].same if all(a in each.same for each in checks)], *lists)
+
+
+def oracles(rows: Iterable[Row]) -> list[str]:
+    """A sentence for each oracle among these results."""
+    found = {row["method"]: row["reads"] for row in rows if row["oracle"]}
     return [
         f"{method or 'One'} is an oracle: it reads {reads or 'privileged data'} at test time, "
         "and is never counted as best."
@@ -60,19 +114,9 @@ def oracles(sides: Mapping[str, Side]) -> list[str]:
     ]
 
 
-def unchecked(sides: Mapping[str, Side]) -> list[str]:
-    """A sentence if some side's budget is unknown, since two unknowns need not be equal."""
-    names = [name for name, side in sides.items() if any(r["reads"] is None for _, r in side)]
-    return [f"No budget is recorded for {listing(names)}, so fairness is unknown."] if names else []
+def _text(value: Any) -> str:
+    return f"{value:,}" if isinstance(value, int) else value or "none"
 
 
-def declared(sides: Mapping[str, Side]) -> list[str]:
-    """A sentence if some side's budget is only its script's word."""
-    names = [n for n, side in sides.items() if any(r.get("enforced") is False for _, r in side)]
-    which = "." if len(names) == len(sides) else f" for {listing(names)}."
-    return [f"Budgets are as scripts declared them, and were not enforced{which}"] if names else []
-
-
-def ground(group: Group, row: Row) -> tuple[Any, ...]:
-    """Numbers are ranked against one another only where this is the same."""
-    return (row["denominator"], row["population"], group.fingerprint or group.keys["dataset"])
+def _close(sizes: set[Any]) -> bool:
+    return bool(max(sizes - {None}) <= CLOSE_SIZES * min(sizes - {None}))

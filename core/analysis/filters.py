@@ -1,70 +1,181 @@
-"""What a search for runs asks, from the text that people type."""
+"""The one grammar of filters, as in `lr < 0.01 and (model = gru or width in (8, 16))`."""
 
+import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
+from ..basics.dotted_keys import spell
 from ..basics.errors import InputError
+from ..basics.values import MAX_DEPTH
 
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_CONDITION = re.compile(rf"\s*((?:{_QUOTED}|[^<>=!~])+?)\s*(<=|>=|!=|==?|<|>|~)\s*(.*?)\s*", re.S)
-_MAX_TEXT = 5000
+MAX_CHARACTERS = 5000
+ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+# A single quote opens text only at the start of a word, so that an apostrophe needs no care.
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<![^\s=~<>(\[,])'[^']*'(?![^\s=~<>!)\],])""")
+_BRACKETED = re.compile(r"\([^()]*\)|\[[^][]*]")
+_COMPARISON = re.compile(r"([^<>=!~]+?)\s*(<=|>=|!=|==?|<|>|~)\s*(?![\s<>=])(.*)", re.S)
+_MEMBERSHIP = re.compile(r"(.+?)\s+(not\s+)?in\s*(\(_*\)|\[_*])", re.S | re.I)
+
+T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Condition:
-    """`test` is <, <=, >, >=, ~ (contains), != or =. With = any of several values will do."""
+@dataclass(frozen=True, eq=False)
+class Clause:
+    """One test of one key: <, <=, >, >=, ~ (contains), = (any of the values) or != (none)."""
 
     key: str
     test: str
     values: Sequence[Any]
 
+    def accepts(self, stored: Any) -> bool:
+        """Whether a value in memory passes. `db.read.search` writes the same tests as SQL."""
+        if self.test == "!=":
+            return not Clause(self.key, "=", self.values).accepts(stored)
+        if isinstance(stored, float):
+            test = ORDERINGS.get(self.test, operator.eq)
+            return any(n is not None and test(stored, n) for n in map(as_number, self.values))
+        if self.test == "=":
+            return spell(stored) in map(spell, self.values)
+        if stored is None:
+            return False
+        if self.test == "~":
+            return fold_case(spell(self.values[0])) in fold_case(spell(stored))
+        return ORDERINGS[self.test](spell(stored), spell(self.values[0]))
+
 
 @dataclass(frozen=True)
-class Search:
-    """A sort key that starts with - is descending. Ties, and no keys, give the latest first."""
+class Filter:
+    """Parts that must all hold, or with `either`, one of which must. With no parts it holds."""
 
-    where: Sequence[Condition] = ()
-    sort: Sequence[str] = ()
-    text: str = ""
+    parts: Sequence["Clause | Filter"] = ()
+    either: bool = False
+
+    def reduce(
+        self,
+        test: Callable[[Clause], T],
+        all_of: Callable[[list[T]], T],
+        any_of: Callable[[list[T]], T],
+    ) -> T:
+        """The result of `test` for each clause, combined as the filter combines the clauses."""
+        found = [
+            test(part) if isinstance(part, Clause) else part.reduce(test, all_of, any_of)
+            for part in self.parts
+        ]
+        return any_of(found) if self.either else all_of(found)
 
     @property
-    def studies(self) -> list[str]:
-        """Those that it is limited to, if any."""
-        named = (c for c in self.where if (c.key, c.test) == ("study", "="))
-        return [str(value).replace("\0", "") for each in named for value in each.values]
+    def clauses(self) -> list[Clause]:
+        """Every clause, at any depth."""
+        nested = ([part] if isinstance(part, Clause) else part.clauses for part in self.parts)
+        return [clause for clauses in nested for clause in clauses]
+
+    @property
+    def required(self) -> dict[str, Sequence[Any]]:
+        """For each key that must equal something, the values that it may have."""
+        if self.either:
+            return {}
+        return {p.key: p.values for p in self.parts if isinstance(p, Clause) and p.test == "="}
 
 
-def parse(where: str | Iterable[str] | Mapping[str, Any] | None) -> list[Condition]:
-    """Conditions such as 'lr < 1e-3 and optimiser = adam', or a mapping of keys to equal."""
+Where: TypeAlias = str | Iterable[str] | Mapping[str, Any] | Filter | None
+
+
+def parse(where: Where, is_stored: Callable[[str, str], bool] = lambda key, value: False) -> Filter:
+    """A filter from one text or several, or from a mapping of keys to a value or a list of them.
+
+    Several texts must all hold, but repeating `KEY=VALUE` allows each of the values; a run has
+    many tags, so those must all be there. Where `is_stored` knows the whole of the text after
+    the first = as a value of that key, it is that value, whatever it contains.
+    """
+    if isinstance(where, Filter):
+        return where
     if isinstance(where, Mapping):
-        return [_equal(key, value) for key, value in where.items()]
-    found = []
-    for text in [where] if isinstance(where, str) else where or ():
-        if len(text) > _MAX_TEXT:
-            raise InputError(f"A filter is at most {_MAX_TEXT:,} characters long.")
-        joints = [m for m in re.finditer(rf"{_QUOTED}|\s(and|or)\s", text, re.I) if m[1]]
-        if any(joint[1].lower() == "or" for joint in joints):
-            raise InputError(
-                f"Filters are joined by 'and' alone, but got {text!r}; quote any text."
-            )
-        ends = [0, *(end for joint in joints for end in joint.span()), len(text)]
-        for start, end in zip(ends[::2], ends[1::2], strict=True) if text.strip() else ():
-            if not (match := _CONDITION.fullmatch(text[start:end])) or match[3][:1] in "<>=":
-                raise InputError(f"Expected a filter such as 'lr < 0.01', but got {text!r}.")
-            key, test, value = match.groups()
-            quoted = len(value) > 1 and value[0] == value[-1] in "\"'"
-            found.append(
-                Condition(key, test.replace("==", "="), [value[1:-1] if quoted else value])
-            )
-    return found
+        lists = {k: v if isinstance(v, list | tuple) else [v] for k, v in where.items()}
+        return Filter([Clause(key, "=", values) for key, values in lists.items()])
+    parts: list[Clause | Filter] = []
+    allowed: dict[str, list[Any]] = {}
+    for text in filter(str.strip, [where] if isinstance(where, str) else where or ()):
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"A filter is at most {MAX_CHARACTERS:,} characters long.")
+        key, equals, value = text.partition("=")
+        stored = bool(equals) and is_stored(key.strip(), value)
+        part = Clause(key.strip(), "=", [value]) if stored else _parse(text)
+        if isinstance(part, Filter) and not part.either:
+            parts += part.parts
+        elif isinstance(part, Clause) and part.test == "=" and (stored or part.key != "tag"):
+            allowed.setdefault(part.key, []).extend(part.values)
+        else:
+            parts.append(part)
+    return Filter([*parse(allowed).parts, *parts] if allowed else parts)
 
 
-def equal(**wanted: Any) -> list[Condition]:
-    """A condition for each value that is not None. A list allows each of its values."""
-    return [_equal(key, value) for key, value in wanted.items() if value is not None]
+def matching(where: Where = None, **equal: Any) -> Filter:
+    """`where`, and also that each keyword's key has its value. A value of None asks nothing."""
+    given = parse({key: value for key, value in equal.items() if value is not None})
+    return Filter([*given.parts, *parse(where).parts])
 
 
-def _equal(key: str, value: Any) -> Condition:
-    return Condition(key, "=", value if isinstance(value, list | tuple) else [value])
+def unquoted(key: str) -> str:
+    """A key without the quotes that protected it or its parts."""
+    return _QUOTED.sub(lambda match: match[0][1:-1].replace('\\"', '"'), key)
+
+
+def as_number(value: Any) -> float | None:
+    """The number that a filter's value is or spells, if there is one."""
+    try:
+        return None if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def fold_case(text: str) -> str:
+    """Text in lower case as far as ASCII goes, since SQLite folds no other letters."""
+    return re.sub("[A-Z]", lambda letter: letter[0].lower(), text)
+
+
+def _parse(text: str) -> Clause | Filter:
+    text = text.strip()
+    for joint in ("or", "and"):
+        if len(pieces := _split(text, rf"\s{joint}\s")) > 1:
+            return Filter([_parse(piece) for piece in pieces], either=joint == "or")
+    masked = _masked(text)
+    if re.fullmatch(r"\(_*\)", masked):
+        return _parse(text[1:-1])
+    if match := _COMPARISON.fullmatch(masked):
+        value = _value(text[match.start(3) :])
+        return Clause(text[: match.end(1)], match[2].replace("==", "="), [value])
+    if match := _MEMBERSHIP.fullmatch(masked):
+        values = [_value(each.strip()) for each in _split(text[match.start(3) + 1 : -1], ",")]
+        return Clause(text[: match.end(1)], "!=" if match[2] else "=", values)
+    raise InputError(
+        f"Expected a filter such as KEY=VALUE or 'lr < 0.01', but got {text!r}; "
+        "put a key or value that has 'and', 'or' or an operator in it in double quotes."
+    )
+
+
+def _value(text: str) -> str:
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+    return text[1:-1] if quoted else text
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """The pieces between those separators that are outside quotes and brackets."""
+    cuts = [end for found in re.finditer(separator, _masked(text), re.I) for end in found.span()]
+    return [
+        text[start:end] for start, end in zip([0, *cuts[1::2]], [*cuts[::2], None], strict=True)
+    ]
+
+
+def _masked(text: str) -> str:
+    """The text at its own length, with underscores for whatever is inside quotes or brackets."""
+    masked = flat = _QUOTED.sub(lambda match: "_" * len(match[0]), text)
+    for _ in range(MAX_DEPTH + 1):
+        if not (innermost := list(_BRACKETED.finditer(flat))):
+            return masked
+        for start, end in (match.span() for match in innermost):
+            flat = flat[:start] + "_" * (end - start) + flat[end:]
+            masked = masked[: start + 1] + "_" * (end - start - 2) + masked[end - 1 :]
+    raise InputError(f"A filter's brackets are nested at most {MAX_DEPTH} deep.")

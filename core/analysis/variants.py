@@ -1,154 +1,146 @@
-"""Some configs of some studies, with their results."""
+"""A variant is one config of one study, with its runs over all seeds and their results."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from ..basics.dotted_keys import spell
+from ..basics.dotted_keys import spell_apart
 from ..basics.errors import InputError, listing, unknown
 from ..basics.text import count
+from ..basics.values import config_json
 
-Row: TypeAlias = Mapping[str, Any]
-Filters: TypeAlias = Mapping[str, Sequence[Any]]
+Row: TypeAlias = dict[str, Any]
 
 MEASURE = ("metric", "split", "condition", "axis", "level")
 OF_RESULTS = ("method", *MEASURE)
 OF_CONFIGS = ("study", "experiment", "dataset", "config")
+DIRECTIONS = ("lower", "higher")
 
 
 class Unseeded(int):
-    """Stands where a seed would, for a run without one. Each such run is a repeat of its own."""
+    """Stands for the seed of a run that has none. Each such run is a repeat of its own."""
+
+    @classmethod
+    def of(cls, run_id: str) -> Self:
+        """A number that no seed and no other run has."""
+        return cls(-int(run_id.replace("-", ""), 16))
 
     def __str__(self) -> str:
         return f"run {-self:032x}"[:12]
 
 
-def repeat(row: Row) -> int:
-    """What tells a run from the others of its config."""
-    return (
-        Unseeded(-int(row["run_id"].replace("-", ""), 16)) if row["seed"] is None else row["seed"]
-    )
-
-
 @dataclass(eq=False)
-class Group:
-    """One config of one study.
+class Variant:
+    """`keys` has the study, experiment, dataset, config (the start of its hash) and settings.
 
-    `keys` has its study, experiment, dataset, config (the start of its hash) and settings.
-    `seeds` says of each seed that was asked for whether it succeeded, failed or is missing.
-    A result row also carries its method's budget.
+    `runs` are all that are not archived, and `results` the rows of those that count, each with its
+    method's budget. `basis` is the protocol, code and data, on which the same settings may differ.
     """
 
     keys: dict[str, Any]
+    config: dict[str, Any]
+    config_hash: str
+    basis: tuple[str, str | None]
     synthetic: bool
-    fingerprint: str | None
-    seeds: dict[int, str]
+    tracked: bool
+    runs: list[Row] = field(default_factory=list)
     results: list[Row] = field(default_factory=list)
 
-    def value(self, key: str, row: Row) -> Any:
-        """What a key is for one of its results."""
-        return row[key] if key in OF_RESULTS else self.keys.get(key)
+    def seeds(self, state: str | None = None) -> list[int]:
+        """Every seed that was asked for, or those that are 'counted', 'failed' or 'missing'."""
+        every = {run["seed"] for run in self.runs}
+        counted = {run["seed"] for run in self.runs if run["counts"]}
+        failed = {run["seed"] for run in self.runs if run["status"] in ("failed", "lost")} - counted
+        states = {"counted": counted, "failed": failed, "missing": every - counted - failed}
+        return sorted(states[state] if state else every)
+
+    def keeping(self, wanted: Callable[[Row], object]) -> Self:
+        """The same variant with only some of its results."""
+        return replace(self, results=list(filter(wanted, self.results)))
 
 
-def check_keys(groups: Sequence[Group], keys: Iterable[str]) -> None:
-    """Raise InputError for a key that is neither a column nor one of these configs' settings."""
-    known = dict.fromkeys([*OF_RESULTS, "seed", *(key for group in groups for key in group.keys)])
-    for key in keys:
-        if key not in known:
-            raise InputError(unknown("key", key, known))
+def differing(variants: Sequence[Variant]) -> list[str]:
+    """Every key, bar the config's hash, on which two variants of one experiment disagree."""
+    keys = [key for key in OF_CONFIGS[:3] if _kinds(variants, [key]) > 1]
+    for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
+        alike = [each for each in variants if each.keys["experiment"] == experiment]
+        settings = sorted({key for each in alike for key in each.keys} - {*OF_CONFIGS, *keys})
+        keys += [key for key in settings if _kinds(alike, [key]) > 1]
+    return keys
 
 
-def narrow(groups: Sequence[Group], filters: Filters) -> list[Group]:
-    """Keep what has one of the values of every key. A value that finds nothing is an error."""
-    check_keys(groups, filters)
-    kept = list(groups)
-    for key, wanted in filters.items():
-        if key in (*OF_RESULTS, "seed"):
-            found = {row[key] for group in kept for row in group.results}
-            found |= {seed for group in kept for seed in group.seeds} if key == "seed" else set()
-        else:
-            found = {_hashable(group.keys.get(key)) for group in kept}
-        for value in wanted:
-            if not any(_matches(key, each, value) for each in found):
-                known = map(str if key == "seed" else spell, found)
-                raise InputError(unknown(key, spell(value), sorted(known)))
-        allowed = {each for each in found if any(_matches(key, each, value) for value in wanted)}
-        if key == "seed":
-            kept = [
-                replace(g, seeds={s: state for s, state in g.seeds.items() if s in allowed})
-                for g in kept
-            ]
-        if key in (*OF_RESULTS, "seed"):
-            kept = [
-                replace(g, results=[row for row in g.results if row[key] in allowed]) for g in kept
-            ]
-        else:
-            kept = [group for group in kept if _hashable(group.keys.get(key)) in allowed]
-    return kept
-
-
-def parse_filters(texts: Iterable[str]) -> dict[str, list[Any]]:
-    """KEY=VALUE from the command line. Repeating a key allows each of its values."""
-    filters: dict[str, list[Any]] = {}
-    for text in texts:
-        key, equals, value = text.partition("=")
-        if not equals:
-            raise InputError(f"Expected KEY=VALUE, but got {text!r}.")
-        filters.setdefault(key.strip(), []).append(value)
-    return filters
-
-
-def varying(
-    groups: Sequence[Group], given: Sequence[str] = (), pooled: Sequence[str] = ()
+def telling_apart(
+    variants: Sequence[Variant], given: Sequence[str] = (), pooled: Sequence[str] = ()
 ) -> list[str]:
-    """`given`, then the keys needed to tell these configs apart; none that follows from others.
-
-    Configs that differ only in `pooled` need not be told apart.
-    """
-    keys = ["study", "experiment", "dataset"]
-    for experiment in dict.fromkeys(group.keys["experiment"] for group in groups):
-        alike = [group for group in groups if group.keys["experiment"] == experiment]
-        settings = sorted({key for group in alike for key in group.keys} - set(OF_CONFIGS))
-        keys += [key for key in settings if len({spell(g.keys.get(key)) for g in alike}) > 1]
-    needed = list(given)
-
-    def kinds(by: Sequence[str]) -> int:
-        return len({tuple(spell(group.keys.get(key)) for key in by) for group in groups})
-
-    for key in dict.fromkeys(keys):
-        if key not in pooled and kinds([*needed, key]) > kinds(needed):
-            needed.append(key)
+    """`given`, then the fewest keys that tell these variants apart, leaving `pooled` ones aside."""
+    keys = list(given)
+    for key in differing(variants):
+        if key not in pooled and _kinds(variants, [*keys, key]) > _kinds(variants, keys):
+            keys.append(key)
     # The same settings may still have run on other data or code.
-    same_settings = kinds([*needed, *pooled, "config"]) > kinds([*needed, *pooled])
-    return [*needed, "config"] if same_settings else needed
+    if _kinds(variants, [*keys, *pooled, "config"]) > _kinds(variants, [*keys, *pooled]):
+        keys.append("config")
+    return keys
 
 
-def describe(group: Group, keys: Sequence[str]) -> str:
-    """Such as 'updates=1200'."""
-    return ", ".join(f"{key}={spell(group.keys[key])}" for key in keys if key in group.keys)
+def names(variants: Sequence[Variant], keys: Sequence[str] | None = None) -> dict[Variant, str]:
+    """Each variant as 'lr=0.1, width=8': by these keys, or by the fewest that tell them apart."""
+    parts: dict[Variant, list[str]] = {each: [] for each in variants}
+    for key in telling_apart(variants) if keys is None else keys:
+        texts = spell_apart([each.keys.get(key) for each in variants])
+        for each, text in zip(variants, texts, strict=True):
+            if key in each.keys:
+                parts[each].append(f"{key}={text or config_json(each.keys[key])}")
+    return {each: ", ".join(texts) for each, texts in parts.items()}
 
 
-def shortfall(group: Group, keys: Sequence[str]) -> str | None:
-    """A sentence about the seeds that have no results, if there are any."""
-    parts = [
-        f"{count(len(seeds), 'seed')} {words} ({listing(seeds)})"
-        for state, words in (("failed", "failed"), ("missing", "not finished"))
-        if (seeds := sorted(seed for seed in group.seeds if group.seeds[seed] == state))
+def caveats(variants: Sequence[Variant]) -> list[str]:
+    """Sentences on seeds that have no result, and on seeds that ran different code."""
+    sentences = []
+    for each, name in names(variants).items():
+        found = [
+            f"{count(len(seeds), 'seed')} {words} ({listing(seeds)})"
+            for state, words in (("failed", "failed"), ("missing", "not finished"))
+            if (seeds := each.seeds(state))
+        ]
+        for column, kind in (("git_commit", "git commits"), ("code", "versions of the experiment")):
+            by_value: dict[str, list[int]] = {}
+            for run in each.runs:
+                if run["counts"]:
+                    by_value.setdefault((run[column] or "unknown")[:8], []).append(run["seed"])
+            if len(by_value) > 1:
+                where = "; ".join(f"{v}: {listing(sorted(seeds))}" for v, seeds in by_value.items())
+                found.append(f"its seeds come from {len(by_value)} {kind} ({where})")
+        if found:
+            sentences.append(f"{name or each.keys['study']}: {', '.join(found)}.")
+    return sentences
+
+
+def directed(variants: Sequence[Variant], said: str | Mapping[str, str] | None) -> list[Variant]:
+    """The variants with one direction for each metric: what `said` gives, else what runs recorded.
+
+    A curve has one direction, whichever end or extreme of it is shown. Runs that disagree leave
+    it unknown. `said` is one direction for all, or a direction for each metric or curve by name.
+    """
+    recorded: dict[str, set[str]] = {}
+    for row in (row for each in variants for row in each.results):
+        recorded.setdefault(row["quantity"], set()).update({row["better"]} - {""})
+    found = {name: each.pop() if len(each) == 1 else "" for name, each in recorded.items()}
+    quantities = {row["metric"]: row["quantity"] for each in variants for row in each.results}
+    for name, better in (
+        dict.fromkeys(found, said) if isinstance(said, str) else said or {}
+    ).items():
+        if better not in DIRECTIONS:
+            raise InputError(unknown("direction", better, DIRECTIONS))
+        if name not in found and name not in quantities:
+            raise InputError(unknown("metric", name, found))
+        found[quantities.get(name, name)] = better
+    return [
+        replace(each, results=[row | {"better": found[row["quantity"]]} for row in each.results])
+        for each in variants
     ]
-    return f"{describe(group, keys) or group.keys['study']}: {', '.join(parts)}." if parts else None
 
 
-def _hashable(value: Any) -> Any:
-    return spell(value) if isinstance(value, list | dict) else value
-
-
-def _matches(key: str, stored: Any, wanted: Any) -> bool:
-    """Text as typed; numbers as numbers, so that 1e-3 finds 0.001."""
-    if key == "config":
-        return bool(wanted) and (stored.startswith(wanted) or str(wanted).startswith(stored))
-    if type(stored) in (int, float) and isinstance(wanted, str):
-        try:
-            return stored == (int(wanted) if wanted.isdigit() else float(wanted))
-        except ValueError:
-            return False
-    return spell(stored) == spell(wanted) or (type(stored) in (int, float) and stored == wanted)
+def _kinds(variants: Iterable[Variant], keys: Sequence[str]) -> int:
+    """How many different combinations of these keys there are. 1, 1.0 and "1" all differ."""
+    return len({repr([each.keys.get(key) for key in keys]) for each in variants})

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """{'a': {'b': 1}} gives {'a.b': 1}. Lists stay whole."""
+    """Nested settings by dotted key: {'a': {'b': 1}} gives {'a.b': 1}. Lists stay whole."""
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping) and value:
@@ -21,9 +21,9 @@ def spell(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def differences(configs: Sequence[Mapping[str, Any]]) -> list[str]:
-    """For each config, 'key=value, ...' over the keys on which the configs disagree."""
-    flats = [{key: spell(value) for key, value in flatten(each).items()} for each in configs]
-    keys = sorted({key for flat in flats for key in flat})
-    varied = [key for key in keys if len({flat.get(key) for flat in flats}) > 1]
-    return [", ".join(f"{key}={flat[key]}" for key in varied if key in flat) for flat in flats]
+def spell_apart(values: Sequence[Any]) -> list[str]:
+    """Each value spelt, with None as a blank; or all as JSON, if two would otherwise read alike."""
+    plain = ["" if value is None else spell(value) for value in values]
+    if len(set(plain)) == len(set(map(repr, values))):
+        return plain
+    return [json.dumps(value, ensure_ascii=False) for value in values]

@@ -67,12 +67,14 @@ def rounded(value: float, digits: int = 3) -> str:
     return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".")
 
 
-def mean_and_spread(row: dict[str, Any]) -> str:
-    """A row of `v_seed_summary` in a few characters."""
-    if row["n_nonfinite"]:
-        return f"not finite in {row['n_nonfinite']} of {row['n_seeds']}"
-    spread = f" ± {rounded(row['std'], 2)}" if row["std"] else ""
-    return rounded(row["mean"]) + spread
+def within(value: float, interval: tuple[float, float] | None, digits: int = 3) -> tuple[str, str]:
+    """A value and its interval, with enough digits for the ends to differ and hold the value."""
+    if interval is None:
+        return rounded(value, digits), ""
+    while digits < 17 and len({float(rounded(end, digits)) for end in interval}) == 1:
+        digits += 1
+    low, high = (rounded(end, digits) for end in interval)
+    return rounded(value, digits), f"[{low}, {high}]"
 
 
 def escape_markdown(text: str) -> str:
@@ -93,7 +95,7 @@ def to_csv(columns: Sequence[str], rows: Rows) -> str:
 
 
 def to_json(columns: Sequence[str], rows: Rows) -> str:
-    """A list of objects. JSON has no NaN or infinity, so those are the texts 'nan' and 'inf'."""
+    """Rows as JSON objects. JSON has no NaN or infinity, so those are the texts 'nan' and 'inf'."""
     if repeated := [name for name in columns if columns.count(name) > 1]:
         raise InputError(
             f"Two columns are named {repeated[0]!r}; JSON needs AS to tell them apart."
@@ -123,7 +125,7 @@ def latex_text(value: Any) -> str:
 
 
 def to_markdown(columns: Sequence[str], rows: Rows) -> str:
-    """A pipe table."""
+    """Rows as a Markdown pipe table."""
     rule = ["---:" if numeric else "---" for numeric in numeric_columns(columns, rows)]
     lines = [map(markdown_text, columns), rule, *(map(markdown_text, row) for row in rows)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)

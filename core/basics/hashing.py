@@ -5,7 +5,7 @@ import json
 
 
 def canonical_json(value: object) -> str:
-    """One spelling for each JSON value."""
+    """A value as JSON, in the one spelling that hashes are taken of."""
     return json.dumps(
         value, sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
     )

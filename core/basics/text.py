@@ -55,7 +55,7 @@ def storable(text: str) -> str:
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
-    """'1 run', '2 runs'."""
+    """A number with its noun, such as '1 run' or '2 runs'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 

@@ -64,7 +64,7 @@ def settings(config: Any) -> dict[str, Any]:
 
 
 def config_json(config: Any) -> str:
-    """One spelling for each config. Unlike strict JSON it holds infinity, a common setting."""
+    """A config as JSON with sorted keys. Unlike strict JSON it may hold infinity."""
     return json.dumps(config, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 

@@ -1,9 +1,10 @@
 """Falsifiable statements, judged from the stored results of one config over its seeds."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from ..basics.text import count
 from .records import Result
@@ -24,6 +25,13 @@ class Evidence:
             [self] if wanted == config else []
         )
         self._values = {result.key: result.value for result in results}
+        self._methods_read: set[str] = set()
+
+    @classmethod
+    def of_rows(cls, config: Mapping[str, Any], rows: Iterable[Mapping[str, Any]]) -> Self:
+        """The evidence in one run's stored result rows."""
+        fields = [name for name in Result.__annotations__ if name != "unit"]
+        return cls(config, (Result(**{name: row[name] for name in fields}) for row in rows))
 
     def where(self, **settings: Any) -> "Evidence":
         """The run of the same study and seed whose config differs in just these settings."""
@@ -33,10 +41,12 @@ class Evidence:
             raise NotMeasuredError(
                 f"the study has {'several runs' if found else 'no run'} with {wanted}"
             )
+        found[0]._methods_read = self._methods_read
         return found[0]
 
     def value(self, method: str, metric: str, condition: str = "", split: str = "test") -> float:
-        """A result. Raises NotMeasuredError, which leaves the claim without evidence."""
+        """A result's value. If it is absent, NotMeasuredError leaves the claim unjudged."""
+        self._methods_read.add(method)
         value = self._values.get((method, metric, split, condition, "", None, None))
         if value is None or math.isnan(value):
             state = "was not measured" if value is None else "is NaN"
@@ -63,35 +73,58 @@ class Claim:
 
 @dataclass(frozen=True)
 class Judgement:
-    """A claim's verdict, and its reason in words."""
+    """A claim's verdict, and its reason in words. The statement marks any oracle that it names."""
 
-    claim: Claim
+    statement: str
     verdict: Verdict
     evidence: str
+    published: str = ""
 
 
-def judge(claim: Claim, seeds: Sequence[Evidence], unfinished: int = 0) -> Judgement:
+def judge(
+    claim: Claim, seeds: Sequence[Evidence], unfinished: int = 0, oracles: Collection[str] = ()
+) -> Judgement:
     """One seed against the claim refutes it; it holds only when every seed asked for agrees."""
-    findings, gaps = [], []
+    outcomes, gaps, methods = [], [], set[str]()
+    figures: dict[str, list[float]] = {}
     for seed in seeds:
+        seed._methods_read = methods
         try:
-            findings.append(claim.test(seed))
+            finding = claim.test(seed)
+            numbers = {name: float(value) for name, value in finding.figures.items()}
+            outcomes.append(None if finding.holds is None else bool(finding.holds))
         except NotMeasuredError as gap:
             gaps.append(str(gap))
-    agree = sum(bool(finding.holds) for finding in findings)
-    against = sum(finding.holds is not None and not finding.holds for finding in findings)
-    asked = len(seeds) + unfinished
+        except Exception as error:  # a claim is anyone's code
+            gaps.append(unjudged(claim.statement, error).evidence)
+        else:
+            for name, value in numbers.items():
+                figures.setdefault(name, []).append(value)
+    agree, asked = outcomes.count(True), len(seeds) + unfinished
 
-    parts = [f"{agree} of {count(asked, 'seed')}"] if findings else []
-    if undecided := len(findings) - agree - against:
-        parts.append(f"{undecided} undecided")
+    parts = [f"{agree} of {count(asked, 'seed')}"] if outcomes else []
+    if None in outcomes:
+        parts.append(f"{outcomes.count(None)} undecided")
     if unfinished:
         parts.append(f"{unfinished} without results")
     parts += dict.fromkeys(gaps)
-    for name in findings[0].figures if findings else ():
-        values = [finding.figures[name] for finding in findings]
+    for name, values in figures.items():
         low, high = f"{min(values):.3g}", f"{max(values):.3g}"
         parts.append(f"{name} {low}" if low == high else f"{name} {low} to {high}")
 
-    verdict: Verdict = "fails" if against else "holds" if 0 < agree == asked else "lacks evidence"
-    return Judgement(claim, verdict, "; ".join(parts))
+    statement = claim.statement
+    for name in sorted(methods.intersection(oracles) - {"oracle"}):
+        whole_word = rf"(?<![\w/-]){re.escape(name)}(?![\w/-])"
+        statement, named = re.subn(whole_word, r"\g<0> (oracle)", statement, count=1)
+        if not named:
+            parts.append(f"{name} is an oracle")
+    verdict: Verdict = "holds" if 0 < agree == asked else "lacks evidence"
+    if False in outcomes:
+        verdict = "fails"
+    return Judgement(statement, verdict, "; ".join(parts), claim.published)
+
+
+def unjudged(statement: str, error: Exception) -> Judgement:
+    """What is said of a claim whose own code raised."""
+    reason = f"could not be judged: its code raised {type(error).__name__}: {error}"
+    return Judgement(statement, "lacks evidence", " ".join(reason.split())[:300])

@@ -64,7 +64,7 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
 
 
 def nest(key: str, value: Any) -> dict[str, Any]:
-    """'a.b' and 1 give {'a': {'b': 1}}."""
+    """A dotted key and its value as nested settings: 'a.b' and 1 give {'a': {'b': 1}}."""
     first, *rest = key.split(".", MAX_DEPTH)
     for part in reversed(rest):
         value = {part: value}

@@ -30,7 +30,7 @@ def execute(
     context: Context,
     on_point: Callable[[CurvePoint], None] = lambda point: None,
 ) -> Outcome:
-    """Run to the end. Curve points go to `on_point` as they come; the rest is returned."""
+    """Run an experiment and return its records. Curve points go to `on_point` as they come."""
     outcome = Outcome({metric.name: metric for metric in experiment.metrics})
     seen = set()
     for record in experiment.run(config, context):

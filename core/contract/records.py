@@ -37,7 +37,7 @@ class Result:
 
     @property
     def key(self) -> tuple[str, str, str, str, str, float | None, str | None]:
-        """What makes it unique in its run."""
+        """The fields that make the record unique in its run."""
         place = (self.split, self.condition, self.axis, self.level, self.unit)
         return (self.method, self.metric, *place)
 

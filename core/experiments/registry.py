@@ -6,10 +6,12 @@ from typing import Any
 
 from ..basics.errors import InputError, unknown
 from ..contract.experiment import Experiment
+from ..planning.source_digest import package_digest
 
 GROUP = "worldlab.experiments"
+UNREADABLE = "unreadable"
 
-_BUILT_IN = {
+BUILT_IN = {
     "sensor-consistency": "worldlab.core.experiments.sensor_consistency.experiment:EXPERIMENT",
     "action-order": "worldlab.core.experiments.action_order.experiment:EXPERIMENT",
     "fusion": "worldlab.core.experiments.fusion.experiment:EXPERIMENT",
@@ -23,7 +25,7 @@ _BUILT_IN = {
 
 @cache
 def _entries() -> dict[str, EntryPoint]:
-    ours = {name: EntryPoint(name, value, GROUP) for name, value in _BUILT_IN.items()}
+    ours = {name: EntryPoint(name, value, GROUP) for name, value in BUILT_IN.items()}
     return ours | {e.name: e for e in entry_points(group=GROUP) if e.name not in ours}
 
 
@@ -37,6 +39,7 @@ def load(name: str) -> Experiment[Any]:
     if name not in _entries():
         raise InputError(unknown("experiment", name, names()))
     entry = _entries()[name]
+    imported_code(name)  # before the import, and before any later edit
     try:
         experiment = entry.load()
     except Exception as error:
@@ -46,6 +49,22 @@ def load(name: str) -> Experiment[Any]:
     if not isinstance(experiment, Experiment) or experiment.name != name:
         raise InputError(f"Expected {entry.value} to be a worldlab.Experiment named {name!r}.")
     return experiment
+
+
+def code_on_disk(name: str) -> str | None:
+    """A digest of the source of someone's own experiment. Ours have a `protocol` instead."""
+    if name in BUILT_IN or name not in _entries():
+        return None
+    try:
+        return package_digest(_entries()[name].module)[:12]
+    except InputError:
+        return UNREADABLE
+
+
+@cache
+def imported_code(name: str) -> str | None:
+    """The same digest as it was when this process imported the experiment, and so what it runs."""
+    return code_on_disk(name)
 
 
 def meanings(name: str) -> dict[str, str]:

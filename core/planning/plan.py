@@ -34,7 +34,7 @@ class Requirements:
     """The SHA-256 of the model's weights, which are stored with the run."""
 
     def to_json(self) -> str:
-        """The stored form."""
+        """The plan as the JSON that is stored with a queued run."""
         return canonical_json(asdict(self))
 
     @classmethod

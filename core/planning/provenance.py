@@ -11,13 +11,16 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 
+# Among the versions of a run of someone's own experiment: the digest of its source.
+EXPERIMENT_CODE = "experiment code"
+
 _LIBRARIES = ("worldlab", "numpy", "scipy", "torch")
 _GIT_TIMEOUT_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """The setting of one attempt. The commit is that of the folder the worker runs in."""
+    """Where and with what an attempt ran. The commit is that of the folder the worker runs in."""
 
     host: str
     device: str
@@ -42,9 +45,10 @@ def versions() -> dict[str, str]:
     return found | {name: metadata.version(name) for name in _LIBRARIES}
 
 
-def observe(device: str, threads: int) -> Provenance:
+def observe(device: str, threads: int, experiment_code: str | None = None) -> Provenance:
     """The provenance of a run that starts now."""
-    return Provenance(socket.gethostname(), device, threads, *commit(), versions())
+    code = {EXPERIMENT_CODE: experiment_code} if experiment_code else {}
+    return Provenance(socket.gethostname(), device, threads, *commit(), versions() | code)
 
 
 def commit() -> tuple[str | None, bool | None]:
@@ -55,7 +59,7 @@ def commit() -> tuple[str | None, bool | None]:
 
 
 def cores() -> int:
-    """How many this process may use."""
+    """How many cores this process may use."""
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 

@@ -39,7 +39,7 @@ class StudyFile(Config):
 
 @dataclass(frozen=True)
 class Study:
-    """One run for each config and seed. `source` is the file that errors should name."""
+    """A study asks for a run of each config and seed. `source` is the file that errors name."""
 
     name: str
     experiment: Experiment[Any]
@@ -103,7 +103,7 @@ def located(error: InputError, source: Path | None) -> InputError:
 
 
 def parse_seeds(text: str) -> list[int]:
-    """'0,1,2' as numbers."""
+    """Seeds written as '0,1,2', as numbers."""
     try:
         return [int(part) for part in text.split(",")]
     except ValueError:

@@ -28,7 +28,7 @@ class Planning:
             self.remarks += [remark for remark in found if remark not in self.remarks]
 
     def dataset(self, plan: Plan) -> Dataset | None:
-        """The stored one that a plan uses."""
+        """The stored dataset that a plan uses."""
         return self._load(plan.dataset) if plan.requires.stored_dataset else None
 
     def _with_preferred_data(self, study: Study) -> Study:

@@ -11,7 +11,7 @@ _VALUE = alt.Tooltip("value:Q", format=".4g")
 
 
 def paired(frame: pd.DataFrame, axis: str, source: str) -> alt.LayerChart:
-    """Columns: unit, a, b. Units are ranked by a − b."""
+    """Each unit's two values, from the columns unit, a and b. Units are ranked by a − b."""
     points = frame.assign(value=frame["a"] - frame["b"])
     points = points[np.isfinite(points["value"])].sort_values("value")
     named = alt.Axis(labelAngle=-40, labelLimit=150, labelOverlap=True, labels=len(points) < 200)

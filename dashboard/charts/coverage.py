@@ -26,7 +26,7 @@ def coverage(
             alt.Y(
                 "entity:N",
                 title="entity",
-                scale=alt.Scale(domain=entities, paddingInner=0.1 * (len(entities) < 40)),
+                scale=alt.Scale(domain=entities, paddingInner=0.1 if len(entities) < 40 else 0),
                 axis=alt.Axis(labelOverlap=True, labelSeparation=4),
             ),
             alt.Color("recorded:N", scale=alt.Scale(**names), legend=alt.Legend(orient="top")),  # type: ignore[arg-type]

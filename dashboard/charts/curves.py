@@ -16,7 +16,7 @@ BUCKETS = 400
 
 @dataclass(frozen=True)
 class Series:
-    """Steps and values by run."""
+    """One line of a chart: the steps and values of each of its runs."""
 
     label: str
     oracle: bool

@@ -14,7 +14,7 @@ Chart = alt.Chart | alt.LayerChart
 
 
 def pictures(chart: Chart, width: int) -> dict[str, bytes]:
-    """SVG, PDF and PNG, by suffix."""
+    """A chart as SVG, PDF and PNG, by suffix."""
     import vl_convert
 
     spec = _spec(chart, width)

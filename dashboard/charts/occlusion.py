@@ -1,6 +1,6 @@
 """One trajectory in the unit square, with the band and what was predicted behind it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import altair as alt
 import numpy as np
@@ -15,11 +15,11 @@ def trajectory(
     true: Array,
     visible: Array,
     predicted: Mapping[str, Array],
-    methods: Sequence[str],
+    methods: Mapping[str, bool],
     half_width: float,
     source: str,
 ) -> alt.LayerChart:
-    """`predicted` paths (step, 2) are NaN outside the gaps."""
+    """`predicted` paths (step, 2) are NaN outside the gaps. `methods` says which are oracles."""
 
     def path(name: str, points: Array) -> pd.DataFrame:
         frame = pd.DataFrame(points, columns=["x", "y"]).rename_axis("step").reset_index()
@@ -55,7 +55,7 @@ def trajectory(
         .encode(
             x,
             y,
-            colours("method", methods, columns=3),
+            colours("method", list(methods), [m for m in methods if methods[m]], columns=3),
             order="step:Q",
             detail="part:N",
             tooltip=tooltip,

@@ -6,12 +6,28 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ...core.analysis import labels
+from ...core.analysis.summary import Sample, summarise
+from ...core.analysis.variants import OF_RESULTS
 from .style import GREY, caption, colours, lines_of, scale
 
 SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
 )
 _VALUE = alt.Tooltip("value:Q", format=".4g")
+
+
+def seed_frame(found: Sequence[Sample], names: Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each seed of each sample, with the sample's `label` and `mean`.
+
+    The label is from `names` if they are given, and otherwise the method's.
+    """
+    rows = []
+    for index, sample in enumerate(found):
+        name = " · ".join(filter(None, [labels.method(sample.rows[0]), sample.ground]))
+        about = {"label": names[index] if names else name, "mean": summarise([sample]).value}
+        rows += [row | about | {"seed": str(row["seed"])} for row in sample.rows]
+    return pd.DataFrame(rows, columns=None if rows else [*OF_RESULTS, "label", "value"])
 
 
 def seed_marks(
@@ -24,10 +40,9 @@ def seed_marks(
     reference: tuple[float, str] | None = None,
     log: bool = False,
 ) -> alt.LayerChart:
-    """Columns: label (the row), method (its colour), oracle, seed, value. Oracles are diamonds."""
-    marks, means = _with_means(
-        frame[["label", "method", "oracle", "seed", "value"]], ["label", "method"], log
-    )
+    """The rows of a `seed_frame`, by label and coloured by method. Oracles are grey diamonds."""
+    marks, means = _with_means(frame, ["label", "method", "oracle"], ["seed"], log)
+    grey = [*grey, *frame["method"][frame["oracle"]]]
     rows = list(dict.fromkeys(frame["label"]))
     x = alt.X("value:Q", title=lines_of(axis), scale=scale(log), axis=alt.Axis(tickCount=6))
     y = alt.Y(
@@ -66,10 +81,8 @@ def along(
     reference: tuple[float, str] | None = None,
     log: tuple[bool, bool] = (False, False),
 ) -> alt.LayerChart:
-    """Columns: label (a key of `oracles`), oracle, seed, level, value, n. Lines join the means."""
-    marks, means = _with_means(
-        frame[["label", "oracle", "seed", "level", "value", "n"]], ["label", "level"], log[1]
-    )
+    """The rows of a `seed_frame` against their level, with lines that join the means."""
+    marks, means = _with_means(frame, ["label", "oracle", "level"], ["seed", "n"], log[1])
     levels = sorted(set(frame["level"]))
     ticks = alt.Axis(values=levels, format=",.6~g", labelOverlap=True)
     x = alt.X("level:Q", title=axes[0], scale=scale(log[0]), axis=ticks)
@@ -96,10 +109,10 @@ def along(
 
 
 def _with_means(
-    frame: pd.DataFrame, keys: list[str], log: bool
+    frame: pd.DataFrame, keys: list[str], of_marks: list[str], log: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The marks and means that can be drawn. A value that is not finite leaves no mean."""
-    marks = frame.replace([np.inf, -np.inf], np.nan)
-    means = marks.groupby(keys, as_index=False).agg(value=("value", lambda v: v.mean(skipna=False)))
+    """The marks and the means that can be drawn."""
+    marks = frame[[*keys, *of_marks, "value"]].replace([np.inf, -np.inf], np.nan)
+    means = frame[[*keys, "mean"]].drop_duplicates().rename(columns={"mean": "value"})
     least = 0 if log else -np.inf
     return marks[marks["value"] > least], means[means["value"] > least]

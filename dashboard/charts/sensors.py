@@ -10,7 +10,7 @@ _KINDS = {"same_distance": "same entity", "wrong_distance": "wrong entities"}
 
 
 def distances(frame: pd.DataFrame, source: str) -> alt.LayerChart:
-    """Columns: unit, metric, value. Entities are ranked by their same-entity distance."""
+    """Each entity's distances, from the columns unit, metric and value, ranked by `same`."""
     points = frame.loc[frame["metric"].isin(_KINDS), ["unit", "metric", "value"]]
     ranked = points[points["metric"] == "same_distance"].sort_values("value")["unit"].tolist()
     points = points[np.isfinite(points["value"]) & (points["value"] > 0)]

@@ -20,7 +20,7 @@ def register(page: T, path: str) -> T:
 
 
 def link(label: str, path: str, **values: str | list[str]) -> None:
-    """To another page, in the same tab."""
+    """Show a link to another page, which opens in the same tab."""
     page = st.session_state[f"page {path}"]
     st.page_link(page, label=label, icon=":material/arrow_forward:", query_params=values)
 
@@ -65,7 +65,7 @@ def optional(label: str, key: str, options: Sequence[str], blank: str = "All") -
 def several(
     label: str, key: str, options: Sequence[str], blank: str, *, free: bool = False
 ) -> list[str]:
-    """A choice of any number. With `free`, others may be typed in."""
+    """A box for choosing any number of options. With `free`, others may be typed in."""
     every = list(dict.fromkeys([*options, *filter(None, st.query_params.get_all(key))]))
     return st.multiselect(
         label, every, key=key, placeholder=blank, accept_new_options=free, bind="query-params"
@@ -73,7 +73,7 @@ def several(
 
 
 def text(label: str, key: str, example: str = "", help: str | None = None) -> str:
-    """A line of text."""
+    """A box for one line of text, kept in the address."""
     return st.text_input(label, key=key, placeholder=example, help=help, bind="query-params")
 
 
@@ -116,13 +116,13 @@ def pick_rows(frame: pd.DataFrame, ids: Sequence[str], **options: Any) -> list[s
 
 
 def clear_rows() -> None:
-    """Untick them all."""
+    """Untick every row of a table."""
     keep("run", [])
     st.session_state["cleared"] = st.session_state.get("cleared", 0) + 1
 
 
 def page_number(of_what: object) -> int:
-    """From 0. It goes back to the first page when what is being paged changes."""
+    """The chosen page, from 0. It goes back to the first when what is being paged changes."""
     if st.session_state.setdefault("paged", of_what) != of_what and "turned" in st.session_state:
         keep("page", [])
     st.session_state["paged"] = of_what

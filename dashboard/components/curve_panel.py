@@ -6,9 +6,10 @@ import numpy as np
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
+from ...core.analysis.variants import Row
 from ...core.numerics.arrays import Array
-from ...db.read import frames, labels, lookup
-from ...db.read.lookup import Row
+from ...db.read import frames, lookup
 from ..charts.curves import Series, curves
 from . import widgets
 
@@ -16,7 +17,7 @@ _MOST_SERIES, _MOST_CURVES = 12, 40
 
 
 def available(connection: Connection, runs: Sequence[Row]) -> dict[str, list[tuple[Row, Row]]]:
-    """By name, each curve with its run."""
+    """The curves of some runs by name, each with its run."""
     by_id = {run["id"]: run for run in runs}
     found: dict[str, list[tuple[Row, Row]]] = {}
     for curve in lookup.curves(connection, list(by_id)):
@@ -32,12 +33,12 @@ def chart(
     key: str,
 ) -> None:
     """One curve of some runs. Runs that `names` calls the same are one series for each method."""
-    oracles = lookup.oracles(connection, [run["id"] for run, _ in found])
     members: dict[tuple[str, bool], list[tuple[Row, Row]]] = {}
     for run, curve in sorted(found, key=lambda pair: list(names).index(pair[0]["run_id"])):
-        oracle = curve["method"] in oracles
-        parts = [names[run["run_id"]], labels.method(curve | {"oracle": oracle})]
-        members.setdefault((" · ".join(filter(None, parts)), oracle), []).append((run, curve))
+        parts = [names[run["run_id"]], labels.method(curve)]
+        members.setdefault((" · ".join(filter(None, parts)), curve["oracle"]), []).append(
+            (run, curve)
+        )
     series: list[Series] = []
     for (label, oracle), pairs in members.items():
         drawn = sum(len(each.runs) for each in series)

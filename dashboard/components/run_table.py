@@ -1,17 +1,15 @@
 """Runs as the rows of a table, the same on every page."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
+from ...core.analysis import labels
+from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import spell
-from ...core.basics.formats import mean_and_spread, rounded
-from ...db.read import labels
-from ...db.read.lookup import Row
+from ...core.basics.formats import rounded
 from . import address, widgets
 
 CONFIG: dict[str, Any] = {
@@ -53,20 +51,6 @@ def show(rows: Sequence[Row], keys: Sequence[str]) -> None:
     st.dataframe(
         shown, hide_index=True, placeholder="", column_config=CONFIG, height=widgets.height(rows)
     )
-
-
-def over_seeds(values: Sequence[float]) -> str:
-    """Mean ± standard deviation, with n. Never the mean of those that happen to be finite."""
-    odd = sum(not math.isfinite(value) for value in values)
-    with np.errstate(all="ignore"):
-        spread = np.std(values, ddof=1) if len(values) > 1 else None
-        summary = {
-            "n_nonfinite": odd,
-            "n_seeds": len(values),
-            "mean": np.mean(values),
-            "std": spread,
-        }
-    return mean_and_spread(summary) + f" (n={len(values)})" * (not odd)
 
 
 def _column(values: list[Any]) -> Any:

@@ -1,5 +1,6 @@
 """Parts that several pages use. Users' text goes through `escape_markdown` or into a data frame."""
 
+import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from functools import partial
@@ -17,7 +18,10 @@ from ...core.basics.formats import Bold, escape_markdown
 from .. import access
 from ..charts import export
 
-SYNTHETIC = " :violet-badge[Synthetic data]"
+FILTER_HELP = (
+    "Any setting, score or column, with <, <=, >, >=, =, !=, ~ (contains) or in (a, b), joined by "
+    "'and' and 'or'. A curve gives last(NAME), min(NAME) and max(NAME)."
+)
 
 _FORMATS = {"csv": ("CSV", "csv"), "markdown": ("Markdown", "md"), "latex": ("LaTeX", "tex")}
 _ICON = ":material/download:"
@@ -39,6 +43,11 @@ def act(work: Callable[[Connection], str]) -> None:
         with access.write() as connection:
             said = work(connection)
         st.toast(escape_markdown(said), duration="long")
+
+
+def marked(words: str, *, synthetic: bool) -> str:
+    """Some words as Markdown, with a badge after them if they are about synthetic data."""
+    return escape_markdown(words) + (" :violet-badge[Synthetic data]" if synthetic else "")
 
 
 def nothing_yet(sentence: str, command: str) -> None:
@@ -64,13 +73,13 @@ def height(rows: Sized, most: int = 14) -> Any:
 
 
 def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], **options: Any) -> None:
-    """Those columns of some rows."""
+    """Show the named columns of some rows."""
     frame = pd.DataFrame(list(rows), columns=list(columns))
     st.dataframe(frame, hide_index=True, placeholder="", **{"height": height(rows)} | options)
 
 
 def pairs(values: Mapping[str, str]) -> None:
-    """Names beside values."""
+    """Show names beside their values."""
     rows = [{"name": name, "value": value} for name, value in values.items()]
     table(rows, ["name", "value"], height=height(rows, 22))
 
@@ -87,11 +96,8 @@ def cells(columns: Sequence[str], rows: Sequence[Sequence[str]], key: str) -> No
 def grid(shown: Grid, name: str) -> None:
     """A table over seeds, with its notes and its downloads."""
     columns, rows = render.wide(shown)
-    cells(columns, [[c + " ★" * isinstance(c, Bold) for c in row] for row in rows], name)
-    notes = [
-        escape_markdown(note[:_MOST_NOTED] + "..." * (len(note) > _MOST_NOTED))
-        for note in shown.notes
-    ]
+    cells(columns, [[f"{c} ★" if isinstance(c, Bold) else c for c in row] for row in rows], name)
+    notes = [escape_markdown(textwrap.shorten(note, _MOST_NOTED)) for note in shown.notes]
     brief = [note for note in notes if len(note) < 200][:5]
     st.caption("  \n".join(brief))
     if rest := [note for note in notes if note not in brief]:
@@ -102,7 +108,7 @@ def grid(shown: Grid, name: str) -> None:
 
 
 def downloads(write: Callable[[str], str], name: str) -> None:
-    """A button for each format. The text is made on the click."""
+    """A download button for each format. The text is made only when one is clicked."""
     for form, (label, suffix) in _FORMATS.items():
         file = f"{name}.{suffix}"
         st.download_button(

@@ -5,9 +5,10 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
+from ...core.analysis.variants import Variant
 from ...core.experiments.action_order.config import METHODS, PREDICTIONS
 from ...core.numerics.arrays import Bundle
-from ...db.read.summary import Variant
 from ..charts.lines import lines
 from ..charts.seeds import along
 from ..components import address, widgets
@@ -19,11 +20,11 @@ _NEAREST = "nearest-program"
 def show(connection: Connection) -> None:
     """Each executor's error, one entity's trajectories, and the budget curve."""
     st.divider()
-    summary = parts.pick(connection, "action-order")
-    if summary is None:
+    chosen = parts.pick(connection, "action-order")
+    if chosen is None:
         return
-    variant = summary.variant
-    results = parts.frame(variant.view(connection, "v_results", metric="nmse"))
+    variant = chosen.variant
+    results = parts.results(variant, metric="nmse")
     _errors(variant, results)
 
     widgets.section(
@@ -47,7 +48,7 @@ def show(connection: Connection) -> None:
     curve = parts.across(connection, variant, ["updates"], metric="zero_relative_mse")
     if not curve.empty:  # it is, where only the user's executor took part
         _budget_curve(variant, curve)
-    parts.claims(summary)
+    parts.claims(chosen)
 
 
 def _budget_curve(variant: Variant, curve: pd.DataFrame) -> None:
@@ -57,7 +58,7 @@ def _budget_curve(variant: Variant, curve: pd.DataFrame) -> None:
         curve.assign(level=curve["updates"]),
         dict.fromkeys(METHODS, False),
         axes,
-        parts.title(variant),
+        labels.data_of([variant]),
         reference=gate,
         log=(True, True),
     )
@@ -80,12 +81,13 @@ def _errors(variant: Variant, results: pd.DataFrame) -> None:
     )
     frame["label"] = frame["place"] + " · " + frame["label"]
     axis = "NMSE: squared error ÷ that of the train entities' mean response"
-    parts.in_order(frame, methods, axis, variant, "errors", (1, "query-only"), log=True)
+    parts.marks(frame, methods, axis, variant, "errors", reference=(1, "query-only"), log=True)
 
 
 def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) -> None:
     row, part = stored.labels["entities"].index(entity), ("position", "velocity").index(quantity)
-    methods = parts.with_own(variant, METHODS)
+    methods = parts.labelled(variant, parts.with_own(variant, METHODS))
+    oracles = [label for name, label in methods.items() if label != name]
     shown = [name for name in (*methods, "measured") if name in stored.arrays]
     seconds = variant.config["system"]["step_s"] * (
         1 + np.arange(stored.arrays["measured"].shape[2])
@@ -96,7 +98,7 @@ def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) 
         frame = pd.concat(
             pd.DataFrame(
                 {
-                    "series": name.replace("measured", "true"),
+                    "series": methods.get(name, "true"),
                     "x": seconds,
                     "y": stored.arrays[name][row, index, :, part],
                 }
@@ -108,10 +110,10 @@ def _trajectories(variant: Variant, stored: Bundle, entity: str, quantity: str) 
             widgets.chart(
                 lines(
                     frame,
-                    [*methods, "true"],
+                    [*methods.values(), "true"],
                     axes,
-                    parts.title(variant),
-                    grey=["true"],
+                    labels.data_of([variant]),
+                    grey=["true", *oracles],
                     narrow=True,
                 ),
                 f"order-{order}",

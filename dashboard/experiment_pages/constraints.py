@@ -4,6 +4,7 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
 from ...core.experiments.constraints.experiment import ConstraintsConfig
 from ..charts.rollouts import residuals
 from ..components import address, widgets
@@ -14,11 +15,11 @@ _VARIANTS = {"": "", "projected_": " · projected", "noisy_start_": " · noisy s
 
 def show(connection: Connection) -> None:
     """For one regime: every rollout's residual, then the energy law beside the trajectory error."""
-    summary = parts.pick(connection, "constraints")
-    if summary is None:
+    chosen = parts.pick(connection, "constraints")
+    if chosen is None:
         return
-    variant, config = summary.variant, parts.config(summary.variant, ConstraintsConfig)
-    results = parts.frame(variant.view(connection, "v_results", axis=""))
+    variant, config = chosen.variant, parts.config(chosen.variant, ConstraintsConfig)
+    results = parts.results(variant, axis="")
 
     widgets.section(
         "Signed energy residuals",
@@ -31,12 +32,9 @@ def show(connection: Connection) -> None:
     with right:
         run_id = parts.pick_seed(results)
     match = {"run_id": run_id, "metric": "signed_energy_residual", "condition": regime}
-    frame = parts.ordered(
-        parts.frame(variant.view(connection, "v_unit_results", **match)), config.methods
-    )
-    drawn = residuals(
-        frame, config.methods, parts.oracles(frame), config.tolerance, parts.title(variant)
-    )
+    frame = parts.ordered(parts.unit_results(connection, variant, **match), config.methods)
+    oracles = list(frame["method"][frame["oracle"]])
+    drawn = residuals(frame, config.methods, oracles, config.tolerance, labels.data_of([variant]))
     widgets.chart(drawn, "residuals", frame["value"])
 
     results = results[results["condition"] == regime]
@@ -56,7 +54,7 @@ def show(connection: Connection) -> None:
             for prefix, suffix in _VARIANTS.items()
         )
         with column:
-            parts.marks(frame, config.methods, axis, variant, metric)
+            parts.marks(parts.ordered(frame, config.methods), config.methods, axis, variant, metric)
 
     widgets.section("Violations and walls")
     axes = {
@@ -67,11 +65,11 @@ def show(connection: Connection) -> None:
         mark = (config.violation_mark, "pass mark") if metric == "violation_rate" else None
         with column:
             parts.marks(
-                results[results["metric"] == metric],
+                parts.ordered(results[results["metric"] == metric], config.methods),
                 config.methods,
                 axis,
                 variant,
                 metric,
                 reference=mark,
             )
-    parts.claims(summary)
+    parts.claims(chosen)

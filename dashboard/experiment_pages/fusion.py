@@ -6,11 +6,12 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
+from ...core.analysis.variants import Variant
 from ...core.basics.formats import rounded
 from ...core.experiments.fusion.config import BELIEFS, METHODS, SENSORS
 from ...core.numerics.arrays import Bundle, section
 from ...core.worlds.elastoplastic import PARAMETERS
-from ...db.read.summary import Variant
 from ..charts.fusion import beliefs
 from ..components import address, widgets
 from . import parts
@@ -24,11 +25,11 @@ _FIGURES = {
 
 def show(connection: Connection) -> None:
     """What each sensor cannot see, what they believe, and how well they predict."""
-    summary = parts.pick(connection, "fusion")
-    if summary is None:
+    chosen = parts.pick(connection, "fusion")
+    if chosen is None:
         return
-    variant = summary.variant
-    results = parts.frame(variant.view(connection, "v_results"))
+    variant = chosen.variant
+    results = parts.results(variant)
     if (
         results.loc[results["metric"] == "zero_relative_mse", "value"]
         > variant.config["executor"]["gate"]
@@ -36,7 +37,7 @@ def show(connection: Connection) -> None:
         st.warning(
             "The frozen executor fails the gate, so these errors say little about the sensors."
         )
-    parts.figures(summary, _FIGURES)
+    parts.figures(chosen, _FIGURES)
     _blindness(results)
 
     widgets.section(
@@ -57,7 +58,7 @@ def show(connection: Connection) -> None:
         pair = pairs[address.choose("Coordinates", "coordinates", list(pairs))]
     _beliefs(variant, stored, entity, pair)
     _errors(connection, variant)
-    parts.claims(summary)
+    parts.claims(chosen)
 
 
 def _blindness(results: pd.DataFrame) -> None:
@@ -85,7 +86,9 @@ def _beliefs(variant: Variant, stored: Bundle, entity: str, pair: tuple[int, int
     found = {m: {name: a[row] for name, a in section(stored.arrays, m).items()} for m in _BELIEVERS}
     means = [each["mean"][0] for each in found.values()]
     widgets.chart(
-        beliefs(found, stored.arrays["truth"][row], pair, parts.title(variant)), "beliefs", means
+        beliefs(found, stored.arrays["truth"][row], pair, labels.data_of([variant])),
+        "beliefs",
+        means,
     )
 
 
@@ -103,4 +106,12 @@ def _errors(connection: Connection, variant: Variant) -> None:
     results = results[~fixed | (results["config_hash"] == variant.config_hash)]
     methods = parts.with_own(variant, METHODS)
     axis = "NMSE on AB and BA: squared error ÷ that of the train entities' mean response"
-    parts.marks(results, methods, axis, variant, "errors", reference=(1, "query-only"), log=True)
+    parts.marks(
+        parts.ordered(results, methods),
+        methods,
+        axis,
+        variant,
+        "errors",
+        reference=(1, "query-only"),
+        log=True,
+    )

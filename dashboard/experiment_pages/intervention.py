@@ -3,6 +3,7 @@
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
 from ...core.experiments.intervention.experiment import InterventionConfig
 from ...core.worlds.point_mass import STEP_S
 from ..charts.seeds import along
@@ -19,11 +20,12 @@ _ERRORS = {
 
 def show(connection: Connection) -> None:
     """The slope that each method predicts, how confounding bends it, and the two errors."""
-    summary = parts.pick(connection, "intervention")
-    if summary is None:
+    chosen = parts.pick(connection, "intervention")
+    if chosen is None:
         return
-    variant, config = summary.variant, parts.config(summary.variant, InterventionConfig)
-    results = parts.frame(variant.view(connection, "v_results"))
+    variant, config = chosen.variant, parts.config(chosen.variant, InterventionConfig)
+    results = parts.results(variant)
+    results = parts.ordered(results, config.methods)
     slopes, plain = results[results["metric"] == "action_slope"], results[results["axis"] == ""]
 
     widgets.section(
@@ -42,9 +44,9 @@ def show(connection: Connection) -> None:
         )
         drawn = along(
             swept,
-            parts.labelled(results, config.methods),
+            parts.greyed(variant, config.methods),
             ("coupling", _SLOPE),
-            parts.title(variant),
+            labels.data_of([variant]),
             reference=_TRUE,
         )
         widgets.chart(drawn, "coupling", swept["value"])
@@ -56,4 +58,4 @@ def show(connection: Connection) -> None:
     for column, (metric, axis) in zip(st.columns(2), _ERRORS.items(), strict=True):
         with column:
             parts.marks(plain[plain["metric"] == metric], config.methods, axis, variant, metric)
-    parts.claims(summary)
+    parts.claims(chosen)

@@ -1,21 +1,25 @@
-"""The top of every experiment's page: pick a study and config, see its figures and claims."""
+"""What the experiments' pages share: picking a study and config, its figures and its claims."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.basics.formats import escape_markdown, mean_and_spread
+from ...core.analysis import labels
+from ...core.analysis.summary import samples, summarise
+from ...core.analysis.variants import Variant, caveats
+from ...core.analysis.verdicts import Review, full_names, review
+from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract.config import C, validate
 from ...core.models.config import Model
 from ...core.numerics.arrays import Bundle
 from ...db import studies
-from ...db.read import labels, lookup, overview
-from ...db.read.summary import Summary, Variant, summarise, variants
-from ..charts.seeds import seed_marks
+from ...db.read import lookup, overview, study_results
+from ..charts.seeds import seed_frame, seed_marks
 from ..components import address, widgets
 
 CLAIMS_EXPLAINED = (
@@ -34,7 +38,7 @@ def pulse(connection: Connection) -> object:
     return overview.progress(connection, 1, name), len(studies.names(connection))
 
 
-def pick(connection: Connection, experiment: str) -> Summary | None:
+def pick(connection: Connection, experiment: str) -> Review | None:
     """The chosen config of the chosen study; None, with the reason shown, if it has no results."""
     if not (names := lookup.studies_of(connection, experiment)):
         widgets.nothing_yet(
@@ -44,66 +48,66 @@ def pick(connection: Connection, experiment: str) -> Summary | None:
     left, right = st.columns([1, 2])
     with left:
         study = address.choose("Study", "study", names)
-    found = variants(
-        connection, study, latest=_LATEST_RUNS, including=st.query_params.get("config")
-    )
-    options = {v.config_hash[:12]: v for v in found if v.experiment == experiment}
+    found = study_results.latest(connection, study, _LATEST_RUNS, st.query_params.get("config", ""))
+    options = {v.config_hash[:12]: v for v in found if v.keys["experiment"] == experiment}
     if not options:
         st.info(f"None of the study's latest {_LATEST_RUNS:,} runs is of this experiment.")
         return None
+    named = {key[:12]: name or "the only one" for key, name in full_names(found).items()}
     with right:
-        key = address.choose(
-            "Config", "config", list(options), lambda k: options[k].label or "the only one"
-        )
-    summary = summarise(connection, options[key])
-    variant = summary.variant
+        key = address.choose("Config", "config", list(options), named.__getitem__)
+    (chosen,) = reviewed(connection, [options[key]], found)
+    variant = chosen.variant
 
-    finished = len(variant.seeds) - len(summary.unfinished)
-    mark = widgets.SYNTHETIC * variant.synthetic
-    st.markdown(
-        escape_markdown(" · ".join(filter(None, [variant.dataset, count(finished, "seed")]))) + mark
-    )
-    if summary.unfinished:
-        seeds = ", ".join(map(str, summary.unfinished))
-        st.warning(
-            f"No results for seeds {seeds}: the Runs page says whether they failed or are to come."
-        )
-    return summary if finished else None
+    finished = len(variant.seeds("counted"))
+    words = " · ".join(filter(None, [variant.keys["dataset"], count(finished, "seed")]))
+    st.markdown(widgets.marked(words, synthetic=variant.synthetic))
+    for sentence in caveats([variant]):
+        st.warning(escape_markdown(sentence))
+    return chosen if finished else None
 
 
-def figures(summary: Summary, wanted: Mapping[str, tuple[str, str, str]]) -> None:
+def reviewed(
+    connection: Connection, variants: Sequence[Variant], study: Sequence[Variant]
+) -> list[Review]:
+    """The results, headlines and verdicts of some of a study's variants."""
+    loaded = study_results.with_results(connection, variants)
+    return review(loaded, study, partial(study_results.peers, connection))
+
+
+def figures(chosen: Review, wanted: Mapping[str, tuple[str, str, str]]) -> None:
     """Up to four headlines: (method, metric, explanation) by a title that may name {settings}."""
-    rows = {
-        (row["method"], row["metric"]): row for row in summary.headlines if not row["condition"]
-    }
     for column, (title, (method, metric, meaning)) in zip(
         st.columns(4), wanted.items(), strict=False
     ):
-        row = rows.get((method, metric))
-        text = mean_and_spread(row) if row else "not measured"
+        texts = [
+            " ".join(filter(None, [*labels.estimate(summarise([sample])), sample.ground]))
+            for sample in chosen.headlines
+            if (sample["method"], sample["metric"], sample["condition"]) == (method, metric, "")
+        ]
         column.metric(
-            title.format_map(summary.variant.config),
-            text,
+            title.format_map(chosen.variant.config),
+            "; ".join(texts) or "not measured",
             help=f"{meaning} Mean ± standard deviation over seeds.",
         )
 
 
-def claims(summary: Summary) -> None:
+def claims(chosen: Review) -> None:
     """Each claim's verdict and evidence, and the published figure if there is one."""
     widgets.section("Claims", CLAIMS_EXPLAINED)
-    claims_table(summary)
+    claims_table(chosen)
 
 
-def claims_table(summary: Summary) -> None:
-    """The same without a heading."""
+def claims_table(chosen: Review) -> None:
+    """The table of claims, without a heading."""
     rows = [
         {
             "verdict": badge(each.verdict),
-            "claim": escape_markdown(each.claim.statement),
+            "claim": escape_markdown(each.statement),
             "measured": escape_markdown(each.evidence),
-            "published": escape_markdown(each.claim.published),
+            "published": escape_markdown(each.published),
         }
-        for each in summary.judgements
+        for each in chosen.judgements
     ]
     table = pd.DataFrame(rows)
     if rows:
@@ -115,9 +119,16 @@ def badge(verdict: str, number: int | None = None) -> str:
     return f":{_VERDICT_COLOURS[verdict]}-badge[{verdict}{f': {number}' if number else ''}]"
 
 
-def frame(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """Result rows, with `label` for the method as it should be shown."""
-    return pd.DataFrame([{**row, "label": labels.method(row)} for row in rows])
+def results(variant: Variant, **match: Any) -> pd.DataFrame:
+    """The variant's results that have these values, as the charts of seeds take them."""
+    kept = variant.keeping(lambda row: all(row[key] == value for key, value in match.items()))
+    return seed_frame(samples([kept]))
+
+
+def unit_results(connection: Connection, variant: Variant, **match: Any) -> pd.DataFrame:
+    """The variant's results for single units that have these values."""
+    (found,) = study_results.with_results(connection, [variant], units=True, **match)
+    return pd.DataFrame([row | {"label": labels.method(row)} for row in found.results])
 
 
 def config(variant: Variant, model: type[C]) -> C:
@@ -130,15 +141,16 @@ def ordered(results: pd.DataFrame, methods: Sequence[str]) -> pd.DataFrame:
     return pd.concat(results[results["method"] == method] for method in methods)
 
 
-def oracles(results: pd.DataFrame) -> list[str]:
-    """The methods that read a privileged channel. Charts draw them as grey diamonds."""
-    return list(results.loc[results["oracle"], "method"].unique())
+def labelled(variant: Variant, methods: Sequence[str]) -> dict[str, str]:
+    """Each of these methods, in order, with its name as it is shown: an oracle's says so."""
+    oracles = {row["method"] for row in variant.results if row["oracle"]}
+    return {name: labels.method({"method": name, "oracle": name in oracles}) for name in methods}
 
 
-def labelled(results: pd.DataFrame, methods: Sequence[str]) -> dict[str, bool]:
-    """Each method's label in order, and whether it is an oracle's."""
-    marked = oracles(results)
-    return {labels.method({"method": m, "oracle": m in marked}): m in marked for m in methods}
+def greyed(variant: Variant, methods: Sequence[str]) -> dict[str, bool]:
+    """The name of each of these methods as it is shown, and whether it is an oracle's."""
+    oracles = {row["method"] for row in variant.results if row["oracle"]}
+    return {label: name in oracles for name, label in labelled(variant, methods).items()}
 
 
 def with_own(variant: Variant, methods: Sequence[str]) -> list[str]:
@@ -148,7 +160,7 @@ def with_own(variant: Variant, methods: Sequence[str]) -> list[str]:
 
 
 def marks(
-    results: pd.DataFrame,
+    rows: pd.DataFrame,
     methods: Sequence[str],
     axis: str,
     variant: Variant,
@@ -158,23 +170,8 @@ def marks(
     log: bool = False,
 ) -> None:
     """A chart with a mark for each seed, a row for each label, and a colour for each method."""
-    in_order(ordered(results, methods), methods, axis, variant, key, reference, log=log)
-
-
-def in_order(
-    rows: pd.DataFrame,
-    methods: Sequence[str],
-    axis: str,
-    variant: Variant,
-    key: str,
-    reference: tuple[float, str] | None,
-    *,
-    log: bool,
-) -> None:
-    """The same, for rows that are already in the order to draw them."""
-    drawn = seed_marks(
-        rows, methods, axis, title(variant), grey=oracles(rows), reference=reference, log=log
-    )
+    source = labels.data_of([variant])
+    drawn = seed_marks(rows, methods, axis, source, reference=reference, log=log)
     widgets.chart(drawn, key, rows["value"], log=log)
 
 
@@ -182,23 +179,15 @@ def across(
     connection: Connection, variant: Variant, keys: Sequence[str], **match: Any
 ) -> pd.DataFrame:
     """Results of the study's configs that differ from this one only in `keys`, a column each."""
-    rows = []
-    for peer in variants(connection, variant.study):
-        varied = {key: peer.config.get(key) for key in keys}
-        if peer.basis == variant.basis and peer.config == variant.config | varied:
-            rows += [row | varied for row in peer.view(connection, "v_results", **match)]
-    return frame(rows)
+    peers = study_results.peers(connection, variant, variant.config, keys)
+    frames = (results(each, **match).assign(**{k: each.config[k] for k in keys}) for each in peers)
+    return pd.concat(frames, ignore_index=True)
 
 
 def pick_seed(results: pd.DataFrame) -> str:
     """The id of the run of a chosen seed."""
     runs = dict(zip(results["seed"], results["run_id"], strict=True))
-    return str(runs[address.choose("Seed", "seed", sorted(runs))])
-
-
-def title(variant: Variant) -> str:
-    """What a chart says about its data, so that the mark goes with it when it is saved."""
-    return labels.dataset(vars(variant))
+    return str(runs[address.choose("Seed", "seed", sorted(runs, key=int))])
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)

@@ -6,6 +6,8 @@ import streamlit as st
 from sqlalchemy import Connection
 from streamlit.delta_generator import DeltaGenerator
 
+from ...core.analysis import labels
+from ...core.analysis.variants import Variant
 from ...core.basics.formats import rounded
 from ...core.experiments.permanence.experiment import PATHS, PermanenceConfig
 from ...core.numerics.arrays import Bundle, section
@@ -17,12 +19,12 @@ from . import parts
 
 def show(connection: Connection) -> None:
     """One occlusion, then error by horizon and half-width, identity, and memory."""
-    summary = parts.pick(connection, "permanence")
-    if summary is None:
+    chosen = parts.pick(connection, "permanence")
+    if chosen is None:
         return
-    variant, config = summary.variant, parts.config(summary.variant, PermanenceConfig)
-    results = parts.frame(variant.view(connection, "v_results"))
-    methods, source = parts.labelled(results, config.methods), parts.title(variant)
+    variant, config = chosen.variant, parts.config(chosen.variant, PermanenceConfig)
+    results = parts.results(variant)
+    methods, source = parts.greyed(variant, config.methods), labels.data_of([variant])
 
     widgets.section(
         "Behind the band", "A test trajectory, and where each predictor put it while it was hidden."
@@ -30,7 +32,7 @@ def show(connection: Connection) -> None:
     left, right = st.columns([1, 2])
     with left:
         _trajectory(
-            config, parts.bundle(connection, parts.pick_seed(results), PATHS), source, right
+            variant, config, parts.bundle(connection, parts.pick_seed(results), PATHS), right
         )
 
     widgets.section(
@@ -51,7 +53,7 @@ def show(connection: Connection) -> None:
     widgets.section(
         "Reappearance and identity", "A switch is taking one of several alike objects for another."
     )
-    plain = results.query("axis == '' and condition == ''")
+    plain = parts.ordered(results.query("axis == '' and condition == ''"), config.methods)
     axes = {
         "reappearance_error": "error at reappearance (m)",
         "switch_rate": "fraction of scenes with a switch",
@@ -68,7 +70,7 @@ def show(connection: Connection) -> None:
                 reference=mark,
             )
 
-    told = plain[plain["metric"] == "trained_with_resets"].groupby("method")["value"].max()
+    told = plain[plain["metric"] == "trained_with_resets"].groupby("label")["value"].max()
     known = "".join(
         f" {name} was trained {'with' if value else 'without'} resets."
         for name, value in told.items()
@@ -85,22 +87,22 @@ def show(connection: Connection) -> None:
         "memory",
         frame["value"],
     )
-    parts.claims(summary)
+    parts.claims(chosen)
 
 
 def _trajectory(
-    config: PermanenceConfig, stored: Bundle, source: str, place: DeltaGenerator
+    variant: Variant, config: PermanenceConfig, stored: Bundle, place: DeltaGenerator
 ) -> None:
     paths = section(stored.arrays, "predicted")
     with_gaps = np.flatnonzero(np.isfinite(paths.pop("oracle")).any(axis=(1, 2)))
     row = int(address.choose("Trajectory", "trajectory", [f"{index:04}" for index in with_gaps]))
-    predicted = {name: each[row] for name, each in paths.items()}
+    shown = parts.labelled(variant, config.methods[:-1])
+    predicted = {shown[name]: each[row] for name, each in paths.items()}
+    methods, source = parts.greyed(variant, list(shown)), labels.data_of([variant])
     true, visible = stored.arrays["true"][row], stored.arrays["visible"][row]
     with place:
         widgets.chart(
-            trajectory(
-                true, visible, predicted, config.methods[:-1], config.world.half_width, source
-            ),
+            trajectory(true, visible, predicted, methods, config.world.half_width, source),
             "trajectory",
         )
 

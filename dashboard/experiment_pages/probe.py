@@ -3,6 +3,7 @@
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
 from ...core.experiments.probe.experiment import QUANTITIES, ProbeConfig, control_of
 from ..charts.seeds import seed_marks
 from ..components import widgets
@@ -13,12 +14,12 @@ _REMOVALS = {"removal_change": "probed directions", "random_removal_change": "ra
 
 def show(connection: Connection) -> None:
     """Each readout's score beside its control, and whether a model uses what was read out."""
-    summary = parts.pick(connection, "probe")
-    if summary is None:
+    chosen = parts.pick(connection, "probe")
+    if chosen is None:
         return
-    variant, config = summary.variant, parts.config(summary.variant, ProbeConfig)
-    results = parts.frame(variant.view(connection, "v_results"))
-    source = parts.title(variant)
+    variant, config = chosen.variant, parts.config(chosen.variant, ProbeConfig)
+    results = parts.results(variant)
+    source = labels.data_of([variant])
 
     widgets.section(
         "What a readout recovers",
@@ -58,4 +59,4 @@ def show(connection: Connection) -> None:
             frame, kinds, "RMS change in predicted position (m)", source, grey=kinds[1:]
         )
         widgets.chart(drawn, "use", frame["value"])
-    parts.claims(summary)
+    parts.claims(chosen)

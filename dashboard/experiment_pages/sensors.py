@@ -4,10 +4,12 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
+from ...core.analysis.summary import summarise
+from ...core.analysis.variants import Variant
 from ...core.basics.formats import escape_markdown
 from ...core.experiments.sensor_consistency.scoring import ASSIGNMENTS, PREDICTIONS
 from ...core.numerics.arrays import Bundle
-from ...db.read.summary import Variant
 from ..charts import sensors as charts
 from ..charts.lines import lines
 from ..components import address, widgets
@@ -36,26 +38,26 @@ _FIGURES = {
 
 def show(connection: Connection) -> None:
     """Agreement for each entity, one entity's predictions, accuracy, and the claims."""
-    summary = parts.pick(connection, "sensor-consistency")
-    if summary is None:
+    chosen = parts.pick(connection, "sensor-consistency")
+    if chosen is None:
         return
-    variant = summary.variant
-    parts.figures(summary, _FIGURES)
-    for row in summary.headlines:
-        if row["metric"].endswith("_left_out") and row["mean"]:
-            what = row["metric"].partition("_")[0].capitalize()
-            st.warning(f"{what} left out, for lack of recordings: {row['mean']:.0f}.")
-    for name in parts.with_own(variant, []):
-        st.caption(escape_markdown(f"With your compiler, {name}:"))
+    variant = chosen.variant
+    parts.figures(chosen, _FIGURES)
+    for sample in chosen.headlines:
+        if sample["metric"].endswith("_left_out") and (left_out := summarise([sample]).value):
+            what = sample["metric"].partition("_")[0].capitalize()
+            st.warning(f"{what} left out, for lack of recordings: {left_out:.0f}.")
+    for name, label in parts.labelled(variant, parts.with_own(variant, [])).items():
+        st.caption(escape_markdown(f"With your compiler, {label}:"))
         parts.figures(
-            summary,
+            chosen,
             {
                 title: (name, metric, text)
                 for title, (method, metric, text) in _FIGURES.items()
                 if method == "cross-sensor"
             },
         )
-    accuracy = parts.frame(variant.view(connection, "v_results", metric="nmmse"))
+    accuracy = parts.results(variant, metric="nmmse")
 
     widgets.section(
         "Same and wrong distance",
@@ -69,19 +71,17 @@ def show(connection: Connection) -> None:
         panels = address.choose(
             "Panels", "panels", ["", *ASSIGNMENTS], lambda p: _assignment(variant, p)
         )
-    units = pd.DataFrame(
-        variant.view(
-            connection, "v_unit_results", run_id=run_id, method="cross-sensor", condition=panels
-        )
+    units = parts.unit_results(
+        connection, variant, run_id=run_id, method="cross-sensor", condition=panels
     )
     units = units[units["metric"] != "population_distance"]
     widgets.chart(
-        charts.distances(units, parts.title(variant)), "distances", units["value"], log=True
+        charts.distances(units, labels.data_of([variant])), "distances", units["value"], log=True
     )
 
     _one_entity(variant, parts.bundle(connection, run_id, PREDICTIONS), panels or ASSIGNMENTS[0])
     _accuracy(variant, accuracy)
-    parts.claims(summary)
+    parts.claims(chosen)
 
 
 def _assignment(variant: Variant, panels: str) -> str:
@@ -133,7 +133,7 @@ def _one_entity(variant: Variant, stored: Bundle, panels: str) -> None:
             frame,
             list(series),
             axes,
-            parts.title(variant),
+            labels.data_of([variant]),
             grey=measured,
             methods=dict(zip(series, (first, second), strict=False)),
         ),
@@ -158,6 +158,6 @@ def _accuracy(variant: Variant, results: pd.DataFrame) -> None:
     frame = results.sort_values("condition")
     frame["label"] += frame["condition"].map(lambda panel: panel and f" on panel {panel}")
     axis = "NMMSE: squared error ÷ that of the population prediction"
-    parts.marks(
-        frame, [*sensors, *own, "oracle"], axis, variant, "accuracy", reference=(1, "population")
-    )
+    methods = [*sensors, *own, "oracle"]
+    frame = parts.ordered(frame, methods)
+    parts.marks(frame, methods, axis, variant, "accuracy", reference=(1, "population"))

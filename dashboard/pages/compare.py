@@ -1,24 +1,26 @@
 """Some runs side by side, and whether that is fair."""
 
-import math
+from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import compare as comparing
-from ...core.analysis import fairness, filters, render
+from ...core.analysis import fairness, filters, labels, render
+from ...core.analysis.compare import compare, pairs
+from ...core.analysis.summary import Sample
 from ...core.analysis.table import Layout, tabulate
-from ...core.basics.dotted_keys import spell
-from ...core.basics.formats import escape_markdown, rounded
+from ...core.analysis.variants import OF_CONFIGS, differing
+from ...core.basics.dotted_keys import spell_apart
+from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.experiments import registry
 from ...db import studies
-from ...db.read import labels, lookup, search
+from ...db.read import lookup, search, study_results
 from ..charts.compare import paired, sweep
-from ..charts.seeds import seed_marks
+from ..charts.seeds import seed_frame, seed_marks
 from ..components import address, curve_panel, widgets
-from ..components.comparison import MOST_CONFIGS, Measure, Side, Subjects, measured, spelt
+from ..components.comparison import MOST_CONFIGS, Subjects, measured
 from ..experiment_pages import parts
 
 _MOST_RUNS, _MOST_ROWS, _MOST_SETTINGS = 200, 40, 6
@@ -39,11 +41,14 @@ def show(connection: Connection) -> None:
     if (subjects := _subjects(connection)) is None:
         return
     if measures := subjects.measures():
-        _results(subjects, measures)
+        _results(connection, subjects, measures)
     else:
-        st.info("None of these has a result that counts: they have not succeeded, or are archived.")
+        if any(each.seeds("counted") for each in subjects.variants):
+            st.info("These runs stored no results and no curves.")
+        else:
+            st.info("None of these counts: they have not succeeded, or are archived.")
         _settings(subjects)
-    runs, names = subjects.runs()
+    runs, names = subjects.runs(connection)
     if found := curve_panel.available(connection, runs):
         widgets.section(
             "Curves",
@@ -65,7 +70,7 @@ def _subjects(connection: Connection) -> Subjects | None:
         what = (
             ""
             if subjects.singly
-            else f": {count(len(subjects.groups), 'config')}, each over all its seeds"
+            else f": {count(len(subjects.variants), 'config')}, each over all its seeds"
         )
         st.caption(f"{count(len(found), 'selected run')}{what}.")
     else:
@@ -74,151 +79,123 @@ def _subjects(connection: Connection) -> Subjects | None:
             name = address.choose("Study", "study", names)
         with right:
             address.link("Or tick runs on the Runs page", "runs", study=name)
-        ids = search.ids(connection, filters.Search(filters.equal(study=name)), _MOST_RUNS + 1)
+        ids = search.ids(connection, search.Search(filters.matching(study=name)), _MOST_RUNS + 1)
         runs = lookup.list_runs(connection, ids[:_MOST_RUNS][::-1])
         subjects = Subjects(connection, runs, whole=True)
         if len(ids) > _MOST_RUNS:
             st.caption(f"Only the configs of the study's latest {_MOST_RUNS} runs are shown.")
+    for note in subjects.notes:
+        st.caption(escape_markdown(note))
     if subjects.cut:
         st.caption(f"Only the first {MOST_CONFIGS} configs are shown.")
     return subjects
 
 
-def _results(subjects: Subjects, measures: list[Measure]) -> None:
+def _results(connection: Connection, subjects: Subjects, measures: list[str]) -> None:
     columns = st.columns(3)
     with columns[0]:
-        by_name = {spelt(measure): measure for measure in measures}
-        measure = by_name[address.choose("Metric", "metric", list(by_name))]
-    sides = {side.key: side for side in subjects.sides(measure)}
+        measure = address.choose("Metric", "metric", measures)
+    sides = subjects.sides(measure)
     with columns[1]:
-        a = sides[address.choose("A", "a", list(sides), lambda key: sides[key].name)]
-    alike = [side for side in sides.values() if side.method == a.method]
+        _, a = sides[address.choose("A", "a", list(sides), lambda key: sides[key][0])]
+    alike = {name: sample for name, sample in sides.values() if sample["method"] == a["method"]}
+    others = [key for key, (_, sample) in sides.items() if sample is not a]
     b = None
-    if others := [key for key in dict.fromkeys([*(s.key for s in alike), *sides]) if key != a.key]:
+    if others := sorted(others, key=lambda key: sides[key][0] not in alike):
         with columns[2]:
-            b = sides[address.choose("B", "b", others, lambda key: sides[key].name)]
+            _, b = sides[address.choose("B", "b", others, lambda key: sides[key][0])]
         _fairness(a, b, alike)
     _settings(subjects)
 
-    rows: list[lookup.Row] = [
-        {**row, "label": side.name, "seed": str(row["seed"]), "config": subjects.name(side.group)}
-        | {"keys": side.group.keys}
-        for side in sides.values()
-        for row in side.group.results
-    ]
-    meaning = registry.meanings(a.group.keys["experiment"]).get(str(measure[0]), "")
-    axis = _axis(measure, meaning, {row["denominator"] for row in rows})
-    source = ", ".join(
-        sorted(
-            {labels.dataset(g.keys | {"synthetic": g.synthetic}) for g in subjects.groups} - {""}
-        )
-    )
-    _seeds(pd.DataFrame(rows), axis, source)
+    names, found = zip(*sides.values(), strict=True)
+    axis, source = _axis(measure, found), labels.data_of(subjects.variants)
+    cut = f" Only the first {_MOST_ROWS} rows are drawn." if len(names) > _MOST_ROWS else ""
+    widgets.section("Seeds", f"A mark is a seed, a bar their mean, and a diamond an oracle.{cut}")
+    frame = seed_frame(found[:_MOST_ROWS], names)
+    drawn = seed_marks(frame, list(dict.fromkeys(frame["method"])), axis, source)
+    widgets.chart(drawn, "seeds", frame["value"])
     with widgets.refusals():
-        grid = tabulate([measured(group, measure) for group in subjects.groups], Layout())
+        grid = tabulate([measured(each, measure) for each in subjects.variants], Layout())
         widgets.grid(grid, "comparison")
     if b:
-        _units(subjects, measure, a, b, axis, source)
-    _sweep(subjects, pd.DataFrame(rows), a.method, axis, source)
+        _units(connection, a, b, axis, source)
+    _sweep(alike, axis, source)
 
 
-def _axis(measure: Measure, meaning: str, denominators: set[str]) -> str:
-    named = " or ".join(sorted(denominators - {""}))
-    return spelt(measure) + f": {meaning}" * bool(meaning) + f"\n÷ {named}" * bool(named)
+def _axis(measure: str, found: tuple[Sample, ...]) -> str:
+    """The title of the axis of values: the measure, its meaning and its denominator."""
+    meaning = registry.meanings(found[0]["experiment"]).get(found[0]["metric"])
+    divided = " or ".join(sorted({row["denominator"] for s in found for row in s.rows} - {""}))
+    title = f"{measure}: {meaning}" if meaning else measure
+    return f"{title}\n÷ {divided}" if divided else title
 
 
-def _fairness(a: Side, b: Side, alike: list[Side]) -> None:
-    found = comparing.compare(("A", "B"), [a.group], [b.group], "seed")
-    both = {"A": a.members, "B": b.members}
-    unfair = fairness.oracles(both) + fairness.unchecked(both) + fairness.differences(both)
-    with st.container(key="fairness"):
-        if unfair:
-            reasons = "".join(f"\n- {escape_markdown(each)}" for each in unfair)
-            st.warning(f"**A and B are not like for like.**\n{reasons}")
-        else:
-            word = ", by their scripts' word" * bool(fairness.declared(both))
-            st.success(
-                f"**Fair{word}:** A and B had the same information, training effort and data."
-            )
-        if len(alike) > 2 and (wider := fairness.differences({s.name: s.members for s in alike})):
-            kinds = ", ".join(each.partition(" differ:")[0].lower() for each in wider)
-            st.warning(escape_markdown(f"Among all {len(alike)} configs, these differ: {kinds}."))
-    for row in found.differences:
-        interval = (
-            ""
-            if row.low is None or row.high is None
-            else render.interval_text((row.low, row.high), 3)
-        )
-        p = "" if row.p is None else f", p = {rounded(row.p, 2)}"
-        size = rounded(row.difference) if math.isfinite(row.difference) else "not finite"
-        st.markdown(
-            f"**A − B** = {escape_markdown(f'{size} {interval}'.strip() + f'{p}, n = {row.n}')}"
-        )
-    st.caption(escape_markdown(" ".join(found.notes)))
+def _fairness(a: Sample, b: Sample, alike: dict[str, Sample]) -> None:
+    with widgets.refusals():
+        found = compare({n: [replace(s.variant, results=s.rows)] for n, s in (("A", a), ("B", b))})
+        box = {"fair": st.success, "unknown": st.info, "unfair": st.warning}[found.fairness.verdict]
+        reasons = "".join(f"\n- {escape_markdown(each)}" for each in found.fairness.sentences)
+        with st.container(key="fairness"):
+            box(f"**{found.fairness.heading}**\n{reasons}")
+            wider = fairness.check({name: sample.rows for name, sample in alike.items()})
+            kinds = [
+                each.partition(" differ:")[0] for each in wider.differences if " differ:" in each
+            ]
+            if len(alike) > 2 and kinds:
+                said = f"Among all {len(alike)} configs, these differ: {', '.join(kinds).lower()}."
+                st.warning(escape_markdown(said))
+        for row in render.differences(found):
+            size = f"{row['A − B']} {row.get('95% interval', '')}".strip()
+            chance = f", p = {row['p']}" if "p" in row else ""
+            st.markdown("**A − B** = " + escape_markdown(f"{size}{chance}, n = {row['n']}"))
+        st.caption(escape_markdown(" ".join(found.notes)))
 
 
 def _settings(subjects: Subjects) -> None:
-    groups = subjects.groups
-    keys = dict.fromkeys(key for group in groups for key in group.keys if key != "config")
-    values = {key: [spell(g.keys[key]) if key in g.keys else "" for g in groups] for key in keys}
-    if len(groups) > 1:
+    if len(variants := subjects.variants) > 1:
         widgets.section("What differs")
-        differing = {key: each for key, each in values.items() if len(set(each)) > 1}
-        frame = pd.DataFrame({"config": [group.keys["config"] for group in groups]} | differing)
-        st.container(key="differs").dataframe(
-            frame, hide_index=True, height=widgets.height(groups, 8)
+        keys = ["config", *differing(variants)]
+        frame = pd.DataFrame(
+            {key: spell_apart([v.keys.get(key) for v in variants]) for key in keys}
         )
+        height = widgets.height(variants, 8)
+        st.container(key="differs").dataframe(frame, hide_index=True, height=height)
 
 
-def _seeds(frame: pd.DataFrame, axis: str, source: str) -> None:
-    names = list(dict.fromkeys(frame["label"]))
-    cut = f" Only the first {_MOST_ROWS} rows are drawn." * (len(names) > _MOST_ROWS)
-    widgets.section("Seeds", f"A mark is a seed, a bar their mean, and a diamond an oracle.{cut}")
-    frame = frame[frame["label"].isin(names[:_MOST_ROWS])]
-    grey = list(frame["method"][frame["oracle"]])
-    drawn = seed_marks(frame, list(dict.fromkeys(frame["method"])), axis, source, grey=grey)
-    widgets.chart(drawn, "seeds", frame["value"])
+def _units(connection: Connection, a: Sample, b: Sample, axis: str, source: str) -> None:
+    sides = []
+    for side in (a, b):
+        match = {key: side[key] for key in ("method", "split", "condition", "axis", "level")}
+        match["metric"] = side.rows[0]["quantity"]
+        (units,) = study_results.with_results(connection, [side.variant], units=True, **match)
+        seeds = {row["seed"] for row in side.rows}
+        sides.append(replace(side, rows=[row for row in units.results if row["seed"] in seeds]))
+    if found := pairs(sides[0], sides[1], "unit"):
+        widgets.section(
+            "Paired by unit",
+            "A − B for each surface, entity or trajectory that both were measured on, averaged "
+            "over the seeds that they share.",
+        )
+        frame = pd.DataFrame([(u, *both) for u, both in found.items()], columns=["unit", "a", "b"])
+        widgets.chart(paired(frame, f"A − B: {axis}", source), "units", frame["a"] - frame["b"])
 
 
-def _units(subjects: Subjects, measure: Measure, a: Side, b: Side, axis: str, source: str) -> None:
-    groups = subjects.load("v_unit_results", [a.group, b.group])
-    sides = {side.key: side for side in subjects.sides(measure, groups)}
-    if a.key not in sides or b.key not in sides:
-        return
-    if not (pairs := comparing.pairs(sides[a.key].members, sides[b.key].members, "unit")):
-        return
-    widgets.section(
-        "Paired by unit",
-        "A − B for each surface, entity or trajectory that both were measured on, averaged over "
-        "the seeds that they share.",
-    )
-    frame = pd.DataFrame(
-        [(unit, *both) for unit, both in pairs.items()], columns=["unit", "a", "b"]
-    )
-    widgets.chart(paired(frame, f"A − B: {axis}", source), "units", frame["a"] - frame["b"])
-
-
-def _sweep(subjects: Subjects, frame: pd.DataFrame, method: str, axis: str, source: str) -> None:
-    frame = frame[frame["method"] == method]
-    own = ("study", "experiment", "dataset", "config", "run")
-    keys = dict.fromkeys(key for each in frame["keys"] for key in each if key not in own)
-    swept = [key for key in keys if len({spell(each.get(key)) for each in frame["keys"]}) > 1]
+def _sweep(alike: dict[str, Sample], axis: str, source: str) -> None:
+    found = list(alike.values())
+    swept = [k for k in differing([s.variant for s in found]) if k not in (*OF_CONFIGS, "run")]
     if not swept:
         return
     widgets.section("Sweep", "A's method against each setting that varies. A mark is one run.")
-    with st.columns([2, 1])[0]:
-        chosen = (
-            address.several("Settings", "setting", swept, "The first few")
-            if len(swept) > _MOST_SETTINGS
-            else []
-        )
+    chosen = []
+    if len(swept) > _MOST_SETTINGS:
+        with st.columns([2, 1])[0]:
+            chosen = address.several("Settings", "setting", swept, "The first few")
+    frame = seed_frame(found)[["label", "oracle", "seed", "value"]]
+    frame["config"] = [name for name, sample in alike.items() for _ in sample.rows]
     columns = st.columns(min(len(swept), 2))
     for index, key in enumerate(chosen or swept[:_MOST_SETTINGS]):
-        levels = [each.get(key) for each in frame["keys"]]
+        levels = [sample[key] for sample in found for _ in sample.rows]
         numeric = all(type(level) in (int, float) and abs(level) < 1e300 for level in levels)
-        points = frame[["oracle", "config", "seed", "value"]].assign(
-            level=[float(level) if numeric else spell(level) for level in levels],
-            label=[labels.method(row) for row in frame.to_dict("records")],  # type: ignore[arg-type]
-        )
+        points = frame.assign(level=[*map(float, levels)] if numeric else spell_apart(levels))
         with columns[index % len(columns)]:
             widgets.chart(sweep(points, key, axis, source), f"sweep-{index}")

@@ -9,13 +9,13 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import filters
+from ...core.analysis import filters, labels
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.datasets import synthetic
 from ...core.datasets.dataset import Dataset
 from ...db.files import datasets
-from ...db.read import labels, lookup, search
+from ...db.read import lookup, search
 from ..charts.coverage import KINDS, coverage
 from ..charts.lines import lines
 from ..components import address, run_table, widgets
@@ -24,7 +24,7 @@ _MOST_VALUES, _MOST_ENTITIES, _RUNS = 20_000_000, 500, 50
 
 
 def pulse(connection: Connection) -> object:
-    """The datasets' versions."""
+    """What changes when this page must be redrawn: the datasets' versions."""
     return [each["fingerprint"] for each in datasets.current(connection)]
 
 
@@ -42,7 +42,7 @@ def show(connection: Connection) -> None:
     words = "{:,} entities × {:,} conditions × {:,} repeats".format(*sizes)
     words += f" · {count(about['missing'], 'recording')} missing"
     words += f" · fingerprint {about['fingerprint'][:12]}" if name in stored else " · built in"
-    st.markdown(escape_markdown(words) + widgets.SYNTHETIC * about["synthetic"])
+    st.markdown(widgets.marked(words, synthetic=about["synthetic"]))
     for note in report.get("notes", ()):
         st.caption(escape_markdown(note))
     if np.prod(sizes) * sum(about["sensors"].values()) > _MOST_VALUES:
@@ -68,7 +68,7 @@ def _load(_connection: Connection, name: str, fingerprint: str) -> Dataset:
 
 def _coverage(dataset: Dataset, sensor: str, source: str) -> None:
     entities, names = list(dataset.entities[:_MOST_ENTITIES]), dataset.labels
-    cut = f" The first {_MOST_ENTITIES} are drawn." * (len(entities) < len(dataset.entities))
+    cut = f" The first {_MOST_ENTITIES} are drawn." if len(entities) < len(dataset.entities) else ""
     widgets.section("Coverage", f"Which conditions each entity has recordings of.{cut}")
     recorded: Any = dataset.recorded(sensor)
     spans = []
@@ -134,15 +134,14 @@ def _gaps(dataset: Dataset) -> None:
 
 def _unreadable(report: dict[str, Any]) -> None:
     if found := [{"file": f, "why": why} for f, why in report.get("unreadable", {}).items()]:
-        cut = f"The first {len(found):,} of {report['n_unreadable']:,}." * (
-            len(found) < report["n_unreadable"]
-        )
+        total = report["n_unreadable"]
+        cut = f"The first {len(found):,} of {total:,}." if len(found) < total else ""
         widgets.section("Files that could not be read", cut)
         widgets.table(found, ["file", "why"], height=widgets.height(found, 8))
 
 
 def _runs(connection: Connection, name: str, fingerprint: str | None) -> None:
-    ids = search.ids(connection, filters.Search(filters.equal(dataset=name)), _RUNS)
+    ids = search.ids(connection, search.Search(filters.matching(dataset=name)), _RUNS)
     widgets.section(
         "Runs that used it", f"The latest {_RUNS}." if len(ids) == _RUNS else "" if ids else "None."
     )

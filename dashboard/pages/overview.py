@@ -6,12 +6,12 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
+from ...core.analysis.variants import Row
 from ...core.basics.formats import escape_markdown
 from ...db import studies
 from ...db.queue import workers
-from ...db.read import labels, overview
-from ...db.read.lookup import Row
-from ...db.read.summary import summarise, variants
+from ...db.read import overview, study_results
 from ...db.schema import STATES
 from ..components import address, run_table, widgets
 from ..experiment_pages import parts
@@ -26,12 +26,11 @@ def show(connection: Connection) -> None:
         return
     names = studies.names(connection)
     live = workers.live(connection)
-    more = f"The {_STUDIES} with the latest runs. " * (len(names) > _STUDIES)
-    alive = f"Workers alive: {len(live):,}." if live else "No worker is alive."
-    waiting = any(row["states"]["queued"] for row in latest)
-    widgets.section(
-        "Studies", more + alive + " worldlab worker starts one." * (waiting and not live)
-    )
+    said = [f"The {_STUDIES} with the latest runs."] if len(names) > _STUDIES else []
+    said.append(f"Workers alive: {len(live):,}." if live else "No worker is alive.")
+    if not live and any(row["states"]["queued"] for row in latest):
+        said.append("worldlab worker starts one.")
+    widgets.section("Studies", " ".join(said))
     _studies(latest)
     if failures := overview.failures(connection, _FAILURES):
         widgets.section("Recent failures")
@@ -73,19 +72,21 @@ def _board(connection: Connection, names: list[str]) -> None:
     widgets.section("Claims", parts.CLAIMS_EXPLAINED)
     with st.columns(3)[0]:
         chosen = address.optional("Study", "study", names, "The latest of each experiment")
-    summaries, longer = [], []
+    reviews, longer = [], []
     for name in [chosen] if chosen else overview.latest_of_each(connection):
-        found = [v for v in variants(connection, name, latest=_LATEST_RUNS) if not v.tracked]
-        summaries += [summarise(connection, variant) for variant in found[-_CONFIGS:]]
-        longer += [name] * (len(found) > _CONFIGS)
-    judged = [summary for summary in summaries if summary.judgements]
-    judged.sort(key=lambda summary: not any(each.claim.published for each in summary.judgements))
-    for index, summary in enumerate(judged):
-        variant, tally = summary.variant, Counter(each.verdict for each in summary.judgements)
-        title = " · ".join(filter(None, [variant.study, variant.label, parts.title(variant)]))
+        found = [v for v in study_results.latest(connection, name, _LATEST_RUNS) if not v.tracked]
+        reviews += parts.reviewed(connection, found[-_CONFIGS:], found)
+        if len(found) > _CONFIGS:
+            longer.append(name)
+    judged = [each for each in reviews if each.judgements]
+    judged.sort(key=lambda each: not any(claim.published for claim in each.judgements))
+    for index, each in enumerate(judged):
+        about = [each.variant.keys["study"], each.label, labels.data_of([each.variant])]
+        title = escape_markdown(" · ".join(filter(None, about)))
+        tally = Counter(claim.verdict for claim in each.judgements)
         marks = " ".join(parts.badge(verdict, tally[verdict]) for verdict in sorted(tally))
-        with st.expander(f"{escape_markdown(title)} {marks}", expanded=not index or bool(chosen)):
-            parts.claims_table(summary)
+        with st.expander(f"{title} {marks}", expanded=not index or bool(chosen)):
+            parts.claims_table(each)
     if longer:
         words = (
             f"Only the latest configs of {', '.join(longer)} are here; worldlab claims lists all."

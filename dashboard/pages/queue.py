@@ -7,10 +7,10 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import filters
+from ...core.analysis.variants import Row
 from ...core.basics.text import count
 from ...db.queue import lifecycle, workers
 from ...db.read import lookup, overview, search
-from ...db.read.lookup import Row
 from ...db.schema import UNSUCCESSFUL
 from .. import access
 from ..components import address, run_table, widgets
@@ -56,7 +56,7 @@ def show(connection: Connection) -> None:
 def _live(connection: Connection, states: list[str]) -> list[Row]:
     ids = []
     for state in states:
-        asked = filters.Search(filters.equal(status=state, archived=False))
+        asked = search.Search(filters.matching(status=state, archived=False))
         ids += (
             lifecycle.next_up(connection, _ROWS)
             if state == "queued"
@@ -69,7 +69,7 @@ def _rows(connection: Connection, view: str) -> list[Row]:
     if view == _VIEWS[0]:
         return _live(connection, ["running", "queued"])
     states = {"ended badly": UNSUCCESSFUL, "succeeded": "succeeded"}.get(view)
-    asked = filters.Search(filters.equal(status=states, archived=view == "archived"))
+    asked = search.Search(filters.matching(status=states, archived=view == "archived"))
     return lookup.list_runs(connection, search.ids(connection, asked, _ROWS))
 
 
@@ -90,12 +90,12 @@ def _runs(rows: list[Row], view: str) -> None:
             if view in views:
                 work = partial(_change, action, did, ids)
                 st.button(label, on_click=widgets.act, args=[work], disabled=not ids)
-        more = " Only the first are listed; the Runs page has them all." * (len(rows) >= _ROWS)
+        more = " Only the first are listed; the Runs page has all." if len(rows) >= _ROWS else ""
         st.caption(f"{count(len(rows), 'run')}, {len(ids)} ticked.{more}")
 
 
 def _change(action: Callable[..., int], did: str, ids: list[int], connection: Connection) -> str:
     changed = action(connection, ids)
     address.clear_rows()
-    rest = f"; that does not apply to {len(ids) - changed}" * (changed < len(ids))
+    rest = f"; that does not apply to {len(ids) - changed}" if changed < len(ids) else ""
     return f"{did} {count(changed, 'run')}{rest}."

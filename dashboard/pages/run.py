@@ -6,14 +6,13 @@ from functools import partial
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import filters
+from ...core.analysis import labels
+from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.formats import escape_markdown, rounded
 from ...db.engine.database import Database
 from ...db.files import blobs
-from ...db.read import labels, lookup, overview, search
-from ...db.read.lookup import Row
-from ...db.read.summary import summarise, variants
+from ...db.read import lookup, overview, search, study_results
 from ...db.schema import UNSUCCESSFUL
 from .. import access
 from ..components import address, curve_panel, run_table, widgets
@@ -24,7 +23,7 @@ _LOG_CHARACTERS = 100_000
 
 
 def pulse(connection: Connection) -> object:
-    """The run's writes."""
+    """What changes when this page must be redrawn: the run's writes."""
     if not (asked := st.query_params.get("id")):
         return overview.activity(connection)
     run = lookup.find_run(connection, asked)
@@ -33,7 +32,7 @@ def pulse(connection: Connection) -> object:
 
 def show(connection: Connection) -> None:
     """The run that the address names, or else the latest."""
-    latest = lookup.list_runs(connection, search.ids(connection, filters.Search(), _CHOICES))
+    latest = lookup.list_runs(connection, search.ids(connection, search.Search(), _CHOICES))
     if not (recent := {row["run_id"]: row for row in latest}):
         widgets.no_runs()
         return
@@ -52,11 +51,10 @@ def show(connection: Connection) -> None:
     _results(connection, run)
     _curves(connection, run)
     if not run["tracked"]:
-        for variant in variants(
-            connection, run["study"], [key := run["config_hash"]], latest=0, including=key
-        ):
-            if (summary := summarise(connection, variant)).judgements:
-                parts.claims(summary)
+        found = study_results.variants(connection, [run["study"]], [run["config_hash"]])
+        for each in parts.reviewed(connection, found, found):
+            if each.judgements:
+                parts.claims(each)
     left, right = st.columns(2)
     with left:
         widgets.section("Config")
@@ -70,7 +68,7 @@ def show(connection: Connection) -> None:
 
 def _about(run: Row) -> None:
     words = " · ".join(filter(None, [labels.state(run), run["dataset"], labels.tags(run)[:2000]]))
-    st.markdown(escape_markdown(words) + widgets.SYNTHETIC * run["synthetic"])
+    st.markdown(widgets.marked(words, synthetic=run["synthetic"]))
     if run["notes"]:
         st.text(run["notes"])
     if error := labels.error(run):
@@ -82,9 +80,9 @@ def _about(run: Row) -> None:
         checkout = run["git_commit"] and shlex.join(["git", "checkout", run["git_commit"]])
         command = "\n".join(filter(None, [checkout, run["command"]]))
     elif run["status"] != "succeeded":
-        command = f"worldlab retry {run['run_id'][:8]}" * (run["status"] in UNSUCCESSFUL)
+        command = f"worldlab retry {run['run_id'][:8]}" if run["status"] in UNSUCCESSFUL else ""
     if command:
-        changed = ", though its code had changes that were not committed" * bool(run["git_dirty"])
+        changed = ", though its code had uncommitted changes" if run["git_dirty"] else ""
         st.caption(f"To run it again{changed}:")
         st.code(command, language=None)
 

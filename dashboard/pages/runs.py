@@ -8,15 +8,17 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import filters
-from ...core.analysis.filters import Search
+from ...core.analysis import filters, labels, score_names
+from ...core.analysis.score_names import SCORE, SETTING
+from ...core.analysis.seed_settings import following_seed
+from ...core.analysis.summary import Sample, samples, summarise
+from ...core.analysis.variants import Row, caveats
+from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.experiments import registry
 from ...db import schema, studies
-from ...db.read import grouping, labels, lookup, search
-from ...db.read.lookup import Row
-from ...db.read.search import SCORE, SETTING
-from ...db.write import scores
+from ...db.read import fields, grouping, lookup, search
+from ...db.read.search import Search
 from ..components import address, run_table, widgets
 from ..experiment_pages import parts
 
@@ -25,15 +27,16 @@ PAGE = 50
 _MOST_COUNTED = 1000
 _LIVE_SECONDS = 30
 _USUAL_COLUMNS = 3
-_FILTER = (
-    "Any setting, score or column, with <, <=, >, >=, =, != or ~ (contains), joined by 'and'. "
-    "A curve gives last(NAME), min(NAME) and max(NAME)."
-)
+_MOST_NOTES = 10
+
+
+Page = tuple[list[Row], bool, list[str]]
+"""The lines of one page, whether there are more, and notes on them."""
 
 
 def pulse(connection: Connection) -> object:
     """Runs beginning and ending; and every so often while any is running, for its scores."""
-    running = search.ids(connection, Search(filters.equal(status="running")), 1)
+    running = search.ids(connection, Search(filters.matching(status="running")), 1)
     return parts.pulse(connection), running and time.time() // _LIVE_SECONDS
 
 
@@ -46,29 +49,33 @@ def show(connection: Connection) -> None:
     with left:
         text = address.text("Search", "q", "words in ids, names, configs, tags, notes or errors")
     with right:
-        where = address.text("Filter", "where", "lr < 0.01 and min(loss) < 0.5", _FILTER)
-    equal = filters.equal(**_facets(connection, names))
+        where = address.text(
+            "Filter", "where", "lr < 0.01 and min(loss) < 0.5", widgets.FILTER_HELP
+        )
+    facets = _facets(connection, names)
     columns, sorting, switches = st.columns([5, 3, 3], vertical_alignment="bottom")
     with switches, st.container(horizontal=True):
-        sign = "-" * address.flag("Descending", "descending")
+        sign = "-" if address.flag("Descending", "descending") else ""
         grouped = address.flag("Group seeds", "group")
     key = st.query_params.get("sort")
     with widgets.refusals():
         typed = filters.parse(where)
-        asked = Search([*equal, *typed], [sign + key] if key else [], text)
-        number = address.page_number((repr(asked), grouped))
-        lines, more = (_groups if grouped else _runs)(connection, asked, number)
-        named = [each.key for each in typed if each.key != "tag"] + [key] * bool(key)
+        asked = Search(filters.matching(typed, **facets), [sign + key] if key else [], text)
+        number = address.page_number((where, facets, sign, key, text, grouped))
+        lines, more, notes = (_groups if grouped else _runs)(connection, asked, number)
+        named = [*(each.key for each in typed.clauses), *filter(None, [key])]
         known = sorted({k for line in lines for k in line if k.startswith((SETTING, SCORE))})
         with columns:
             chosen = address.several(
-                "Columns", "column", [*known, *search.COLUMNS], "Automatic", free=True
+                "Columns", "column", [*known, *fields.COLUMNS], "Automatic", free=True
             )
-        shown = [search.heading(connection, str(each), asked) for each in [*named, *chosen]]
+        shown = [h for each in [*named, *chosen] for h in asked.field(connection, each).headings]
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             address.turn_pages(number, more)
             _bar(connection, asked, number, len(lines), grouped)
         _table(connection, lines, shown + ([] if chosen else _usual(lines, known)), shown)
+        if notes:
+            st.caption("  \n".join(map(escape_markdown, notes[:_MOST_NOTES])))
         st.session_state["known keys"] = known
     with sorting:
         keys = [
@@ -86,10 +93,10 @@ def show(connection: Connection) -> None:
 def _facets(connection: Connection, names: list[str]) -> dict[str, str | None]:
     options = {
         "study": names,
-        "experiment": search.distinct(connection, schema.runs.c.experiment),
+        "experiment": fields.distinct(connection, schema.runs.c.experiment),
         "status": list(schema.STATES),
-        "owner": search.distinct(connection, schema.runs.c.owner),
-        "tag": search.distinct(connection, schema.tags.c.name),
+        "owner": fields.distinct(connection, schema.runs.c.owner),
+        "tag": fields.distinct(connection, schema.tags.c.name),
     }
     chosen = {}
     for column, (key, values) in zip(st.columns([3, 3, 2, 2, 2]), options.items(), strict=True):
@@ -98,26 +105,35 @@ def _facets(connection: Connection, names: list[str]) -> dict[str, str | None]:
     return chosen
 
 
-def _runs(connection: Connection, asked: Search, number: int) -> tuple[list[Row], bool]:
+def _runs(connection: Connection, asked: Search, number: int) -> Page:
     ids = search.ids(connection, asked, PAGE + 1, number * PAGE)
-    return list(map(run_table.line, lookup.list_runs(connection, ids[:PAGE]))), len(ids) > PAGE
+    return list(map(run_table.line, lookup.list_runs(connection, ids[:PAGE]))), len(ids) > PAGE, []
 
 
-def _groups(connection: Connection, asked: Search, number: int) -> tuple[list[Row], bool]:
-    groups = grouping.page(connection, asked, PAGE + 1, number * PAGE)
-    lines = []
-    for members in groups[:PAGE]:
-        counted = [row for row in members if row["status"] == "succeeded" and not row["superseded"]]
-        states = Counter(labels.state(row | {"progress": None}) for row in members)
-        line = run_table.line((counted or members)[0])
-        line = {k: v for k, v in line.items() if not k.startswith(SCORE) and k != f"{SETTING}seed"}
+def _groups(connection: Connection, asked: Search, number: int) -> Page:
+    """A line for each config. A score holds its samples, which are summarised if it is shown."""
+    found = grouping.page(connection, asked, PAGE + 1, number * PAGE)
+    variants, lines = found[:PAGE], []
+    ids = [max(each.runs, key=lambda run: run["counts"])["id"] for each in variants]
+    for variant, run in zip(variants, lookup.list_runs(connection, ids), strict=True):
+        line = run_table.line(run | {"summary": {}, "config": variant.config})
         line |= dict.fromkeys(["run", "seed", "duration_s", "error", "tags"])
+        states = Counter(map(labels.state, variant.runs))
         line["status"] = "; ".join(f"{number} {state}" for state, number in states.items())
-        for name in {name for row in counted for name in row["summary"]}:
-            values = [row["summary"][name] for row in counted if name in row["summary"]]
-            line[SCORE + name] = run_table.over_seeds(values)
+        for sample in samples([variant]):
+            name = sample.rows[0].get("score") or score_names.of_result(sample.rows[0])
+            line.setdefault(SCORE + name, []).append(sample)
         lines.append(line)
-    return lines, len(groups) > PAGE
+    notes = [
+        f"Each value of {key} belongs to one seed, so each seed has a row of its own here. "
+        "Pool it on the Tables page."
+        for key in following_seed(variants)
+    ]
+    return lines, len(found) > PAGE, [*notes, *caveats(variants)]
+
+
+def _over_seeds(found: Sequence[Sample]) -> str:
+    return "; ".join(f"{labels.summary(summarise([s]))} {s.ground}".rstrip() for s in found)
 
 
 def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
@@ -144,7 +160,7 @@ def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
 
 def _table(connection: Connection, lines: list[Row], keys: list[str], asked: list[str]) -> None:
     one_study = len({line["study"] for line in lines}) == 1
-    own = ["run", "study", "seed", "status"] + ["experiment", "dataset"] * (not one_study)
+    own = ["run", "study", "seed", "status", *([] if one_study else ["experiment", "dataset"])]
     rest = ["dataset", "tags", "duration_s", "owner", "created_at", "error"]
     every = list(dict.fromkeys([*own, *keys, *rest]))
     oracles = lookup.oracles(connection, [line["id"] for line in lines])
@@ -153,8 +169,9 @@ def _table(connection: Connection, lines: list[Row], keys: list[str], asked: lis
         if key.startswith(SETTING):
             config[key] = st.column_config.Column(key.removeprefix(SETTING))
         elif key.startswith(SCORE):
-            name = key.removeprefix(SCORE)
-            config[key] = {"label": name + " (oracle)" * (scores.method_of(name) in oracles)}
+            config[key] = {"label": labels.score(key.removeprefix(SCORE), oracles)}
+            for line in (line for line in lines if isinstance(line.get(key), list)):
+                line[key] = _over_seeds(line[key])
     frame = run_table.frame(lines, every, asked)
     for key in (key for key in keys if key in frame and frame[key].dtype == "Float64"):
         config[key] = st.column_config.NumberColumn(
@@ -177,4 +194,4 @@ def _bar(connection: Connection, asked: Search, number: int, size: int, grouped:
         words += " match. Each row is a config: mean ± standard deviation over all its seeds"
     elif total > PAGE and size:
         words += f"; these are {number * PAGE + 1:,} to {number * PAGE + size:,}"
-    st.caption(f"{words}." + " Tick rows to compare them." * (size > 1 and not picked))
+    st.caption(f"{words}. Tick rows to compare them." if size > 1 and not picked else f"{words}.")

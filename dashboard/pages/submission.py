@@ -87,5 +87,6 @@ def _submit(planned: Planning, connection: Connection) -> str:
     study = planned.study
     made = submit(connection, study.name, planned.plans, study.seeds, owner=access.visitor())
     said = f"{study.name}: queued {count(len(made.queued), 'run')}, and reused {len(made.reused)}."
-    shared = [f"{made.begun_by} began this study."] * (made.begun_by != access.visitor())
-    return " ".join([said, *shared, *planned.remarks])
+    if made.begun_by != access.visitor():
+        said += f" {made.begun_by} began this study."
+    return " ".join([said, *made.remarks, *planned.remarks])

@@ -5,10 +5,12 @@ from typing import Any, get_args
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis.table import Layout, Spread, Statistic, tabulate
-from ...core.analysis.variants import OF_RESULTS, parse_filters
+from ...core.analysis.summary import Spread, Statistic
+from ...core.analysis.table import Layout, tabulate
+from ...core.analysis.variants import DIRECTIONS, OF_RESULTS
 from ...db import studies
 from ...db.read import study_results
+from ...db.read.narrowing import narrow
 from ..components import address, comparison, widgets
 from . import console
 
@@ -44,14 +46,16 @@ def _builder(connection: Connection) -> None:
         f"Read all {size:,} runs, which takes a while", "all"
     ):
         return
-    groups = study_results.load(connection, chosen, curves=True)
-    if not (metrics := comparison.metrics(groups)):
+    variants = study_results.with_every_result(
+        connection, study_results.variants(connection, chosen)
+    )
+    if not (metrics := comparison.metrics(variants)):
         st.info("These studies have no results yet.")
         return
     with third:
         metrics = address.several("Metrics", "metric", metrics, metrics[0]) or metrics[:1]
 
-    settings = sorted({key for group in groups for key in group.keys})
+    settings = sorted({key for each in variants for key in each.keys})
     keys: dict[str, Any] = {}
     for column, (key, options, blank) in zip(
         st.columns(3),
@@ -64,20 +68,18 @@ def _builder(connection: Connection) -> None:
     ):
         with column:
             keys[key] = address.several(key.capitalize(), key, options, blank)
-    columns = st.columns([3, 2, 2, 2])
+    columns = st.columns([4, 2, 2, 2, 2])
     with columns[0]:
-        text = address.text(
-            "Only", "where", "split=test; condition=AB", "Repeat a key to allow several values."
-        )
+        text = address.text("Filter", "where", "split = test and lr < 0.01", widgets.FILTER_HELP)
     with columns[1]:
         keys["statistic"] = address.choose("Statistic", "stat", get_args(Statistic))
     with columns[2]:
         keys["spread"] = address.optional("Spread", "spread", get_args(Spread), "95% interval")
     with columns[3]:
         keys["digits"] = address.choose("Digits", "digits", [3, 2, 4, 5, 6])
-    layout = Layout(**keys)
-    where = parse_filters(part.strip() for part in text.split(";") if part.strip())
-    narrowed = study_results.tabled(
-        groups, {"metric": metrics, **where}, [*layout.rows, *layout.columns]
-    )
-    widgets.grid(tabulate(narrowed, layout), "table")
+    with columns[4]:
+        keys["better"] = address.optional("Better", "better", DIRECTIONS, "As recorded")
+    layout, where = Layout(**keys), [part.strip() for part in text.split(";")]
+    shown = [*layout.rows, *layout.columns]
+    variants = narrow(connection, variants, {"metric": metrics}, where, shown=shown)
+    widgets.grid(tabulate(variants, layout), "table")

@@ -3,23 +3,23 @@
 import json
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from ...core.analysis import render
 from ...core.analysis.table import Grid, Layout, tabulate
-from ...core.analysis.variants import Group
+from ...core.analysis.verdicts import Review, claim_rows, review
 from ...core.basics import formats
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
-from ...db.read import labels, lookup, study_results
-from ...db.read.summary import Summary, summarise, variants
+from ...db.read import lookup, study_results
+from ...db.read.narrowing import usual
 from ...db.sql import named_queries
 
 MANIFEST = "manifest.json"
 
-_CLAIMS = ["experiment", "config", "dataset", "claim", "verdict", "evidence", "published"]
 _RUN = (
     "seed",
     "experiment",
@@ -49,61 +49,32 @@ class Sheet:
     grid: Grid | None = None
 
 
-def claim_rows(summaries: list[Summary]) -> tuple[list[str], list[list[Any]]]:
-    """Every claim of some configs, with any published figure beside the evidence."""
-    rows = [
-        [
-            s.variant.experiment,
-            s.variant.label,
-            labels.dataset(vars(s.variant)),
-            j.claim.statement,
-            j.verdict,
-            j.evidence,
-            j.claim.published,
-        ]
-        for s in summaries
-        for j in s.judgements
-    ]
-    return _CLAIMS, rows
-
-
 def sheets(connection: Connection, study: str) -> list[Sheet]:
     """A table for each headline metric, the shipped queries that apply, and the claims."""
-    groups = study_results.load(connection, [study])
-    summaries = [summarise(connection, variant) for variant in variants(connection, study)]
-    counted = sorted({row["run_id"] for group in groups for row in group.results})
+    every = study_results.variants(connection, [study])
+    variants = [usual(each) for each in study_results.with_every_result(connection, every)]
+    reviews = review(variants, every, partial(study_results.peers, connection))
+    counted = sorted({row["run_id"] for each in variants for row in each.results})
     if not counted:
         raise InputError(f"The study {study!r} has no results yet.")
     found = []
-    for experiment in dict.fromkeys(each.variant.experiment for each in summaries):
-        alike = [group for group in groups if group.keys["experiment"] == experiment]
-        headlines = [
-            row for s in summaries if s.variant.experiment == experiment for row in s.headlines
-        ]
-        headlines = headlines or [dict(r) for g in alike for r in g.results if "last_step" in r]
+    for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
+        alike = [each for each in reviews if each.variant.keys["experiment"] == experiment]
+        headlines = [sample.rows[0] for each in alike for sample in each.headlines]
         for metric in dict.fromkeys(row["metric"] for row in headlines):
-            found.append(
-                _metric(study, experiment, metric, alike, {_place(row) for row in headlines})
-            )
+            places = {_place(row) for row in headlines if row["metric"] == metric}
+            found.append(_metric(study, f"{experiment}: {metric}", places, alike))
     for query in named_queries.shipped():
-        rows = [row for row in lookup.rows(connection, text(query.sql)) if row["study"] == study]
-        if rows:
+        if rows := [
+            row for row in lookup.rows(connection, text(query.sql)) if row["study"] == study
+        ]:
             configs = {row["config"] for row in rows}
-            runs = sorted(
-                {row["run_id"] for g in groups if g.keys["config"] in configs for row in g.results}
-            )
+            runs = {r["run_id"] for v in variants if v.keys["config"] in configs for r in v.results}
             columns = [name for name in rows[0] if name != "study"]
-            source = {"query": query.sql, "study": study, "runs": runs}
-            found.append(
-                _plain(
-                    f"query-{query.name}",
-                    query.about,
-                    columns,
-                    [[row[c] for c in columns] for row in rows],
-                    source,
-                )
-            )
-    columns, claims = claim_rows(summaries)
+            values = [[row[name] for name in columns] for row in rows]
+            source = {"query": query.sql, "study": study, "runs": sorted(runs)}
+            found.append(_plain(f"query-{query.name}", query.about, columns, values, source))
+    columns, claims = claim_rows(reviews)
     if claims:
         found.append(_plain("claims", "Claims", columns, claims, {"runs": counted}))
     # Names are the users', so two may come out alike as file names.
@@ -150,31 +121,20 @@ def _place(row: Any) -> tuple[str, ...]:
     return tuple(row[key] for key in ("method", "metric", "split", "condition", "axis"))
 
 
-def _metric(
-    study: str, experiment: str, metric: str, groups: list[Group], places: set[tuple[str, ...]]
-) -> Sheet:
-    kept = [
-        replace(g, results=[r for r in g.results if r["metric"] == metric and _place(r) in places])
-        for g in groups
-    ]
+def _metric(study: str, title: str, places: set[tuple[str, ...]], reviews: list[Review]) -> Sheet:
+    kept = [each.variant.keeping(lambda row: _place(row) in places) for each in reviews]
     grid = tabulate(kept, Layout())
-    keys = [*grid.row_keys, *grid.column_keys]
-    cells = [
+    cells: list[dict[str, Any]] = [
         {
-            "at": dict(zip(keys, at + across, strict=True)),
-            "runs": sorted(row["run_id"] for _, row in cell.members),
+            "at": {key: label.value for key, label in grid.at(place).items()},
+            "runs": sorted(row["run_id"] for row in cell.rows),
         }
-        for (at, across), cell in grid.cells.items()
+        for place, cell in grid.cells.items()
     ]
-    source = {
-        "query": study_results.QUERY.format(view="v_results"),
-        "studies": [study],
-        "cells": cells,
-        "runs": sorted({run for cell in cells for run in cell["runs"]}),
-    }
-    denominators = sorted({row["denominator"] for group in kept for row in group.results} - {""})
-    notes = [*grid.notes, *(f"Denominator: {each}." for each in denominators)]
-    title = f"{experiment}: {metric}"
+    runs = sorted({run for cell in cells for run in cell["runs"]})
+    source = {"query": study_results.QUERY, "studies": [study], "cells": cells, "runs": runs}
+    denominators = {row["denominator"] for cell in grid.cells.values() for row in cell.rows}
+    notes = [*grid.notes, *(f"Denominator: {each}." for each in sorted(denominators - {""}))]
     return Sheet(title, title, *render.wide(grid), notes, render.write(grid, "csv"), source, grid)
 
 

@@ -6,16 +6,15 @@ from collections.abc import Mapping
 from html import escape
 from pathlib import Path
 
-import pandas as pd
 from sqlalchemy import Connection
 
-from ...core.analysis import render
-from ...core.analysis.table import Grid
+from ...core.analysis import labels, render
+from ...core.analysis.summary import Sample
+from ...core.analysis.table import Grid, heading
 from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, cell
-from ...db.read import labels
 from ..charts.export import pictures
-from ..charts.seeds import seed_marks
+from ..charts.seeds import seed_frame, seed_marks
 from .contents import MANIFEST, Sheet, manifest, sheets, table_files
 
 _STYLE = """body{font:15px/1.45 system-ui,sans-serif;margin:2em auto;max-width:70em;padding:0 1em}
@@ -83,30 +82,17 @@ def _earlier(folder: Path, study: str) -> list[str]:
 
 
 def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
-    header, rows = render.wide(grid)
-    heads = dict(zip(grid.columns, header[len(grid.row_keys) :], strict=True))
-    names = {at: row[: len(at)] for at, row in zip(grid.rows, rows, strict=True)}
-    marks = [
-        {
-            **row,
-            "seed": str(row["seed"]),
-            "dataset": group.keys["dataset"],
-            "synthetic": group.synthetic,
-            "label": " · ".join(
-                filter(None, [heads[across] if len(heads) > 1 else "", *names[at]])
-            ),
-        }
-        for across in grid.columns
-        for at in grid.rows
-        for group, row in (grid.cells[at, across].members if (at, across) in grid.cells else ())
-    ]
-    frame = pd.DataFrame(marks)
-    data = ", ".join(sorted({labels.dataset(mark) for mark in marks}))
-    if diverged := sum(not math.isfinite(mark["value"]) for mark in marks):
+    rows, columns = render.heads(grid, 0), render.heads(grid, 1)
+    found, names = list[Sample](), []
+    for at, across in sorted(grid.cells, key=lambda place: place[::-1]):
+        found += grid.cells[at, across].samples
+        column = heading(columns[across]) if len(columns) > 1 else ""
+        names.append(" · ".join(filter(None, [column, *rows[at].values()])))
+    frame = seed_frame(found, names)
+    data = labels.data_of([sample.variant for sample in found])
+    if diverged := sum(not math.isfinite(value) for value in frame["value"]):
         data += f"; not drawn: {diverged} values that are not finite"
-    oracles = list(frame.loc[frame["oracle"], "method"].unique())
-    chart = seed_marks(frame, list(frame["method"].unique()), axis, data, grey=oracles)
-    return pictures(chart, 460)
+    return pictures(seed_marks(frame, list(frame["method"].unique()), axis, data), 460)
 
 
 def _page(study: str, found: list[Sheet], files: Mapping[str, bytes]) -> str:

@@ -50,7 +50,7 @@ class Server:
             webbrowser.open(self.url)
 
     def wait(self) -> None:
-        """Until Ctrl-C or SIGTERM."""
+        """Serve until Ctrl-C or SIGTERM."""
         with suppress(KeyboardInterrupt):
             if status := self.process.wait():
                 raise InputError(f"The dashboard stopped with status {status}.")

@@ -25,7 +25,7 @@ class Policy:
     login: str | None = None
 
     def to_environment(self) -> dict[str, str]:
-        """For the server's process."""
+        """The policy as environment variables, for the server's process."""
         return {VARIABLE: json.dumps(asdict(self))}
 
     @classmethod

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, Table, insert, select, update
 
+from ...core.analysis.variants import Row
 from .. import schema, studies
 from ..engine.database import Database, take_turns, upsert
 from ..files import blobs, datasets
@@ -91,9 +92,7 @@ def _shared(theirs: Connection, ours: Connection) -> list[str]:
     return notes
 
 
-def _run(
-    theirs: Connection, ours: Connection, their_id: int, run: lookup.Row, merged: Merged
-) -> int:
+def _run(theirs: Connection, ours: Connection, their_id: int, run: Row, merged: Merged) -> int:
     # Locked, so that a worker cannot finish it between this look and the change.
     mine = ours.execute(
         select(*runs.c["id", "status", "attempts", "worker_id", "changed_at"])
@@ -142,7 +141,7 @@ def _run(
     return our_id
 
 
-def _further(run: lookup.Row, mine: Any) -> bool:
+def _further(run: Row, mine: Any) -> bool:
     """Whether the source has taken the run further. A worker's success is never replaced."""
     if run["tracked"] and run["worker_id"] == mine.worker_id:
         return bool(run["changed_at"] > mine.changed_at)

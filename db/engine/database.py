@@ -135,7 +135,7 @@ os.register_at_fork(before=_before_fork, after_in_child=_in_child)
 
 
 def is_postgres(connection: Connection) -> bool:
-    """False for SQLite."""
+    """Whether this is PostgreSQL, and not SQLite."""
     return connection.dialect.name == "postgresql"
 
 

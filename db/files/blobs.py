@@ -48,7 +48,7 @@ def get(connection: Connection, sha256: str) -> bytes:
 
 
 def write_chunks(connection: Connection, table: Table, data: bytes, **key: Any) -> None:
-    """Rows of (*key, position, data)."""
+    """Store bytes in chunks, as rows of (*key, position, data)."""
     for position, start in enumerate(range(0, len(data), CHUNK_BYTES)):
         chunk = {"position": position, "data": data[start : start + CHUNK_BYTES]}
         connection.execute(insert(table), key | chunk)

@@ -82,15 +82,15 @@ class Scope:
     refused: set[str] = field(default_factory=set)
 
     def takes(self, table: FromClause) -> ColumnElement[bool]:
-        """Leaving `only` aside."""
+        """Whether this worker can take a run of `table`, leaving `only` aside."""
         suited = table.c.needs.is_(None) | table.c.needs.in_(self.devices)
-        return and_(
-            suited, ~table.c.archived, *[table.c.requires.not_in(self.refused)] * bool(self.refused)
-        )
+        if self.refused:
+            suited &= table.c.requires.not_in(self.refused)
+        return suited & ~table.c.archived
 
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
-        """On a row of the runs."""
+        """The tests that a row of `runs` must pass to be in this scope."""
         return [self.takes(runs), *([] if self.only is None else [among(self.only)])]
 
 
@@ -127,7 +127,7 @@ def claim(
 
 
 def next_up(connection: Connection, limit: int) -> list[int]:
-    """The front of the queue."""
+    """The queued runs that will be taken next."""
     query = select(runs.c.id).filter_by(status="queued", archived=False)
     return list(connection.scalars(query.order_by(runs.c.priority.desc(), runs.c.id).limit(limit)))
 

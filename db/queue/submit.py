@@ -1,13 +1,17 @@
 """Queue a study's runs, reusing those that it already has."""
 
+import json
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Row, insert, select
 
 from ...core.basics.hashing import canonical_json
+from ...core.basics.text import count
+from ...core.experiments import registry
 from ...core.models.config import CHECKPOINT
 from ...core.planning import provenance
 from ...core.planning.plan import Plan
@@ -37,6 +41,26 @@ class Submission:
     reused: list[int] = field(default_factory=list)
     upstream_queued: list[int] = field(default_factory=list)
     upstream_reused: list[int] = field(default_factory=list)
+    outdated: set[int] = field(default_factory=set)
+    """Runs that were not reused, since their experiment's code has been edited."""
+    unchecked: set[int] = field(default_factory=set)
+    """Runs that were reused, although it is not known whether their code has been edited."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """What whoever submitted it should know about edited code."""
+        said = []
+        if self.outdated:
+            said.append(
+                f"The experiment's code has changed since {count(len(self.outdated), 'run')} "
+                "ran; each is queued anew, and the new run will supersede it."
+            )
+        if self.unchecked:
+            said.append(
+                f"It is not known what code {count(len(self.unchecked), 'reused run')} ran; "
+                "if the experiment has been edited since, add --force."
+            )
+        return said
 
     @property
     def every(self) -> set[int]:
@@ -60,10 +84,25 @@ def submit(
     add = partial(_insert, connection, study, owner)
     placement = placement or Placement()
 
+    code_on_disk = cache(registry.code_on_disk)
+
+    def reusable(plan: Plan, seed: int, **match: str) -> int | None:
+        if (run := _find(connection, plan.config_hash, seed, **match)) is None:
+            return None
+        code = code_on_disk(plan.requires.experiment)
+        if code and run.status != "queued":  # one that is queued will run the code as it is then
+            ran = json.loads(run.versions or "{}").get(provenance.EXPERIMENT_CODE)
+            if ran is None or code == registry.UNREADABLE:
+                submission.unchecked.add(run.id)
+            elif ran != code:
+                submission.outdated.add(run.id)
+                return None
+        return int(run.id)
+
     def upstream_of(plan: Plan, seed: int) -> int | None:
         if plan.upstream is None:
             return None
-        found = _find(connection, plan.upstream.config_hash, seed)
+        found = reusable(plan.upstream, seed)
         if found is None:
             found = add(
                 plan.upstream,
@@ -77,9 +116,8 @@ def submit(
         return found
 
     for plan in plans:
-        config_hash = plan.config_hash
         for seed in seeds:
-            found = None if force else _find(connection, config_hash, seed, study=study)
+            found = None if force else reusable(plan, seed, study=study)
             if found is None:
                 submission.queued.append(add(plan, seed, upstream_of(plan, seed), placement))
                 continue
@@ -92,17 +130,16 @@ def submit(
     return submission
 
 
-def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> int | None:
+def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> Row[Any] | None:
     """The latest live run of that identity; outside one study, a finished one for choice."""
     finished_first = [] if match else [(runs.c.status == "succeeded").desc()]
-    found: int | None = connection.scalar(
-        select(runs.c.id)
+    return connection.execute(
+        select(*runs.c["id", "status", "versions"])
         .filter_by(config_hash=config_hash, seed=seed, archived=False, **match)
         .where(runs.c.status.not_in(UNSUCCESSFUL))
         .order_by(*finished_first, runs.c.created_at.desc(), runs.c.id.desc())
         .limit(1)
-    )
-    return found
+    ).first()
 
 
 def _insert(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, delete, func, select, update
 
+from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError
 from ...core.planning import provenance
 from ..engine.database import now, upsert
@@ -45,7 +46,7 @@ def check_out(connection: Connection, worker_id: str) -> None:
     connection.execute(delete(workers).where((workers.c.worker_id == worker_id) | long_dead))
 
 
-def live(connection: Connection) -> list[lookup.Row]:
+def live(connection: Connection) -> list[Row]:
     """Workers heard from within their lease, with how many runs each holds."""
     held = select(func.count()).where(
         runs.c.status == "running", runs.c.worker_id == workers.c.worker_id

@@ -8,24 +8,20 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pydantic_core import from_json
-from sqlalchemy import Boolean, Connection, Double, Integer, Text, column, false, or_, select, table
+from sqlalchemy import Connection, column, select, table
 
-from ...core.analysis.filters import Condition, Search
+from ...core.analysis.filters import Clause, unquoted
+from ...core.analysis.score_names import SCORE, SETTING
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError, unknown
 from .. import schema
 from ..engine.database import fetch
 from ..schema import curve_points, runs
 from . import lookup, search
+from .fields import COLUMNS
+from .search import Search
 
-_OF_RUNS = (*search.COLUMNS[:9], "superseded", *search.COLUMNS[9:])
-_OF_RESULTS: dict[str, Any] = {
-    **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "dataset"], Text),
-    **{"synthetic": Boolean, "seed": Integer},
-    **dict.fromkeys(["method", "metric", "split", "condition", "axis"], Text),
-    **{"level": Double, "unit": Text, "value": Double, "nonfinite": Text, "n": Integer},
-    **{"population": Text, "denominator": Text, "oracle": Boolean, "better": Text},
-}
+_OF_RUNS = (*COLUMNS[:9], "superseded", *COLUMNS[9:])
 _RUNS_AT_ONCE = 500
 _DTYPES = {str: "str", int: "Int64", bool: "boolean"}
 
@@ -57,10 +53,10 @@ def of_runs(connection: Connection, ids: Sequence[int]) -> pd.DataFrame:
     taken = {*columns, *(by_setting.parts.keys() & by_score.parts.keys())}
 
     def heading(prefix: str, name: str) -> str:
-        clash = name in taken or name.startswith((search.SETTING, search.SCORE))
+        clash = name in taken or name.startswith((SETTING, SCORE))
         return prefix + name if clash else name
 
-    for prefix, found in ((search.SETTING, by_setting), (search.SCORE, by_score)):
+    for prefix, found in ((SETTING, by_setting), (SCORE, by_score)):
         columns |= {heading(prefix, name): found.column(name) for name in sorted(found.parts)}
     return pd.DataFrame(columns, copy=False)
 
@@ -69,21 +65,23 @@ def of_results(
     connection: Connection, asked: Search, limit: int | None, *, units: bool
 ) -> pd.DataFrame:
     """Rows of a result view. A key is one of its columns, or else anything that finds runs."""
-    kinds = {name: kind for name, kind in _OF_RESULTS.items() if units or name != "unit"}
-    view = table("v_unit_results" if units else "v_results", *map(column, kinds, kinds.values()))
-    own = [c for c in asked.where if c.key in kinds and c.key not in search.COLUMNS]
-    query = select(view).where(*(_holds(view.c[c.key], c) for c in own))
-    if rest := [c for c in asked.where if c not in own]:
-        found = search.matching(connection, Search(rest)).with_only_columns(runs.c.run_id)
-        query = query.where(view.c.run_id.in_(found))
+    view = schema.v_unit_results if units else schema.v_results
+    values_of = dict(view.c.items()) | {"value": schema.ordered(view)}
+
+    def own(clause: Clause) -> Any:
+        key = unquoted(clause.key)
+        of_result = key in values_of and key not in COLUMNS
+        return search.compared(values_of[key], clause) if of_result else None
+
+    query = select(view).join_from(view, runs, runs.c.run_id == view.c.run_id)
+    query = query.where(search.matches(connection, asked, own))
     for key in asked.sort:
-        if (name := key.removeprefix("-")) not in kinds:
-            raise InputError(unknown("result column", name, kinds))
-        value = view.c[name] if name != "value" else schema.ordered(view)
-        query = query.order_by((value.desc() if key[:1] == "-" else value.asc()).nulls_last())
-    ties = [view.c[name].asc().nulls_first() for name in list(kinds)[1:-7]]
+        if (name := key.removeprefix("-")) not in values_of:
+            raise InputError(unknown("result column", name, values_of))
+        query = query.order_by(search.ordered(values_of[name], key))
+    ties = [each.asc().nulls_first() for each in list(view.c)[1:-7]]
     rows = fetch(connection, query.order_by(*ties, view.c.run_id).limit(limit))
-    found_columns = dict(zip(kinds, _transposed(rows, len(kinds)), strict=True))
+    found_columns = dict(zip(values_of, _transposed(rows, len(values_of)), strict=True))
     values = list(map(schema.join_value, found_columns["value"], found_columns["nonfinite"]))
     columns = {name: _array(each, name) for name, each in found_columns.items()}
     numbers = {"value": values, "level": found_columns["level"]}
@@ -122,12 +120,6 @@ def points(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:
         kinds = query.with_only_columns(point.nonfinite).where(point.value.is_(None))
         values[odd] = [float(kind) for kind in connection.scalars(kinds)]
     return steps, values
-
-
-def _holds(value: Any, condition: Condition) -> Any:
-    key, test = condition.key, condition.test
-    value = schema.ordered(value.table) if key == "value" else value
-    return or_(false(), *(search.compared(value, key, test, each) for each in condition.values))
 
 
 def _transposed(rows: Iterable[Iterable[Any]], width: int) -> list[Sequence[Any]]:

@@ -1,87 +1,84 @@
-"""A search's runs, grouped over seeds."""
+"""Which variants make up one page of a search whose runs are grouped over seeds."""
 
 from typing import Any
 
-from sqlalchemy import Boolean, Connection, Select, Subquery, case, column, func, select, table
+from sqlalchemy import Connection, Select, Subquery, and_, case, func, select
 
-from ...core.analysis.filters import Search
+from ...core.analysis import score_names
+from ...core.analysis.summary import GROUNDS
+from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
 from ..engine.database import fetch
-from ..schema import runs, scores
-from . import lookup, search
-from .lookup import Row
-
-Place = tuple[Any, ...]
+from ..schema import COUNTS, budgets, results, runs, scores, v_runs
+from . import search, study_results
+from .fields import Field
+from .search import Search
 
 _IDENTITY = runs.c["study", "config_hash"]
 
 
-def page(connection: Connection, asked: Search, limit: int, offset: int) -> list[list[Row]]:
-    """For each config with a run that matches, all its runs that are not archived.
+def page(connection: Connection, asked: Search, limit: int, offset: int) -> list[Variant]:
+    """Each config with a run that matches, with all its seeds.
 
     All of them, since a filter on a score would otherwise leave the mean of the seeds that passed.
-    A score sorts by its mean over the runs that count.
     """
-    matching = search.matching(connection, asked).where(~runs.c.archived)
-    matching = matching.with_only_columns(*_IDENTITY)
-    wanted = offset + limit
-    places = (
-        _sorted(connection, matching, asked, wanted)
-        if asked.sort
-        else _latest(connection, matching, wanted)
-    )
-    found: dict[Place, list[Row]] = {place: [] for place in places[offset:wanted]}
-    members = select(runs.c.id, *_IDENTITY).where(
-        runs.c.config_hash.in_({key for _, key in found}), ~runs.c.archived
-    )
-    ids = [row[0] for row in connection.execute(members) if row[1:] in found]
-    for row in lookup.list_runs(connection, sorted(ids)):
-        found[row["study"], row["config_hash"]].append(row)
-    return list(found.values())
+    matching = select(*_IDENTITY).where(search.matches(connection, asked), ~runs.c.archived)
+    if asked.sort:
+        places = _sorted(connection, matching, asked, offset + limit)[offset:]
+    else:
+        places = _latest(connection, matching, offset + limit)[offset:]
+    studies, hashes = list({study for study, _ in places}), {key for _, key in places}
+    loaded = study_results.variants(connection, studies, hashes)
+    by_place = {(each.keys["study"], each.config_hash): each for each in loaded}
+    found = study_results.with_results(connection, [by_place[p] for p in places], axis="")
+    return study_results.with_curve_ends(connection, found)
 
 
-def _latest(connection: Connection, matching: Select[Any], wanted: int) -> list[Place]:
-    """Back from the latest run, no further than it takes."""
+def _latest(connection: Connection, matching: Select[Any], wanted: int) -> list[Any]:
+    """Read back from the latest run, no further than it takes."""
     reach = 8 * wanted
     while True:
         rows = fetch(connection, matching.order_by(runs.c.id.desc()).limit(reach))
         if len(places := list(dict.fromkeys(rows))) >= wanted or len(rows) < reach:
-            return places
+            return places[:wanted]
         reach *= 8
 
 
-def _sorted(
-    connection: Connection, matching: Select[Any], asked: Search, wanted: int
-) -> list[Place]:
-    groups = (
-        matching.add_columns(func.max(runs.c.id).label("latest")).group_by(*_IDENTITY).subquery()
-    )
+def _sorted(connection: Connection, matching: Select[Any], asked: Search, wanted: int) -> list[Any]:
+    latest = func.max(runs.c.id).label("latest")
+    groups = matching.add_columns(latest).group_by(*_IDENTITY).subquery()
     order = []
     for key in asked.sort:
-        field = search.field_of(connection, key.removeprefix("-"), asked.studies)
-        if field.table is None and field.name in ("seed", "status", "duration_s"):
-            raise InputError(f"Grouped runs have no one {field.name} to sort by.")
+        field = asked.field(connection, key.removeprefix("-"))
+        if field.table is runs and field.names[0] in ("seed", "status", "duration_s"):
+            raise InputError(f"Grouped runs have no one {field.names[0]} to sort by.")
         queries = [
             select(value).select_from(runs).where(runs.c.id == groups.c.latest)
-            for value in search.sort_values(connection, field)
+            for value in field.sort_values(connection)
         ]
-        for query in [_mean(groups, field.name)] if field.table is scores else queries:
-            value = query.scalar_subquery()
-            order.append((value.desc() if key[:1] == "-" else value.asc()).nulls_last())
+        for query in [_mean(groups, field)] if field.table is scores else queries:
+            order.append(search.ordered(query.scalar_subquery(), key))
     page = select(groups.c.study, groups.c.config_hash).order_by(*order, groups.c.latest.desc())
     return fetch(connection, page.limit(wanted))
 
 
-def _mean(groups: Subquery, name: str) -> Select[Any]:
-    """NULL if any is NaN."""
-    view, number = (
-        table("v_runs", column("run_id"), column("superseded", Boolean)),
-        scores.c.value_number,
-    )
+def _mean(groups: Subquery, field: Field) -> Select[Any]:
+    """A score's mean, only to sort by. It is NULL wherever `summarise` would give no one mean."""
+    number, parts = scores.c.value_number, score_names.parts(field.names[0])
+    methods = {name: score_names.parts(name)["method"] for name in field.names}
+    method = case(methods, value=scores.c.name)
+    place = [results.c[key] == parts[key] for key in ("metric", "split", "condition")]
+    place += [results.c.run == runs.c.id, results.c.method == method, results.c.axis == ""]
+    oracle = case((budgets.c.oracle, "oracle"), else_="")
+    alike = [results.c[key] for key in GROUNDS if key in results.c and not parts["kind"]]
+    one_sample = [func.min(each) == func.max(each) for each in (*alike, oracle, scores.c.name)]
+    finite = func.sum(case((func.abs(number) < float("inf"), 1), else_=0)) == func.count()
     return (
-        select(case((func.count(number) == func.count(), func.avg(number))))
+        select(case((and_(finite, *one_sample), func.sum(number) / func.count())))
         .join_from(runs, scores)
-        .join(view, view.c.run_id == runs.c.run_id)
-        .where(*(each == groups.c[each.name] for each in _IDENTITY), scores.c.name == name)
-        .where(runs.c.status == "succeeded", ~runs.c.archived, ~view.c.superseded)
+        .join(v_runs, v_runs.c.run_id == runs.c.run_id)
+        .outerjoin(results, and_(*place))
+        .outerjoin(budgets, and_(budgets.c.run == runs.c.id, budgets.c.method == method))
+        .where(*(each == groups.c[each.name] for each in _IDENTITY))
+        .where(COUNTS, scores.c.name.in_(field.names))
     )

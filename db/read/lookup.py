@@ -1,24 +1,35 @@
 """Read runs and their records back, as plain rows."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from sqlalchemy import Connection, Executable, Table, column, func, literal_column, select, table
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Executable,
+    Table,
+    column,
+    false,
+    func,
+    literal_column,
+    select,
+    table,
+)
 
+from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError, listing, unknown
-from ...core.basics.values import without_seed
 from ...core.contract.claims import Evidence
-from ...core.contract.records import Result
 from .. import schema, studies
 from ..files import blobs
 from ..queue.lifecycle import among
-from ..schema import join_value, runs
+from ..schema import COUNTS, join_value, runs, v_runs
 from .search import starts
 
-Row: TypeAlias = dict[str, Any]
-
-FLAGS = ("synthetic", "tracked", "archived", "superseded", "git_dirty", "oracle", "enforced")
+FLAGS = (
+    *("synthetic", "tracked", "archived", "superseded", "counts"),
+    *("git_dirty", "oracle", "enforced"),
+)
 
 
 def rows(connection: Connection, query: Executable) -> list[Row]:
@@ -50,20 +61,15 @@ def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
     private = runs.c[
         "id", "config", "summary", "progress", "versions", "traceback", "command", "changed_at"
     ]
-    v_runs = table("v_runs", column("run_id"))
-    query = select(literal_column("v_runs.*"), *private).where(among(ids))
+    query: Any = select(literal_column("v_runs.*"), *private, COUNTS.label("counts")).where(
+        among(ids)
+    )
     found = rows(connection, query.join_from(runs, v_runs, runs.c.run_id == v_runs.c.run_id))
     by_id, tagged = {row["id"]: row for row in found}, tags(connection, ids)
     for row in found:
         row.update({key: json.loads(row[key] or "{}") for key in ("config", "summary", "versions")})
         row["tags"] = tagged.get(row["id"], {})
     return [by_id[run] for run in ids]
-
-
-def shared_config(run: Row) -> dict[str, Any]:
-    """The config in a row of the table, without what belongs to that run's seed alone."""
-    config = json.loads(run["config"])
-    return without_seed(config, run["seed"]) if run["tracked"] else config
 
 
 def ids_of(connection: Connection, run_ids: Collection[str]) -> list[int]:
@@ -73,7 +79,7 @@ def ids_of(connection: Connection, run_ids: Collection[str]) -> list[int]:
 
 
 def of_study(connection: Connection, study: str) -> list[int]:
-    """The ids of all its runs."""
+    """The row ids of every run of a study."""
     studies.check(connection, study)
     return list(connection.scalars(select(runs.c.id).filter_by(study=study).order_by(runs.c.id)))
 
@@ -105,7 +111,7 @@ def find_run(connection: Connection, prefix: str) -> Row:
 
 
 def states(connection: Connection, ids: Collection[int]) -> list[Row]:
-    """How these runs stand."""
+    """The id, seed, status and error of each of these runs."""
     query = select(*runs.c["run_id", "seed", "status", "error"]).where(among(ids))
     return rows(connection, query.order_by(runs.c.id))
 
@@ -135,10 +141,24 @@ def unit_results(connection: Connection, run: int) -> list[Row]:
     return _of_run(connection, schema.unit_results, run)
 
 
-def curves(connection: Connection, ids: Collection[int]) -> list[Row]:
-    """The id, run, method and name of each curve of these runs."""
-    query = select(schema.curves).where(among(ids, schema.curves.c.run))
-    return rows(connection, query.order_by(*schema.curves.c["name", "method", "run"]))
+def curves(connection: Connection, ids: Collection[int], *more: ColumnElement[Any]) -> list[Row]:
+    """Each curve of these runs: its id, run, method and name, and whether it is an oracle's."""
+    own, spent = schema.curves.c, schema.budgets.c
+    query = select(schema.curves, func.coalesce(spent.oracle, false()).label("oracle"), *more)
+    budget = (spent.run == own.run) & (spent.method == own.method)
+    query = query.outerjoin_from(schema.curves, schema.budgets, budget).where(among(ids, own.run))
+    return rows(connection, query.order_by(own.name, own.method, own.run))
+
+
+def methods(connection: Connection) -> list[str]:
+    """Every method that has a budget."""
+    return sorted(connection.scalars(select(schema.budgets.c.method).distinct()))
+
+
+def has_units(connection: Connection, chosen: Sequence[str]) -> bool:
+    """Whether any run of these studies that counts has a result for a single unit."""
+    view = schema.v_unit_results
+    return bool(connection.scalar(select(view.c.run_id).where(view.c.study.in_(chosen)).limit(1)))
 
 
 def oracles(connection: Connection, ids: Collection[int]) -> set[str]:
@@ -148,14 +168,8 @@ def oracles(connection: Connection, ids: Collection[int]) -> set[str]:
 
 
 def downstream(connection: Connection, run: int, limit: int) -> list[int]:
-    """Runs that build on this one."""
+    """The row ids of the runs that build on this one."""
     return sorted(connection.scalars(select(runs.c.id).filter_by(upstream=run).limit(limit)))
-
-
-def evidence(config: Mapping[str, Any], found: list[Row]) -> Evidence:
-    """One run's result rows, as claims read them."""
-    fields = [name for name in Result.__annotations__ if name != "unit"]
-    return Evidence(config, (Result(**{name: row[name] for name in fields}) for row in found))
 
 
 def artifacts(connection: Connection, run: int) -> list[Row]:
@@ -182,7 +196,7 @@ def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, byte
     files = {
         row["name"]: blobs.get(connection, row["sha256"]) for row in artifacts(connection, run)
     }
-    return evidence(config, results(connection, run)), files
+    return Evidence.of_rows(config, results(connection, run)), files
 
 
 def saved_state(connection: Connection, run: int) -> bytes:
@@ -201,5 +215,5 @@ def log(connection: Connection, run: int) -> str:
 
 
 def log_size(connection: Connection, run: int) -> int:
-    """How many pieces its output has come in."""
+    """How many pieces a run's output has come in."""
     return connection.execute(select(func.count()).where(schema.logs.c.run == run)).scalar_one()

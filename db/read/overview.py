@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from ...core.analysis.variants import Row
 from ..queue import lifecycle
 from ..schema import LIVE, UNSUCCESSFUL, runs, studies
 from ..write import tracked
-from . import lookup, search
-from .lookup import Row
+from . import fields, lookup
 
 _MOST_COUNTED = 1000
 
@@ -43,7 +43,7 @@ def progress(connection: Connection, limit: int, only: str | None = None) -> lis
 def latest_of_each(connection: Connection) -> list[str]:
     """For each experiment that workers run, the study of its latest run."""
     found: list[Any] = []
-    for experiment in search.distinct(connection, runs.c.experiment):
+    for experiment in fields.distinct(connection, runs.c.experiment):
         if experiment != tracked.EXPERIMENT:
             query = select(runs.c.id, runs.c.study).filter_by(experiment=experiment, archived=False)
             newest = query.order_by(runs.c.experiment.desc(), runs.c.id.desc())

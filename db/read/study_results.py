@@ -1,252 +1,188 @@
-"""Read the rows behind tables and comparisons, through the public views."""
+"""Load variants and their results: the rows behind every table, comparison, claim and page."""
 
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Boolean, Connection, bindparam, column, select, table, text
+import numpy as np
+from sqlalchemy import Connection, column, exists, select
 
-from ...core.analysis import compare as comparing
-from ...core.analysis.variants import (
-    OF_CONFIGS,
-    OF_RESULTS,
-    Filters,
-    Group,
-    narrow,
-    parse_filters,
-    repeat,
-)
+from ...core.analysis import score_names
+from ...core.analysis.summary import GROUNDS
+from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
 from ...core.basics.dotted_keys import flatten
-from ...core.basics.errors import InputError, listing, unknown
-from ..queue import lifecycle
-from ..schema import budgets, runs
-from ..schema import curves as curve_table
-from ..studies import check as check_study
-from ..studies import names as study_names
-from ..write import scores
+from ...core.basics.values import config_json, without_seed
+from ...core.experiments import registry
+from ...core.planning.provenance import EXPERIMENT_CODE
+from .. import schema, studies
+from ..queue.lifecycle import among
+from ..schema import COUNTS, runs, v_runs
 from ..write.curves import LAST_STEP
-from . import labels, lookup
-from .search import starts
+from . import lookup, search
 
+# What `with_results` asks, as a report's manifest gives it.
 QUERY = """SELECT r.*, b.reads, b.supervision, b.train_units, b.updates, b.parameters,
        b.enforced
-FROM {view} r LEFT JOIN v_budgets b ON b.run_id = r.run_id AND b.method = r.method
+FROM v_results r LEFT JOIN v_budgets b ON b.run_id = r.run_id AND b.method = r.method
 WHERE r.study IN :studies"""
+# A setting with one of these names is known as config.NAME.
+RESERVED = (*OF_RESULTS, *OF_CONFIGS, "seed")
 
-CONFIG_DIGITS = 8
+_HASH_DIGITS = 8
+_MOST_HASHES_LISTED = 1000
+_OF_RUNS = (
+    *("id", "run_id", "study", "experiment", "seed", "config", "config_hash", "dataset"),
+    *("dataset_fingerprint", "synthetic", "requires", "tracked", "git_commit", "versions"),
+)
+_BUDGET = ("reads", "supervision", "train_units", "updates", "parameters", "enforced")
 
-_STATES = ("missing", "failed", "succeeded")
+
+def variants(
+    connection: Connection, chosen: Sequence[str], hashes: Collection[str] | None = None
+) -> list[Variant]:
+    """The configs of these studies in the order that they were queued, with no results yet."""
+    for study in chosen:
+        studies.check(connection, study)
+    query = select(*runs.c[_OF_RUNS], v_runs.c.status, v_runs.c.superseded, COUNTS.label("counts"))
+    query = query.join_from(runs, v_runs, v_runs.c.run_id == runs.c.run_id)
+    query = query.where(runs.c.study.in_(chosen), ~runs.c.archived).order_by(runs.c.id)
+    if hashes is not None and len(hashes) <= _MOST_HASHES_LISTED:
+        query = query.where(runs.c.config_hash.in_(hashes))
+    found: dict[tuple[str, str], Variant] = {}
+    for run in lookup.rows(connection, query):
+        if hashes is None or run["config_hash"] in hashes:
+            if (place := (run["study"], run["config_hash"])) not in found:
+                found[place] = _variant(run)
+            run["code"] = json.loads(run["versions"] or "{}").get(EXPERIMENT_CODE)
+            run["seed"] = Unseeded.of(run["run_id"]) if run["seed"] is None else run["seed"]
+            found[place].runs.append(run)
+    return list(found.values())
 
 
-def load(
-    connection: Connection,
-    studies: Sequence[str],
-    view: str = "v_results",
-    *,
-    curves: bool = False,
-    configs: Sequence[str] = (),
-) -> list[Group]:
-    """Every config of these studies, whether or not any of its runs has succeeded.
+def latest(connection: Connection, study: str, size: int, also: str = "") -> list[Variant]:
+    """The variants of a study's latest `size` runs, and one whose hash starts with `also`."""
+    recent = select(runs.c.config_hash).filter_by(study=study).order_by(runs.c.id.desc())
+    hashes = set(connection.scalars(recent.limit(size)))
+    if also.isalnum():
+        starting = select(runs.c.config_hash).where(search.starts(runs.c.config_hash, also))
+        hashes.update(connection.scalars(starting.limit(1)))
+    return variants(connection, [study], hashes)
 
-    `configs` are whole hashes, to read no others. With `curves`, the ends and extremes of curves
-    count as results; without, only their last values do, and only where there is nothing else.
-    """
-    for study in studies:
-        check_study(connection, study)
-    columns = runs.c["run_id", "config", "config_hash", "dataset_fingerprint", "synthetic", "seed"]
-    within = [runs.c.study.in_(studies), ~runs.c.archived]
-    within += [runs.c.config_hash.in_(configs)] if configs else []
-    groups: dict[tuple[str, str], Group] = {}
-    asked = select(*columns, *runs.c["study", "experiment", "dataset", "tracked"])
-    asked = asked.add_columns(lifecycle.state(connection).label("status")).where(*within)
-    for run in lookup.rows(connection, asked.order_by(runs.c.id)):
-        if (identity := (run["study"], run["config_hash"])) not in groups:
-            own = {key: run[key] for key in OF_CONFIGS} | {
-                "config": run["config_hash"][:CONFIG_DIGITS]
-            }
-            taken = {*OF_RESULTS, "seed", *own}
-            settings = {
-                f"config.{k}" if k in taken else k: v
-                for k, v in flatten(lookup.shared_config(run)).items()
-                if v != own.get(k, ...)
-            }
-            groups[identity] = Group(
-                own | settings, run["synthetic"], run["dataset_fingerprint"], {}
-            )
-        state = {"succeeded": "succeeded", "failed": "failed", "lost": "failed"}.get(
-            run["status"], "missing"
-        )
-        seeds, seed = groups[identity].seeds, repeat(run)
-        seeds[seed] = max(state, seeds.get(seed, state), key=_STATES.index)
 
-    lists = {"studies": studies} | ({"configs": configs} if configs else {})
-    query = text(QUERY.format(view=view) + " AND r.config_hash IN :configs" * bool(configs))
-    bound: Any = (bindparam(name, list(values), expanding=True) for name, values in lists.items())
-    found = lookup.rows(connection, query.bindparams(*bound))
-    if view == "v_results" and (curves or not found):
-        ends = _curve_results(connection, within)
-        found += [row for row in ends if curves or row["metric"].startswith("last(")]
-    for row in found:
-        row["seed"] = repeat(row)
-    for row in sorted(
-        found,
-        key=lambda row: (
-            [row[key] or "" if key != "level" else row[key] or 0 for key in OF_RESULTS],
-            row["seed"],
-        ),
+def with_results(
+    connection: Connection, found: Sequence[Variant], *, units: bool = False, **match: Any
+) -> list[Variant]:
+    """These variants with their rows of `v_results`, or `v_unit_results`, that `match`."""
+    view = schema.v_unit_results if units else schema.v_results
+    spent = schema.v_budgets.c
+    query = select(view, *(spent[name] for name in _BUDGET)).outerjoin_from(
+        view, schema.v_budgets, (spent.run_id == view.c.run_id) & (spent.method == view.c.method)
+    )
+    query = query.where(view.c.study.in_({each.keys["study"] for each in found}))
+    query = query.where(*(view.c[key] == value for key, value in match.items()))
+    if len(found) <= _MOST_HASHES_LISTED:
+        hashes = {run["config_hash"] for each in found for run in each.runs}
+        query = query.where(view.c.config_hash.in_(hashes))
+    return _adding([replace(each, results=[]) for each in found], lookup.rows(connection, query))
+
+
+def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Variant]:
+    """These variants, with the last, least and greatest value of each curve as further results."""
+    counted = {run["id"]: run for each in found for run in each.runs if run["counts"]}
+    summaries = connection.execute(select(runs.c.id, runs.c.summary).where(among(counted)))
+    scores = {run: json.loads(summary) for run, summary in summaries}
+    blank: Row = dict.fromkeys(["split", "condition", "axis", "population", "denominator"], "")
+    # A curve has the direction of a result of the same name.
+    better = {(r["run_id"], r["metric"]): r["better"] for each in found for r in each.results}
+    rows = []
+    for curve in lookup.curves(
+        connection, counted, LAST_STEP.label("last_step"), *map(column, _BUDGET)
     ):
-        groups[row["study"], row["config_hash"]].results.append(row)
-    return list(groups.values())
-
-
-def _curve_results(connection: Connection, within: list[Any]) -> list[lookup.Row]:
-    """The last, least and greatest value of each curve of the runs that count, as result rows."""
-    view = table("v_runs", column("run_id"), column("superseded", Boolean))
-    counted = [*within, runs.c.status == "succeeded"]
-    query = select(*runs.c["id", "run_id", "study", "config_hash", "seed", "summary"])
-    query = query.join(view, view.c.run_id == runs.c.run_id).where(*counted, ~view.c.superseded)
-    by_id = {row["id"]: row for row in lookup.rows(connection, query)}
-    values = {run: json.loads(row.pop("summary")) for run, row in by_id.items()}
-    spent = [each for each in budgets.c if each.name not in ("run", "method")]
-    query = (
-        select(*curve_table.c["run", "method", "name"], LAST_STEP.label("last_step"), *spent)
-        .join_from(curve_table, runs)
-        .outerjoin(
-            budgets,
-            (budgets.c.run == curve_table.c.run) & (budgets.c.method == curve_table.c.method),
+        run, name = counted[curve["run"]], curve["name"]
+        about = (
+            {key: run[key] for key in ("run_id", "experiment", "dataset", "synthetic")}
+            | curve
+            | blank
         )
-    )
-    blank = dict.fromkeys(["split", "condition", "axis", "population", "denominator"], "")
-    return [
-        by_id[curve["run"]]
-        | curve
-        | blank
-        | {"level": None, "n": None, "oracle": bool(curve["oracle"]), "better": better}
-        | {"metric": f"{kind}({curve['name']})"}
-        | {"value": values[curve["run"]][scores.of_curve(kind, curve["name"], curve["method"])]}
-        for curve in lookup.rows(connection, query.where(*counted))
-        if curve["run"] in by_id
-        for kind, better in zip(scores.OF_CURVES, ("", "lower", "higher"), strict=True)
-    ]
+        for kind in score_names.OF_CURVES:
+            score = score_names.of_curve(kind, name, curve["method"])
+            rows.append(
+                about
+                | {"metric": f"{kind}({name})", "quantity": name, "value": scores[run["id"]][score]}
+                | {"score": score, "level": None, "n": None}
+                | {"better": better.get((run["run_id"], name), "")}
+            )
+    return _adding(found, rows)
 
 
-def for_table(
-    connection: Connection,
-    studies: Sequence[str],
-    metrics: Sequence[str],
-    where: Filters,
-    keys: Sequence[str],
-) -> list[Group]:
-    """Points of a sweep inside a run are left out, unless `keys` or `where` name axis or level."""
-    filters = {**({"metric": metrics} if metrics else {}), **where}
-    return tabled(load(connection, studies, curves=_names_a_curve(filters)), filters, keys)
+def with_unit_means(connection: Connection, found: Sequence[Variant]) -> list[Variant]:
+    """These variants, with mean(METRIC) for each measure that a run stored only for its units."""
+    # Built-in experiments always store the overall value, and have very many units.
+    theirs = [each for each in found if each.keys["experiment"] not in registry.BUILT_IN]
+    each, whole = schema.unit_results.c, schema.results.c
+    overall = exists().where(*(whole[key] == each[key] for key in ("run", *OF_RESULTS)))
+    ids = [run["id"] for variant in theirs for run in variant.runs]
+    lone = select(each.metric).distinct().where(among(ids, each.run), ~overall)
+    stored = {_key(row) for variant in theirs for row in variant.results}
+    by_measure: dict[tuple[Any, ...], list[Row]] = {}
+    for metric in connection.scalars(lone).all():
+        for variant in with_results(connection, theirs, units=True, metric=metric):
+            for row in (row for row in variant.results if _key(row) not in stored):
+                by_measure.setdefault((*_key(row), *(row[k] for k in GROUNDS)), []).append(row)
+    with np.errstate(all="ignore"):
+        rows = [
+            rows[0]
+            | {"metric": f"mean({rows[0]['metric']})", "unit": None, "n_units": len(rows)}
+            | {"value": float(np.mean([row["value"] for row in rows]))}
+            for rows in by_measure.values()
+        ]
+    return _adding(found, [row for row in rows if _key(row) not in stored])
 
 
-def tabled(groups: list[Group], filters: Filters, keys: Sequence[str]) -> list[Group]:
-    """As `for_table`, from groups that have been loaded."""
-    return _usual(narrow(groups, filters), [*filters, *keys])
+def with_every_result(connection: Connection, found: Sequence[Variant]) -> list[Variant]:
+    """These variants with their stored results, and those that follow from curves and units."""
+    return with_unit_means(connection, with_curve_ends(connection, with_results(connection, found)))
 
 
-def _names_a_curve(filters: Filters) -> bool:
-    return any(
-        re.fullmatch(r"(last|min|max)\(.*\)", str(m), re.S) for m in filters.get("metric", ())
-    )
+def peers(
+    connection: Connection, variant: Variant, config: Mapping[str, Any], free: Collection[str] = ()
+) -> list[Variant]:
+    """The variants of the same study and basis that have this config, but for the `free` keys."""
+
+    def fixed(settings: Mapping[str, Any]) -> object:
+        return json.loads(config_json({k: v for k, v in settings.items() if k not in free}))
+
+    alike = (v for v in variants(connection, [variant.keys["study"]]) if v.basis == variant.basis)
+    return with_results(connection, [v for v in alike if fixed(v.config) == fixed(config)])
 
 
-def compare(
-    connection: Connection,
-    names: tuple[str, str],
-    studies: Sequence[str],
-    metrics: Sequence[str],
-    where: Filters,
-    by: comparing.Pairing | None,
-) -> comparing.Comparison:
-    """Each name is a run, a config's hash, a study, a method, or KEY=VALUE,KEY=VALUE."""
-    if names[0] == names[1]:
-        raise InputError(f"Expected two different things to compare, but got {names[0]!r} twice.")
-    if by not in (None, "seed", "unit"):
-        raise InputError(unknown("pairing", by, ["seed", "unit"]))
-    sides = [_side(connection, name) for name in names]
-    # One run is one seed, which leaves only its units to pair.
-    pairing = by or (
-        "unit"
-        if all("seed" in side for side in sides) and _has_units(connection, sides)
-        else "seed"
-    )
-    selected = []
-    for side in sides:
-        within = side.get("study") or studies or _studies_with(connection, side)
-        filters = {**where, **side, **({"metric": metrics} if metrics else {})}
-        view = "v_unit_results" if pairing == "unit" else "v_results"
-        whole = [each for each in side.get("config", ()) if len(each) == 64]
-        groups = narrow(
-            load(connection, within, view, curves=_names_a_curve(filters), configs=whole), filters
-        )
-        if "metric" not in filters and any(row["better"] for g in groups for row in g.results):
-            groups = [
-                replace(g, results=[row for row in g.results if row["better"]]) for g in groups
-            ]
-        selected.append(_usual(groups, [*where, *side]))
-    return comparing.compare(names, selected[0], selected[1], pairing)
+def _variant(run: Row) -> Variant:
+    config = json.loads(run["config"])
+    config = without_seed(config, run["seed"]) if run["tracked"] else config
+    keys = {key: run[key] for key in OF_CONFIGS} | {"config": run["config_hash"][:_HASH_DIGITS]}
+    for key, value in flatten(config).items():
+        if key not in OF_CONFIGS or value != keys[key]:
+            keys[score_names.SETTING + key if key in RESERVED else key] = value
+    basis = (run["requires"], run["dataset_fingerprint"])
+    return Variant(keys, config, run["config_hash"], basis, run["synthetic"], run["tracked"])
 
 
-def _usual(groups: list[Group], named: Sequence[str]) -> list[Group]:
-    if {"axis", "level"} & set(named):
-        return groups
-    plain = {row["metric"] for group in groups for row in group.results if not row["axis"]}
-    return [
-        replace(g, results=[r for r in g.results if not r["axis"] or r["metric"] not in plain])
-        for g in groups
-    ]
+def _key(row: Row) -> tuple[Any, ...]:
+    return (row["run_id"], *(row[key] for key in OF_RESULTS))
 
 
-def _side(connection: Connection, name: str) -> Filters:
-    meanings: dict[str, Filters] = {}
-    if name in study_names(connection):
-        meanings["a study"] = {"study": [name]}
-    if _studies_with(connection, {"method": [name]}):
-        meanings["a method"] = {"method": [name]}
-    if re.fullmatch(r"[0-9a-f-]{4,}", name):
-        hashes = set(
-            connection.scalars(select(runs.c.config_hash).where(starts(runs.c.config_hash, name)))
-        )
-        meanings |= {f"the config {each[:12]}": {"config": [each]} for each in hashes}
-        if connection.scalar(select(runs.c.id).where(starts(runs.c.run_id, name)).limit(1)):
-            run = lookup.find_run(connection, name)
-            if run["status"] != "succeeded" or run["superseded"] or run["archived"]:
-                raise InputError(f"Run {name} is {labels.state(run)}, so its results do not count.")
-            meanings["a run"] = {
-                "study": [run["study"]],
-                "config": [run["config_hash"]],
-                "seed": [repeat(run)],
-            }
-    if len(meanings) > 1:
-        raise InputError(
-            f"{name!r} could be {listing(meanings)}; write it as study=, method= or config=."
-        )
-    if meanings:
-        return next(iter(meanings.values()))
-    if "=" in name:
-        return parse_filters(re.split(r",(?=\s*[\w.]+=)", name))
-    methods = connection.scalars(text("SELECT DISTINCT method FROM v_budgets ORDER BY method"))
-    raise InputError(
-        unknown("run, config, study or method", name, [*study_names(connection), *methods])
-    )
-
-
-def _studies_with(connection: Connection, side: Filters) -> list[str]:
-    if "method" not in side:
-        return study_names(connection)
-    query = text("SELECT DISTINCT study FROM v_results WHERE method IN :methods ORDER BY study")
-    return list(
-        connection.scalars(query.bindparams(bindparam("methods", side["method"], expanding=True)))
-    )
-
-
-def _has_units(connection: Connection, sides: Sequence[Filters]) -> bool:
-    query = text("SELECT 1 FROM v_unit_results WHERE study = :study LIMIT 1")
-    return all(
-        connection.scalar(query, {"study": s}) for side in sides for s in side.get("study", ())
-    )
+def _adding(found: Sequence[Variant], rows: list[Row]) -> list[Variant]:
+    """Hand each row to the variant that has its run, in a fixed order."""
+    found = [replace(each, results=list(each.results)) for each in found]
+    owners = {run["run_id"]: (each, run) for each in found for run in each.runs}
+    for row in rows:
+        if row["run_id"] in owners:
+            variant, run = owners[row["run_id"]]
+            data = f"{run['dataset'] or ''} {(run['dataset_fingerprint'] or '')[:8]}".strip()
+            row |= {"seed": run["seed"], "data": data or None}
+            row.setdefault("quantity", row["metric"])
+            variant.results.append(row)
+    for each in found:
+        each.results.sort(key=lambda row: (*_key(row)[1:-1], row["level"] or 0, row["seed"]))
+    return found

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 from sqlalchemy import Connection, func, insert, select
 from sqlalchemy.exc import DBAPIError
 
+from ...core.analysis import score_names
 from ..engine.database import is_postgres, put_rows
 from ..schema import curve_points, curves, join_value, split_value
-from . import scores
 
 Points: TypeAlias = Mapping[tuple[str, str], Mapping[int, float]]
 """Values by step, for each (method, name)."""
@@ -25,7 +25,7 @@ _REPLACE = " ON CONFLICT (curve, step) DO UPDATE SET value = excluded.value, non
 def write(
     connection: Connection, run: int, points: Points, before: Mapping[str, float]
 ) -> dict[str, float]:
-    """The last write of a step wins. Given the run's scores, it returns those that have changed."""
+    """Store points; a step's last write wins. Returns which of the run's scores changed."""
     known = _curves(connection, run, points) if points else {}
     after: dict[str, float] = {}
     appended: list[Any] = []
@@ -33,7 +33,7 @@ def write(
     odd, revisited = [], []
     for (method, name), values in points.items():
         curve, last_step = known[method, name]
-        names = [scores.of_curve(kind, name, method) for kind in scores.OF_CURVES]
+        names = [score_names.of_curve(kind, name, method) for kind in score_names.OF_CURVES]
         if last_step is None or min(values) > last_step:
             rows, extremes = appended, [before.get(each, math.nan) for each in names[1:]]
             found = _scores(values[max(values)], [*values.values(), *extremes])

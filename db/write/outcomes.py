@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table, delete, select
 
+from ...core.analysis import score_names
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.contract.records import CurvePoint
 from .. import schema
@@ -26,7 +27,7 @@ def write_params(
     config: Mapping[str, Any],
     numbers: Mapping[str, float] | None = None,
 ) -> None:
-    """A row for each setting. `numbers` gives the worth of those that came as text."""
+    """Store a row for each setting. `numbers` has the values of those that came as text."""
     rows = [
         {
             "run": run,
@@ -46,7 +47,7 @@ def _worth(value: Any) -> float | None:
 
 
 def write_outcome(connection: Connection, run: int, outcome: "Outcome") -> None:
-    """Results, budgets and artifacts."""
+    """Store a run's results, budgets and artifacts."""
     about = {
         name: {"denominator": metric.denominator, "better": metric.better}
         for name, metric in outcome.metrics.items()
@@ -75,8 +76,7 @@ def write_results(
         row["n"] = UNKNOWN_N if row["n"] is None else row["n"]
         (overall if row["unit"] is None else per_unit).append(row)
         if row["unit"] is None and not row["axis"]:
-            name = scores.of_result(row["metric"], row["method"], row["split"], row["condition"])
-            named[name] = result["value"]
+            named[score_names.of_result(row)] = result["value"]
     put_rows(connection, schema.results, overall)
     put_rows(connection, schema.unit_results, per_unit)
     return named
@@ -85,18 +85,22 @@ def write_results(
 def write_budgets(
     connection: Connection, run: int, budgets: Iterable[dict[str, Any]], *, enforced: bool
 ) -> None:
-    """Each has the fields of a Budget."""
+    """Store budgets, each with the fields of a Budget. Channels that were not stated are None."""
+
+    def joined(channels: Iterable[str] | None) -> str | None:
+        return None if channels is None else ", ".join(sorted(channels))
+
     rows = [
         budget
         | {"run": run, "enforced": enforced}
-        | {key: ", ".join(sorted(budget[key])) for key in ("reads", "supervision")}
+        | {key: joined(budget[key]) for key in ("reads", "supervision")}
         for budget in budgets
     ]
     put_rows(connection, schema.budgets, rows)
 
 
 def write_points(connection: Connection, run: int, points: Iterable[CurvePoint]) -> None:
-    """The last write of a step wins."""
+    """Store a run's curve points. The last write of a step wins."""
     by_curve: dict[tuple[str, str], dict[int, float]] = {}
     for point in points:
         by_curve.setdefault((point.method, point.name), {})[point.step] = float(point.value)

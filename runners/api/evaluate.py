@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
@@ -141,7 +142,7 @@ def _attempt(database: Database, job: Job, lease_seconds: float) -> None:
         time.sleep(_BEAT_SECONDS)
 
 
-def _results(database: Database, ids: Collection[int]) -> list[lookup.Row]:
+def _results(database: Database, ids: Collection[int]) -> list[Row]:
     with database.read() as connection:
         (run,) = lookup.states(connection, ids)
         if run["status"] != "succeeded":

@@ -10,16 +10,18 @@ import pandas as pd
 
 from ...core.analysis import filters, render
 from ...core.analysis.compare import Comparison, Pairing
-from ...core.analysis.table import Grid, Layout, Spread, Statistic, tabulate
-from ...core.analysis.variants import Filters
+from ...core.analysis.filters import Where
+from ...core.analysis.summary import Spread, Statistic
+from ...core.analysis.table import Grid, Layout
 from ...core.basics.errors import InputError
 from ...core.basics.values import natural
 from ...db.engine.migrate import open_database
-from ...db.read import frames, search, study_results
+from ...db.read import frames, search
 from ...db.sql import console
+from . import questions
 
 Names = str | Sequence[str]
-Where = Names | Mapping[str, Any] | None
+Better = str | Mapping[str, str] | None
 
 
 class Table:
@@ -42,12 +44,16 @@ class Table:
 
 
 class Compared:
-    """`frame` has a row for each measure. `unfair` lists how budgets or data differ."""
+    """`frame` has a row for each measure. `fairness` is 'fair', 'unknown' or 'unfair'.
+
+    `unfair` says what differs or was never recorded, and so is empty only if it is fair.
+    """
 
     def __init__(self, comparison: Comparison) -> None:
         self.frame = pd.DataFrame(map(asdict, comparison.differences))
-        self.settings = {key: (a, b) for key, a, b in comparison.settings}
-        self.unfair, self.notes = comparison.unfair, comparison.notes
+        self.settings, found = comparison.settings, comparison.fairness
+        self.fairness, self.unfair = found.verdict, [*found.differences, *found.unknown]
+        self.notes = [*comparison.notes, *found.sentences[len(self.unfair) :]]
 
     def __repr__(self) -> str:
         return "\n".join([*self.unfair, self.frame.to_string(), *self.notes])
@@ -81,10 +87,8 @@ class Lab:
 
         `where` is text such as 'lr < 0.01 and min(loss) < 0.2'. A sort key with - is descending.
         """
-        equal = filters.equal(
-            study=study, experiment=experiment, status=status, owner=owner, tag=tag
-        )
-        asked = filters.Search([*equal, *filters.parse(where)], _many(sort))
+        equal = {"study": study, "experiment": experiment, "status": status, "owner": owner}
+        asked = search.Search(filters.matching(where, **equal, tag=tag), _many(sort))
         with self._database.read() as connection:
             return frames.of_runs(connection, search.ids(connection, asked, _limit(limit)))
 
@@ -101,8 +105,8 @@ class Lab:
         units: bool = False,
     ) -> pd.DataFrame:
         """Rows of `v_results`, or of `v_unit_results`. `where` also takes what `runs` does."""
-        equal = filters.equal(study=study, metric=metric, method=method, split=split)
-        asked = filters.Search([*equal, *filters.parse(where)], _many(sort))
+        wanted = filters.matching(where, study=study, metric=metric, method=method, split=split)
+        asked = search.Search(wanted, _many(sort))
         with self._database.read() as connection:
             return frames.of_results(connection, asked, _limit(limit), units=units)
 
@@ -118,9 +122,10 @@ class Lab:
         *,
         limit: int = 10_000_000,
         timeout: float = 300,
+        max_mb: float | None = None,
     ) -> pd.DataFrame:
         """One read-only query, with `:name` for each of `params`. Never a part of the answer."""
-        answer = console.query(self._database, query, limit, timeout, params)
+        answer = console.query(self._database, query, limit, timeout, params, max_mb=max_mb)
         if answer.truncated:
             raise InputError(
                 f"The answer has more than {limit:,} rows; raise limit, or ask for less."
@@ -134,25 +139,19 @@ class Lab:
         studies: Names,
         metrics: Names = (),
         *,
-        where: Mapping[str, Any] | None = None,
+        where: Where = None,
         rows: Names = (),
         columns: Names = (),
         pool: Names = (),
         stat: Statistic = "mean",
         spread: Spread | None = None,
         digits: int = 3,
+        better: Better = None,
     ) -> Table:
         """As `worldlab table`. A list in `where` allows each of its values."""
-        layout = Layout(_many(rows), _many(columns), _many(pool), stat, spread, digits)
+        layout = Layout(_many(rows), _many(columns), _many(pool), stat, spread, digits, better)
         with self._database.read() as connection:
-            groups = study_results.for_table(
-                connection,
-                _many(studies),
-                _many(metrics),
-                _filters(where),
-                [*layout.rows, *layout.columns],
-            )
-        return Table(tabulate(groups, layout))
+            return Table(questions.table(connection, _many(studies), _many(metrics), where, layout))
 
     def compare(
         self,
@@ -161,16 +160,15 @@ class Lab:
         *,
         studies: Names = (),
         metrics: Names = (),
-        where: Mapping[str, Any] | None = None,
+        where: Where = None,
         by: Pairing | None = None,
+        pool: Names = (),
+        better: Better = None,
     ) -> Compared:
         """As `worldlab compare`."""
+        asked = (_many(studies), _many(metrics), where, by, _many(pool), better)
         with self._database.read() as connection:
-            return Compared(
-                study_results.compare(
-                    connection, (a, b), _many(studies), _many(metrics), _filters(where), by
-                )
-            )
+            return Compared(questions.comparison(connection, (a, b), *asked))
 
 
 def open(db: str | os.PathLike[str] | None = None) -> Lab:
@@ -184,7 +182,3 @@ def _many(names: Names) -> list[str]:
 
 def _limit(limit: int | None) -> int | None:
     return None if limit is None else natural("limit", limit)
-
-
-def _filters(where: Mapping[str, Any] | None) -> Filters:
-    return {key: v if isinstance(v, list | tuple) else [v] for key, v in (where or {}).items()}

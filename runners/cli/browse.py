@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import Db, Format, Run
+from .options import Db, Format, Run, Where
 
 _FOLLOW_SECONDS = 1.0
 
@@ -42,9 +42,7 @@ def runs(
     tag: Annotated[
         list[str] | None, Option(metavar="NAME[=VALUE]", help="Only those tagged so; repeatable.")
     ] = None,
-    where: Annotated[
-        list[str] | None, Option(metavar="FILTER", help="Such as 'lr < 0.01'; repeatable.")
-    ] = None,
+    where: Where = None,
     sort: Annotated[
         list[str] | None, Option(metavar="KEY", help="-KEY for descending; repeatable.")
     ] = None,
@@ -62,20 +60,16 @@ def runs(
     from ..terminal import describe, output
 
     typed = filters.parse(where)
-    asked = filters.Search(
-        [
-            *filters.equal(study=study, experiment=experiment, status=status, owner=owner),
-            *(each for name in tag or () for each in filters.equal(tag=name)),
-            *typed,
-        ],
-        sort or (),
-    )
-    keys = [*(c.key for c in typed), *(k.removeprefix("-") for k in asked.sort), *(column or ())]
+    tagged = [filters.Clause("tag", "=", [name]) for name in tag or ()]
+    equal = {"study": study, "experiment": experiment, "status": status, "owner": owner}
+    wanted = filters.matching(filters.Filter([*tagged, *typed.parts]), **equal)
+    asked = search.Search(wanted, sort or ())
+    keys = [*(c.key for c in typed.clauses), *(key.removeprefix("-") for key in asked.sort)]
     with open_database(db).read() as connection:
-        rows = lookup.list_runs(connection, search.ids(connection, asked, limit))
-        total = search.count(connection, asked)
-        more = {key: search.heading(connection, key, asked) for key in keys if key != "tag"}
-    describe.runs(rows, form, more)
+        ids = search.ids(connection, asked, limit)
+        rows, total = lookup.list_runs(connection, ids), search.count(connection, asked)
+        more = {key: asked.field(connection, key).headings for key in [*keys, *(column or ())]}
+        describe.runs(rows, form, more, lookup.oracles(connection, ids))
     if total > len(rows):
         which = "first" if sort else "latest"
         output.note(f"These are the {which} {len(rows):,} of {total:,}; --limit shows more.")

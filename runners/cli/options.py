@@ -11,6 +11,10 @@ Db = Annotated[
 Format = Annotated[
     Literal["table", "csv", "json", "markdown", "latex"], Option("--format", help="How to print.")
 ]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="FILTER", help="Such as 'lr < 0.01 and split = test'; repeatable."),
+]
 Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or a unique start of it.")]
 Jobs = Annotated[
     int, Option(min=1, max=1024, metavar="N", help="Runs at once; they share the cores.")

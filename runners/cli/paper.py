@@ -7,17 +7,20 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from .options import Allow, Db, Format, Run
+from .options import Allow, Db, Format, Run, Where
 
 Study = Annotated[str, Argument(metavar="STUDY")]
 Metrics = Annotated[list[str] | None, Option("--metric", metavar="NAME", help="Repeatable.")]
-Where = Annotated[
+Better = Annotated[
     list[str] | None,
-    Option(
-        metavar="KEY=VALUE",
-        help="A result column or a setting. Repeat a key to allow several values.",
-    ),
+    Option(metavar="[NAME=]lower|higher", help="The direction of every metric, or of one."),
 ]
+
+
+def _better(texts: list[str] | None) -> str | dict[str, str]:
+    if texts and len(texts) == 1 and "=" not in texts[0]:
+        return texts[0]
+    return {name: way for name, _, way in (text.rpartition("=") for text in texts or ())}
 
 
 def _keys(text: str) -> list[str]:
@@ -43,27 +46,20 @@ def table(
         Option(help="Default: ci, a 95% t interval; for iqm, bootstrap."),
     ] = None,
     digits: Annotated[int, Option(min=1, max=17, metavar="N", help="Significant digits.")] = 3,
+    better: Better = None,
     form: Format = "table",
     db: Db = None,
 ) -> None:
     """Aggregate results over seeds into a table."""
     from ...core.analysis import render
-    from ...core.analysis.table import Layout, tabulate
-    from ...core.analysis.variants import parse_filters
+    from ...core.analysis.table import Layout
     from ...db.engine.migrate import open_database
-    from ...db.read import study_results
+    from ..api import questions
     from ..terminal import output
 
-    layout = Layout(_keys(rows), _keys(columns), _keys(pool), stat, spread, digits)
+    layout = Layout(_keys(rows), _keys(columns), _keys(pool), stat, spread, digits, _better(better))
     with open_database(db).read() as connection:
-        groups = study_results.for_table(
-            connection,
-            studies,
-            metrics or (),
-            parse_filters(where or ()),
-            [*layout.rows, *layout.columns],
-        )
-    grid = tabulate(groups, layout)
+        grid = questions.table(connection, studies, metrics or (), where, layout)
     if form == "table":
         output.table(*render.wide(grid))
         output.lines(["", *grid.notes])
@@ -86,37 +82,37 @@ def compare(
         Literal["seed", "unit"] | None,
         Option(help="What pairs values. Default: seed; for two runs, unit."),
     ] = None,
+    pool: Annotated[
+        str, Option(metavar="KEY,...", help="Set aside these settings, which follow the seed.")
+    ] = "",
+    better: Better = None,
     form: Format = "table",
     db: Db = None,
 ) -> None:
     """Compare two runs, configs or methods, and say whether that is fair."""
-    from ...core.analysis.variants import parse_filters
     from ...db.engine.migrate import open_database
-    from ...db.read import study_results
+    from ..api import questions
     from ..terminal import describe
 
+    asked = (studies or (), metrics or (), where, by, _keys(pool), _better(better))
     with open_database(db).read() as connection:
-        found = study_results.compare(
-            connection, (a, b), studies or (), metrics or (), parse_filters(where or ()), by
-        )
-    describe.comparison(found, (a, b), form)
+        describe.comparison(questions.comparison(connection, (a, b), *asked), form)
 
 
 def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     """List a study's claims, with verdicts, evidence and published figures."""
-    from ...dashboard.report.contents import claim_rows
+    from ...core.analysis.verdicts import claim_rows
     from ...db.engine.migrate import open_database
-    from ...db.read.summary import summarise, variants
-    from ...db.studies import check
+    from ..api import questions
     from ..terminal import output, study_runs
 
     with open_database(db).read() as connection:
-        check(connection, study)
-        summaries = [summarise(connection, variant) for variant in variants(connection, study)]
+        reviews = questions.reviews(connection, study)
     if form != "table":
-        output.table(*claim_rows(summaries), form)
-    for summary in summaries if form == "table" else ():
-        study_runs.print_summary(summary, headlines=False)
+        output.table(*claim_rows(reviews), form)
+        return
+    for review in reviews:
+        study_runs.print_review(review, headlines=False)
 
 
 def report(

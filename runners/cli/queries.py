@@ -38,6 +38,12 @@ def sql(
     timeout: Annotated[
         float, Option(min=0.01, max=86_400, metavar="SECONDS", help="Stop after so long.")
     ] = 30,
+    max_mb: Annotated[
+        float | None,
+        Option(
+            min=1, metavar="MB", help="Stop at so much memory. Default: 200, more with --limit."
+        ),
+    ] = None,
     db: Db = None,
 ) -> None:
     """Run a read-only query."""
@@ -67,7 +73,8 @@ def sql(
     if show:
         sys.stdout.write(text)
         return
-    answer = console.query(database, text, limit, timeout, dict(map(_parameter, params or ())))
+    values = dict(map(_parameter, params or ()))
+    answer = console.query(database, text, limit, timeout, values, max_mb=max_mb)
     if save is not None:
         with open_database(db, create=True).write() as connection:
             stored.save(connection, save, text)

@@ -152,7 +152,7 @@ def _changes(study: str, run: Any, seed_key: str) -> Changes:
 
 
 def _typed(text: str) -> Any:
-    """MLflow keeps only text. It becomes a number where that is spelt the very same."""
+    """A parameter, which MLflow keeps as text, as the number that is spelt the very same."""
     with suppress(ValueError, RecursionError):
         value = json.loads(text)
         if type(value) in (int, float) and spell(value) == text and len(text) < 400:

@@ -1,20 +1,21 @@
 """Experiments, runs and comparisons, laid out for a terminal."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection
 
-from ...core.analysis import render
+from ...core.analysis import labels, render
 from ...core.analysis.compare import Comparison
+from ...core.analysis.score_names import SCORE
+from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.formats import rounded
 from ...core.contract.config import documented
 from ...core.contract.experiment import Experiment
-from ...db.read import labels, lookup
-from ...db.read.lookup import Row
+from ...db.read import lookup
 from ..worker.reproduce import Reproduction
 from . import output
 
@@ -41,8 +42,10 @@ def experiment(described: Experiment[Any]) -> None:
         output.out.print(claim.statement)
 
 
-def runs(rows: Sequence[Row], form: str, more: Mapping[str, str]) -> None:
-    """Short for people, and in full for programs. `more` has full keys by their headings."""
+def runs(
+    rows: Sequence[Row], form: str, more: Mapping[str, Sequence[str]], oracles: Collection[str]
+) -> None:
+    """Runs, short for people and in full for programs. `more` has the keys under more headings."""
     columns = ["run_id", "study", "experiment", "status", "seed", "config_hash", "dataset"]
     columns += ["synthetic", "archived", "superseded", "owner", "created_at", "duration_s", "error"]
     lines = [[row[name] for name in columns] for row in rows]
@@ -55,11 +58,15 @@ def runs(rows: Sequence[Row], form: str, more: Mapping[str, str]) -> None:
             ]
             for row in rows
         ]
-    more = {heading: key for heading, key in more.items() if heading not in columns}
+    more = {heading: keys for heading, keys in more.items() if keys and heading not in columns}
     for line, row in zip(lines, rows, strict=True):
         values = labels.fields(row)
-        line += [values.get(key) for key in more.values()]
-    output.table([*columns, *more], lines, form)
+        line += [next((values[k] for k in keys if k in values), None) for keys in more.values()]
+    for heading, keys in more.items():
+        scores = [key.removeprefix(SCORE) for key in keys if key.startswith(SCORE)]
+        marked = form == "table" and any(labels.score(name, oracles) != name for name in scores)
+        columns.append(f"{heading} (oracle)" if marked else heading)
+    output.table(columns, lines, form)
 
 
 def run(connection: Connection, row: Row) -> None:
@@ -76,7 +83,9 @@ def run(connection: Connection, row: Row) -> None:
     output.heading("Provenance")
     output.pairs(labels.provenance(row))
     if budgets := lookup.budgets(connection, row["id"]):
-        output.heading("Information budgets" + ", as declared" * row["tracked"])
+        output.heading(
+            "Information budgets, as declared" if row["tracked"] else "Information budgets"
+        )
         columns = ["method", "reads", "supervision", "train_units", "updates", "parameters"]
         output.records(columns, [each | {"method": labels.method(each)} for each in budgets])
     if results := lookup.results(connection, row["id"]):
@@ -102,62 +111,33 @@ def run(connection: Connection, row: Row) -> None:
         output.out.print(output.plain(row["traceback"]))
 
 
-def comparison(found: Comparison, names: tuple[str, str], form: str) -> None:
+def comparison(found: Comparison, form: str) -> None:
     """The fairness check first, then what differs in the configs, then the numbers."""
-    verdict = found.unfair or ["The two had the same information, training effort and data."]
+    fairness = found.fairness
     if form in ("csv", "json"):
-        about = {"by": found.by, "unfair": " ".join(found.unfair), "notes": " ".join(found.notes)}
-        tidy = [asdict(row) | about for row in found.differences]
+        unfair = [*fairness.differences, *fairness.unknown]
+        notes = [*found.notes, *fairness.sentences[len(unfair) :]]
+        about = {"by": found.by, "unfair": " ".join(unfair), "notes": " ".join(notes)}
+        tidy = [asdict(row) | about | {"fairness": fairness.verdict} for row in found.differences]
         output.records(list(tidy[0]), tidy, form)
         return
-
-    def short(value: float | None) -> str:
-        return "" if value is None else rounded(value)
-
-    header = [
-        "config",
-        "method",
-        "measure",
-        "A",
-        "B",
-        "A − B",
-        "95% interval",
-        "p",
-        "Holm",
-        "P(A better)",
-        "n",
+    rows = render.differences(found)
+    who = "A is {}; B is {}.".format(*found.sides)
+    changes = [
+        f"{k}: {a or 'unset'} against {b or 'unset'}" for k, (a, b) in found.settings.items()
     ]
-    rows = [
-        [
-            row.config,
-            row.method,
-            " ".join(filter(None, [row.metric, row.split, labels.place(vars(row))])),
-            *map(short, (row.a, row.b, row.difference)),
-            ""
-            if row.low is None or row.high is None
-            else render.interval_text((row.low, row.high), 3),
-            *map(short, (row.p, row.p_holm, row.p_better)),
-            row.n,
-        ]
-        for row in found.differences
-    ]
-    used = [index for index in range(len(header)) if any(row[index] for row in rows)]
-    header, rows = [header[i] for i in used], [[row[i] for i in used] for row in rows]
-    who = f"A is {names[0]}; B is {names[1]}."
-    changes = [f"{key}: {a or 'unset'} against {b or 'unset'}" for key, a, b in found.settings]
     if form != "table":
-        sys.stdout.write(
-            render.with_notes(form, header, rows, [who, *verdict, *changes, *found.notes])
-        )
+        notes = [who, f"{fairness.heading}.", *fairness.sentences, *changes, *found.notes]
+        sys.stdout.write(render.with_notes(form, [*rows[0]], [[*r.values()] for r in rows], notes))
         return
     output.lines([who])
-    output.heading("Not a like-for-like comparison" if found.unfair else "Fair")
-    output.lines(verdict)
+    output.heading(fairness.heading)
+    output.lines(fairness.sentences)
     if changes:
         output.heading("Configs differ")
         output.lines(changes)
     output.lines([""])
-    output.table(header, rows)
+    output.records(list(rows[0]), rows)
     output.lines(["", *found.notes])
 
 

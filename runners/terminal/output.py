@@ -30,7 +30,7 @@ def plain(value: Any, style: str = "") -> Text:
 
 
 def note(text: str) -> None:
-    """A line on stderr."""
+    """Print a line on stderr."""
     err.print(plain(text))
 
 
@@ -44,18 +44,18 @@ def counting(doing: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def lines(texts: Iterable[str]) -> None:
-    """Sentences on stdout."""
+    """Print sentences on stdout."""
     for text in texts:
         out.print(plain(text))
 
 
 def heading(text: str) -> None:
-    """A bold line after a blank one."""
+    """Print a bold line after a blank one."""
     out.print(plain(f"\n{text}", "bold"))
 
 
 def table(columns: Sequence[str], rows: formats.Rows, form: str = "table") -> None:
-    """Rows in any format. The terminal's table folds what does not fit, and never cuts it."""
+    """Print rows in any format. The terminal's table folds long text, and never cuts it."""
     if form != "table":
         sys.stdout.write(formats.WRITERS[form](columns, rows))
         return
@@ -76,7 +76,7 @@ def table(columns: Sequence[str], rows: formats.Rows, form: str = "table") -> No
 
 
 def records(columns: Sequence[str], rows: Sequence[Mapping[str, Any]], form: str = "table") -> None:
-    """Those columns of some rows."""
+    """Print the named columns of some rows."""
     table(columns, [[row[column] for column in columns] for row in rows], form)
 
 

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...core.basics.formats import mean_and_spread
+from ...core.analysis import labels
+from ...core.analysis.summary import summarise
+from ...core.analysis.variants import caveats
+from ...core.analysis.verdicts import Review
 from ...core.basics.text import count
 from ...core.planning import provenance
 from ...core.planning.plan import Plan
 from ...core.planning.study_file import Study
 from ...db.engine.database import Database
 from ...db.queue.submit import Placement, Submission, submit
-from ...db.read import labels, lookup
-from ...db.read.summary import Summary, summarise, variants
+from ...db.read import lookup
+from ..api import questions
 from ..worker.settings import Settings
 from . import output
 from .progress import work
@@ -46,6 +49,8 @@ def enqueue(
     if made.upstream_reused and made.queued:
         said.append(f"found {count(len(made.upstream_reused), 'run')} that they build on")
     output.note(", ".join(said) + ".")
+    for remark in made.remarks:
+        output.note(remark)
     if made.begun_by != provenance.owner():
         output.note(
             f"{made.begun_by} began this study, and its name is shared; --study picks another."
@@ -67,18 +72,16 @@ def complete(
         return 128 + stopped_by
 
     with database.read() as connection:
-        summaries = [
-            summarise(connection, variant)
-            for queued in studies
-            for variant in variants(
-                connection, queued.study.name, {plan.config_hash for plan in queued.plans}
-            )
-        ]
+        reviews = []
+        for queued in studies:
+            hashes = {plan.config_hash for plan in queued.plans}
+            reviews += questions.reviews(connection, queued.study.name, hashes)
         unfinished = [run for run in lookup.states(connection, ids) if run["status"] != "succeeded"]
     if brief:
-        _print_tally(summaries)
-    for summary in () if brief else summaries:
-        print_summary(summary)
+        _print_tally(reviews)
+    else:
+        for review in reviews:
+            print_review(review)
     for run in unfinished:
         output.note(
             f"Run {run['run_id'][:8]} (seed {run['seed']}) {run['status']}"
@@ -87,52 +90,38 @@ def complete(
     return 1 if unfinished else 0
 
 
-def _print_tally(summaries: Sequence[Summary]) -> None:
-    rows = [
-        [
-            s.variant.study,
-            s.variant.label,
-            labels.dataset(vars(s.variant)),
-            *(sum(j.verdict == v for j in s.judgements) for v in _VERDICT_STYLES),
-        ]
-        for s in summaries
-    ]
+def _print_tally(reviews: Sequence[Review]) -> None:
+    rows = []
+    for each in reviews:
+        verdicts: list[str] = [judged.verdict for judged in each.judgements]
+        about = [each.variant.keys["study"], each.label, labels.data_of([each.variant])]
+        rows.append([*about, *map(verdicts.count, _VERDICT_STYLES)])
     output.table(["study", "config", "dataset", "claims: hold", "fail", "open"], rows)
 
 
-def print_summary(summary: Summary, *, headlines: bool = True) -> None:
+def print_review(review: Review, *, headlines: bool = True) -> None:
     """One config: its headline results over seeds, then its claims."""
-    variant = summary.variant
-    data = f" on {variant.dataset}" if variant.dataset else ""
-    marks = "".join(
-        f" ({mark})" for mark in (variant.synthetic and "synthetic", variant.label) if mark
-    )
-    output.heading(f"{variant.study}: {variant.experiment}{data}{marks}")
-    if summary.unfinished:
-        output.out.print(f"No results for seeds {', '.join(map(str, summary.unfinished))}.")
-    if headlines and summary.headlines:
-        _print_headlines(summary)
-    for each in summary.judgements:
-        verdict = output.plain(f"{each.verdict:<15}", _VERDICT_STYLES[each.verdict])
-        published = f"published: {each.claim.published}" if each.claim.published else ""
-        output.out.print(verdict + output.plain(each.claim.statement))
-        for line in filter(None, [each.evidence, published]):
-            output.out.print(output.plain(" " * 15 + line, "dim"))
-
-
-def _print_headlines(summary: Summary) -> None:
-    splits = len({row["split"] for row in summary.headlines}) > 1
-    output.table(
-        ["method", "metric", "condition", "mean ± sd", "seeds"],
-        [
+    keys, data = review.variant.keys, labels.data_of([review.variant])
+    parts = [f"{keys['study']}: {keys['experiment']}", data and f"on {data}"]
+    output.heading(" ".join(filter(None, [*parts, review.label and f"({review.label})"])))
+    output.lines(caveats([review.variant]))
+    if headlines and review.headlines:
+        splits = len({sample["split"] for sample in review.headlines}) > 1
+        rows = [
             [
-                labels.method(row),
-                row["metric"] + (f" ({row['split']})" if splits else ""),
-                row["condition"],
-                mean_and_spread(row),
-                row["n_seeds"],
+                labels.method(sample.rows[0]),
+                f"{sample['metric']} ({sample['split']})" if splits else sample["metric"],
+                sample["condition"],
+                f"{labels.summary(summarise([sample]))} {sample.ground}".rstrip(),
             ]
-            for row in summary.headlines
-        ],
-    )
-    output.out.print()
+            for sample in review.headlines
+        ]
+        output.table(["method", "metric", "condition", "mean ± sd"], rows)
+        output.out.print()
+    for each in review.judgements:
+        verdict = output.plain(f"{each.verdict:<15}", _VERDICT_STYLES[each.verdict])
+        output.out.print(verdict + output.plain(each.statement))
+        for line in filter(
+            None, [each.evidence, each.published and f"published: {each.published}"]
+        ):
+            output.out.print(output.plain(" " * 15 + line, "dim"))

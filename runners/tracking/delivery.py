@@ -45,7 +45,7 @@ class Link:
             return self._database
 
     def close(self) -> None:
-        """It opens again when needed."""
+        """Close the database. It is opened again when it is needed."""
         if self._database:
             self._database.close()
             self._database = None

@@ -30,7 +30,7 @@ class Run:
         self._started, self._ended = time.monotonic(), False
 
     def __repr__(self) -> str:
-        return f"<worldlab run {self.id}{' (ended)' * self._ended}>"
+        return f"<worldlab run {self.id}{' (ended)' if self._ended else ''}>"
 
     def __enter__(self) -> Self:
         return self
@@ -39,7 +39,7 @@ class Run:
         self._close(error)
 
     def log(self, values: Mapping[str, Any], step: Any = None, *, method: str = "") -> None:
-        """A point of each named curve. Without a step, it is one past the highest so far."""
+        """Add a point to each named curve. The default step is one past the highest so far."""
         if self._ended or type(step) is not int or not 0 <= step <= MAX_INTEGER:
             step = self._step(step)
         if type(values) is not dict and not isinstance(values, Mapping):
@@ -109,14 +109,17 @@ class Run:
         self,
         method: str = "",
         *,
-        reads: Iterable[str] = (),
-        supervision: Iterable[str] = (),
+        reads: Iterable[str] | None = None,
+        supervision: Iterable[str] | None = None,
         oracle: bool = False,
         train_units: Any = None,
         updates: Any = None,
         parameters: Any = None,
     ) -> None:
-        """Declare what a method reads at test time, is trained on besides, and has spent."""
+        """Declare what a method reads at test time, is trained on besides, and has spent.
+
+        What is left out is unknown. For no channels at all, give an empty list.
+        """
         self._check_open()
         if not isinstance(oracle, bool):
             raise InputError(f"oracle must be True or False, but got {oracle!r:.60}.")
@@ -219,7 +222,9 @@ def _names(names: str | Iterable[str]) -> list[str]:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
-def _channels(names: Iterable[str]) -> list[str]:
+def _channels(names: Iterable[str] | None) -> list[str] | None:
+    if names is None:
+        return None
     found = sorted({check_name("channel", name) for name in _names(names)})
     if joined := [name for name in found if ", " in name]:
         raise InputError(f"The channel {joined[0]!r} holds ', '; give a list of channels.")

@@ -35,7 +35,7 @@ class Session:
         self._status, self._abandoned = "running", False
 
     def start(self) -> None:
-        """Begin the two threads."""
+        """Start the two background threads."""
         for work in (self._flush_often, self._deliver_often):
             threading.Thread(target=work, name="worldlab", daemon=True).start()
 
@@ -45,7 +45,7 @@ class Session:
         return self._delivered == self._written
 
     def add_points(self, method: str, step: int, values: dict[str, float]) -> None:
-        """The hot path of `log`."""
+        """Buffer curve points. Every `log` comes here, so it must be quick."""
         with self._lock:
             points = self._pending.points
             for name, value in values.items():
@@ -58,7 +58,7 @@ class Session:
                 self._flush()
 
     def add(self, **parts: Any) -> None:
-        """Any other fields of `Changes`."""
+        """Buffer anything else that `Changes` can hold."""
         with self._lock:
             self._pending.absorb(Changes(**parts))
             self._size += 10
@@ -85,7 +85,7 @@ class Session:
             return self._delivered >= wanted
 
     def end(self, ending: dict[str, Any]) -> bool:
-        """As `flush`. If that fails, delivery goes on for as long as the process lives."""
+        """End the run and flush. If that fails, delivery goes on while the process lives."""
         with self._lock:
             self._pending.end, self._size = ending, self._size + 1
             self._flush()
@@ -99,7 +99,7 @@ class Session:
         self.spool.release()
 
     def after_fork(self) -> None:
-        """In the child. What is buffered is the parent's to write."""
+        """In a forked child, drop the buffer: it is the parent's to write."""
         self._lock, self._pending, self._size = threading.RLock(), Changes(), 0
         self.forked, self._room = True, 0
         self.spool.release()

@@ -57,7 +57,7 @@ class Spool:
 
     @classmethod
     def create(cls, location: Location, run_id: str, session: str) -> Self:
-        """A new folder, locked."""
+        """Make a run's spool folder, and lock it."""
         folder = home(location) / f"{time.time_ns():020}_{run_id}_{session}_{socket.gethostname()}"
         try:
             folder.mkdir(0o700, parents=True)
@@ -140,7 +140,7 @@ class Spool:
             self._descriptor = None
 
     def remove(self) -> None:
-        """When all has been delivered."""
+        """Delete the folder, once all of it has been delivered."""
         shutil.rmtree(self.folder, ignore_errors=True)
         self.release()
 

@@ -51,7 +51,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Ending:
-    """An outcome, or an error."""
+    """How an attempt ended: with an outcome, or with an error."""
 
     outcome: Outcome | None = None
     error: str | None = None
@@ -84,7 +84,7 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     import torch
 
     device = resolve_device("cpu" if job.attempt.needs == "cpu" else job.device)
-    send(provenance.observe(device, job.threads))
+    send(provenance.observe(device, job.threads, registry.imported_code(job.attempt.experiment)))
 
     experiment = registry.load(job.attempt.experiment)
     config = validate(experiment.config, json.loads(job.attempt.config))

@@ -27,10 +27,10 @@ _LEAST_STALL_SECONDS = 5.0
 
 
 class Observer:
-    """Told what the worker does. This one ignores it all."""
+    """Is told what the worker does. This base class ignores it all."""
 
     def tick(self, reports: Sequence[Report]) -> None:
-        """Several times a second."""
+        """Called several times a second."""
 
     def ended(self, attempt: Attempt, status: str) -> None:
         """An attempt is over; `status` is as `storing.store` gives it."""

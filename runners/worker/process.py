@@ -21,7 +21,7 @@ _MESSAGES_AT_ONCE = 10_000
 
 
 class Process:
-    """Forks on creation. `listen` fills `report`, and never waits for more."""
+    """A run's child process, forked on creation. `listen` collects what it has sent so far."""
 
     def __init__(self, job: Job, siblings: Iterable["Process"]) -> None:
         self.report = Report(job.attempt)

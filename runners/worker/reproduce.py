@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from typing import Any
 
+from ...core.analysis import labels
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
 from ...core.experiments import registry
@@ -13,7 +14,7 @@ from ...core.planning.plan import Requirements
 from ...core.planning.user_code import source_digest
 from ...db.engine.database import Database
 from ...db.queue import lifecycle
-from ...db.read import labels, lookup
+from ...db.read import lookup
 from . import child
 from .loop import Observer
 from .process import Process
@@ -53,6 +54,7 @@ def reproduce(
             raise InputError(f"Run {prefix} is {run['status']}, so it has no numbers to reproduce.")
         attempt = lifecycle.last_attempt(connection, run["id"])
         stored = lookup.results(connection, run["id"]) + lookup.unit_results(connection, run["id"])
+        oracles = lookup.oracles(connection, [run["id"]])
         files = {each["name"]: each["sha256"] for each in lookup.artifacts(connection, run["id"])}
 
     then = Requirements.from_json(attempt.requires)
@@ -74,7 +76,7 @@ def reproduce(
         )
 
     before, after = (
-        {_name(row): row["value"] for row in rows}
+        {_name(row, oracles): row["value"] for row in rows}
         for rows in (stored, map(vars, report.ending.outcome.results))
     )
     numbers = [c for c in _changes(before, after) if not _close(c[1], c[2], tolerance)]
@@ -101,8 +103,9 @@ def _finish(process: Process, observer: Observer) -> Report:
     return process.report
 
 
-def _name(row: dict[str, Any]) -> str:
-    parts = (row["method"], row["metric"], row["split"], labels.place(row), row.get("unit"))
+def _name(row: dict[str, Any], oracles: Collection[str]) -> str:
+    method = labels.method(row | {"oracle": row["method"] in oracles})
+    parts = (method, row["metric"], row["split"], labels.place(row), row.get("unit"))
     return " · ".join(filter(None, parts))
 
 

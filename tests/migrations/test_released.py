@@ -12,10 +12,9 @@ from sqlalchemy import MetaData, create_engine, insert, select, text
 
 import worldlab
 from tests.support.data import ask
-from worldlab.core.analysis import filters
+from worldlab.core.analysis import score_names
 from worldlab.db.engine import migrate
 from worldlab.db.read import lookup, search
-from worldlab.db.write import scores
 
 RELEASED = sorted(Path(__file__).parent.glob("released/*.db.gz"))
 
@@ -41,8 +40,9 @@ def copy_into_postgresql(file, db, revision, monkeypatch):
                 )
 
 
-def test_the_latest_schema_has_its_fixture():
-    assert RELEASED[-1].name == f"{migrate.HEAD}.db.gz"
+def test_every_schema_but_the_one_being_written_has_its_fixture():
+    released = [f"{number:04}.db.gz" for number in range(1, int(migrate.HEAD))]
+    assert [file.name for file in RELEASED][: len(released)] == released
 
 
 @pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
@@ -78,17 +78,16 @@ def test_a_released_file_is_merged_untouched_and_its_runs_are_found_by_their_num
     cli("db", "merge", "then.db")
     assert Path("then.db").read_bytes() == before
     with closing(migrate.open_database(db)) as database, database.read() as connection:
-        for run in lookup.list_runs(connection, search.ids(connection, filters.Search(), None)):
+        for run in lookup.list_runs(connection, search.ids(connection, search.Search(), None)):
             expected = {
-                scores.of_result(
-                    *(row[k] for k in ("metric", "method", "split", "condition"))
-                ): row["value"]
+                score_names.of_result(row): row["value"]
                 for row in lookup.results(connection, run["id"])
                 if not row["axis"]
             }
             for row in lookup.view(connection, "v_curve_summary", run_id=run["run_id"]):
                 expected |= {
-                    scores.of_curve(k, row["name"], row["method"]): row[k] for k in scores.OF_CURVES
+                    score_names.of_curve(k, row["name"], row["method"]): row[k]
+                    for k in score_names.OF_CURVES
                 }
             finite = [
                 {k: v for k, v in each.items() if v is not None and math.isfinite(v)}

@@ -25,3 +25,20 @@ def test_a_claim_holds_only_if_every_seed_asked_for_supports_it(
 ):
     judged = judge(SMALL, [Evidence({}, [result(loss)]) for loss in losses], unfinished)
     assert (judged.verdict, judged.evidence) == (verdict, evidence)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [lambda run: 1 / 0, lambda run: True, lambda run: Finding(True, {"size": "large"})],
+)
+def test_a_claim_whose_code_breaks_says_that_it_could_not_be_judged(test):
+    judged = judge(Claim("broken", test), [Evidence({}, [result(1)])])
+    assert judged.verdict == "lacks evidence"
+    assert judged.evidence.startswith("could not be judged: its code raised")
+
+
+def test_an_oracle_is_marked_in_a_claim_that_names_it_or_rests_on_it():
+    seeds = [Evidence({}, [result(0.5)])]
+    named = judge(Claim("m is small, unlike m/other", SMALL.test), seeds, oracles={"m", "small"})
+    assert named.statement == "m (oracle) is small, unlike m/other"
+    assert judge(SMALL, seeds, oracles={"m"}).evidence.endswith("; m is an oracle")

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from tests.support import haptic
+from tests.support.app import Page
 from tests.support.data import ask
 from worldlab.core.datasets import grid, synthetic
 from worldlab.core.datasets.importing import read_any
@@ -163,3 +164,9 @@ def test_two_commands_take_the_mini_release_to_results(cli, db, mini_release):
         "cross-sensor"
     ] > 1
     assert ask(db, "SELECT dataset FROM v_runs") == [("cluster-haptic",)]
+
+    assert Page("sensors").marks("distances")["unit"].nunique() == 3
+    page = Page("datasets?entity=12")
+    assert (page.marks("coverage")["recorded"] == "every repeat").sum() == 10 * 20
+    assert "z 25.717 Hz" in set(page.marks("spectra")["feature"])
+    assert "2,400 recordings missing" in page.text()

@@ -128,7 +128,7 @@ def test_a_run_that_diverges_is_stored_as_such_with_its_curve(cli, db):
     summary = cli(
         "run", "action-order", "--set", "updates=50", "--set", "shared_step.learning_rate=1e9"
     ).out
-    assert "not finite in 1 of 1" in summary
+    assert "diverged" in summary and "1 not finite" in " ".join(summary.split())
     stored = "SELECT method, nonfinite FROM v_results WHERE metric = 'nmse' AND condition = 'AB'"
     assert (dict(ask(db, stored))["shared-step"], dict(ask(db, stored))["whole-program"]) == (
         "nan",

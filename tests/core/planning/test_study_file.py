@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from worldlab import InputError
-from worldlab.core.basics.dotted_keys import differences
 from worldlab.core.planning.plan import plan_study
 from worldlab.core.planning.study_file import load_study
 
@@ -98,7 +97,3 @@ def test_the_hash_follows_a_users_module_and_what_it_imports():
 def test_a_mistake_names_the_file_and_the_cause(text, complaint):
     with pytest.raises(InputError, match=rf"^s\.toml.*{complaint}"):
         from_file(text)
-
-
-def test_configs_are_labelled_by_what_differs():
-    assert differences([{"a": 1, "b": {"c": "x"}}, {"a": 1, "b": {"c": "y"}}]) == ["b.c=x", "b.c=y"]

@@ -36,6 +36,18 @@ def test_an_endless_query_ends_at_the_row_limit_or_the_deadline(database):
         console.query(database, f"{ENDLESS} SELECT count(*) FROM n", 2, 0.2)
 
 
+def test_an_answer_or_a_sort_that_takes_too_much_memory_is_stopped(cli, database, db):
+    wide = f"{ENDLESS} SELECT i, '{'x' * 10_000}' FROM n"
+    with pytest.raises(InputError, match=r"limit of 5 MB of memory\. Does a join lack its ON"):
+        console.query(database, wide, 10_000, 30, max_mb=5)
+    assert len(console.query(database, wide, 100, 30, max_mb=5).rows) == 100
+    assert "limit of 5 MB" in cli("sql", wide, "--max-mb=5", status=2).err
+    huge = f"{ENDLESS} SELECT i, '{'x' * 100_000}' FROM n"
+    assert "limit of 200 MB" in cli("sql", huge, status=2).err
+    if "://" not in db:  # PostgreSQL sorts in its own memory, within its own work_mem
+        assert "limit of 200 MB" in cli("sql", f"{wide} ORDER BY -i", status=2).err
+
+
 def test_percent_signs_and_colons_are_plain_sql(database, db):
     assert ask(db, "SELECT '50% :a' LIKE '%:a', 1.5, 2;") == [(1, 1.5, 2)]
 

@@ -9,7 +9,6 @@ from scipy import stats
 import worldlab
 from tests.support.data import ask, result, store
 from worldlab.core.contract.budget import Budget
-from worldlab.db.read.summary import summarise, variants
 
 
 @pytest.fixture
@@ -83,17 +82,7 @@ def test_units_without_a_partner_are_counted(database, lab):
             for u in [None, *units]
         ],
     )
-    assert (
-        "Left out, for want of a partner: up to 1 unit." in lab.compare("a", "b", by="unit").notes
-    )
-
-
-def test_a_summary_shows_every_population(cli, database):
-    for seed, population in enumerate("pq"):
-        store(database, [result(seed + 1.0, population=population)], seed)
-    with database.read() as connection:
-        (variant,) = variants(connection, "s")
-        assert sorted(row["mean"] for row in summarise(connection, variant).headlines) == [1, 2]
+    assert "Left out, for want of a partner: 1 unit." in lab.compare("a", "b", by="unit").notes
 
 
 def test_the_best_follows_the_direction_with_ties_and_never_an_oracle_or_a_divergence(
@@ -128,7 +117,11 @@ def test_numbers_on_different_populations_are_flagged_and_not_ranked(database, l
 
 
 def test_every_format_keeps_text_as_text_and_the_notes(cli, database):
-    fill(database, {"=1+1": [1.0, 2.0], "b": [3.0, 4.0]}, budgets=[Budget("b", {"more"})])
+    fill(
+        database,
+        {"=1+1": [1.0, 2.0], "b": [3.0, 4.0]},
+        budgets=[Budget("b", {"more"}), Budget("=1+1")],
+    )
     row, _ = csv.DictReader(cli("table", "s", "--format", "csv").out.splitlines())
     assert (row["method"], row["value"]) == ("'=1+1", "1.5")
     assert json.loads(cli("table", "s", "--format", "json").out)[0]["method"] == "=1+1"
@@ -171,7 +164,7 @@ def test_configs_are_compared_seed_by_seed(database, lab):
     assert (row.n, row.p, row.p_better) == (3, 0.25, pytest.approx(6 / 9))
     assert (row.low, row.high) == pytest.approx(stats.ttest_rel(a[:3], b).confidence_interval())
     assert (found.settings["lr"], "same" in found.settings) == (("1", "2"), False)
-    assert found.unfair == ["No budget is recorded for lr=1, lr=2, so fairness is unknown."]
+    assert found.fairness == "unknown"
     assert "Left out, for want of a partner: seeds 3." in found.notes
     assert lab.compare(*found.settings["config"]).frame.equals(found.frame)
 

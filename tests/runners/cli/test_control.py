@@ -129,7 +129,9 @@ def test_a_worker_that_the_schema_has_left_behind_says_so_and_takes_nothing(cli,
 def test_a_pre_empted_training_resumes_to_the_same_numbers(cli, db):
     arguments = ["action-order", "--set", "updates=14000", "--set", 'methods=["whole-program"]']
     cli("submit", *arguments, "--study", "pre-empted")
-    quickly = "import worldlab.core.training as t; t.SAVE_SECONDS = 0; import worldlab.__main__"
+    quickly = (
+        "import worldlab.core.numerics.training as t; t.SAVE_SECONDS = 0; import worldlab.__main__"
+    )
     with started("worker", "--jobs", "2", code=quickly):
         until(lambda: ask(db, "SELECT 1 FROM saved_states"))
     assert ask(db, STATE) == [("queued", 1)]

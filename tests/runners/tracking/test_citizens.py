@@ -39,7 +39,7 @@ def test_runs_without_seeds_each_count_and_are_compared_unpaired(db, cli):
     assert found.frame.loc[0, ["low", "high", "p"]].tolist() == pytest.approx(
         [*expected.confidence_interval(), expected.pvalue]
     )
-    assert "fairness is unknown" in found.unfair[0]
+    assert found.fairness == "unknown"
     assert lab.compare(ids[0], ids[3]).frame.difference.tolist() == [-4]
     cli("report", "s")
     cli("db", "check")
@@ -53,7 +53,7 @@ def test_a_budget_is_declared_and_still_checked_for_fairness(db):
         ("true_state", 1, 0),
     ]
     found = worldlab.open().compare("lr=1", "lr=2")
-    assert "Channels read at test time differ" in found.unfair[0]
+    assert "Channels read at test time differ: accel, audio (lr=1); true_state" in found.unfair[1]
     assert any("not enforced" in note for note in found.notes)
 
 
@@ -90,7 +90,6 @@ def test_runs_are_found_by_tag_owner_time_and_text(db, cli, monkeypatch):
         "nmes < 1": "Unknown key",
         "nmse < low": "a number",
         "nmse": "Expected a filter",
-        "nmse < 1 or nmse > 2": "'and' alone",
         "status = done": "Unknown status",
     }.items():
         with pytest.raises(InputError, match=words):

@@ -17,6 +17,10 @@ from worldlab import InputError
 from worldlab.db.engine.migrate import open_database
 
 BEGIN = "import os, sys, time, worldlab\nrun = worldlab.track('s', lease=1)\nrun.log({'x': 1})\n"
+# A test run in the background inherits SIGINT as ignored.
+CTRL_C = """import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.raise_signal(signal.SIGINT)"""
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 
@@ -39,7 +43,7 @@ def spooled():
         ("sys.exit(3)", "failed"),
         ("with run: raise SystemExit('no')", "failed"),
         ("with run: sys.exit(0)", "succeeded"),
-        ("os.kill(os.getpid(), 2); time.sleep(9)", "cancelled"),
+        (CTRL_C, "cancelled"),
     ],
 )
 def test_a_run_ends_as_its_script_did(ending, status):

@@ -1,0 +1,126 @@
+"""Runs, results and summaries in words, the same in the terminal and the dashboard."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from ..basics.dotted_keys import flatten, spell
+from ..basics.formats import rounded, within
+from . import score_names
+from .score_names import SCORE, SETTING
+from .summary import Summary
+from .variants import Variant
+
+Row = Mapping[str, Any]
+
+
+def method(row: Row) -> str:
+    """A method's name. An oracle's always says so."""
+    marked = row["oracle"] and row["method"] != "oracle"
+    return f"{row['method']} (oracle)".lstrip() if marked else str(row["method"])
+
+
+def score(name: str, oracles: Collection[str]) -> str:
+    """A score's name, marked if its method is one of the oracles."""
+    return method({"method": name, "oracle": score_names.parts(name)["method"] in oracles})
+
+
+def dataset(row: Row) -> str:
+    """A dataset's name. A synthetic one's always says so."""
+    return f"{row['dataset'] or 'data'} (synthetic)" if row["synthetic"] else row["dataset"] or ""
+
+
+def data_of(variants: Sequence[Variant]) -> str:
+    """The datasets behind some variants, as a chart names them, so that the mark is saved too."""
+    every = {dataset(each.keys | {"synthetic": each.synthetic}) for each in variants}
+    return ", ".join(sorted(every - {""}))
+
+
+def place(row: Row) -> str:
+    """A result's condition, and its point on a sweep."""
+    point = f"{row['axis']}={row['level']:g}" if row["axis"] else ""
+    return ", ".join(filter(None, [row["condition"], point]))
+
+
+def measure(row: Row) -> str:
+    """What a result measures, such as 'nmse · test · AB'."""
+    return " · ".join(filter(None, [row["metric"], row["split"], place(row)]))
+
+
+def estimate(found: Summary, digits: int = 3) -> tuple[str, str]:
+    """A summary's value, and its interval or ± spread if it has one."""
+    if found.nonfinite or not found.n:
+        return "diverged" if found.nonfinite else "none", ""
+    # A spread that is only rounding error is none.
+    if found.spread and found.spread > 1e-12 * abs(found.value):
+        ends = (found.value - found.spread, found.value + found.spread)
+        value, _ = within(found.value, ends, digits)
+        return value, f"± {rounded(found.spread, max(digits - 1, 1))}"
+    return within(found.value, found.interval, digits)
+
+
+def summary(found: Summary, digits: int = 3) -> str:
+    """Such as '0.31 [0.20, 0.42] (n=2, 1 failed)'."""
+    short = {"not finite": found.nonfinite, "failed": found.failed, "missing": found.missing}
+    counts = ", ".join([f"n={found.n}", *(f"{n} {what}" for what, n in short.items() if n)])
+    return " ".join(filter(None, [*estimate(found, digits), f"({counts})"]))
+
+
+def origins(rows: Sequence[Row]) -> list[str]:
+    """Sentences on those of these results that come from curves, units or generated data."""
+    meanings = {
+        "last_step": "last() is a curve's value at its highest step; min() and max() are its "
+        "extremes, passing over NaN.",
+        "n_units": "mean() is the unweighted mean over a run's units.",
+    }
+    sentences = [sentence for key, sentence in meanings.items() if any(key in r for r in rows)]
+    if generated := sorted({row["dataset"] or "unnamed" for row in rows if row["synthetic"]}):
+        sentences.append(f"Synthetic data: {', '.join(generated)}.")
+    return sentences
+
+
+def state(run: Row) -> str:
+    """A run's status, and whatever keeps it out of the result views."""
+    done = f" {run['progress']:.0%}" if run["status"] == "running" and run.get("progress") else ""
+    hidden = [key for key in ("superseded", "archived") if run.get(key)]
+    return ", ".join([run["status"] + done, *hidden])
+
+
+def error(run: Row) -> str | None:
+    """Why a run ended badly. A script that died left no word of its own."""
+    silent = run["tracked"] and run["status"] == "lost" and not run["error"]
+    return "Its script stopped answering." if silent else run["error"]
+
+
+def tags(run: Row) -> str:
+    """A run's tags, such as 'baseline, gpu=a100'."""
+    return ", ".join(f"{name}={value}" if value else name for name, value in run["tags"].items())
+
+
+def fields(run: Row) -> dict[str, Any]:
+    """A run's columns, settings and scores, by the full keys that a search takes."""
+    settings = {
+        SETTING + name: spell(value) if isinstance(value, list | dict | bool) else value
+        for name, value in flatten(run["config"]).items()
+    }
+    return {**run, **settings, **{SCORE + name: value for name, value in run["summary"].items()}}
+
+
+def curves(run: Row, found: Sequence[Row]) -> list[dict[str, Any]]:
+    """Each of a run's curves, with its last, least and greatest value."""
+    return [
+        {"curve": each["name"], "method": method(each)}
+        | {
+            kind: run["summary"][score_names.of_curve(kind, each["name"], each["method"])]
+            for kind in score_names.OF_CURVES
+        }
+        for each in found
+    ]
+
+
+def provenance(run: Row) -> dict[str, str]:
+    """What is known of where and how a run ran."""
+    keys = ("owner", "host", "device", "threads", "attempts", "git_commit", "git_dirty", "command")
+    known = {k: run[k] for k in (*keys, "config_hash", "dataset_fingerprint", "upstream_run_id")}
+    known["created_at"] = f"{run['created_at']} UTC"
+    known |= {key: run[key] and round(run[key], 1) for key in ("duration_s", "peak_memory_mb")}
+    return {key: str(v) for key, v in (known | run["versions"]).items() if v is not None}

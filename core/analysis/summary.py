@@ -1,0 +1,123 @@
+"""The one place where values are averaged over seeds."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from . import stats
+from .variants import OF_RESULTS, Row, Variant
+
+Spread: TypeAlias = Literal["ci", "sd", "se", "bootstrap", "none"]
+Statistic: TypeAlias = Literal["mean", "iqm"]
+
+# Seeds are averaged only where these agree, as in v_seed_summary.
+GROUNDS = ("denominator", "population", "oracle")
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One method's values of one measure in one variant: a row for each seed, or seed and unit.
+
+    Where a variant's seeds differ in their `GROUNDS` it has a sample for each, and `ground` says
+    which this is. `seeds` are those that were asked for and did not fall to another sample.
+    """
+
+    variant: Variant
+    rows: list[Row]
+    seeds: set[int]
+    ground: str = ""
+
+    def __getitem__(self, key: str) -> Any:
+        """A column of its results, or a key of its variant."""
+        return self.rows[0][key] if key in OF_RESULTS else self.variant.keys.get(key)
+
+    @property
+    def oracle(self) -> bool:
+        """Whether the method read a privileged channel."""
+        return bool(self.rows[0]["oracle"])
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`n` counts the seeds with a result. If any is not finite, `value` is NaN."""
+
+    value: float
+    spread: float | None
+    interval: stats.Interval | None
+    n: int
+    failed: int
+    missing: int
+    nonfinite: int
+    samples: Sequence[Sample]
+    rows: list[Row]
+    """Those behind the value."""
+
+
+def samples(variants: Sequence[Variant]) -> list[Sample]:
+    """The results of these variants, parted into what may be averaged."""
+    by_measure: dict[tuple[Any, ...], dict[Variant, list[Row]]] = {}
+    for variant in variants:
+        for row in variant.results:
+            measure = tuple(row[key] for key in OF_RESULTS)
+            by_measure.setdefault(measure, {}).setdefault(variant, []).append(row)
+    found = []
+    for by_variant in by_measure.values():
+        mixed = [key for key in GROUNDS if any(_mixes(rows, key) for rows in by_variant.values())]
+        for variant, rows in by_variant.items():
+            without = set(variant.seeds()) - {row["seed"] for row in rows}
+            for ground in dict.fromkeys(_ground(row, mixed) for row in rows):
+                own = [row for row in rows if _ground(row, mixed) == ground]
+                found.append(Sample(variant, own, without | {row["seed"] for row in own}, ground))
+    return found
+
+
+def summarise(
+    pooled: Sequence[Sample], statistic: Statistic = "mean", spread: Spread = "sd"
+) -> Summary:
+    """The centre and spread over seeds of one sample, or of several averaged within each seed.
+
+    A seed counts only if every sample has it, or seeds would be averages of different things.
+    """
+    rows = [row for sample in pooled for row in sample.rows]
+    by_seed: dict[int, list[float]] = {}
+    for row in rows:
+        by_seed.setdefault(row["seed"], []).append(row["value"])
+    whole = {seed for seed, values in by_seed.items() if len(values) == len(pooled)}
+    failed = {seed for sample in pooled for seed in sample.variant.seeds("failed")}
+    missing = {seed for sample in pooled for seed in sample.seeds} - failed - whole
+    with np.errstate(all="ignore"):
+        values = np.array([np.mean(by_seed[seed]) for seed in sorted(whole)])
+    nonfinite = int((~np.isfinite(values)).sum())
+
+    value, size, interval = math.nan, None, None
+    if whole and not nonfinite:
+        estimator = stats.mean if statistic == "mean" else stats.interquartile_mean
+        value = float(estimator(values))
+        if spread == "ci":
+            interval = stats.t_interval(values)
+        elif spread == "bootstrap":
+            interval = stats.bootstrap_interval(values, np.random.default_rng(0), estimator)
+        elif spread != "none" and len(values) > 1:
+            size = stats.standard_deviation(values)
+            size = size / math.sqrt(len(values)) if spread == "se" else size
+    counts = (len(whole), len(failed), len(missing), nonfinite)
+    used = [row for row in rows if row["seed"] in whole]
+    return Summary(value, size, interval, *counts, pooled, used or rows)
+
+
+def _mixes(rows: Sequence[Row], key: str) -> bool:
+    """Whether two seeds disagree on `key`. Two units may."""
+    units = {row.get("unit") for row in rows}
+    return len({(row.get("unit"), row[key]) for row in rows}) > len(units)
+
+
+def _ground(row: Row, keys: Sequence[str]) -> str:
+    words = {
+        "denominator": f"÷ {row['denominator']}" if row["denominator"] else "no denominator",
+        "population": f"on {row['population']}" if row["population"] else "no population",
+        "oracle": "as an oracle" if row["oracle"] else "not as an oracle",
+    }
+    return ", ".join(words[key] for key in keys)

@@ -1,0 +1,97 @@
+"""A variant at a glance: its headline results over seeds, and the verdicts on its claims."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ..basics.errors import InputError
+from ..basics.values import config_json
+from ..contract.claims import Claim, Evidence, Judgement, judge, unjudged
+from ..contract.config import validate
+from ..experiments import registry
+from . import labels
+from .summary import Sample, samples
+from .variants import Row, Variant, differing, names, telling_apart
+
+Peers = Callable[[Variant, Mapping[str, Any]], Sequence[Variant]]
+"""Finds the variants of the same study and basis that have a given config, with their results."""
+
+
+@dataclass(frozen=True)
+class Review:
+    """`label` says what sets the variant apart from the study's others."""
+
+    variant: Variant
+    label: str
+    headlines: list[Sample]
+    judgements: list[Judgement]
+
+
+def full_names(variants: Sequence[Variant]) -> dict[str, str]:
+    """By hash, every setting on which each of a study's variants differs from its experiment's."""
+    found: dict[Variant, str] = {}
+    for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
+        alike = [each for each in variants if each.keys["experiment"] == experiment]
+        found |= names(alike, telling_apart(alike, differing(alike)))
+    return {each.config_hash: name for each, name in found.items()}
+
+
+def review(variants: Sequence[Variant], study: Sequence[Variant], peers: Peers) -> list[Review]:
+    """Judge the claims of some of a study's variants, from the rows that `v_results` gives."""
+    named = full_names(study)
+    return [_review(each, named[each.config_hash], peers) for each in variants]
+
+
+def _review(variant: Variant, label: str, peers: Peers) -> Review:
+    place = ("method", "metric", "condition", "split")
+    stored: dict[tuple[str, ...], list[Sample]] = {}
+    for sample in samples([variant.keeping(lambda row: not row["axis"])]):
+        stored.setdefault(tuple(sample[key] for key in place), []).append(sample)
+    wanted, judgements = sorted(stored), []
+    try:
+        experiment = registry.load(variant.keys["experiment"])
+        config = validate(experiment.config, variant.config)
+        judgements = _judged(variant, experiment.claims_for(config), peers)
+        if experiment.headlines:
+            wanted = [tuple(vars(each)[k] for k in place) for each in experiment.headlines(config)]
+    except InputError:  # a script, someone else's experiment, or another version of it
+        pass
+    except Exception as error:  # a plugin's own code, which must not take the whole page with it
+        judgements.append(unjudged("The experiment's claims and headlines", error))
+    return Review(variant, label, [s for key in wanted for s in stored.get(key, ())], judgements)
+
+
+def claim_rows(reviews: Sequence[Review]) -> tuple[list[str], list[list[Any]]]:
+    """Every claim of some variants, with any published figure beside the evidence."""
+    rows = [
+        [
+            *(each.variant.keys["experiment"], each.label, labels.data_of([each.variant])),
+            *(judged.statement, judged.verdict, judged.evidence, judged.published),
+        ]
+        for each in reviews
+        for judged in each.judgements
+    ]
+    return ["experiment", "config", "dataset", "claim", "verdict", "evidence", "published"], rows
+
+
+def _judged(variant: Variant, claims: Sequence[Claim], peers: Peers) -> list[Judgement]:
+    known = {config_json(variant.config): [own := _evidence(variant)]}
+
+    def runs_with(seed: int, config: Mapping[str, Any]) -> list[Evidence]:
+        if (key := config_json(config)) not in known:
+            known[key] = list(map(_evidence, peers(variant, config)))
+        return [by_seed[seed] for by_seed in known[key] if seed in by_seed]
+
+    for seed, evidence in own.items():
+        evidence.runs_with = partial(runs_with, seed)
+    oracles = {row["method"] for row in variant.results if row["oracle"]}
+    unfinished = len(variant.seeds()) - len(own)
+    return [judge(claim, list(own.values()), unfinished, oracles) for claim in claims]
+
+
+def _evidence(variant: Variant) -> dict[int, Evidence]:
+    by_seed: dict[int, list[Row]] = {}
+    for row in variant.results:
+        by_seed.setdefault(row["seed"], []).append(row)
+    return {seed: Evidence.of_rows(variant.config, by_seed[seed]) for seed in sorted(by_seed)}

@@ -1,0 +1,173 @@
+-- Today's views, for reading. The migrations make them, and a test holds this file equal to what
+-- they make. docs/views.md explains each column.
+--
+-- {now} and {created_at} stand for an expression of each database's own:
+--
+--   sqlite      {now}         (julianday('now') - 2440587.5) * 86400.0
+--   sqlite      {created_at}  datetime(CAST(r.created_at AS integer), 'unixepoch')
+--   postgresql  {now}         extract(epoch FROM statement_timestamp())
+--   postgresql  {created_at}  to_char(to_timestamp(floor(r.created_at)) AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS')
+
+
+-- A script that has stopped renewing its lease is lost, whether or not any worker has noticed.
+-- A run is superseded once the same study, config and seed has succeeded again. NULL seeds never
+-- compare equal, so runs without one supersede nothing.
+CREATE VIEW v_runs AS
+SELECT r.run_id, r.study, r.experiment,
+       CASE WHEN (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now})
+            THEN 'lost' ELSE r.status END AS status,
+       r.seed, r.config_hash, r.dataset, r.synthetic, r.archived,
+       EXISTS (
+           SELECT 1 FROM runs later
+           WHERE later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
+             AND later.status = 'succeeded' AND NOT later.archived
+             AND (later.created_at, later.id) > (r.created_at, r.id)
+       ) AS superseded,
+       r.owner, r.host, r.git_commit, r.git_dirty, r.attempts, {created_at} AS created_at,
+       r.duration_s, r.error, r.dataset_fingerprint, u.run_id AS upstream_run_id,
+       r.device, r.threads, r.peak_memory_mb, r.priority, r.tracked, r.notes
+FROM runs r LEFT JOIN runs u ON u.id = r.upstream;
+
+CREATE VIEW v_params AS
+SELECT r.run_id, p.name, p.value_text, p.value_number
+FROM params p JOIN runs r ON r.id = p.run;
+
+CREATE VIEW v_tags AS
+SELECT r.run_id, t.name, t.value
+FROM tags t JOIN runs r ON r.id = t.run;
+
+CREATE VIEW v_budgets AS
+SELECT r.run_id, b.method, b.reads, b.supervision, b.oracle, b.enforced,
+       b.train_units, b.updates, b.parameters
+FROM budgets b JOIN runs r ON r.id = b.run;
+
+
+-- The results of the runs that count: those that succeeded, and are neither archived nor superseded.
+CREATE VIEW v_results AS
+SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r.seed,
+       x.method, x.metric, x.split, x.condition, x.axis,
+       CASE WHEN x.axis <> '' THEN x.level END AS level,
+       x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
+       coalesce(b.oracle, FALSE) AS oracle, x.better
+FROM results x
+JOIN runs r ON r.id = x.run
+LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
+WHERE r.status = 'succeeded' AND NOT r.archived AND NOT EXISTS (
+    SELECT 1 FROM runs later
+    WHERE later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
+      AND later.status = 'succeeded' AND NOT later.archived
+      AND (later.created_at, later.id) > (r.created_at, r.id));
+
+CREATE VIEW v_unit_results AS
+SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r.seed,
+       x.method, x.metric, x.split, x.condition, x.axis,
+       CASE WHEN x.axis <> '' THEN x.level END AS level,
+       x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
+       coalesce(b.oracle, FALSE) AS oracle, x.better, x.unit
+FROM unit_results x
+JOIN runs r ON r.id = x.run
+LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
+WHERE r.status = 'succeeded' AND NOT r.archived AND NOT EXISTS (
+    SELECT 1 FROM runs later
+    WHERE later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
+      AND later.status = 'succeeded' AND NOT later.archived
+      AND (later.created_at, later.id) > (r.created_at, r.id));
+
+
+-- Only on postgresql. It sums through numeric, since with doubles the square of one huge value
+-- fails the whole query. A failed run without a seed counts once in n_failed.
+CREATE VIEW v_seed_summary AS
+SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
+       axis, level, population, denominator, oracle,
+       count(*) AS n_seeds,
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM runs f
+        WHERE f.config_hash = s.config_hash AND f.study = s.study
+          AND (f.status IN ('failed', 'lost')
+               OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
+          AND NOT f.archived
+          AND NOT EXISTS (
+              SELECT 1 FROM runs ok
+              WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
+                AND ok.status = 'succeeded' AND NOT ok.archived)) AS n_failed,
+       count(nonfinite) AS n_nonfinite,
+       CASE WHEN count(nonfinite) = 0
+            THEN CAST(round(avg(CAST(CAST(value AS text) AS numeric)), 322) AS double precision)
+       END AS mean,
+       CASE WHEN count(nonfinite) = 0 AND count(*) > 1
+            THEN CAST(least(round(stddev_samp(CAST(CAST(value AS text) AS numeric)), 322), 1.797e308)
+                      AS double precision)
+       END AS std,
+       CASE WHEN count(*) FILTER (WHERE nonfinite = '-inf') = 0 THEN min(value) END AS min,
+       CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END AS max,
+       min(better) AS better
+FROM v_results s
+GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
+         axis, level, population, denominator, oracle;
+
+-- Only on sqlite, which has no stddev. Sums of values moved into [0, 1] neither cancel nor
+-- overflow. It uses no window, through which a filter would not reach the indexes.
+CREATE VIEW v_seed_summary AS
+SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
+       axis, level, population, denominator, oracle,
+       n AS n_seeds,
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM runs f
+        WHERE f.config_hash = s.config_hash AND f.study = s.study
+          AND (f.status IN ('failed', 'lost')
+               OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
+          AND NOT f.archived
+          AND NOT EXISTS (
+              SELECT 1 FROM runs ok
+              WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
+                AND ok.status = 'succeeded' AND NOT ok.archived)) AS n_failed,
+       odd AS n_nonfinite,
+       CASE WHEN odd = 0 THEN mean END AS mean,
+       CASE WHEN odd > 0 OR n = 1 THEN NULL
+            WHEN high = low THEN 0.0
+            ELSE (high - low) * (
+                SELECT sqrt((
+                    sum(((y.value - s.low) / (s.high - s.low)) * ((y.value - s.low) / (s.high - s.low)))
+                    - sum(((y.value - s.low) / (s.high - s.low)))
+                      * sum(((y.value - s.low) / (s.high - s.low))) / s.n
+                ) / (s.n - 1))
+                FROM v_results y
+                WHERE y.study IS s.study AND y.experiment IS s.experiment
+                  AND y.config_hash IS s.config_hash AND y.dataset IS s.dataset
+                  AND y.synthetic IS s.synthetic AND y.method IS s.method AND y.metric IS s.metric
+                  AND y.split IS s.split AND y.condition IS s.condition AND y.axis IS s.axis
+                  AND y.level IS s.level AND y.population IS s.population
+                  AND y.denominator IS s.denominator AND y.oracle IS s.oracle)
+       END AS std,
+       CASE WHEN below = 0 THEN low END AS min,
+       CASE WHEN above = 0 THEN high END AS max,
+       better
+FROM (
+    SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
+           axis, level, population, denominator, oracle,
+           count(*) AS n, count(nonfinite) AS odd, min(better) AS better,
+           min(value) AS low, max(value) AS high,
+           CASE WHEN min(value) = max(value) THEN min(value) ELSE avg(value) END AS mean,
+           count(*) FILTER (WHERE nonfinite = '-inf') AS below,
+           count(*) FILTER (WHERE nonfinite = 'inf') AS above
+    FROM v_results
+    GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
+             axis, level, population, denominator, oracle
+) s;
+
+
+CREATE VIEW v_curves AS
+SELECT r.run_id, c.method, c.name, p.step, p.value, p.nonfinite
+FROM curve_points p JOIN curves c ON c.id = p.curve JOIN runs r ON r.id = c.run;
+
+CREATE VIEW v_curve_summary AS
+SELECT r.run_id, c.method, c.name,
+       (SELECT count(*) FROM curve_points p WHERE p.curve = c.id) AS n_points,
+       (SELECT count(nonfinite) FROM curve_points p WHERE p.curve = c.id) AS n_nonfinite,
+       (SELECT max(step) FROM curve_points p WHERE p.curve = c.id) AS last_step,
+       (SELECT value FROM curve_points p WHERE p.curve = c.id ORDER BY step DESC LIMIT 1) AS last,
+       (SELECT nonfinite FROM curve_points p WHERE p.curve = c.id ORDER BY step DESC LIMIT 1)
+           AS last_nonfinite,
+       (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = '-inf') = 0 THEN min(value) END
+        FROM curve_points p WHERE p.curve = c.id) AS min,
+       (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END
+        FROM curve_points p WHERE p.curve = c.id) AS max
+FROM curves c JOIN runs r ON r.id = c.run;

@@ -1,0 +1,118 @@
+"""Tables, comparisons and claims as the command line and Python both ask for them."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from sqlalchemy import Connection
+
+from ...core.analysis import filters, labels
+from ...core.analysis.compare import Comparison, Pairing, compare
+from ...core.analysis.score_names import RESULT
+from ...core.analysis.table import Grid, Layout, tabulate
+from ...core.analysis.variants import directed
+from ...core.analysis.verdicts import Review, review
+from ...core.basics.errors import InputError, listing, unknown
+from ...db import studies as study_table
+from ...db.read import lookup, search, study_results
+from ...db.read.narrowing import narrow
+
+
+def table(
+    connection: Connection,
+    studies: Sequence[str],
+    metrics: Sequence[str],
+    where: filters.Where,
+    layout: Layout,
+) -> Grid:
+    """The table of some studies' results that pass the filters."""
+    found = study_results.with_every_result(connection, study_results.variants(connection, studies))
+    wanted, shown = filters.matching(metric=metrics or None), [*layout.rows, *layout.columns]
+    return tabulate(narrow(connection, found, wanted, where, shown=shown), layout)
+
+
+def reviews(
+    connection: Connection, study: str, only: Collection[str] | None = None
+) -> list[Review]:
+    """The headlines and verdicts of a study's configs, or of those whose hash is in `only`."""
+    every = study_results.variants(connection, [study])
+    chosen = [each for each in every if only is None or each.config_hash in only]
+    loaded = study_results.with_results(connection, chosen)
+    return review(loaded, every, partial(study_results.peers, connection))
+
+
+def comparison(
+    connection: Connection,
+    names: tuple[str, str],
+    studies: Sequence[str],
+    metrics: Sequence[str],
+    where: filters.Where,
+    by: Pairing | None,
+    pool: Sequence[str],
+    better: str | Mapping[str, str] | None,
+) -> Comparison:
+    """Each name is a run, a config's hash, a study, a method, or filters joined by commas."""
+    if names[0] == names[1]:
+        raise InputError(f"Expected two different things to compare, but got {names[0]!r} twice.")
+    if by not in (None, "seed", "unit"):
+        raise InputError(unknown("pairing", by, ["seed", "unit"]))
+    sides = {name: _side(connection, name, studies) for name in names}
+    # One run is one seed, which leaves only its units to pair.
+    if by is None and all(_is_one_seed(texts) for texts, _ in sides.values()):
+        has_units = all(lookup.has_units(connection, within) for _, within in sides.values())
+        by = "unit" if has_units else "seed"
+
+    selected = {}
+    for name, (texts, within) in sides.items():
+        hashes = [text[7:] for text in texts if re.fullmatch("config=[0-9a-f]{64}", text)]
+        found = study_results.variants(connection, within, hashes or None)
+        if by == "unit":
+            found = study_results.with_results(connection, found, units=True)
+        else:
+            found = study_results.with_every_result(connection, found)
+        wanted = filters.matching(metric=metrics or None)
+        found = directed(narrow(connection, found, where, texts, wanted), better)
+        asked = metrics or "metric" in repr([where, texts])
+        if not asked and any(row["better"] for each in found for row in each.results):
+            found = [each.keeping(lambda row: row["better"]) for each in found]
+        selected[name] = found
+    return compare(selected, by or "seed", pool)
+
+
+def _is_one_seed(texts: Sequence[str]) -> bool:
+    return any(re.match(r"\s*(seed|run_id)\s*=", text) for text in texts)
+
+
+def _side(connection: Connection, name: str, studies: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The filters that a name stands for, and the studies in which to look."""
+
+    def among(column: str, **equal: str) -> list[str]:
+        return search.values(connection, search.Search(filters.parse(equal)), column)
+
+    every, meanings = study_table.names(connection), {}
+    if name in every:
+        meanings["a study"] = ([f"study={name}"], [name])
+    if holders := among("study", **{f"{RESULT}method": name}, status="succeeded", archived="0"):
+        meanings["a method"] = ([f"method={name}"], list(studies or holders))
+    if re.fullmatch(r"[0-9a-f-]{4,}", name):
+        for each in among("config_hash", config_hash=name):
+            within = list(studies or among("study", config_hash=each))
+            meanings[f"the config {each[:12]}"] = ([f"config={each}"], within)
+        if among("run_id", run_id=name):
+            run = lookup.find_run(connection, name)
+            if not run["counts"]:
+                raise InputError(f"Run {name} is {labels.state(run)}, so its results do not count.")
+            texts = [f"config={run['config_hash']}", f"run_id={run['run_id']}"]
+            meanings["a run"] = (texts, [run["study"]])
+    if len(meanings) > 1:
+        raise InputError(
+            f"{name!r} could be {listing(meanings)}; write it as study=, method= or config=."
+        )
+    if meanings:
+        return next(iter(meanings.values()))
+    if not re.search(r"[=<>~]|\sin\s*[(\[]", name):
+        known = [*every, *lookup.methods(connection)]
+        raise InputError(unknown("run, config, study or method", name, known))
+    texts = re.split(r",(?=\s*[\w.]+\s*[=<>~!])", name)
+    named = [text.partition("=")[2] for text in texts if re.match(r"\s*study=", text)]
+    return texts, [each for each in named if each in every] or list(studies or every)

@@ -1,0 +1,154 @@
+"""One grammar of filters, wherever a filter is taken."""
+
+import csv
+import json
+
+import pytest
+
+import worldlab
+from tests.support.app import Page
+from tests.support.tracking import track
+from worldlab import InputError
+
+RUNS = {
+    1: ({"lr": 0.5, "name": "A and B", "huber[d=1.3]": 1, "layers": [1, 2]}, "gru", ""),
+    2: ({"lr": 1, "name": "o'brien", "huber[d=1.3]": 2, "fast": True}, "rnn", ""),
+    3: ({"lr": 2, "name": ">5", "time in s": 7, "fast": False, "owner": "x"}, "gru", "AB"),
+    4: ({"lr": 4, "name": '"q"', "fast": None, "split": "own"}, "x or y=z", "AB"),
+}
+EVERYWHERE = {
+    "lr<=1": [1, 2],
+    "lr < 2": [1, 2],
+    "lr=1e0": [2],
+    "lr == 1": [2],
+    "lr != 1": [1, 3, 4],
+    "config.lr >= 2": [3, 4],
+    "condition=": [1, 2],
+    "condition = AB and lr > 2": [4],
+    "method = gru": [1, 3],
+    "method != gru": [2, 4],
+    "method ~ RU": [1, 3],
+    "lr < 1 or lr > 2": [1, 4],
+    "lr < 1 OR method = gru AND condition = AB": [1, 3],
+    "(lr < 1 or method = gru) and condition = AB": [3],
+    "((lr = 1))": [2],
+    "lr in (1, 2)": [2, 3],
+    "lr not in [1, 2]": [1, 4],
+    'name in ("A and B", o\'brien)': [1, 2],
+    "name = 'A and B'": [1],
+    'name = "A and B"': [1],
+    "name = o'brien and lr = 1": [2],
+    '"huber[d=1.3]" = 2': [2],
+    'config."huber[d=1.3]" < 2': [1],
+    "huber[d=1.3] = 2": [2],
+    '"mse[d=1]" > 2': [3, 4],
+    'min("a:b") < 2': [1],
+    'max("a:b") > 3': [4],
+    "time in s > 5": [3],
+    "layers=[1, 2]": [1],
+    "fast = True": [2],
+    "tag = t3": [3],
+    "seed = 2 or status = failed": [2],
+}
+# As release 356b2c5 took them in tables: the rest of the text is the value, and a setting comes
+# before a run's column of the same name.
+IN_TABLES = {
+    "name=A and B": [1],
+    "name=>5": [3],
+    'name="q"': [4],
+    "method=x or y=z": [4],
+    "metric=mse[d=1]": [1, 2, 3, 4],
+    "owner=x": [3],
+    "config.split=own": [4],
+    "split=test": [1, 2, 3, 4],
+    "fast=null": [1, 4],
+    "dataset=null": [1, 2, 3, 4],
+    "level=null": [1, 2, 3, 4],
+    " lr =1": [2],
+}
+
+
+@pytest.fixture
+def lab(database):
+    for value, (config, method, condition) in RUNS.items():
+        how = {"method": method, "condition": condition, "options": {"tags": [f"t{value}", "all"]}}
+        with worldlab.track("s", config, seed=value, **how.pop("options")) as run:
+            run.result("loss", value, **how)
+            run.result("mse[d=1]", value)
+            run.log({"a:b": value})
+    with worldlab.open() as opened:
+        yield opened
+
+
+def tabled(lab, where, metric="loss"):
+    return sorted(lab.table("s", metric, where=where, rows="config").frame["value"])
+
+
+def test_a_filter_picks_the_same_runs_in_lists_results_and_tables(cli, lab):
+    for where, wanted in EVERYWHERE.items():
+        assert tabled(lab, where) == wanted, where
+        assert sorted(lab.results(metric="loss", where=where).value) == wanted, where
+        if "condition" in where or "method !=" in where:
+            continue  # each run also has a result with no method or condition
+        assert sorted(lab.runs(where=where).seed) == wanted, where
+    assert sorted(lab.runs(where="condition = AB").seed) == [3, 4]
+    assert len(lab.runs(where="condition=")) == 4
+
+
+def test_the_commands_and_the_pages_take_it_too(cli, lab):
+    where = "lr<=0.5 or method in (rnn)"
+    listed = json.loads(cli("runs", "--where", where, "--format=json").out)
+    table = json.loads(cli("table", "s", "--metric=loss", "--where", where, "--format=json").out)
+    assert sorted(row["seed"] for row in listed) == sorted(row["value"] for row in table) == [1, 2]
+    assert sorted(Page(f"runs?where={where}").table("rows")["seed"]) == [1, 2]
+    rows = csv.DictReader(
+        Page(f"tables?metric=loss&where={where}").download("table.csv").splitlines()
+    )
+    assert sorted(row["value"] for row in rows) == ["1.0", "2.0"]
+    assert len(Page("tables?metric=loss&where=lr=1; lr=2").table("table")) == 2
+    found = lab.compare("lr < 1", "lr in (1)", metrics="mse[d=1]", where="seed > 0")
+    assert found.frame["difference"].tolist() == [-1]
+
+
+def test_every_spelling_that_tables_took_keeps_its_meaning(lab):
+    for where, wanted in IN_TABLES.items():
+        assert tabled(lab, where) == wanted, where
+    (short,) = lab.runs(where="lr = 1").config_hash
+    for where in ({"config": short}, {"config": short[:5]}, {"lr": 1.0}, {"fast": True}):
+        assert tabled(lab, where) == [2], where
+    assert tabled(lab, {"layers": [[1, 2]], "seed": ("1", 2)}) == [1]
+    assert sorted(lab.runs(where=f"config={short[:8]}").seed) == [2]
+
+
+def test_repeating_a_key_allows_each_value_but_every_tag_must_be_there(lab):
+    assert tabled(lab, ["lr=1", "lr=2"]) == sorted(lab.runs(where=["lr=1", "lr=2"]).seed) == [2, 3]
+    assert lab.runs(where="lr=1 and lr=2").empty
+    assert (
+        tabled(lab, ["tag=all", "tag=t1"]) == [*lab.runs(where=["tag=all", "tag=t1"]).seed] == [1]
+    )
+
+
+def test_a_filter_on_an_outcome_never_leaves_a_table_with_the_seeds_that_did_well(database):
+    for lr, values in ((1, [1, 9]), (2, [5, 7])):
+        for seed, value in enumerate(values):
+            track("s", {"lr": lr}, seed, results={"loss": value})
+    track("s", {"lr": 1}, 2, status="failed")
+    for where in ("loss < 2", "status = succeeded and lr = 1"):
+        frame = worldlab.open().table("s", where=where).frame
+        assert frame[["value", "n", "n_failed"]].to_numpy().tolist() == [[5, 2, 1]]
+
+
+def test_a_filter_that_makes_no_sense_gets_a_sentence(lab):
+    for where, words in {
+        "lr": "Expected a filter",
+        "lr => 1": "Expected a filter",
+        "lr < 1 or": "a number",
+        "name = A and B": "double quotes",
+        "(lr = 1": "Unknown key",
+        "lr < low": "a number",
+        "(" * 30 + "lr = 1" + ")" * 30: "20 deep",
+        "x" * 5001: "5,000 characters",
+    }.items():
+        for ask in (lab.runs, lab.results, lambda where: lab.table("s", where=where)):
+            with pytest.raises(InputError, match=words):
+                ask(where=where)
