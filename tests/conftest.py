@@ -32,6 +32,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# Tests that share something large go to one worker, so that it is made once.
+SHARED = {
+    "full": {"full", "full_sqlite", "full_postgresql", "browser"},
+    "installed": {"installed"},
+    "mini": {"mini_release"},
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for group, fixtures in SHARED.items():
+            if fixtures & set(item.fixturenames):
+                item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -1,15 +1,16 @@
 """Every example runs, by the command that its own docstring gives."""
 
 import re
+import runpy
 import shlex
 import shutil
-import sys
+from functools import partial
 
-import numpy as np
 import pytest
 
+import worldlab
 from tests.support.data import ask
-from tests.test_install import ROOT, call
+from tests.test_install import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -22,7 +23,21 @@ COMMANDS = [
 SHORTER = {
     "action-order": ["updates=2"],
     "constraints": ["learned.updates=2"],
-    "fusion": ["updates=2", "belief=point", "executor.updates=300"],
+    "fusion": [
+        "updates=2",
+        "belief=point",
+        "samples=2",
+        "executor.updates=300",
+        'executor.methods=["shared-step"]',
+    ],
+}
+# The metric of each experiment, and the range in which the example's least error must lie. The
+# physics is exact; the others must beat the mean response, whose error is 1.
+ERRORS = {
+    "constraints": ("trajectory_error", 0, 1e-9),
+    "action-order": ("nmse", 0.01, 1),
+    "fusion": ("nmse", 0.01, 1),
+    "sensor-consistency": ("nmmse", 0.01, 1),
 }
 
 
@@ -37,20 +52,42 @@ def test_a_model_named_on_the_command_line_stands_beside_the_baselines(cli, file
             *arguments, "--seeds", "0", *(f"--set={s}" for s in SHORTER.get(arguments[1], []))
         ).out
     )
+    metric, least, most = ERRORS[arguments[1]]
     errors = ask(
         None,
-        f"SELECT value FROM v_results WHERE method LIKE '{name}%' AND metric = 'nmse' "
-        f"OR method LIKE '{name}%' AND metric IN ('nmmse', 'trajectory_error')",
+        f"SELECT value FROM v_results WHERE method LIKE '{name}%' AND metric = '{metric}' "
+        "AND split IN ('test', 'fit') AND condition NOT IN ('AB', 'BA')",
     )
-    assert errors
-    assert np.isfinite(errors).all()
+    assert errors and least <= min(errors)[0] < most
 
 
-@pytest.mark.parametrize(
-    ("file", "shown"), [("encoder.py", "mine/linear"), ("tracker.py", "Tracker")]
-)
-def test_a_script_evaluates_its_model(file, shown):
-    assert shown in call(sys.executable, EXAMPLES / file)
+@pytest.fixture
+def script(monkeypatch, capsys):
+    """Run an example script. The built-in model beside it, which other tests train, is left out."""
+    evaluate = partial(worldlab.evaluate, config={"learned": {"updates": 0}, "trajectories": 200})
+    monkeypatch.setattr(worldlab, "evaluate", evaluate, raising=False)
+
+    def run(file):
+        results = runpy.run_path(str(EXAMPLES / file), run_name="__main__")["results"]
+        return results.query("axis == ''").set_index(
+            ["method", "metric", "condition"]
+        ).value, capsys
+
+    return run
+
+
+def test_the_encoder_example_finds_position_and_not_velocity(script):
+    found, capsys = script("encoder.py")
+    assert (
+        found["mine/linear", "r2", "position"] > 0.99 > 0.1 > found["mine/linear", "r2", "velocity"]
+    )
+    assert "mine/linear" in capsys.readouterr().out
+
+
+def test_the_tracker_example_learns_to_do_better_than_where_it_was_last_seen(script):
+    found, capsys = script("tracker.py")
+    assert found["Tracker", "hidden_error", ""] < found["last-seen", "hidden_error", ""]
+    assert "Tracker" in capsys.readouterr().out
 
 
 def test_the_docs_show_the_tracker_as_it_is():

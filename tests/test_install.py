@@ -1,6 +1,5 @@
 """What users install: each route must work away from the checkout, beside their own core.py."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -44,22 +43,29 @@ def snapshot(folder):
     return folder
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, tmp_path_factory):
-    """The programs of a new environment that has our release and borrows its dependencies."""
-    folder = tmp_path_factory.mktemp(request.param)
-    source = snapshot(folder / "source")
-    target = f"git+{source.as_uri()}"
-    if request.param == "wheel":  # built from the sdist, which proves that too
-        call(sys.executable, "-m", "build", "--outdir", folder / "dist", source)
-        (target,) = (folder / "dist").glob("*.whl")
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    return snapshot(tmp_path_factory.mktemp("install") / "source")
+
+
+def install(target, folder):
+    """The site-packages of a new environment that has only our release."""
     call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
     programs = folder / "env/bin"
     call(
         sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-deps", target
     )
-    shutil.rmtree(source)
     (packages,) = (folder / "env/lib").glob("*/site-packages")
+    return packages
+
+
+@pytest.fixture(scope="module")
+def installed(source):
+    """The programs of an environment that has our wheel, and borrows its dependencies."""
+    folder = source.parent
+    call(sys.executable, "-m", "build", "--outdir", folder / "dist", source)  # through the sdist
+    (wheel,) = (folder / "dist").glob("*.whl")
+    packages, programs = install(wheel, folder), folder / "env/bin"
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     where = call(
         programs / "python", "-c", "import worldlab.db; print(worldlab.db.__file__)", cwd=folder
@@ -69,11 +75,25 @@ def installed(request, tmp_path_factory):
 
 
 @pytest.mark.slow
+def test_a_git_url_installs_the_same_files_as_the_wheel(source, installed, tmp_path):
+    def files(environment):
+        (package,) = environment.glob("lib/*/site-packages/worldlab")
+        found = (file for file in package.rglob("*.*") if file.suffix != ".pyc")
+        return {str(file.relative_to(package)): file.read_bytes() for file in found}
+
+    install(f"git+{source.as_uri()}", tmp_path)
+    assert files(tmp_path / "env") == files(installed.parent)
+    assert {"db/views.sql", "docs/views.md", "db/sql/queries/order-errors.sql"} < {
+        *files(installed.parent)
+    }
+    assert (tmp_path / "env/bin/worldlab").exists()
+
+
+@pytest.mark.slow
 def test_a_release_runs_a_study_beside_the_users_own_modules(installed, tmp_path):
     for name in ("core", "db", "runners", "migrations", "dashboard"):
         Path(f"{name}.py").write_text("raise RuntimeError('this is the user\\'s own')")
-    reference = os.environ.get("WORLDLAB_TEST_DATA")
-    folder = ROOT / reference / "cy101" if reference else write_dataset(tmp_path).parent
+    folder = write_dataset(tmp_path).parent
     call(installed / "worldlab", "data", "add", folder / "dataset.toml")
     assert "within_group_gap" in call(
         installed / "python", "-m", "worldlab", "run", folder / "study.toml"

@@ -1,11 +1,16 @@
 """A small run of every experiment, made once for each database."""
 
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from tests.support.programs import WORLDLAB
+from worldlab.core.planning.study_file import load_study
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.queue.submit import submit
 from worldlab.runners import demo_script
+from worldlab.runners.submission import Planned
 
 _MODEL = "learned.updates=20 learned.trajectories=100 trajectories=50"
 STUDIES = {
@@ -20,14 +25,14 @@ STUDIES = {
 
 
 def fill(db, folder):
-    def call(*arguments):
-        subprocess.run(
-            [*WORLDLAB, *arguments, "--db", db], check=True, cwd=folder, capture_output=True
-        )
-
-    for name, settings in STUDIES.items():
-        call("submit", name, "--seeds", "0,1", *(f"--set={each}" for each in settings.split()))
-    call("worker", "--until-empty", "--jobs", "2")
+    with closing(open_database(db, create=True)) as database:
+        for name, settings in STUDIES.items():
+            study = load_study(name, settings=settings.split(), seeds=[0, 1])
+            plans = Planned(study, db).plans
+            with database.write() as connection:
+                submit(connection, name, plans, study.seeds)
+    worker = [*WORLDLAB, "worker", "--until-empty", "--jobs", "2", "--db", db]
+    subprocess.run(worker, check=True, cwd=folder, capture_output=True)
     with pytest.MonkeyPatch.context() as patched:
         patched.setenv("WORLDLAB_SPOOL", str(folder))
         patched.chdir(folder)

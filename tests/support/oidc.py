@@ -1,10 +1,12 @@
 """A stand-in OpenID Connect provider on loopback. It signs in whoever `claims` describes."""
 
 import json
+import secrets
 import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from joserfc import jwt
@@ -59,3 +61,12 @@ def provider():
             yield server
         finally:
             server.shutdown()
+
+
+def login_file(port, issuer, allowed='"Listed@example.org"'):
+    Path("login.toml").write_text(
+        f'allowed = [{allowed}]\n[auth]\nredirect_uri = "http://127.0.0.1:{port}/oauth2callback"\n'
+        f'cookie_secret = "{secrets.token_hex()}"\nclient_id = "worldlab"\nclient_secret = "s"\n'
+        f'server_metadata_url = "{issuer}/.well-known/openid-configuration"\n'
+    )
+    return Path("login.toml")

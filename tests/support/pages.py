@@ -25,6 +25,11 @@ CHARTS = {
     "intervention": ["slopes", "coupling", "interventional_mse"],
 }
 PAGES = list(CHARTS)
+STUDY_OF = {path: path for path in PAGES} | {
+    "compare": "demo-tracked",
+    "sensors": "sensor-consistency",
+    "action-orders": "action-order",
+}
 
 
 def drawn(page):

@@ -110,8 +110,13 @@ class Postgres:
     def url(self, name):
         return f"postgresql://lab:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, like=None):
+        """An empty database, or a copy of the one at the address `like`."""
+        template = like.rpartition("/")[2] if like else "template1"
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            if like:  # nobody may be connected to a database while it is copied
+                end = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
+                connection.execute(f"{end} WHERE datname = %s", [template])
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)

@@ -1,160 +1,217 @@
+"""What each page says and draws, on both databases, without a browser."""
+
+import io
 import math
-import re
+import zipfile
 from pathlib import Path
 
-import psutil
+import numpy as np
+import pandas as pd
 import pytest
-from playwright.sync_api import expect
 
 import worldlab
+from tests.support.app import Page
 from tests.support.data import ask, result, store
-from tests.support.pages import CHARTS, PAGES, marks
-from tests.support.programs import free_port, until
+from tests.support.pages import CHARTS, PAGES
+from tests.support.tracking import seeds
 from worldlab import Bundle, CurvePoint
-from worldlab.dashboard.server.launch import serve
-from worldlab.db.engine.location import locate
 
-pytestmark = pytest.mark.slow
+# For each chart of seeds, the rows of v_results that it must draw, and no others.
+SEED_CHARTS = {
+    ("sensors", "accuracy"): "metric = 'nmmse' AND method IN ('audio', 'accel', 'oracle')",
+    ("action-orders", "errors"): "metric = 'nmse' AND (split = 'fit' OR condition <> '') "
+    "AND method <> 'query-only'",
+    ("action-orders", "budget"): "metric = 'zero_relative_mse'",
+    ("fusion", "errors"): "metric = 'nmse' AND split = 'test' AND condition = ''",
+    ("probe", "position"): "metric = 'r2' AND condition = 'position'",
+    ("probe", "use"): "metric IN ('removal_change', 'random_removal_change')",
+    ("permanence", "horizon"): "metric = 'hidden_error' AND axis = 'horizon'",
+    ("permanence", "switch_rate"): "metric = 'switch_rate'",
+    ("constraints", "violation_rate"): "metric = 'violation_rate' AND condition = 'elastic'",
+    ("intervention", "slopes"): "metric = 'action_slope' AND axis = ''",
+    ("intervention", "coupling"): "metric = 'action_slope' AND axis = 'coupling'",
+}
+EXPERIMENTS = {"sensors": "sensor-consistency", "action-orders": "action-order"}
 
 
-def test_the_sensors_page_draws_the_twenty_cy101_objects(cli, db, test_data, visit):
-    cli("data", "add", test_data / "cy101/dataset.toml")
-    cli("run", test_data / "cy101/study.toml")
-    page = visit("sensors?seed=3")
-    same = marks(page, "distances", "same entity")
-    expect(same).to_have_count(20)
-    expect(marks(page, "distances", "wrong entities")).to_have_count(20)
-    ranked = (
-        "SELECT unit FROM v_unit_results WHERE seed = 3 AND metric = 'same_distance' "
-        "AND condition = '' ORDER BY value"
+def exported(page, chart):
+    return zipfile.ZipFile(io.BytesIO(page.download(f"{chart}.zip")))
+
+
+@pytest.mark.slow
+def test_every_chart_draws_the_numbers_that_the_views_give(full):
+    pages = {path: Page(path) for path in PAGES}
+    for path, page in pages.items():
+        assert not page.app.error, path
+        assert all(len(page.marks(chart)) for chart in CHARTS[path]), path
+    for (path, chart), rows in SEED_CHARTS.items():
+        where = f"WHERE experiment = '{EXPERIMENTS.get(path, path)}' AND {rows}"
+        _, (marks, means, *_) = pages[path].chart(chart)
+        for drawn, query in ((marks, "value FROM v_results"), (means, "mean FROM v_seed_summary")):
+            stored = sorted(value for (value,) in ask(full, f"SELECT {query} {where}"))
+            assert sorted(drawn["value"]) == pytest.approx(stored), (path, chart)
+    assert pages["fusion"].text("blindness").count("blind") == 2
+    gap = "SELECT mean FROM v_seed_summary WHERE metric = 'gap' AND condition = '' AND method = "
+    shown = float(pages["sensors"].app.metric[0].value.split()[0])
+    assert [(pytest.approx(shown, rel=0.01),)] == ask(full, f"{gap} 'cross-sensor'")
+
+
+@pytest.mark.slow
+def test_an_unfair_pair_is_flagged_and_its_surfaces_are_paired(full):
+    page = Page("compare?study=sensor-consistency&metric=nmmse · test · A")
+    assert "Channels read at test time differ" in page.text("fairness")
+    found = pd.read_csv(exported(page, "units").open("data.csv"), dtype={"unit": str})
+    expected = ask(
+        full,
+        "SELECT unit, 2 * avg(CASE method WHEN 'accel' THEN value ELSE -value END) "
+        "FROM v_unit_results WHERE metric = 'nmmse' AND condition = 'A' GROUP BY unit",
     )
-    drawn = sorted(same.all(), key=lambda mark: mark.bounding_box()["x"])
-    names = [re.search(r"entity: (\w+)", mark.get_attribute("aria-label"))[1] for mark in drawn]
-    assert names == [unit for (unit,) in ask(db, ranked)]
-    expect(marks(page, "accuracy", "seed:")).to_have_count(5 * 5)
-    expect(page.get_by_test_id("stMetric").nth(1)).to_contain_text(
-        re.compile(r"within a group.*1\.[012]", re.S)
-    )
+    assert found.set_index("unit")["value"].to_dict() == pytest.approx(dict(expected))
 
 
-def test_every_chart_of_every_experiment_has_marks(full, visit):
-    for address, charts in CHARTS.items():
-        page = visit(address)
-        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
-        for chart in charts:
-            expect(marks(page, chart, ":").first).to_be_attached()
-    expect(marks(visit("fusion"), "errors", "seed:")).to_have_count(6 * 2)
-    expect(page.locator(".st-key-blindness").get_by_text("blind")).to_have_count(2)
+@pytest.mark.slow
+def test_a_link_keeps_the_swapped_in_entity_and_an_artifact_downloads(full):
+    def distance(page):
+        return float(page.text().partition("over all queries: ")[2].split()[0])
+
+    page = Page("sensors")
+    same = distance(page)
+    assert "Synthetic data" in page.text()
+    page.widget("toggle", "Swap in a wrong one").set_value(True)
+    assert distance(page.redraw()) > same
+    page.widget("selectbox", "Wrong entity").set_value(2)
+    link = f"{page.redraw().address}&swap=true"  # a toggle is put in the address by the browser
+    assert distance(Page(link)) == distance(page) != same
+    assert "The link asks for study absent" in Page("sensors?study=absent").text()
+
+    run = worldlab.open().runs("sensor-consistency").run_id[0]
+    stored = Page(f"run?id={run}").download("predictions.safetensors")
+    assert "measured" in Bundle.from_bytes(stored).arrays
 
 
-def test_the_simulator_follows_its_sliders_and_programs(visit):
-    page = visit("action-orders")
-    expect(page.get_by_text("Comes to rest at x = 0.200")).to_be_visible()
-    picture = page.get_by_test_id("stImage").first
-    still = picture.screenshot()
-    until(lambda: picture.screenshot() != still, 20)
-    page.get_by_label("Second program").fill("a")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Comes to rest at x = 0.991")).to_be_visible()
-    expect(visit("action-orders?k=3&c=1.2&fy=0.8").get_by_text("x = 0.469")).to_be_visible()
-    expect(visit("action-orders?first=AX").get_by_test_id("stAlert").first).to_contain_text(
-        "letters A, B and R"
-    )
+def test_the_simulator_follows_its_settings():
+    for query, words in {
+        "": "Comes to rest at x = 0.200",
+        "k=3&c=1.2&fy=0.8": "x = 0.469",
+        "first=AX": "letters A, B and R",
+    }.items():
+        assert words in Page(f"action-orders?{query}").text()
 
 
-def test_a_users_oracle_is_marked_and_their_experiment_has_its_claims(cli, visit):
-    class Peek:
-        reads = ("true_state",)
+class Peek:
+    reads = ("true_state",)
 
-        def track(self, data):
-            return data["true_state"][..., :2]
-
-    worldlab.evaluate("permanence", Peek(), config={"learned": {"updates": 0}})
-    page = visit("permanence")
-    mark = marks(page, "switch_rate", "oracle: true").and_(
-        marks(page, "switch_rate", "Peek (oracle)")
-    )
-    expect(mark).to_have_attribute("stroke", "#8C8C8C")
-    cli("run", "toy")
-    expect(visit("run").get_by_text("It is positive")).to_be_visible()
+    def track(self, data):
+        return data["true_state"][..., :2]
 
 
-def test_a_link_keeps_the_swapped_in_entity(cli, visit):
-    cli("run", "sensor-consistency", "--set", "resamples=100")
-    page = visit("sensors")
-    expect(page.get_by_text("Synthetic data")).to_be_visible()
-    distance = page.get_by_text("Distance between the two predictions")
-    same = distance.inner_text()
-    page.get_by_text("Swap in a wrong one").click()
-    expect(distance).not_to_have_text(same)
-    wrong = distance.inner_text()
-    assert float(wrong.split()[-1]) > float(same.split()[-1])
-    visit(page.url.split("/", 3)[3])
-    expect(distance).to_have_text(wrong)
-    expect(
-        visit("sensors?study=absent").get_by_text("The link asks for study absent")
-    ).to_be_visible()
+@pytest.mark.slow
+def test_a_users_oracle_is_marked_wherever_its_name_appears(cli):
+    config = {"learned": {"updates": 0}, "trajectories": 50, "scenes": 10}
+    run = worldlab.evaluate("permanence", Peek(), config=config).run_id[0]
+    page = Page("permanence")
+    assert "Peek (oracle) tracks hidden objects" in page.text()
+    for chart in CHARTS["permanence"]:
+        spec, layers = page.chart(chart)
+        names = {name for each in layers for name in each.get("label", each.get("method", ()))}
+        assert "Peek (oracle)" in names and "Peek" not in names, chart
+        scale = next(c["scale"] for each in spec["layer"] if (c := each["encoding"].get("color")))
+        colours = dict(zip(scale["domain"], scale["range"], strict=True))
+        assert colours.get("Peek (oracle)", colours.get("Peek")) == "#8C8C8C", chart
+    files = exported(page, "trajectory")
+    said = [files.read(name).decode() for name in files.namelist() if name[-4:] in (".svg", ".csv")]
+    said += [page.text(), Page(f"run?id={run}").text().replace("model.name\nPeek", "")]
+    said += [cli("claims", "permanence", "--format", form).out for form in ("table", "csv")]
+    said += [cli("table", "permanence", "--metric=switch_rate").out.partition("\n\n")[0]]
+    said += [cli("compare", "Peek", "kalman").out.partition("\n")[0]]
+    for text in said:
+        assert "Peek" not in text.replace("Peek (oracle)", "")
+    assert sum("Peek (oracle)" in text for text in said) >= 8
 
-    with visit("run").expect_download() as download:
-        page.get_by_role("button", name="predictions.safetensors").click()
-    assert "measured" in Bundle.from_bytes(Path(download.value.path()).read_bytes()).arrays
+
+def test_every_page_opens_with_no_database_and_makes_none():
+    for path in [*PAGES, ""]:
+        assert "worldlab demo" in Page(path).text(), path
+    assert not Path("worldlab.db").exists()
 
 
-def test_every_page_opens_on_a_database_that_is_empty_or_has_only_failures(cli, database, visit):
-    for address in PAGES:
-        visit(address)
+@pytest.mark.slow
+def test_every_page_opens_on_a_database_that_is_empty_or_has_only_failures(cli, database):
+    for path in PAGES:
+        assert not Page(path).app.error, path
     cli("run", "toy", "--set", "act=divide", status=1)
+    assert "ZeroDivisionError" in Page("run").app.error[0].value
     worldlab.track("script").finish("failed")
     for address in [*PAGES, "runs?group=true", "compare?study=toy"]:
-        expect(visit(address).get_by_test_id("stAlertContentError")).to_have_count(0)
+        assert not Page(address).app.error, address
+    assert "ZeroDivisionError" in Page("overview").text()
 
 
-def test_every_page_opens_with_no_database_and_fills_without_a_reload(cli, visit):
-    for address in [*PAGES, ""]:
-        page = visit(address)
-        expect(page.get_by_text("worldlab demo")).to_be_visible()
-    assert not Path("worldlab.db").exists()
-    cli("submit", "toy", "--seeds", "0,1")
-    expect(page.get_by_role("heading", name="Studies")).to_be_visible()
-
-
-def test_failed_runs_and_awkward_names_are_shown_as_text(cli, database, db, visit):
+@pytest.mark.slow
+def test_awkward_names_and_values_that_are_not_numbers_open_on_every_page(cli, database):
     name = "**a** <b>b</b> :red[c] $d$"
     cli("submit", "sensor-consistency", "--study", name)
     with worldlab.track(name, {name: name}, tags=name, notes=name, dataset=name) as run:
         run.result(name, 1, method=name, denominator=name)
-    cli("run", "toy", "--set", "act=divide", "--study", name, status=1)
-    for address in ["overview", "compare", "tables", f"run?id={run.id}"]:
-        expect(page := visit(address).get_by_test_id("stMain")).to_contain_text(name)
-        expect(
-            page.locator("b, strong, .katex").filter(has_text=re.compile("^[abd]$"))
-        ).to_have_count(0)
-    expect(visit("run").get_by_test_id("stAlert")).to_contain_text("ZeroDivisionError")
-    expect(visit(f"run?id={name}").get_by_test_id("stAlert")).to_contain_text(name)
-
-    names = ["optim.lr", "mse[0]", "a:b", "acc@1"]
-    points = [CurvePoint(each, each, step, step) for each in names for step in range(3)]
-    store(database, [result(math.nan)], points=[*points, CurvePoint("m", "zero", 0, math.nan)])
-    page = visit("run")
-    for index, each in enumerate(sorted(names)):
-        expect(marks(page, f"curve-{index}", each).first).to_be_attached()
-    expect(page.get_by_text("Not drawn: 1 NaN")).to_be_visible()
-    for address in PAGES[:6]:
-        visit(address)
+    for address in ["overview", "compare", "tables", "sensors", "run", f"run?id={name}"]:
+        page = Page(address)
+        assert name in page.text() or page.widget("selectbox", "Study").options == [name], address
+    store(database, [result(math.nan)], points=[CurvePoint("m", "zero", 0, math.nan)])
+    assert "Not drawn: 1 NaN" in Page("run").text()
+    for path in PAGES[:6]:
+        assert not Page(path).app.error, path
 
 
-def test_the_server_listens_on_loopback_alone_and_ends_with_its_block():
-    with serve(locate(), free_port()) as server:
-        sockets = psutil.Process(server.process.pid).net_connections()
-        assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
-    assert server.process.wait(10) is not None
+def test_grouping_takes_every_seed_and_never_only_those_that_pass_the_filter(db):
+    for lr, values in ((1, [1, 3]), (2, [0.5, np.nan]), (3, [1, 1.5])):
+        seeds(values, {"lr": lr})
+    assert Page("runs?group=true&where=loss<2&sort=score.loss").table("rows")[
+        "score.loss"
+    ].tolist() == [
+        "1.25 ± 0.35 (n=2)",
+        "2 ± 1.4 (n=2)",
+        "diverged (n=2, 1 not finite)",
+    ]
 
 
-def test_generated_raw_files_reach_the_sensors_and_datasets_pages(cli, visit, mini_release):
-    cli("data", "add", mini_release, "--synthetic")
-    cli("run", "sensor-consistency", "--preset=paper", "--seeds=0", "--set=updates=20")
-    expect(marks(visit("sensors"), "distances", "same entity")).to_have_count(3)
-    page = visit("datasets?entity=12")
-    expect(marks(page, "coverage", "recorded: every repeat")).to_have_count(10 * 20)
-    expect(marks(page, "spectra", "feature: z 25.717 Hz").first).to_be_attached()
-    expect(page.get_by_text("2,400 recordings missing")).to_be_visible()
+def test_runs_are_submitted_cancelled_retried_and_archived(database, db):
+    page = Page("queue?experiment=intervention")
+    for value, refused in (("many", True), ("100", False)):
+        page.widget("text_input", "units").set_value(value)
+        page.widget("button", "Queue the runs").click()
+        assert ("cannot take" in page.redraw().text()) == refused
+    assert ask(db, "SELECT value_number FROM v_params WHERE name = 'units'") == [(100,)]
+    ((run,),) = ask(db, "SELECT run_id FROM v_runs")
+    for view, button, state in [
+        ("running and queued", "Cancel", ("cancelled", 0)),
+        ("ended badly", "Retry", ("queued", 0)),
+        ("running and queued", "Archive", ("queued", 1)),
+        ("archived", "Restore", ("queued", 0)),
+    ]:
+        page = Page(f"queue?show={view}&run={run}")
+        page.widget("button", button).click()
+        page.redraw()
+        assert ask(db, "SELECT status, archived FROM v_runs") == [state]
+
+
+def test_the_console_answers_saves_and_downloads_but_never_as_a_privileged_role(
+    cli, db, monkeypatch
+):
+    cli("submit", "toy")
+    address = "tables?tab=SQL console&sql=SELECT study AS a_b FROM v_runs"
+    if "://" in db:
+        page = Page(address)
+        assert "Queries are refused here" in page.text() and not page.app.dataframe
+        monkeypatch.setenv("WORLDLAB_READER_PASSWORD", "r")
+        cli("db", "reader")
+        monkeypatch.setenv("WORLDLAB_READER", "worldlab_reader")
+    page = Page(address)
+    assert page.text("answer") == "toy" and r"a\_b" in page.download("query.tex")
+    page.widget("text_input", "Name").set_value("mine")
+    page.widget("button", "Save the query").click()
+    page.redraw()
+    assert cli("sql", "--named", "mine", "--format=csv").out.split() == ["a_b", "toy"]
+    huge = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT '{}' FROM n"
+    assert (
+        "limit of 200 MB" in Page(f"tables?tab=SQL console&sql={huge.format('x' * 30_000)}").text()
+    )

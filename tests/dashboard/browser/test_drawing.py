@@ -1,0 +1,78 @@
+"""What only a browser can show: that marks appear, where they appear, and that text stays text."""
+
+import math
+import re
+from contextlib import closing
+
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+import worldlab
+from tests.support.data import ask, result, store
+from tests.support.pages import CHARTS, STUDY_OF, marks
+from tests.support.programs import until
+from worldlab import CurvePoint
+from worldlab.db.engine.migrate import open_existing
+
+pytestmark = pytest.mark.slow
+
+
+def test_every_chart_of_every_page_has_marks_with_values(visit):
+    tracked = worldlab.open().runs("demo-tracked").run_id[0]
+    for path, charts in ((path, charts) for path, charts in CHARTS.items() if charts):
+        page = visit(f"{path}?" + (f"id={tracked}" if path == "run" else f"study={STUDY_OF[path]}"))
+        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+        for chart in charts:
+            expect(marks(page, chart).first).to_have_attribute("aria-label", re.compile(r": .*\d"))
+        if path == "fusion":
+            expect(marks(page, "errors", "seed:")).to_have_count(6 * 2)
+        if path == "permanence":
+            oracle = marks(page, "switch_rate", "oracle: true; seed").first
+            expect(oracle).to_have_attribute("stroke", "#8C8C8C")
+
+
+def test_the_sensors_page_draws_its_entities_in_rank_order(visit):
+    same = marks(visit("sensors?study=sensor-consistency&seed=1"), "distances", "same entity")
+    ranked = ask(
+        None,
+        "SELECT unit FROM v_unit_results WHERE seed = 1 AND metric = 'same_distance' "
+        "AND condition = '' ORDER BY value",
+    )
+    expect(same).to_have_count(len(ranked))
+    drawn = sorted(same.all(), key=lambda mark: mark.bounding_box()["x"])
+    names = [re.search(r"entity: ([^;]+)", mark.get_attribute("aria-label"))[1] for mark in drawn]
+    assert names == [unit for (unit,) in ranked]
+
+
+def test_the_simulator_moves_and_follows_what_is_typed(visit):
+    page = visit("action-orders?study=action-order")
+    picture = page.get_by_test_id("stImage").first
+    still = picture.screenshot()
+    until(lambda: picture.screenshot() != still, 20)
+    page.get_by_label("Second program").fill("a")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Comes to rest at x = 0.991")).to_be_visible()
+
+
+def test_awkward_names_are_drawn_as_text(visit):
+    name = "**a** <b>b</b> :red[c] $d$"
+    with worldlab.track(name, {name: name}, tags=name, notes=name, dataset=name) as run:
+        run.result(name, 1, method=name, denominator=name)
+    for address in ["overview", "compare", "tables", f"run?id={run.id}", f"run?id={name}"]:
+        expect(page := visit(address).get_by_test_id("stMain")).to_contain_text(name)
+        formatted = page.locator("b, strong, .katex").filter(has_text=re.compile("^[abd]$"))
+        expect(formatted).to_have_count(0)
+
+    names = ["optim.lr", "mse[0]", "a:b", "acc@1"]  # Vega would read these as paths
+    points = [CurvePoint(each, each, step, step) for each in names for step in range(3)]
+    with closing(open_existing()) as database:
+        stored = store(database, [result(math.nan)], study="paths", points=points)
+    page = visit(f"run?id={stored.run_id}")
+    for index, each in enumerate(sorted(names)):
+        expect(marks(page, f"curve-{index}", each).first).to_be_attached()
+
+
+def test_the_server_listens_on_loopback_alone(served):
+    sockets = psutil.Process(served.process.pid).net_connections()
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}

@@ -1,0 +1,78 @@
+"""Who sees what, and who can change it, on servers that were started for the purpose."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import worldlab
+from tests.support import oidc
+from tests.support.data import ask
+from tests.support.pages import PAGES, cells, drawn
+from tests.support.programs import free_port, until
+from worldlab.dashboard.server.launch import serve
+from worldlab.db.engine.location import locate
+
+pytestmark = pytest.mark.slow
+
+CONSOLE = "tables?tab=SQL+console&sql="
+
+
+def test_no_page_sends_data_to_someone_not_signed_in_or_not_on_the_list(cli, tab):
+    cli("run", "intervention", "--set=units=100", "--study=hush-hush")
+    port, received = free_port(), []
+    tab.on("websocket", lambda socket: socket.on("framereceived", received.append))
+
+    def visit(address):
+        tab.goto(f"http://127.0.0.1:{port}/{address}")
+        return drawn(tab)
+
+    def every_page_shows_only(words):
+        expect(visit(f"{CONSOLE}SELECT+*+FROM+v_runs").get_by_text(words)).to_be_visible()
+        for path in PAGES:
+            link = tab.locator(f"[data-testid=stSidebarNavLink][href$='/{path}']")
+            link.click()
+            expect(tab.locator("h2")).to_have_text(link.inner_text().strip())
+            expect(drawn(tab).get_by_text(words)).to_be_visible()
+        assert received and not any(b"hush" in frame for frame in received)
+
+    def sign_in(email):
+        provider.claims = {"sub": email, "email": email, "email_verified": True}
+        tab.get_by_role("button", name="Sign in").click()
+        expect(tab.get_by_role("button", name="Sign out")).to_be_visible()
+
+    with (
+        oidc.provider() as provider,
+        serve(locate(), port, login=(file := oidc.login_file(port, provider.url))),
+    ):
+        every_page_shows_only("Sign in")
+        sign_in("other@example.org")
+        every_page_shows_only("not on the list")
+        tab.get_by_role("button", name="Sign out").click()
+        sign_in("listed@example.org")
+        expect(cells(visit("runs"), "rows").get_by_text("hush-hush")).to_be_attached()
+        assert any(b"hush" in frame for frame in received)
+
+        visit("queue?experiment=intervention").get_by_role("button", name="Queue the runs").click()
+        queued = "SELECT owner FROM v_runs WHERE status = 'queued'"
+        until(lambda: ask("worldlab.db", queued) == [("listed@example.org",)])
+        file.write_text(file.read_text().replace("Listed@", "nobody@"))
+        expect(drawn(tab).get_by_text("not on the list")).to_be_visible()
+
+
+def test_a_server_with_no_login_fills_without_a_reload_changes_nothing_and_ends(cli, tab):
+    with serve(locate(), free_port(), "127.0.0.2", no_login=True) as server:
+        tab.goto(server.url)
+        expect(tab.get_by_text("worldlab demo")).to_be_visible()
+        assert not Path("worldlab.db").exists()
+        cli("submit", "toy")
+        expect(tab.get_by_role("heading", name="Studies")).to_be_visible()
+
+        tab.goto(f"{server.url}/queue")
+        expect(drawn(tab).get_by_text("This dashboard is read-only")).to_be_visible()
+        expect(tab.get_by_role("button", name="Cancel")).to_have_count(0)
+        expect(tab.get_by_role("button", name="Queue the runs")).to_have_count(0)
+        tab.goto(f"{server.url}/{CONSOLE}DELETE+FROM+runs")
+        expect(tab.get_by_text("only reads")).to_be_visible()
+    assert server.process.wait(10) is not None
+    assert len(worldlab.open().runs()) == 1
