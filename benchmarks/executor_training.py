@@ -21,7 +21,7 @@ from worldlab.core.contract.experiment import Context
 from worldlab.core.experiments.action_order import executors
 from worldlab.core.experiments.action_order.config import METHODS, Method, OrderConfig
 from worldlab.core.experiments.action_order.pipeline import add_channels
-from worldlab.core.experiments.action_order.population import World
+from worldlab.core.experiments.action_order.population import Population
 from worldlab.core.numerics import training
 from worldlab.core.worlds.elastoplastic import rms
 
@@ -64,7 +64,7 @@ def main() -> None:
     torch.set_num_threads(1)
     threadpool_limits(1)
     config, context = OrderConfig(), Context(0)
-    add_channels(World(config), context.channels)
+    add_channels(Population(config), context.channels)
     print(f"{'executor':<24}{'plain /s':>9}{'ours /s':>9}{'ratio':>7}  range       target")
     for method in METHODS:
         data = context.channels.grant(

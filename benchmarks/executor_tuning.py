@@ -13,7 +13,7 @@ from worldlab.core.contract.experiment import Context
 from worldlab.core.experiments.action_order import executors
 from worldlab.core.experiments.action_order.config import OrderConfig
 from worldlab.core.experiments.action_order.pipeline import add_channels
-from worldlab.core.experiments.action_order.population import World
+from worldlab.core.experiments.action_order.population import Population
 from worldlab.core.experiments.action_order.scoring import baseline, errors
 from worldlab.core.numerics.training import Trainer, load_weights
 
@@ -23,7 +23,7 @@ GRID = list(itertools.product(("silu", "tanh", "relu"), (7e-4, 2e-3, 6e-3, 2e-2)
 def main() -> None:
     torch.set_num_threads(1)
     threadpool_limits(1)
-    world = World(OrderConfig())
+    world = Population(OrderConfig())
     print("executor       activation  rate    dev NMSE  fit NMSE  last fit NMSE  chosen update")
     for method, (activation, rate) in itertools.product(("shared-step", "whole-program"), GRID):
         settings = {"activation": activation, "learning_rate": rate}

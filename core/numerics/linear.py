@@ -31,7 +31,7 @@ class Scaler:
 
 
 @dataclass(frozen=True)
-class Chart:
+class PrincipalComponents:
     """A coordinate per entity: the leading principal components of its centred responses.
 
     Train coordinates have unit variance. `basis` is (rank, *response shape), orthonormal, and

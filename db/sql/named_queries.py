@@ -13,7 +13,7 @@ from ..schema import queries
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedQuery:
     """`owner` is None for one that ships."""
 
     name: str
@@ -27,19 +27,19 @@ class Named:
         return first.removeprefix("--").strip() if first.startswith("--") else ""
 
 
-def shipped() -> list[Named]:
+def shipped() -> list[NamedQuery]:
     """Each is a file of plain SQL over the views."""
     files = sorted((resources.files(__package__) / "queries").iterdir(), key=lambda file: file.name)
-    return [Named(file.name.removesuffix(".sql"), file.read_text("utf-8")) for file in files]
+    return [NamedQuery(file.name.removesuffix(".sql"), file.read_text("utf-8")) for file in files]
 
 
-def every(connection: Connection) -> dict[str, Named]:
+def every(connection: Connection) -> dict[str, NamedQuery]:
     """A saved query keeps its name if a later release ships one of the same."""
     saved = connection.execute(select(*queries.c["name", "sql", "owner"]).order_by(queries.c.name))
-    return {each.name: each for each in [*shipped(), *(Named(*row) for row in saved)]}
+    return {each.name: each for each in [*shipped(), *(NamedQuery(*row) for row in saved)]}
 
 
-def find(connection: Connection, name: str) -> Named:
+def find(connection: Connection, name: str) -> NamedQuery:
     """The query of that name."""
     known = every(connection)
     if name not in known:

@@ -36,7 +36,7 @@ from ..submission import Planned
 from ..worker import storing
 from ..worker.job import Job, perform, resolve_device
 from ..worker.settings import Jobs, Settings, check_device
-from ..worker.unstored import Report
+from ..worker.unstored import Unstored
 
 _BEAT_SECONDS = 1.0
 
@@ -115,7 +115,7 @@ def _work(database: Database, jobs: Jobs, ids: Collection[int], model: Any) -> N
 
 
 def _attempt(database: Database, job: Job, lease_seconds: float) -> None:
-    report, ended = Report(job.attempt), threading.Event()
+    report, ended = Unstored(job.attempt), threading.Event()
     messages: queues.SimpleQueue[object] = queues.SimpleQueue()
 
     def store() -> bool:

@@ -10,7 +10,7 @@ from ...db.engine.database import Database
 from ...db.queue.lifecycle import Attempt
 from ..worker.loop import Observer, Worker
 from ..worker.settings import Settings
-from ..worker.unstored import Report
+from ..worker.unstored import Unstored
 from . import output
 
 _REDRAW_SECONDS = 0.1
@@ -41,7 +41,7 @@ class _Bars(Observer):
         self._overall = self.bars.add_task("runs", total=total, doing="")
         self._tasks: dict[Attempt, TaskID] = {}
 
-    def tick(self, reports: Sequence[Report]) -> None:
+    def tick(self, reports: Sequence[Unstored]) -> None:
         if time.monotonic() - self._drawn < _REDRAW_SECONDS:
             return
         self._drawn = time.monotonic()

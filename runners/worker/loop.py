@@ -18,7 +18,7 @@ from ...db.queue.lifecycle import Attempt
 from . import child, storing
 from .process import Process
 from .settings import Jobs, Settings, devices
-from .unstored import Report
+from .unstored import Unstored
 
 _TICK_SECONDS = 0.1
 _SYNC_SECONDS = 1.0
@@ -29,7 +29,7 @@ _LEAST_STALL_SECONDS = 5.0
 class Observer:
     """Is told what the worker does. This base class ignores it all."""
 
-    def tick(self, reports: Sequence[Report]) -> None:
+    def tick(self, reports: Sequence[Unstored]) -> None:
         """Called several times a second."""
 
     def ended(self, attempt: Attempt, status: str) -> None:

@@ -13,7 +13,7 @@ import psutil
 
 from . import child
 from .job import Job
-from .unstored import Report
+from .unstored import Unstored
 
 GRACE_SECONDS = 10.0
 
@@ -24,7 +24,7 @@ class Process:
     """A run's child process, forked on creation. `listen` collects what it has sent so far."""
 
     def __init__(self, job: Job, siblings: Iterable["Process"]) -> None:
-        self.report = Report(job.attempt)
+        self.report = Unstored(job.attempt)
         self._started, self._kill_at = time.monotonic(), math.inf
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 

@@ -19,7 +19,7 @@ from . import child
 from .loop import Observer
 from .process import Process
 from .settings import Jobs, Settings
-from .unstored import Report
+from .unstored import Unstored
 
 Change = tuple[str, Any, Any]
 
@@ -92,7 +92,7 @@ def reproduce(
     return Reproduction(len(before), numbers, artifacts, _changes(settings_then, settings_now))
 
 
-def _finish(process: Process, observer: Observer) -> Report:
+def _finish(process: Process, observer: Observer) -> Unstored:
     try:
         while process.report.exit_code is None:
             wait(process.sources, 0.1)

@@ -11,11 +11,11 @@ from ...db.engine.database import Database
 from ...db.queue import lifecycle
 from ...db.write import outcomes
 from .job import Ending
-from .unstored import Report
+from .unstored import Unstored
 
 
 def store(
-    database: Database, report: Report, lease_seconds: float, *, stopping: bool = False
+    database: Database, report: Unstored, lease_seconds: float, *, stopping: bool = False
 ) -> str:
     """Renew the lease, write what is new and, if the attempt has ended, settle its run.
 
@@ -33,7 +33,7 @@ def store(
         return _store(database, report, lease_seconds, stopping)
 
 
-def _store(database: Database, report: Report, lease_seconds: float, stopping: bool) -> str:
+def _store(database: Database, report: Unstored, lease_seconds: float, stopping: bool) -> str:
     attempt, lines = report.attempt, report.whole_lines()
     with database.write() as connection:
         if not lifecycle.renew(connection, attempt, lease_seconds, report.progress.fraction):
@@ -55,7 +55,7 @@ def _store(database: Database, report: Report, lease_seconds: float, stopping: b
     return status
 
 
-def _settle(database: Database, connection: Connection, report: Report, stopping: bool) -> str:
+def _settle(database: Database, connection: Connection, report: Unstored, stopping: bool) -> str:
     attempt, code = report.attempt, report.exit_code or 0
     if report.stopped_for and not (report.ending and report.ending.outcome):
         report.ending = Ending(error=report.stopped_for)

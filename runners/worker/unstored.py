@@ -11,7 +11,7 @@ MAX_LOG_CHARACTERS = 5_000_000
 
 
 @dataclass
-class Report:
+class Unstored:
     """`exit_code` is None while the attempt runs, and negative if a signal ended it."""
 
     attempt: Attempt

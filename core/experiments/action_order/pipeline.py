@@ -14,13 +14,13 @@ from ...worlds.elastoplastic import rms, sensitivity
 from . import executors, scoring
 from .config import METHODS, NEAREST_PROGRAMS, PREDICTIONS, TEST_PROGRAMS, OrderConfig
 from .executors import Executor
-from .population import World, padded
+from .population import Population, padded
 from .scoring import errors, measured_on_grid, overall, score
 
 
 def run(config: OrderConfig, context: Context) -> Iterator[Record]:
     """Measure the simulator, score the baselines, then train and score each executor."""
-    world, channels = World(config), context.channels
+    world, channels = Population(config), context.channels
     add_channels(world, channels)
     size = len(world.split["fit"])
     predictions = {"measured": world.measured("test")}
@@ -84,7 +84,7 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
     yield Artifact(PREDICTIONS, Bundle(predictions, labels).to_bytes())
 
 
-def add_channels(world: World, channels: Channels) -> None:
+def add_channels(world: Population, channels: Channels) -> None:
     """Every method may have the coordinate and the program; only training has responses."""
     train, test = world.split["fit"], world.split["test"]
     states = padded([world.states(program)[train] for program in world.programs["fit"]], axis=1)
@@ -103,7 +103,7 @@ def add_channels(world: World, channels: Channels) -> None:
     )
 
 
-def _simulator(world: World) -> Iterator[Result]:
+def _simulator(world: Population) -> Iterator[Result]:
     tested = world.responses(TEST_PROGRAMS)
     yield measured_on_grid(world, "order_effect", "", rms(tested[:, 0] - tested[:, 1]))
     for parameter, change in sensitivity(tested, world.system.levels).items():
@@ -116,7 +116,7 @@ def _simulator(world: World) -> Iterator[Result]:
 
 
 def _against_zero(
-    world: World, method: str, executor: Executor, predicted: Array, rank: int
+    world: Population, method: str, executor: Executor, predicted: Array, rank: int
 ) -> Result:
     blind = executor.predict(np.zeros((1, rank)), TEST_PROGRAMS)
     with np.errstate(all="ignore"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...numerics.arrays import Array
-from ...numerics.linear import Chart, Scaler
+from ...numerics.linear import PrincipalComponents, Scaler
 from ...worlds.elastoplastic import PARAMETERS
 from .config import OrderConfig
 
@@ -16,7 +16,7 @@ POPULATIONS = {
 }
 
 
-class World:
+class Population:
     """All that the simulator knows. Methods get parts of it through channels."""
 
     def __init__(self, config: OrderConfig) -> None:
@@ -29,7 +29,7 @@ class World:
 
         fitting = self.responses(config.fit_programs)
         self.scaler = Scaler.fit(fitting[self.split["fit"]])
-        self.chart = Chart.fit(self.scaler(fitting[self.split["fit"]]), config.rank)
+        self.chart = PrincipalComponents.fit(self.scaler(fitting[self.split["fit"]]), config.rank)
         self.coordinates = self.chart.project(self.scaler(fitting))
 
     def states(self, program: str) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...contract.records import Metric, Result
 from ...numerics.arrays import Array
-from .population import POPULATIONS, World
+from .population import POPULATIONS, Population
 
 DENOMINATOR = "error of the train entities' mean response, pooled over the split's programs"
 
@@ -17,19 +17,19 @@ METRICS = (
 )
 
 
-def errors(world: World, split: str, predicted: Array) -> Array:
+def errors(world: Population, split: str, predicted: Array) -> Array:
     """Mean squared error (entity, program) of responses (..., entity, program, step, 2)."""
     with np.errstate(all="ignore"):
         squared = ((predicted - world.measured(split)) ** 2).mean(axis=(-2, -1))
         return squared.reshape(-1, *squared.shape[-2:]).mean(axis=0)
 
 
-def baseline(world: World, split: str) -> float:
+def baseline(world: Population, split: str) -> float:
     """The denominator of `nmse`: one number for each split."""
     return float(errors(world, split, world.typical(split)).mean())
 
 
-def overall(world: World, split: str, method: str, metric: str, value: float) -> Result:
+def overall(world: Population, split: str, method: str, metric: str, value: float) -> Result:
     """A result about all of a split's entities."""
     size = len(world.split[split])
     return Result(
@@ -42,7 +42,7 @@ def overall(world: World, split: str, method: str, metric: str, value: float) ->
     )
 
 
-def score(world: World, split: str, method: str, predicted: Array) -> Iterator[Result]:
+def score(world: Population, split: str, method: str, predicted: Array) -> Iterator[Result]:
     """`mse` and `nmse`, overall and for each entity; on test, for each order as well."""
     found, names = errors(world, split, predicted), world.names(split)
     conditions = {"": found}
@@ -58,7 +58,7 @@ def score(world: World, split: str, method: str, predicted: Array) -> Iterator[R
                 yield replace(result, unit=name, value=value, n=1)
 
 
-def measured_on_grid(world: World, metric: str, condition: str, value: float) -> Result:
+def measured_on_grid(world: Population, metric: str, condition: str, value: float) -> Result:
     """A fact about the simulator itself, over every entity."""
     return Result(
         method="simulator",

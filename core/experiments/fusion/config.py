@@ -6,6 +6,7 @@ from pydantic import Field, PositiveFloat, model_validator
 
 from ...contract.config import Config
 from ...models.config import Model
+from ...worlds.elastoplastic_sensors import Sensors
 from ..action_order.config import OrderConfig
 
 Family: TypeAlias = Literal["diagonal", "full", "point"]
@@ -13,27 +14,6 @@ Family: TypeAlias = Literal["diagonal", "full", "point"]
 SENSORS = ("decay", "hysteresis")
 METHODS = (*SENSORS, "fused", "mismatched", "prior", "oracle")
 BELIEFS = "beliefs.safetensors"
-
-
-class Sensors(Config):
-    """The settings of the two sensors that record each entity."""
-
-    samples: int = Field(default=24, ge=2, le=500)
-    """Samples in each record."""
-    release: PositiveFloat = 0.05
-    """Where the free decay starts. It is blind to the yield force while k × release is under it."""
-    decay_step_s: PositiveFloat = Field(default=0.1, le=10)
-    """Time between the free decay's samples."""
-    amplitude: PositiveFloat = 0.8
-    """The amplitude of the displacement that the hysteresis loop imposes."""
-    period: int = Field(default=20, ge=3)
-    """Samples in one loop."""
-    noise: float = Field(default=0.05, ge=0, le=100)
-    """The noise's standard deviation, as a fraction of the train records' RMS."""
-    recordings: int = Field(default=32, ge=1, le=1024)
-    """Noisy recordings of each train entity."""
-    test_recordings: int = Field(default=4, ge=1, le=64)
-    """Noisy recordings of each dev and test entity. Each is predicted from alone."""
 
 
 class FusionConfig(Config):

@@ -26,7 +26,7 @@ from ...numerics.training import (
 from ...worlds.elastoplastic import rms, sensitivity
 from ...worlds.elastoplastic_sensors import free_decay, hysteresis
 from ..action_order.executors import StepExecutor
-from ..action_order.population import World
+from ..action_order.population import Population
 from ..action_order.scoring import measured_on_grid, overall, score
 from .beliefs import Belief, Compiler, combine
 from .config import BELIEFS, METHODS, SENSORS, FusionConfig
@@ -70,7 +70,7 @@ class Predictor:
 
 def run(config: FusionConfig, context: Context) -> Iterator[Record]:
     """Train the compilers, then score each belief on dev and test."""
-    world, channels = World(config.executor), context.channels
+    world, channels = Population(config.executor), context.channels
     # A rehearsal has no executor yet, and needs none.
     predictor = None if context.rehearsing else Predictor(config, context)
     coordinates = predictor.coordinates if predictor else world.coordinates
@@ -131,7 +131,7 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
 
 
 def _add_channels(
-    config: FusionConfig, context: Context, world: World, coordinates: Array
+    config: FusionConfig, context: Context, world: Population, coordinates: Array
 ) -> Iterator[Result]:
     """Hold noisy records (recording, entity, sample) over their train RMS; yield the blindness."""
     settings, channels = config.sensors, context.channels
@@ -160,7 +160,7 @@ def _add_channels(
             yield measured_on_grid(world, f"{name}_sensitivity", parameter, change)
 
 
-def _gate(config: FusionConfig, context: Context, world: World) -> Result:
+def _gate(config: FusionConfig, context: Context, world: Population) -> Result:
     assert context.upstream
     error = context.upstream.evidence.value("shared-step", "zero_relative_mse")
     if error > config.executor.gate:
@@ -238,7 +238,7 @@ def _belief(
 
 
 def _own_beliefs(
-    config: FusionConfig, context: Context, world: World, own: Subject
+    config: FusionConfig, context: Context, world: Population, own: Subject
 ) -> dict[str, Belief]:
     """The user's compiler sees a row for each recording of each entity."""
     settings, data = config.sensors, own.grant(SENSORS, ["coordinate"])
@@ -264,7 +264,7 @@ def _own_beliefs(
 
 
 def _scored(
-    world: World, split: str, method: str, belief: Belief, predictor: Predictor
+    world: Population, split: str, method: str, belief: Belief, predictor: Predictor
 ) -> Iterator[Result]:
     """Its error and, unless it is a point, its calibration."""
     truth = predictor.coordinates[world.split[split]]

@@ -9,7 +9,7 @@ import numpy as np
 from ...contract.budget import Handed
 from ...contract.records import Fitting
 from ...numerics.arrays import Array
-from ...numerics.linear import Chart, Ridge, Scaler
+from ...numerics.linear import PrincipalComponents, Ridge, Scaler
 from ...numerics.training import Trainer
 from . import networks
 from .config import SensorConfig
@@ -40,7 +40,7 @@ class ResponseModel:
 
     channel: str
     scaler: ResponseScaler
-    chart: Chart
+    chart: PrincipalComponents
     executor: Fitted
 
     def coordinates(self, split: Handed) -> Array:
@@ -71,7 +71,7 @@ def fit_response_model(
     """The chart and the executor, from the target sensor's bridge responses alone."""
     scaler = ResponseScaler.fit(data["train"][channel])
     train = scaler(data["train"][channel])
-    chart = Chart.fit(train, config.rank)
+    chart = PrincipalComponents.fit(train, config.rank)
     executor = Fitted(chart.reconstruct, {"basis": chart.basis, "spread": chart.spread})
     if config.executor == "neural":
         dev = scaler(data["dev"][channel])

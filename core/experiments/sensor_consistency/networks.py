@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ...contract.records import Fitting
 from ...numerics.arrays import Array
-from ...numerics.linear import Chart
+from ...numerics.linear import PrincipalComponents
 from ...numerics.training import Autograd, Schedule, Trainer, tensor_for
 from .config import SensorConfig
 
@@ -80,7 +80,12 @@ class SetEncoder(nn.Module):
 
 
 def fit_executor(
-    config: SensorConfig, trainer: Trainer, chart: Chart, queries: Array, train: Array, dev: Array
+    config: SensorConfig,
+    trainer: Trainer,
+    chart: PrincipalComponents,
+    queries: Array,
+    train: Array,
+    dev: Array,
 ) -> Fitting[Fitted]:
     """Train on (entity, query) pairs of standardised responses."""
     with trainer.seeded("executor"):

@@ -9,14 +9,14 @@ from worldlab.core.contract.config import validate
 from worldlab.core.experiments.action_order import executors
 from worldlab.core.experiments.action_order.config import METHODS, OrderConfig
 from worldlab.core.experiments.action_order.pipeline import add_channels
-from worldlab.core.experiments.action_order.population import World
+from worldlab.core.experiments.action_order.population import Population
 from worldlab.core.numerics.training import size_of, weights_of
 
 
 @pytest.fixture(scope="module")
 def fit():
     channels = Context(0).channels
-    add_channels(World(OrderConfig()), channels)
+    add_channels(Population(OrderConfig()), channels)
     return channels.grant("any", reads=["coordinate"], supervision=["responses", "states"])["fit"]
 
 
@@ -72,7 +72,7 @@ def test_the_executors_are_of_nearly_one_size():
 def test_a_rollout_in_a_batch_follows_one_true_trajectory(fit):
     executor = executors.build("shared-step", OrderConfig(), 1.0)
     ((before, after, start, drive, wanted, _),) = executor.batches(fit, np.random.default_rng(0), 1)
-    world = World(OrderConfig())
+    world = Population(OrderConfig())
     states = np.concatenate([before[:, :3], start, *wanted[:-1]]).astype(float)
     drives, following = np.concatenate([before[:, 3:], *drive]), np.concatenate([after, *wanted])
     nearest = np.abs(drives[:, None, :3] - world.coordinates).sum(axis=2).argmin(axis=1)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import decomposition, linear_model
 
-from worldlab.core.numerics.linear import Chart, Ridge, Scaler
+from worldlab.core.numerics.linear import PrincipalComponents, Ridge, Scaler
 
 
 @pytest.mark.parametrize("width", [3, 50])
@@ -23,7 +23,7 @@ def test_the_chart_is_whitened_pca():
     rng = np.random.default_rng(0)
     train, new = rng.normal(size=(30, 4, 3)), rng.normal(size=(5, 4, 3))
     train -= train.mean(axis=0)
-    chart, pca = Chart.fit(train, 3), decomposition.PCA(3).fit(train.reshape(30, -1))
+    chart, pca = PrincipalComponents.fit(train, 3), decomposition.PCA(3).fit(train.reshape(30, -1))
     assert chart.project(train).std(axis=0) == pytest.approx(1)
     expected = pca.inverse_transform(pca.transform(new.reshape(5, -1)))
     assert chart.reconstruct(chart.project(new)).reshape(5, -1) == pytest.approx(expected)

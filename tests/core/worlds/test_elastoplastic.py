@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from worldlab.core.experiments.action_order.config import OrderConfig
-from worldlab.core.experiments.action_order.population import World
-from worldlab.core.experiments.fusion.config import Sensors
+from worldlab.core.experiments.action_order.population import Population
 from worldlab.core.worlds.elastoplastic import System, rms, sensitivity
-from worldlab.core.worlds.elastoplastic_sensors import free_decay, hysteresis
+from worldlab.core.worlds.elastoplastic_sensors import Sensors, free_decay, hysteresis
 
 SYSTEM = System()
 
@@ -59,7 +58,7 @@ def test_each_sensor_is_exactly_blind_to_one_parameter_alone():
 
 
 def test_the_default_world_has_the_protocols_split_and_sensitivities():
-    world = World(OrderConfig())
+    world = Population(OrderConfig())
     assert (
         np.concatenate(list(world.split.values())).tolist()
         == np.random.default_rng(0).permutation(125).tolist()
