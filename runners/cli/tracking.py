@@ -41,12 +41,12 @@ def mlflow(
     """Copy MLflow's experiments as studies, with their runs. Repeating it adds only what is new."""
     from ...core.basics.text import count
     from ...db.engine.migrate import open_database
-    from ..importers import from_mlflow
+    from ..importers.mlflow import importing
     from ..terminal.output import err, note
 
     with err.status("Importing") as status:
-        store = from_mlflow.Store(uri)
-        found = from_mlflow.copy(
+        store = importing.open_store(uri)
+        found = importing.copy(
             store,
             open_database(db, create=True),
             seed_param,

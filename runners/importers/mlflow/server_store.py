@@ -1,0 +1,59 @@
+"""Read a tracking server, through MLflow's own client."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from ....core.basics.errors import InputError
+from .records import Point, TheirRun
+
+
+def read(uri: str) -> Iterator[TheirRun]:
+    """Each experiment's runs, deleted ones too, the oldest first."""
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    try:
+        from mlflow import MlflowClient
+        from mlflow.entities import ViewType
+    except ImportError:
+        raise InputError("A server needs MLflow: in a clone, pip install '.[mlflow]'.") from None
+    client = _asking(MlflowClient, uri)
+    which = {"run_view_type": ViewType.ALL, "order_by": ["attributes.start_time ASC"]}
+    for experiment in list(_pages(client.search_experiments, view_type=ViewType.ALL)):
+        for run in _pages(client.search_runs, [experiment.experiment_id], **which):
+            info = run.info
+            points = [
+                Point(name, p.timestamp, p.step, p.value, getattr(p, "dataset_name", None) or "")
+                for name in sorted(run.data.metrics)
+                for p in _asking(client.get_metric_history, info.run_id, name)
+            ]
+            yield TheirRun(
+                id=info.run_id,
+                experiment=experiment.name,
+                deleted="deleted" in (info.lifecycle_stage, experiment.lifecycle_stage),
+                status=info.status,
+                user=info.user_id,
+                start_ms=info.start_time,
+                end_ms=info.end_time,
+                params=run.data.params,
+                tags=run.data.tags,
+                points=points,
+            )
+
+
+def _pages(search: Any, *arguments: Any, **options: Any) -> Iterator[Any]:
+    token = None
+    while True:
+        page = _asking(search, *arguments, **options, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
+
+
+def _asking(function: Any, *arguments: Any, **options: Any) -> Any:
+    try:
+        return function(*arguments, **options)
+    except Exception as error:  # each kind of server has errors of its own
+        reason = " ".join(str(error).split())[:400].rstrip(".")
+        raise InputError(f"MLflow cannot read the store: {reason}.") from None
