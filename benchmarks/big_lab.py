@@ -41,7 +41,11 @@ def fill(db: str, count: int) -> None:
                     row = model | {"study": name, "owner": owner, "seed": index % SEEDS}
                     row |= {"run_id": str(uuid.uuid4()), "config_hash": digest(config)}
                     row |= {"config": json.dumps(config), "summary": json.dumps(scores)}
-                    row |= {"status": "failed", "error": "Boom"} if index % 50 == 7 else {}
+                    row |= (
+                        {"status": "failed", "error": "Boom", "precedence": None}
+                        if index % 50 == 7
+                        else {}
+                    )
                     made.append(key := connection.scalar(insert(runs).returning(runs.c.id), row))
                     named = [{"run": key, "name": n, "value_number": v} for n, v in config.items()]
                     rows["params"] += [r | {"value_text": str(r["value_number"])} for r in named]
@@ -51,7 +55,9 @@ def fill(db: str, count: int) -> None:
                     rows["results"] += [
                         result | {"run": key, "metric": m, "value": v} for m, v in values.items()
                     ]
-                    rows["tags"].append({"run": key, "name": f"tag-{index % 7}", "value": ""})
+                    rows["tags"].append(
+                        {"run": key, "name": f"tag-{index % 7}", "value": "", "set_at": None}
+                    )
                 for table, found in rows.items():
                     put_rows(connection, schema.metadata.tables[table], found)
                 connection.execute(

@@ -34,6 +34,8 @@ from sqlalchemy import (
 LIVE = ("queued", "running")
 UNSUCCESSFUL = ("failed", "cancelled", "lost")
 STATES = (*LIVE, "succeeded", *UNSUCCESSFUL)
+# The status that the views give a script whose ending could not be seen.
+UNKNOWN = "unknown"
 VIEWS = (
     "v_runs",
     "v_params",
@@ -44,7 +46,10 @@ VIEWS = (
     "v_curves",
     "v_curve_summary",
     "v_tags",
+    "v_attempts",
+    "v_abandoned_points",
 )
+PRIVATE_VIEWS = ("reruns", "replaced_curves")
 UNKNOWN_N = -1
 
 metadata = MetaData(
@@ -119,6 +124,7 @@ runs = Table(
     _required("config_hash"),
     # JSON: the protocol version and the digests of user modules that a worker must match.
     _required("requires"),
+    # See `stored_seed`.
     Column("seed", BigInteger),
     Column("dataset", _TEXT),
     Column("dataset_fingerprint", _TEXT),
@@ -159,6 +165,15 @@ runs = Table(
     # Of a tracked run: its script's command line, and when it last wrote.
     Column("command", _TEXT),
     Column("changed_at", Double),
+    # NULL until the run has finished, and so has results that count. Of two runs that measure the
+    # same thing, the higher stands. It is `created_at`, or minus that if the ending is unknown.
+    Column("precedence", Double),
+    _required("ending_unknown", Boolean, server_default=false()),
+    # JSON: what a finished run has measured since it was resumed. It counts once that succeeds.
+    Column("held_results", _TEXT),
+    # These times, and those of tags, budgets and artifacts, tell a merge which edit is the later.
+    Column("archived_at", Double),
+    Column("notes_at", Double),
     CheckConstraint(f"status IN {STATES}", name="status"),
     Index("ix_runs_identity", "config_hash", "seed", "study", "status"),
     Index("ix_runs_config", "study", "config_hash", "status"),
@@ -168,6 +183,24 @@ runs = Table(
     *(Index(f"ix_runs_{name}", name, "id") for name in ("status", "owner", "experiment")),
 )
 Index("ix_runs_queue", runs.c.status, runs.c.priority.desc(), runs.c.id)
+
+# A queued run's earlier attempts, and every attempt of a tracked run that has been resumed.
+attempts = Table(
+    "attempts",
+    metadata,
+    _run(),
+    _key("number", Integer),
+    # The worker or script. Two databases may each give a resumed run the same number.
+    _key("session"),
+    _required("status"),
+    # False of a script that resumed the run and logged no point or result.
+    _required("worked", Boolean),
+    *(Column(name, Double) for name in ("started_at", "finished_at", "duration_s")),
+    *(Column(name, Double) for name in ("changed_at", "lease_expires_at")),
+    Column("git_dirty", Boolean),
+    *(Column(name, _TEXT) for name in ("git_commit", "host", "versions", "command")),
+    *(Column(name, _TEXT) for name in ("error", "traceback")),
+)
 
 workers = Table(
     "workers",
@@ -210,6 +243,7 @@ tags = Table(
     _run(),
     _key("name"),
     _required("value"),
+    Column("set_at", Double),
     Index("ix_tags_name", "name", "run"),
     sqlite_with_rowid=False,
 )
@@ -227,6 +261,7 @@ budgets = Table(
     Column("train_units", BigInteger),
     Column("updates", BigInteger),
     Column("parameters", BigInteger),
+    Column("set_at", Double),
     sqlite_with_rowid=False,
 )
 
@@ -241,6 +276,11 @@ curves = Table(
     _required("run", _ID, ForeignKey("runs.id")),
     _required("method"),
     _required("name"),
+    # The latest attempt that logged to it, and the step at which that one began.
+    _required("attempt", Integer, server_default="1"),
+    Column("first_step", BigInteger),
+    # JSON, while a finished run goes on: the curve's ends when it finished, or null if it is new.
+    Column("settled", _TEXT),
     Index("ix_curves_identity", "run", "method", "name", unique=True),
 )
 
@@ -253,6 +293,17 @@ curve_points = Table(
     ForeignKeyConstraint(["curve"], ["curves.id"]).ddl_if(dialect="sqlite"),
     *_measurement(),
     sqlite_with_rowid=False,
+)
+
+# Points that are no part of the history that led to their run's end.
+abandoned_points = Table(
+    "abandoned_points",
+    metadata,
+    _run(),
+    _key("attempt", Integer),
+    *map(_key, ("method", "name")),
+    _key("step", BigInteger),
+    *_measurement(),
 )
 
 logs = Table(
@@ -280,6 +331,7 @@ artifacts = Table(
     _run(),
     _key("name"),
     _required("sha256", _TEXT, ForeignKey("blobs.sha256")),
+    Column("set_at", Double),
 )
 
 # Apart from the blobs, because each is replaced by the next and none outlives a success.
@@ -313,8 +365,10 @@ queries = Table(
 v_runs = table(
     "v_runs",
     *(column(name, Text) for name in ("run_id", "status")),
-    *(column(name, Boolean) for name in ("archived", "superseded")),
+    *(column(name, Boolean) for name in ("archived", "superseded", "finished")),
+    column("n_replaced", Integer),
 )
+replaced_curves = table("replaced_curves", column("run"), column("curve"))
 v_budgets = table("v_budgets", column("run_id"), *(column(each.name) for each in budgets.c))
 _OF_RESULTS: dict[str, Any] = {
     **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "dataset"], Text),
@@ -326,8 +380,18 @@ _OF_RESULTS: dict[str, Any] = {
 v_unit_results = table("v_unit_results", *(column(*each) for each in _OF_RESULTS.items()))
 v_results = table("v_results", *(column(*c) for c in _OF_RESULTS.items() if c[0] != "unit"))
 
-# Which rows of `v_runs` count. The result views hold the results of just these.
-COUNTS = and_(v_runs.c.status == "succeeded", ~v_runs.c.archived, ~v_runs.c.superseded)
+# Which rows of `v_runs` count. The result views hold results of only these.
+COUNTS = and_(v_runs.c.finished, ~v_runs.c.archived, ~v_runs.c.superseded)
+
+
+def stored_seed(seed: int | None) -> int | None:
+    """A seed as a signed 64-bit integer: one of 2^63 or more has the same bits, and is negative."""
+    return seed - 2**64 if seed is not None and seed >= 2**63 else seed
+
+
+def true_seed(stored: int | None) -> int | None:
+    """The inverse of `stored_seed`."""
+    return None if stored is None else stored % 2**64
 
 
 def ordered(source: FromClause) -> ColumnElement[float]:

@@ -1,32 +1,33 @@
 -- Today's views, for reading. The migrations make them, and a test holds this file equal to what
 -- they make. docs/views.md explains each column.
 --
--- {now} and {created_at} stand for an expression of each database's own:
+-- Three things in braces stand for an expression of each database's own:
 --
 --   sqlite      {now}         (julianday('now') - 2440587.5) * 86400.0
---   sqlite      {created_at}  datetime(CAST(r.created_at AS integer), 'unixepoch')
+--   sqlite      {utc X}       datetime(CAST(X AS integer), 'unixepoch')
+--   sqlite      {unsigned X}  CASE WHEN X IS NOT NULL THEN printf('%u', X) END
 --   postgresql  {now}         extract(epoch FROM statement_timestamp())
---   postgresql  {created_at}  to_char(to_timestamp(floor(r.created_at)) AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS')
+--   postgresql  {utc X}       to_char(to_timestamp(floor(X)) AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS')
+--   postgresql  {unsigned X}  CAST(mod(X + 18446744073709551616, 18446744073709551616) AS text)
 
 
--- A script that has stopped renewing its lease is lost, whether or not any worker has noticed.
--- A run is superseded once the same study, config and seed has succeeded again. NULL seeds never
--- compare equal, so runs without one supersede nothing.
-CREATE VIEW v_runs AS
-SELECT r.run_id, r.study, r.experiment,
-       CASE WHEN (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now})
-            THEN 'lost' ELSE r.status END AS status,
-       r.seed, r.config_hash, r.dataset, r.synthetic, r.archived,
-       EXISTS (
-           SELECT 1 FROM runs later
-           WHERE later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
-             AND later.status = 'succeeded' AND NOT later.archived
-             AND (later.created_at, later.id) > (r.created_at, r.id)
-       ) AS superseded,
-       r.owner, r.host, r.git_commit, r.git_dirty, r.attempts, {created_at} AS created_at,
-       r.duration_s, r.error, r.dataset_fingerprint, u.run_id AS upstream_run_id,
-       r.device, r.threads, r.peak_memory_mb, r.priority, r.tracked, r.notes
-FROM runs r LEFT JOIN runs u ON u.id = r.upstream;
+-- Private. Each run beside every run of the same study, config and seed that takes precedence over
+-- it. NULL seeds never compare equal, so runs without one have none.
+CREATE VIEW reruns AS
+SELECT r.id AS run, later.id AS later
+FROM runs r
+JOIN runs later ON later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
+WHERE NOT later.archived
+  AND (later.precedence, later.id) > (coalesce(r.precedence, r.created_at), r.id);
+
+-- Private. The curves that a rerun has too, unless only an unfinished attempt of it has logged them.
+CREATE VIEW replaced_curves AS
+SELECT c.run, c.id AS curve
+FROM curves c
+WHERE EXISTS (
+    SELECT 1 FROM reruns JOIN curves y ON y.run = reruns.later
+    WHERE reruns.run = c.run AND y.method = c.method AND y.name = c.name
+      AND coalesce(y.settled, '') <> 'null');
 
 CREATE VIEW v_params AS
 SELECT r.run_id, p.name, p.value_text, p.value_number
@@ -42,7 +43,8 @@ SELECT r.run_id, b.method, b.reads, b.supervision, b.oracle, b.enforced,
 FROM budgets b JOIN runs r ON r.id = b.run;
 
 
--- The results of the runs that count: those that succeeded, and are neither archived nor superseded.
+-- The results of the runs that have finished and are not archived, but for those that a rerun has
+-- measured again. A sweep along an axis, or a set of units, is replaced as a whole.
 CREATE VIEW v_results AS
 SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r.seed,
        x.method, x.metric, x.split, x.condition, x.axis,
@@ -52,11 +54,10 @@ SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r
 FROM results x
 JOIN runs r ON r.id = x.run
 LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
-WHERE r.status = 'succeeded' AND NOT r.archived AND NOT EXISTS (
-    SELECT 1 FROM runs later
-    WHERE later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
-      AND later.status = 'succeeded' AND NOT later.archived
-      AND (later.created_at, later.id) > (r.created_at, r.id));
+WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
+    SELECT 1 FROM reruns JOIN results y ON y.run = reruns.later
+    WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
+      AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis);
 
 CREATE VIEW v_unit_results AS
 SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r.seed,
@@ -67,11 +68,10 @@ SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r
 FROM unit_results x
 JOIN runs r ON r.id = x.run
 LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
-WHERE r.status = 'succeeded' AND NOT r.archived AND NOT EXISTS (
-    SELECT 1 FROM runs later
-    WHERE later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
-      AND later.status = 'succeeded' AND NOT later.archived
-      AND (later.created_at, later.id) > (r.created_at, r.id));
+WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
+    SELECT 1 FROM reruns JOIN unit_results y ON y.run = reruns.later
+    WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
+      AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis);
 
 
 -- Only on postgresql. It sums through numeric, since with doubles the square of one huge value
@@ -88,7 +88,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
           AND NOT EXISTS (
               SELECT 1 FROM runs ok
               WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
-                AND ok.status = 'succeeded' AND NOT ok.archived)) AS n_failed,
+                AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
        count(nonfinite) AS n_nonfinite,
        CASE WHEN count(nonfinite) = 0
             THEN CAST(round(avg(CAST(CAST(value AS text) AS numeric)), 322) AS double precision)
@@ -99,7 +99,17 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
        END AS std,
        CASE WHEN count(*) FILTER (WHERE nonfinite = '-inf') = 0 THEN min(value) END AS min,
        CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END AS max,
-       min(better) AS better
+       min(better) AS better,
+       (SELECT count(*) FROM runs o JOIN results x ON x.run = o.id
+        WHERE o.study = s.study AND o.config_hash = s.config_hash
+          AND o.precedence IS NOT NULL AND NOT o.archived
+          AND x.method = s.method AND x.metric = s.metric AND x.split = s.split
+          AND x.condition = s.condition AND x.axis = s.axis AND x.level = coalesce(s.level, 0)
+          AND EXISTS (
+              SELECT 1 FROM reruns JOIN results y ON y.run = reruns.later
+              WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
+                AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis)
+       ) AS n_replaced
 FROM v_results s
 GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
          axis, level, population, denominator, oracle;
@@ -118,7 +128,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
           AND NOT EXISTS (
               SELECT 1 FROM runs ok
               WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
-                AND ok.status = 'succeeded' AND NOT ok.archived)) AS n_failed,
+                AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
        odd AS n_nonfinite,
        CASE WHEN odd = 0 THEN mean END AS mean,
        CASE WHEN odd > 0 OR n = 1 THEN NULL
@@ -139,7 +149,17 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
        END AS std,
        CASE WHEN below = 0 THEN low END AS min,
        CASE WHEN above = 0 THEN high END AS max,
-       better
+       better,
+       (SELECT count(*) FROM runs o JOIN results x ON x.run = o.id
+        WHERE o.study = s.study AND o.config_hash = s.config_hash
+          AND o.precedence IS NOT NULL AND NOT o.archived
+          AND x.method = s.method AND x.metric = s.metric AND x.split = s.split
+          AND x.condition = s.condition AND x.axis = s.axis AND x.level = coalesce(s.level, 0)
+          AND EXISTS (
+              SELECT 1 FROM reruns JOIN results y ON y.run = reruns.later
+              WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
+                AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis)
+       ) AS n_replaced
 FROM (
     SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
            axis, level, population, denominator, oracle,
@@ -169,5 +189,58 @@ SELECT r.run_id, c.method, c.name,
        (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = '-inf') = 0 THEN min(value) END
         FROM curve_points p WHERE p.curve = c.id) AS min,
        (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END
-        FROM curve_points p WHERE p.curve = c.id) AS max
+        FROM curve_points p WHERE p.curve = c.id) AS max,
+       c.id IN (SELECT curve FROM replaced_curves WHERE run = c.run) AS replaced
 FROM curves c JOIN runs r ON r.id = c.run;
+
+CREATE VIEW v_abandoned_points AS
+SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite
+FROM abandoned_points p JOIN runs r ON r.id = p.run;
+
+
+-- A script that has stopped renewing its lease is lost, whether or not any worker has noticed.
+-- A run is superseded if it has a rerun, and no result or curve of its own is left in the tables.
+CREATE VIEW v_runs AS
+SELECT r.run_id, r.study, r.experiment,
+       CASE WHEN (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now}) THEN 'lost'
+            WHEN r.ending_unknown THEN 'unknown' ELSE r.status END AS status,
+       r.seed, r.config_hash, r.dataset, r.synthetic, r.archived,
+       CASE WHEN NOT EXISTS (SELECT 1 FROM reruns WHERE run = r.id) THEN FALSE
+            WHEN r.precedence IS NULL OR r.archived THEN TRUE
+            ELSE NOT EXISTS (SELECT 1 FROM v_results WHERE run_id = r.run_id)
+             AND NOT EXISTS (SELECT 1 FROM v_unit_results WHERE run_id = r.run_id)
+             AND (SELECT count(*) FROM curves WHERE run = r.id)
+                 = (SELECT count(*) FROM replaced_curves WHERE run = r.id)
+       END AS superseded,
+       r.owner, r.host, r.git_commit, r.git_dirty, r.attempts, {utc r.created_at} AS created_at,
+       r.duration_s, r.error, r.dataset_fingerprint, u.run_id AS upstream_run_id,
+       r.device, r.threads, r.peak_memory_mb, r.priority, r.tracked, r.notes,
+       r.precedence IS NOT NULL AS finished,
+       CASE WHEN r.precedence IS NULL OR r.archived
+                 OR NOT EXISTS (SELECT 1 FROM reruns WHERE run = r.id) THEN 0
+            ELSE (SELECT count(*) FROM results WHERE run = r.id)
+               - (SELECT count(*) FROM v_results WHERE run_id = r.run_id)
+               + (SELECT count(*) FROM unit_results WHERE run = r.id)
+               - (SELECT count(*) FROM v_unit_results WHERE run_id = r.run_id)
+               + (SELECT count(*) FROM replaced_curves WHERE run = r.id)
+       END AS n_replaced,
+       {unsigned r.seed} AS seed_text
+FROM runs r LEFT JOIN runs u ON u.id = r.upstream;
+
+-- A run's own row stands for its latest attempt until that is copied to `attempts`.
+CREATE VIEW v_attempts AS
+SELECT r.run_id, a.number AS attempt,
+       CASE WHEN a.status = 'running' AND a.lease_expires_at < {now} THEN 'lost' ELSE a.status END
+           AS status,
+       {utc a.started_at} AS started_at, {utc a.finished_at} AS finished_at,
+       a.duration_s, a.host, a.git_commit, a.git_dirty, a.command, a.error, a.traceback
+FROM attempts a JOIN runs r ON r.id = a.run
+UNION ALL
+SELECT r.run_id, r.attempts,
+       CASE WHEN (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now}) THEN 'lost'
+            WHEN r.ending_unknown THEN 'unknown' ELSE r.status END,
+       {utc r.started_at}, {utc r.finished_at},
+       r.duration_s, r.host, r.git_commit, r.git_dirty, r.command, r.error, r.traceback
+FROM runs r
+WHERE r.attempts > 0 AND r.status <> 'queued'
+  AND NOT EXISTS (SELECT 1 FROM attempts a WHERE a.run = r.id AND a.number = r.attempts);

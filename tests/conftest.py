@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +21,8 @@ PLUGIN = str(Path(__file__).parent / "support" / "plugin")
 sys.path.append(PLUGIN)
 os.environ["PYTHONPATH"] = PLUGIN
 os.environ.pop("WORLDLAB_DB", None)
+# Started in the background, this process ignores SIGINT, and so would the children that tests stop.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

@@ -6,6 +6,8 @@ The names here are the public Python interface. Each is imported on first use.
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from worldlab.runners.tracking import exits as _exits
+
 if TYPE_CHECKING:
     from worldlab.core.basics.errors import ExperimentError as ExperimentError
     from worldlab.core.basics.errors import InputError as InputError
@@ -32,6 +34,9 @@ if TYPE_CHECKING:
     from worldlab.runners.tracking.start import track as track
 
 __version__ = "0.1.0"
+
+# Now, since `sys.exit(main())` looks up sys.exit before `main` can begin a run.
+_exits.notice()
 
 _HOMES = {
     "core.numerics.arrays": ["Bundle"],

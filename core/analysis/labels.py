@@ -82,6 +82,10 @@ def state(run: Row) -> str:
     """A run's status, and whatever keeps it out of the result views."""
     done = f" {run['progress']:.0%}" if run["status"] == "running" and run.get("progress") else ""
     hidden = [key for key in ("superseded", "archived") if run.get(key)]
+    if run.get("n_replaced") and not hidden:
+        hidden.append("partly superseded")
+    if run.get("counts") and run["status"] not in ("succeeded", "unknown"):
+        hidden.append("earlier results count")
     return ", ".join([run["status"] + done, *hidden])
 
 
@@ -115,6 +119,18 @@ def curves(run: Row, found: Sequence[Row]) -> list[dict[str, Any]]:
         }
         for each in found
     ]
+
+
+def attempts(found: Sequence[Row]) -> list[dict[str, Any]]:
+    """A line for each attempt of a run, if it had more than one."""
+    lines = [
+        {key: each[key] for key in ("attempt", "status", "started_at")}
+        | {"duration_s": each["duration_s"] and round(each["duration_s"], 1)}
+        | {"commit": (each["git_commit"] or "")[:8]}
+        | {key: each[key] for key in ("host", "command", "error")}
+        for each in found
+    ]
+    return lines if len(lines) > 1 else []
 
 
 def provenance(run: Row) -> dict[str, str]:

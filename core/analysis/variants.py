@@ -95,7 +95,7 @@ def names(variants: Sequence[Variant], keys: Sequence[str] | None = None) -> dic
 
 
 def caveats(variants: Sequence[Variant]) -> list[str]:
-    """Sentences on seeds that have no result, and on seeds that ran different code."""
+    """Sentences on seeds that have no result, were replaced, ended oddly or ran different code."""
     sentences = []
     for each, name in names(variants).items():
         found = [
@@ -103,6 +103,7 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
             for state, words in (("failed", "failed"), ("missing", "not finished"))
             if (seeds := each.seeds(state))
         ]
+        found += _histories(each.runs)
         for column, kind in (("git_commit", "git commits"), ("code", "versions of the experiment")):
             by_value: dict[str, list[int]] = {}
             for run in each.runs:
@@ -114,6 +115,26 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
         if found:
             sentences.append(f"{name or each.keys['study']}: {', '.join(found)}.")
     return sentences
+
+
+def _histories(runs: Sequence[Row]) -> list[str]:
+    """Phrases on the runs whose results were replaced, or count although they did not succeed."""
+    seeds: dict[str, list[int]] = {}
+    for run in runs:
+        if run["n_replaced"]:
+            replaced = "whose ending is unknown set aside" if run["status"] == "unknown" else ""
+            words = replaced or "replaced by a rerun with the same config and seed"
+        elif run["counts"] and run["status"] == "unknown":
+            words = "counted, although how the script ended is unknown"
+        elif run["counts"] and run["status"] != "succeeded":
+            words = f"counted as before being resumed, and now {run['status']}"
+        else:
+            continue
+        seeds.setdefault(words, []).append(run["seed"])
+    return [
+        f"the results of {count(len(each), 'run')} {words} (seed {listing(sorted(set(each)))})"
+        for words, each in seeds.items()
+    ]
 
 
 def directed(variants: Sequence[Variant], said: str | Mapping[str, str] | None) -> list[Variant]:

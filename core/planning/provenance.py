@@ -10,6 +10,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 
 # Among the versions of a run of someone's own experiment: the digest of its source.
 EXPERIMENT_CODE = "experiment code"
@@ -51,10 +52,16 @@ def observe(device: str, threads: int, experiment_code: str | None = None) -> Pr
     return Provenance(socket.gethostname(), device, threads, *commit(), versions() | code)
 
 
-def commit() -> tuple[str | None, bool | None]:
-    """That of the current folder's repository, and whether a tracked file has changed."""
-    head = _git("rev-parse", "HEAD")
-    changes = _git("status", "--porcelain", "--untracked-files=no") if head else None
+def commit(script: Path | None = None) -> tuple[str | None, bool | None]:
+    """The commit of a script's repository, or else the current folder's, and whether it is dirty.
+
+    It is dirty if a tracked file has changed, or the script itself has never been added.
+    """
+    folder = script.parent if script else Path()
+    head = _git(folder, "rev-parse", "HEAD")
+    changes = _git(folder, "status", "--porcelain", "--untracked-files=no") if head else None
+    if script and changes == "" and not _git(folder, "ls-files", "--", f":(literal){script.name}"):
+        return head, True
     return head, None if changes is None else bool(changes)
 
 
@@ -70,10 +77,11 @@ def peak_memory_mb() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def _git(*arguments: str) -> str | None:
+def _git(folder: Path, *arguments: str) -> str | None:
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *arguments],
+            cwd=folder,
             capture_output=True,
             check=True,
             timeout=_GIT_TIMEOUT_SECONDS,

@@ -62,6 +62,9 @@ def show(connection: Connection) -> None:
     with right:
         widgets.section("Provenance")
         widgets.pairs(labels.provenance(run))
+    if attempts := labels.attempts(lookup.attempts(connection, run["run_id"])):
+        widgets.section("Attempts", "Each time that the run was started or resumed. Times are UTC.")
+        widgets.table(attempts, list(attempts[0]))
     _lineage(connection, run)
     _files(connection, run)
 

@@ -1,31 +1,21 @@
-"""Merge one database into another, run by run. Merging again changes nothing."""
+"""Merge one database into another, run by run. Merging again changes nothing.
 
+Of two copies of a run, the one that has gone further stays, with the later of each edit. If each
+has gone its own way, the other copy is kept too, as an archived run.
+"""
+
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
-from sqlalchemy import Connection, Select, Table, insert, select, update
+from sqlalchemy import Connection, insert, select
 
-from ...core.analysis.variants import Row
-from .. import schema, studies
+from .. import schema
 from ..engine.database import Database, take_turns, upsert
 from ..files import blobs, datasets
 from ..read import lookup
-from ..schema import curve_points, curves, runs
-from ..write import outcomes
-
-_ROWS_AT_ONCE = 10_000
-_RECORDS = (
-    schema.params,
-    schema.scores,
-    schema.tags,
-    schema.budgets,
-    schema.results,
-    schema.unit_results,
-    schema.logs,
-    schema.artifacts,
-    schema.saved_states,
-)
+from ..schema import runs
+from .run_copies import Copy
 
 
 @dataclass
@@ -51,24 +41,22 @@ def merge(
             merged.notes = _shared(theirs, ours)
         # A run's row comes after that of the run it builds on, so this has it by then.
         local: dict[int, int] = {}
-        ids = list(theirs.scalars(select(runs.c.id).order_by(runs.c.id)))
-        for their_id in ids:
-            (run,) = lookup.rows(theirs, select(runs).filter_by(id=their_id))
-            del run["id"]
-            run["upstream"] = run["upstream"] and local[run["upstream"]]
+        run_ids = list(theirs.scalars(select(runs.c.run_id).order_by(runs.c.id)))
+        for run_id in run_ids:
+            run = Copy.find(theirs, run_id)
+            assert run
+            run.row["upstream"] = run.row["upstream"] and local[run.row["upstream"]]
             with target.write() as ours:
                 take_turns(ours)
-                local[their_id] = _run(theirs, ours, their_id, run, merged)
-            progress(len(local), len(ids))
+                local[run.id] = _run(run, ours, merged)
+            progress(len(local), len(run_ids))
     return merged
 
 
 def _shared(theirs: Connection, ours: Connection) -> list[str]:
     """Studies, datasets and saved queries. Where both have a name, the target's stays."""
-    notes, known = (
-        [],
-        {row["name"]: row["sql"] for row in lookup.rows(ours, select(schema.queries))},
-    )
+    notes = []
+    known = {row["name"]: row["sql"] for row in lookup.rows(ours, select(schema.queries))}
     for row in lookup.rows(theirs, select(schema.queries)):
         if known.get(row["name"], row["sql"]) != row["sql"]:
             notes.append(f"Both have a saved query {row['name']!r}; the target's was kept.")
@@ -82,7 +70,7 @@ def _shared(theirs: Connection, ours: Connection) -> list[str]:
         del row["id"]
         version = {key: row[key] for key in ("name", "fingerprint", "created_at")}
         if not ours.scalar(select(schema.datasets.c.id).filter_by(**version)):
-            _blob(theirs, ours, row["sha256"])
+            blobs.copy(theirs, ours, row["sha256"])
             ours.execute(insert(schema.datasets), row)
     for row in datasets.current(ours):
         if before.get(row["name"], row["fingerprint"]) != row["fingerprint"]:
@@ -92,77 +80,56 @@ def _shared(theirs: Connection, ours: Connection) -> list[str]:
     return notes
 
 
-def _run(theirs: Connection, ours: Connection, their_id: int, run: Row, merged: Merged) -> int:
+def _run(theirs: Copy, target: Connection, merged: Merged) -> int:
+    """Merge one run, count it, and give its row id in the target."""
     # Locked, so that a worker cannot finish it between this look and the change.
-    mine = ours.execute(
-        select(*runs.c["id", "status", "attempts", "worker_id", "changed_at"])
-        .filter_by(run_id=run["run_id"])
-        .with_for_update()
-    ).first()
-    if mine is None:
-        our_id: int = ours.execute(insert(runs).returning(runs.c.id), run).scalar_one()
-        studies.count_in(ours, run["study"], [our_id])
+    ours = Copy.find(target, theirs.row["run_id"], lock=True)
+    if ours is None:
         merged.added += 1
-    elif _further(run, mine):
-        our_id = mine.id
-        ours.execute(
-            update(runs)
-            .filter_by(id=our_id)
-            .values({k: v for k, v in run.items() if k != "archived"})
-        )
-        outcomes.clear(ours, our_id, _RECORDS)
+        return theirs.add_to(target)
+
+    further = _further(theirs, ours)
+    kept, other = (theirs, ours) if further else (ours, theirs)
+    if apart := other.work_unknown_to(kept):
+        _keep_aside(other, apart[0], target, merged, "target's" if further else "source's")
+    changed = ours.take_edits(theirs, further=further, with_files=further or not apart)
+    if further or not apart:
+        changed |= ours.take_attempts(theirs)
+    if further:
+        ours.take_work(theirs)
+    if further or changed:
         merged.updated += 1
     else:
         merged.unchanged += 1
-        if (
-            run["tracked"]
-            and run["worker_id"] != mine.worker_id
-            and run["attempts"] >= mine.attempts
-        ):
-            merged.notes.append(
-                f"Run {run['run_id'][:8]} went on in both databases; the target's was kept."
-            )
-        return mine.id
-
-    for artifact in lookup.artifacts(theirs, their_id):
-        _blob(theirs, ours, artifact["sha256"])
-    for table in _RECORDS:
-        _rows(theirs, ours, table, select(table).filter_by(run=their_id), run=our_id)
-    for curve in lookup.rows(theirs, select(curves).filter_by(run=their_id)):
-        new = insert(curves).values(run=our_id, method=curve["method"], name=curve["name"])
-        points = select(curve_points).filter_by(curve=curve["id"])
-        _rows(
-            theirs,
-            ours,
-            curve_points,
-            points,
-            curve=ours.execute(new.returning(curves.c.id)).scalar_one(),
-        )
-    return our_id
+    return ours.id
 
 
-def _further(run: Row, mine: Any) -> bool:
+def _further(theirs: Copy, ours: Copy) -> bool:
     """Whether the source has taken the run further. A worker's success is never replaced."""
-    if run["tracked"] and run["worker_id"] == mine.worker_id:
-        return bool(run["changed_at"] > mine.changed_at)
-    if run["tracked"]:
-        return bool(run["attempts"] > mine.attempts and run["started_at"] >= mine.changed_at)
-    if mine.status == "succeeded" or run["status"] == "succeeded":
-        return bool(mine.status != "succeeded")
-    tried = run["status"] in ("failed", "lost") and run["attempts"] > mine.attempts
-    return bool(mine.status == "queued" and tried)
+    if theirs.row["tracked"]:
+        return bool(theirs.work_unknown_to(ours)) and not ours.work_unknown_to(theirs)
+    here, there = ours.row["status"], theirs.row["status"]
+    if "succeeded" in (here, there):
+        return bool(here != "succeeded")
+    tried = there in ("failed", "lost") and theirs.row["attempts"] > ours.row["attempts"]
+    return bool(tried and here != "running")
 
 
-def _blob(theirs: Connection, ours: Connection, sha256: str) -> None:
-    if not ours.scalar(select(schema.blobs.c.sha256).filter_by(sha256=sha256)):
-        blobs.put(ours, blobs.get(theirs, sha256))
-
-
-def _rows(
-    theirs: Connection, ours: Connection, table: Table, query: Select[Any], **key: int
-) -> None:
-    found = theirs.execute(
-        query.execution_options(yield_per=_ROWS_AT_ONCE) if table is curve_points else query
+def _keep_aside(other: Copy, session: str, target: Connection, merged: Merged, whose: str) -> None:
+    """Store a copy that has gone its own way as an archived run, with an id made from its own."""
+    run_id = other.row["run_id"]
+    aside = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{run_id} {session}"))
+    renamed = other.with_values(run_id=aside, archived=True, archived_at=0.0)
+    if (before := Copy.find(target, aside, lock=True)) is None:
+        renamed.add_to(target)
+    elif _further(renamed, before):
+        before.take_edits(renamed, further=True, with_files=True)
+        before.take_attempts(renamed)
+        before.take_work(renamed)
+    elif renamed.work_unknown_to(before):
+        _keep_aside(renamed, other.row["worker_id"] or "", target, merged, whose)
+        return
+    merged.notes.append(
+        f"Conflict: run {run_id[:8]} went on in both databases. The {whose} copy is kept whole as "
+        f"the archived run {aside[:8]}; `worldlab archive` chooses which of them counts."
     )
-    for rows in found.mappings().partitions(_ROWS_AT_ONCE):
-        ours.execute(insert(table), [{**row, **key} for row in rows])

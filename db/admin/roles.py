@@ -9,7 +9,7 @@ from ...core.basics.errors import InputError
 from ..engine.database import Database
 from ..engine.location import Location
 from ..engine.migrate import VERSION_TABLE
-from ..schema import VIEWS, metadata
+from ..schema import PRIVATE_VIEWS, VIEWS, metadata
 
 ROLE_VARIABLE = "WORLDLAB_READER"
 PASSWORD_VARIABLE = "WORLDLAB_READER_PASSWORD"
@@ -68,7 +68,7 @@ def set_up(database: Database, role: str, password: str | None, *, writes: bool)
             text("SELECT current_database(), current_schema()")
         ).one()
         readable = sql.SQL(", ").join(
-            map(sql.Identifier, [*metadata.tables, VERSION_TABLE, *VIEWS])
+            map(sql.Identifier, [*metadata.tables, VERSION_TABLE, *VIEWS, *PRIVATE_VIEWS])
         )
         execute("GRANT CONNECT ON DATABASE {} TO {}", sql.Identifier(place), name)
         execute("GRANT USAGE ON SCHEMA {} TO {}", sql.Identifier(schema), name)

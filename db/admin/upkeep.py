@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection, exists, inspect, select
@@ -45,8 +46,18 @@ def backup(database: Database, file: Path) -> None:
         ) from None
 
 
-def upgrade(given: str | None) -> tuple[str, Path | None]:
-    """Bring the schema up to date, in one transaction. Gives the old revision and any backup."""
+@dataclass(frozen=True)
+class Upgraded:
+    """The old revision, any backup, and what an earlier release had wrongly hidden as replaced."""
+
+    revision: str
+    backup: Path | None = None
+    results_back: int = 0
+    runs_back: int = 0
+
+
+def upgrade(given: str | None) -> Upgraded:
+    """Bring the schema up to date, in one transaction."""
     try:
         migrate.open_database(given).close()
     except migrate.OldDatabaseError as old:
@@ -55,9 +66,25 @@ def upgrade(given: str | None) -> tuple[str, Path | None]:
             if path := old.location.path:
                 file = path.with_name(f"{path.name}.schema-{old.revision}-{time.time_ns()}.bak")
                 backup(database, file)
+            results, counted = _shown(database)
             migrate.apply_revisions(database)
-        return old.revision, file
-    return migrate.HEAD, None
+            results_now, counted_now = _shown(database)
+        return Upgraded(old.revision, file, results_now - results, counted_now - counted)
+    return Upgraded(migrate.HEAD)
+
+
+def _shown(database: Database) -> tuple[int, int]:
+    """How many results and runs count, by views that every revision has."""
+    with database.read() as connection:
+        results, units, counted = (
+            connection.exec_driver_sql(f"SELECT count(*) FROM {source}").scalar_one()
+            for source in (
+                "v_results",
+                "v_unit_results",
+                "v_runs WHERE status = 'succeeded' AND NOT archived AND NOT superseded",
+            )
+        )
+    return results + units, counted
 
 
 @contextmanager
@@ -108,6 +135,7 @@ def check(connection: Connection) -> list[str]:
     for wrong, words in (
         (succeeded & ~measured, "succeeded but have no results"),
         (~succeeded & measured, "have results but did not succeed"),
+        (succeeded & runs.c.precedence.is_(None), "succeeded but do not count"),
     ):
         if found := connection.scalars(select(runs.c.run_id).where(wrong, ~runs.c.tracked)).all():
             faults.append(f"These runs {words}: {listing(found)}.")

@@ -41,7 +41,10 @@ _POSTGRES_NOW = literal_column(
 _SQLITE_NOW = literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float])
 _CACHE_KIB = 20_000
 _ROWS_AT_ONCE = 1000
-_INSUFFICIENT_PRIVILEGE = "42501"
+# PostgreSQL's codes for a missing privilege and a server that only reads; and for a row too large.
+_NOT_ALLOWED, _PAST_A_LIMIT = ("42501", "25006"), "54"
+# The first with RETURNING.
+_OLDEST_SQLITE = (3, 35)
 
 
 class UnavailableError(InputError):
@@ -52,15 +55,21 @@ class DamagedError(UnavailableError):
     """The file is not a SQLite database, or no longer a whole one."""
 
 
+class RefusedError(InputError):
+    """The database is there, but would not run a statement. Waiting will not help."""
+
+
 class Database:
     """An open database. Use `open_database`, which also checks its schema."""
 
     def __init__(self, location: Location, *, read_only: bool = False) -> None:
         self.location = location
+        # Compiling one of our many-part queries takes far longer than running it.
+        self._settings = {"jit": "off"}
         self.engine = (
             _sqlite_engine(location.path, read_only)
             if location.path
-            else _postgres_engine(location)
+            else _postgres_engine(location, self._settings)
         )
         _OPEN.add(self)
 
@@ -82,10 +91,9 @@ class Database:
         are stale whenever a large study has just been queued, the planner sorts the whole queue.
         """
         plans = ("seqscan", "bitmapscan", "sort", "hashjoin", "mergejoin")
-        settings = [f"enable_{plan} = off" for plan in plans]
-        settings.append(f"idle_in_transaction_session_timeout = {int(stall_seconds * 1000)}")
+        self._settings |= {f"enable_{plan}": "off" for plan in plans}
+        self._settings["idle_in_transaction_session_timeout"] = str(int(stall_seconds * 1000))
         if self.location.url:
-            _set_on_connect(self.engine, settings)
             self.engine.dispose()
 
     def close(self) -> None:
@@ -107,13 +115,25 @@ class Database:
             ):
                 yield connection
         except DBAPIError as error:
-            outside = (
-                isinstance(error, OperationalError | InterfaceError) or error.connection_invalidated
-            )
-            damaged = type(error.orig) is sqlite3.DatabaseError
-            if outside or damaged or getattr(error.orig, "sqlstate", "") == _INSUFFICIENT_PRIVILEGE:
+            if _is_outage(error):
                 raise self.unavailable(error.orig) from None
+            if isinstance(error, OperationalError):
+                reason = self.location.scrub(str(error.orig)).strip().splitlines()[0]
+                raise RefusedError(f"{self.location} refused a statement: {reason}.") from None
             raise
+
+
+def _is_outage(error: DBAPIError) -> bool:
+    """Whether the fault is the database's, and not that of the statement."""
+    if error.connection_invalidated or type(error.orig) is sqlite3.DatabaseError:
+        return True
+    if isinstance(error.orig, sqlite3.Error):
+        # The driver reports a statement that it cannot parse as an OperationalError too.
+        code = getattr(error.orig, "sqlite_errorcode", None)
+        return isinstance(error, OperationalError) and code != sqlite3.SQLITE_ERROR
+    state = getattr(error.orig, "sqlstate", None) or ""
+    outside = isinstance(error, OperationalError | InterfaceError)
+    return state in _NOT_ALLOWED or (outside and not state.startswith(_PAST_A_LIMIT))
 
 
 _OPEN: "weakref.WeakSet[Database]" = weakref.WeakSet()
@@ -215,6 +235,11 @@ def connect_sqlite(path: Path, read_only: bool) -> sqlite3.Connection:
 
 
 def _sqlite_engine(path: Path, read_only: bool) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InputError(
+            f"worldlab needs SQLite 3.35 or later, but this Python has {sqlite3.sqlite_version}. "
+            "Use another Python, such as conda-forge's, or a PostgreSQL database."
+        )
     engine = create_engine(
         "sqlite://", creator=lambda: connect_sqlite(path, read_only), poolclass=QueuePool
     )
@@ -226,20 +251,34 @@ def _sqlite_engine(path: Path, read_only: bool) -> Engine:
     return engine
 
 
-def _postgres_engine(location: Location) -> Engine:
+def _postgres_engine(location: Location, settings: Mapping[str, str]) -> Engine:
     assert location.url
     defaults = {"connect_timeout": CONNECT_TIMEOUT_SECONDS, "client_encoding": "utf8"}
     # Without these, a server that vanishes from the network is waited on for hours.
     defaults |= {"keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
     options = {key: value for key, value in defaults.items() if key not in location.url.query}
     engine = create_engine(location.url, connect_args=options, pool_pre_ping=True)
-    # Compiling one of our many-part queries takes far longer than running it.
-    _set_on_connect(engine, ["jit = off"])
-    return engine
 
+    def statements(verb: str) -> str:
+        return "; ".join(f"{verb} {name} = {value}" for name, value in settings.items())
 
-def _set_on_connect(engine: Engine, settings: list[str]) -> None:
-    @event.listens_for(engine, "connect")
-    def apply(driver: Any, record: object) -> None:
-        driver.execute("; ".join(f"SET {setting}" for setting in settings))
+    @event.listens_for(engine, "connect", insert=True)
+    def connect(driver: Any, record: Any) -> None:
+        """A pooler such as PgBouncer lends its server connections to others between transactions.
+
+        It shows by giving a process id of its own making.
+        """
+        (server_pid,) = driver.execute("SELECT pg_backend_pid()").fetchone()
+        record.info["pooled"] = server_pid != driver.info.backend_pid
+        if record.info["pooled"]:
+            driver.prepare_threshold = None
+        else:
+            driver.execute(statements("SET"))
         driver.commit()
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        if connection.info["pooled"]:
+            connection.exec_driver_sql(statements("SET LOCAL"))
+
+    return engine

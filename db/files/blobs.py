@@ -47,6 +47,12 @@ def get(connection: Connection, sha256: str) -> bytes:
     return data
 
 
+def copy(source: Connection, target: Connection, sha256: str) -> None:
+    """Bring a blob from another database, unless it is here."""
+    if not target.scalar(select(blobs.c.sha256).filter_by(sha256=sha256)):
+        put(target, get(source, sha256))
+
+
 def write_chunks(connection: Connection, table: Table, data: bytes, **key: Any) -> None:
     """Store bytes in chunks, as rows of (*key, position, data)."""
     for position, start in enumerate(range(0, len(data), CHUNK_BYTES)):

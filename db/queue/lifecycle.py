@@ -17,11 +17,13 @@ from sqlalchemy import (
     update,
 )
 
+from ...core.basics.errors import InputError
 from ...core.basics.hashing import canonical_json
 from ...core.basics.values import IN_MEMORY
 from ...core.planning.provenance import Provenance
 from ..engine.database import is_postgres, now
-from ..schema import LIVE, UNSUCCESSFUL, runs
+from ..schema import LIVE, UNKNOWN, UNSUCCESSFUL, runs
+from . import history
 
 MAX_LOSSES = 3
 
@@ -132,12 +134,14 @@ def next_up(connection: Connection, limit: int) -> list[int]:
     return list(connection.scalars(query.order_by(runs.c.priority.desc(), runs.c.id).limit(limit)))
 
 
-def outstanding(connection: Connection, scope: Scope) -> bool:
-    """Whether any run could still fall to this worker: ready, or held by one that may die."""
+def outstanding(connection: Connection, scope: Scope, *, held: bool = True) -> bool:
+    """Whether any run could still fall to this worker: queued, or `held` by one that may die."""
     stuck = exists().where(
         _upstream.c.id == runs.c.upstream, _upstream.c.status == "queued", ~scope.takes(_upstream)
     )
     live = exists().where(runs.c.status.in_(LIVE), ~runs.c.tracked, ~stuck, *scope.conditions)
+    if not held:
+        live = live.where((runs.c.status == "queued") | (runs.c.lease_expires_at < now(connection)))
     return bool(connection.scalar(select(live)))
 
 
@@ -157,12 +161,15 @@ def end(connection: Connection, attempt: Attempt, status: str, **values: Any) ->
     """Give the run its final state. False when it is no longer this attempt's."""
     finished = now(connection)
     values |= {"finished_at": finished, "duration_s": finished - runs.c.started_at}
+    if status == "succeeded":
+        values["precedence"] = runs.c.created_at
     return _change(connection, attempt, status=status, lease_expires_at=None, **values)
 
 
 def hand_back(connection: Connection, attempt: Attempt) -> None:
     """Queue the run again, with nothing held against it."""
-    _change(connection, attempt, status="queued", lease_expires_at=None)
+    if _change(connection, attempt, status="queued", lease_expires_at=None):
+        _interrupted(connection, [attempt.id], status="cancelled", error="Its worker was stopped.")
 
 
 def silent(connection: Connection) -> ColumnElement[bool]:
@@ -173,7 +180,7 @@ def silent(connection: Connection) -> ColumnElement[bool]:
 
 def state(connection: Connection) -> ColumnElement[str]:
     """A run's status as `v_runs` gives it."""
-    return case((silent(connection), "lost"), else_=runs.c.status)
+    return case((silent(connection), "lost"), (runs.c.ending_unknown, UNKNOWN), else_=runs.c.status)
 
 
 def cancel(connection: Connection, ids: Collection[int]) -> int:
@@ -186,24 +193,51 @@ def cancel(connection: Connection, ids: Collection[int]) -> int:
 
 def retry(connection: Connection, ids: Collection[int]) -> int:
     """Queue those of these runs, and of the runs they build on, that ended without results."""
-    again = update(runs).where(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_UNREPEATABLE)
-    fresh = again.values(status="queued", losses=0, finished_at=None, error=None, traceback=None)
+    again = and_(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_UNREPEATABLE, ~runs.c.archived)
+    blocked = select(runs.c.run_id, _upstream.c.run_id).where(
+        again, _upstream.c.id == runs.c.upstream
+    )
+    blocked = blocked.where(_upstream.c.archived, _upstream.c.status != "succeeded")
+    if found := connection.execute(blocked.limit(1)).first():
+        raise InputError(
+            f"Run {found[0][:8]} builds on run {found[1][:8]}, which is archived and has no "
+            f"results; `worldlab archive --undo {found[1][:8]}` brings that back."
+        )
+    history.record(connection, again)
+    fresh = update(runs).where(again).values(status="queued", losses=0, finished_at=None)
+    fresh = fresh.values(error=None, traceback=None, duration_s=None)
     before = connection.scalars(fresh.returning(runs.c.upstream)).all()
     upstream = set(filter(None, before))
     return len(before) + (retry(connection, upstream) if upstream else 0)
 
 
 def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> int:
-    """Set or clear the flag, and count the runs that this changed."""
-    return connection.execute(
-        update(runs).where(among(ids), runs.c.archived != archived).values(archived=archived)
-    ).rowcount
+    """Set or clear the flag, and count the runs that this changed.
+
+    Refuses to archive a run that is running, or one that a queued run still waits for.
+    """
+    changed = and_(among(ids), runs.c.archived != archived)
+    running = select(runs.c.run_id).where(changed, state(connection) == "running")
+    if archived and (run_id := connection.scalar(running.limit(1))):
+        raise InputError(
+            f"Run {run_id[:8]} is running, and would go on unseen; let it end or cancel it first."
+        )
+    waiting = select(runs.c.run_id, _upstream.c.run_id).where(_upstream.c.id == runs.c.upstream)
+    waiting = waiting.where(among(ids, _upstream.c.id), _upstream.c.status == "queued")
+    waiting = waiting.where(runs.c.status == "queued", ~runs.c.archived, ~among(ids))
+    if archived and (found := connection.execute(waiting.limit(1)).first()):
+        raise InputError(
+            f"Run {found[0][:8]} waits for run {found[1][:8]}, and would never start; "
+            "archive or cancel it too."
+        )
+    edit = update(runs).where(changed).values(archived=archived, archived_at=now(connection))
+    return connection.execute(edit).rowcount
 
 
 def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> None:
     """Queue running runs again, or mark as lost those that this has happened to too often."""
     last = (runs.c.losses + 1 >= MAX_LOSSES) | _UNREPEATABLE
-    connection.execute(
+    lost = connection.scalars(
         update(runs)
         .where(runs.c.status == "running", which)
         .values(
@@ -213,7 +247,16 @@ def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> Non
             finished_at=case((last, now(connection))),
             error=reason,
         )
-    )
+        .returning(runs.c.id)
+    ).all()
+    if lost:
+        _interrupted(connection, lost, status="lost")
+
+
+def _interrupted(connection: Connection, ids: Collection[int], **ending: str) -> None:
+    """Keep the attempts of runs that have just gone back to the queue."""
+    times = {"finished_at": now(connection), "duration_s": now(connection) - runs.c.started_at}
+    history.record(connection, among(ids) & (runs.c.status == "queued"), **ending, **times)
 
 
 def recover(connection: Connection, lease_seconds: float) -> None:

@@ -49,6 +49,8 @@ class Field:
     def sort_values(self, connection: Connection) -> list[ColumnElement[Any]]:
         """What to sort runs by: the number, and then the text."""
         table, name = self.table, self.names[0]
+        if table is runs and name == "seed":  # see `stored_seed`
+            return [runs.c.seed < 0, runs.c.seed]
         if table is runs:
             return [lifecycle.state(connection) if name == "status" else runs.c[name]]
         if not self.headings:

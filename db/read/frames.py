@@ -162,6 +162,8 @@ def _array(values: Sequence[Any], name: str = "") -> Any:
     kinds = set(map(type, values))
     complete = type(None) not in kinds
     kinds -= {type(None)}
+    if name == "seed":
+        values = list(map(schema.true_seed, values))
     if name in lookup.FLAGS:  # SQLite gives 0 and 1
         kinds, values = (
             {bool},

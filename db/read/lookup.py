@@ -23,11 +23,11 @@ from ...core.contract.claims import Evidence
 from .. import schema, studies
 from ..files import blobs
 from ..queue.lifecycle import among
-from ..schema import COUNTS, join_value, runs, v_runs
+from ..schema import COUNTS, join_value, runs, true_seed, v_runs
 from .search import starts
 
 FLAGS = (
-    *("synthetic", "tracked", "archived", "superseded", "counts"),
+    *("synthetic", "tracked", "archived", "superseded", "finished", "counts"),
     *("git_dirty", "oracle", "enforced"),
 )
 
@@ -37,6 +37,8 @@ def rows(connection: Connection, query: Executable) -> list[Row]:
     found = [dict(row) for row in connection.execute(query).mappings()]
     for row in found:
         row.update({flag: bool(row[flag]) for flag in FLAGS if row.get(flag) is not None})
+        if "seed" in row:
+            row["seed"] = true_seed(row["seed"])
         if "nonfinite" in row and "value" in row:
             row["value"] = join_value(row["value"], row["nonfinite"])
     return found
@@ -86,7 +88,7 @@ def of_study(connection: Connection, study: str) -> list[int]:
 
 def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, str]]:
     """The tags of those of these runs that have any."""
-    query = select(schema.tags).where(among(ids, schema.tags.c.run))
+    query = select(*schema.tags.c["run", "name", "value"]).where(among(ids, schema.tags.c.run))
     found: dict[int, dict[str, str]] = {}
     for run, name, value in connection.execute(query.order_by(*schema.tags.primary_key)):
         found.setdefault(run, {})[name] = value
@@ -202,6 +204,12 @@ def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, byte
 def saved_state(connection: Connection, run: int) -> bytes:
     """What an earlier attempt saved; empty if none did."""
     return blobs.read_chunks(connection, schema.saved_states, run=run)
+
+
+def attempts(connection: Connection, run_id: str) -> list[Row]:
+    """A run's rows of `v_attempts`, in order."""
+    found = view(connection, "v_attempts", run_id=run_id)
+    return sorted(found, key=lambda row: (row["attempt"], row["started_at"] or ""))
 
 
 def log(connection: Connection, run: int) -> str:

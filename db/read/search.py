@@ -16,7 +16,7 @@ from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_text
 from .. import schema, studies
 from ..queue import lifecycle
-from ..schema import STATES, params, runs, scores, tags
+from ..schema import STATES, UNKNOWN, params, runs, scores, tags
 from .fields import Field, distinct, field_of
 
 _MOST_KEYS = 50
@@ -170,11 +170,12 @@ def _of_named(table: sa.Table, key: str, test: str, value: Any) -> Test:
 
 def _of_run(connection: Connection, key: str, test: str, value: Any) -> Test:
     if key == "status" and test == "=":
-        if value not in STATES:
-            raise InputError(unknown(key, value, STATES))
-        if value not in ("running", "lost"):
-            return runs.c.status == value
-        return and_(runs.c.status.in_({"running", value}), lifecycle.state(connection) == value)
+        if value not in (*STATES, UNKNOWN):
+            raise InputError(unknown(key, value, [*STATES, UNKNOWN]))
+        stored = {"lost": ["running", "lost"], UNKNOWN: ["succeeded"]}.get(value, [value])
+        return and_(runs.c.status.in_(stored), lifecycle.state(connection) == value)
+    if key == "seed" and value not in (None, "null"):
+        return _of_seed(test, value)
     if key == "study" and test == "=":
         studies.check(connection, str(value))
     if key == "experiment" and test == "=":
@@ -189,7 +190,17 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> Test:
         except ValueError:
             raise InputError(f"Expected a time such as 2026-01-31, but got {value!r}.") from None
         value = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return _compared(Field(runs, [key]).sort_values(connection)[0], key, test, value)
+    return _compared(Field(runs, [key]).sort_values(connection)[-1], key, test, value)
+
+
+def _of_seed(test: str, value: Any) -> Test:
+    """A seed of 2^63 or more is stored as a negative number, but is above all the others."""
+    long = runs.c.seed < 0
+    if str(value).isdigit() and 2**63 <= int(value) < 2**64 and test != "~":
+        among_long = long & ORDERINGS.get(test, operator.eq)(runs.c.seed, int(value) - 2**64)
+        return among_long | ~long if test.startswith("<") else among_long
+    plain = _compared(runs.c.seed, "seed", test, value)
+    return plain | long if test.startswith(">") else plain & ~long
 
 
 def _compared(column: ColumnElement[Any], key: str, test: str, value: Any) -> Test:

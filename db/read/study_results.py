@@ -44,7 +44,8 @@ def variants(
     """The configs of these studies in the order that they were queued, with no results yet."""
     for study in chosen:
         studies.check(connection, study)
-    query = select(*runs.c[_OF_RUNS], v_runs.c.status, v_runs.c.superseded, COUNTS.label("counts"))
+    standing = (*v_runs.c["status", "superseded", "n_replaced"], COUNTS.label("counts"))
+    query = select(*runs.c[_OF_RUNS], *standing)
     query = query.join_from(runs, v_runs, v_runs.c.run_id == runs.c.run_id)
     query = query.where(runs.c.study.in_(chosen), ~runs.c.archived).order_by(runs.c.id)
     if hashes is not None and len(hashes) <= _MOST_HASHES_LISTED:
@@ -96,23 +97,24 @@ def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Va
     # A curve has the direction of a result of the same name.
     better = {(r["run_id"], r["metric"]): r["better"] for each in found for r in each.results}
     rows = []
-    for curve in lookup.curves(
-        connection, counted, LAST_STEP.label("last_step"), *map(column, _BUDGET)
-    ):
+    more = (LAST_STEP.label("last_step"), *map(column, _BUDGET))
+    partly = [key for key, run in counted.items() if run["n_replaced"]]
+    replaced = schema.replaced_curves.c
+    hidden = set(connection.scalars(select(replaced.curve).where(among(partly, replaced.run))))
+    for curve in lookup.curves(connection, counted, *more):
         run, name = counted[curve["run"]], curve["name"]
-        about = (
-            {key: run[key] for key in ("run_id", "experiment", "dataset", "synthetic")}
-            | curve
-            | blank
-        )
+        # While a finished run goes on, a curve counts as it was then, or not at all if it is new.
+        settled = json.loads(curve["settled"] or "{}")
+        if curve["id"] in hidden or settled is None:
+            continue
+        about = {key: run[key] for key in ("run_id", "experiment", "dataset", "synthetic")}
+        about |= curve | blank | {"last_step": settled.get("last_step", curve["last_step"])}
+        about |= {"quantity": name, "level": None, "n": None}
+        about["better"] = better.get((run["run_id"], name), "")
         for kind in score_names.OF_CURVES:
             score = score_names.of_curve(kind, name, curve["method"])
-            rows.append(
-                about
-                | {"metric": f"{kind}({name})", "quantity": name, "value": scores[run["id"]][score]}
-                | {"score": score, "level": None, "n": None}
-                | {"better": better.get((run["run_id"], name), "")}
-            )
+            value = settled.get(kind, scores[run["id"]][score])
+            rows.append(about | {"metric": f"{kind}({name})", "score": score, "value": value})
     return _adding(found, rows)
 
 

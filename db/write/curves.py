@@ -1,17 +1,32 @@
-"""Write curve points, many to a statement."""
+"""Write curve points, many to a statement. A curve holds the history that led to its end.
 
+When a later attempt logs to a curve, the earlier points from that step on are abandoned.
+"""
+
+import json
 import math
 import struct
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from itertools import repeat
 from typing import Any, TypeAlias
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.exc import DBAPIError
 
 from ...core.analysis import score_names
-from ..engine.database import is_postgres, put_rows
-from ..schema import curve_points, curves, join_value, split_value
+from ..engine.database import is_postgres, put_rows, upsert
+from ..schema import abandoned_points, curve_points, curves, join_value, split_value
+from . import scores
 
 Points: TypeAlias = Mapping[tuple[str, str], Mapping[int, float]]
 """Values by step, for each (method, name)."""
@@ -20,24 +35,55 @@ LAST_STEP = select(func.max(curve_points.c.step)).filter_by(curve=curves.c.id).s
 
 _INSERT = "INSERT INTO curve_points (curve, step, value) "
 _REPLACE = " ON CONFLICT (curve, step) DO UPDATE SET value = excluded.value, nonfinite = NULL"
+_OF_RUN = select(curves, LAST_STEP.label("last_step")).where(curves.c.run == bindparam("run"))
+_NEW = insert(curves).returning(*curves.c["method", "name", "id"])
 
 
 def write(
-    connection: Connection, run: int, points: Points, before: Mapping[str, float]
+    connection: Connection,
+    run: int,
+    attempt: int,
+    points: Points,
+    before: Mapping[str, float],
+    *,
+    provisional: bool = False,
 ) -> dict[str, float]:
-    """Store points; a step's last write wins. Returns which of the run's scores changed."""
-    known = _curves(connection, run, points) if points else {}
+    """Store an attempt's points; a step's last write wins. Returns the scores that have changed.
+
+    `before` are the run's scores. `provisional` is for a run that had finished before this
+    attempt: tables keep to the ends that its curves had then, until `settle` is called.
+    """
+    found = connection.execute(_OF_RUN, {"run": run}) if points and before else ()
+    known = {(curve.method, curve.name): curve for curve in found}
+    ids = {key: curve.id for key, curve in known.items()}
+    about = {"run": run, "attempt": attempt, "settled": "null" if provisional else None}
+    new = [
+        about | {"method": method, "name": name, "first_step": min(values)}
+        for (method, name), values in points.items()
+        if (method, name) not in known
+    ]
+    if new:
+        ids |= {(method, name): curve for method, name, curve in connection.execute(_NEW, new)}
+
     after: dict[str, float] = {}
     appended: list[Any] = []
     replaced: list[Any] = []
     odd, revisited = [], []
-    for (method, name), values in points.items():
-        curve, last_step = known[method, name]
-        names = [score_names.of_curve(kind, name, method) for kind in score_names.OF_CURVES]
-        if last_step is None or min(values) > last_step:
+    for key, values in points.items():
+        curve, stored, names = ids[key], known.get(key), _score_names(*key)
+        if stored and stored.attempt < attempt:
+            ends = [before[name] for name in names] if provisional else None
+            _go_on_from(connection, stored, attempt, min(values), ends)
+        elif stored and stored.attempt > attempt and stored.first_step is not None:
+            # They come late, and a later attempt has gone on from `first_step` meanwhile.
+            beyond = {step: v for step, v in values.items() if step >= stored.first_step}
+            set_aside(connection, run, attempt, {key: beyond})
+            if not (values := {step: v for step, v in values.items() if step not in beyond}):
+                continue
+        if stored is None or min(values) > stored.last_step:
             rows, extremes = appended, [before.get(each, math.nan) for each in names[1:]]
-            found = _scores(values[max(values)], [*values.values(), *extremes])
-            after.update(zip(names, found, strict=True))
+            ends_now = _scores(values[max(values)], [*values.values(), *extremes])
+            after.update(zip(names, ends_now, strict=True))
         else:
             rows = replaced
             revisited.append((curve, names))
@@ -54,22 +100,60 @@ def write(
     return after
 
 
+def settle(connection: Connection, run: int) -> None:
+    """Let tables have the present ends of a run's curves."""
+    connection.execute(update(curves).filter_by(run=run).values(settled=None))
+
+
+def set_aside(connection: Connection, run: int, attempt: int, points: Points) -> None:
+    """Store points as abandoned, without their ever having been part of a curve."""
+    rows = [
+        {"run": run, "attempt": attempt, "method": method, "name": name, "step": step}
+        | split_value(value)
+        for (method, name), values in points.items()
+        for step, value in values.items()
+    ]
+    put_rows(connection, abandoned_points, rows)
+
+
+def start_again(connection: Connection, run: int, attempt: int) -> None:
+    """Abandon all that earlier attempts logged, for one that begins from nothing."""
+    earlier = (curves.c.run == run) & (curves.c.attempt < attempt)
+    _abandon(connection, earlier, 0)
+    gone = connection.execute(delete(curves).where(earlier).returning(*curves.c["method", "name"]))
+    scores.remove(connection, run, [name for key in gone.all() for name in _score_names(*key)])
+
+
 def next_step(connection: Connection, run: int) -> int:
     """One past the highest step of any of a run's curves."""
     last = connection.scalar(select(func.max(LAST_STEP)).where(curves.c.run == run))
     return 0 if last is None else last + 1
 
 
-def _curves(
-    connection: Connection, run: int, wanted: Collection[tuple[str, str]]
-) -> dict[tuple[str, str], tuple[int, int | None]]:
-    """The id and last step of each, made if need be."""
-    query = select(*curves.c["method", "name", "id"], LAST_STEP).where(curves.c.run == run)
-    known = {(row[0], row[1]): (row[2], row[3]) for row in connection.execute(query).all()}
-    if new := [{"run": run, "method": m, "name": n} for m, n in wanted if (m, n) not in known]:
-        made = connection.execute(insert(curves).returning(*curves.c["method", "name", "id"]), new)
-        known |= {(method, name): (curve, None) for method, name, curve in made}
-    return known
+def _score_names(method: str, name: str) -> list[str]:
+    return [score_names.of_curve(kind, name, method) for kind in score_names.OF_CURVES]
+
+
+def _go_on_from(
+    connection: Connection, curve: Row[Any], attempt: int, step: int, ends: list[float] | None
+) -> None:
+    """Hand a curve to a later attempt. `ends` are its scores, if tables are to keep to them."""
+    values: dict[str, Any] = {"attempt": attempt, "first_step": step}
+    if ends and curve.settled is None:
+        settled = dict(zip(score_names.OF_CURVES, ends, strict=True))
+        values["settled"] = json.dumps(settled | {"last_step": curve.last_step})
+    _abandon(connection, curves.c.id == curve.id, step)
+    connection.execute(update(curves).filter_by(id=curve.id), values)
+
+
+def _abandon(connection: Connection, which: ColumnElement[bool], first_step: int) -> None:
+    point = curve_points.c
+    later = point.curve.in_(select(curves.c.id).where(which)) & (point.step >= first_step)
+    columns = (*curves.c["run", "attempt", "method", "name"], *point["step", "value", "nonfinite"])
+    source = select(*columns).where(point.curve == curves.c.id, which, point.step >= first_step)
+    moved = upsert(connection, abandoned_points).from_select(abandoned_points.c.keys(), source)
+    connection.execute(moved.on_conflict_do_nothing())
+    connection.execute(delete(curve_points).where(later))
 
 
 def _scores(last: float, values: list[float]) -> tuple[float, float, float]:

@@ -56,7 +56,7 @@ def write_outcome(connection: Connection, run: int, outcome: "Outcome") -> None:
     scores.write(connection, run, write_results(connection, run, results))
     write_budgets(connection, run, map(vars, outcome.budgets), enforced=True)
     made = [
-        {"run": run, "name": name, "sha256": blobs.put(connection, data)}
+        {"run": run, "name": name, "sha256": blobs.put(connection, data), "set_at": None}
         for name, data in outcome.artifacts.items()
     ]
     put_rows(connection, schema.artifacts, made)
@@ -83,7 +83,12 @@ def write_results(
 
 
 def write_budgets(
-    connection: Connection, run: int, budgets: Iterable[dict[str, Any]], *, enforced: bool
+    connection: Connection,
+    run: int,
+    budgets: Iterable[dict[str, Any]],
+    *,
+    enforced: bool,
+    at: float | None = None,
 ) -> None:
     """Store budgets, each with the fields of a Budget. Channels that were not stated are None."""
 
@@ -92,21 +97,22 @@ def write_budgets(
 
     rows = [
         budget
-        | {"run": run, "enforced": enforced}
+        | {"run": run, "enforced": enforced, "set_at": at}
         | {key: joined(budget[key]) for key in ("reads", "supervision")}
         for budget in budgets
     ]
     put_rows(connection, schema.budgets, rows)
 
 
-def write_points(connection: Connection, run: int, points: Iterable[CurvePoint]) -> None:
-    """Store a run's curve points. The last write of a step wins."""
+def write_points(connection: Connection, attempt: Attempt, points: Iterable[CurvePoint]) -> None:
+    """Store an attempt's curve points. The last write of a step wins."""
     by_curve: dict[tuple[str, str], dict[int, float]] = {}
     for point in points:
         by_curve.setdefault((point.method, point.name), {})[point.step] = float(point.value)
     if by_curve:
-        before = scores.read(connection, run)
-        scores.write(connection, run, curves.write(connection, run, by_curve, before))
+        run, before = attempt.id, scores.read(connection, attempt.id)
+        changed = curves.write(connection, run, attempt.number, by_curve, before)
+        scores.write(connection, run, changed)
 
 
 def clear(connection: Connection, run: int, tables: Iterable[Table]) -> None:

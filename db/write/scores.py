@@ -6,9 +6,9 @@ as rows. Both follow from the results and curves, and are written in the same tr
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from ..engine.database import put_rows
 from ..schema import runs, scores
@@ -34,3 +34,12 @@ def write(connection: Connection, run: int, values: Mapping[str, float]) -> None
         summary = json.dumps(read(connection, run) | dict(values))
         connection.execute(update(runs).filter_by(id=run), {"summary": summary})
         put(connection, run, values)
+
+
+def remove(connection: Connection, run: int, names: Collection[str]) -> None:
+    """Remove some scores, from both places."""
+    if names:
+        kept = {name: value for name, value in read(connection, run).items() if name not in names}
+        connection.execute(update(runs).filter_by(id=run), {"summary": json.dumps(kept)})
+        connection.execute(delete(scores).filter_by(run=run))
+        put(connection, run, kept)

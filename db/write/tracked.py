@@ -13,6 +13,9 @@ from sqlalchemy import (
     Double,
     Executable,
     bindparam,
+    case,
+    delete,
+    func,
     insert,
     select,
     update,
@@ -23,116 +26,108 @@ from ...core.basics.values import config_json, without_seed
 from .. import schema, studies
 from ..engine.database import now, put_rows
 from ..files import blobs
-from ..schema import runs
-from . import curves, outcomes, scores
+from ..schema import UNKNOWN, runs, stored_seed
+from . import curves, outcomes, resumed, scores
+from .changes import Changes
 
 EXPERIMENT, REQUIRES = "tracked", "{}"
 
-_CLEARED = dict.fromkeys(["finished_at", "duration_s", "peak_memory_mb", "error", "traceback"])
+_OF_RUN = (
+    *("id", "status", "worker_id", "attempts", "summary", "precedence", "held_results"),
+    *("created_at", "started_at"),
+)
 _FIND = (
-    select(*runs.c["id", "status", "worker_id", "summary"])
+    select(*runs.c[_OF_RUN])
     .where(runs.c.run_id == bindparam("run_id"))
     .with_for_update(key_share=True)
 )
 
 
 @dataclass
-class Changes:
-    """What a script has said since it last wrote. Times are by the script's own clock."""
+class Stored:
+    """The run's status afterwards, and anything that its script should be told."""
 
-    begin: dict[str, Any] | None = None
-    """For a new run: study, owner, config, seed, dataset, synthetic, at, and its provenance."""
-    points: dict[tuple[str, str], dict[int, float]] = field(default_factory=dict)
-    results: list[dict[str, Any]] = field(default_factory=list)
-    budgets: dict[str, dict[str, Any]] = field(default_factory=dict)
-    tags: dict[str, str] = field(default_factory=dict)
-    notes: str | None = None
-    artifacts: dict[str, Path] = field(default_factory=dict)
-    end: dict[str, Any] | None = None
-    """Columns of the run, its status among them, and `at`."""
-
-    def absorb(self, later: "Changes") -> None:
-        """Become the effect of these changes and then those."""
-        self.begin, self.end = self.begin or later.begin, later.end or self.end
-        for key, values in later.points.items():
-            self.points.setdefault(key, {}).update(values)
-        self.results += later.results
-        self.budgets |= later.budgets
-        self.tags |= later.tags
-        self.artifacts |= later.artifacts
-        self.notes = self.notes if later.notes is None else later.notes
+    status: str
+    remarks: list[str] = field(default_factory=list)
 
 
 def store(
     connection: Connection, run_id: str, session: str, changes: Changes, lease_seconds: float
-) -> str | None:
-    """Write the changes and renew the lease. Gives the run's status, or None if it is not here.
+) -> Stored | None:
+    """Write the changes and renew the lease. None if the run is not here.
 
-    Records are always taken. The state is left alone once the run has ended, been cancelled, or
-    been resumed by another session.
+    The state is left alone once the run has ended, been cancelled, or passed to another session.
     """
-    found = connection.execute(_FIND, {"run_id": run_id}).first()
+    found = connection.execute(_FIND, {"run_id": run_id}).mappings().first()
     if found is None and changes.begin is None:
         return None
-    run, status, holder, summary = found or (
-        _begin(connection, run_id, session, changes),
-        *("running", session, "{}"),
+    run = dict(found) if found else _begin(connection, run_id, session, changes)
+    attempt, values = None, {}
+    if run["attempts"] > 1 or run["worker_id"] != session:
+        attempt = resumed.Attempt(connection, run, session, changes)
+        changes, values = attempt.admitted, attempt.run_values
+
+    before = json.loads(run["summary"])
+    number, provisional = (attempt.number, attempt.provisional) if attempt else (1, False)
+    changed = curves.write(
+        connection, run["id"], number, changes.points, before, provisional=provisional
     )
-
-    before = json.loads(summary)
-    changed = curves.write(connection, run, changes.points, before)
-    changed |= outcomes.write_results(connection, run, changes.results)
-    scores.put(connection, run, changed)
-    outcomes.write_budgets(connection, run, changes.budgets.values(), enforced=False)
-    tags = [{"run": run, "name": name, "value": value} for name, value in changes.tags.items()]
-    put_rows(connection, schema.tags, tags)
-    files = [
-        {"run": run, "name": name, "sha256": blobs.put_file(connection, file)}
-        for name, file in changes.artifacts.items()
-    ]
-    put_rows(connection, schema.artifacts, files)
-
-    values: dict[str, Any] = {"summary": json.dumps(before | changed)} if changed else {}
+    changed |= outcomes.write_results(connection, run["id"], changes.results)
+    scores.put(connection, run["id"], changed)
+    _write_named(connection, run["id"], changes)
+    if changed:
+        values["summary"] = json.dumps(before | changed)
     if changes.notes is not None:
-        values["notes"] = changes.notes
-    if held := holder == session and status in ("running", "lost"):
+        values |= {"notes": changes.notes, "notes_at": changes.at}
+
+    if held := run["worker_id"] == session and run["status"] in ("running", "lost"):
         values |= {"status": "running", "lease": lease_seconds, "age": None}
         if changes.end:
-            values |= changes.end | {"lease": None}
-            values["age"] = time.time() - values.pop("at")
-    connection.execute(_update(now(connection), held), values | {"run": run})
-    return str(values.get("status", status))
-
-
-def resume(
-    connection: Connection, run: int, session: str, lease_seconds: float, where: dict[str, Any]
-) -> None:
-    """Hand a run to a new session, as another attempt with the provenance in `where`."""
-    connection.execute(
-        update(runs)
-        .filter_by(id=run)
-        .values(
-            status="running",
-            worker_id=session,
-            attempts=runs.c.attempts + 1,
-            started_at=now(connection),
-            changed_at=now(connection),
-            lease_expires_at=now(connection) + lease_seconds,
-            **_CLEARED,
-            **where,
-        )
-    )
+            values |= _ending(run, changes.end)
+    status = values.get("status", run["status"])
+    if attempt:
+        values |= attempt.close(lease_seconds, held=held)
+    connection.execute(_update(now(connection), held), values | {"run": run["id"]})
+    return Stored(status, attempt.remarks if attempt else [])
 
 
 def replace(connection: Connection, run: int, session: str, changes: Changes) -> None:
     """Empty a run that came from another tracker, so that its later copy can be stored."""
-    outcomes.clear(connection, run, [schema.params, schema.scores, schema.tags])
+    outcomes.clear(connection, run, [schema.params, schema.scores])
+    connection.execute(delete(schema.tags).filter_by(run=run, set_at=None))
+    connection.execute(update(schema.attempts).filter_by(run=run, number=1), {"session": session})
     assert changes.begin
-    values = _identity(changes.begin) | {"status": "running", "worker_id": session, "summary": "{}"}
-    connection.execute(update(runs).filter_by(id=run).values(values))
+    values = {"status": "running", "worker_id": session, "summary": "{}", "precedence": None}
+    connection.execute(update(runs).filter_by(id=run).values(values | _identity(changes.begin)))
     outcomes.write_params(
         connection, run, changes.begin["config"], changes.begin.get("numbers", {})
     )
+
+
+def _write_named(connection: Connection, run: int, changes: Changes) -> None:
+    """Store budgets, tags and artifacts."""
+    outcomes.write_budgets(connection, run, changes.budgets.values(), enforced=False, at=changes.at)
+    own = {"run": run, "set_at": changes.at}
+    tags = [own | {"name": name, "value": value} for name, value in changes.tags.items()]
+    put_rows(connection, schema.tags, tags)
+    files = []
+    for name, data in changes.artifacts.items():
+        if isinstance(data, Path):
+            files.append(own | {"name": name, "sha256": blobs.put_file(connection, data)})
+        else:
+            files.append(own | {"name": name, "sha256": blobs.put(connection, data)})
+    put_rows(connection, schema.artifacts, files)
+
+
+def _ending(run: dict[str, Any], end: dict[str, Any]) -> dict[str, Any]:
+    """The values that an ending gives a run's row."""
+    values = {key: value for key, value in end.items() if key not in ("at", "stated")}
+    values |= {"lease": None, "age": time.time() - end["at"]}
+    if end["status"] == UNKNOWN:
+        values |= {"status": "succeeded", "ending_unknown": True}
+    if end.get("archived"):
+        values["archived_at"] = end["at"]
+    return values | {"precedence": resumed.precedence(run, end["status"])}
 
 
 def _identity(begin: dict[str, Any]) -> dict[str, Any]:
@@ -140,32 +135,34 @@ def _identity(begin: dict[str, Any]) -> dict[str, Any]:
     return {
         "config": config_json(begin["config"]),
         "config_hash": digest([EXPERIMENT, shared, begin["dataset"], begin["synthetic"]]),
-        "seed": begin["seed"],
+        "seed": stored_seed(begin["seed"]),
     }
 
 
-def _begin(connection: Connection, run_id: str, session: str, changes: Changes) -> int:
+def _begin(connection: Connection, run_id: str, session: str, changes: Changes) -> dict[str, Any]:
     assert changes.begin
     begin = changes.begin | _identity(changes.begin)
-    begin["age"] = time.time() - begin.pop("at")
     numbers = begin.pop("numbers", {})
     studies.begin(connection, begin["study"], begin["owner"])
-    own = {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
-    run: int = connection.execute(
-        _insert(now(connection)),
-        begin | own | {"run_id": run_id, "worker_id": session, "status": "running"},
-    ).scalar_one()
-    outcomes.write_params(connection, run, changes.begin["config"], numbers)
-    studies.count_in(connection, begin["study"], [run])
+    begin |= {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
+    begin |= {"run_id": run_id, "worker_id": session, "status": "running"}
+    begin["age"] = time.time() - begin["at"]
+    run = dict(connection.execute(_insert(now(connection)), begin).mappings().one())
+    outcomes.write_params(connection, run["id"], changes.begin["config"], numbers)
+    studies.count_in(connection, begin["study"], [run["id"]])
     return run
 
 
 # Built once, since building a statement takes longer than running it.
 @cache
 def _insert(clock: ColumnElement[float]) -> Executable:
-    """Dated back by its `age`, so that a run which arrives late supersedes no later one."""
-    started = clock - bindparam("age", type_=Double)
-    return insert(runs).values(created_at=started, started_at=started).returning(runs.c.id)
+    """Dated back by its `age`, so that a run which arrives late replaces no later one.
+
+    Where the script's clock agrees, its own time is taken, which keeps quick runs in their order.
+    """
+    at, age = (bindparam(name, type_=Double) for name in ("at", "age"))
+    started = case((func.abs(clock - age - at) < 1, at), else_=clock - age)
+    return insert(runs).values(created_at=started, started_at=started).returning(*runs.c[_OF_RUN])
 
 
 @cache

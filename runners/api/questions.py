@@ -86,13 +86,15 @@ def _is_one_seed(texts: Sequence[str]) -> bool:
 def _side(connection: Connection, name: str, studies: Sequence[str]) -> tuple[list[str], list[str]]:
     """The filters that a name stands for, and the studies in which to look."""
 
-    def among(column: str, **equal: str) -> list[str]:
+    def among(column: str, **equal: str | list[str]) -> list[str]:
         return search.values(connection, search.Search(filters.parse(equal)), column)
 
     every, meanings = study_table.names(connection), {}
     if name in every:
         meanings["a study"] = ([f"study={name}"], [name])
-    if holders := among("study", **{f"{RESULT}method": name}, status="succeeded", archived="0"):
+    if holders := among(
+        "study", **{f"{RESULT}method": name}, status=["succeeded", "unknown"], archived="0"
+    ):
         meanings["a method"] = ([f"method={name}"], list(studies or holders))
     if re.fullmatch(r"[0-9a-f-]{4,}", name):
         for each in among("config_hash", config_hash=name):

@@ -22,10 +22,11 @@ def sync(
     from ..terminal.output import note
     from ..tracking import delivery
 
-    delivered, reasons = delivery.sync(location := locate(db), wait)
-    for line in [f"Delivered {count(delivered, 'spool')} to {location}.", *reasons]:
+    done = delivery.sync(location := locate(db), wait)
+    note(f"Delivered {count(done.delivered, 'spool')} to {location}.")
+    for line in [*done.problems, *done.blocked, *delivery.still_waiting(location)]:
         note(line)
-    raise Exit(1 if reasons else 0)
+    raise Exit(1 if done.problems or done.blocked else 0)
 
 
 @import_app.command()

@@ -19,18 +19,21 @@ Role = Annotated[str, Option(metavar="NAME", help="The role to create or bring u
 @app.command()
 def upgrade(db: Db = None) -> None:
     """Bring the schema up to date. A SQLite file is backed up first."""
+    from ...core.basics.text import count
     from ...db.admin import upkeep
     from ...db.engine import migrate
     from ..terminal.output import note
 
-    before, file = upkeep.upgrade(db)
-    if before == migrate.HEAD:
-        note(f"The schema is {before}, the latest.")
-    else:
-        note(
-            f"Upgraded from {before} to {migrate.HEAD}."
-            + (f" The old file is {file}." if file else "")
-        )
+    done = upkeep.upgrade(db)
+    if done.revision == migrate.HEAD:
+        note(f"The schema is {done.revision}, the latest.")
+        return
+    kept = f" The old file is {done.backup}." if done.backup else ""
+    note(f"Upgraded from {done.revision} to {migrate.HEAD}.{kept}")
+    note(
+        f"{count(done.results_back, 'result')} came back, and {count(done.runs_back, 'run')}: "
+        "later runs had hidden them without measuring the same thing."
+    )
 
 
 @app.command()

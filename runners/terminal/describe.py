@@ -82,6 +82,9 @@ def run(connection: Connection, row: Row) -> None:
     output.pairs({key: spell(value) for key, value in flatten(row["config"]).items()})
     output.heading("Provenance")
     output.pairs(labels.provenance(row))
+    if attempts := labels.attempts(lookup.attempts(connection, row["run_id"])):
+        output.heading("Attempts")
+        output.records(list(attempts[0]), attempts)
     if budgets := lookup.budgets(connection, row["id"]):
         output.heading(
             "Information budgets, as declared" if row["tracked"] else "Information budgets"

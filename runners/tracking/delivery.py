@@ -7,23 +7,40 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from sqlalchemy import Connection
 
 from ...core.basics.errors import InputError
-from ...db.engine.database import Database
+from ...core.basics.text import count
+from ...core.planning import provenance
+from ...db.engine.database import Database, RefusedError, UnavailableError
 from ...db.engine.location import VARIABLE, Location
 from ...db.engine.migrate import check_revision, open_database
 from ...db.write import tracked
-from ...db.write.tracked import Changes
+from ...db.write.changes import Changes
+from ...db.write.tracked import Stored
+from .locks import lock
+from .spool import ADDRESS_FILE, Spool, folders, home, root
 from .spool import VARIABLE as SPOOL
-from .spool import Spool, home, lock
 
 COURIER_SECONDS = 86_400
+# The study of a run whose first record, with its own study and config, has been lost.
+RECOVERED = "recovered"
 
 _STALL_SECONDS = 60
 _FORK_WAIT_SECONDS = 10
 _RETRY_SECONDS = 1.0
+
+
+@dataclass
+class Adopted:
+    """How many spools were delivered, what was wrong with them, and why others were not."""
+
+    delivered: int = 0
+    problems: list[str] = field(default_factory=list)
+    blocked: list[str] = field(default_factory=list)
 
 
 class Link:
@@ -57,27 +74,59 @@ class Link:
             check_revision(connection, self.location)
             yield connection
 
-    def store(self, spool: Spool, changes: Changes, lease_seconds: float) -> str:
-        """Commit one batch, and give the run's status."""
-        with self.write() as connection:
-            status = tracked.store(connection, spool.run_id, spool.session, changes, lease_seconds)
-        if status is None:
-            raise InputError(f"The database {self.location} no longer has run {spool.run_id[:8]}.")
-        return status
+    def store(self, spool: Spool, changes: Changes, lease_seconds: float) -> Stored:
+        """Commit one batch. A record that is rejected is set aside, and the others are stored.
 
-    def adopt(self, *, any_host: bool = False) -> tuple[int, list[str]]:
-        """Deliver what ended scripts left. Gives how many, and why any other could not be."""
-        delivered, reasons = 0, []
+        Raises InputError only if the database cannot be used at all.
+        """
+        try:
+            return self._commit(spool, changes, lease_seconds)
+        except Exception as error:
+            if isinstance(error, InputError | OSError) and not isinstance(error, RefusedError):
+                raise
+            reason = self.location.scrub(str(getattr(error, "orig", error))).partition("\n")[0]
+        if len(pieces := changes.pieces()) < 2:
+            if not pieces:
+                raise InputError(reason)
+            spool.set_aside(pieces[0])
+            remark = f"A record of run {spool.run_id[:8]} was rejected ({reason:.200})"
+            return Stored("", [f"{remark}; it is kept in {spool.aside}."])
+        remarks = []
+        for half in (pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]):
+            part = Changes()
+            for piece in half:
+                part.absorb(piece)
+            remarks += (stored := self.store(spool, part, lease_seconds)).remarks
+        return Stored(stored.status, remarks)
+
+    def adopt(self, *, any_host: bool = False) -> Adopted:
+        """Deliver what ended scripts left."""
+        done = Adopted()
         for spool in Spool.abandoned(self.location, any_host=any_host):
             try:
-                for changes in spool.batches():
-                    self.store(spool, changes, lease_seconds=-1)
+                for changes in spool.batches(done.problems.append):
+                    done.problems += self.store(spool, changes, lease_seconds=-1).remarks
             except (InputError, OSError) as error:
-                reasons.append(f"{error} Its records stay in {spool.folder}.")
+                done.blocked.append(f"{error} Its records stay in {spool.folder}.")
+                if isinstance(error, UnavailableError):
+                    break
             else:
                 spool.remove()
-                delivered += 1
-        return delivered, reasons
+                done.delivered += 1
+        return done
+
+    def _commit(self, spool: Spool, changes: Changes, lease_seconds: float) -> Stored:
+        name, notes = f"Run {spool.run_id[:8]}", []
+        with self.write() as connection:
+            store = partial(tracked.store, connection, spool.run_id, spool.session)
+            if (stored := store(changes, lease_seconds)) is None and changes:
+                begin = {"study": RECOVERED, "owner": provenance.owner(), "seed": None}
+                about = {"config": {"run": spool.run_id}, "dataset": None, "synthetic": False}
+                moment = {"at": changes.at or time.time()}
+                stored = store(replace(changes, begin=begin | about | moment), lease_seconds)
+                notes = [f"has lost its study and config, and is in the study {RECOVERED!r}."]
+        stored = stored or Stored("")
+        return Stored(stored.status, [f"{name} {each}" for each in [*notes, *stored.remarks]])
 
     def _identity(self) -> tuple[int, int] | None:
         """A notebook may delete its database and begin again; an open one would not notice."""
@@ -110,23 +159,44 @@ def send_courier(location: Location) -> None:
     )
 
 
-def sync(location: Location, wait_seconds: float) -> tuple[int, list[str]]:
+def sync(location: Location, wait_seconds: float) -> Adopted:
     """As `Link.adopt`, trying again for so long. Of several that wait, all but one give way."""
-    link, deadline, total = link_to(location), time.monotonic() + wait_seconds, 0
+    link, deadline, total = link_to(location), time.monotonic() + wait_seconds, Adopted()
     waiting = None
     while True:
-        delivered, reasons = link.adopt(any_host=not wait_seconds)
-        total += delivered
-        if reasons and time.monotonic() < deadline:
+        done = link.adopt(any_host=not wait_seconds)
+        total.delivered += done.delivered
+        total.problems, total.blocked = total.problems + done.problems, done.blocked
+        if done.blocked and time.monotonic() < deadline:
             waiting = waiting or lock(home(location) / f"courier-{os.uname()[1]}", create=True)
             if waiting:
                 time.sleep(_RETRY_SECONDS)
                 continue
         if waiting is None:
-            return total, reasons
+            return total
         # Another may have given way since the last look, so look once more.
         os.close(waiting)
         waiting = None
+
+
+def still_waiting(location: Location) -> list[str]:
+    """A sentence for each database that still has spools here, under whatever address."""
+    sentences = []
+    for within in sorted(root().glob("*/")):
+        if not (waiting := folders(within)):
+            continue
+        runs = count(len({Spool(folder).run_id for folder in waiting}), "run")
+        if within == home(location):
+            sentences.append(f"Still waiting for it, or being written by a script: {runs}.")
+        elif (within / ADDRESS_FILE).is_file():
+            address = (within / ADDRESS_FILE).read_text("utf-8", "replace").strip()
+            sentences.append(f"Waiting for {address}: {runs}. Give that address as --db.")
+        else:
+            sentences.append(
+                f"Waiting in {within}, for an address that was not recorded: {runs}. "
+                "Give --db just as the script had it."
+            )
+    return sentences
 
 
 def _before_fork() -> None:

@@ -1,33 +1,41 @@
 """The object that a script logs to. A call that is refused changes nothing."""
 
-import math
 import os
 import time
-import traceback
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_long, check_name, storable
-from ...core.basics.values import MAX_ARTIFACT_BYTES, MAX_INTEGER, finite, natural, number
+from ...core.basics.values import (
+    MAX_ARTIFACT_BYTES,
+    MAX_INTEGER,
+    by_name,
+    finite,
+    natural,
+    number,
+    scalar,
+)
 from ...core.planning import provenance
+from ...db.write.resumed import Place, place_of, same
+from . import lifetime, ranks
+from .endings import Ending
 from .session import Session
 
 MAX_CURVES = 10_000
-
-Ending = Literal["succeeded", "failed", "cancelled"]
 
 
 class Run:
     """A tracked run, from `worldlab.track`. On a rank that does not write, `id` is None."""
 
-    def __init__(self, session: Session | None, next_step: int = 0) -> None:
+    def __init__(self, session: Session | None, results: dict[Place, float] | None = None) -> None:
         self.id = session.spool.run_id if session else None
-        self._session, self._next_step = session, next_step
+        self._session, self._results = session, results or {}
         self._curves: dict[str, set[str]] = {}
-        self._results: dict[tuple[Any, ...], float] = {}
         self._started, self._ended = time.monotonic(), False
+        self._watch = lifetime.Watch(session, self._end) if session else None
 
     def __repr__(self) -> str:
         return f"<worldlab run {self.id}{' (ended)' if self._ended else ''}>"
@@ -36,25 +44,23 @@ class Run:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._close(error)
+        self._end(self._watch.ending(error) if self._watch else Ending("succeeded"))
 
-    def log(self, values: Mapping[str, Any], step: Any = None, *, method: str = "") -> None:
+    def log(self, values: Mapping[Any, Any], step: Any = None, *, method: str = "") -> None:
         """Add a point to each named curve. The default step is one past the highest so far."""
         if self._ended or type(step) is not int or not 0 <= step <= MAX_INTEGER:
             step = self._step(step)
         if type(values) is not dict and not isinstance(values, Mapping):
             raise InputError(f"Expected values such as {{'loss': 0.4}}, but got {values!r:.60}.")
-        plain = {
-            name: value if type(value) is float else number(f"value of {name!r:.60}", value)
-            for name, value in values.items()
-        }
         known = self._curves.get(method) if type(method) is str else None
-        if known is None or not known.issuperset(plain):
-            self._add_curves(method, plain)
-        if step >= self._next_step:
-            self._next_step = step + 1
+        for name, value in values.items():
+            if type(value) is not float or known is None or name not in known:
+                values = by_name(values)
+                if known is None or not known.issuperset(values):
+                    self._add_curves(method, values)
+                break
         if self._session:
-            self._session.add_points(method, step, plain)
+            self._session.add_points(method, step, values)
 
     def result(
         self,
@@ -66,7 +72,7 @@ class Run:
         condition: str = "",
         axis: str = "",
         level: Any = None,
-        unit: str | None = None,
+        unit: str | int | None = None,
         n: Any = None,
         population: str = "",
         denominator: str = "",
@@ -86,7 +92,7 @@ class Run:
             "condition": check_name("condition", condition, may_be_empty=True),
             "axis": check_name("axis", axis, may_be_empty=True),
             "level": None if level is None else finite("level", level),
-            "unit": None if unit is None else check_name("unit", unit),
+            "unit": None if unit is None else check_name("unit", _text(unit)),
         }
         plain = number(f"value of {metric!r}", value)
         about = {
@@ -95,9 +101,10 @@ class Run:
             "population": check_long("population", population),
             "denominator": check_long("denominator", denominator),
             "better": better,
+            "replace": bool(replace),
         }
-        before = self._results.get(key := tuple(place.values()), plain)
-        if before != plain and not (replace or (math.isnan(before) and math.isnan(plain))):
+        before = self._results.get(key := place_of(place), plain)
+        if not (replace or same(before, plain)):
             raise InputError(
                 f"The result {metric!r} is already {before}. Tell the two apart by method, split, "
                 "condition or unit, or give replace=True."
@@ -144,9 +151,9 @@ class Run:
         if (len(data) if isinstance(data, bytes) else data.stat().st_size) > MAX_ARTIFACT_BYTES:
             raise InputError(f"The artifact {name!r} is over the limit of 1 GiB.")
         if self._session:
-            self._change(artifacts={name: self._session.spool.keep(data)})
+            self._change(artifacts={name: self._session.keep(data)})
 
-    def tag(self, *names: str, **values: str) -> None:
+    def tag(self, *names: str, **values: Any) -> None:
         """Add tags, bare or with a value."""
         self._check_open()
         self._change(tags=checked_tags(names) | checked_tags(values))
@@ -160,45 +167,40 @@ class Run:
         """Wait until the database has all so far. False if it is away, and the spool has it."""
         return self._session is None or (not self._session.forked and self._session.flush())
 
-    def finish(self, status: Ending = "succeeded") -> None:
-        """End the run. Leaving a `with` block or the script does this too."""
-        if status not in ("succeeded", "failed", "cancelled"):
+    def finish(self, status: Literal["succeeded", "failed", "cancelled"] | None = None) -> None:
+        """End the run, by default as succeeded. Leaving a `with` block or the script does too."""
+        if status not in ("succeeded", "failed", "cancelled", None):
             raise InputError(unknown("ending", status, ["succeeded", "failed", "cancelled"]))
-        self._end(status)
-
-    def _close(self, error: BaseException | None) -> None:
-        if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
-            self._end("succeeded")
-        elif isinstance(error, KeyboardInterrupt):
-            self._end("cancelled", error="Stopped by Ctrl-C.")
+        if status:
+            self._end(Ending(status, stated=True))
         else:
-            self._end(
-                "failed",
-                error="".join(traceback.format_exception_only(error)).strip(),
-                traceback="".join(traceback.format_exception(error)),
-            )
+            self.__exit__(None, None, None)
 
-    def _end(self, status: str, **texts: str) -> None:
-        session = self._session
-        if session and not self._ended and not session.forked:
-            ending = {key: storable(session.link.location.scrub(t)) for key, t in texts.items()}
-            spent = {
-                "duration_s": time.monotonic() - self._started,
-                "peak_memory_mb": provenance.peak_memory_mb(),
-            }
-            self._ended = True
-            session.end(ending | spent | {"status": status, "at": time.time()})
+    def _end(self, ending: Ending) -> None:
+        session, ended = self._session, self._ended
         self._ended = True
+        if session and not ended and not session.forked:
+            scrub = session.link.location.scrub
+            values = {
+                k: storable(scrub(v)) if type(v) is str else v for k, v in vars(ending).items()
+            }
+            values["status"] = ending.status  # which a password that is a word must not change
+            values |= {"duration_s": time.monotonic() - self._started, "at": time.time()}
+            values["peak_memory_mb"] = provenance.peak_memory_mb()
+            if ranks.found_to_follow(session):
+                values["archived"] = True
+            lifetime.forget(session)
+            session.end(values)
 
     def _check_open(self) -> None:
         if self._ended:
             raise InputError(f"The run has ended; worldlab.track(resume={self.id!r}) reopens it.")
 
-    def _step(self, step: Any) -> int:
+    def _step(self, step: Any) -> int | None:
         self._check_open()
         if step is None and self._session and self._session.forked:
             raise InputError("In a forked process, give the step: it cannot count with its parent.")
-        return natural("step", self._next_step if step is None else step)
+        return None if step is None else natural("step", step)
 
     def _add_curves(self, method: str, names: Iterable[str]) -> None:
         known = self._curves.get(check_name("method", method, may_be_empty=True), set())
@@ -206,16 +208,32 @@ class Run:
         if len(new) + sum(map(len, self._curves.values())) > MAX_CURVES:
             raise InputError(f"With {min(new)!r} the run would have over {MAX_CURVES:,} curves.")
         self._curves.setdefault(method, known).update(new)
+        lifetime.catch_sigterm()
 
     def _change(self, **parts: Any) -> None:
         if self._session:
             self._session.add(**parts)
+            ranks.found_to_follow(self._session)
+            lifetime.catch_sigterm()
 
 
-def checked_tags(tags: str | Iterable[str] | Mapping[str, str]) -> dict[str, str]:
+def checked_tags(tags: str | Iterable[str] | Mapping[str, Any] | None) -> dict[str, str]:
     """Values by name; a bare tag's is empty."""
+    if tags is None:
+        return {}
     pairs = tags.items() if isinstance(tags, Mapping) else ((name, "") for name in _names(tags))
-    return {check_name("tag", name): check_long(f"tag {name!r}", value) for name, value in pairs}
+    return {
+        check_name("tag", _text(name)): check_long(f"tag {name!r}", _text(value))
+        for name, value in pairs
+    }
+
+
+def _text(value: Any) -> Any:
+    """A number, a flag or a path as text. Anything else is left to be checked."""
+    plain = scalar(value)
+    if isinstance(plain, os.PathLike):
+        return os.fspath(plain)
+    return spell(plain) if isinstance(plain, int | float) else value
 
 
 def _names(names: str | Iterable[str]) -> list[str]:

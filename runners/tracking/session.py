@@ -1,52 +1,55 @@
-"""One script's hold on one run: a buffer, a thread that spools it, and one that delivers.
-
-They are two threads so that a database which hangs holds up neither the script nor the spool.
-"""
+"""One script's attempt at one run: its buffer, and how much of that the database has."""
 
 import threading
 import time
 import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ...core.basics.errors import InputError
-from ...db.write.tracked import Changes
+from ...db.write.changes import Changes
 from .delivery import Link
-from .spool import Spool
+from .spool import VARIABLE, Spool
 
 PATIENCE_SECONDS = 10.0
 
-_FLUSH_SECONDS = 0.4
 _MOST_BUFFERED = 20_000
-_LONGEST_RETRY_SECONDS = 5.0
 
 
 class Session:
-    """In a forked child it has no threads, and writes each call straight to the spool."""
+    """A dispatcher spools and delivers it. In a forked child each call goes straight to the spool.
 
-    def __init__(self, link: Link, spool: Spool, lease_seconds: float) -> None:
-        self.link, self.spool, self._lease_seconds = link, spool, lease_seconds
+    If the spool cannot be written, the buffer grows and is delivered from memory.
+    """
+
+    def __init__(self, link: Link, spool: Spool, lease_seconds: float, next_step: int) -> None:
+        self.link, self.spool, self.lease_seconds = link, spool, lease_seconds
         self.trouble: str | None = None
-        self.forked = False
+        self.forked = self.ended = False
+        self.may_follow = self.follows = False
+        """Whether its process may be, and is, a rank other than 0: see `ranks`."""
+        self.wake: Callable[[], None] = lambda: None
+        self._next_step, self._room = next_step, _MOST_BUFFERED
         self._lock, self._pending, self._size = threading.RLock(), Changes(), 0
-        self._room = _MOST_BUFFERED
-        self._ended, self._wake = threading.Event(), threading.Event()
         self._progress = threading.Condition()
         self._written = self._delivered = self._failures = 0
-        self._status, self._abandoned = "running", False
-
-    def start(self) -> None:
-        """Start the two background threads."""
-        for work in (self._flush_often, self._deliver_often):
-            threading.Thread(target=work, name="worldlab", daemon=True).start()
+        self._spool_fails = self._in_transit = False
+        self._renewed, self._status = time.monotonic(), "running"
+        self._said: set[str] = set()
 
     @property
-    def delivered(self) -> bool:
-        """Whether the database has all that was spooled."""
+    def is_delivered(self) -> bool:
+        """Whether the database has all that has left the buffer."""
         return self._delivered == self._written
 
-    def add_points(self, method: str, step: int, values: dict[str, float]) -> None:
+    def add_points(self, method: str, step: int | None, values: Mapping[str, float]) -> None:
         """Buffer curve points. Every `log` comes here, so it must be quick."""
         with self._lock:
+            if step is None:
+                step = self._next_step
+            if step >= self._next_step:
+                self._next_step = step + 1
             points = self._pending.points
             for name, value in values.items():
                 curve = points.get((method, name))
@@ -55,7 +58,7 @@ class Session:
                 curve[step] = value
             self._size += len(values)
             if self._size > self._room:
-                self._flush()
+                self.spool_now(wake=True)
 
     def add(self, **parts: Any) -> None:
         """Buffer anything else that `Changes` can hold."""
@@ -63,21 +66,38 @@ class Session:
             self._pending.absorb(Changes(**parts))
             self._size += 10
             if self._size > self._room:
-                self._flush()
+                self.spool_now(wake=True)
 
-    def spool_now(self) -> None:
-        """Put the buffer on disk, and let the database have it with whatever comes next."""
+    def keep(self, artifact: Path | bytes) -> Path | bytes:
+        """A copy of an artifact: in the spool, or in memory if that has no room."""
+        try:
+            return self.spool.keep(artifact)
+        except OSError:
+            return artifact if isinstance(artifact, bytes) else artifact.read_bytes()
+
+    def spool_now(self, *, wake: bool = False) -> None:
+        """Put the buffer on disk. With `wake`, have it delivered at once."""
         with self._lock:
-            self._flush(wake=False)
+            if not self._size:
+                return
+            if self.forked and not self.spool.folder.exists():
+                raise InputError(f"Run {self.spool.run_id[:8]} has ended in its own process.")
+            self._pending.at, self._size = time.time(), 0
+            self._written += 1
+            # Nothing may overtake a buffer that is being delivered from memory.
+            if not self._in_transit:
+                self._write()
+        if wake and not self.trouble:
+            self.wake()
 
     def flush(self) -> bool:
         """Wait while the database takes what there is. False if it is away, or has stalled."""
         with self._lock:
-            self._flush()
+            self.spool_now()
             wanted = self._written
         with self._progress:
             failures = self._failures
-            self._wake.set()
+            self.wake()
             while self._delivered < wanted and self._failures == failures:
                 if not self._progress.wait(PATIENCE_SECONDS):
                     self.warn(f"The database {self.link.location} is not answering.")
@@ -87,96 +107,107 @@ class Session:
     def end(self, ending: dict[str, Any]) -> bool:
         """End the run and flush. If that fails, delivery goes on while the process lives."""
         with self._lock:
-            self._pending.end, self._size = ending, self._size + 1
-            self._flush()
-            self._ended.set()
-            self._wake.set()
+            self.add(end=ending)
+            self.spool_now()
+            self.ended = True
         return self.flush()
 
-    def abandon(self) -> None:
-        """Leave the spool to another process."""
-        self._abandoned = True
-        self.spool.release()
-
-    def after_fork(self) -> None:
-        """In a forked child, drop the buffer: it is the parent's to write."""
-        self._lock, self._pending, self._size = threading.RLock(), Changes(), 0
-        self.forked, self._room = True, 0
-        self.spool.release()
-
-    def _flush(self, *, wake: bool = True) -> None:
-        if self._size:
-            if self.forked and not self.spool.folder.exists():
-                raise InputError(f"Run {self.spool.run_id[:8]} has ended in its own process.")
-            self.spool.write(self._pending, durable=self.trouble is not None)
-            self._pending, self._size = Changes(), 0
-            self._written += 1
-            if wake and not self.forked and not self.trouble:
-                self._wake.set()
-
-    def _flush_often(self) -> None:
-        while not self._ended.wait(_FLUSH_SECONDS):
-            try:
-                with self._lock:
-                    self._flush()
-            except InputError as error:
-                # It stays in the buffer, and `log` raises once that is full.
-                warnings.warn(str(error), stacklevel=1)
-
-    def _deliver_often(self) -> None:
-        pause, renewed = _FLUSH_SECONDS, time.monotonic()
-        while True:
-            self._wake.wait(min(pause, self._lease_seconds / 6))
-            self._wake.clear()
-            if self._abandoned:
-                return
-            with self._lock:
-                last, written = self._ended.is_set(), self._written
-            try:
-                renewed = self._deliver(renewed)
-            except Exception as error:  # whatever it is, the spool keeps the records
-                self.warn(self.link.location.scrub(str(error).partition("\n")[0]))
-                pause = min(2 * pause, _LONGEST_RETRY_SECONDS)
-                with self._progress:
-                    self._failures += 1
-                    self._progress.notify_all()
-                continue
-            if last:
-                self.spool.remove()
-            self.trouble, pause = None, _FLUSH_SECONDS
-            with self._progress:
-                self._delivered = written
-                self._progress.notify_all()
-            if last:
-                return
-
-    def _deliver(self, renewed: float) -> float:
+    def deliver(self) -> bool:
+        """Store all that waits, or else renew the lease if that is due. True after the last."""
+        with self._lock:
+            last, written = self.ended, self._written
         if self.trouble:
             self.link.open()  # before reading a spool that may have grown long
-        for changes in self.spool.batches():
-            self._store(changes)
-            renewed = time.monotonic()
-        if time.monotonic() - renewed > self._lease_seconds / 6:
+        self._deliver_files()
+        if self._spool_fails:
+            self._deliver_memory()
+        if not last and time.monotonic() - self._renewed > self.lease_seconds / 6:
             self._store(Changes())
-            renewed = time.monotonic()
-        return renewed
-
-    def _store(self, changes: Changes) -> None:
-        status = self.link.store(self.spool, changes, self._lease_seconds)
-        if status == "cancelled" != self._status and not changes.end:
-            warnings.warn(
-                f"Run {self.spool.run_id[:8]} was cancelled; what is logged is still kept.",
-                stacklevel=1,
-            )
-        self._status = status
+        if last:
+            self.spool.remove()
+        self.trouble = None
         with self._progress:
+            self._delivered = written
+            self._progress.notify_all()
+        return last
+
+    def failed(self, reason: str) -> None:
+        """Tell whoever waits that the database could not be reached."""
+        self.warn(reason)
+        with self._progress:
+            self._failures += 1
             self._progress.notify_all()
 
     def warn(self, reason: str) -> None:
         """Say, once for each outage, why nothing is reaching the database."""
         if self.trouble is None:
-            self.trouble = reason
-            warnings.warn(
-                f"{reason} Run {self.spool.run_id[:8]} is kept in {self.spool.folder} meanwhile.",
-                stacklevel=1,
-            )
+            self.trouble, where = reason, "memory" if self._spool_fails else self.spool.folder
+            self._say(f"{reason} Run {self.spool.run_id[:8]} is kept in {where} meanwhile.")
+
+    def abandon(self) -> None:
+        """Leave the spool to another process, at the end of this one."""
+        with self._lock:
+            if self._spool_fails and self._pending and not self._in_transit:
+                self._write()
+            if self._spool_fails:
+                self._say(f"Part of run {self.spool.run_id[:8]} is lost: nothing could store it.")
+        self.spool.release()
+
+    def after_fork(self) -> None:
+        """In a forked child, drop the buffer: it is the parent's to write."""
+        self._lock, self._pending, self._size = threading.RLock(), Changes(), 0
+        self.forked, self._room, self._in_transit, self.wake = True, 0, False, lambda: None
+        self.spool.after_fork()
+
+    def _write(self) -> None:
+        try:
+            self.spool.write(self._pending, durable=self.trouble is not None)
+        except OSError as error:
+            reason = f"Cannot write to the spool {self.spool.folder}: {error.strerror}."
+            advice = f"{VARIABLE} can name another folder."
+            if self.forked:
+                raise InputError(f"{reason} {advice}") from None
+            self._say_once(f"{reason} Records go straight to the database. {advice}")
+            self._spool_fails = True
+        else:
+            self._pending, self._spool_fails = Changes(), False
+
+    def _deliver_files(self) -> None:
+        for changes in self.spool.batches(self._say):
+            self._store(changes)
+
+    def _deliver_memory(self) -> None:
+        with self._lock:
+            taken, self._pending, self._in_transit = self._pending, Changes(), True
+        try:
+            self._deliver_files()  # any that were written since the last look come first
+            self._store(taken)
+        except BaseException:
+            with self._lock:
+                taken.absorb(self._pending)
+                self._pending = taken
+            raise
+        finally:
+            with self._lock:
+                self._in_transit, self._spool_fails = False, bool(self._pending)
+
+    def _store(self, changes: Changes) -> None:
+        stored = self.link.store(self.spool, changes, self.lease_seconds)
+        if stored.status == "cancelled" != self._status and not changes.end:
+            self._say(f"Run {self.spool.run_id[:8]} was cancelled; what is logged is still kept.")
+        for remark in stored.remarks:
+            self._say_once(remark)
+        self._renewed, self._status = time.monotonic(), stored.status
+        with self._progress:
+            self._progress.notify_all()
+
+    def _say_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._say(text)
+
+    def _say(self, text: str) -> None:
+        try:
+            warnings.warn(text, stacklevel=1)
+        except Warning:  # they have been made errors, which must not stop a delivery
+            warnings.showwarning(text, UserWarning, __file__, 0)

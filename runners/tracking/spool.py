@@ -1,189 +1,203 @@
 """What a script has said and the database has not yet taken: a folder of files for each session.
 
-A session locks its folder for as long as it lives, so anyone who can take the lock may deliver it.
+A process holds a lock for as long as it has spools, so anyone who can take it may deliver them.
 """
 
-import fcntl
-import json
 import os
+import re
 import shutil
 import socket
-import struct
 import time
-import warnings
-from collections.abc import Collection, Iterator
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
 from ...db.engine.location import Location
-from ...db.write.tracked import Changes
+from ...db.write.changes import Changes
+from . import locks, spool_files
 
 VARIABLE = "WORLDLAB_SPOOL"
-FORMAT = 1
+# In each database's folder, its address without the password.
+ADDRESS_FILE = "database.txt"
 
 _BYTES_AT_ONCE = 2_000_000
+_FOLDER = re.compile(r"\d{20}_[0-9a-f-]{36}_[0-9a-f-]+_.*")
+_FILE = re.compile(r"\d{20}-\d+\.json")
+
+
+def root() -> Path:
+    """The folder of all spools."""
+    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(os.path.abspath(os.environ.get(VARIABLE) or Path(state, "worldlab", "spool")))
 
 
 def home(location: Location) -> Path:
     """The folder of the sessions that write to one database."""
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    root = os.environ.get(VARIABLE) or Path(state, "worldlab", "spool")
-    return Path(os.path.abspath(root), digest(str(location))[:16])
+    return root() / digest(str(location))[:16]
 
 
-def lock(file: Path, *, create: bool = False) -> int | None:
-    """A descriptor that holds the file's lock; None if another does, or the file is gone."""
-    try:
-        descriptor = os.open(file, os.O_RDWR | (os.O_CREAT if create else 0), 0o600)
-    except FileNotFoundError:
-        return None
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
-    return descriptor
+def folders(within: Path) -> list[Path]:
+    """The sessions' folders in one database's, oldest first."""
+    return _listed(within, _FOLDER)
 
 
 class Spool:
-    """One session's folder, named TIME_RUN_SESSION_HOST."""
+    """One session's folder, named TIME_RUN_SESSION_HOST. SESSION starts with its lock's token."""
 
-    def __init__(self, folder: Path, descriptor: int | None) -> None:
-        self.folder, self._descriptor = folder, descriptor
+    def __init__(self, folder: Path, location: Location | None = None) -> None:
+        self.folder, self._location, self._made = folder, location, location is None
         _, self.run_id, self.session, _ = folder.name.split("_", 3)
 
     @classmethod
-    def create(cls, location: Location, run_id: str, session: str) -> Self:
-        """Make a run's spool folder, and lock it."""
-        folder = home(location) / f"{time.time_ns():020}_{run_id}_{session}_{socket.gethostname()}"
-        try:
-            folder.mkdir(0o700, parents=True)
-            # Under another name at first, or someone could take it for a dead session's.
-            descriptor = lock(folder / "new", create=True)
-            os.rename(folder / "new", folder / "lock")
-        except OSError as error:
-            raise _unwritable(folder, error) from None
-        return cls(folder, descriptor)
+    def create(cls, location: Location, run_id: str) -> Self:
+        """A spool of this process. Its folder is made with the first thing that is written."""
+        within = home(location)
+        session = f"{locks.take(within)}-{uuid.uuid4().hex[:8]}"
+        name = f"{time.time_ns():020}_{run_id}_{session}_{socket.gethostname()}"
+        return cls(within / name, location)
 
     @classmethod
     def abandoned(cls, location: Location, *, any_host: bool) -> Iterator[Self]:
         """Those whose scripts have ended, oldest first, each locked until the next is asked for."""
-        for folder in _listed(home(location), "_"):
+        within = home(location)
+        for spool in map(cls, folders(within)):
+            token, has_token, _ = spool.session.partition("-")
             # Some shared disks honour a lock only on the machine that took it.
-            ours = any_host or folder.name.endswith(f"_{socket.gethostname()}")
-            if ours and (descriptor := lock(folder / "lock")) is not None:
-                spool = cls(folder, descriptor)
+            here = any_host or spool.folder.name.endswith(f"_{socket.gethostname()}")
+            if not here or locks.is_ours(within, token):
+                continue
+            # Release 0002 kept a lock in each folder.
+            file = locks.file_of(within, token) if has_token else spool.folder / "lock"
+            try:
+                descriptor = locks.lock(file, create=bool(has_token))
+            except OSError:  # another user's
+                continue
+            if descriptor is not None:
                 try:
                     yield spool
                 finally:
-                    spool.release()
+                    if has_token and not any(f"_{token}-" in f.name for f in folders(within)):
+                        file.unlink(missing_ok=True)
+                    os.close(descriptor)
+
+    @property
+    def aside(self) -> Path:
+        """Where records go that cannot be delivered. Moved back, they are tried again."""
+        return self.folder.parent / "set-aside" / self.folder.name
 
     def write(self, changes: Changes, *, durable: bool = False) -> None:
-        """Add a file, whole or not at all."""
-        record = vars(changes) | {
-            "format": FORMAT,
-            "points": [
-                [*key, _pack("q", at), _pack("d", at.values())]
-                for key, at in changes.points.items()
-            ],
-            "artifacts": {name: file.name for name, file in changes.artifacts.items()},
+        """Add a file, whole or not at all. Raises OSError."""
+        changes.artifacts = {
+            name: data if isinstance(data, Path) else self.keep(data)
+            for name, data in changes.artifacts.items()
         }
         file = self._new(".part")
         try:
             with file.open("w", encoding="ascii") as opened:
-                opened.write(json.dumps(record))
+                opened.write(spool_files.encode(changes))
                 if durable:
                     opened.flush()
                     os.fsync(opened.fileno())
             os.rename(file, file.with_suffix(".json"))
-        except OSError as error:
+        except OSError:
             file.unlink(missing_ok=True)
-            raise _unwritable(self.folder, error) from None
+            raise
 
     def keep(self, source: Path | bytes) -> Path:
-        """A copy of an artifact, so that the script is free to change the original."""
-        file = self._new(".artifact")
+        """A copy of an artifact, so that the script may change the original. Raises OSError."""
+        file = self._new(".part")
         try:
             file.write_bytes(source) if isinstance(source, bytes) else shutil.copyfile(source, file)
-        except OSError as error:
+            return file.rename(file.with_suffix(spool_files.artifact_suffix(file.stat().st_size)))
+        except OSError:
             file.unlink(missing_ok=True)
-            raise _unwritable(self.folder, error) from None
-        return file
+            raise
 
-    def batches(self) -> Iterator[Changes]:
-        """All that waits, in order and a few megabytes at a time.
+    def batches(self, report: Callable[[str], None]) -> Iterator[Changes]:
+        """All that waits, in order and a few megabytes at a time. Damage is reported and skipped.
 
         A batch's files go when the next is asked for, so ask only after it has been committed.
         """
-        changes, used, size = Changes(), [], 0
-        waiting = _listed(self.folder, ".json")
+        changes, used, size = Changes(), list[Path](), 0
+        waiting = _listed(self.folder, _FILE)
         for file in waiting:
-            data = file.read_bytes()
-            one = self._parse(file, data)
+            one, length = self._read(file, report)
             changes.absorb(one)
-            used.append((file, one.artifacts))
-            size += len(data)
+            used += [file, *(each for each in one.artifacts.values() if isinstance(each, Path))]
+            size += length
             if size > _BYTES_AT_ONCE or file is waiting[-1]:
                 yield changes
-                for done, artifacts in used:
-                    for each in (done, *artifacts.values()):
-                        each.unlink(missing_ok=True)
+                for each in used:
+                    each.unlink(missing_ok=True)
                 changes, used, size = Changes(), [], 0
 
+    def set_aside(self, changes: Changes) -> None:
+        """Keep records that the database has rejected, if there is room."""
+        with suppress(OSError):
+            self.aside.mkdir(0o700, parents=True, exist_ok=True)
+            other = Spool(self.aside)
+            changes.artifacts = {name: other.keep(data) for name, data in changes.artifacts.items()}
+            other.write(changes)
+
     def release(self) -> None:
-        """Give up this process's share of the lock."""
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
+        """Leave a spool of this process to whoever comes next."""
+        if self._location:
+            self._location = None
+            locks.give_up(self.folder.parent)
 
     def remove(self) -> None:
         """Delete the folder, once all of it has been delivered."""
-        shutil.rmtree(self.folder, ignore_errors=True)
+        try:
+            self.folder.rmdir()
+        except OSError:
+            shutil.rmtree(self.folder, ignore_errors=True)
         self.release()
 
+    def after_fork(self) -> None:
+        """A forked child may add files, but the folder and its lock are the parent's."""
+        self._location, self._made = None, True
+
     def _new(self, suffix: str) -> Path:
+        if not self._made:
+            within = self.folder.parent
+            if not (address := within / ADDRESS_FILE).exists():
+                within.mkdir(0o700, parents=True, exist_ok=True)
+                address.write_text(f"{self._location}\n", "utf-8")
+            locks.hold(within)  # first, or someone could take the folder for a dead session's
+            self.folder.mkdir(0o700, exist_ok=True)
+            self._made = True
         # This clock is the same in forked children, which write here too, and never runs back.
         return self.folder / f"{time.monotonic_ns():020}-{os.getpid()}{suffix}"
 
-    def _parse(self, file: Path, data: bytes) -> Changes:
+    def _read(self, file: Path, report: Callable[[str], None]) -> tuple[Changes, int]:
+        data = file.read_bytes()
         try:
-            record = json.loads(data)
+            changes = spool_files.decode(file, data)
         except ValueError:
-            kept = self.folder.with_name(f"damaged-{self.run_id}-{file.name}")
-            warnings.warn(f"Part of run {self.run_id[:8]} is unreadable; see {kept}.", stacklevel=1)
-            with suppress(OSError):
-                file.rename(kept)
-            return Changes()
-        if record.pop("format") > FORMAT:
-            raise InputError(f"{file} is from a newer worldlab; upgrade the program.")
-        record["points"] = {
-            (method, name): dict(zip(_unpack("q", steps), _unpack("d", values), strict=True))
-            for method, name, steps, values in record["points"]
-        }
-        record["artifacts"] = {name: self.folder / f for name, f in record["artifacts"].items()}
-        return Changes(**record)
+            report(f"Part of run {self.run_id[:8]} is unreadable; it is kept in {self.aside}.")
+            self._move_aside(file)
+            return Changes(), 0
+        for name, copy in list(changes.artifacts.items()):
+            if isinstance(copy, Path) and not spool_files.is_whole(copy):
+                report(
+                    f"The artifact {name!r} of run {self.run_id[:8]} was not stored, since its "
+                    "copy in the spool is cut short or gone."
+                )
+                self._move_aside(copy)
+                del changes.artifacts[name]
+        return changes, len(data)
+
+    def _move_aside(self, file: Path) -> None:
+        with suppress(OSError):
+            self.aside.mkdir(0o700, parents=True, exist_ok=True)
+            file.rename(self.aside / file.name)
 
 
-def _listed(folder: Path, part: str) -> list[Path]:
+def _listed(folder: Path, pattern: re.Pattern[str]) -> list[Path]:
     try:
-        return [folder / name for name in sorted(os.listdir(folder)) if part in name]
-    except (FileNotFoundError, NotADirectoryError):
+        return [folder / name for name in sorted(os.listdir(folder)) if pattern.fullmatch(name)]
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
         return []
-
-
-def _pack(kind: str, numbers: Collection[float]) -> str:
-    """Several times as quick as writing them out."""
-    return struct.pack(f"<{len(numbers)}{kind}", *numbers).hex()
-
-
-def _unpack(kind: str, text: str) -> tuple[Any, ...]:
-    return struct.unpack(f"<{len(text) // 16}{kind}", bytes.fromhex(text))
-
-
-def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(
-        f"Cannot write to the spool {folder}: {error.strerror}. {VARIABLE} can name another folder."
-    )

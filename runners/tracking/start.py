@@ -8,20 +8,21 @@ import time
 import uuid
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any
 
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import canonical_json
 from ...core.basics.text import check_long, check_name, storable
-from ...core.basics.values import MAX_INTEGER, config_json, finite, natural, settings
+from ...core.basics.values import MAX_SEED, config_json, finite, natural, scalar
 from ...core.planning import provenance
 from ...db.engine.database import DamagedError, UnavailableError
 from ...db.engine.location import Location, locate
 from ...db.read import lookup
-from ...db.write import curves, tracked
-from . import lifetime
+from ...db.write import curves, resumed
+from . import ranks, script
+from .configs import settings
 from .delivery import Link, link_to
+from .dispatch import dispatcher_of
 from .run import Run, checked_tags
 from .session import Session
 from .spool import Spool
@@ -32,7 +33,7 @@ def track(
     config: Any = None,
     *,
     seed: Any = None,
-    tags: str | Iterable[str] | Mapping[str, str] = (),
+    tags: str | Iterable[str] | Mapping[str, Any] | None = (),
     notes: str | None = None,
     dataset: str | None = None,
     synthetic: bool = False,
@@ -45,49 +46,43 @@ def track(
     After `lease` seconds without a sign of life the run counts as lost.
     """
     plain = settings(config)
-    if seed is None and type(plain.get("seed")) is int and 0 <= plain["seed"] <= MAX_INTEGER:
-        seed = plain["seed"]
+    if type(scalar(seed)) is int and scalar(seed) < 0:
+        warnings.warn(f"The seed {seed} is taken to mean that the run has none.", stacklevel=2)
+        seed = None
     identity = {
         "study": None if resume is not None and study is None else check_name("study name", study),
         "config": None if resume is not None and config is None else plain,
-        "seed": None if seed is None else natural("seed", seed),
+        "seed": None if seed is None else natural("seed", seed, MAX_SEED),
         "dataset": None if dataset is None else check_name("dataset", dataset),
     }
     about: dict[str, Any] = {
         "tags": checked_tags(tags),
-        "notes": notes and check_long("note", notes),
+        "notes": None if notes is None else check_long("note", notes),
     }
     if (lease := finite("lease", lease)) < 1:
         raise InputError(f"The lease must be at least 1 second, but got {lease}.")
-    if _rank():
+    if ranks.follows():
         return Run(None)
 
-    link, name = link_to(locate(db)), uuid.uuid4().hex[:12]
+    link = link_to(locate(db))
     trouble, where = _prepare(link), _provenance(link.location)
     if resume is None:
-        run_id, step = str(uuid.uuid4()), 0
+        if seed is None and type(plain.get("seed")) is int and 0 <= plain["seed"] <= MAX_SEED:
+            identity["seed"] = plain["seed"]
         owner = check_name("owner", provenance.owner())
         more = {"synthetic": bool(synthetic), "owner": owner, "at": time.time()}
         about["begin"] = identity | where | more
+        spool, step, results = Spool.create(link.location, str(uuid.uuid4())), 0, None
     else:
-        run_id, step = _resume(link, check_name("run id", resume), identity, name, lease, where)
-    session = Session(link, Spool.create(link.location, run_id, name), lease)
+        spool, step, results = _resume(link, check_name("run id", resume), identity, lease, where)
+    session = Session(link, spool, lease, step)
     if trouble:
         session.warn(trouble)
+    session.may_follow = resume is None and ranks.warn_if_unsure()
     session.add(**about)
     session.spool_now()  # so that the beginning precedes anything that a forked child writes
-    run = Run(session, step)
-    lifetime.watch(session, run._close)
-    session.start()
-    return run
-
-
-def _rank() -> int:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return int(distributed.get_rank())
-    rank = os.environ.get("RANK", "")  # as torchrun sets them
-    return int(rank) if rank.isdigit() and "WORLD_SIZE" in os.environ else 0
+    dispatcher_of(link).add(session)
+    return Run(session, results)
 
 
 def _prepare(link: Link) -> str | None:
@@ -98,14 +93,17 @@ def _prepare(link: Link) -> str | None:
         raise
     except UnavailableError as error:
         return str(error)
-    for reason in link.adopt()[1]:
+    adopted = link.adopt()
+    for reason in [*adopted.problems, *adopted.blocked]:
         warnings.warn(reason, stacklevel=3)
     return None
 
 
 def _resume(
-    link: Link, prefix: str, given: dict[str, Any], name: str, lease: float, where: dict[str, Any]
-) -> tuple[str, int]:
+    link: Link, prefix: str, given: dict[str, Any], lease: float, where: dict[str, Any]
+) -> tuple[Spool, int, dict[resumed.Place, float]]:
+    """Begin another attempt. Gives its spool, its first step, and the run's results so far."""
+    dispatcher_of(link).flush(prefix)
     with link.write() as connection:
         run = lookup.find_run(connection, prefix)
         if not run["tracked"]:
@@ -116,12 +114,14 @@ def _resume(
                     f"Run {prefix} has another {key}: {config_json(run[key]):.200}. "
                     "Leave it out, or begin a new run."
                 )
-        tracked.resume(connection, run["id"], name, lease, where)
-        return run["run_id"], curves.next_step(connection, run["id"])
+        spool = Spool.create(link.location, run["run_id"])
+        resumed.resume(connection, run["id"], spool.session, lease, where)
+        step = curves.next_step(connection, run["id"])
+        return spool, step, resumed.values_of(connection, run["id"])
 
 
 def _provenance(location: Location) -> dict[str, Any]:
-    commit, dirty = _git(os.getcwd(), int(time.monotonic()))
+    commit, dirty = script.commit()
     return {
         "host": socket.gethostname(),
         "git_commit": commit,
@@ -129,9 +129,3 @@ def _provenance(location: Location) -> dict[str, Any]:
         "versions": canonical_json(provenance.versions()),
         "command": storable(location.scrub(shlex.join(["python", *sys.orig_argv[1:]]))),
     }
-
-
-@lru_cache(maxsize=1)
-def _git(folder: str, second: int) -> tuple[str | None, bool | None]:
-    """Asked at most once a second, since it takes longer than all the rest of a short run."""
-    return provenance.commit()

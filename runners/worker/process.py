@@ -24,7 +24,8 @@ class Process:
     """A run's child process, forked on creation. `listen` collects what it has sent so far."""
 
     def __init__(self, job: Job, siblings: Iterable["Process"]) -> None:
-        self.report = Unstored(job.attempt)
+        self.report = Unstored(job.attempt, resumes=bool(job.saved))
+        self.device = job.device
         self._started, self._kill_at = time.monotonic(), math.inf
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -82,10 +83,15 @@ class Process:
             self.stop()
 
     def _memory_mb(self) -> float:
+        """What the child and its descendants hold. A page that they share counts once."""
+        total = 0
         with suppress(psutil.Error):
             top = psutil.Process(self._pid)
-            return sum(p.memory_info().rss for p in [top, *top.children(recursive=True)]) / 2**20
-        return 0.0
+            for each in [top, *top.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    held = each.memory_full_info()
+                    total += getattr(held, "pss", held.uss)  # only Linux shares pages out
+        return total / 2**20
 
     def kill(self) -> None:
         """End the child and all that it started, keeping whatever it had sent."""

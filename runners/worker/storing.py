@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import StatementError
 
 from ...core.basics.text import storable
-from ...db.engine.database import Database
+from ...db.engine.database import Database, RefusedError
 from ...db.queue import lifecycle
-from ...db.write import outcomes
+from ...db.write import curves, outcomes
 from .job import Ending
 from .unstored import Unstored
 
@@ -24,7 +24,7 @@ def store(
     """
     try:
         return _store(database, report, lease_seconds, stopping)
-    except StatementError:
+    except (StatementError, RefusedError):
         # Offering the same rows again would fail again, and hold the run for ever.
         report.points, report.state = [], None
         report.ending = Ending(
@@ -40,9 +40,11 @@ def _store(database: Database, report: Unstored, lease_seconds: float, stopping:
             return "taken"
         if report.provenance:
             lifecycle.describe(connection, attempt, report.provenance)
+        if attempt.number > 1 and not report.resumes:
+            curves.start_again(connection, attempt.id, attempt.number)
         if lines:
             outcomes.write_log(connection, attempt, report.log_position, _clean(database, lines))
-        outcomes.write_points(connection, attempt.id, report.points)
+        outcomes.write_points(connection, attempt, report.points)
         if report.state is not None:
             outcomes.write_state(connection, attempt.id, report.state)
         status = (

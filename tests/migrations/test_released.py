@@ -117,3 +117,25 @@ def test_an_upgrade_leaves_the_labs_roles_able_to_work(cli, postgres, monkeypatc
 
 def rounded(row):
     return [f"{value:.9g}" if isinstance(value, float) else repr(value) for value in row]
+
+
+def test_results_that_a_release_wrongly_hid_come_back_and_are_counted(cli, db, monkeypatch):
+    """Release 356b2c5 made it: a baseline, another method, a rerun of that, and then a video."""
+    hidden = Path(__file__).with_name("hidden-by-0002.db.gz")
+    for file in ("then.db", *([] if "://" in db else [db])):
+        Path(file).write_bytes(gzip.decompress(hidden.read_bytes()))
+    if "://" in db:
+        copy_into_postgresql("then.db", db, "0002", monkeypatch)
+    with closing(sqlite3.connect("then.db")) as then:
+        assert then.execute("SELECT * FROM v_results").fetchall() == []
+    assert "3 results came back, and 2 runs" in cli("db", "upgrade").err
+    found = ask(db, "SELECT method, value FROM v_results ORDER BY 1")
+    assert found == [("baseline", 1), ("mine", 3)]
+    assert ask(db, "SELECT unit FROM v_unit_results") == [("u",)]
+
+    # The baseline's run had been resumed, and its curve goes on from where that ended.
+    ((run_id,),) = ask(db, "SELECT run_id FROM v_runs WHERE attempts = 2")
+    with worldlab.track(resume=run_id) as run:
+        run.log({"x": 3})
+    assert ask(db, "SELECT step, value FROM v_curves ORDER BY 1") == [(0, 1), (1, 2), (2, 3)]
+    assert ask(db, "SELECT attempt FROM v_attempts WHERE attempt > 1 ORDER BY 1") == [(2,), (3,)]

@@ -24,7 +24,9 @@ def missing(reason):
 
 
 def program(name):
-    return shutil.which(name) or missing(f"{name} is not installed")
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or missing(
+        f"{name} is not installed"
+    )
 
 
 def unshare(*options):
@@ -38,6 +40,11 @@ def unshare(*options):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def answers(port, host="127.0.0.1"):
+    with socket.socket() as client:
+        return client.connect_ex((host, port)) == 0
 
 
 def until(condition, seconds=90):

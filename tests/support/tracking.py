@@ -1,6 +1,26 @@
-"""Tracked runs for a test, in one line each."""
+"""Tracked runs for a test, in one line each, and scripts that track."""
+
+import os
+import subprocess
+import sys
+from glob import glob
+from pathlib import Path
 
 import worldlab
+
+BEGIN = "import os, sys, time, worldlab\nrun = worldlab.track('s', lease=1)\nrun.log({'x': 1})\n"
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+
+def script(code, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
+    )
+
+
+def spooled():
+    """The files that wait. Unlike Path.glob, this bears a folder that goes meanwhile."""
+    return list(map(Path, glob(f"{os.environ['WORLDLAB_SPOOL']}/*/*/*.json")))
 
 
 def track(study="s", config=None, seed=None, *, status="succeeded", budget=None, curves=(), **how):

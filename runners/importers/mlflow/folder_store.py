@@ -53,7 +53,7 @@ def _meta(file: Path, needed: str) -> dict[str, Any]:
     import yaml
 
     try:
-        fields = yaml.safe_load(read_text(file, _MAX_FILE_BYTES))
+        fields = yaml.safe_load(read_text(file, _MAX_FILE_BYTES, "utf-8"))
     except yaml.YAMLError:
         fields = None
     if not isinstance(fields, dict) or needed not in fields:
@@ -65,7 +65,7 @@ def _texts(folder: Path) -> dict[str, str]:
     """Each file's text by its path. git keeps no empty folder, so the folder may be absent."""
     files = (file for file in sorted(folder.rglob("*")) if file.is_file())
     return {
-        file.relative_to(folder).as_posix(): read_text(file, _MAX_FILE_BYTES)
+        file.relative_to(folder).as_posix(): read_text(file, _MAX_FILE_BYTES, "utf-8")
         for file in files
         if file.name not in (".DS_Store", ".gitkeep") and not file.name.startswith("._")
     }

@@ -19,12 +19,13 @@ from ....core.basics.dotted_keys import spell
 from ....core.basics.errors import InputError
 from ....core.basics.hashing import digest
 from ....core.basics.text import check_long, check_name
-from ....core.basics.values import MAX_INTEGER, config_json, settings
+from ....core.basics.values import MAX_SEED, config_json
 from ....db.engine.database import Database, take_turns
 from ....db.queue import lifecycle
 from ....db.schema import runs
 from ....db.write import tracked
-from ....db.write.tracked import Changes
+from ....db.write.changes import Changes
+from ...tracking.configs import settings
 from ...tracking.run import checked_tags
 from . import folder_store, server_store, sql_store
 from .records import Point, TheirRun
@@ -122,7 +123,7 @@ def _changes(run: TheirRun, seed_key: str) -> Changes:
     tags = dict(sorted(run.tags.items()))
     config = {name: _typed(text) for name, text in sorted(run.params.items())}
     seed = config.get(seed_key)
-    seed = seed if type(seed) is int and 0 <= seed <= MAX_INTEGER else None
+    seed = seed if type(seed) is int and 0 <= seed <= MAX_SEED else None
     if seed is not None and seed_key != "seed":  # or no two seeds would share a config
         del config[seed_key]
     numbers = {}

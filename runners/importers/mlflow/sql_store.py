@@ -47,7 +47,7 @@ def _with_our_driver(address: str) -> str:
 
 def _runs(connection: Connection, *, has_models: bool) -> Iterator[TheirRun]:
     def rows(name: str, *columns: str, **match: str) -> list[Any]:
-        query = select(*map(column, columns)).select_from(table(name))
+        query: Any = select(*map(column, columns)).select_from(table(name))
         return list(connection.execute(query.where(*(column(k) == v for k, v in match.items()))))
 
     experiments = {

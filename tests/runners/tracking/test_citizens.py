@@ -1,6 +1,5 @@
 """A tracked run in the views, searches, tables, comparisons and merges."""
 
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -106,18 +105,12 @@ def test_a_short_key_means_what_it_does_in_the_study_asked_for(db):
         assert found.study.tolist() == [study]
 
 
-def test_artifacts_and_provenance_are_as_they_were_at_the_call(db, cli):
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
-    for command in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "x"]):
-        subprocess.run([*git, *command], check=True)
+def test_an_artifact_is_as_it_was_at_the_call(db, cli):
     with worldlab.track("s") as run:
         Path("w.txt").write_text("first" * 1_000_000)
         run.artifact("w.txt")
         Path("w.txt").write_text("second")
     assert cli("show", run.id, "--artifact", "w.txt").out == "first" * 1_000_000
-    assert ask(db, "SELECT git_commit FROM v_runs") == [
-        (subprocess.getoutput("git rev-parse HEAD"),)
-    ]
     assert "script's own" in cli("reproduce", run.id, status=2).err
 
 

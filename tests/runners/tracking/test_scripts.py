@@ -3,8 +3,6 @@
 import os
 import signal
 import sqlite3
-import subprocess
-import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -13,43 +11,9 @@ import pytest
 import worldlab
 from tests.support.data import ask
 from tests.support.programs import Postgres, free_port, started, until
+from tests.support.tracking import BEGIN, PIPES, script, spooled
 from worldlab import InputError
 from worldlab.db.engine.migrate import open_database
-
-BEGIN = "import os, sys, time, worldlab\nrun = worldlab.track('s', lease=1)\nrun.log({'x': 1})\n"
-# A test run in the background inherits SIGINT as ignored.
-CTRL_C = """import signal
-signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.raise_signal(signal.SIGINT)"""
-PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-
-
-def script(code, **environment):
-    return subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ | environment
-    )
-
-
-def spooled():
-    return list(Path(os.environ["WORLDLAB_SPOOL"]).glob("*/*/*.json"))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("ending", "status"),
-    [
-        ("", "succeeded"),
-        ("1 / 0", "failed"),
-        ("sys.exit(3)", "failed"),
-        ("with run: raise SystemExit('no')", "failed"),
-        ("with run: sys.exit(0)", "succeeded"),
-        (CTRL_C, "cancelled"),
-    ],
-)
-def test_a_run_ends_as_its_script_did(ending, status):
-    script(BEGIN + ending)
-    assert ask("worldlab.db", "SELECT status, value FROM v_runs, v_curves") == [(status, 1)]
-    assert spooled() == []
 
 
 def test_tracking_loads_no_heavy_library():
@@ -87,7 +51,8 @@ def test_points_arrive_unasked_and_a_resumed_run_goes_on_from_them(db):
         worldlab.track("s", {"lr": 2}, resume=first.id)
     with worldlab.track(resume=first.id[:8]) as second:
         second.log({"x": 2})
-    first.finish("failed")  # it no longer holds the run
+    with pytest.warns(UserWarning, match="resumed by another script"):
+        first.finish("failed")
     assert ask(db, "SELECT status, attempts, seed FROM v_runs") == [("succeeded", 2, 3)]
     assert worldlab.open().curves(second.id).step.tolist() == [10, 11]
 
@@ -183,7 +148,7 @@ def test_a_run_arrives_though_its_script_ended_while_the_database_was_away(monke
         ended = script(BEGIN + "run.result('r', 2); run.artifact(b'abc', 'a')")
         server.start()
         assert ended.returncode == 0 and "background process" in ended.stderr
-        until(lambda: not list(Path(os.environ["WORLDLAB_SPOOL"]).glob("*/*/lock")))
+        until(lambda: not spooled())
         assert ask(db, "SELECT c.value, r.value FROM v_curves c, v_results r") == [(1, 2)]
 
 

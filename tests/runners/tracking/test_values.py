@@ -5,7 +5,6 @@ import dataclasses
 import enum
 import math
 import uuid
-from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -195,14 +194,11 @@ def test_a_refused_call_stores_nothing_and_the_run_goes_on(db):
         run.result("score", 1)
         for value in (
             "0.5",
-            None,
-            True,
             [1],
             np.ones(2),
             torch.ones(2),
             1j,
-            2**53 + 1,
-            Decimal("0.1"),
+            10**400,
             np.ma.masked,
         ):
             with pytest.raises(InputError, match="'bad'"):
@@ -210,7 +206,7 @@ def test_a_refused_call_stores_nothing_and_the_run_goes_on(db):
         for call, words in [
             (lambda: run.log({"x" * 401: 1}), "400 bytes"),
             (lambda: run.log({"a\0": 1}), "NUL"),
-            (lambda: run.log({3: 1}), "must be text"),
+            (lambda: run.log({(3,): 1}), "must be text"),
             (lambda: run.log(0.5), "such as"),
             (lambda: run.log({"good": 1}, -1), "step"),
             (lambda: run.log({"good": 1}, 1.5), "step"),
@@ -220,7 +216,7 @@ def test_a_refused_call_stores_nothing_and_the_run_goes_on(db):
             (lambda: run.budget(reads=[1]), "channel"),
             (lambda: run.artifact("absent"), "not a file"),
             (lambda: run.artifact("huge"), "1 GiB"),
-            (lambda: run.tag(gpu=1), "must be text"),
+            (lambda: run.tag(gpu=[]), "must be text"),
             (lambda: run.note("x" * 100_001), "100,000"),
         ]:
             with pytest.raises(InputError, match=words):
@@ -239,8 +235,7 @@ def test_a_config_that_could_not_come_back_is_refused_before_anything_is_made():
     loop = {}
     loop["again"] = loop
     for config, words in [
-        ({"f": print}, "'f' takes text"),
-        ({"labels": {0: "cat"}}, "in 'labels' must be text"),
+        ({"labels": {0: "cat", "0": "dog"}}, "'labels.0' twice"),
         ({"a.b": 1, "a": {"b": 2}}, "'a.b' twice"),
         ({"big": "x" * 1_000_001}, "1,000,000 bytes"),
         (loop, "20 deep"),

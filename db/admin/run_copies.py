@@ -1,0 +1,166 @@
+"""One database's copy of a run: what it knows that another copy does not, and taking that over."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from sqlalchemy import Connection, Select, Table, delete, insert, select, update
+
+from .. import schema, studies
+from ..engine.database import put_rows
+from ..files import blobs
+from ..queue import history
+from ..schema import attempts, curve_points, curves, runs
+from ..write import outcomes
+
+Row = dict[str, Any]
+
+_ROWS_AT_ONCE = 10_000
+# What running the run has made, and what can be edited whichever attempt holds it.
+_WORK = (schema.params, schema.scores, schema.results, schema.unit_results, schema.saved_states)
+_EDITED = (schema.tags, schema.budgets, schema.artifacts)
+_EDITED_COLUMNS = {"archived": "archived_at", "notes": "notes_at"}
+# Rows that are only ever added to.
+_ADDED = (schema.logs, schema.abandoned_points)
+
+
+@dataclass(frozen=True)
+class Copy:
+    """`row` is the run's own, without its `id`."""
+
+    connection: Connection
+    id: int
+    row: Row
+
+    @classmethod
+    def find(cls, connection: Connection, run_id: str, *, lock: bool = False) -> Self | None:
+        """The copy in one database, if it has one."""
+        query = select(runs).filter_by(run_id=run_id)
+        found = connection.execute(query.with_for_update() if lock else query).mappings().first()
+        if found is None:
+            return None
+        return cls(connection, found["id"], {k: v for k, v in found.items() if k != "id"})
+
+    def with_values(self, **values: Any) -> Self:
+        """The same copy, as if its row had these values."""
+        return replace(self, row=self.row | values)
+
+    def work_unknown_to(self, other: "Copy") -> list[str]:
+        """The sessions that have measured or logged something here which `other` lacks."""
+        known = history.of_run(other.connection, other.id)
+        ours = [each for each in history.of_run(self.connection, self.id) if each["worked"]]
+        if not self.row["tracked"]:
+            seen = {(each["session"], each["started_at"]) for each in known}
+            latest = (self.row["worker_id"] or "", self.row["started_at"])
+            ended = self.row["status"] in ("succeeded", "failed") and self.row["attempts"]
+            return [repr(latest)] if ended and latest not in seen else []
+        reached = {each["session"]: each["changed_at"] for each in known if each["worked"]}
+        if known[0]["number"] > 1 and ours[0]["number"] == 1:
+            # Release 0002 kept no earlier attempt, but every copy of a run has had the first.
+            reached.setdefault(ours[0]["session"], known[0]["started_at"])
+        return [a["session"] for a in ours if a["changed_at"] > reached.get(a["session"], -1)]
+
+    def add_to(self, target: Connection) -> int:
+        """Store all of it in a database that lacks it, and give its row id there."""
+        new: int = target.execute(insert(runs).returning(runs.c.id), self.row).scalar_one()
+        studies.count_in(target, self.row["study"], [new])
+        for artifact in self._rows(schema.artifacts):
+            blobs.copy(self.connection, target, artifact["sha256"])
+        self._send(target, new, (*_WORK, *_EDITED, *_ADDED, attempts))
+        return new
+
+    def take_work(self, other: "Copy") -> None:
+        """Replace this copy's state, results and curves by those of one that has gone further."""
+        edited = {*_EDITED_COLUMNS, *_EDITED_COLUMNS.values()}
+        if other.row["tracked"]:
+            edited.add("attempts")
+        self._set({key: value for key, value in other.row.items() if key not in edited})
+        outcomes.clear(self.connection, self.id, _WORK)
+        other._send(self.connection, self.id, _WORK)
+        if not self.row["tracked"]:  # the two may each have had an attempt of the same number
+            logged = {row["attempt"] for row in other._rows(schema.logs)}
+            stale = delete(schema.logs).where(schema.logs.c.attempt.in_(logged))
+            self.connection.execute(stale.filter_by(run=self.id))
+        for table in _ADDED:
+            self._add_missing(other, table)
+
+    def take_edits(self, other: "Copy", *, further: bool, with_files: bool) -> bool:
+        """Take each edit that is later than this copy's, and say whether there was one.
+
+        Edits of release 0002 have no time, and follow the copy that has gone `further`. Without
+        `with_files`, the other's artifacts and budgets belong to work that is not taken.
+        """
+        values: Row = {}
+        for name, time in _EDITED_COLUMNS.items():
+            if _wins(other.row[time], self.row[time], further) and other.row[name] is not None:
+                values |= {name: other.row[name], time: other.row[time]}
+        changed = any(self.row[key] != value for key, value in values.items())
+        if changed:
+            self._set(values)
+        for table in _EDITED if with_files else [schema.tags]:
+            changed |= self._take_later(other, table, ties=further)
+        return changed
+
+    def take_attempts(self, other: "Copy") -> bool:
+        """Take the attempts that this copy lacks or knows less of, with their logs."""
+        tracked, recorded = self.row["tracked"], other._rows(attempts)
+        if tracked and (recorded or self._rows(attempts)):
+            history.record(self.connection, runs.c.id == self.id)
+            recorded = history.of_run(other.connection, other.id)
+            self._set({"attempts": max(self.row["attempts"], other.row["attempts"])})
+        elif other.row["status"] not in schema.LIVE and self._rows(attempts):
+            recorded = history.of_run(other.connection, other.id)
+        known = {(a["number"], a["session"]): a["changed_at"] for a in self._rows(attempts)}
+        news = [
+            each | {"run": self.id}
+            for each in recorded
+            if (key := (each["number"], each["session"])) not in known
+            or (each["changed_at"] or 0) > (known[key] or 0)
+        ]
+        put_rows(self.connection, attempts, news)
+        for table in _ADDED if tracked and news else ():
+            self._add_missing(other, table)
+        return bool(news)
+
+    def _take_later(self, other: "Copy", table: Table, *, ties: bool) -> bool:
+        key = "name" if "name" in table.c else "method"
+        ours = {row[key]: row for row in self._rows(table)}
+        news: list[Row] = [
+            row | {"run": self.id}
+            for row in other._rows(table)
+            if row[key] not in ours or _wins(row["set_at"], ours[row[key]]["set_at"], ties)
+        ]
+        for row in news if table is schema.artifacts else ():
+            blobs.copy(other.connection, self.connection, row["sha256"])
+        put_rows(self.connection, table, news)
+        return bool(news)
+
+    def _add_missing(self, other: "Copy", table: Table) -> None:
+        key = [column.name for column in table.primary_key if column.name != "run"]
+        known = {tuple(row[name] for name in key) for row in self._rows(table)}
+        rows = (row for row in other._rows(table) if tuple(row[name] for name in key) not in known)
+        put_rows(self.connection, table, [row | {"run": self.id} for row in rows])
+
+    def _set(self, values: Row) -> None:
+        self.connection.execute(update(runs).filter_by(id=self.id).values(values))
+
+    def _rows(self, table: Table) -> list[Row]:
+        found = self.connection.execute(select(table).filter_by(run=self.id))
+        return [dict(row) for row in found.mappings()]
+
+    def _send(self, target: Connection, run: int, tables: tuple[Table, ...]) -> None:
+        """Insert this copy's curves, and its rows of these tables, for a run of `target`."""
+        for table in tables:
+            self._insert(target, table, select(table).filter_by(run=self.id), run=run)
+        for curve in self._rows(curves):
+            points = select(curve_points).filter_by(curve=curve.pop("id"))
+            new = target.execute(insert(curves).returning(curves.c.id), curve | {"run": run})
+            streamed = points.execution_options(yield_per=_ROWS_AT_ONCE)
+            self._insert(target, curve_points, streamed, curve=new.scalar_one())
+
+    def _insert(self, target: Connection, table: Table, query: Select[Any], **key: int) -> None:
+        for rows in self.connection.execute(query).mappings().partitions(_ROWS_AT_ONCE):
+            target.execute(insert(table), [{**row, **key} for row in rows])
+
+
+def _wins(theirs: float | None, ours: float | None, ties: bool) -> bool:
+    return (theirs or 0) > (ours or 0) or (ties and (theirs or 0) == (ours or 0))

@@ -1,0 +1,94 @@
+"""The user's code that began a run, as the call stack shows it."""
+
+import dis
+import inspect
+import os
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+from types import FrameType
+
+from ...core.planning import provenance
+from . import exits
+
+# These call a user's function and keep its exception to themselves.
+_POOLS = (
+    *("threading", "multiprocessing.pool", "concurrent.futures.process"),
+    "joblib.externals.loky.process_executor",
+)
+_LIBRARIES = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
+
+
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """A frame, and then each that called it."""
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def module_of(frame: FrameType) -> str:
+    """The name of the module whose code a frame runs."""
+    return str(frame.f_globals.get("__name__"))
+
+
+def is_pool(frame: FrameType) -> bool:
+    """Whether a frame runs tasks, or a thread, whose endings no one else can see."""
+    return module_of(frame) in _POOLS
+
+
+def outermost() -> FrameType:
+    """The frame that the calling code lasts as long as: its script's, its process's or its pool's.
+
+    No frame of a user's function is ever kept, since that would keep its variables alive.
+    """
+    frames = list(stack(inspect.currentframe()))
+    for frame in frames:
+        place = (module_of(frame), frame.f_code.co_name)
+        if is_pool(frame) or place in (
+            ("__main__", "<module>"),
+            ("multiprocessing.process", "_bootstrap"),
+        ):
+            return frame
+    return frames[-1]
+
+
+def returned(frame: FrameType) -> bool:
+    """Whether a frame that has ended ran to its end, and was not cut short by an exception."""
+    return _last_instruction(frame)[0].startswith("RETURN")
+
+
+def uncaught_exit() -> SystemExit | None:
+    """The latest call of `sys.exit`, unless none was seen or something caught it for good."""
+    if exits.latest is None or (trace := exits.latest.__traceback__) is None:
+        return None
+    # This is the last frame known to have had the exception. Did it end by passing it on?
+    frame = trace.tb_frame
+    name, argument = _last_instruction(frame)
+    again = name == "RERAISE" or (name, argument) == ("RAISE_VARARGS", 0)
+    return exits.latest if again or frame.f_lasti == trace.tb_lasti else None
+
+
+def commit() -> tuple[str | None, bool | None]:
+    """The commit of the user's outermost file, or in a notebook that of the current folder."""
+    files = (frame.f_code.co_filename for frame in stack(inspect.currentframe()))
+    own = [file for file in dict.fromkeys(files) if _is_users(file)]
+    return _commit(own[-1] if own else None, os.getcwd(), int(time.monotonic()))
+
+
+@lru_cache(maxsize=256)
+def _is_users(file: str) -> bool:
+    path = Path(file)
+    installed = {"site-packages", "dist-packages"} & set(path.parts) or file.startswith(_LIBRARIES)
+    return not installed and path.suffix == ".py" and "ipykernel" not in file and path.is_file()
+
+
+@lru_cache(maxsize=1)
+def _commit(file: str | None, folder: str, second: int) -> tuple[str | None, bool | None]:
+    """Asked at most once a second, since it takes longer than all the rest of a short run."""
+    return provenance.commit(Path(file).resolve() if file else None)
+
+
+def _last_instruction(frame: FrameType) -> tuple[str, int]:
+    operation, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    return dis.opname[operation], argument

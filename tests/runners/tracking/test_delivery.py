@@ -1,0 +1,187 @@
+"""One bad record, file or disk blocks nothing, and waiting runs cost no threads or descriptors."""
+
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import worldlab
+from tests.support.data import ask
+from tests.support.programs import Postgres, free_port, unshare, until
+from tests.support.tracking import script, seeds, spooled
+from worldlab import InputError
+from worldlab.db.engine.location import locate
+from worldlab.db.engine.migrate import open_database
+from worldlab.runners.tracking import spool
+
+# Spools a whole run in three files, delivers none of it, and leaves.
+STRANDED = """
+import os, sys, worldlab
+from worldlab.runners.tracking import dispatch, session
+dispatch.Dispatcher.add = session.Session.flush = lambda *_: None
+for study in ('first', 'second'):
+    run = worldlab.track(study, seed=0)
+    run.log({'x': 1}); run.artifact(b'abc', 'a'); run.artifact(b'', 'empty')
+    run._session.spool_now()
+    run.result('r', 2); run.finish()
+os._exit(0)
+"""
+RESULTS = "SELECT study, value FROM v_results ORDER BY study"
+FILES = "SELECT study, name FROM artifacts JOIN runs ON id = run ORDER BY 1, 2"
+
+
+def stranded():
+    """The first run's files in order, and its artifact's."""
+    script(STRANDED)
+    files = sorted(spooled())[:3]
+    return files, next(files[0].parent.glob("*.3.artifact"))
+
+
+def edit(file, **values):
+    file.write_text(json.dumps(json.loads(file.read_text()) | values))
+
+
+def test_notes_that_are_not_text_are_refused_at_the_call():
+    with pytest.raises(InputError, match="note must be text"):
+        worldlab.track("s", notes=[])
+    assert list(Path().iterdir()) == spooled() == []
+
+
+def test_a_record_that_the_database_rejects_is_set_aside_and_blocks_nothing(db, cli):
+    (begin, _, end), _ = stranded()
+    edit(begin, notes={"not": "text"})
+    (result,) = json.loads(end.read_text())["results"]
+    edit(end, results=[result | {"metric": "bad", "population": None}, result])
+    said = cli("sync", status=1).err
+    assert "Delivered 2 spools" in said and said.count("was rejected") == 2
+    assert ask(db, RESULTS) == [("first", 2), ("second", 2)]
+    kept = [file.read_text() for file in spool.root().glob("*/set-aside/*/*.json")]
+    assert len(kept) == 2 and any('"bad"' in text for text in kept)
+    seeds([1.0])
+    cli("sync")
+
+
+@pytest.mark.parametrize("damage", [b"", b"ab", None])
+def test_a_damaged_artifact_is_named_and_the_rest_is_delivered(db, cli, damage):
+    _, artifact = stranded()
+    artifact.unlink() if damage is None else artifact.write_bytes(damage)
+    assert "The artifact 'a' of run" in cli("sync", status=1).err
+    assert ask(db, RESULTS) == [("first", 2), ("second", 2)]
+    assert ask(db, FILES) == [("first", "empty"), ("second", "a"), ("second", "empty")]
+
+
+def test_a_cut_first_file_and_strangers_files_lose_nothing_else(db, cli):
+    (begin, *_), _ = stranded()
+    begin.write_bytes(begin.read_bytes()[:40])
+    for folder in (spool.root(), begin.parents[1], begin.parent):
+        (folder / ".DS_Store").write_bytes(b"\0")
+        (folder / f"._{begin.name}").write_bytes(b"\0")
+    said = cli("sync", status=1).err
+    assert "is unreadable" in said and "in the study 'recovered'" in said
+    assert ask(db, RESULTS) == [("recovered", 2), ("second", 2)] and spooled() == []
+
+
+def test_sync_says_what_waits_for_another_address(cli, postgres, monkeypatch):
+    monkeypatch.setenv("WORLDLAB_DB", db := postgres.new_database())
+    stranded()
+    said = cli("sync", "--db", db.replace("127.0.0.1", "localhost")).err
+    assert "Delivered 0" in said and f"Waiting for {locate(db)}: 2 runs" in said
+    assert "Waiting" not in cli("sync").err
+
+
+def test_a_spool_of_the_first_format_still_delivers(db, cli):
+    """Release 356b2c5 wrote it: a whole run, and one with `notes=[]`, which stopped it."""
+    with tarfile.open(Path(__file__).with_name("spool-356b2c5.tar.gz")) as archive:
+        archive.extractall(spool.home(locate(db)), filter="data")
+    cli("sync", status=1 if "://" not in db else 0)
+    assert ask(db, RESULTS) == [("first", 2), ("second", 2)]
+    assert ask(db, "SELECT step, value, nonfinite FROM v_curves WHERE name = 'x' ORDER BY 1") == [
+        *[(0, 0.5, None)] * 2,
+        *[(1, None, "nan")] * 2,
+    ]
+    assert ask(db, "SELECT DISTINCT name, value FROM v_tags") == [("gpu", "a100")]
+    assert ask(db, "SELECT DISTINCT reads, updates FROM v_budgets") == [("audio", 7)]
+    assert cli("show", worldlab.open().runs("first").run_id[0], "--artifact", "a").out == "abc"
+    assert spooled() == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_full_spool_loses_nothing_while_the_database_is_there(db, when):
+    fill = "os.system('cat /dev/zero > disk/filler 2>/dev/null')\n"
+    code = f"""import os, worldlab
+{fill if when == "before" else ""}run = worldlab.track('s')
+{fill}for step in range(50_000): run.log({{'x': step}})
+run.artifact(bytes(100_000), 'a'); run.result('r', 2); run.finish()
+"""
+    Path("disk").mkdir()
+    Path("job.py").write_text(code)
+    mounted = 'mount -t tmpfs -o size=64k tmpfs disk && WORLDLAB_SPOOL=disk "$0" job.py'
+    command = [*unshare("--mount"), "sh", "-c", mounted, sys.executable]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "No space left" in done.stderr and "Traceback" not in done.stderr
+    assert ask(db, RESULTS) == [("s", 2)] and ask(db, FILES) == [("s", "a")]
+    assert ask(db, "SELECT count(*), sum(value - step) FROM v_curves") == [(50_000, 0)]
+
+
+def test_a_spool_that_cannot_be_made_loses_nothing_either(db, monkeypatch):
+    Path("file").touch()
+    monkeypatch.setenv("WORLDLAB_SPOOL", "file/spool")
+    with pytest.warns(UserWarning, match="straight to the database"):
+        seeds([2.0])
+    assert ask(db, RESULTS) == [("s", 2)]
+
+
+@pytest.mark.slow
+def test_two_hundred_runs_wait_out_an_outage_on_few_descriptors_and_threads(monkeypatch):
+    code = """
+import resource, threading, worldlab
+resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+for seed in range(400):
+    run = worldlab.track('s', seed=seed)
+    run.result('r', seed)
+    if seed % 2:
+        run.finish()
+print(threading.active_count())
+"""
+    with closing(Postgres()) as server:
+        monkeypatch.setenv("WORLDLAB_DB", db := server.new_database())
+        open_database(db, create=True).close()
+        server.stop()
+        try:
+            assert script(code).stdout == "3\n"
+        finally:
+            server.start()
+        until(lambda: not spooled())
+        assert ask(db, "SELECT count(*), sum(value) FROM v_results") == [(400, sum(range(400)))]
+
+
+def test_threads_that_log_without_a_step_lose_no_point():
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with worldlab.track("s") as run:
+
+            def log():
+                for _ in range(20_000):
+                    run.log({"x": 1.0})
+
+            threads = [threading.Thread(target=log) for _ in range(4)]
+            for work in (threading.Thread.start, threading.Thread.join):
+                list(map(work, threads))
+    finally:
+        sys.setswitchinterval(before)
+    assert ask("worldlab.db", "SELECT count(*), max(step) FROM v_curves") == [(80_000, 79_999)]
+
+
+def test_a_password_is_in_no_file_of_the_spool():
+    away = f"postgresql://lab:hunter2@127.0.0.1:{free_port()}/lab"
+    script(STRANDED, WORLDLAB_DB=away)
+    files = [file for file in Path(os.environ["WORLDLAB_SPOOL"]).rglob("*") if file.is_file()]
+    assert files and not any(b"hunter2" in file.read_bytes() for file in files)

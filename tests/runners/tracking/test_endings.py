@@ -1,0 +1,191 @@
+"""A run ends as its script truly did, or says that this could not be seen."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import worldlab
+from tests.support.data import ask
+from tests.support.programs import started
+from tests.support.tracking import BEGIN, PIPES, script, seeds, spooled
+
+MAIN = """
+import sys, worldlab
+def main(status):
+    worldlab.track('s', seed=0).result('loss', 9)
+    return status
+"""
+CAUGHT = "try: sys.exit(2)\nexcept SystemExit: pass\n"
+STATUS = "SELECT status FROM v_runs ORDER BY seed"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("", "succeeded"),
+        ("1 / 0", "failed"),
+        ("sys.exit(3)", "failed"),
+        ("exit(3)", "failed"),
+        ("try: sys.exit(3)\nfinally: print()", "failed"),
+        ("with open(os.devnull): sys.exit(0)", "succeeded"),
+        ("with run: raise SystemExit('no')", "failed"),
+        ("with run: sys.exit(0)", "succeeded"),
+        ("os.kill(os.getpid(), 2); time.sleep(9)", "cancelled"),
+        (CAUGHT, "succeeded"),
+        (CAUGHT + "raise SystemExit(0)", "unknown"),
+    ],
+)
+def test_a_run_ends_as_its_script_did(ending, status):
+    script(BEGIN + ending)
+    assert ask("worldlab.db", "SELECT status, value FROM v_runs, v_curves") == [(status, 1)]
+    assert spooled() == []
+
+
+def test_the_status_that_main_returns_is_seen(db):
+    seeds([1.0])
+    assert script(MAIN + "sys.exit(main(1))").returncode == 1
+    assert ask(db, "SELECT value FROM v_results") == [(1,)]
+    script(MAIN + "sys.exit(main(0))")
+    assert ask(db, "SELECT value FROM v_results") == [(9,)]
+    assert sorted(ask(db, STATUS)) == [("failed",), ("succeeded",), ("succeeded",)]
+
+
+def test_an_ending_that_cannot_be_seen_is_marked_and_displaces_nothing(db):
+    assert "could not be seen" in script(MAIN + "raise SystemExit(main(1))").stderr
+    lab = worldlab.open()
+    assert len(lab.runs(status="unknown")) == 1 and lab.runs(status="succeeded").empty
+    table = lab.table("s")
+    assert table.frame.value.tolist() == [9] and "ended is unknown" in " ".join(table.notes)
+    seeds([1.0])
+    script(MAIN + "raise SystemExit(main(1))")
+    table = lab.table("s")
+    assert table.frame.value.tolist() == [1]
+    assert "2 runs whose ending is unknown set aside" in " ".join(table.notes)
+
+
+@pytest.mark.parametrize(
+    "pool",
+    [
+        "with multiprocessing.get_context('fork').Pool(1) as pool: call(pool.apply)",
+        "with futures.ProcessPoolExecutor(1, multiprocessing.get_context('fork')) as pool:\n"
+        "    call(lambda task, seed: pool.submit(task, *seed).result())",
+        "with futures.ThreadPoolExecutor(1) as pool:\n"
+        "    call(lambda task, seed: pool.submit(task, *seed).result())",
+    ],
+    ids=["pool", "processes", "threads"],
+)
+def test_a_pools_tasks_are_never_given_a_wrong_ending(pool):
+    code = """
+import contextlib, multiprocessing, worldlab
+from concurrent import futures
+def task(seed):
+    run = worldlab.track('s', seed=seed)
+    with run if seed < 2 else contextlib.nullcontext():
+        run.result('r', 1)
+        1 / (seed % 2)
+def call(apply):
+    for seed in range(4):
+        with contextlib.suppress(ZeroDivisionError):
+            apply(task, [seed])
+"""
+    assert script(code + pool).returncode == 0
+    assert ask("worldlab.db", STATUS) == [("failed",), ("succeeded",), ("unknown",), ("unknown",)]
+
+
+def test_a_child_process_ends_its_run_with_its_own_status():
+    code = """
+import multiprocessing, sys, worldlab
+def trial(seed):
+    worldlab.track('s', seed=seed)
+    sys.exit(2) if seed == 2 else 1 / seed
+for seed in range(3):
+    child = multiprocessing.get_context('fork').Process(target=trial, args=[seed])
+    child.start(); child.join()
+"""
+    script(code)
+    assert ask("worldlab.db", STATUS) == [("failed",), ("succeeded",), ("failed",)]
+
+
+HANDLER = "signal.signal(15, lambda *_: (print('mine', flush=True), {}))\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        ("", "", -signal.SIGTERM),
+        (HANDLER.format("sys.exit(0)"), "", 0),
+        ("", HANDLER.format("stop.append(1)"), 0),
+    ],
+    ids=["no handler", "a handler that exits", "a later handler that sets a flag"],
+)
+def test_sigterm_stores_all_that_was_logged_and_the_scripts_handler_runs(db, before, after, code):
+    loop = """run.result('r', 2); print(flush=True)
+while not stop:
+    run.log({'busy': 1.0})
+"""
+    start = "import signal\nstop = []\n"
+    with started(code=start + before + BEGIN + after + loop, **PIPES) as process:
+        process.stdout.readline()
+        process.terminate()
+        assert (process.wait(30), process.stdout.read()) == (code, "" if code else "mine\n")
+    assert ask(db, "SELECT status, error FROM v_runs") == [("cancelled", "Stopped by SIGTERM.")]
+    assert ask(db, "SELECT value FROM results") == [(2,)] and spooled() == []
+
+
+@pytest.mark.parametrize(
+    ("environment", "recorded"),
+    [
+        ({"SLURM_PROCID": "3"}, True),
+        ({"LOCAL_RANK": "3"}, True),
+        ({"LOCAL_RANK": "3", "WORLD_SIZE": "4"}, False),
+        ({"LOCAL_RANK": "0", "RANK": "4", "WORLD_SIZE": "8"}, False),
+    ],
+)
+def test_a_task_that_may_be_a_rank_is_recorded_with_a_warning(environment, recorded, monkeypatch):
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    if recorded:
+        with pytest.warns(UserWarning, match="is 3, so this is one task of several"):
+            seeds([1.0])
+        assert ask("worldlab.db", "SELECT value FROM v_results") == [(1,)]
+    else:
+        assert seeds([1.0]) == [None]
+
+
+@pytest.mark.slow
+def test_of_tasks_that_turn_out_to_be_ranks_only_the_first_counts(monkeypatch):
+    code = """
+import os, sys, torch.distributed as d, worldlab
+rank = int(os.environ.setdefault('SLURM_PROCID', sys.argv[1]))
+with worldlab.track('s', seed=0) as run:
+    d.init_process_group('gloo', init_method=sys.argv[2], rank=rank, world_size=2)
+    run.result('rank', rank)
+    d.destroy_process_group()
+"""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    meeting = Path("meeting").resolve().as_uri()
+    with started(0, meeting, code=code) as a, started(1, meeting, code=code) as b:
+        assert a.wait(90) == b.wait(90) == 0
+    assert ask("worldlab.db", "SELECT archived FROM v_runs ORDER BY 1") == [(0,), (1,)]
+    assert ask("worldlab.db", "SELECT value FROM v_results") == [(0,)]
+
+
+def test_the_commit_is_the_scripts_own_from_any_folder():
+    def commit(folder, *files):
+        Path(folder).mkdir()
+        git = ["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.org"]
+        for name in ("kept.py", "new.py"):
+            Path(folder, name).write_text(f"import worldlab\nworldlab.track({name!r})\n")
+        for command in (["init"], ["add", *files], ["commit", "-m", folder]):
+            subprocess.run([*git, *command], check=True, capture_output=True)
+        return subprocess.getoutput(f"git -C {folder} rev-parse HEAD")
+
+    own, _ = commit("code", "kept.py"), commit("elsewhere", ".")
+    for name in ("kept.py", "new.py"):
+        subprocess.run([sys.executable, f"../code/{name}"], cwd="elsewhere", check=True)
+    found = ask("elsewhere/worldlab.db", "SELECT git_commit, git_dirty FROM v_runs ORDER BY study")
+    assert found == [(own, 0), (own, 1)]

@@ -1,0 +1,216 @@
+"""Random histories over two databases, held against a simple model of the rules."""
+
+import copy
+import itertools
+import time
+import uuid
+import warnings
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from unittest import mock
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from sqlalchemy import text
+
+import worldlab
+from worldlab.db import schema
+from worldlab.db.admin.merging import merge
+from worldlab.db.engine.database import UnavailableError
+from worldlab.db.engine.migrate import open_database
+from worldlab.db.queue import lifecycle
+from worldlab.db.read import lookup
+from worldlab.runners.tracking import delivery, dispatch, lifetime
+
+SIDE = st.sampled_from([0, 1])
+PICK = st.integers(0, 50)
+MEASURES = st.lists(
+    st.tuples(st.sampled_from("ab"), st.sampled_from("mn")), unique=True, max_size=2
+)
+# What one script does: its results, the steps that it logs, and how it ends.
+SCRIPT = st.tuples(
+    MEASURES,
+    st.builds(lambda first, size: range(first, first + size), st.integers(0, 3), st.integers(0, 3)),
+    st.sampled_from(["success", "success", "error", "crash"]),
+    st.booleans(),  # whether the database is away, so that it all stays in the spool
+)
+clock = itertools.count(1)
+
+
+@dataclass
+class Run:
+    """`scripts` are those that have measured anything; `counted` is None until one succeeds."""
+
+    seed: int | None
+    begun: int
+    scripts: set = field(default_factory=set)
+    given: dict = field(default_factory=dict)
+    counted: dict | None = None
+    curve: dict = field(default_factory=dict)
+    last: int | None = None
+    archived: tuple = (0, False)
+
+
+class Lab(RuleBasedStateMachine):
+    def __init__(self, places, databases):
+        super().__init__()
+        self.places, self.databases, self.study = places, databases, uuid.uuid4().hex
+        self.models, self.spooled = [{}, {}], [None, None]
+        self.kept_aside = [[], []]
+
+    def teardown(self):
+        for side, database in enumerate(self.databases):
+            self.sync(side)
+            with database.write() as connection:  # so that later merges have little to read
+                for table in reversed(schema.metadata.sorted_tables):
+                    connection.execute(table.delete())
+
+    @rule(side=SIDE, seed=st.sampled_from([0, 0, 1, None]), script=SCRIPT)
+    def track(self, side, seed, script):
+        self.sync(side)
+        run = worldlab.track(self.study, seed=seed, db=self.places[side])
+        self.perform(side, run, Run(seed, next(clock), {next(clock)}), *script)
+
+    @rule(side=SIDE, pick=PICK, script=SCRIPT)
+    def resume(self, side, pick, script):
+        self.sync(side)
+        if run_id := self.pick(side, pick):
+            run = worldlab.track(resume=run_id, db=self.places[side])
+            self.perform(side, run, copy.deepcopy(self.models[side][run_id]), *script)
+
+    def perform(self, side, run, model, measures, steps, ending, away):
+        value = next(clock)
+        with self.outage() if away else nullcontext():
+            for method, metric in measures:
+                if (method, metric) in model.given:
+                    with pytest.raises(worldlab.InputError):
+                        run.result(metric, value, method=method)
+                run.result(metric, value, method=method, replace=(method, metric) in model.given)
+                model.given[method, metric] = value
+            for step in steps:
+                run.log({"x": value}, step)
+            if steps:
+                model.curve = {s: v for s, v in model.curve.items() if s < steps[0]}
+                model.curve |= dict.fromkeys(steps, value)
+            first = run.id not in self.models[side]
+            if first or measures or steps:
+                model.scripts.add(value)
+                if ending == "success":
+                    model.counted = dict(model.given)
+                    model.last = model.curve[max(model.curve)] if model.curve else None
+            session = run._session
+            if ending == "crash":
+                session.lease_seconds = -1
+                run.tag("dying")
+                run.flush()
+            else:
+                run.__exit__(None, None if ending == "success" else ValueError(), None)
+            if away or ending == "crash":  # its process is gone
+                lifetime.forget(session)
+                link, session.link = session.link, mock.Mock(location=session.link.location)
+                session.link.store.side_effect = OSError
+                dispatch.dispatcher_of(link).sessions = []
+                with link.turn:
+                    session.abandon()
+        self.spooled[side] = (run.id, model)
+        if not away:
+            self.sync(side)
+
+    @contextmanager
+    def outage(self):
+        with mock.patch.object(delivery.Link, "write", side_effect=UnavailableError("It is away.")):
+            yield
+
+    @rule(side=SIDE)
+    def sync(self, side):
+        done = delivery.sync(self.databases[side].location, 0)
+        assert not done.problems and not done.blocked
+        if self.spooled[side]:
+            run_id, model = self.spooled[side]
+            self.models[side][run_id], self.spooled[side] = model, None
+
+    @rule(side=SIDE, pick=PICK)
+    def archive(self, side, pick):
+        self.sync(side)
+        if run_id := self.pick(side, pick):
+            model = self.models[side][run_id]
+            model.archived = (next(clock), not model.archived[1])
+            time.sleep(0.002)  # SQLite's clock counts milliseconds
+            with self.databases[side].write() as connection:
+                ids = lookup.ids_of(connection, [run_id])
+                assert lifecycle.archive(connection, ids, archived=model.archived[1]) == 1
+
+    @rule(target_side=SIDE)
+    def merge(self, target_side):
+        for side in (0, 1):
+            self.sync(side)
+        source, target = self.databases[1 - target_side], self.databases[target_side]
+        merged, conflicts, model = merge(source, target), 0, self.models[target_side]
+        for run_id, theirs in self.models[1 - target_side].items():
+            ours = model.get(run_id, theirs)
+            kept = theirs if theirs.scripts >= ours.scripts else ours
+            if not theirs.scripts <= kept.scripts:
+                conflicts += 1
+                self.kept_aside[target_side].append(copy.deepcopy(theirs))
+            model[run_id] = copy.deepcopy(kept)
+            model[run_id].archived = max(ours.archived, theirs.archived)
+        assert len(merged.notes) >= conflicts and bool(merged.notes) <= any(self.kept_aside)
+        again = merge(source, target)
+        assert (again.added, again.updated) == (0, 0)
+
+    def pick(self, side, number):
+        run_ids = list(self.models[side])
+        return run_ids[number % len(run_ids)] if run_ids else None
+
+    def rows(self, side, query):
+        with self.databases[side].read() as connection:
+            return [tuple(row) for row in connection.execute(text(query))]
+
+    @invariant()
+    def each_finished_result_counts_once_unless_a_rerun_has_replaced_it(self):
+        for side, model in enumerate(self.models):
+            standing, ends = {}, {}
+            for run_id, run in sorted(model.items(), key=lambda item: item[1].begun):
+                if run.counted is not None and not run.archived[1]:
+                    repeat = run_id if run.seed is None else run.seed
+                    standing |= {(repeat, *k): (run_id, *k, v) for k, v in run.counted.items()}
+                    ends |= {} if run.last is None else {repeat: run.last}
+            found = self.rows(side, "SELECT run_id, method, metric, value FROM v_results")
+            assert sorted(found) == sorted(standing.values())
+            if ends:
+                with worldlab.open(self.places[side]) as lab:
+                    (cell,) = lab.table(self.study, "last(x)").frame.itertuples()
+                assert (cell.n, cell.value) == (
+                    len(ends),
+                    pytest.approx(sum(ends.values()) / len(ends)),
+                )
+
+    @invariant()
+    def each_curve_is_the_history_that_led_to_its_end(self):
+        for side, model in enumerate(self.models):
+            found = self.rows(side, "SELECT run_id, step, value FROM v_curves")
+            expected = [(key, *point) for key, run in model.items() for point in run.curve.items()]
+            assert sorted(row for row in found if row[0] in model) == sorted(expected)
+
+    @invariant()
+    def the_other_side_of_a_conflict_is_kept(self):
+        for side, copies in enumerate(self.kept_aside):
+            for run in filter(lambda run: run.counted, copies[-1:]):
+                kept = "SELECT method, metric FROM results JOIN runs ON id = run WHERE archived"
+                assert set(run.counted) <= set(self.rows(side, kept))
+
+
+@pytest.mark.slow
+def test_no_finished_result_is_lost_doubled_or_changed_unasked(postgres, tmp_path):
+    places = [str(tmp_path / "laptop.db"), postgres.new_database()]
+    with (
+        closing(open_database(places[0], create=True)) as laptop,
+        closing(open_database(places[1], create=True)) as server,
+        warnings.catch_warnings(action="ignore"),
+    ):
+        run_state_machine_as_test(
+            lambda: Lab(places, [laptop, server]),
+            settings=settings(max_examples=30, stateful_step_count=25, report_multiple_bugs=False),
+        )
