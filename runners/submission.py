@@ -19,6 +19,7 @@ from ..core.planning.study_file import Study
 from ..core.planning.study_plans import Planning
 from ..db.engine.migrate import NoDatabaseError, open_database
 from ..db.files import datasets
+from .worker import devices
 from .worker.child import preload
 
 
@@ -47,13 +48,17 @@ class Planned(Planning):
             except ExperimentError as error:
                 raise InputError(str(error)) from error
 
-    def rehearse_apart(self) -> None:
+    def rehearse_apart(self, device: str) -> None:
         """The same in a process of its own, since running a model makes forking unsafe."""
         if not any(self._with_models()):
             return
         preload()
+        device = devices.named(device)[0]
+        devices.check_forkable(device)
         receiver, sender = multiprocessing.Pipe(duplex=False)
-        process = multiprocessing.get_context("fork").Process(target=self._tell, args=[sender])
+        process = multiprocessing.get_context("fork").Process(
+            target=self._tell, args=[sender, device]
+        )
         process.start()
         sender.close()
         try:
@@ -66,10 +71,10 @@ class Planned(Planning):
         if complaint:
             raise InputError(complaint)
 
-    def _tell(self, sender: Connection) -> None:
+    def _tell(self, sender: Connection, device: str) -> None:
         os.dup2(2, 1)  # what the model prints is not the command's data
         try:
-            self.rehearse()
+            self.rehearse(device=device)
         except InputError as error:
             sender.send(str(error))
         else:

@@ -33,9 +33,9 @@ from ...db.queue import lifecycle
 from ...db.queue.submit import submit
 from ...db.read import lookup
 from ..submission import Planned
-from ..worker import storing
-from ..worker.job import Job, perform, resolve_device
-from ..worker.settings import Jobs, Settings, check_device
+from ..worker import devices, storing
+from ..worker.job import Job, perform
+from ..worker.settings import Jobs, Settings
 from ..worker.unstored import Unstored
 
 _BEAT_SECONDS = 1.0
@@ -64,7 +64,7 @@ def evaluate(
     """
     if model is None or isinstance(model, str):
         raise InputError("Expected the model as an object; for a name, use `worldlab run`.")
-    check_device(device)
+    first_device = devices.named(device)[0]
     token = uuid.uuid4().hex if version is None else digest(str(version))
     name = name or getattr(model, "__name__", type(model).__name__).strip("<>")
     named = {"object": f"{IN_MEMORY}:v{token[:16]}", "name": name, "train": train}
@@ -82,7 +82,7 @@ def evaluate(
         print(remark, file=sys.stderr)
 
     with _random_state_kept():
-        planned.rehearse(model, resolve_device(device))
+        planned.rehearse(model, first_device)
         with closing(open_database(where, create=True)) as database:
             jobs, rows = Jobs(database, Settings(device=device, allowed=[IN_MEMORY])), []
             for plan, seed in ((plan, seed) for plan in planned.plans for seed in asked.seeds):
@@ -115,7 +115,7 @@ def _work(database: Database, jobs: Jobs, ids: Collection[int], model: Any) -> N
 
 
 def _attempt(database: Database, job: Job, lease_seconds: float) -> None:
-    report, ended = Unstored(job.attempt), threading.Event()
+    report, ended = Unstored(job.attempt, resumes=bool(job.saved)), threading.Event()
     messages: queues.SimpleQueue[object] = queues.SimpleQueue()
 
     def store() -> bool:
@@ -155,7 +155,8 @@ def _random_state_kept() -> Iterator[None]:
     """Runs seed the global generators, which the caller's own script may be relying on."""
     python, numpy = random.getstate(), np.random.get_state()
     try:
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+        gpus = [torch.device(each).index for each in devices.probe().usable]
+        with torch.random.fork_rng(devices=gpus):
             yield
     finally:
         random.setstate(python)

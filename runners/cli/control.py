@@ -31,7 +31,12 @@ def retry(runs: Runs = None, study: Study = None, db: Db = None) -> None:
     from ...db.queue import lifecycle
 
     _change(
-        runs, study, db, lifecycle.retry, "Queued", "did not need it, or cannot run in a worker"
+        runs,
+        study,
+        db,
+        lifecycle.retry,
+        "Queued",
+        "did not need it, are archived, or cannot run in a worker",
     )
 
 
@@ -129,7 +134,7 @@ def slurm(
     ] = False,
     db: Db = None,
 ) -> None:
-    """Submit workers as a Slurm job array. Each stops when the queue is empty."""
+    """Submit workers as a Slurm job array. Each stops when no run waits for it."""
     from ...db.engine.location import locate
     from ...db.engine.migrate import open_database
     from ..terminal.output import note
@@ -144,7 +149,7 @@ def slurm(
             "A cluster needs PostgreSQL, since SQLite serves one machine; see `worldlab db merge`."
         )
     arguments = [
-        "--until-empty",
+        "--until-idle",
         f"--jobs={jobs}",
         f"--lease={lease}",
         f"--device={'cuda' if gpus else 'cpu'}",

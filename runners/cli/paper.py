@@ -154,10 +154,10 @@ def reproduce(
     from ...db.engine.migrate import open_database
     from ..terminal import describe, output
     from ..terminal.progress import bars
+    from ..worker import devices
     from ..worker import reproduce as reproducing
-    from ..worker.settings import check_device
 
-    check_device(device or "cpu")
+    devices.named(device or "cpu")
     try:
         with bars(1) as observer:
             found = reproducing.reproduce(

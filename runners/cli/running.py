@@ -45,11 +45,11 @@ def run(
     """Queue a study, run it here, and summarise it."""
     from ...db.queue.submit import Placement
     from ..terminal.study_runs import complete
-    from ..worker.settings import check_device
+    from ..worker import devices
 
-    check_device(device)
+    devices.named(device)
     placement = Placement(priority, None, time_limit, memory_limit)
-    database, queued = _queue(target, preset, settings, seeds, study, force, placement, db)
+    database, queued = _queue(target, preset, settings, seeds, study, force, placement, db, device)
     raise Exit(complete(database, [queued], jobs, device))
 
 
@@ -74,8 +74,10 @@ def submit(
     from ...db.read import lookup
 
     placement = Placement(priority, needs, time_limit, memory_limit)
+    # The machine that submits often has no GPU, and then the model is tried on its CPU.
+    device = "auto" if needs == "cuda" else "cpu"
     database, queued = _queue(
-        target, preset, settings, seeds, study, force, placement, db, not no_check
+        target, preset, settings, seeds, study, force, placement, db, None if no_check else device
     )
     with database.read() as connection:
         for row in lookup.states(connection, queued.submission.queued + queued.submission.reused):
@@ -85,6 +87,9 @@ def submit(
 def worker(
     jobs: Jobs = 1,
     until_empty: Annotated[bool, Option("--until-empty", help="Stop when no run is left.")] = False,
+    until_idle: Annotated[
+        bool, Option("--until-idle", help="Stop when no run is queued, though others still run.")
+    ] = False,
     lease: Lease = 60,
     device: Device = "auto",
     allow: Allow = None,
@@ -95,14 +100,15 @@ def worker(
     from ...db.engine.migrate import open_database
     from ..terminal.output import note
     from ..terminal.progress import work
-    from ..worker.settings import Settings, check_device
+    from ..worker import devices
+    from ..worker.settings import Settings
 
-    check_device(device)
+    devices.named(device)
     database = open_database(db, create=True)
-    settings = Settings(jobs, lease, device, allow or (), until_empty)
+    settings = Settings(jobs, lease, device, allow or (), until_empty, until_idle=until_idle)
     share = f"{count(jobs, 'job')} of {count(settings.threads, 'thread')}"
     note(f"Working on {database.location}: {share}.")
-    raise Exit(1 if work(database, settings).failures and until_empty else 0)
+    raise Exit(1 if work(database, settings).failures and (until_empty or until_idle) else 0)
 
 
 def _queue(
@@ -114,7 +120,7 @@ def _queue(
     force: bool,
     placement: "Placement",
     db: str | None,
-    check: bool = True,
+    check_on: str | None,
 ) -> tuple["Database", "Queued"]:
     from ...core.planning.study_file import load_study, parse_seeds
     from ...db.engine.migrate import open_database
@@ -127,7 +133,7 @@ def _queue(
     planned = Planned(study, db)
     for remark in planned.remarks:
         note(remark)
-    if check:
-        planned.rehearse_apart()
+    if check_on:
+        planned.rehearse_apart(check_on)
     database = open_database(db, create=True)
     return database, enqueue(database, study, planned.plans, force, placement)

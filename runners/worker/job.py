@@ -22,6 +22,7 @@ from ...core.planning import provenance
 from ...core.planning.plan import Requirements
 from ...core.planning.user_code import is_allowed, named_modules, source_digest
 from ...db.queue.lifecycle import Attempt
+from . import devices
 
 _PROGRESS_SECONDS = 0.1
 
@@ -63,7 +64,8 @@ def perform(job: Job, send: Callable[[object], None]) -> Ending:
     """Send Provenance, then each CurvePoint, Progress and saved state's bytes as it comes."""
     outcome, error, trace = None, None, None
     try:
-        outcome = _run(job, send)
+        with devices.repeatable(job.device):
+            outcome = _run(job, send)
     except (Exception, SystemExit) as raised:
         plain = isinstance(raised, ExperimentError | InputError)
         error = str(raised) if plain else "".join(traceback.format_exception_only(raised)).strip()
@@ -71,20 +73,11 @@ def perform(job: Job, send: Callable[[object], None]) -> Ending:
     return Ending(outcome, error, trace, provenance.peak_memory_mb())
 
 
-def resolve_device(device: str) -> str:
-    """What 'auto' means here. It may start CUDA, so a process that will fork must not call it."""
-    import torch
-
-    if device != "auto":
-        return device
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
 def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     import torch
 
-    device = resolve_device("cpu" if job.attempt.needs == "cpu" else job.device)
-    send(provenance.observe(device, job.threads, registry.imported_code(job.attempt.experiment)))
+    code = registry.imported_code(job.attempt.experiment)
+    send(provenance.observe(job.device, job.threads, code))
 
     experiment = registry.load(job.attempt.experiment)
     config = validate(experiment.config, json.loads(job.attempt.config))
@@ -104,7 +97,7 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
 
     context = Context(
         seed=job.attempt.seed,
-        device=device,
+        device=job.device,
         dataset=job.dataset,
         upstream=job.upstream,
         model=job.model,

@@ -15,9 +15,9 @@ from ...db.engine.database import Database, UnavailableError
 from ...db.engine.migrate import check_revision
 from ...db.queue import lifecycle, workers
 from ...db.queue.lifecycle import Attempt
-from . import child, storing
+from . import child, devices, storing
 from .process import Process
-from .settings import Jobs, Settings, devices
+from .settings import Jobs, Settings
 from .unstored import Unstored
 
 _TICK_SECONDS = 0.1
@@ -51,7 +51,7 @@ class Worker:
         self._processes: list[Process] = []
         self._dropped: list[Process] = []
         self._id, self._draining = uuid.uuid4().hex[:12], False
-        self._scope = lifecycle.Scope(settings.only, devices(settings.device))
+        self._scope = lifecycle.Scope(settings.only, devices.kinds(settings.device))
         self._jobs = Jobs(database, settings)
         self._interval = min(_SYNC_SECONDS, settings.lease_seconds / 4)
         self._next_sync = self._next_recovery = self._retry_seconds = 0.0
@@ -60,6 +60,8 @@ class Worker:
     def run(self) -> None:
         """Work until stopped or, with `until_empty`, until nothing is left for this worker."""
         self.database.tune_for_worker(max(self.settings.lease_seconds, _LEAST_STALL_SECONDS))
+        if remark := devices.remark(self.settings.device):
+            self.observer.note(remark)
         with self._stop_on_signals():
             try:
                 while self.stopped_by is None:
@@ -108,10 +110,11 @@ class Worker:
             )
             self._recover(connection)
             idle = not self._processes and (
-                self._draining or not lifecycle.outstanding(connection, self._scope)
+                self._draining
+                or not lifecycle.outstanding(connection, self._scope, held=not settings.until_idle)
             )
         if idle:
-            return not (settings.until_empty or self._draining)
+            return not (settings.until_empty or settings.until_idle or self._draining)
         child.preload()  # before the claim, so that no lease runs out on a slow import
         while (
             len(self._processes + self._dropped) < settings.jobs
@@ -166,7 +169,8 @@ class Worker:
 
     def _start(self, attempt: Attempt) -> None:
         try:
-            job = self._jobs.load(attempt)
+            job = self._jobs.load(attempt, [each.device for each in self._processes])
+            devices.check_forkable(job.device)
         except UnavailableError:
             raise
         except InputError as error:

@@ -1,11 +1,9 @@
 """What a worker is told, and what it reads for each attempt."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ...core.basics.errors import InputError
 from ...core.contract.experiment import Upstream
 from ...core.datasets.dataset import Dataset
 from ...core.planning.plan import Requirements
@@ -14,6 +12,7 @@ from ...db.engine.database import Database
 from ...db.files import blobs, datasets
 from ...db.queue.lifecycle import Attempt
 from ...db.read import lookup
+from . import devices
 from .job import Job
 
 
@@ -27,35 +26,13 @@ class Settings:
     allowed: Collection[str] = ()
     until_empty: bool = False
     only: Collection[int] | None = None
+    until_idle: bool = False
+    """As `until_empty`, but without waiting to take over from a worker that may die."""
 
     @property
     def threads(self) -> int:
         """Each child's share of the cores that this process may use."""
         return max(1, cores() // self.jobs)
-
-
-def check_device(device: str) -> None:
-    """Raise InputError unless this machine has that device."""
-    match = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", device)
-    if not match:
-        raise InputError(f"Expected --device auto, cpu, cuda or cuda:N, but got {device!r}.")
-    if device.startswith("cuda"):
-        import torch
-
-        # Counting leaves CUDA uninitialised, as it must be in a process that forks.
-        if int(match[1] or 0) >= (found := torch.cuda.device_count()):
-            raise InputError(
-                f"Cannot use --device {device}: torch finds {found} CUDA devices here."
-            )
-
-
-def devices(device: str) -> list[str]:
-    """The kinds of device whose runs a worker started with `--device` takes."""
-    if device != "auto":
-        return [device.partition(":")[0]]
-    import torch
-
-    return ["cpu", "cuda"] if torch.cuda.device_count() else ["cpu"]
 
 
 class Jobs:
@@ -65,8 +42,8 @@ class Jobs:
         self._database, self._settings = database, settings
         self._dataset = lru_cache(maxsize=1)(self._load_dataset)
 
-    def load(self, attempt: Attempt) -> Job:
-        """Raises InputError if something stored is damaged."""
+    def load(self, attempt: Attempt, in_use: Sequence[str] = ()) -> Job:
+        """An attempt's job, on a device that is least `in_use`. Raises InputError for damage."""
         requires, settings = Requirements.from_json(attempt.requires), self._settings
         dataset = (
             self._dataset(attempt.dataset, attempt.dataset_fingerprint)
@@ -87,7 +64,7 @@ class Jobs:
             upstream,
             checkpoint,
             saved,
-            settings.device,
+            devices.least_busy(settings.device, attempt.needs, in_use),
             settings.threads,
             settings.allowed,
         )

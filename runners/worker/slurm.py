@@ -13,6 +13,8 @@ from ...core.basics.errors import InputError
 from ...db.engine.location import VARIABLE, Location
 
 _WARNING_SECONDS = 60
+# Not those that say which cluster to ask, nor the SBATCH_ defaults that a user has chosen.
+_OF_AN_ALLOCATION = re.compile("SLURM_(?!CONF|CLUSTERS|JWT)|SLURMD_|SRUN_|SUBMITIT_")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,9 @@ def launch(request: Request, location: Location, arguments: Sequence[str]) -> li
     from submitit.core.utils import FailedJobError
 
     os.environ[VARIABLE] = location.with_password()
+    if "SLURM_JOB_ID" in os.environ:  # or the new jobs would take this one's settings for theirs
+        for name in [name for name in os.environ if _OF_AN_ALLOCATION.match(name)]:
+            del os.environ[name]
     try:
         jobs = executor.map_array(_work, [list(arguments)] * request.array)
     except (FailedJobError, OSError) as error:
@@ -87,6 +92,8 @@ def _executor(request: Request, *, offline: bool) -> Any:
         job_name="worldlab",
         time=request.minutes,
         cpus_per_task=request.cpus,
+        # srun did not inherit it from Slurm 22.05 until 23.11.
+        srun_args=[f"--cpus-per-task={request.cpus}"],
         signal_delay_s=_WARNING_SECONDS,
         array_parallelism=request.array,
         stderr_to_stdout=True,

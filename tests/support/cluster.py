@@ -70,6 +70,10 @@ def main():
             "--set",
             f"folder={here}",
         )
+        # As inside an allocation. srun would refuse these, were they to reach the new jobs.
+        os.environ.update(
+            SLURM_JOB_ID="999", SLURM_CPU_BIND="mask_cpu:0xf0000000", SLURM_NTASKS="7"
+        )
         jobs = call(
             *WORLDLAB, "launch", "slurm", "--array", "4", "--partition", "lab", "--time", "10"
         ).split()

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from tests.support.programs import PASSWORD, program, unshare
 
 
 def test_a_dry_run_prints_the_script_without_the_password(cli, tmp_path):
-    arguments = "--array 5 --partition gpu --gpus 2 --time 90 --memory 16 --dry-run --db"
+    arguments = "--array 5 --partition gpu --gpus 2 --cpus 3 --time 90 --memory 16 --dry-run --db"
     script = cli(
         "launch", "slurm", *arguments.split(), f"postgresql://lab:{PASSWORD}@127.0.0.1:1/x"
     ).out
@@ -22,6 +23,7 @@ def test_a_dry_run_prints_the_script_without_the_password(cli, tmp_path):
         "signal=USR2@60",
     ):
         assert f"#SBATCH --{option}\n" in script
+    assert any(re.match("srun .*--cpus-per-task=3", line) for line in script.splitlines())
     assert (PASSWORD in script, list(tmp_path.iterdir())) == (False, [])
     assert "needs PostgreSQL" in cli("launch", "slurm", status=2).err
     assert (

@@ -32,6 +32,14 @@ def wait_at_gate(folder):
 
 def run(config, context):
     context.channels.grant("toy")
+    if config.act == "fails once":
+        first = not Path(config.folder, "tried").exists()
+        Path(config.folder, "tried").touch()
+        for step in range(10 if first else 5):
+            yield worldlab.CurvePoint("toy", "loss", step, 100 if first else 1)
+        if first:
+            yield worldlab.CurvePoint("toy", "first only", 0, 1)
+            raise RuntimeError("The first attempt fails.")
     total, start = (context.saved.arrays["total"], 3) if context.saved else (0.0, 0)
     print(f"starting at step {start}")
     for step in range(start, 6):
@@ -56,6 +64,17 @@ def run(config, context):
     if config.act == "shout":
         for _ in range(60_000):
             print("x" * 99)
+    if config.act == "bar":
+        for percent in range(60_001):
+            print(f"\r{percent:>99}", end="")
+        print("\r\ndone")
+    if config.act == "fork":
+        held = np.ones(50_000_000)
+        for _ in range(3):
+            if not os.fork():
+                time.sleep(60)
+        time.sleep(2.5)
+        total = held[0]
     if config.act == "threads":
         total = sys.modules["torch"].get_num_threads()
     if config.code:
