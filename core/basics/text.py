@@ -1,6 +1,5 @@
 """Text that both databases store exactly, and text files as editors save them."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
@@ -69,22 +68,22 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_text(path: Path, max_bytes: int) -> str:
+def read_text(path: Path, max_bytes: int, encoding: str | None = None) -> str:
     """A text file as any editor saves it."""
-    return decode(path, read_bytes(path, max_bytes))
+    return decode(path, read_bytes(path, max_bytes), encoding)
 
 
-def decode(path: Path, data: bytes) -> str:
-    """UTF-8, UTF-16 with a byte-order mark, or else Windows-1252."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\x00" not in text:
-            return text
-    raise InputError(f"{path} is not a text file in UTF-8, UTF-16 or Windows-1252.")
+def decode(path: Path, data: bytes, encoding: str | None = None) -> str:
+    """A file's text. Without an `encoding`, ftfy works it out, and mends a mixture of two."""
+    import ftfy
+
+    try:
+        text = data.decode(encoding) if encoding else ftfy.fix_encoding(ftfy.guess_bytes(data)[0])
+    except UnicodeError as error:
+        raise InputError(f"{path} cannot be read as text: {error}.") from None
+    if "\x00" in text:
+        raise InputError(f"{path} is not a text file, or is UTF-16 without a byte-order mark.")
+    return text.removeprefix("\ufeff")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from ...basics.errors import InputError, unknown
-from ...basics.text import decode
 from ...numerics.arrays import Array
 
 MAX_TABLE_BYTES = 1 << 30
@@ -67,16 +67,20 @@ def number(cell: str, decimal: str = ".") -> float | None:
     return value if math.isfinite(value) else None
 
 
+def folded_name(column: str) -> str:
+    """A column's name without regard to its case, or to how its accents are encoded."""
+    return unicodedata.normalize("NFC", column).strip().casefold()
+
+
 def names_all(cells: Sequence[str], columns: Sequence[str]) -> bool:
     """Whether a row is a header with these columns, in any case."""
-    return {name.strip().casefold() for name in columns} <= {cell.casefold() for cell in cells}
+    return set(map(folded_name, columns)) <= set(map(folded_name, cells))
 
 
 def parse_table(
-    path: Path, data: bytes, keys: Sequence[str], decimal: str | None, wanted: Wanted
+    path: Path, text: str, keys: Sequence[str], decimal: str | None, wanted: Wanted
 ) -> Table:
     """Parse delimited text. The delimiter is the one under which some row names the columns."""
-    text = decode(path, data)
     top = re.split(r"\r\n?|\n", text, maxsplit=MAX_TITLE_LINES)[:MAX_TITLE_LINES]
     candidates = [
         (delimiter, (line, cells))
@@ -109,7 +113,7 @@ def _table(
     (header_line, header), word = top, "line" if delimiter else "row"
     while not header[-1]:
         header.pop()
-    folded = [name.casefold() for name in header]
+    folded = list(map(folded_name, header))
     for index, name in enumerate(folded):
         if name and name in folded[:index]:
             raise InputError(f"{path}, {word} {header_line}: two columns are named {name!r}.")
@@ -133,7 +137,7 @@ def _table(
                 "name it, or remove it if it only numbers the rows."
             )
 
-    key_columns = {key: folded.index(key.strip().casefold()) for key in keys}
+    key_columns = {key: folded.index(folded_name(key)) for key in keys}
     columns = [
         i for i, name in enumerate(header) if wanted.takes(name) and i not in key_columns.values()
     ]
@@ -143,7 +147,10 @@ def _table(
     table = Table(
         path,
         lines,
-        {key: [row[index] for row in rows] for key, index in key_columns.items()},
+        {
+            key: [unicodedata.normalize("NFC", row[index]) for row in rows]
+            for key, index in key_columns.items()
+        },
         [header[index] for index in columns],
         np.full((len(rows), len(columns)), np.nan),
         decimal or _decimal_mark(path, features, delimiter),

@@ -132,4 +132,5 @@ def _remember(journal: Path, found: Mapping[str, Measured], stamps: Mapping[str,
             for name, m in found.items():
                 numbers = m.decibels.tobytes().hex()
                 record = [name, stamps[name], m.channels, numbers, m.seconds, m.unfinished]
+                record.append(m.share)
                 lines.write(f"\n{json.dumps(record)}")

@@ -1,6 +1,7 @@
 """One sensor's table, made from raw recordings whose file names hold the keys."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 from ...basics.errors import InputError, listing, unknown
 from .. import spectra
 from ..spectra import Bands
-from .dataset_file import DatasetFile, SensorFile
+from .dataset_file import DatasetFile
 from .delimited import Table
 from .extraction import Extractor
 from .recordings import ROWS, SOUND, Recipe, sample_rate
@@ -26,9 +27,10 @@ def is_pattern(folder: Path, path: str) -> bool:
 
 
 def read_recordings(
-    folder: Path, file: DatasetFile, sensor: SensorFile, extractor: Extractor
+    folder: Path, file: DatasetFile, sensor_name: str, extractor: Extractor
 ) -> tuple[Table, Bands, dict[str, str], list[str]]:
-    """The table, its settings in full, why some files were masked, and the files passed over."""
+    """The table, its settings in full, why some files were masked, and notes for the user."""
+    sensor = file.sensors[sensor_name]
     path = sensor.path.replace("\\", "/")
     root, _, _ = re.split(r"[{*]", path)[0].rpartition("/")
     source, pattern = Source(folder / root), path[len(root) :].lstrip("/")
@@ -50,6 +52,7 @@ def read_recordings(
         sensor.rate,
         file.decimal,
         file.ignore,
+        file.encoding,
     )
     recipe = recipe if bands.high_hz else _with_high_edge(source, list(keys), recipe)
     measured, failed = extractor.measure(source, dict.fromkeys(keys, recipe))
@@ -74,7 +77,21 @@ def read_recordings(
         ".",
     )
     masked = {f"{root}/{name}".lstrip("/"): why for name, why in failed.items()}
-    return table, recipe.bands, masked, [name for name in names if name not in keys]
+    notes = _band_notes(sensor_name, recipe.bands, [measured[name].share for name in good])
+    if others := [name for name in names if name not in keys]:
+        notes.append(f"Not named as {sensor_name}'s pattern: {listing(others)}.")
+    return table, recipe.bands, masked, notes
+
+
+def _band_notes(sensor: str, bands: Bands, shares: list[float]) -> list[str]:
+    """Sentences on the bands that were used, and on power that they miss."""
+    notes = [f"{sensor}: {bands.bands} bands from {bands.low_hz:g} to {bands.high_hz:g} Hz."]
+    if (share := float(np.median(shares))) < 0.5:
+        notes.append(
+            f"Warning: those bands hold only {share:.0%} of the power of a typical {sensor} "
+            "recording. If the rest matters, set low_hz or high_hz."
+        )
+    return notes
 
 
 def _keys(
@@ -112,7 +129,9 @@ def _keys(
                     f"{source.path / name} could be {listing(one.groups())} or "
                     f"{listing(other.groups())}; write {{KEY:number}} for a key that is a number."
                 )
-            found[name] = dict(zip(used, one.groups(), strict=True))
+            # macOS has written the accents of file names as characters of their own.
+            cells = (unicodedata.normalize("NFC", cell) for cell in one.groups())
+            found[name] = dict(zip(used, cells, strict=True))
     return found
 
 

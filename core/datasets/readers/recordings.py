@@ -1,6 +1,7 @@
 """One raw file, as sound or as rows of samples, to its band powers."""
 
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,6 +13,7 @@ import soundfile
 from pyarrow import csv, parquet
 
 from ...basics.errors import InputError, unknown
+from ...basics.text import decode
 from ...numerics.arrays import Array
 from .. import spectra
 from ..spectra import Bands
@@ -21,6 +23,9 @@ from .sources import MAX_FILE_BYTES
 SOUND, ROWS = (".wav", ".flac"), (".csv", ".tsv", ".txt", ".parquet")
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_UNIT = "s|ms|us|\u03bcs|ns"
+_TIME_HEADING = re.compile(rf"time(?:\s*[(\[]({_UNIT})[)\]]|_({_UNIT}))")
+_HEAD_CHARACTERS = 10_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Recipe:
     rate: float | None = None
     decimal: str | None = None
     ignored: Sequence[str] = ()
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,8 @@ class Measured:
     decibels: Array
     seconds: float
     unfinished: bool = False
+    share: float = 1.0
+    """How much of the recording's power lies within the bands."""
 
 
 def measure(name: str, data: bytes, recipe: Recipe) -> Measured:
@@ -51,11 +59,13 @@ def measure(name: str, data: bytes, recipe: Recipe) -> Measured:
     suffix = PurePosixPath(name).suffix.lower()
     if suffix in SOUND:
         channels, samples, rate, seconds = _sound(data, recipe)
-        return Measured(channels, spectra.of_even(_alive(samples), rate, recipe.bands), seconds)
+        decibels = spectra.of_even(_alive(samples), rate, recipe.bands)
+        return Measured(channels, decibels, seconds, share=_share(decibels, samples))
     channels, times, samples = _rows(suffix, data, recipe)
     decibels = spectra.of_timed(times, _alive(samples), recipe.bands)
     unfinished = suffix != ".parquet" and not data.rstrip(b"\0").endswith((b"\n", b"\r"))
-    return Measured(channels, decibels, float(times[-1] - times[0]), unfinished)
+    seconds = float(times[-1] - times[0])
+    return Measured(channels, decibels, seconds, unfinished, _share(decibels, samples))
 
 
 def sample_rate(name: str, data: bytes, recipe: Recipe) -> float:
@@ -64,6 +74,10 @@ def sample_rate(name: str, data: bytes, recipe: Recipe) -> float:
         return _sound(data, recipe)[2]
     times = np.unique(_rows(suffix, data, recipe)[1])
     return float((len(times) - 1) / np.ptp(times))
+
+
+def _share(decibels: Array, samples: Array) -> float:
+    return float((10 ** (decibels / 10)).sum() / samples.var(axis=1).sum())
 
 
 def _alive(samples: Array) -> Array:
@@ -101,9 +115,8 @@ def _sound(data: bytes, recipe: Recipe) -> tuple[Sequence[str], Array, float, fl
 
 def _rows(suffix: str, data: bytes, recipe: Recipe) -> tuple[Sequence[str], Array, Array]:
     columns = _parquet(data) if suffix == ".parquet" else _clean(data) or _tolerant(data, recipe)
-    names, time, unit = list(columns), recipe.time.strip().casefold(), recipe.time_unit
-    if time == "time" and time not in columns and "time_ns" in columns:
-        time, unit = "time_ns", "ns"
+    names = list(columns)
+    time, unit = _time_column(names, recipe)
     wanted = [name.strip().casefold() for name in recipe.channels]
     others = Wanted(ignored=recipe.ignored)
     channels = wanted or sorted(name for name in names if name != time and others.takes(name))
@@ -124,6 +137,17 @@ def _rows(suffix: str, data: bytes, recipe: Recipe) -> tuple[Sequence[str], Arra
             raise InputError(f"its time starts again at sample {np.diff(times).argmin() + 2:,}")
         times, samples = times[order], samples[:, order]
     return channels, times, samples
+
+
+def _time_column(headings: Sequence[str], recipe: Recipe) -> tuple[str, str]:
+    """The heading of the timestamps and their unit, which a heading such as `Time (ms)` gives."""
+    time = recipe.time.strip().casefold()
+    if time == "time" and time not in headings:
+        time = next(filter(_TIME_HEADING.fullmatch, headings), time)
+    stated = _TIME_HEADING.fullmatch(time)
+    if stated and recipe.time_unit == "s":
+        return time, (stated[1] or stated[2]).replace("\u03bc", "u")
+    return time, recipe.time_unit
 
 
 def _positions(wanted: Sequence[str], known: list[str]) -> list[int]:
@@ -174,11 +198,13 @@ def _numbers(table: Any) -> dict[str, Array] | None:
 
 def _tolerant(data: bytes, recipe: Recipe) -> dict[str, Array]:
     """As a sensor table is read: in any of its forms, and with the place of any fault."""
-    needed = [*([] if recipe.rate else [recipe.time]), *recipe.channels]
     try:
+        text = decode(Path("it"), data, recipe.encoding)
+        cells = re.split(r'\s*[",;\t|\r\n]\s*', text[:_HEAD_CHARACTERS].casefold())
+        needed = [*([] if recipe.rate else _time_column(cells, recipe)[:1]), *recipe.channels]
         table = parse_table(
             Path("it"),
-            data,
+            text,
             [],
             recipe.decimal,
             Wanted(needed, bool(recipe.channels), recipe.ignored),

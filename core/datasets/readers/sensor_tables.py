@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...basics.errors import InputError, listing
-from ...basics.text import check_name, read_bytes, read_toml, storable
+from ...basics.text import check_name, decode, read_bytes, read_toml, storable
 from ...contract.config import validate
 from .. import spectra
 from ..dataset import Axis, Dataset, condition_label
@@ -44,12 +44,11 @@ def read_dataset(
                     f"{where.path} has no last line ending: check that it was not cut short."
                 )
             continue
-        tables[sensor], bands[sensor], masked, others = file_patterns.read_recordings(
-            path.parent, file, where, extractor or Extractor()
+        tables[sensor], bands[sensor], masked, notes = file_patterns.read_recordings(
+            path.parent, file, sensor, extractor or Extractor()
         )
         report["unreadable"] |= masked
-        if others:
-            report["notes"].append(storable(f"Not named as {sensor}'s pattern: {listing(others)}."))
+        report["notes"] += map(storable, notes)
     every = list(tables.values())
     _check_keys(file.keys, every)
     _check_zeros(file.entity, every)
@@ -100,7 +99,8 @@ def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> Table:
         case ".npz":
             rows = typed_tables.npz_rows(path, io.BytesIO(data), decimal)
         case _:
-            return parse_table(path, data, file.keys, file.decimal, wanted)
+            text = decode(path, data, file.encoding)
+            return parse_table(path, text, file.keys, file.decimal, wanted)
     return from_rows(path, rows, file.keys, decimal, wanted)
 
 
