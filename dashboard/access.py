@@ -34,6 +34,9 @@ def let_in() -> bool:
         return True
     if st.user.get("is_logged_in"):
         st.error("This account is not on the list of who may see this dashboard.")
+        # Some providers, Microsoft Entra among them, never say that an email address is verified.
+        st.caption("Whoever keeps the list can add it as:")
+        st.code(f"sub:{st.user.get('sub')}", language=None)
         st.button("Sign out", on_click=st.logout)
     else:
         st.button("Sign in", on_click=st.login, type="primary")

@@ -12,12 +12,16 @@ from ...core.basics import formats
 
 Chart = alt.Chart | alt.LayerChart
 
+# Unicode has a picture of each control character, from U+2400.
+_SIGNS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+_SIGNS |= dict.fromkeys([0xFFFE, 0xFFFF], 0xFFFD)
+
 
 def pictures(chart: Chart, width: int) -> dict[str, bytes]:
     """A chart as SVG, PDF and PNG, by suffix."""
     import vl_convert
 
-    spec = _spec(chart, width)
+    spec = _drawable(_spec(chart, width))
     return {
         "svg": vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode(),
         "pdf": vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[]),
@@ -38,6 +42,15 @@ def archive(chart: Chart, width: int = 640) -> bytes:
         for name, data in files.items():
             packed.writestr(name, data)
     return buffer.getvalue()
+
+
+def _drawable(part: Any) -> Any:
+    """The same, with a sign for each character that SVG forbids and the renderer dies on."""
+    if isinstance(part, dict):
+        return {_drawable(key): _drawable(value) for key, value in part.items()}
+    if isinstance(part, list):
+        return list(map(_drawable, part))
+    return part.translate(_SIGNS) if isinstance(part, str) else part
 
 
 def _spec(chart: Chart, width: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import errno
 import ipaddress
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -13,6 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import SplitResult, urlsplit
 
 from ...core.basics.errors import InputError
 from ...db.engine.location import VARIABLE, Location
@@ -65,9 +67,16 @@ def serve(
     login: Path | None = None,
     no_login: bool = False,
     read_only: bool = False,
+    url: str | None = None,
 ) -> Iterator[Server]:
-    """The dashboard, for the length of the block."""
-    policy, options = _access(host, login, no_login, read_only)
+    """The dashboard, for the length of the block. `url` is its address at a proxy."""
+    public = _public_address(url, login)
+    policy, options = _access(host, public, login, no_login, read_only)
+    prefix = public.path.rstrip("/") if public else ""
+    if public:
+        # A proxy may rewrite Host, and then a visitor's page seems to come from another site.
+        options += [f"--server.corsAllowedOrigins={public.scheme}://{public.netloc}"]
+        options += [f"--server.baseUrlPath={prefix}"] if prefix else []
     port = _free_port(host, port)
     script = str(Path(__file__).with_name("main.py"))
     # -P keeps the user's own files, such as a random.py, off the import path.
@@ -75,7 +84,7 @@ def serve(
         sys.executable,
         "-P",
         "-m",
-        "streamlit",
+        f"{__spec__.parent}.offline",
         "run",
         script,
         f"--server.port={port}",
@@ -90,7 +99,7 @@ def serve(
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _await(process, host, port)
-        yield Server(f"http://{f'[{host}]' if ':' in host else host}:{port}", process)
+        yield Server(f"http://{f'[{host}]' if ':' in host else host}:{port}{prefix}", process)
     finally:
         signal.signal(signal.SIGTERM, before)
         process.terminate()
@@ -99,8 +108,20 @@ def serve(
         process.kill()
 
 
+def _public_address(url: str | None, login: Path | None) -> SplitResult | None:
+    """Where visitors find the dashboard: at `url`, or where the login file sends them back to."""
+    signed_in_at = Login.read(login).url if login else None
+    if url and signed_in_at and url.rstrip("/") != signed_in_at:
+        raise InputError(f"{login}: redirect_uri must be {url.rstrip('/')}/oauth2callback.")
+    if not (address := url or signed_in_at):
+        return None
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+(/[\w.~-]+)*/?", address):
+        raise InputError(f"Expected a URL such as https://example.org/worldlab, not {address!r}.")
+    return urlsplit(address)
+
+
 def _access(
-    host: str, login: Path | None, no_login: bool, read_only: bool
+    host: str, public: SplitResult | None, login: Path | None, no_login: bool, read_only: bool
 ) -> tuple[Policy, list[str]]:
     """The pages' policy, and Streamlit's options."""
     try:
@@ -109,17 +130,13 @@ def _access(
         local = False
     if login and no_login:
         raise InputError("Give --login or --no-login, and not both.")
-    if not (local or login or no_login):
+    if not (login or no_login) and (public or not local):
         raise InputError(
-            f"On {host} others can reach the dashboard. Give --login FILE, or --no-login to let "
-            "anyone who reaches it read the whole database."
+            f"On {public.hostname if public else host} others can reach the dashboard. "
+            "Give --login FILE, or --no-login to let anyone who reaches it read the whole database."
         )
     # Another site's page must not reach the data by pointing its own name at this address.
-    names = (
-        []
-        if no_login
-        else [ADDRESS, "localhost", host, *([Login.read(login).host] if login else [])]
-    )
+    names = [] if no_login else [ADDRESS, "localhost", host, *([public.hostname] if public else [])]
     options = [f"--server.allowedHosts={name}" for name in names]
     options += [f"--secrets.files={login.resolve()}"] if login else []
     return Policy(not (read_only or no_login), str(login.resolve()) if login else None), options

@@ -39,7 +39,8 @@ class Login:
     """A login file: Streamlit's own [auth] table, and the list of who is allowed."""
 
     allowed: list[str]
-    host: str
+    url: str
+    """The dashboard's address, as visitors see it."""
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -61,11 +62,11 @@ class Login:
                 f"{path}: cookie_secret must be {_LEAST_SECRET} or more random characters."
             )
         address = urlsplit(auth["redirect_uri"])
-        if not address.hostname or address.path != "/oauth2callback":
+        if not address.hostname or not address.path.endswith("/oauth2callback"):
             raise InputError(
                 f"{path}: redirect_uri must be the dashboard's address + /oauth2callback."
             )
-        return cls(allowed, address.hostname)
+        return cls(allowed, auth["redirect_uri"].removesuffix("/oauth2callback"))
 
     def admits(self, claims: Mapping[str, Any]) -> str | None:
         """The name under which someone is listed: an email that is verified, or sub:SUBJECT."""

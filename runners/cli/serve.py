@@ -33,6 +33,10 @@ def dashboard(
     read_only: Annotated[
         bool, Option("--read-only", help="Offer no way to change anything.")
     ] = False,
+    url: Annotated[
+        str | None,
+        Option("--url", metavar="URL", help="Its address at a proxy, with any path prefix."),
+    ] = None,
     db: Db = None,
 ) -> None:
     """Serve the dashboard, by default on this machine's loopback address."""
@@ -44,9 +48,9 @@ def dashboard(
     with suppress(NoDatabaseError):  # the pages say how to fill it
         open_database(db).close()
     with serve(
-        locate(db), port, host, login=login, no_login=no_login, read_only=read_only
+        locate(db), port, host, login=login, no_login=no_login, read_only=read_only, url=url
     ) as server:
-        note(f"The dashboard is at {server.url}; Ctrl-C stops it.")
+        note(f"The dashboard is at {url or server.url}; Ctrl-C stops it.")
         server.wait()
 
 

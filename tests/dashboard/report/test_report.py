@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.data import ask, result, store
 from tests.support.everything import STUDIES
-from tests.support.programs import program
+from tests.support.programs import WORLDLAB, program
+from tests.support.tracking import seeds
 from worldlab.db.schema import VIEWS
 from worldlab.db.sql.named_queries import shipped
 
@@ -133,3 +134,11 @@ def test_a_report_repeats_byte_for_byte_until_the_database_changes(cli, db):
     assert "toy-total.csv no longer matches" in cli("report", "toy", "--check", status=1).out
     assert contents("reports/toy") == first
     assert "is not a report" in cli("report", "toy", "--out", "reports", status=2).err
+
+
+def test_a_name_with_control_characters_is_drawn_with_a_sign_for_them(cli):
+    for method in ("\x1b[31mred", "bell\x07\uffff"):
+        seeds([1.0, 2.0], method=method, curves={"loss": [2, 1]})
+    done = subprocess.run([*WORLDLAB, "report", "s"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert any("\u241b[31mred" in file.read_text() for file in Path().rglob("*.svg"))

@@ -6,7 +6,10 @@ from worldlab.dashboard.server.policy import Login
 
 def test_an_address_that_others_can_reach_needs_a_login_or_the_flag(cli):
     assert "--login FILE, or --no-login" in cli("dashboard", "--host=0.0.0.0", status=2).err
+    behind = "--url=https://lab.example.org/worldlab"
+    assert "--login FILE, or --no-login" in cli("dashboard", behind, status=2).err
     file = login_file(1, "http://127.0.0.1:1")
+    assert "redirect_uri must be" in cli("dashboard", behind, "--login", file, status=2).err
     file.write_text(file.read_text().replace("client_id", "client"))
     assert "needs client_id" in cli("dashboard", "--login", file, status=2).err
 
