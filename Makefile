@@ -2,21 +2,37 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Many tests wait on leases and servers, so three of them keep two cores busy.
-PYTEST := $(BIN)/pytest -n 3
+WORKERS := -n 3
+EXTRAS := --extra mlflow --extra slurm
+NEWEST_PYTHON ?= python3.15
 # Python compiles the few modules that are used, once, and every test process shares the result.
 INSTALL := $(BIN)/pip install --no-compile -c constraints.txt
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-quick lint reference constraints
+.PHONY: demo test test-quick test-oldest test-newest lint reference constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/worldlab demo $(ARGS)
 
 test: lint
-	$(PYTEST) $(ARGS)
+	$(BIN)/pytest $(WORKERS) $(ARGS)
 
 test-quick: $(VENV)/.installed-dev
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(BIN)/pytest $(WORKERS) -m "not slow" $(ARGS)
+
+# The quick tests with every dependency at its lower bound, and with the newest of everything.
+# NEWEST_PYTHON names the interpreter. uv installs these, since it can resolve to lower bounds.
+test-oldest: $(VENV)/.installed-dev
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(VENV)/oldest
+	$(BIN)/uv pip compile -q --python $(BIN)/python --resolution lowest-direct $(EXTRAS) \
+		pyproject.toml -o $(VENV)/oldest/bounds.txt
+	$(BIN)/uv pip install -q --python $(VENV)/oldest -c $(VENV)/oldest/bounds.txt -e '.[test]'
+	$(VENV)/oldest/bin/pytest $(WORKERS) -m "not slow" $(ARGS)
+
+test-newest: $(VENV)/.installed-dev
+	$(BIN)/uv venv -q --clear --python $(NEWEST_PYTHON) $(VENV)/newest
+	$(BIN)/uv pip install -q --python $(VENV)/newest -e '.[test]'
+	$(VENV)/newest/bin/pytest $(WORKERS) -m "not slow" $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -41,11 +41,22 @@ SHARED = {
     "installed": {"installed"},
     "mini": {"mini_release"},
 }
+# The quick subset tries these on both databases, and the others on SQLite.
+QUICK_ON_BOTH = (
+    "tests/migrations/",
+    "test_lifecycle",
+    "test_values",
+    "test_history",
+    "test_queries",
+)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        params = getattr(getattr(item, "callspec", None), "params", {})
+        if params.get("db") == "postgresql" and not any(f in item.nodeid for f in QUICK_ON_BOTH):
+            item.add_marker(pytest.mark.slow)
         for group, fixtures in SHARED.items():
             if fixtures & set(item.fixturenames):
                 item.add_marker(pytest.mark.xdist_group(group))

@@ -69,7 +69,10 @@ def main() -> NoReturn:
         sys.exit(app(prog_name="worldlab", standalone_mode=False))
     except InputError as error:
         _refuse(str(error))
-    except typer.TyperException as error:
+    except Exception as error:
+        # A mistake in the command line is Click's exception in earlier Typers, and later Typer's.
+        if not hasattr(error, "format_message"):
+            raise
         _refuse(error.format_message())
 
 

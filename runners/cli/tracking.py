@@ -20,7 +20,7 @@ def sync(
     from ...core.basics.text import count
     from ...db.engine.location import locate
     from ..terminal.output import note
-    from ..tracking import delivery
+    from ..tracking.sending import delivery
 
     done = delivery.sync(location := locate(db), wait)
     note(f"Delivered {count(done.delivered, 'spool')} to {location}.")

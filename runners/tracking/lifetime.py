@@ -13,9 +13,10 @@ from types import FrameType
 from typing import Any
 
 from ...core.basics.errors import InputError
-from . import dispatch, exits, script
+from . import exits, script
 from .endings import STOPPED, UNSEEN, Ending
-from .session import Session
+from .sending import dispatch
+from .sending.session import Session
 
 _OPEN: dict[Session, "Watch"] = {}
 _hooked_in: int | None = None

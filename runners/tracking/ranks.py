@@ -4,7 +4,7 @@ import os
 import sys
 import warnings
 
-from .session import Session
+from .sending.session import Session
 
 # Each names a task's place in its job. Alone, none says that the tasks train one model.
 _TASK_VARIABLES = ("LOCAL_RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK")

@@ -22,7 +22,7 @@ from ...core.planning import provenance
 from ...db.write.resumed import Place, place_of, same
 from . import lifetime, ranks
 from .endings import Ending
-from .session import Session
+from .sending.session import Session
 
 MAX_CURVES = 10_000
 

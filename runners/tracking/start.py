@@ -21,11 +21,11 @@ from ...db.read import lookup
 from ...db.write import curves, resumed
 from . import ranks, script
 from .configs import settings
-from .delivery import Link, link_to
-from .dispatch import dispatcher_of
 from .run import Run, checked_tags
-from .session import Session
-from .spool import Spool
+from .sending.delivery import Link, link_to
+from .sending.dispatch import dispatcher_of
+from .sending.session import Session
+from .sending.spool import Spool
 
 
 def track(

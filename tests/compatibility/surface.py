@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -46,10 +47,9 @@ def commands(command=None, name="worldlab"):
     command = command or typer.main.get_command(app)
     for parameter in command.params:
         usage = (parameter.get_help_record(typer.Context(command)) or [""])[0]
-        choices = usage.partition("<")[2].removesuffix(">")
         for spelling in parameter.opts:
             yield f"{name} {spelling} = {parameter.default}"
-            for choice in filter(None, choices.split("|")):
+            for choice in re.findall(r"(?<=\|)\w+|\w+(?=\|)", usage):
                 yield f"{name} {spelling} {choice}"
     for word, below in getattr(command, "commands", {}).items():
         yield from commands(below, f"{name} {word}")

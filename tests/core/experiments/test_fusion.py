@@ -74,6 +74,7 @@ def test_only_joint_training_lets_one_sensor_shape_the_other(monkeypatch, traini
     assert (budget.reads, "hysteresis" not in budget.supervision) == ({"decay"}, unmoved)
 
 
+@pytest.mark.slow
 def test_changing_the_test_entities_changes_no_compiler(monkeypatch):
     before, decay = run(), pipeline.free_decay
     tested = np.isin(np.arange(125), np.random.default_rng(0).permutation(125)[100:])
@@ -134,6 +135,7 @@ def test_one_executor_serves_a_sweep_and_a_weak_one_is_called_out(cli, db):
     assert ask(db, "SELECT count(*) FROM v_runs WHERE experiment = 'action-order'") == [(1,)]
 
 
+@pytest.mark.slow
 def test_a_diverged_executor_is_named_as_the_cause(cli):
     said = cli(
         "run", "fusion", *SMALL, "--set", "executor.shared_step.learning_rate=1e30", status=1

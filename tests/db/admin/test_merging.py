@@ -63,6 +63,7 @@ def test_the_later_edit_wins_in_either_direction(db, cli, shared):
     assert cli("show", shared, "--artifact", "plot").out == "later"
 
 
+@pytest.mark.slow
 def test_a_queued_run_that_ended_in_both_keeps_both_endings(db, cli, tmp_path):
     cli("submit", "toy", "--set=act=fails once", f"--set=folder={tmp_path}")
     cli("db", "backup", LAPTOP)

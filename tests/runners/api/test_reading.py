@@ -1,7 +1,6 @@
 """Tables and comparisons of tracked runs: what is kept apart, what is marked, and what is said."""
 
 import math
-import subprocess
 
 import pytest
 
@@ -10,6 +9,7 @@ from tests.support.app import Page
 from tests.support.data import ask
 from tests.support.tracking import seeds, track
 from worldlab import InputError
+from worldlab.runners.tracking import script
 
 FULL = {"reads": "x", "supervision": [], "train_units": 10, "updates": 100, "parameters": 5862}
 DESCRIBED = {"population": "held out", "options": {"dataset": "d"}}
@@ -163,16 +163,9 @@ def test_a_study_with_only_curves_is_shown_or_named_as_left_out(lab):
 
 
 def test_seeds_from_two_commits_get_a_note_in_tables_and_comparisons(lab, monkeypatch):
-    def commit():
-        author = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
-        subprocess.run(["git", *author, "commit", "-q", "--allow-empty", "-m", "x"], check=True)
-        worldlab.runners.tracking.start._git.cache_clear()
-        return subprocess.getoutput("git rev-parse HEAD")[:8]
-
-    subprocess.run(["git", "init", "-q"], check=True)
-    commits = []
-    for group in ([100, 101], [3]):
-        commits.append(commit())
+    commits = ["aaaaaaaa", "bbbbbbbb"]
+    for commit, group in zip(commits, ([100, 101], [3]), strict=True):
+        monkeypatch.setattr(script, "commit", lambda commit=commit: (commit * 5, False))
         for seed in group:
             track("s", {"lr": 1}, seed, results={"loss": seed})
     track("s", {"lr": 2}, 3, results={"loss": 1})

@@ -195,6 +195,7 @@ def test_a_diverged_seed_leaves_no_difference(database, lab):
     assert lab.compare("a", "b").frame[["difference", "low", "p", "p_better"]].isna().all(axis=None)
 
 
+@pytest.mark.slow
 def test_action_orders_supervision_and_two_denominators_are_flagged_unasked(cli):
     cli("run", "action-order", "--set", "updates=1")
     said = cli("compare", "shared-step", "whole-program").out

@@ -91,7 +91,7 @@ def test_names_are_text_in_the_terminal(cli):
         ("--preset papr", "did you mean 'paper'"),
         ("--seeds 0,x", "such as 0,1,2"),
         ("--device gpu", "auto, cpu, cuda"),
-        ("--device cuda:99", "CUDA devices"),
+        ("--device cuda:99", "Cannot use --device cuda:99"),
         ("--jobs 0", "--jobs"),
     ],
 )

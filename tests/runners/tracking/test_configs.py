@@ -5,7 +5,6 @@ import warnings
 from decimal import Decimal
 from pathlib import Path
 
-import ml_collections
 import numpy as np
 import pytest
 import torch
@@ -15,7 +14,6 @@ import worldlab
 from tests.support.data import ask
 from tests.support.tracking import script, track
 from worldlab import InputError
-from worldlab.runners.tracking.configs import settings
 
 AWKWARD = """
 import functools, json, math, torch
@@ -76,18 +74,22 @@ def test_a_hydra_config_is_resolved_as_far_as_it_can_be(db, tmp_path):
     )
 
 
-def test_config_objects_of_other_libraries_and_plain_classes_are_read():
-    config = ml_collections.ConfigDict({"lr": 0.1, "model": {"sizes": (8, 4)}})
-    config.rate = config.get_ref("lr") * 2
-
-    class Plain:
-        lr, rate = 0.1, 0.2
-
-        def __init__(self):
-            self.model = {"sizes": [8, 4]}
-
-    for each in (config, ml_collections.FrozenConfigDict(config), Plain()):
-        assert settings(each) == {"lr": 0.1, "rate": 0.2, "model": {"sizes": [8, 4]}}
+def test_an_ml_collections_config_and_a_plain_class_are_read():
+    # In a process of its own, since importing ml_collections changes how logging shuts down.
+    code = """
+import json, ml_collections
+from worldlab.runners.tracking.configs import settings
+config = ml_collections.ConfigDict({'lr': 0.1, 'model': {'sizes': (8, 4)}})
+config.rate = config.get_ref('lr') * 2
+class Plain:
+    lr, rate = 0.1, 0.2
+    def __init__(self): self.model = {'sizes': [8, 4]}
+print(json.dumps(list(map(settings, [config, ml_collections.FrozenConfigDict(config), Plain()]))))
+"""
+    assert (
+        json.loads(script(code).stdout)
+        == [{"lr": 0.1, "rate": 0.2, "model": {"sizes": [8, 4]}}] * 3
+    )
 
 
 def test_nested_metrics_flags_gaps_and_float_steps_are_taken(db):

@@ -18,12 +18,12 @@ from tests.support.tracking import script, seeds, spooled
 from worldlab import InputError
 from worldlab.db.engine.location import locate
 from worldlab.db.engine.migrate import open_database
-from worldlab.runners.tracking import spool
+from worldlab.runners.tracking.sending import spool
 
 # Spools a whole run in three files, delivers none of it, and leaves.
 STRANDED = """
 import os, sys, worldlab
-from worldlab.runners.tracking import dispatch, session
+from worldlab.runners.tracking.sending import dispatch, session
 dispatch.Dispatcher.add = session.Session.flush = lambda *_: None
 for study in ('first', 'second'):
     run = worldlab.track(study, seed=0)
@@ -68,6 +68,7 @@ def test_a_record_that_the_database_rejects_is_set_aside_and_blocks_nothing(db, 
 
 
 @pytest.mark.parametrize("damage", [b"", b"ab", None])
+@pytest.mark.slow
 def test_a_damaged_artifact_is_named_and_the_rest_is_delivered(db, cli, damage):
     _, artifact = stranded()
     artifact.unlink() if damage is None else artifact.write_bytes(damage)
@@ -87,6 +88,7 @@ def test_a_cut_first_file_and_strangers_files_lose_nothing_else(db, cli):
     assert ask(db, RESULTS) == [("recovered", 2), ("second", 2)] and spooled() == []
 
 
+@pytest.mark.slow
 def test_sync_says_what_waits_for_another_address(cli, postgres, monkeypatch):
     monkeypatch.setenv("WORLDLAB_DB", db := postgres.new_database())
     stranded()
@@ -162,6 +164,7 @@ print(threading.active_count())
         assert ask(db, "SELECT count(*), sum(value) FROM v_results") == [(400, sum(range(400)))]
 
 
+@pytest.mark.slow
 def test_threads_that_log_without_a_step_lose_no_point():
     before = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)

@@ -22,7 +22,6 @@ CAUGHT = "try: sys.exit(2)\nexcept SystemExit: pass\n"
 STATUS = "SELECT status FROM v_runs ORDER BY seed"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ending", "status"),
     [
@@ -54,6 +53,7 @@ def test_the_status_that_main_returns_is_seen(db):
     assert sorted(ask(db, STATUS)) == [("failed",), ("succeeded",), ("succeeded",)]
 
 
+@pytest.mark.slow
 def test_an_ending_that_cannot_be_seen_is_marked_and_displaces_nothing(db):
     assert "could not be seen" in script(MAIN + "raise SystemExit(main(1))").stderr
     lab = worldlab.open()
@@ -174,6 +174,7 @@ with worldlab.track('s', seed=0) as run:
     assert ask("worldlab.db", "SELECT value FROM v_results") == [(0,)]
 
 
+@pytest.mark.slow
 def test_the_commit_is_the_scripts_own_from_any_folder():
     def commit(folder, *files):
         Path(folder).mkdir()

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.basics.errors import InputError
-from ...db.write.changes import Changes
+from ....core.basics.errors import InputError
+from ....db.write.changes import Changes
 from .delivery import Link
 from .spool import VARIABLE, Spool
 

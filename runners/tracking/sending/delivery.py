@@ -12,15 +12,15 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from ...core.basics.errors import InputError
-from ...core.basics.text import count
-from ...core.planning import provenance
-from ...db.engine.database import Database, RefusedError, UnavailableError
-from ...db.engine.location import VARIABLE, Location
-from ...db.engine.migrate import check_revision, open_database
-from ...db.write import tracked
-from ...db.write.changes import Changes
-from ...db.write.tracked import Stored
+from ....core.basics.errors import InputError
+from ....core.basics.text import count
+from ....core.planning import provenance
+from ....db.engine.database import Database, RefusedError, UnavailableError
+from ....db.engine.location import VARIABLE, Location
+from ....db.engine.migrate import check_revision, open_database
+from ....db.write import tracked
+from ....db.write.changes import Changes
+from ....db.write.tracked import Stored
 from .locks import lock
 from .spool import ADDRESS_FILE, Spool, folders, home, root
 from .spool import VARIABLE as SPOOL

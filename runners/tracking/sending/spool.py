@@ -14,9 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from ...core.basics.hashing import digest
-from ...db.engine.location import Location
-from ...db.write.changes import Changes
+from ....core.basics.hashing import digest
+from ....db.engine.location import Location
+from ....db.write.changes import Changes
 from . import locks, spool_files
 
 VARIABLE = "WORLDLAB_SPOOL"

@@ -8,7 +8,7 @@ import threading
 import time
 import warnings
 
-from . import ranks
+from .. import ranks
 from .delivery import Link, send_courier
 from .session import Session
 

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from ...core.basics.errors import InputError
-from ...db.write.changes import Changes
+from ....core.basics.errors import InputError
+from ....db.write.changes import Changes
 
 # Format 1 has no `at`, no size in the name of an artifact, and no `replace` in a result.
 FORMAT = 2
