@@ -10,8 +10,8 @@ from sqlalchemy import insert, select, text
 import worldlab
 from worldlab.core.basics.hashing import digest
 from worldlab.db import schema, studies
-from worldlab.db.engine.database import put_rows
 from worldlab.db.engine.migrate import open_database
+from worldlab.db.engine.rows import put_rows
 from worldlab.db.read import lookup
 from worldlab.db.schema import runs
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, Select, Table, delete, insert, select, update
 
 from .. import schema, studies
-from ..engine.database import put_rows
+from ..engine.rows import put_rows
 from ..files import blobs
 from ..queue import history
 from ..schema import attempts, curve_points, curves, runs

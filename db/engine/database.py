@@ -1,13 +1,12 @@
 """Connections and transactions that behave alike on SQLite and PostgreSQL."""
 
-import json
 import math
 import os
 import sqlite3
+import time
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +25,12 @@ from sqlalchemy import (
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import DBAPIError, DisconnectionError, InterfaceError, OperationalError
 
 from ...core.basics.errors import InputError
 from .location import Location
+
+Inserter = Callable[[Table], postgresql.Insert | sqlite.Insert]
 
 BUSY_TIMEOUT_SECONDS = 60
 CONNECT_TIMEOUT_SECONDS = 5
@@ -40,7 +41,7 @@ _POSTGRES_NOW = literal_column(
 )
 _SQLITE_NOW = literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float])
 _CACHE_KIB = 20_000
-_ROWS_AT_ONCE = 1000
+_TRUSTED_SECONDS = 0.02
 # PostgreSQL's codes for a missing privilege and a server that only reads; and for a row too large.
 _NOT_ALLOWED, _PAST_A_LIMIT = ("42501", "25006"), "54"
 # The first with RETURNING.
@@ -166,48 +167,18 @@ def now(connection: Connection) -> ColumnElement[float]:
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that takes an ON CONFLICT clause."""
-    return postgresql.insert(table) if is_postgres(connection) else sqlite.insert(table)
+    return inserter(connection)(table)
+
+
+def inserter(connection: Connection) -> Inserter:
+    """The function that makes an `upsert` for this kind of database."""
+    return postgresql.insert if is_postgres(connection) else sqlite.insert
 
 
 def fetch(connection: Connection, query: Executable) -> list[tuple[Any, ...]]:
     """The rows as the driver gives them, which for very many is twice as quick."""
     with connection.execute(query) as answer:
         return list(answer.cursor.fetchall())
-
-
-def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Insert whole rows, each replacing any other with its key. Of two given, the later wins."""
-    names, key = table.c.keys(), table.primary_key.columns.keys()
-    unique = list({tuple(row[name] for name in key): row for row in rows}.values())
-    for start in range(0, len(unique), _ROWS_AT_ONCE):
-        part = unique[start : start + _ROWS_AT_ONCE]
-        if is_postgres(connection):
-            # One text that never changes is prepared once; psycopg parses a long one every time.
-            source = f"SELECT {', '.join(names)} FROM "
-            source += f"json_populate_recordset(NULL::{table.name}, %s::json)"
-            values: tuple[Any, ...] = (
-                _json([{name: row[name] for name in names} for row in part]),
-            )
-        else:
-            source = "VALUES " + ",".join([f"({','.join('?' * len(names))})"] * len(part))
-            values = tuple(row[name] for row in part for name in names)
-        connection.exec_driver_sql(_replacing(table).format(source), values)
-
-
-def _json(rows: list[dict[str, Any]]) -> str:
-    try:
-        return json.dumps(rows, allow_nan=False)
-    except ValueError:
-        infinite = (math.inf, -math.inf)
-        return json.dumps([{k: str(v) if v in infinite else v for k, v in r.items()} for r in rows])
-
-
-@cache
-def _replacing(table: Table) -> str:
-    key = table.primary_key.columns.keys()
-    rest = ", ".join(f"{c.name} = excluded.{c.name}" for c in table.c if c.name not in key)
-    into = f"{table.name} ({', '.join(table.c.keys())})"
-    return f"INSERT INTO {into} {{}} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {rest}"
 
 
 def take_turns(connection: Connection) -> None:
@@ -257,7 +228,7 @@ def _postgres_engine(location: Location, settings: Mapping[str, str]) -> Engine:
     # Without these, a server that vanishes from the network is waited on for hours.
     defaults |= {"keepalives_idle": 20, "keepalives_interval": 5, "keepalives_count": 4}
     options = {key: value for key, value in defaults.items() if key not in location.url.query}
-    engine = create_engine(location.url, connect_args=options, pool_pre_ping=True)
+    engine = create_engine(location.url, connect_args=options)
 
     def statements(verb: str) -> str:
         return "; ".join(f"{verb} {name} = {value}" for name, value in settings.items())
@@ -275,6 +246,19 @@ def _postgres_engine(location: Location, settings: Mapping[str, str]) -> Engine:
         else:
             driver.execute(statements("SET"))
         driver.commit()
+
+    @event.listens_for(engine, "checkin")
+    def checkin(driver: Any, record: Any) -> None:
+        record.info["used_at"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def checkout(driver: Any, record: Any, proxy: object) -> None:
+        """Replace a connection that the server has closed, unless it was in use a moment ago."""
+        if time.monotonic() - record.info.get("used_at", math.inf) > _TRUSTED_SECONDS:
+            try:
+                engine.dialect.do_ping(driver)
+            except driver.Error:
+                raise DisconnectionError from None
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:

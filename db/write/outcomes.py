@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table, delete, select
@@ -11,7 +12,8 @@ from ...core.analysis import score_names
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.contract.records import CurvePoint
 from .. import schema
-from ..engine.database import put_rows, upsert
+from ..engine.database import upsert
+from ..engine.rows import Rows, put_rows, put_tables
 from ..files import blobs
 from ..queue.lifecycle import Attempt
 from ..schema import UNKNOWN_N, logs, saved_states, split_value
@@ -21,23 +23,22 @@ if TYPE_CHECKING:
     from ...core.contract.execution import Outcome
 
 
-def write_params(
-    connection: Connection,
-    run: int,
-    config: Mapping[str, Any],
-    numbers: Mapping[str, float] | None = None,
-) -> None:
-    """Store a row for each setting. `numbers` has the values of those that came as text."""
-    rows = [
+def write_params(connection: Connection, run: int, config: Mapping[str, Any]) -> None:
+    """Store a row for each setting."""
+    put_rows(connection, schema.params, param_rows(run, config, {}))
+
+
+def param_rows(run: int, config: Mapping[str, Any], numbers: Mapping[str, float]) -> Rows:
+    """A row for each setting. `numbers` has the values of those that came as text."""
+    return [
         {
             "run": run,
             "name": name,
             "value_text": None if value is None else spell(value),
-            "value_number": (numbers or {}).get(name, _worth(value)),
+            "value_number": numbers.get(name, _worth(value)),
         }
         for name, value in flatten(config).items()
     ]
-    put_rows(connection, schema.params, rows)
 
 
 def _worth(value: Any) -> float | None:
@@ -52,56 +53,61 @@ def write_outcome(connection: Connection, run: int, outcome: "Outcome") -> None:
         name: {"denominator": metric.denominator, "better": metric.better}
         for name, metric in outcome.metrics.items()
     }
-    results = (vars(each) | about[each.metric] for each in outcome.results)
-    scores.write(connection, run, write_results(connection, run, results))
-    write_budgets(connection, run, map(vars, outcome.budgets), enforced=True)
-    made = [
-        {"run": run, "name": name, "sha256": blobs.put(connection, data), "set_at": None}
-        for name, data in outcome.artifacts.items()
-    ]
-    put_rows(connection, schema.artifacts, made)
+    results = [vars(each) | about[each.metric] for each in outcome.results]
+    budgets = budget_rows(run, map(vars, outcome.budgets), enforced=True)
+    made = artifact_rows(connection, run, outcome.artifacts)
+    named = {schema.budgets: budgets, schema.artifacts: made}
+    put_tables(connection, result_rows(run, results) | named)
+    scores.write(connection, run, scores_of(results))
     write_state(connection, run, b"")
 
 
-def write_results(
-    connection: Connection, run: int, results: Iterable[dict[str, Any]]
-) -> dict[str, float]:
-    """Each has the fields of a Result, `denominator` and `better`. Gives their scores."""
+def result_rows(run: int, results: Iterable[dict[str, Any]]) -> dict[Table, Rows]:
+    """Results as rows, by table. Each has the fields of a Result, `denominator` and `better`."""
     overall: list[dict[str, Any]] = []
     per_unit: list[dict[str, Any]] = []
-    named = {}
     for result in results:
         row = result | split_value(result["value"])
         row |= {"run": run, "level": row["level"] or 0.0}
         row["n"] = UNKNOWN_N if row["n"] is None else row["n"]
         (overall if row["unit"] is None else per_unit).append(row)
-        if row["unit"] is None and not row["axis"]:
-            named[score_names.of_result(row)] = result["value"]
-    put_rows(connection, schema.results, overall)
-    put_rows(connection, schema.unit_results, per_unit)
-    return named
+    return {schema.results: overall, schema.unit_results: per_unit}
 
 
-def write_budgets(
-    connection: Connection,
-    run: int,
-    budgets: Iterable[dict[str, Any]],
-    *,
-    enforced: bool,
-    at: float | None = None,
-) -> None:
-    """Store budgets, each with the fields of a Budget. Channels that were not stated are None."""
+def scores_of(results: Iterable[dict[str, Any]]) -> dict[str, float]:
+    """The scores among some results: those that are of no one unit or point of a sweep."""
+    overall = (each for each in results if each["unit"] is None and not each["axis"])
+    return {score_names.of_result(each): each["value"] for each in overall}
+
+
+def budget_rows(
+    run: int, budgets: Iterable[dict[str, Any]], *, enforced: bool, at: float | None = None
+) -> Rows:
+    """Budgets as rows. Each has the fields of a Budget; channels that were not stated are None."""
 
     def joined(channels: Iterable[str] | None) -> str | None:
         return None if channels is None else ", ".join(sorted(channels))
 
-    rows = [
+    return [
         budget
         | {"run": run, "enforced": enforced, "set_at": at}
         | {key: joined(budget[key]) for key in ("reads", "supervision")}
         for budget in budgets
     ]
-    put_rows(connection, schema.budgets, rows)
+
+
+def artifact_rows(
+    connection: Connection, run: int, files: Mapping[str, Path | bytes], at: float | None = None
+) -> Rows:
+    """Store the content of some artifacts, and give the rows that name them."""
+
+    def stored(data: Path | bytes) -> str:
+        if isinstance(data, Path):
+            return blobs.put_file(connection, data)
+        return blobs.put(connection, data)
+
+    own = {"run": run, "set_at": at}
+    return [own | {"name": name, "sha256": stored(data)} for name, data in files.items()]
 
 
 def write_points(connection: Connection, attempt: Attempt, points: Iterable[CurvePoint]) -> None:

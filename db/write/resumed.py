@@ -15,7 +15,8 @@ from sqlalchemy import Connection, func, insert, select, update
 
 from ...core.analysis import score_names
 from .. import schema
-from ..engine.database import now, put_rows
+from ..engine.database import now
+from ..engine.rows import put_rows
 from ..queue import history
 from ..schema import UNKNOWN, attempts, join_value, runs
 from . import curves

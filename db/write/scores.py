@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 
 from sqlalchemy import Connection, delete, select, update
 
-from ..engine.database import put_rows
+from ..engine.rows import Rows, put_rows
 from ..schema import runs, scores
 
 
@@ -19,13 +19,12 @@ def read(connection: Connection, run: int) -> dict[str, float]:
     return json.loads(connection.execute(select(runs.c.summary).filter_by(id=run)).scalar_one())
 
 
-def put(connection: Connection, run: int, values: Mapping[str, float]) -> None:
-    """Add or replace the rows of some scores. The caller writes `runs.summary`."""
-    rows = [
+def rows(run: int, values: Mapping[str, float]) -> Rows:
+    """Some scores as rows. Whoever stores them also writes `runs.summary`."""
+    return [
         {"run": run, "name": name, "value_number": None if math.isnan(value) else value}
         for name, value in values.items()
     ]
-    put_rows(connection, scores, rows)
 
 
 def write(connection: Connection, run: int, values: Mapping[str, float]) -> None:
@@ -33,7 +32,7 @@ def write(connection: Connection, run: int, values: Mapping[str, float]) -> None
     if values:
         summary = json.dumps(read(connection, run) | dict(values))
         connection.execute(update(runs).filter_by(id=run), {"summary": summary})
-        put(connection, run, values)
+        put_rows(connection, scores, rows(run, values))
 
 
 def remove(connection: Connection, run: int, names: Collection[str]) -> None:
@@ -42,4 +41,4 @@ def remove(connection: Connection, run: int, names: Collection[str]) -> None:
         kept = {name: value for name, value in read(connection, run).items() if name not in names}
         connection.execute(update(runs).filter_by(id=run), {"summary": json.dumps(kept)})
         connection.execute(delete(scores).filter_by(run=run))
-        put(connection, run, kept)
+        put_rows(connection, scores, rows(run, kept))

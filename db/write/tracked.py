@@ -4,7 +4,6 @@ import json
 import time
 from dataclasses import dataclass, field
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -12,11 +11,12 @@ from sqlalchemy import (
     Connection,
     Double,
     Executable,
+    RowMapping,
+    Table,
     bindparam,
     case,
     delete,
     func,
-    insert,
     select,
     update,
 )
@@ -24,8 +24,8 @@ from sqlalchemy import (
 from ...core.basics.hashing import digest
 from ...core.basics.values import config_json, without_seed
 from .. import schema, studies
-from ..engine.database import now, put_rows
-from ..files import blobs
+from ..engine.database import Inserter, inserter, now
+from ..engine.rows import Rows, put_rows, put_tables
 from ..schema import UNKNOWN, runs, stored_seed
 from . import curves, outcomes, resumed, scores
 from .changes import Changes
@@ -58,11 +58,10 @@ def store(
 
     The state is left alone once the run has ended, been cancelled, or passed to another session.
     """
-    found = connection.execute(_FIND, {"run_id": run_id}).mappings().first()
-    if found is None and changes.begin is None:
+    new = _add(connection, run_id, session, changes, lease_seconds) if changes.begin else None
+    if not (found := new or connection.execute(_FIND, {"run_id": run_id}).mappings().first()):
         return None
-    run = dict(found) if found else _begin(connection, run_id, session, changes)
-    attempt, values = None, {}
+    run, attempt, values = dict(found), None, {}
     if run["attempts"] > 1 or run["worker_id"] != session:
         attempt = resumed.Attempt(connection, run, session, changes)
         changes, values = attempt.admitted, attempt.run_values
@@ -72,22 +71,22 @@ def store(
     changed = curves.write(
         connection, run["id"], number, changes.points, before, provisional=provisional
     )
-    changed |= outcomes.write_results(connection, run["id"], changes.results)
-    scores.put(connection, run["id"], changed)
-    _write_named(connection, run["id"], changes)
+    if new and not changed:  # its row is complete as it was inserted
+        put_tables(connection, _rows(connection, run["id"], changes, before, with_params=True))
+        return Stored(run["status"])
+    changed |= outcomes.scores_of(changes.results)
+    put_tables(connection, _rows(connection, run["id"], changes, changed, with_params=bool(new)))
     if changed:
         values["summary"] = json.dumps(before | changed)
-    if changes.notes is not None:
-        values |= {"notes": changes.notes, "notes_at": changes.at}
-
     if held := run["worker_id"] == session and run["status"] in ("running", "lost"):
-        values |= {"status": "running", "lease": lease_seconds, "age": None}
+        values |= _state(changes.end, lease_seconds)
         if changes.end:
-            values |= _ending(run, changes.end)
+            values["precedence"] = resumed.precedence(run, changes.end["status"])
     status = values.get("status", run["status"])
     if attempt:
         values |= attempt.close(lease_seconds, held=held)
-    connection.execute(_update(now(connection), held), values | {"run": run["id"]})
+    values |= _notes(changes) | {"run": run["id"]}
+    connection.execute(_update(now(connection), held), values)
     return Stored(status, attempt.remarks if attempt else [])
 
 
@@ -99,35 +98,45 @@ def replace(connection: Connection, run: int, session: str, changes: Changes) ->
     assert changes.begin
     values = {"status": "running", "worker_id": session, "summary": "{}", "precedence": None}
     connection.execute(update(runs).filter_by(id=run).values(values | _identity(changes.begin)))
-    outcomes.write_params(
-        connection, run, changes.begin["config"], changes.begin.get("numbers", {})
-    )
+    settings = outcomes.param_rows(run, changes.begin["config"], changes.begin["numbers"])
+    put_rows(connection, schema.params, settings)
 
 
-def _write_named(connection: Connection, run: int, changes: Changes) -> None:
-    """Store budgets, tags and artifacts."""
-    outcomes.write_budgets(connection, run, changes.budgets.values(), enforced=False, at=changes.at)
-    own = {"run": run, "set_at": changes.at}
-    tags = [own | {"name": name, "value": value} for name, value in changes.tags.items()]
-    put_rows(connection, schema.tags, tags)
-    files = []
-    for name, data in changes.artifacts.items():
-        if isinstance(data, Path):
-            files.append(own | {"name": name, "sha256": blobs.put_file(connection, data)})
-        else:
-            files.append(own | {"name": name, "sha256": blobs.put(connection, data)})
-    put_rows(connection, schema.artifacts, files)
+def _rows(
+    connection: Connection,
+    run: int,
+    changes: Changes,
+    changed: dict[str, float],
+    *,
+    with_params: bool,
+) -> dict[Table, Rows]:
+    """All that some changes add, but for points and the run's own row. `changed` are its scores."""
+    at, begin = changes.at, changes.begin if with_params else None
+    tags = [{"run": run, "name": k, "value": v, "set_at": at} for k, v in changes.tags.items()]
+    settings = outcomes.param_rows(run, begin["config"], begin.get("numbers", {})) if begin else []
+    return outcomes.result_rows(run, changes.results) | {
+        schema.params: settings,
+        schema.scores: scores.rows(run, changed),
+        schema.budgets: outcomes.budget_rows(run, changes.budgets.values(), enforced=False, at=at),
+        schema.tags: tags,
+        schema.artifacts: outcomes.artifact_rows(connection, run, changes.artifacts, at),
+    }
 
 
-def _ending(run: dict[str, Any], end: dict[str, Any]) -> dict[str, Any]:
-    """The values that an ending gives a run's row."""
+def _state(end: dict[str, Any] | None, lease_seconds: float) -> dict[str, Any]:
+    """The values of a run's row while it goes on, or once it has ended `age` seconds ago."""
+    if not end:
+        return {"status": "running", "lease": lease_seconds, "age": None}
     values = {key: value for key, value in end.items() if key not in ("at", "stated")}
-    values |= {"lease": None, "age": time.time() - end["at"]}
     if end["status"] == UNKNOWN:
         values |= {"status": "succeeded", "ending_unknown": True}
     if end.get("archived"):
         values["archived_at"] = end["at"]
-    return values | {"precedence": resumed.precedence(run, end["status"])}
+    return values | {"lease": None, "age": time.time() - end["at"]}
+
+
+def _notes(changes: Changes) -> dict[str, Any]:
+    return {} if changes.notes is None else {"notes": changes.notes, "notes_at": changes.at}
 
 
 def _identity(begin: dict[str, Any]) -> dict[str, Any]:
@@ -139,34 +148,47 @@ def _identity(begin: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _begin(connection: Connection, run_id: str, session: str, changes: Changes) -> dict[str, Any]:
+def _add(
+    connection: Connection, run_id: str, session: str, changes: Changes, lease_seconds: float
+) -> RowMapping | None:
+    """Insert a run's row as these changes leave it, but for its curves. None if it is there."""
     assert changes.begin
-    begin = changes.begin | _identity(changes.begin)
-    numbers = begin.pop("numbers", {})
-    studies.begin(connection, begin["study"], begin["owner"])
-    begin |= {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
-    begin |= {"run_id": run_id, "worker_id": session, "status": "running"}
-    begin["age"] = time.time() - begin["at"]
-    run = dict(connection.execute(_insert(now(connection)), begin).mappings().one())
-    outcomes.write_params(connection, run["id"], changes.begin["config"], numbers)
-    studies.count_in(connection, begin["study"], [run["id"]])
-    return run
+    row = {key: value for key, value in changes.begin.items() if key != "numbers"}
+    row |= _identity(changes.begin) | _notes(changes) | _state(changes.end, lease_seconds)
+    row |= {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
+    row |= {"run_id": run_id, "worker_id": session}
+    row["summary"] = json.dumps(outcomes.scores_of(changes.results))
+    status = changes.end["status"] if changes.end else "running"
+    row["sign"] = resumed.precedence({"created_at": 1, "precedence": None}, status)
+    studies.begin(connection, row["study"], row["owner"])
+    statement = _insert(now(connection), inserter(connection))
+    row["since"] = time.time() - row["at"]
+    if added := connection.execute(statement, row).mappings().first():
+        studies.count_in(connection, row["study"], [added["id"]])
+    return added
 
 
 # Built once, since building a statement takes longer than running it.
 @cache
-def _insert(clock: ColumnElement[float]) -> Executable:
-    """Dated back by its `age`, so that a run which arrives late replaces no later one.
+def _insert(clock: ColumnElement[float], insert: Inserter) -> Executable:
+    """Dated back to when it began, so that a run which arrives late replaces no later one.
 
     Where the script's clock agrees, its own time is taken, which keeps quick runs in their order.
     """
-    at, age = (bindparam(name, type_=Double) for name in ("at", "age"))
-    started = case((func.abs(clock - age - at) < 1, at), else_=clock - age)
-    return insert(runs).values(created_at=started, started_at=started).returning(*runs.c[_OF_RUN])
+    at, since, sign = (bindparam(name, type_=Double) for name in ("at", "since", "sign"))
+    started = case((func.abs(clock - since - at) < 1, at), else_=clock - since)
+    new = insert(runs)
+    times = {"created_at": started, "started_at": started, "precedence": sign * started}
+    new = new.values(changed_at=clock, **times, **_held(clock))
+    return new.on_conflict_do_nothing(index_elements=["run_id"]).returning(*runs.c[_OF_RUN])
 
 
 @cache
 def _update(clock: ColumnElement[float], held: bool) -> Executable:
     touch = update(runs).where(runs.c.id == bindparam("run")).values(changed_at=clock)
+    return touch.values(_held(clock)) if held else touch
+
+
+def _held(clock: ColumnElement[float]) -> dict[str, ColumnElement[float]]:
     lease, age = (bindparam(name, type_=Double) for name in ("lease", "age"))
-    return touch.values(lease_expires_at=clock + lease, finished_at=clock - age) if held else touch
+    return {"lease_expires_at": clock + lease, "finished_at": clock - age}

@@ -11,6 +11,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -36,7 +37,12 @@ def root() -> Path:
 
 def home(location: Location) -> Path:
     """The folder of the sessions that write to one database."""
-    return root() / digest(str(location))[:16]
+    return root() / _name_of(location)
+
+
+@lru_cache(maxsize=16)
+def _name_of(location: Location) -> str:
+    return digest(str(location))[:16]
 
 
 def folders(within: Path) -> list[Path]:
