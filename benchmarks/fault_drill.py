@@ -65,7 +65,8 @@ def disturb(
     kinds = ["worker killed", "worker stopped", "child killed", "worker paused", "restart"]
     deadline = time.monotonic() + seconds
     try:
-        while ask(db, UNFINISHED) != [(0,)] and time.monotonic() < deadline:
+        # A paused worker may hold a lock of SQLite's, and only this loop can let it go on.
+        while (paused or ask(db, UNFINISHED) != [(0,)]) and time.monotonic() < deadline:
             time.sleep(1 / 3)
             for pid in [pid for pid, until in paused.items() if until < time.monotonic()]:
                 os.kill(pid, signal.SIGCONT)

@@ -49,6 +49,7 @@ def test_every_view_and_shipped_query_answers_alike_on_both_databases(
     cli, full_sqlite, full_postgresql
 ):
     local = {"run_id", "upstream_run_id", "created_at", "duration_s", "peak_memory_mb"}
+    local |= {"started_at", "finished_at"}
     queries = {view: [f"SELECT * FROM {view}", "--limit", "999999"] for view in VIEWS}
     for name, arguments in (queries | {q.name: ["--named", q.name] for q in shipped()}).items():
         answers = []
