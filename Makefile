@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Many tests wait on leases and servers, so three of them keep two cores busy.
 WORKERS := -n 3
-EXTRAS := --extra mlflow --extra slurm
+EXTRAS := --extra episodes --extra gym --extra mlflow --extra slurm
 NEWEST_PYTHON ?= python3.15
 # Python compiles the few modules that are used, once, and every test process shares the result.
 INSTALL := $(BIN)/pip install --no-compile -c constraints.txt
@@ -51,7 +51,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e .
+	$(INSTALL) -e '.[gym]'
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -63,9 +63,19 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         if path.stat().st_size > max_bytes:
             raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.")
-        return path.read_bytes()
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    check_not_pointer(path, data)
+    return data
+
+
+def check_not_pointer(path: Path, start: bytes) -> None:
+    """Refuse the few lines of text that a clone leaves where Git LFS has not fetched a file."""
+    if start.startswith(b"version https://git-lfs.github.com/spec/"):
+        raise InputError(
+            f"{path} is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`."
+        )
 
 
 def read_text(path: Path, max_bytes: int, encoding: str | None = None) -> str:

@@ -101,9 +101,8 @@ class Dataset:
         return Bundle(self.sensors, self._description() | {"caseless": self.caseless}).to_bytes()
 
     @classmethod
-    def from_bytes(cls, name: str, data: bytes) -> Self:
+    def from_bundle(cls, name: str, bundle: Bundle) -> Self:
         """The inverse of `to_bytes`."""
-        bundle = Bundle.from_bytes(data)
         axes = [Axis(**axis) for axis in bundle.labels["axes"]]
         return cls(name=name, sensors=bundle.arrays, **{**bundle.labels, "axes": axes})
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..basics.errors import InputError
 from ..basics.text import check_name
-from ..contract.config import merge, nest, parse_setting
+from ..contract.config import parse_settings
+from ..episodes.episode_set import EpisodeSet
+from ..episodes.readers.formats import read_episodes
 from . import synthetic
 from .dataset import Dataset
 from .readers import cluster_haptic
@@ -17,23 +18,27 @@ from .readers.sensor_tables import read_dataset
 
 def read_any(
     source: Path, name: str | None, settings: Sequence[str], generated: bool, extractor: Extractor
-) -> Dataset:
-    """A dataset file, a folder that has one, or else a folder or zip of Cluster Haptic."""
-    _check(name)
+) -> Dataset | EpisodeSet:
+    """Episodes, a sensor dataset's file or its folder, or else a release of Cluster Haptic."""
+    check_dataset_name(name)
+    if (episodes := read_episodes(source, name, settings, generated)) is not None:
+        check_dataset_name(episodes.name)
+        return episodes
     file = source / "dataset.toml" if source.is_dir() else source
     if source.suffix.lower() == ".zip" or (source.is_dir() and not file.exists()):
-        changes: dict[str, Any] = {}
-        for setting in settings:
-            changes = merge(changes, nest(*parse_setting(cluster_haptic.Features, setting)))
+        changes = parse_settings(cluster_haptic.Features, settings)
         dataset = cluster_haptic.read_cluster(source, name, changes, extractor)
     elif settings:
-        raise InputError(f"--set is for Cluster Haptic; {file} holds its own settings.")
+        raise InputError(
+            f"--set is for episodes and Cluster Haptic; {file} holds its own settings."
+        )
     else:
         dataset = read_dataset(file, name, extractor)
-    _check(dataset.name)
+    check_dataset_name(dataset.name)
     return replace(dataset, synthetic=dataset.synthetic or generated)
 
 
-def _check(name: str | None) -> None:
+def check_dataset_name(name: str | None) -> None:
+    """Refuse a name that cannot be stored, or that the built-in dataset has."""
     if name is not None and check_name("dataset name", name) == synthetic.NAME:
         raise InputError(f"{synthetic.NAME} is built in; choose another name with --name.")

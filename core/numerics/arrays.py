@@ -1,7 +1,7 @@
 """Named arrays with JSON labels, as safetensors bytes. Nothing stored is a pickle."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
@@ -33,6 +33,28 @@ class Bundle:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         labels = json.loads(header.get("__metadata__", {}).get("labels", "{}"))
         return cls(safetensors.numpy.load(data), labels)
+
+
+@dataclass(frozen=True)
+class LazyRows:
+    """Stands for an array too large to hold. Indexing it reads just the rows that are asked for."""
+
+    shape: tuple[int, ...]
+    read: Callable[[Array], Any]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        first, *rest = index if isinstance(index, tuple) else (index,)
+        first = first.cpu().numpy() if hasattr(first, "cpu") else first
+        rows = np.arange(len(self))[first]
+        found = self.read(np.atleast_1d(rows))
+        return found[(slice(None) if rows.ndim else 0, *rest)]
+
+    def then(self, convert: Callable[[Array], Any]) -> "LazyRows":
+        """The same rows, each batch put through `convert` as it is read."""
+        return LazyRows(self.shape, lambda rows: convert(self.read(rows)))
 
 
 def sections(parts: Mapping[str, Mapping[str, Array]]) -> dict[str, Array]:

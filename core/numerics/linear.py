@@ -76,15 +76,25 @@ class Ridge:
     @classmethod
     def path(cls, inputs: Array, targets: Array, strengths: Array = STRENGTHS) -> list[Self]:
         """A fit for each strength, from one SVD. Inputs (n, ...) are flattened; targets (n, k)."""
-        centre, level = _rows(inputs).mean(axis=0), targets.mean(axis=0)
+        return cls.paths(inputs, strengths)(targets)
+
+    @classmethod
+    def paths(cls, inputs: Array, strengths: Array = STRENGTHS) -> Callable[[Array], list[Self]]:
+        """`path` as a function of the targets, so that several sets of them share the SVD."""
+        centre = _rows(inputs).mean(axis=0)
         left, singular, right = np.linalg.svd(_rows(inputs) - centre, full_matrices=False)
-        rotated = left.T @ (targets - level)
-        fits = []
-        for strength in strengths:
-            gain = singular / (singular**2 + len(inputs) * strength)
-            weights = right.T @ (gain[:, None] * rotated)
-            fits.append(cls(weights, level - centre @ weights, float(strength)))
-        return fits
+
+        def path(targets: Array) -> list[Self]:
+            level = targets.mean(axis=0)
+            rotated = left.T @ (targets - level)
+            fits = []
+            for strength in strengths:
+                gain = singular / (singular**2 + len(left) * strength)
+                weights = right.T @ (gain[:, None] * rotated)
+                fits.append(cls(weights, level - centre @ weights, float(strength)))
+            return fits
+
+        return path
 
     @classmethod
     def choose(cls, inputs: Array, targets: Array, dev_error: Callable[[Self], float]) -> Self:
@@ -93,6 +103,22 @@ class Ridge:
 
     def __call__(self, inputs: Array) -> Array:
         return _rows(inputs) @ self.weights + self.intercept
+
+
+@dataclass(frozen=True)
+class RandomFeatures:
+    """A fixed nonlinear layer, on which a ridge regression becomes a nonlinear readout."""
+
+    mixing: Array
+    shift: Array
+
+    @classmethod
+    def draw(cls, width: int, features: int, rng: np.random.Generator) -> Self:
+        """For standardised inputs of that width."""
+        return cls(rng.normal(size=(width, features)) / np.sqrt(width), rng.normal(size=features))
+
+    def __call__(self, inputs: Array) -> Array:
+        return np.tanh(inputs @ self.mixing + self.shift)
 
 
 def _rows(values: Array) -> Array:

@@ -9,8 +9,12 @@ from sqlalchemy import Connection, RowMapping, insert, select
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.hashing import canonical_json
 from ...core.basics.text import storable
+from ...core.contract.experiment import Stored
 from ...core.datasets import synthetic
 from ...core.datasets.dataset import Dataset
+from ...core.episodes import stored
+from ...core.episodes.episode_set import KIND, EpisodeSet
+from ...core.numerics.arrays import Bundle
 from ...core.planning import provenance
 from ..engine.database import now, take_turns
 from ..schema import datasets
@@ -19,33 +23,46 @@ from . import blobs
 MOST_UNREADABLE = 1000
 
 
-def add(connection: Connection, dataset: Dataset) -> Literal["added", "unchanged", "updated"]:
+def add(connection: Connection, dataset: Stored) -> Literal["added", "unchanged", "updated"]:
     """Make `dataset` what its name means."""
     take_turns(connection)
     fingerprint = dataset.fingerprint()
     before = _latest(connection, name=dataset.name)
-    if before and before["fingerprint"] == fingerprint:
+    same = before is not None and before["fingerprint"] == fingerprint
+    # The same content is recorded again if it stays in files, since they may have moved.
+    if same and not (isinstance(dataset, EpisodeSet) and stored.stays_in_place(dataset)):
         return "unchanged"
+    data = stored.to_bytes(dataset) if isinstance(dataset, EpisodeSet) else dataset.to_bytes()
     connection.execute(
         insert(datasets).values(
             name=dataset.name,
             fingerprint=fingerprint,
-            sha256=blobs.put(connection, dataset.to_bytes()),
+            sha256=blobs.put(connection, data),
             synthetic=dataset.synthetic,
             shape=canonical_json(dataset.shape() | {"report": _brief(dataset.report)}),
             owner=provenance.owner(),
             created_at=now(connection),
         )
     )
+    if same:
+        return "unchanged"
     return "updated" if before else "added"
 
 
-def load(connection: Connection, name: str, fingerprint: str | None = None) -> Dataset:
+def load(connection: Connection, name: str, fingerprint: str | None = None) -> Stored:
     """The latest version of `name`, or the one with that fingerprint."""
+    bundle = Bundle.from_bytes(blobs.get(connection, stored_as(connection, name, fingerprint)))
+    if bundle.labels.get("kind") == KIND:
+        return stored.from_bundle(name, bundle)
+    return Dataset.from_bundle(name, bundle)
+
+
+def stored_as(connection: Connection, name: str, fingerprint: str | None = None) -> str:
+    """The hash of the stored form that `load` would read."""
     row = _latest(connection, name=name, **({"fingerprint": fingerprint} if fingerprint else {}))
     if row is None:
         raise not_stored(name, [each["name"] for each in current(connection)])
-    return Dataset.from_bytes(name, blobs.get(connection, row["sha256"]))
+    return row["sha256"]
 
 
 def not_stored(name: str, stored: list[str]) -> InputError:

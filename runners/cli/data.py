@@ -1,4 +1,4 @@
-"""`data add` and `data list`."""
+"""`data add`, `data collect` and `data list`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +16,9 @@ def add(
     source: Annotated[
         Path,
         typer.Argument(
-            metavar="DATASET.toml|FOLDER|ZIP",
-            help="A dataset file or its folder, or a release of Cluster Haptic.",
+            metavar="DATASET.toml|FOLDER|FILE",
+            help="A dataset file or its folder; episodes as npz or HDF5; a LeRobot or Minari "
+            "folder; or a release of Cluster Haptic.",
         ),
     ],
     name: Annotated[
@@ -26,7 +27,10 @@ def add(
     settings: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="KEY=VALUE", help="Cluster Haptic's features: accel.bands=16."
+            "--set",
+            metavar="KEY=VALUE",
+            help="Which stream of episodes is what: actions=torque. "
+            "Or Cluster Haptic's features: accel.bands=16.",
         ),
     ] = None,
     synthetic: Annotated[
@@ -39,43 +43,78 @@ def add(
     ] = None,
     db: Db = None,
 ) -> None:
-    """Read a dataset's tables or raw recordings and store it, so that any worker can use it."""
+    """Read sensor recordings or episodes and store them, so that any worker can use them."""
     from ...core.datasets.importing import read_any
     from ...core.datasets.readers.extraction import Extractor
-    from ...db.engine.migrate import NoDatabaseError, open_database
-    from ...db.files import datasets
     from ..terminal.output import counting, note
 
-    with suppress(NoDatabaseError):  # any other fault should show before an hour's reading
-        open_database(db).close()
+    _check_database(db)
     with counting("Reading") as progress:
         extractor = Extractor(jobs, progress)
         dataset = read_any(source, name, settings or (), synthetic, extractor)
-    with open_database(db, create=True).write() as connection:
-        change = datasets.add(connection, dataset)
+    _store(dataset, db)
     extractor.forget()
-
-    shape = dataset.shape()
-    counts = " × ".join(f"{shape[key]:,} {key}" for key in ("entities", "conditions", "repeats"))
-    note(f"Dataset {dataset.name} {change}: {counts}; sensors {_sensors(shape)}.")
-    for line in dataset.report["notes"]:
-        note(line)
     if extractor.resumed:
         note(f"Files that an interrupted import had read already: {extractor.resumed:,}.")
-    if shape["missing"]:
-        note(f"Recordings that are missing, and left out of every mean: {shape['missing']:,}.")
-    for sensor in dataset.sensors if shape["missing"] or dataset.settings else ():
-        found = dataset.recorded(sensor)
-        note(f"  {sensor}: {found.sum():,} found, {(~found).sum():,} missing")
-    for file, reason in sorted(dataset.report["unreadable"].items()):
-        note(f"Unreadable, and so missing: {file}: {reason}.")
-    if change == "updated":
-        note("Its content has changed. Earlier runs keep the version that they were queued with.")
+
+
+@app.command()
+def collect(
+    env: Annotated[
+        str,
+        typer.Argument(metavar="ENV", help="A Gymnasium id, or module:function that makes one."),
+    ],
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Instead of the environment's.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(metavar="N", help="Episodes to record.")] = 50,
+    steps: Annotated[int, typer.Option(metavar="N", help="The most actions in each.")] = 100,
+    policy: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODULE:FUNCTION", help="From observation to action. Default: random."
+        ),
+    ] = None,
+    pixels: Annotated[
+        bool, typer.Option("--pixels", help="Record rendered frames as the observations.")
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Determines every episode.")] = 0,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Any other setting of env: size=96."),
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Record episodes from a Gymnasium environment, and store them as a dataset."""
+    from ...core.basics.errors import ExperimentError, InputError
+    from ...core.contract.config import merge, parse_settings, validate
+    from ...core.contract.experiment import stream
+    from ...core.datasets.importing import check_dataset_name
+    from ...core.episodes import collecting
+    from ...core.worlds.environments import Environment
+    from ..terminal.output import counting
+
+    check_dataset_name(name)
+    _check_database(db)
+    values = {"episodes": episodes, "steps": steps, "policy": policy}
+    values = merge(values, parse_settings(Environment, settings or ()))
+    values = merge(Environment.as_written(env, Path()), Environment.as_written(values, Path()))
+    config = validate(Environment, values, "setting")
+    try:
+        with counting("Recording") as progress:
+            dataset = collecting.collect(
+                config, pixels, stream(seed, "episodes"), progress=progress
+            )
+    except ExperimentError as error:
+        raise InputError(str(error)) from None
+    dataset.name = name or dataset.name + ("-pixels" if pixels else "")
+    _store(dataset, db)
 
 
 @app.command("list")
 def list_datasets(form: Format = "table", db: Db = None) -> None:
     """List the stored datasets and the built-in one."""
+    from ...core.analysis import labels
     from ...core.datasets import synthetic
     from ...db.engine.migrate import NoDatabaseError, open_database
     from ...db.files import datasets
@@ -90,20 +129,26 @@ def list_datasets(form: Format = "table", db: Db = None) -> None:
     built_in = synthetic.generate(synthetic.SyntheticHaptic()).shape()
     rows.append(built_in | {"name": synthetic.NAME, "synthetic": True, "fingerprint": "built in"})
     for row in rows:
-        row["sensors"] = _sensors(row)
+        row["sensors"] = labels.sensors(row)
         row["fingerprint"] = row["fingerprint"][: 12 if form == "table" else None]
-    columns = [
-        "name",
-        "synthetic",
-        "entities",
-        "conditions",
-        "repeats",
-        "sensors",
-        "missing",
-        "fingerprint",
-    ]
-    output.records(columns, rows, form)
+    columns = ["name", "synthetic", "entities", "conditions", "repeats", "sensors", "missing"]
+    columns += ["fingerprint", *(["episodes", "steps"] if any("kind" in r for r in rows) else [])]
+    output.records(columns, [dict.fromkeys(columns) | row for row in rows], form)
 
 
-def _sensors(shape: dict[str, Any]) -> str:
-    return ", ".join(f"{name} ({size} features)" for name, size in shape["sensors"].items())
+def _check_database(db: str | None) -> None:
+    """Any fault but its absence should show before an hour's reading."""
+    from ...db.engine.migrate import NoDatabaseError, open_database
+
+    with suppress(NoDatabaseError):
+        open_database(db).close()
+
+
+def _store(dataset: Any, db: str | None) -> None:
+    from ...db.engine.migrate import open_database
+    from ...db.files import datasets
+    from ..terminal import describe
+
+    with open_database(db, create=True).write() as connection:
+        change = datasets.add(connection, dataset)
+    describe.dataset(dataset, change)

@@ -34,7 +34,25 @@ class SensorFile(Bands):
         return self
 
 
-class DatasetFile(Config):
+class TextTables(Config):
+    """How the text of a dataset file's tables is read."""
+
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where the tables leave it in doubt."""
+    encoding: str | None = None
+    """The encoding of its text files, such as `cp1250`, where that is in doubt."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not the name of an encoding.") from None
+        return encoding
+
+
+class DatasetFile(TextTables):
     """The keys of a dataset file."""
 
     name: str
@@ -55,10 +73,6 @@ class DatasetFile(Config):
     """Conditions whose numbers are only labels."""
     ignore: tuple[str, ...] = ()
     """Columns that are neither keys nor features, such as remarks."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark, where the tables leave it in doubt."""
-    encoding: str | None = None
-    """The encoding of its text files, such as `cp1250`, where that is in doubt."""
     synthetic: bool = False
     """Whether the data was generated. Every result on it is then marked."""
 
@@ -73,15 +87,6 @@ class DatasetFile(Config):
         if not isinstance(sensors, dict):
             return sensors
         return {name: {"path": s} if isinstance(s, str) else s for name, s in sensors.items()}
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str | None) -> str | None:
-        try:
-            "a".encode(encoding or "utf-8")
-        except LookupError:
-            raise ValueError(f"{encoding!r} is not the name of an encoding.") from None
-        return encoding
 
     @model_validator(mode="after")
     def _columns_fit(self) -> Self:

@@ -97,7 +97,7 @@ def parse_table(
 
 def from_rows(path: Path, rows: Rows, keys: Sequence[str], decimal: str, wanted: Wanted) -> Table:
     """A table from rows whose cells need no splitting, as a spreadsheet's."""
-    at = _find_header(path, rows[:MAX_TITLE_LINES], keys, "row")
+    at = _find_header(path, rows[:MAX_TITLE_LINES], [*keys, *wanted.needed], "row")
     return _table(path, rows[at], rows[at + 1 :], keys, decimal, wanted, None)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,22 +27,42 @@ def is_pattern(folder: Path, path: str) -> bool:
     return "{" in path and not (folder / path).is_file()
 
 
+def matching(
+    folder: Path,
+    path: str,
+    keys: Sequence[str],
+    optional: Collection[str | None] = (),
+    whole_numbers: Collection[str] = (),
+) -> tuple[Source, dict[str, dict[str, str]]]:
+    """The files that a pattern matches, each with the key cells in its name."""
+    source, pattern, _ = _rooted(folder, path)
+    names = [n for n in source.names() if n.lower().endswith(Path(pattern).suffix.lower())]
+    if not (found := _keys(source, pattern, names, keys, optional, whole_numbers)):
+        raise InputError(f"No file matches {path!r}; there are {listing(names[:3]) or 'none'}.")
+    return source, found
+
+
+def _rooted(folder: Path, path: str) -> tuple[Source, str, str]:
+    """The folder where a pattern begins, the pattern from there on, and the way to that folder."""
+    path = path.replace("\\", "/")
+    root, _, _ = re.split(r"[{*]", path)[0].rpartition("/")
+    if not (folder / root).is_dir():
+        raise InputError(f"The folder {folder / root} of the pattern {path!r} does not exist.")
+    return Source(folder / root), path[len(root) :].lstrip("/"), root
+
+
 def read_recordings(
     folder: Path, file: DatasetFile, sensor_name: str, extractor: Extractor
 ) -> tuple[Table, Bands, dict[str, str], list[str]]:
     """The table, its settings in full, why some files were masked, and notes for the user."""
     sensor = file.sensors[sensor_name]
-    path = sensor.path.replace("\\", "/")
-    root, _, _ = re.split(r"[{*]", path)[0].rpartition("/")
-    source, pattern = Source(folder / root), path[len(root) :].lstrip("/")
-    if not source.path.is_dir():
-        raise InputError(f"The folder {source.path} of the pattern {path!r} does not exist.")
+    source, pattern, root = _rooted(folder, sensor.path)
     if (suffix := Path(pattern).suffix.lower()) not in (*SOUND, *ROWS):
-        raise InputError(f"The pattern {path!r} must end in one of {listing([*SOUND, *ROWS])}.")
+        raise InputError(
+            f"The pattern {sensor.path!r} must end in one of {listing([*SOUND, *ROWS])}."
+        )
+    _, keys = matching(folder, sensor.path, file.keys, [file.group], [file.repeat])
     names = [name for name in source.names() if name.lower().endswith(suffix)]
-    keys = _keys(source, pattern, file, names)
-    if not keys:
-        raise InputError(f"No file matches {path!r}; there are {listing(names[:3]) or 'none'}.")
 
     bands = Bands(**{key: getattr(sensor, key) for key in Bands.model_fields})
     recipe = Recipe(
@@ -95,10 +116,15 @@ def _band_notes(sensor: str, bands: Bands, shares: list[float]) -> list[str]:
 
 
 def _keys(
-    source: Source, pattern: str, file: DatasetFile, names: list[str]
+    source: Source,
+    pattern: str,
+    names: list[str],
+    keys: Sequence[str],
+    optional: Collection[str | None],
+    whole_numbers: Collection[str],
 ) -> dict[str, dict[str, str]]:
     """The key cells in each name that matches. A name that could be split two ways is refused."""
-    columns = {key.strip().casefold(): key for key in file.keys}
+    columns = {key.strip().casefold(): key for key in keys}
     used: list[str] = []
     expression, end = "", 0  # NUL marks each place that may be greedy or lazy
     for part in _PART.finditer(pattern):
@@ -107,14 +133,14 @@ def _keys(
         if part[2]:
             expression += "[^/]*\0"
         elif (key := columns.get(name.strip().casefold())) is None or kind not in ("", "number"):
-            raise InputError(f"The pattern {pattern!r}: {unknown('key', part[1], file.keys)}")
+            raise InputError(f"The pattern {pattern!r}: {unknown('key', part[1], keys)}")
         elif key in used:
             expression += f"(?P=k{used.index(key)})"
         else:
-            form = "[0-9]+\0" if key == file.repeat else _NUMBER if kind else "[^/]+\0"
+            form = "[0-9]+\0" if key in whole_numbers else _NUMBER if kind else "[^/]+\0"
             expression += f"(?P<k{len(used)}>{form})"
             used.append(key)
-    if absent := [key for key in file.keys if key not in used and key != file.group]:
+    if absent := [key for key in keys if key not in used and key not in optional]:
         raise InputError(f"The pattern {pattern!r} needs {{{absent[0]}}}.")
     if len(_PART.findall(pattern)) > _MOST_PARTS:
         raise InputError(f"The pattern {pattern!r} has more than {_MOST_PARTS} keys and stars.")

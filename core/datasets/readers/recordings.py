@@ -22,7 +22,7 @@ from .sources import MAX_FILE_BYTES
 
 SOUND, ROWS = (".wav", ".flac"), (".csv", ".tsv", ".txt", ".parquet")
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _UNIT = "s|ms|us|\u03bcs|ns"
 _TIME_HEADING = re.compile(rf"time(?:\s*[(\[]({_UNIT})[)\]]|_({_UNIT}))")
 _HEAD_CHARACTERS = 10_000
@@ -127,7 +127,7 @@ def _rows(suffix: str, data: bytes, recipe: Recipe) -> tuple[Sequence[str], Arra
     if recipe.rate:
         return channels, np.arange(samples.shape[1]) / recipe.rate, samples
     # Subtracted first, since a float cannot hold nanoseconds since 1970.
-    times = (columns[time] - columns[time].min()) * _SECONDS[unit]
+    times = (columns[time] - columns[time].min()) * SECONDS[unit]
     if not np.isfinite(times).all() or not times.any():
         raise InputError(f"its column {time!r} does not hold times")
     if (times[1:] < times[:-1]).any():

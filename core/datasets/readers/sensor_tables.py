@@ -1,8 +1,6 @@
 """A dataset from a dataset.toml and a table, or raw recordings, for each sensor."""
 
-import io
 import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from ...basics.errors import InputError, listing
-from ...basics.text import check_name, decode, read_bytes, read_toml, storable
+from ...basics.text import check_name, read_toml, storable
 from ...contract.config import validate
 from .. import spectra
 from ..dataset import Axis, Dataset, condition_label
-from . import file_patterns, typed_tables
+from . import file_patterns
 from .dataset_file import DatasetFile, SensorFile
-from .delimited import MAX_TABLE_BYTES, Table, Wanted, from_rows, number, parse_table
+from .delimited import Table, Wanted, number
 from .extraction import Extractor
+from .table_files import check_keys, read_table
 
 MAX_VALUES = 250_000_000
 
@@ -50,7 +49,7 @@ def read_dataset(
         report["unreadable"] |= masked
         report["notes"] += map(storable, notes)
     every = list(tables.values())
-    _check_keys(file.keys, every)
+    check_keys(file.keys, every)
     _check_zeros(file.entity, every)
     axes = [_axis(file, column, every) for column in file.conditions]
     keys = {sensor: _row_keys(file, axes, table) for sensor, table in tables.items()}
@@ -90,18 +89,7 @@ def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> Table:
     path, wanted = folder / sensor.path.replace("\\", "/"), Wanted(ignored=file.ignore)
     if unused := sensor.model_fields_set - {"path", "sheet"}:
         raise InputError(f"{path} is a table of features, so {min(unused)} does not apply to it.")
-    data, decimal = read_bytes(path, MAX_TABLE_BYTES), file.decimal or "."
-    match path.suffix.lower():
-        case ".xlsx":
-            rows = typed_tables.sheet_rows(path, io.BytesIO(data), file.keys, sensor.sheet, decimal)
-        case ".parquet":
-            rows = typed_tables.parquet_rows(path, io.BytesIO(data), decimal)
-        case ".npz":
-            rows = typed_tables.npz_rows(path, io.BytesIO(data), decimal)
-        case _:
-            text = decode(path, data, file.encoding)
-            return parse_table(path, text, file.keys, file.decimal, wanted)
-    return from_rows(path, rows, file.keys, decimal, wanted)
+    return read_table(path, file.keys, wanted, file, sensor.sheet)
 
 
 def _check_zeros(column: str, tables: Sequence[Table]) -> None:
@@ -116,23 +104,6 @@ def _check_zeros(column: str, tables: Sequence[Table]) -> None:
                         f"{other.place(other.keys[column].index(short), column)}: {short!r} is "
                         f"{cell!r} in {table.path}; spell them alike."
                     )
-
-
-def _check_keys(columns: Sequence[str], tables: Sequence[Table]) -> None:
-    """Refuse empty keys, and near twins such as 'Wood' and 'wood', which would split a group."""
-    for column in columns:
-        spellings: dict[str, str] = {}
-        for table in tables:
-            cells = table.keys.get(column, [])
-            for cell in dict.fromkeys(cells):
-                folded = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
-                try:
-                    if (twin := spellings.setdefault(folded, check_name("cell", cell))) != cell:
-                        raise InputError(
-                            f"{cell!r} is almost {twin!r}; spell them alike, or further apart."
-                        )
-                except InputError as error:
-                    raise InputError(f"{table.place(cells.index(cell), column)}: {error}") from None
 
 
 def _axis(file: DatasetFile, column: str, tables: Sequence[Table]) -> Axis:

@@ -7,6 +7,7 @@ from tests.support.data import write_dataset
 from worldlab import InputError
 from worldlab.core.datasets.dataset import Dataset
 from worldlab.core.datasets.readers.sensor_tables import read_dataset
+from worldlab.core.numerics.arrays import Bundle
 
 
 def tiny(folder, table, more=""):
@@ -27,7 +28,10 @@ def test_cells_land_where_their_keys_say_and_gaps_are_masked(tmp_path):
     assert dataset.sensors["s"][1, 1, 1, 0] == 1.5
     assert dataset.sensors["s"][0, 0, 0, 0] == 2.5
     assert dataset.shape()["missing"] == 6
-    assert Dataset.from_bytes("d", dataset.to_bytes()).fingerprint() == dataset.fingerprint()
+    assert (
+        Dataset.from_bundle("d", Bundle.from_bytes(dataset.to_bytes())).fingerprint()
+        == dataset.fingerprint()
+    )
 
 
 def test_each_kind_of_condition_has_its_own_encoding(tmp_path):

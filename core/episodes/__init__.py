@@ -1,0 +1,1 @@
+"""Episodes: streams of observations, actions and state over time."""

@@ -1,0 +1,97 @@
+"""Episodes recorded from a Gymnasium environment."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..basics.blame import blamed
+from ..basics.errors import InputError
+from ..worlds.environments import Environment, Simulator, Step, leaves, opened
+from .assembly import assemble
+from .episode_set import EpisodeSet
+from .frames import Clip, are_frames
+from .roles import Found, Recording, Roles
+
+
+def collect(
+    config: Environment,
+    pixels: bool,
+    rng: np.random.Generator,
+    objects: Mapping[str, Any] | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    enough: Callable[[list[int]], bool] = lambda lengths: False,
+) -> EpisodeSet:
+    """Record `config.episodes`, or fewer if their lengths are `enough`. `rng` gives their seeds."""
+    with opened(config, pixels, objects or {}) as simulator:
+        recordings, lengths = [], []
+        for index, seed in enumerate(rng.integers(2**31, size=config.episodes).tolist()):
+            steps, actions = played(simulator, seed, policy_of(simulator, seed, objects or {}))
+            recordings.append(as_recording(simulator, f"{index:04}", steps, actions))
+            lengths.append(len(steps))
+            progress(index + 1, config.episodes)
+            if enough(lengths):
+                break
+        return as_episodes(simulator, recordings)
+
+
+def policy_of(simulator: Simulator, seed: int, objects: Mapping[str, Any]) -> Callable[[Any], Any]:
+    """The config's policy, or else one that draws each action at random."""
+    if simulator.config.policy:
+        with blamed("Importing env.policy"):
+            return simulator.config.policy.load(objects)
+    # Not the episode's own seed, which would tie the first action to the starting state.
+    simulator.action_space.seed(seed + 2**31)
+    return lambda observation: simulator.action_space.sample()
+
+
+def played(
+    simulator: Simulator, seed: int, policy: Callable[[Any], Any]
+) -> tuple[list[Step], list[Any]]:
+    """One episode's steps, and the actions between them."""
+    steps, actions = [simulator.reset(seed)], list[Any]()
+    while len(actions) < simulator.config.steps and not steps[-1].ended:
+        with blamed("The function under env.policy"):
+            actions.append(copy.deepcopy(policy(steps[-1].observation)))
+        steps.append(simulator.step(copy.deepcopy(actions[-1])))
+    return steps, actions
+
+
+def as_recording(
+    simulator: Simulator, name: str, steps: Sequence[Step], actions: Sequence[Any]
+) -> Recording:
+    """Steps as streams. Frames are compressed at once, so that they are never all held."""
+    streams = dict(_stacked([step.streams for step in steps]))
+    streams |= _stacked([dict(leaves("actions", action)) for action in actions])
+    return Recording(name, f"{simulator.config.name}, episode {name}", streams)
+
+
+def as_episodes(simulator: Simulator, recordings: Sequence[Recording]) -> EpisodeSet:
+    """With `pixels` the frames are the sensor, and the vector observation is only the state."""
+    streams = recordings[0].streams
+
+    def under(role: str) -> dict[str, Any]:
+        names = (name for name in streams if name.partition("/")[0] == role)
+        return {name.removeprefix(f"{role}/"): name for name in names}
+
+    vectors = tuple(n for n in under("observations").values() if not isinstance(streams[n], Clip))
+    roles = Roles(
+        observations="pixels" if simulator.pixels else under("observations"),
+        actions=tuple(under("actions").values()),
+        discrete=type(simulator.action_space).__name__ == "Discrete",
+        state=("state",) if "state" in streams else under("state") or vectors,
+        angles=simulator.config.angles,
+        step_s=simulator.step_s,
+    )
+    return assemble(Found(simulator.config.name, recordings, roles, synthetic=True))
+
+
+def _stacked(steps: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Any]]:
+    for name in steps[0]:
+        try:
+            values = np.stack([step[name] for step in steps])
+        except (KeyError, ValueError):
+            raise InputError(f"The environment's {name} changes its shape in an episode.") from None
+        frames = are_frames(values.shape[1:], values.dtype)
+        yield name, Clip.of_array(values).packed() if frames else values

@@ -1,0 +1,141 @@
+"""A camera's frames over all of a dataset's steps, read in batches and never all held."""
+
+import hashlib
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..basics.errors import InputError
+from ..basics.hashing import digest
+from ..numerics.arrays import Array
+from .decoders import DECODERS, pack
+from .frame_files import FrameFile
+
+
+@dataclass(frozen=True)
+class Clip:
+    """One episode's frames: where each is in a file, or in an array (step, height, width, ...)."""
+
+    source: FrameFile | Array
+    shape: tuple[int, int, int]
+    positions: Array
+    format: str = ""
+    key: str = ""
+
+    @classmethod
+    def of_array(cls, frames: Array) -> Self:
+        """Frames that are in memory."""
+        return cls(frames, frame_shape(frames.shape[1:]), np.arange(len(frames)))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, steps: Any) -> Self:
+        return replace(self, positions=self.positions[steps])
+
+    def fingerprint(self) -> str:
+        """A hash of the pixels of an array, or of a file and the places in it."""
+        if isinstance(self.source, FrameFile):
+            return digest([self.source.sha256, self.key, self.positions.tolist()])
+        hashed = hashlib.sha256(repr(self.shape).encode())
+        for position in self.positions:
+            hashed.update(self.source[position].tobytes())
+        return hashed.hexdigest()
+
+    def packed(self) -> Self:
+        """The frames of an array, compressed into a file that is in memory."""
+        assert not isinstance(self.source, FrameFile)
+        file, positions = io.BytesIO(), []
+        for position in self.positions:
+            positions.append(file.tell())
+            file.write(pack(self.source[position]))
+        source = FrameFile("frames", self.fingerprint(), file.tell(), data=file.getvalue())
+        return replace(self, source=source, positions=np.array(positions), format="packed")
+
+
+class Frames:
+    """Reads the clips of one camera, by row of the dataset. One file is open at a time."""
+
+    def __init__(self, clips: Sequence[Clip]) -> None:
+        self._clips, self.shape = clips, clips[0].shape
+        self._ends = np.cumsum([len(clip) for clip in clips])
+        self._open = ExitStack()
+        self._opened: tuple[object, Any] = (None, None)
+        # Windows overlap, and going back in a compressed file is slow.
+        self._latest: dict[int, Array] = {}
+
+    def __getitem__(self, rows: Array) -> Array:
+        """The frames of some rows, as uint8 (*rows.shape, height, width, channel)."""
+        wanted = np.unique(rows).tolist()
+        self._latest = {row: self._latest[row] for row in wanted if row in self._latest}
+        self._latest |= {row: self._decode(row) for row in wanted if row not in self._latest}
+        frames = np.empty((*rows.shape, *self.shape), np.uint8)
+        for place, row in np.ndenumerate(rows):
+            frames[place] = self._latest[row]
+        return frames
+
+    def close(self) -> None:
+        """Let go of the open file and the latest frames."""
+        self._opened, self._latest = (None, None), {}
+        self._open.close()
+
+    __del__ = close
+
+    def _decode(self, row: int) -> Array:
+        episode = int(np.searchsorted(self._ends, row, side="right"))
+        clip = self._clips[episode]
+        position = int(clip.positions[row - self._ends[episode]])
+        if not isinstance(file := clip.source, FrameFile):
+            return file[position].reshape(self.shape)
+        with unreadable(file.path, "frames"):
+            if self._opened[0] != (file.sha256, clip.key):
+                self._opened = (None, None)
+                self._open.close()
+                decoder = DECODERS[clip.format](self._open.enter_context(file.open()), clip.key)
+                self._opened = ((file.sha256, clip.key), decoder)
+            return self._opened[1][position].reshape(self.shape)
+
+
+@contextmanager
+def unreadable(path: object, kind: str) -> Iterator[None]:
+    """Turn whatever a format's library raises into a sentence about the file."""
+    try:
+        yield
+    except Exception as error:  # each library has errors of its own
+        if isinstance(error, InputError) and str(error).endswith((".", "?")):
+            raise
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())[:200]
+        reason = f"it lacks {reason}" if isinstance(error, KeyError) else reason
+        raise InputError(
+            f"{path} is cut short, or cannot be read as {kind}: {reason.rstrip('.') or 'it ends'}."
+        ) from None
+
+
+def frame_shape(shape: Sequence[int]) -> tuple[int, int, int]:
+    """(height, width, channel), where a grey frame may have come without the last."""
+    return (int(shape[0]), int(shape[1]), int(shape[2]) if len(shape) > 2 else 1)
+
+
+def are_frames(step_shape: Sequence[int], dtype: np.dtype[Any]) -> bool:
+    """Whether a stream whose steps have this shape and type is a camera's."""
+    return dtype == np.uint8 and len(step_shape) in (2, 3)
+
+
+def shrunk(frames: Array, height: int, width: int) -> Array:
+    """Frames (..., height, width, channel) averaged over blocks, to at most that size."""
+    for axis, size in ((-3, height), (-2, width)):
+        edges = np.linspace(0, frames.shape[axis], min(size, frames.shape[axis]) + 1).astype(int)
+        blocks = np.split(frames, edges[1:-1], axis)
+        frames = np.stack([block.mean(axis, dtype=np.float32) for block in blocks], axis)
+    return frames
+
+
+def fitted(frames: Array, longest: int) -> Array:
+    """Frames as uint8 of the same proportions, with no side over `longest`."""
+    scale = longest / max(frames.shape[-3:-1])
+    height, width = (max(1, round(side * scale)) for side in frames.shape[-3:-1])
+    return np.nan_to_num(shrunk(frames, height, width)).round().clip(0, 255).astype(np.uint8)

@@ -1,0 +1,132 @@
+"""Episodes from a dataset.toml and its tables: a file for each, or one with an episode column."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from ...basics.errors import InputError, listing
+from ...contract.config import validate
+from ...datasets.readers import file_patterns
+from ...datasets.readers.dataset_file import TextTables
+from ...datasets.readers.delimited import Table, Wanted, folded_name, number
+from ...datasets.readers.recordings import SECONDS
+from ...datasets.readers.table_files import check_keys, read_table
+from ...numerics.arrays import Array
+from ..roles import Found, Recording, Roles, listed
+
+_TRUTHS = {"true": 1.0, "false": 0.0}
+
+
+class EpisodesFile(TextTables, Roles):
+    """The keys of a dataset file for episodes."""
+
+    name: str
+    """What configs call the dataset."""
+    kind: Literal["episodes"]
+    """Always `episodes`."""
+    path: str
+    """A table, relative to this file; or a pattern with `{episode}`, and perhaps `{group}`."""
+    sheet: str | None = None
+    """Which sheet of a workbook, if several hold a table."""
+    episode: str | None = None
+    """The column that names the episode, where a table holds several."""
+    time: str | None = None
+    """The column of timestamps. Unset: each row is a step."""
+    time_unit: Literal["s", "ms", "us", "ns"] = "s"
+    """The unit of the timestamps."""
+    synthetic: bool = False
+    """Whether the data was generated. Every result on it is then marked."""
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns of numbers that some role takes."""
+        roles = (self.observations, self.state, self.actions)
+        return list(dict.fromkeys(name for role in roles for name in listed(role)))
+
+
+def read(path: Path, values: Mapping[str, Any]) -> Found:
+    """The episodes that a dataset file describes. `values` are its keys."""
+    try:
+        file = validate(EpisodesFile, values, "dataset key")
+        if not file.observations:
+            raise InputError("The dataset key 'observations' is required.")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    # An episode's last action may be blank, as may what is hidden, so these are read as text.
+    texts = [*filter(None, [file.episode, file.visible, file.time]), *listed(file.actions)]
+    if file.visible and file.state:
+        texts += [name for name in listed(file.observations) if name not in listed(file.state)]
+    numbers = [name for name in file.numbers if name not in texts]
+    recordings, notes = [], []
+    for where, keys in _files(path.parent, file.path).items():
+        labels = [file.group] if file.group and "group" not in keys else []
+        columns = list(dict.fromkeys([*texts, *labels]))
+        table = read_table(where, columns, Wanted(numbers, only=True), file, file.sheet)
+        check_keys([*filter(None, [file.episode]), *labels], [table])
+        if table.unfinished:
+            notes.append(f"{where.name} has no last line ending: check that it was not cut short.")
+        recordings += _recordings(table, file, keys, labels)
+    if len({each.id for each in recordings}) < len(recordings):
+        raise InputError(f"{path}: several files give an episode the same name.")
+    return Found(file.name, recordings, file, notes=notes[:5], synthetic=file.synthetic)
+
+
+def _files(folder: Path, path: str) -> dict[Path, dict[str, str]]:
+    """Each table, with the episode and group that its name gives."""
+    if not file_patterns.is_pattern(folder, path):
+        return {folder / path.replace("\\", "/"): {}}
+    source, names = file_patterns.matching(folder, path, ["episode", "group"], ["group"])
+    return {source.path / name: names[name] for name in sorted(names, key=_in_order)}
+
+
+def _recordings(
+    table: Table, file: EpisodesFile, keys: Mapping[str, str], labels: list[str]
+) -> list[Recording]:
+    found = dict(zip(map(folded_name, table.features), table.values.T, strict=True))
+    streams = {
+        name: _numbers(table, name) if name in table.keys else found[folded_name(name)]
+        for name in [*file.numbers, *filter(None, [file.visible])]
+    }
+    times = _numbers(table, file.time) * SECONDS[file.time_unit] if file.time else None
+    groups = np.array(
+        table.keys[labels[0]] if labels else [keys.get("group", "")] * len(table.rows)
+    )
+    names = table.keys[file.episode] if file.episode else [""] * len(table.rows)
+    members: dict[tuple[str, str], list[int]] = {}
+    for row, (group, name) in enumerate(zip(groups.tolist(), names, strict=True)):
+        members.setdefault((group, name), []).append(row)
+    if labels and not file.episode and len(members) > 1:
+        raise InputError(f"{table.path} is in several groups: {listing(np.unique(groups))}.")
+    return [
+        Recording(
+            "/".join(filter(None, [group, keys.get("episode"), name])) or table.path.stem,
+            f"{table.path}, episode {name!r}" if name else str(table.path),
+            {key: values[rows] for key, values in streams.items()},
+            group or None,
+            None if times is None else times[rows],
+            [table.rows[row] for row in rows],
+        )
+        for (group, name), rows in sorted(members.items(), key=lambda m: _in_order("/".join(m[0])))
+    ]
+
+
+def _numbers(table: Table, column: str) -> Array:
+    """A column that was read as text. An empty cell is NaN."""
+    values = []
+    for row, cell in enumerate(table.keys[column]):
+        value = _TRUTHS.get(cell.casefold(), number(cell, table.decimal))
+        if value is None and cell.casefold() not in ("", "nan"):
+            raise InputError(
+                f"{table.place(row, column)}: expected a finite number such as "
+                f"1{table.decimal}5, but found {cell[:40]!r}."
+            )
+        values.append(np.nan if value is None else value)
+    return np.array(values)
+
+
+def _in_order(name: str) -> list[str]:
+    """Sorts 2 before 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -1,0 +1,151 @@
+"""A Gymnasium environment: how a config names it, and what is read from it at each step."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from ..basics.blame import blamed
+from ..basics.errors import InputError
+from ..basics.extras import require
+from ..contract.config import Config
+from ..episodes.frames import fitted
+from ..numerics.arrays import Array
+from ..planning.user_code import UserCode
+
+_FACTORY = re.compile(r"[\w.]+:[\w.]+")
+
+
+class Environment(Config):
+    """`env = "Pendulum-v1"` is short for `env.id`, and `"module:function"` for `env.factory`."""
+
+    id: str | None = None
+    """Its name in Gymnasium."""
+    factory: UserCode | None = None
+    """Instead, a function of yours that makes it."""
+    registered_by: UserCode | None = None
+    """Something in the module that registers the id. `env = "module:Name-v0"` sets this."""
+    args: dict[str, Any] = Field(default_factory=dict)
+    """Keyword arguments for making it."""
+    state: UserCode | None = None
+    """A function from the environment to a dict of quantities. Unset: the vector observation."""
+    angles: tuple[str, ...] = ()
+    """The quantities that are angles in radians."""
+    policy: UserCode | None = None
+    """A function from an observation to an action. Unset: actions are drawn at random."""
+    episodes: int = Field(default=50, ge=1, le=100_000)
+    """Episodes to record."""
+    steps: int = Field(default=100, ge=1, le=100_000)
+    """Actions in each, unless it ends sooner."""
+    size: int = Field(default=64, ge=4, le=2048)
+    """Rendered frames are shrunk until their longer side has this many pixels."""
+
+    @classmethod
+    def as_written(cls, value: Any, folder: Path) -> Any:
+        if isinstance(value, str):
+            module, _, name = value.rpartition(":")
+            registered = {"registered_by": f"{module}:__name__"} if module else {}
+            value = {"factory": value} if _FACTORY.fullmatch(value) else {"id": name} | registered
+        return super().as_written(value, folder)
+
+    @model_validator(mode="after")
+    def _named_once(self) -> Self:
+        if (self.id is None) == (self.factory is None):
+            raise ValueError("Name the environment once: by env.id, or by env.factory.")
+        if self.id and ":" in self.id:  # Gymnasium would import it, whatever a worker allows
+            raise ValueError(f"Write env = {self.id!r}, since env.id may not name a module.")
+        return self
+
+    @property
+    def name(self) -> str:
+        """What results call it."""
+        return self.factory.object if self.factory else str(self.id)
+
+
+@dataclass(frozen=True)
+class Step:
+    """What the environment showed at one step. `streams` has its arrays by name."""
+
+    observation: Any
+    streams: dict[str, Array]
+    ended: bool = False
+
+
+class Simulator:
+    """An open environment. Its streams are 'observations', 'pixels' and 'state/QUANTITY'."""
+
+    def __init__(self, config: Environment, pixels: bool, objects: Mapping[str, Any]) -> None:
+        self.config, self.pixels = config, pixels
+        arguments = config.args | ({"render_mode": "rgb_array"} if pixels else {})
+        if pixels:  # or pygame would look for a screen and a sound card
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+            os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+        with blamed(f"Making {config.name}"):
+            if config.registered_by:
+                config.registered_by.load()
+            if config.factory:
+                self.env = config.factory.load(objects)(**config.args)
+            else:
+                self.env = require("gymnasium", "An environment").make(config.id, **arguments)
+            self._state = config.state and config.state.load(objects)
+            self.action_space = self.env.action_space
+
+    @property
+    def step_s(self) -> float | None:
+        """The length of a step, where the environment has one of the usual names for it."""
+        inner = getattr(self.env, "unwrapped", self.env)
+        found = (getattr(inner, name, None) for name in ("dt", "tau"))
+        return next((float(s) for s in found if isinstance(s, float) and s > 0), None)
+
+    def reset(self, seed: int) -> Step:
+        """Begin an episode."""
+        with blamed(f"Resetting {self.config.name}"):
+            observation, _ = self.env.reset(seed=seed)
+        return self._seen(observation, ended=False)
+
+    def step(self, action: Any) -> Step:
+        """Take an action."""
+        with blamed(f"Stepping {self.config.name}"):
+            observation, _, terminated, truncated, _ = self.env.step(action)
+        return self._seen(observation, ended=bool(terminated or truncated))
+
+    def _seen(self, observation: Any, *, ended: bool) -> Step:
+        streams = dict(leaves("observations", observation))
+        if self._state:
+            with blamed("The function under env.state"):
+                state = self._state(self.env)
+            streams |= leaves("state", state)
+        if self.pixels:
+            with blamed(f"Rendering {self.config.name}"):
+                frame = self.env.render()
+            if not isinstance(frame, np.ndarray):
+                raise InputError(
+                    f"{self.config.name} rendered no frame; make it with render_mode='rgb_array'."
+                )
+            streams["pixels"] = fitted(frame, self.config.size)
+        return Step(observation, streams, ended)
+
+
+@contextmanager
+def opened(config: Environment, pixels: bool, objects: Mapping[str, Any]) -> Iterator[Simulator]:
+    """A simulator, which is closed afterwards."""
+    simulator = Simulator(config, pixels, objects)
+    try:
+        yield simulator
+    finally:
+        getattr(simulator.env, "close", lambda: None)()
+
+
+def leaves(name: str, value: Any) -> Iterator[tuple[str, Array]]:
+    """Copies of the arrays in a value of a Dict or Tuple space, as 'name/key'."""
+    if not isinstance(value, Mapping | tuple):
+        yield name, np.array(value)
+        return
+    for key, each in value.items() if isinstance(value, Mapping) else enumerate(value):
+        yield from leaves(f"{name}/{key}", each)
