@@ -2,18 +2,15 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
-from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
 from ..core.basics.errors import ExperimentError, InputError, UntrainedError
 from ..core.basics.hashing import canonical_json
 from ..core.contract.config import validate
-from ..core.contract.experiment import Context
-from ..core.datasets.dataset import Dataset
-from ..core.experiments import registry
+from ..core.contract.experiment import Context, Stored
 from ..core.planning.plan import Plan
 from ..core.planning.study_file import Study
 from ..core.planning.study_plans import Planning
@@ -26,18 +23,24 @@ from .worker.child import preload
 class Planned(Planning):
     """A study's plans. Making them only reads, so a mistake in a study creates no database."""
 
-    def __init__(self, study: Study, db: str | None) -> None:
-        super().__init__(study, partial(_load, db))
+    def __init__(self, study: Study, db: str | None, given: Stored | None = None) -> None:
+        """A dataset that is `given` stands in for the stored one of its name."""
+        super().__init__(
+            study, lambda name: given if given and given.name == name else _load(db, name)
+        )
 
-    def rehearse(self, model: Any = None, device: str = "cpu") -> None:
+    def rehearse(
+        self, model: Any = None, device: str = "cpu", objects: Mapping[str, Any] | None = None
+    ) -> None:
         """Raise InputError unless each of the study's models keeps its contract."""
         for plan in self._with_models():
-            experiment = registry.load(plan.requires.experiment)
+            experiment = self.study.experiment
             context = Context(
                 self.study.seeds[0],
                 device,
                 self.dataset(plan),
                 model=model,
+                objects=objects or {},
                 checkpoint=plan.checkpoint,
                 rehearsing=True,
             )
@@ -81,13 +84,15 @@ class Planned(Planning):
             sender.send("")
 
     def _with_models(self) -> Iterator[Plan]:
-        """One plan for each distinct model."""
-        if self.study.experiment.rehearse:
-            named = (plan for plan in self.plans if plan.config.get("model"))
-            yield from {canonical_json(plan.config["model"]): plan for plan in named}.values()
+        """One plan for each distinct set of the user's code, on each dataset."""
+        distinct = {}
+        for plan in self.plans if self.study.experiment.rehearse else ():
+            if any(code := [plan.config.get(key) for key in ("model", "env", "invariant")]):
+                distinct[canonical_json([*code, plan.dataset])] = plan
+        yield from distinct.values()
 
 
-def _load(db: str | None, name: str) -> Dataset:
+def _load(db: str | None, name: str) -> Stored:
     try:
         database = open_database(db)
     except NoDatabaseError:

@@ -18,13 +18,19 @@ if TYPE_CHECKING:
     from worldlab.core.contract.experiment import Context as Context
     from worldlab.core.contract.experiment import Experiment as Experiment
     from worldlab.core.contract.experiment import Preset as Preset
+    from worldlab.core.contract.plots import Plot as Plot
     from worldlab.core.contract.records import Artifact as Artifact
     from worldlab.core.contract.records import CurvePoint as CurvePoint
     from worldlab.core.contract.records import Metric as Metric
     from worldlab.core.contract.records import Result as Result
+    from worldlab.core.contract.records import Unmeasured as Unmeasured
+    from worldlab.core.episodes.arrays import Episodes as Episodes
+    from worldlab.core.models.adapters import HuggingFaceEncoder as HuggingFaceEncoder
+    from worldlab.core.models.adapters import StableWorldModel as StableWorldModel
     from worldlab.core.models.protocols import Compiler as Compiler
     from worldlab.core.models.protocols import Encoder as Encoder
     from worldlab.core.models.protocols import Executor as Executor
+    from worldlab.core.models.protocols import Predictor as Predictor
     from worldlab.core.models.protocols import Trainable as Trainable
     from worldlab.core.models.protocols import WorldModel as WorldModel
     from worldlab.core.numerics.arrays import Bundle as Bundle
@@ -44,8 +50,18 @@ _HOMES = {
     "core.contract.config": ["Config"],
     "core.basics.errors": ["ExperimentError", "InputError"],
     "core.contract.experiment": ["Context", "Experiment", "Preset"],
-    "core.models.protocols": ["Compiler", "Encoder", "Executor", "Trainable", "WorldModel"],
-    "core.contract.records": ["Artifact", "CurvePoint", "Metric", "Result"],
+    "core.models.protocols": [
+        "Compiler",
+        "Encoder",
+        "Executor",
+        "Predictor",
+        "Trainable",
+        "WorldModel",
+    ],
+    "core.contract.records": ["Artifact", "CurvePoint", "Metric", "Result", "Unmeasured"],
+    "core.contract.plots": ["Plot"],
+    "core.episodes.arrays": ["Episodes"],
+    "core.models.adapters": ["HuggingFaceEncoder", "StableWorldModel"],
     "runners.api.evaluate": ["evaluate"],
     "runners.api.lab": ["open"],
     "runners.tracking.run": ["Run"],

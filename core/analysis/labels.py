@@ -5,6 +5,7 @@ from typing import Any
 
 from ..basics.dotted_keys import flatten, spell
 from ..basics.formats import rounded, within
+from ..basics.text import count
 from . import score_names
 from .score_names import SCORE, SETTING
 from .summary import Summary
@@ -27,6 +28,21 @@ def score(name: str, oracles: Collection[str]) -> str:
 def dataset(row: Row) -> str:
     """A dataset's name. A synthetic one's always says so."""
     return f"{row['dataset'] or 'data'} (synthetic)" if row["synthetic"] else row["dataset"] or ""
+
+
+def size(shape: Row) -> str:
+    """How large a dataset is, from its `shape`."""
+    if "episodes" not in shape:
+        return " × ".join(f"{shape[key]:,} {key}" for key in ("entities", "conditions", "repeats"))
+    groups = f" in {count(shape['groups'], 'group')}" if shape["groups"] else ""
+    return f"{count(shape['episodes'], 'episode')}{groups}, {count(shape['steps'], 'step')}"
+
+
+def sensors(shape: Row) -> str:
+    """A dataset's sensors with their sizes, from its `shape`."""
+    cameras = [f"{name} ({w} × {h} frames)" for name, (h, w, _) in shape.get("cameras", {}).items()]
+    vectors = [f"{name} ({size} features)" for name, size in shape["sensors"].items()]
+    return ", ".join([*cameras, *vectors])
 
 
 def data_of(variants: Sequence[Variant]) -> str:

@@ -9,6 +9,8 @@ from ..basics.errors import InputError
 from ..basics.values import config_json
 from ..contract.claims import Claim, Evidence, Judgement, judge, unjudged
 from ..contract.config import validate
+from ..contract.plots import Plot, usual_plots
+from ..contract.records import Unmeasured
 from ..experiments import registry
 from . import labels
 from .summary import Sample, samples
@@ -26,6 +28,18 @@ class Review:
     label: str
     headlines: list[Sample]
     judgements: list[Judgement]
+    declared: Sequence[Plot] = ()
+    unmeasured: Sequence[Unmeasured] = ()
+
+    @property
+    def declares_plots(self) -> bool:
+        """Whether its experiment says what to draw."""
+        return bool(self.declared)
+
+    @property
+    def plots(self) -> Sequence[Plot]:
+        """Those that its experiment declares, or else one for each metric."""
+        return self.declared or usual_plots(self.variant.results)
 
 
 def full_names(variants: Sequence[Variant]) -> dict[str, str]:
@@ -44,22 +58,25 @@ def review(variants: Sequence[Variant], study: Sequence[Variant], peers: Peers) 
 
 
 def _review(variant: Variant, label: str, peers: Peers) -> Review:
-    place = ("method", "metric", "condition", "split")
-    stored: dict[tuple[str, ...], list[Sample]] = {}
-    for sample in samples([variant.keeping(lambda row: not row["axis"])]):
+    place = ("method", "metric", "condition", "split", "axis", "level")
+    stored: dict[tuple[Any, ...], list[Sample]] = {}
+    for sample in samples([variant]):
         stored.setdefault(tuple(sample[key] for key in place), []).append(sample)
-    wanted, judgements = sorted(stored), []
+    wanted, judgements = sorted(key for key in stored if not key[place.index("axis")]), []
+    plots: Sequence[Plot] = ()
     try:
-        experiment = registry.load(variant.keys["experiment"])
+        experiment = registry.load(variant.keys["experiment"], variant.config)
         config = validate(experiment.config, variant.config)
         judgements = _judged(variant, experiment.claims_for(config), peers)
         if experiment.headlines:
             wanted = [tuple(vars(each)[k] for k in place) for each in experiment.headlines(config)]
+        plots = list(experiment.plots_for(config))
     except InputError:  # a script, someone else's experiment, or another version of it
         pass
     except Exception as error:  # a plugin's own code, which must not take the whole page with it
         judgements.append(unjudged("The experiment's claims and headlines", error))
-    return Review(variant, label, [s for key in wanted for s in stored.get(key, ())], judgements)
+    headlines = [sample for key in wanted for sample in stored.get(key, ())]
+    return Review(variant, label, headlines, judgements, plots)
 
 
 def claim_rows(reviews: Sequence[Review]) -> tuple[list[str], list[list[Any]]]:

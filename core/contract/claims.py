@@ -44,10 +44,19 @@ class Evidence:
         found[0]._methods_read = self._methods_read
         return found[0]
 
-    def value(self, method: str, metric: str, condition: str = "", split: str = "test") -> float:
+    def value(
+        self,
+        method: str,
+        metric: str,
+        condition: str = "",
+        split: str = "test",
+        *,
+        axis: str = "",
+        level: float | None = None,
+    ) -> float:
         """A result's value. If it is absent, NotMeasuredError leaves the claim unjudged."""
         self._methods_read.add(method)
-        value = self._values.get((method, metric, split, condition, "", None, None))
+        value = self._values.get((method, metric, split, condition, axis, level, None))
         if value is None or math.isnan(value):
             state = "was not measured" if value is None else "is NaN"
             raise NotMeasuredError(f"{metric} of {method} {state}")

@@ -84,6 +84,14 @@ def parse_setting(model: type[Config], setting: str) -> tuple[str, Any]:
     return key, text if wants_text and not isinstance(value, str) else value
 
 
+def parse_settings(model: type[Config], settings: Sequence[str]) -> dict[str, Any]:
+    """Several KEY=VALUE as one set of nested settings. A later one wins."""
+    values: dict[str, Any] = {}
+    for setting in settings:
+        values = merge(values, nest(*parse_setting(model, setting)))
+    return values
+
+
 def documented(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str, str]]:
     """(key, default, meaning) for each setting, those in nested tables too."""
     for name, info in model.model_fields.items():

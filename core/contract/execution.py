@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..basics.errors import ExperimentError, unknown
-from ..basics.text import check_name, check_text
+from ..basics.hashing import canonical_json
+from ..basics.text import check_long, check_name, check_text
 from ..basics.values import MAX_ARTIFACT_BYTES, MAX_INTEGER
 from .budget import Budget
 from .config import C
 from .experiment import Context, Experiment
-from .records import Artifact, CurvePoint, Metric, Result
+from .records import UNMEASURED, Artifact, CurvePoint, Metric, Result, Unmeasured
 
 
 @dataclass
@@ -32,7 +33,7 @@ def execute(
 ) -> Outcome:
     """Run an experiment and return its records. Curve points go to `on_point` as they come."""
     outcome = Outcome({metric.name: metric for metric in experiment.metrics})
-    seen = set()
+    seen, unmeasured = set(), []
     for record in experiment.run(config, context):
         if isinstance(record, CurvePoint):
             on_point(_checked_point(record))
@@ -48,6 +49,8 @@ def execute(
             if not isinstance(record.data, bytes) or len(record.data) > MAX_ARTIFACT_BYTES:
                 raise ExperimentError(f"The artifact {record.name!r} must be bytes, up to 1 GiB.")
             outcome.artifacts[record.name] = record.data
+        elif isinstance(record, Unmeasured):
+            unmeasured.append({key: check_long(key, text) for key, text in vars(record).items()})
         else:
             raise ExperimentError(f"Expected a Result, CurvePoint or Artifact, but got {record!r}.")
 
@@ -59,6 +62,8 @@ def execute(
                 f"The method {method!r} has results but no budget; "
                 "hand it its data with context.channels.grant."
             )
+    if unmeasured:
+        outcome.artifacts[UNMEASURED] = canonical_json(unmeasured).encode()
     outcome.budgets = list(context.channels.budgets.values())
     return outcome
 

@@ -3,17 +3,21 @@
 import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 
 from ..basics.errors import InputError, unknown
 from ..datasets.dataset import Dataset
+from ..episodes.episode_set import EpisodeSet
 from ..numerics.arrays import Bundle
 from .budget import Channels
 from .claims import Claim, Evidence
 from .config import C
+from .plots import Plot
 from .records import Metric, Record
+
+Stored: TypeAlias = Dataset | EpisodeSet
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class Context:
 
     seed: int
     device: str = "cpu"
-    dataset: Dataset | None = None
+    dataset: Stored | None = None
     """The stored dataset that the config names."""
     upstream: Upstream | None = None
     saved: Bundle | None = None
@@ -49,6 +53,8 @@ class Context:
     """Report the fraction done and what is under way. Cheap enough to call at every step."""
     model: Any = None
     """The object given to `worldlab.evaluate`, which takes the place of the config's."""
+    objects: Mapping[str, Any] = field(default_factory=dict)
+    """The functions given to `worldlab.evaluate`, by the names that the config has for them."""
     checkpoint: bytes | None = None
     """The weights that the config's model names, as safetensors."""
     rehearsing: bool = False
@@ -92,6 +98,8 @@ class Headline:
     metric: str
     condition: str = ""
     split: str = "test"
+    axis: str = ""
+    level: float | None = None
 
 
 def deferred(module: str, name: str = "run") -> Callable[[Any, Context], Iterable[Record]]:
@@ -117,14 +125,27 @@ class Experiment(Generic[C]):
     """Before queueing a config with a `model`: call each of its methods once, to check them."""
     data: Callable[[C], str | Generated | None] = lambda config: None
     """The name of the stored dataset that a config uses, or the data that it generates."""
-    prepare: Callable[[C, Dataset | None], C] = lambda config, dataset: config
+    prepare: Callable[[C, Any], C] = lambda config, dataset: config
     """Before queueing: fill in what depends on the data, and raise InputError for a misfit."""
-    remarks: Callable[[C, Dataset | None], Sequence[str]] = lambda config, dataset: ()
+    remarks: Callable[[C, Any], Sequence[str]] = lambda config, dataset: ()
     """What whoever queues a prepared config should be told about it."""
     needs: Callable[[C], Need | None] = lambda config: None
     """The run that this one builds on. It is queued first unless the database has it."""
     headlines: Callable[[C], Sequence[Headline]] | None = None
     """What the summary shows, in order. Unset, it shows every result that is on no sweep."""
+    plots: Sequence[Plot] | Callable[[C], Sequence[Plot]] = ()
+    """What its page and its report draw. Unset, they draw a chart of each metric."""
+    in_your_world: "Experiment[Any] | None" = None
+    """The form that it takes, with a config of its own, when `dataset` or `env` is set."""
+
+    def form(self, keys: Iterable[str]) -> "Experiment[Any]":
+        """The form of the experiment that a config with these keys, dotted or not, belongs to."""
+        theirs = any(key.partition(".")[0].strip() in ("dataset", "env") for key in keys)
+        return self.in_your_world if theirs and self.in_your_world else self
+
+    def plots_for(self, config: C) -> Sequence[Plot]:
+        """The charts of a run of `config`."""
+        return self.plots(config) if callable(self.plots) else self.plots
 
     def claims_for(self, config: C) -> Sequence[Claim]:
         """The claims that a run of `config` puts to the test."""

@@ -60,7 +60,22 @@ class Artifact:
     data: bytes
 
 
-Record: TypeAlias = Result | CurvePoint | Artifact
+@dataclass(frozen=True)
+class Unmeasured:
+    """Something that the data or the model cannot support: why, and what would enable it."""
+
+    method: str
+    metric: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"Not measured: {self.metric}{self.method and f' of {self.method}'}. {self.reason}"
+
+
+UNMEASURED = "not-measured.json"
+"""The artifact in which a run keeps its `Unmeasured` records."""
+
+Record: TypeAlias = Result | CurvePoint | Artifact | Unmeasured
 
 _T = TypeVar("_T")
 Fitting: TypeAlias = Generator[CurvePoint, None, _T]

@@ -1,7 +1,8 @@
-"""The settings that the point-mass diagnostics share, and the way all four store a mean."""
+"""The settings that the point-mass diagnostics share, and the way all store a mean."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -71,7 +72,12 @@ def needs(config: PointMassConfig) -> Need | None:
     return Need("world-model", settings) if config.learned.updates else None
 
 
-def mean_of(values: Array, units: Array | None = None, **fields: Any) -> Iterator[Result]:
+def within_90(z: Array) -> Array:
+    """1 where an error of z standard deviations is inside the central 90% interval; NaN stays."""
+    return np.where(np.isnan(z), np.nan, np.abs(z) <= NormalDist().inv_cdf(0.95))
+
+
+def mean_of(values: Array, units: Array | None = None, /, **fields: Any) -> Iterator[Result]:
     """The mean of `values` with their count and, given each one's unit, every unit's own.
 
     No values give no result: what was not measured is never stored as zero.
@@ -80,6 +86,10 @@ def mean_of(values: Array, units: Array | None = None, **fields: Any) -> Iterato
         return
     result = Result(value=float(np.mean(values)), n=len(values), **fields)
     yield result
-    for unit in () if units is None else np.unique(units):
-        own = values[units == unit]
-        yield replace(result, unit=f"{unit:04}", value=float(np.mean(own)), n=len(own))
+    if units is None:
+        return
+    names, members, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    parts = np.split(values[np.argsort(members, kind="stable")], sizes.cumsum()[:-1])
+    for unit, own in zip(names.tolist(), parts, strict=True):
+        name = unit if isinstance(unit, str) else f"{unit:04}"
+        yield replace(result, unit=name, value=float(np.mean(own)), n=len(own))

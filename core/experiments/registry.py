@@ -1,5 +1,6 @@
 """Experiments by name: ours, and those that installed packages offer as entry points."""
 
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
@@ -15,6 +16,7 @@ BUILT_IN = {
     "sensor-consistency": "worldlab.core.experiments.sensor_consistency.experiment:EXPERIMENT",
     "action-order": "worldlab.core.experiments.action_order.experiment:EXPERIMENT",
     "fusion": "worldlab.core.experiments.fusion.experiment:EXPERIMENT",
+    "open-loop": "worldlab.core.experiments.open_loop.experiment:EXPERIMENT",
     "probe": "worldlab.core.experiments.probe.experiment:EXPERIMENT",
     "permanence": "worldlab.core.experiments.permanence.experiment:EXPERIMENT",
     "constraints": "worldlab.core.experiments.constraints.experiment:EXPERIMENT",
@@ -34,8 +36,8 @@ def names() -> list[str]:
     return list(_entries())
 
 
-def load(name: str) -> Experiment[Any]:
-    """The experiment of that name."""
+def load(name: str, config: Iterable[str] = ()) -> Experiment[Any]:
+    """The experiment of that name, in the form that a config with these keys belongs to."""
     if name not in _entries():
         raise InputError(unknown("experiment", name, names()))
     entry = _entries()[name]
@@ -48,7 +50,7 @@ def load(name: str) -> Experiment[Any]:
         ) from error
     if not isinstance(experiment, Experiment) or experiment.name != name:
         raise InputError(f"Expected {entry.value} to be a worldlab.Experiment named {name!r}.")
-    return experiment
+    return experiment.form(config)
 
 
 def code_on_disk(name: str) -> str | None:
@@ -67,9 +69,9 @@ def imported_code(name: str) -> str | None:
     return code_on_disk(name)
 
 
-def meanings(name: str) -> dict[str, str]:
+def meanings(name: str, config: Iterable[str] = ()) -> dict[str, str]:
     """What each of an experiment's metrics is, in its own order; none if it cannot be loaded."""
     try:
-        return {metric.name: metric.meaning for metric in load(name).metrics}
+        return {metric.name: metric.meaning for metric in load(name, config).metrics}
     except InputError:
         return {}

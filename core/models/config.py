@@ -1,17 +1,24 @@
 """The `model` setting that every experiment has."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from ..contract.config import merge
 from ..planning.user_code import UserCode
 
 CHECKPOINT = "checkpoint.safetensors"
 
+_ON_THE_HUB = re.compile(r"hf:(.*/([^/]+))/?")
+
 
 class Model(UserCode):
-    """Your own model. `model = "package.module:object"` is short for `model.object`."""
+    """Your own model. `model = "package.module:object"` is short for `model.object`.
+
+    `model = "hf:facebook/dinov2-small"` is short for the adapter of that Hugging Face encoder.
+    """
 
     name: str | None = None
     """The method's name in results. Unset: the object's."""
@@ -30,6 +37,9 @@ class Model(UserCode):
     @classmethod
     def as_written(cls, value: Any, folder: Path) -> Any:
         value = super().as_written(value, folder)
+        if isinstance(value, dict) and (hub := _ON_THE_HUB.fullmatch(str(value.get("object")))):
+            adapter = {"name": hub[2], "args": {"model": hub[1]}}
+            value = merge(adapter, value | {"object": "worldlab:HuggingFaceEncoder"})
         if isinstance(value, dict) and isinstance(value.get("checkpoint"), str):
             return value | {"checkpoint": str(folder / value["checkpoint"].replace("\\", "/"))}
         return value

@@ -2,47 +2,16 @@
 
 import copy
 import inspect
-import sysconfig
-import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 import torch
 
-from ..basics.errors import ExperimentError, ModelRaisedError
+from ..basics.blame import blamed
+from ..basics.errors import ExperimentError
 from ..contract.experiment import Context
 from ..numerics.arrays import Bundle
 from .config import Model
-
-_NOT_THEIRS = (
-    sysconfig.get_path("stdlib"),
-    sysconfig.get_path("purelib"),
-    str(Path(__file__).parents[1]),
-    "<",
-)
-
-
-@contextmanager
-def blamed(doing: str) -> Iterator[None]:
-    """Turn an exception in the user's code into a sentence that names its line."""
-    try:
-        yield
-    except ExperimentError:
-        raise
-    except (Exception, SystemExit) as error:
-        frames = [
-            f
-            for f in traceback.extract_tb(error.__traceback__)
-            if not f.filename.startswith(_NOT_THEIRS)
-        ]
-        where = f" at {frames[-1].filename}, line {frames[-1].lineno}" if frames else ""
-        reason = " ".join(str(error).split())[:400].rstrip(".")
-        raise ModelRaisedError(
-            f"{doing} raised {type(error).__name__}{where}: {reason}."
-        ) from error
 
 
 def load(config: Model, context: Context) -> Any:

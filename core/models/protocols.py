@@ -15,7 +15,7 @@ Data: TypeAlias = Mapping[str, Any]
 # Every channel that a model may declare. One that an experiment does not have is passed over.
 CHANNELS = (
     *("observations", "visible", "actions", "detections", "detected_at", "true_state"),
-    *("start", "regime"),
+    *("start", "regime", "state"),
     *("position", "action", "logged", "randomised", "disturbance"),
     *("coordinate", "programs", "forces", "responses", "states", "parameters"),
     *("recordings", "queries", "decay", "hysteresis"),
@@ -53,6 +53,20 @@ class WorldModel(Encoder, Protocol):
 
     def respond(self, data: Data) -> Any:
         """`intervention`: the change in velocity under `action` at `position`: (unit,)."""
+
+
+class Predictor(Protocol):
+    """What `open-loop`, `permanence` and `constraints` test on episodes.
+
+    The attribute `predicts` is 'observations' (the default), 'state' or 'latent'. A model of
+    latents has `encode` too.
+    """
+
+    def predict(self, data: Data) -> Any:
+        """The steps (row, horizon, ...) after the context, or a (mean, std) pair of them.
+
+        `observations` are (row, context, ...), and `actions` (row, context + horizon − 1, ...).
+        """
 
 
 class Executor(Protocol):

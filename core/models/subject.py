@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..basics.blame import blamed
 from ..basics.errors import ExperimentError, ModelRaisedError, UntrainedError, listing, unknown
 from ..contract.budget import Handed
 from ..contract.experiment import Context
 from ..contract.records import Artifact
-from ..numerics.arrays import Array
+from ..numerics.arrays import Array, LazyRows
 from ..numerics.training import size_of
+from .adapters import adapted
+from .answers import Shape, checked, with_spread
 from .checkpoints import torch_bytes
 from .config import Model
-from .loading import blamed, load
+from .loading import load
 from .protocols import CHANNELS
-
-Shape = Sequence[int | None]
 
 
 class Subject:
@@ -44,9 +45,8 @@ class Subject:
             )
         for name in names:
             if name not in (*CHANNELS, *held):
-                raise ExperimentError(
-                    f"{self.name}.{attribute}: {unknown('channel', name, CHANNELS)}"
-                )
+                known = dict.fromkeys([*held, *CHANNELS])
+                raise ExperimentError(f"{self.name}.{attribute}: {unknown('channel', name, known)}")
         return [name for name in names if name in held]
 
     def grant(self, reads: Collection[str], supervision: Collection[str] = ()) -> dict[str, Handed]:
@@ -88,37 +88,39 @@ class Subject:
     def ask_with_spread(
         self, method: str, data: Handed | Array, shape: Shape, *, allowed: bool = True
     ) -> tuple[Array, Array | None]:
-        """The answer, and its standard deviation if the model gives one.
+        """The answer, and its standard deviation if the model gives one."""
+        called, answer = f"{self.name}.{method}", self.call(method, data)
+        return (
+            with_spread(called, answer, shape)
+            if allowed
+            else (checked(called, answer, shape), None)
+        )
+
+    def call(self, method: str, data: Handed | Array) -> Any:
+        """A method's answer as it comes.
 
         Every prediction passes through here, so this is where supervision is withheld.
         """
-        called = f"{self.name}.{method}"
         if isinstance(data, Handed):
             given = data.inputs().converted(self._given)
         else:
             given = self._given(data)
         try:
-            with blamed(called), torch.no_grad():
-                answer = getattr(self.model, method)(given)
+            with blamed(f"{self.name}.{method}"), torch.no_grad():
+                return getattr(self.model, method)(given)
         except ModelRaisedError:
             if self.train and self._context.rehearsing:
                 raise UntrainedError from None
             raise
-        if not (allowed and isinstance(answer, tuple) and len(answer) == 2):
-            return _checked(called, answer, shape), None
-        mean, std = (_checked(called, part, shape) for part in answer)
-        if (std <= 0).any():
-            raise ExperimentError(
-                f"Expected {called} to return a positive std, but got {np.nanmin(std):.3g}."
-            )
-        return mean, std
 
     def _mode(self, *, training: bool) -> None:
         if self._torch:
             torch.nn.Module.train(self.model, training)
 
-    def _given(self, array: Array) -> Any:
+    def _given(self, array: Array | LazyRows) -> Any:
         """A copy for each call, since models are free to work in place."""
+        if isinstance(array, LazyRows):
+            return array.then(self._given)
         if not self._torch or array.dtype.kind == "U":
             return np.array(array)
         floats = (p.dtype for p in self.model.parameters() if p.is_floating_point())
@@ -132,7 +134,8 @@ def own_model(
     """The user's model, which must offer one of `methods` and not be named as one of `taken`."""
     if config.method in taken:
         raise ExperimentError(f"Another method is called {config.method!r}; set model.name.")
-    subject = Subject(config.method, load(config, context), context, train=config.train)
+    model = adapted(load(config, context))
+    subject = Subject(config.method, model, context, train=config.train)
     for wanted in [methods, *([["fit"]] if config.train else [])]:
         if not any(map(subject.offers, wanted)):
             defined = vars(type(subject.model))
@@ -142,26 +145,3 @@ def own_model(
                 f"but it is a {type(subject.model).__name__} with {listing(has) or 'none'}."
             )
     return subject
-
-
-def _checked(called: str, answer: Any, shape: Shape) -> Array:
-    wanted = ", ".join("any" if size is None else str(size) for size in shape)
-    if isinstance(answer, torch.Tensor):
-        answer = answer.detach().cpu().double().numpy()
-    if not isinstance(answer, np.ndarray) or answer.dtype.kind not in "fiub":
-        got = (
-            f"an array of {answer.dtype}"
-            if isinstance(answer, np.ndarray)
-            else type(answer).__name__
-        )
-        raise ExperimentError(
-            f"Expected {called} to return numbers of shape ({wanted}), but got {got}."
-        )
-    fits = answer.ndim == len(shape) and all(
-        size in (None, n) for size, n in zip(shape, answer.shape, strict=True)
-    )
-    if not fits or not answer.size:
-        raise ExperimentError(
-            f"Expected {called} to return shape ({wanted}), but got {answer.shape}."
-        )
-    return answer.astype(float)

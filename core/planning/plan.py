@@ -13,8 +13,7 @@ from ..basics.hashing import canonical_json, digest
 from ..basics.text import check_name
 from ..basics.values import IN_MEMORY
 from ..contract.config import Config, validate
-from ..contract.experiment import Experiment, Generated
-from ..datasets.dataset import Dataset
+from ..contract.experiment import Experiment, Generated, Stored
 from ..experiments import registry
 from ..models.checkpoints import read_checkpoint
 from ..models.config import Model
@@ -82,7 +81,7 @@ class Plan:
         return {*self.requires.modules, *(self.upstream.modules() if self.upstream else ())}
 
 
-def plan_study(study: Study, load_dataset: Callable[[str], Dataset]) -> list[Plan]:
+def plan_study(study: Study, load_dataset: Callable[[str], Stored]) -> list[Plan]:
     """A plan for each distinct config. Raises InputError if any one of them cannot run."""
     load = cache(load_dataset)
     fingerprint = cache(lambda name: load(name).fingerprint())

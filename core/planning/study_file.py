@@ -66,7 +66,8 @@ def load_study(
     values = read_toml(path) if path else {"experiment": target}
     try:
         file = validate(StudyFile, values, "study key")
-        experiment = registry.load(file.experiment)
+        keys = [s.partition("=")[0] if isinstance(s, str) else s[0] for s in settings]
+        experiment = registry.load(file.experiment, [*file.config, *file.sweep, *keys])
         chosen = experiment.preset(file.preset if preset is None else preset)
         overrides = [
             parse_setting(experiment.config, s) if isinstance(s, str) else s for s in settings

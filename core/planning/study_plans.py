@@ -7,6 +7,7 @@ from functools import cache
 
 from ..basics.errors import InputError
 from ..contract.config import validate
+from ..contract.experiment import Stored
 from ..datasets.dataset import Dataset
 from .plan import Plan, plan_study
 from .study_file import Study
@@ -17,7 +18,7 @@ _MOST_REMARKED = 20
 class Planning:
     """`remarks` are for whoever queues the plans."""
 
-    def __init__(self, study: Study, load_dataset: Callable[[str], Dataset]) -> None:
+    def __init__(self, study: Study, load_dataset: Callable[[str], Stored]) -> None:
         self._load = cache(load_dataset)
         self.remarks: list[str] = []
         self.study = self._with_preferred_data(study)
@@ -27,7 +28,7 @@ class Planning:
             found = study.experiment.remarks(config, self.dataset(plan))
             self.remarks += [remark for remark in found if remark not in self.remarks]
 
-    def dataset(self, plan: Plan) -> Dataset | None:
+    def dataset(self, plan: Plan) -> Stored | None:
         """The stored dataset that a plan uses."""
         return self._load(plan.dataset) if plan.requires.stored_dataset else None
 
@@ -36,7 +37,8 @@ class Planning:
         if chosen or not study.prefers:
             return study
         with suppress(InputError):
-            if self._load(study.prefers).settings.get("reader") == study.prefers:
+            found = self._load(study.prefers)
+            if isinstance(found, Dataset) and found.settings.get("reader") == study.prefers:
                 configs = [c.model_copy(update={"dataset": study.prefers}) for c in study.configs]
                 return replace(study, configs=configs)
         self.remarks.append(

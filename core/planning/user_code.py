@@ -40,8 +40,10 @@ class UserCode(Config):
         """The module that loading it imports."""
         return self.object.partition(":")[0]
 
-    def load(self) -> Any:
-        """Import the object that this field names."""
+    def load(self, in_memory: Mapping[str, Any] | None = None) -> Any:
+        """Import the object that this field names, unless it is one of those `in_memory`."""
+        if in_memory and self.object in in_memory:
+            return in_memory[self.object]
         search_current_folder()
         path = self.object.partition(":")[2].split(".")
         return reduce(getattr, path, importlib.import_module(self.module))
@@ -87,7 +89,7 @@ def search_current_folder() -> None:
 
 def source_digest(module: str) -> str:
     """The hash of a module that a config names, which may be in the current folder."""
-    if module == IN_MEMORY:
+    if module in (IN_MEMORY, "worldlab"):  # our own adapters go by the experiment's protocol
         return ""
     search_current_folder()
     return package_digest(module)

@@ -20,6 +20,7 @@ from sqlalchemy import (
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError, listing, unknown
 from ...core.contract.claims import Evidence
+from ...core.contract.records import UNMEASURED, Unmeasured
 from .. import schema, studies
 from ..files import blobs
 from ..queue.lifecycle import among
@@ -56,6 +57,12 @@ def studies_of(connection: Connection, experiment: str) -> list[str]:
     return list(
         connection.scalars(query.group_by(runs.c.study).order_by(func.max(runs.c.id).desc()))
     )
+
+
+def experiments(connection: Connection) -> list[str]:
+    """The experiments that have unarchived runs. A tracked script is none."""
+    query = select(runs.c.experiment).distinct().filter_by(tracked=False, archived=False)
+    return sorted(connection.scalars(query))
 
 
 def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
@@ -190,6 +197,14 @@ def artifact(connection: Connection, run_id: str, name: str) -> bytes:
     if name not in made:
         raise InputError(unknown("artifact", name, made))
     return blobs.get(connection, made[name])
+
+
+def unmeasured(connection: Connection, ids: Collection[int]) -> list[Unmeasured]:
+    """What some runs could not measure, each thing once."""
+    made = schema.artifacts.c
+    query = select(made.sha256).distinct().where(among(ids, made.run), made.name == UNMEASURED)
+    files = (blobs.get(connection, each) for each in sorted(connection.scalars(query).all()))
+    return list(dict.fromkeys(Unmeasured(**each) for file in files for each in json.loads(file)))
 
 
 def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, bytes]]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sqlalchemy import Connection, column, exists, select
 from ...core.analysis import score_names
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
+from ...core.analysis.verdicts import Review, review
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.values import config_json, without_seed
 from ...core.experiments import registry
@@ -157,6 +159,18 @@ def peers(
 
     alike = (v for v in variants(connection, [variant.keys["study"]]) if v.basis == variant.basis)
     return with_results(connection, [v for v in alike if fixed(v.config) == fixed(config)])
+
+
+def reviewed(
+    connection: Connection, loaded: Sequence[Variant], study: Sequence[Variant]
+) -> list[Review]:
+    """The headlines, verdicts and omissions of some of a study's variants, which have results."""
+    found = review(loaded, study, partial(peers, connection))
+    for index, each in enumerate(found):
+        if not each.variant.tracked:
+            counted = [run["id"] for run in each.variant.runs if run["counts"]]
+            found[index] = replace(each, unmeasured=lookup.unmeasured(connection, counted))
+    return found
 
 
 def _variant(run: Row) -> Variant:

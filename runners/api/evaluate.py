@@ -26,9 +26,12 @@ from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
 from ...core.basics.values import IN_MEMORY
+from ...core.datasets.importing import check_dataset_name
+from ...core.episodes.episode_set import EpisodeSet
 from ...core.planning.study_file import load_study
 from ...db.engine.database import Database, UnavailableError
 from ...db.engine.migrate import open_database
+from ...db.files import datasets
 from ...db.queue import lifecycle
 from ...db.queue.submit import submit
 from ...db.read import lookup
@@ -45,6 +48,8 @@ def evaluate(
     experiment: str,
     model: Any,
     *,
+    data: EpisodeSet | str | None = None,
+    env: Any = None,
     seeds: Sequence[int] | None = None,
     name: str | None = None,
     train: bool = False,
@@ -56,6 +61,9 @@ def evaluate(
     db: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
     """Run `experiment` with a copy of `model` beside its baselines; return the `v_results` rows.
+
+    `data` is `Episodes`, which are stored, or the name of a stored dataset. `env` is a Gymnasium id
+    or a function that makes an environment. `config` may hold functions, such as `invariant`.
 
     worldlab cannot see what is inside an object, so every call runs anew, as a config of its own.
     Calls that give the same `version` are taken for one model, and summarised together over seeds.
@@ -69,36 +77,76 @@ def evaluate(
     name = name or getattr(model, "__name__", type(model).__name__).strip("<>")
     named = {"object": f"{IN_MEMORY}:v{token[:16]}", "name": name, "train": train}
     where = None if db is None else os.fspath(db)
-    settings = [*flatten(config or {}).items(), ("model", named)]
+    settings, objects = _settings(config or {}, data, env, token)
+    given = data if isinstance(data, EpisodeSet) else None
     asked = load_study(
         experiment,
         preset=preset,
-        settings=settings,
+        settings=[*settings, ("model", named)],
         seeds=None if seeds is None else list(map(operator.index, seeds)),
         name=study,
     )
-    planned = Planned(asked, where)
+    planned = Planned(asked, where, given)
     for remark in planned.remarks:
         print(remark, file=sys.stderr)
 
     with _random_state_kept():
-        planned.rehearse(model, first_device)
+        planned.rehearse(model, first_device, objects)
         with closing(open_database(where, create=True)) as database:
-            jobs, rows = Jobs(database, Settings(device=device, allowed=[IN_MEMORY])), []
+            if given:
+                with database.write() as connection:
+                    datasets.add(connection, given)
+            allowed = {module for plan in planned.plans for module in plan.modules()}
+            jobs, rows = Jobs(database, Settings(device=device, allowed=allowed), given), []
             for plan, seed in ((plan, seed) for plan in planned.plans for seed in asked.seeds):
                 # One at a time, so that a killed script leaves no queue that nobody can work on.
                 with database.write() as connection:
                     made = submit(connection, asked.name, [plan], [seed], force=True)
                 try:
-                    _work(database, jobs, made.every, model)
+                    _work(database, jobs, made.every, model, objects)
                 finally:
                     with database.write() as connection:
                         lifecycle.cancel(connection, made.queued)
                 rows += _results(database, made.queued)
+            with database.read() as connection:
+                ids = lookup.ids_of(connection, {row["run_id"] for row in rows})
+                for lacking in lookup.unmeasured(connection, ids):
+                    print(lacking, file=sys.stderr)
     return pd.DataFrame(rows)
 
 
-def _work(database: Database, jobs: Jobs, ids: Collection[int], model: Any) -> None:
+def _settings(
+    config: Mapping[str, Any], data: Any, env: Any, token: str
+) -> tuple[list[tuple[str, Any]], dict[str, Any]]:
+    """The settings with a name in place of each function, and the functions by those names."""
+    if not isinstance(data, EpisodeSet | str | None):
+        raise InputError(
+            "Expected data as worldlab.Episodes or a stored dataset's name, "
+            f"but got {type(data).__name__}."
+        )
+    if hasattr(env, "action_space") and not isinstance(env, type):
+        raise InputError(
+            "Expected env as an id, or a function that makes it: env=lambda: make(...)."
+        )
+    if isinstance(data, EpisodeSet):
+        check_dataset_name(data.name)
+    sources = {
+        "dataset": data.name if isinstance(data, EpisodeSet) else data,
+        "env.factory" if callable(env) else "env": env,
+    }
+    settings, objects = [], {}
+    given = [(key, each) for key, each in sources.items() if each is not None]
+    for key, value in [*given, *flatten(config).items()]:
+        if callable(value):
+            name = f"{IN_MEMORY}:v{digest([token, key, getattr(value, '__qualname__', '')])[:16]}"
+            objects[name], value = value, name
+        settings.append((key, value))
+    return settings, objects
+
+
+def _work(
+    database: Database, jobs: Jobs, ids: Collection[int], model: Any, objects: Mapping[str, Any]
+) -> None:
     """Finish a run and the one that it builds on, waiting if a worker already has that."""
     lease_seconds = Settings().lease_seconds
     while True:
@@ -110,7 +158,9 @@ def _work(database: Database, jobs: Jobs, ids: Collection[int], model: Any) -> N
         if attempt is None:
             time.sleep(_BEAT_SECONDS)
         else:
-            job = replace(jobs.load(attempt), model=model, threads=torch.get_num_threads())
+            job = replace(
+                jobs.load(attempt), model=model, objects=objects, threads=torch.get_num_threads()
+            )
             _attempt(database, job, lease_seconds)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
 
 from sqlalchemy import Connection
 
@@ -11,7 +10,7 @@ from ...core.analysis.compare import Comparison, Pairing, compare
 from ...core.analysis.score_names import RESULT
 from ...core.analysis.table import Grid, Layout, tabulate
 from ...core.analysis.variants import directed
-from ...core.analysis.verdicts import Review, review
+from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError, listing, unknown
 from ...db import studies as study_table
 from ...db.read import lookup, search, study_results
@@ -38,7 +37,7 @@ def reviews(
     every = study_results.variants(connection, [study])
     chosen = [each for each in every if only is None or each.config_hash in only]
     loaded = study_results.with_results(connection, chosen)
-    return review(loaded, every, partial(study_results.peers, connection))
+    return study_results.reviewed(connection, loaded, every)
 
 
 def comparison(

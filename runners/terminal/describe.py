@@ -12,9 +12,12 @@ from ...core.analysis.compare import Comparison
 from ...core.analysis.score_names import SCORE
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
+from ...core.basics.errors import listing
 from ...core.basics.formats import rounded
 from ...core.contract.config import documented
-from ...core.contract.experiment import Experiment
+from ...core.contract.experiment import Experiment, Stored
+from ...core.episodes.episode_set import EpisodeSet
+from ...core.episodes.stored import stays_in_place
 from ...db.read import lookup
 from ..worker.reproduce import Reproduction
 from . import output
@@ -23,7 +26,7 @@ _MOST_DIFFERENCES = 30
 
 
 def experiment(described: Experiment[Any]) -> None:
-    """Settings, presets, metrics and claims."""
+    """Settings, presets, metrics and claims, of each of its forms."""
     output.out.print(output.plain(f"{described.name}: {described.question}", "bold"))
     output.heading("Settings")
     output.table(["key", "default", "meaning"], list(documented(described.config)))
@@ -40,6 +43,31 @@ def experiment(described: Experiment[Any]) -> None:
     output.heading("Claims")
     for claim in described.claims_for(described.config.model_construct()):
         output.out.print(claim.statement)
+    if described.in_your_world:
+        output.heading("With --set dataset=NAME or --set env=ID, it takes this form instead.")
+        experiment(described.in_your_world)
+
+
+def dataset(stored: Stored, change: str) -> None:
+    """What was stored, and what was left out."""
+    shape, note = stored.shape(), output.note
+    note(f"Dataset {stored.name} {change}: {labels.size(shape)}; sensors {labels.sensors(shape)}.")
+    for line in stored.report["notes"]:
+        note(line)
+    if isinstance(stored, EpisodeSet):
+        note(f"Quantities: {listing(q for q in stored.state if q not in stored.still) or 'none'}.")
+        if stays_in_place(stored):
+            note("Its frames stay in their files, which every worker must find at the same path.")
+    else:
+        if shape["missing"]:
+            note(f"Recordings that are missing, and left out of every mean: {shape['missing']:,}.")
+        for sensor in stored.sensors if shape["missing"] or stored.settings else ():
+            found = stored.recorded(sensor)
+            note(f"  {sensor}: {found.sum():,} found, {(~found).sum():,} missing")
+        for file, reason in sorted(stored.report["unreadable"].items()):
+            note(f"Unreadable, and so missing: {file}: {reason}.")
+    if change == "updated":
+        note("Its content has changed. Earlier runs keep the version that they were queued with.")
 
 
 def runs(

@@ -111,13 +111,14 @@ def print_review(review: Review, *, headlines: bool = True) -> None:
             [
                 labels.method(sample.rows[0]),
                 f"{sample['metric']} ({sample['split']})" if splits else sample["metric"],
-                sample["condition"],
+                labels.place(sample.rows[0]),
                 f"{labels.summary(summarise([sample]))} {sample.ground}".rstrip(),
             ]
             for sample in review.headlines
         ]
         output.table(["method", "metric", "condition", "mean ± sd"], rows)
         output.out.print()
+    output.lines(list(map(str, review.unmeasured)))
     for each in review.judgements:
         verdict = output.plain(f"{each.verdict:<15}", _VERDICT_STYLES[each.verdict])
         output.out.print(verdict + output.plain(each.statement))

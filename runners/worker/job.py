@@ -5,8 +5,8 @@ import math
 import random
 import time
 import traceback
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ import numpy as np
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.contract.config import validate
 from ...core.contract.execution import Outcome, execute
-from ...core.contract.experiment import Context, Upstream
-from ...core.datasets.dataset import Dataset
+from ...core.contract.experiment import Context, Stored, Upstream
 from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
 from ...core.planning import provenance
@@ -32,7 +31,7 @@ class Job:
     """All that an attempt needs, read from the database beforehand."""
 
     attempt: Attempt
-    dataset: Dataset | None
+    dataset: Stored | None
     upstream: Upstream | None
     checkpoint: bytes | None
     saved: bytes
@@ -40,6 +39,7 @@ class Job:
     threads: int
     allowed: Collection[str]
     model: Any = None
+    objects: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,9 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     code = registry.imported_code(job.attempt.experiment)
     send(provenance.observe(job.device, job.threads, code))
 
-    experiment = registry.load(job.attempt.experiment)
-    config = validate(experiment.config, json.loads(job.attempt.config))
+    settings = json.loads(job.attempt.config)
+    experiment = registry.load(job.attempt.experiment, settings)
+    config = validate(experiment.config, settings)
     _check_modules(named_modules(config), job)
     # For code that draws from the global generators, as most users' models do.
     random.seed(job.attempt.seed)
@@ -101,6 +102,7 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
         dataset=job.dataset,
         upstream=job.upstream,
         model=job.model,
+        objects=job.objects,
         checkpoint=job.checkpoint,
         saved=Bundle.from_bytes(job.saved) if job.saved else None,
         save=lambda state: send(state.to_bytes()),

@@ -2,10 +2,8 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
-from ...core.contract.experiment import Upstream
-from ...core.datasets.dataset import Dataset
+from ...core.contract.experiment import Stored, Upstream
 from ...core.planning.plan import Requirements
 from ...core.planning.provenance import cores
 from ...db.engine.database import Database
@@ -36,20 +34,19 @@ class Settings:
 
 
 class Jobs:
-    """Reads what attempts need, keeping the last dataset since the next run usually shares it."""
+    """Reads what attempts need, keeping the last dataset since the next run usually shares it.
 
-    def __init__(self, database: Database, settings: Settings) -> None:
+    A dataset that is `given` is used as it is by the runs that name its version.
+    """
+
+    def __init__(self, database: Database, settings: Settings, given: Stored | None = None) -> None:
         self._database, self._settings = database, settings
-        self._dataset = lru_cache(maxsize=1)(self._load_dataset)
+        self._given, self._latest = given, dict[tuple[str, str], Stored]()
 
     def load(self, attempt: Attempt, in_use: Sequence[str] = ()) -> Job:
         """An attempt's job, on a device that is least `in_use`. Raises InputError for damage."""
         requires, settings = Requirements.from_json(attempt.requires), self._settings
-        dataset = (
-            self._dataset(attempt.dataset, attempt.dataset_fingerprint)
-            if requires.stored_dataset
-            else None
-        )
+        dataset = self._dataset(attempt) if requires.stored_dataset else None
         with self._database.read() as connection:
             upstream = (
                 Upstream(*lookup.upstream(connection, attempt.upstream))
@@ -69,6 +66,14 @@ class Jobs:
             settings.allowed,
         )
 
-    def _load_dataset(self, name: str, fingerprint: str) -> Dataset:
+    def _dataset(self, attempt: Attempt) -> Stored:
+        name, fingerprint = str(attempt.dataset), attempt.dataset_fingerprint
+        if self._given and self._given.fingerprint() == fingerprint:
+            return self._given
         with self._database.read() as connection:
-            return datasets.load(connection, name, fingerprint)
+            # By its stored form, which changes when its files are added again in another place.
+            if (
+                key := (name, datasets.stored_as(connection, name, fingerprint))
+            ) not in self._latest:
+                self._latest = {key: datasets.load(connection, name, fingerprint)}
+        return self._latest[key]

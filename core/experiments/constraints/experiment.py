@@ -5,10 +5,12 @@ from typing import Literal, TypeAlias, get_args
 
 from pydantic import Field, field_validator
 
-from ...contract.claims import Claim, Evidence, Finding
+from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ..diagnostics import PRESETS, PointMassConfig, data_source, needs
+from . import on_episodes
+from .measures import respects
 
 Regime: TypeAlias = Literal["elastic", "damped", "lossy"]
 
@@ -80,18 +82,9 @@ METRICS = (
 )
 
 
-def _respects(method: str, regime: str, run: Evidence) -> Finding:
-    rate, error = (
-        run.value(method, metric, regime) for metric in ("violation_rate", "trajectory_error")
-    )
-    return Finding(
-        rate < run.config["violation_mark"], {"violation rate": rate, "trajectory error": error}
-    )
-
-
 def _claims(config: ConstraintsConfig) -> list[Claim]:
     return [
-        Claim(f"{method} respects the energy law when {regime}", partial(_respects, method, regime))
+        Claim(f"{method} respects the energy law when {regime}", partial(respects, method, regime))
         for method in config.methods[:-1]
         for regime in config.regimes
     ]
@@ -119,4 +112,5 @@ EXPERIMENT = Experiment(
     data=data_source,
     needs=needs,
     headlines=_headlines,
+    in_your_world=on_episodes.EXPERIMENT,
 )

@@ -13,6 +13,7 @@ from ...worlds.point_mass import STEP_S, roll, split
 from ..diagnostics import LEARNED, mean_of
 from ..world_model.pipeline import learned
 from .experiment import BASELINES, REGIMES, TRUE_INTEGRATOR, ConstraintsConfig
+from .measures import beyond, violates
 from .predictors import LinearMap, NoChange, TrueIntegrator
 
 _ROLLOUTS = "unforced test rollouts"
@@ -107,11 +108,8 @@ def _test(
             values = {
                 "signed_energy_residual": signed,
                 "energy_ratio": energy_ratio(predicted),
-                # Written so that NaN counts as a violation.
-                "violation_rate": ~(np.abs(signed) <= config.tolerance),
-                "wall_penetration": np.maximum(
-                    np.abs(predicted[..., :2] - 0.5).max(axis=(1, 2)) - 0.5, 0
-                ),
+                "violation_rate": violates(signed, config.tolerance),
+                "wall_penetration": beyond(predicted[..., :2] - 0.5, -0.5, 0.5),
             }
             for variant, path in (
                 ("", predicted),

@@ -9,8 +9,9 @@ from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ..diagnostics import PRESETS, PointMassConfig, data_source, needs
+from . import on_episodes
+from .measures import LAST_SEEN, QUESTION, tracks
 
-LAST_SEEN = "last-seen"
 BASELINES = (LAST_SEEN, "constant-velocity", "kalman", "walls-and-actions", "oracle")
 PATHS = "paths.safetensors"
 
@@ -64,20 +65,13 @@ METRICS = (
 )
 
 
-def _tracks(method: str, run: Evidence) -> Finding:
-    error, last_seen = (run.value(each, "hidden_error") for each in (method, LAST_SEEN))
-    return Finding(
-        error < run.config["error_mark"] * last_seen, {"error": error, LAST_SEEN: last_seen}
-    )
-
-
 def _keeps_identities(method: str, run: Evidence) -> Finding:
     rate = run.value(method, "switch_rate")
     return Finding(rate < run.config["switch_mark"], {"switch rate": rate})
 
 
 def _claims(config: PermanenceConfig) -> list[Claim]:
-    tests = {"tracks hidden objects": _tracks, "keeps identities": _keeps_identities}
+    tests = {"tracks hidden objects": tracks, "keeps identities": _keeps_identities}
     return [
         Claim(f"{m} {does}", partial(test, m))
         for m in config.methods[:-1]
@@ -92,7 +86,7 @@ def _headlines(config: PermanenceConfig) -> list[Headline]:
 
 EXPERIMENT = Experiment(
     name="permanence",
-    question="Does a model keep track of what it cannot see?",
+    question=QUESTION,
     config=PermanenceConfig,
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
@@ -102,4 +96,5 @@ EXPERIMENT = Experiment(
     data=data_source,
     needs=needs,
     headlines=_headlines,
+    in_your_world=on_episodes.EXPERIMENT,
 )

@@ -18,6 +18,8 @@ class Gaps:
     trajectory: Array
     start: Array
     end: Array
+    ended: Array
+    """Whether the object is seen again, at step `end`."""
 
     @classmethod
     def find(cls, data: Mapping[str, Array], *, first_only: bool = False) -> Self:
@@ -33,7 +35,7 @@ class Gaps:
             axis=1
         )
         rows = {name: array[trajectory] for name, array in data.items()}
-        return cls(_dark_from(rows, start), trajectory, start, end)
+        return cls(_dark_from(rows, start), trajectory, start, end, end < len(steps))
 
     def truncated(self, context: int) -> Self:
         """The same gaps in rows that begin `context` frames before them; 0 is a memory reset."""
@@ -44,7 +46,9 @@ class Gaps:
             np.minimum(dropped[:, None] + np.arange(steps), steps - 1),
         )
         rows = {name: array[index] for name, array in self.channels.items()}
-        return type(self)(rows, self.trajectory, self.start - dropped, self.end - dropped)
+        return type(self)(
+            rows, self.trajectory, self.start - dropped, self.end - dropped, self.ended
+        )
 
     def hidden(self) -> tuple[Array, Array]:
         """The row and step of each hidden frame."""

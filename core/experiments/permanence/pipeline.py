@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.special import ndtri
 
 from ...basics.errors import ExperimentError
 from ...contract.budget import Handed
@@ -14,15 +13,14 @@ from ...contract.records import Artifact, Record, Result
 from ...models.subject import Subject, own_model
 from ...numerics.arrays import Array, Bundle
 from ...worlds.point_mass import INPUTS, split
-from ..diagnostics import LEARNED, mean_of
+from ..diagnostics import LEARNED, mean_of, within_90
 from ..world_model.pipeline import learned
 from .experiment import BASELINES, PATHS, PermanenceConfig
 from .gaps import Gaps, Scenes
+from .measures import ablation, hidden_frames, through_gaps
 from .predictors import ConstantVelocity, Kalman, LastSeen, TrueState
 
-_FRAMES = "hidden frames of usable gaps in test trajectories"
-_GAPS = "usable gaps in test trajectories that last this long"
-_ENDED = "usable gaps in test trajectories that end"
+_FRAMES = hidden_frames("trajectories")
 _UNDRIVEN = "undriven test trajectories with a usable gap at this half-width"
 
 
@@ -111,24 +109,8 @@ class Course:
         gaps, measure = self._gaps, partial(mean_of, method=subject.name)
         predicted, std = _track(subject, data["test"], gaps.channels)
         distance, (row, step) = gaps.distance(predicted), gaps.hidden()
-        errors, units = distance[row, step], gaps.trajectory[row]
-        yield from measure(errors, units, metric="hidden_error", population=_FRAMES)
-        horizon = step - gaps.start[row] + 1
-        for level in np.unique(horizon):
-            yield from measure(
-                errors[horizon == level],
-                metric="hidden_error",
-                axis="horizon",
-                level=level,
-                population=_GAPS,
-            )
-        ended = np.flatnonzero(gaps.end < distance.shape[1])
-        yield from measure(
-            distance[ended, gaps.end[ended]],
-            gaps.trajectory[ended],
-            metric="reappearance_error",
-            population=_ENDED,
-        )
+        units, horizon = gaps.trajectory[row], step - gaps.start[row] + 1
+        yield from through_gaps(gaps, distance, "trajectories", method=subject.name)
         bends = np.linalg.norm(np.diff(predicted, 2, axis=1), axis=-1)[row, step - 2]
         yield from measure(
             bends[horizon >= 3],
@@ -138,19 +120,14 @@ class Course:
         if std is not None:
             z = ((gaps.channels["true_state"][..., :2] - predicted) / std)[row, step]
             surprise = (z**2 / 2 + np.log(std[row, step] * np.sqrt(2 * np.pi))).sum(axis=1)
-            covered = np.where(np.isnan(z), np.nan, np.abs(z) <= ndtri(0.95)).mean(axis=1)
+            covered = within_90(z).mean(axis=1)
             yield from measure(surprise, units, metric="nll", population=_FRAMES)
             yield from measure(covered, metric="coverage_90", population=_FRAMES)
 
         for frames, cut in self._contexts.items():
-            shorter = cut.distance(
-                _track(subject, data[f"test context {frames}"], cut.channels)[0]
-            )[cut.hidden()]
-            place = {"axis": "context", "level": frames} if frames else {"condition": "reset"}
-            yield from measure(shorter, metric="hidden_error", population=_FRAMES, **place)
-            yield from measure(
-                shorter - errors, metric="memory_sensitivity", population=_FRAMES, **place
-            )
+            without = _track(subject, data[f"test context {frames}"], cut.channels)[0]
+            shorter = cut.distance(without)[cut.hidden()]
+            yield from ablation(frames, shorter, distance[row, step], "trajectories", subject.name)
 
         path = self.paths[f"predicted/{subject.name}"] = np.full_like(self.paths["true"], np.nan)
         path[units, step] = predicted[row, step]

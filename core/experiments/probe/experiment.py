@@ -4,13 +4,14 @@ from functools import partial
 
 from pydantic import Field
 
-from ...contract.claims import Claim, Evidence, Finding
+from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ..diagnostics import PRESETS, PointMassConfig, data_source, needs
+from . import on_episodes
+from .measures import OF_READOUTS, QUESTION, READOUTS, accessible, control_of
 
 QUANTITIES = {"position": slice(0, 2), "velocity": slice(2, 4)}
-READOUTS = ("linear", "nonlinear")
 
 
 class ProbeConfig(PointMassConfig):
@@ -29,17 +30,8 @@ class ProbeConfig(PointMassConfig):
         return [prefix + r for prefix in ["", *(f"{m}/" for m in self.models)] for r in READOUTS]
 
 
-def control_of(probe: str) -> str:
-    """The same readout, fitted to shuffled targets."""
-    return f"{probe}-control"
-
-
 METRICS = (
-    Metric(
-        "r2", "Variance explained on visible test frames", "higher", "variance of the test targets"
-    ),
-    Metric("probe_dimension", "Features that the ridge readout sees"),
-    Metric("probe_strength", "The ridge strength chosen on dev"),
+    *OF_READOUTS,
     Metric(
         "removal_change", "RMS change in predicted position with the probed directions removed (m)"
     ),
@@ -49,14 +41,9 @@ METRICS = (
 )
 
 
-def _accessible(probe: str, quantity: str, run: Evidence) -> Finding:
-    score, control = (run.value(method, "r2", quantity) for method in (probe, control_of(probe)))
-    return Finding(score - control > run.config["margin"], {"R²": score, "control": control})
-
-
 def _claims(config: ProbeConfig) -> list[Claim]:
     return [
-        Claim(f"{probe}: {quantity} is accessible", partial(_accessible, probe, quantity))
+        Claim(f"{probe}: {quantity} is accessible", partial(accessible, probe, quantity))
         for probe in config.probes
         for quantity in QUANTITIES
     ]
@@ -78,7 +65,7 @@ def _headlines(config: ProbeConfig) -> list[Headline]:
 
 EXPERIMENT = Experiment(
     name="probe",
-    question="What can a simple readout recover from a frozen representation?",
+    question=QUESTION,
     config=ProbeConfig,
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
@@ -88,4 +75,5 @@ EXPERIMENT = Experiment(
     data=data_source,
     needs=needs,
     headlines=_headlines,
+    in_your_world=on_episodes.EXPERIMENT,
 )

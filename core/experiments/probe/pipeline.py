@@ -10,11 +10,13 @@ from ...contract.experiment import Context
 from ...contract.records import Record, Result
 from ...models.subject import Subject, own_model
 from ...numerics.arrays import Array
-from ...numerics.linear import Ridge, Scaler
+from ...numerics.linear import Scaler
 from ...worlds.point_mass import INPUTS, split
 from ..diagnostics import LEARNED, mean_of
 from ..world_model.pipeline import learned
-from .experiment import QUANTITIES, READOUTS, ProbeConfig, control_of
+from .experiment import QUANTITIES, ProbeConfig
+from .measures import READOUTS, control_of
+from .readouts import Readouts
 
 _FRAMES = "visible frames of test trajectories"
 _RANDOM_REMOVALS = 16
@@ -26,11 +28,6 @@ Splits = Mapping[str, Mapping[str, Array]]
 def phases(positions: Array) -> Array:
     """The handcrafted encoder: sines and cosines of the positions."""
     return np.concatenate([np.cos(2 * np.pi * positions), np.sin(2 * np.pi * positions)], axis=1)
-
-
-def r_squared(predicted: Array, true: Array) -> float:
-    """1 − squared error ÷ variance, both summed over the components."""
-    return float(1 - ((predicted - true) ** 2).sum() / ((true - true.mean(axis=0)) ** 2).sum())
 
 
 def run(config: ProbeConfig, context: Context) -> Iterator[Record]:
@@ -73,89 +70,19 @@ def _probe(
         states[name] = _encode(
             subject, data[name], each["visible"], states["train"].shape[1] if states else None
         )
-    finite = all(np.isfinite(each).all() for each in states.values())
-    if not finite:  # the fits need numbers; the scores will still be NaN
-        states = {name: np.nan_to_num(each, posinf=0, neginf=0) for name, each in states.items()}
-    scaler = Scaler.fit(states["train"])
-    scaled = {name: scaler(each) for name, each in states.items()}
-    rng, width = context.rng("features"), scaled["train"].shape[1]
-    mixing, shift = (
-        rng.normal(size=(width, config.features)) / np.sqrt(width),
-        rng.normal(size=config.features),
-    )
-    inputs = {
-        "linear": scaled,
-        "nonlinear": {name: np.tanh(each @ mixing + shift) for name, each in scaled.items()},
-    }
-
+    test = splits["test"]["visible"]
+    units = len(splits["train"]["visible"])
+    readouts = Readouts(context, subject.name, prefix, states, config.features, units)
     for quantity, part in QUANTITIES.items():
         true = {name: each["true_state"][each["visible"]][:, part] for name, each in splits.items()}
-        shuffled = true | {
-            name: context.rng(f"shuffle {name}").permutation(true[name])
-            for name in ("train", "dev")
-        }
-        fits = {}
-        for readout, features in inputs.items():
-            for method, targets in (
-                (prefix + readout, true),
-                (control_of(prefix + readout), shuffled),
-            ):
-                fit = fits[method] = _readout(features, targets)
-                _charge(context, subject, method, len(splits["train"]["visible"]), fit)
-                predicted = fit(features["test"]) if finite else np.full_like(true["test"], np.nan)
-                yield from _scores(
-                    method, quantity, fit, predicted, true["test"], splits["test"]["visible"]
-                )
-        if subject.offers("imagine") and finite:
-            directions = fits[prefix + "linear"].weights
+        yield from readouts.scores(quantity, true, "true_state", test.nonzero()[0], _FRAMES)
+        if subject.offers("imagine") and readouts.finite:
+            directions = readouts.best("linear", true).weights
+            scaled = readouts.inputs["linear"]["test"]
             for result in _use(
-                config,
-                context,
-                subject,
-                splits["test"]["visible"],
-                data["test"],
-                scaler,
-                scaled["test"],
-                directions,
+                config, context, subject, test, data["test"], readouts.scaler, scaled, directions
             ):
                 yield replace(result, condition=quantity)
-
-
-def _readout(features: Mapping[str, Array], targets: Mapping[str, Array]) -> Ridge:
-    return Ridge.choose(
-        features["train"],
-        targets["train"],
-        lambda fit: -r_squared(fit(features["dev"]), targets["dev"]),
-    )
-
-
-def _charge(context: Context, subject: Subject, method: str, units: int, fit: Ridge) -> None:
-    """A readout reads what its encoder reads, and is supervised on the true state."""
-    encoder = context.channels.budgets[subject.name]
-    context.channels.grant(
-        method, reads=encoder.reads, supervision={"true_state", *encoder.supervision}
-    )
-    context.channels.spend(
-        method, train_units=units, parameters=fit.weights.size + fit.intercept.size
-    )
-
-
-def _scores(
-    method: str, quantity: str, fit: Ridge, predicted: Array, true: Array, visible: Array
-) -> Iterator[Result]:
-    # Each frame's share of R², so that trajectories average to the whole by their frames.
-    shares = 1 - ((predicted - true) ** 2).sum(axis=1) / true.var(axis=0).sum()
-    overall, *units = mean_of(
-        shares,
-        visible.nonzero()[0],
-        method=method,
-        metric="r2",
-        condition=quantity,
-        population=_FRAMES,
-    )
-    yield from (overall, *units)
-    yield replace(overall, metric="probe_dimension", value=len(fit.weights))
-    yield replace(overall, metric="probe_strength", value=fit.strength)
 
 
 def _use(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...basics.errors import InputError, listing, unknown
-from ...contract.experiment import Generated
+from ...contract.experiment import Generated, Stored
 from ...datasets import grid, synthetic
 from ...datasets.dataset import Dataset, condition_label
 from ...datasets.synthetic import SyntheticHaptic
@@ -38,12 +38,17 @@ def data_source(config: SensorConfig) -> str | Generated:
     return Generated(synthetic.NAME, (config.synthetic or SyntheticHaptic()).model_dump())
 
 
-def dataset_for(config: SensorConfig, stored: Dataset | None) -> Dataset:
+def dataset_for(config: SensorConfig, stored: Stored | None) -> Dataset:
     """The stored dataset, or else the generated one."""
+    if not isinstance(stored, Dataset | None):
+        raise InputError(
+            f"The dataset {stored.name!r} holds episodes, and this experiment needs sensor "
+            "recordings; try open-loop, probe, permanence or constraints."
+        )
     return stored or synthetic.generate(config.synthetic or SyntheticHaptic())
 
 
-def prepare(config: SensorConfig, stored: Dataset | None) -> SensorConfig:
+def prepare(config: SensorConfig, stored: Stored | None) -> SensorConfig:
     """The config with every blank filled and one spelling for each panel."""
     if stored and config.synthetic:
         raise InputError(f"The synthetic settings do not apply to the dataset {stored.name!r}.")

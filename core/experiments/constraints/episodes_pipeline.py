@@ -1,0 +1,130 @@
+"""One run of `constraints` on episodes."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ...basics.blame import blamed
+from ...basics.errors import ExperimentError
+from ...contract.experiment import Context
+from ...contract.records import Record, Result, Unmeasured
+from ...models.answers import checked
+from ...numerics.angles import difference
+from ...numerics.arrays import Array
+from ..diagnostics import mean_of
+from ..on_episodes import lineup
+from ..on_episodes.config import DATA
+from ..on_episodes.forecasts import Forecaster
+from ..on_episodes.material import Material, Shown
+from ..on_episodes.rollouts import Rollouts
+from .measures import beyond, violates
+from .on_episodes import EpisodeConstraintsConfig, prepare
+
+_USUAL_TOLERANCE = 0.05
+
+
+def run(config: EpisodeConstraintsConfig, context: Context) -> Iterator[Record]:
+    """Hold the rollouts of the user's model and of the baselines to the user's laws."""
+    material = Material(config, context)
+    laws = Laws(prepare(config, material.episodes), material)
+    for subject in lineup.own(material, config, ["predict"]):
+        yield from laws.take(Forecaster(material, subject))
+        yield from subject.weights()
+    for forecaster in (yield from lineup.ours(material, config, "trajectory_error")):
+        yield from laws.take(forecaster)
+    yield from material.summary()
+    yield from laws.summary()
+    yield laws.rollouts.artifact()
+
+
+class Laws:
+    """The test windows, and what the invariant did in them."""
+
+    def __init__(self, config: EpisodeConstraintsConfig, material: Material) -> None:
+        self._config, self._material = config, material
+        rows = material.windows("test", config.window, config.context, config.windows)
+        self._shown, self._future = (
+            Shown(rows[:, : config.context], rows[:, :-1]),
+            rows[:, config.context :],
+        )
+        self._true, self._units = (
+            material.quantities.values[self._future],
+            material.units(rows[:, 0]),
+        )
+        self._population = f"rollouts from windows of test {material.source}"
+        self.rollouts = Rollouts(material, rows, config.context)
+        if config.invariant:
+            with blamed(f"Importing {config.invariant.object}"):
+                self._function = config.invariant.load(material.context.objects)
+            self._recorded = self._invariant(self._true)
+            train = self._invariant(material.quantities.values[material.rows("train")])
+            if not (np.isfinite(self._recorded).all() and np.isfinite(train).all()):
+                raise ExperimentError("The invariant is not finite on some recorded states.")
+            usual = _USUAL_TOLERANCE * float(np.sqrt(np.mean(train**2)))
+            self._tolerance = usual if config.tolerance is None else config.tolerance
+
+    def take(self, forecaster: Forecaster) -> Iterator[Result]:
+        """The measures of a predictor, and of its readout's floor if it has one."""
+        predicted = forecaster.forecast(self._shown).state
+        self.rollouts.add_forecast(forecaster.name, predicted)
+        with np.errstate(all="ignore"):  # a rollout that blows up is a finding
+            results = list(self._measures(forecaster.name, predicted))
+        yield from results
+        if forecaster.readout:
+            yield from self._measures(*forecaster.floor(self._future))
+
+    def summary(self) -> Iterator[Record]:
+        """The tolerance that was used."""
+        if self._config.invariant:
+            yield Result(
+                method=DATA,
+                metric="tolerance",
+                value=self._tolerance,
+                n=1,
+                population="training steps",
+            )
+        else:
+            reason = "Give a function of the state, such as its energy, as invariant."
+            yield Unmeasured("", "invariant_residual", reason)
+
+    def _measures(self, method: str, predicted: Array) -> Iterator[Result]:
+        quantities, units = self._material.quantities, self._units
+        measure = partial(mean_of, method=method, population=self._population)
+        train = self._material.rows("train")
+        for name, distance in quantities.distances(predicted, self._true, train).items():
+            yield from measure(
+                distance.mean(axis=1), units, metric="trajectory_error", condition=name
+            )
+        for name, (low, high) in self._config.bounds.items():
+            values = predicted[..., quantities.columns[name]]
+            if name in self._material.episodes.angles:  # the turn that is nearest to the bounds
+                values = (low + high) / 2 + difference(
+                    values, np.array((low + high) / 2), np.array(True)
+                )
+            excess = beyond(values, low, high)
+            yield from measure(excess, units, metric="bound_excess", condition=name)
+            yield from measure(
+                violates(excess, 0), units, metric="bound_violation_rate", condition=name
+            )
+        if self._config.invariant:
+            # Both changes are from the context's last state, whose invariant therefore cancels.
+            signed = self._invariant(predicted) - self._recorded
+            yield from measure(
+                violates(signed[:, -1], self._tolerance), units, metric="violation_rate"
+            )
+            for metric, values in (
+                ("signed_invariant_residual", signed),
+                ("invariant_residual", abs(signed)),
+            ):
+                yield from measure(values[:, -1], units, metric=metric)
+                for horizon, each in enumerate(values.T, 1):
+                    yield from measure(each, metric=metric, axis="horizon", level=horizon)
+
+    def _invariant(self, states: Array) -> Array:
+        """The user's function, which is called on states (row, column)."""
+        flat = states.reshape(-1, states.shape[-1])
+        with blamed("The invariant"):
+            answer = self._function(self._material.quantities.named(flat))
+        answer = answer[:, 0] if np.shape(answer) == (len(flat), 1) else answer
+        return np.asarray(checked("the invariant", answer, (len(flat),))).reshape(states.shape[:-1])

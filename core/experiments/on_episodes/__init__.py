@@ -1,0 +1,1 @@
+"""What the experiments on episodes share: settings, splits, baselines and readouts."""

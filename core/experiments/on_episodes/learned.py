@@ -1,0 +1,127 @@
+"""`learned`: a small network that steps the state, trained on the run's own episodes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...contract.records import Fitting
+from ...models.protocols import Data
+from ...numerics.angles import on_circle
+from ...numerics.arrays import Array
+from ...numerics.linear import Scaler
+from ...numerics.training import Autograd, Schedule, Trainer, size_of, tensor_for
+from ..diagnostics import LEARNED
+from .baselines import Fitted
+from .config import Learned
+from .material import STATE
+
+_MEMORY = 8
+_STEPS_TRAINED = 8
+_DEV_WINDOWS = 1000
+_CHECKS = 20
+
+
+class Stepper(nn.Module):
+    """Each step adds to the state a function of the state, the action and a small memory.
+
+    The memory starts from the context. So does the state, if it is not observed.
+    """
+
+    def __init__(
+        self, sizes: tuple[int, int], width: int, angular: Array, points: Scaler, step_size: Array
+    ) -> None:
+        super().__init__()
+        (history, action), embedded = sizes, len(points.mean)
+        self.begin = _layers(history, width, embedded + _MEMORY, hidden=1)
+        self.step = _layers(embedded + action + _MEMORY, width, len(angular) + _MEMORY, hidden=2)
+        constants = {"mean": points.mean, "scale": points.scale, "step_size": step_size}
+        self._constants = {name: torch.tensor(each).float() for name, each in constants.items()}
+        # Angles go last inside, as `on_circle` has them.
+        self._plain, self._order = int((~angular).sum()), np.argsort(angular, kind="stable")
+
+    def forward(self, history: Tensor, controls: Tensor, start: Tensor | None) -> Tensor:
+        """The state at the last step of the context and after each action: (row, step, column)."""
+        mean, scale, step_size = (each.to(history.device) for each in self._constants.values())
+        point, memory = self.begin(history).split([len(mean), _MEMORY], dim=1)
+        state = self._off_circle(point * scale + mean) if start is None else start[:, self._order]
+        states, step_size = [state], step_size[self._order]
+        for action in controls.unbind(1):
+            plain, angles = state[:, : self._plain], state[:, self._plain :]
+            point = (torch.cat([plain, angles.cos(), angles.sin()], dim=1) - mean) / scale
+            output = self.step(torch.cat([point, action, memory.tanh()], dim=1))
+            change, memory = output.split([state.shape[1], _MEMORY], dim=1)
+            states.append(state := state + change * step_size)
+        return torch.stack(states, dim=1)[..., np.argsort(self._order)]
+
+    def _off_circle(self, points: Tensor) -> Tensor:
+        cosines, sines = points[:, self._plain :].tensor_split(2, dim=1)
+        return torch.cat([points[:, : self._plain], torch.atan2(sines, cosines)], dim=1)
+
+
+class LearnedModel(Fitted):
+    """Trained on short rollouts. Dev error over the whole horizon chooses the checkpoint."""
+
+    def train_on(self, train: Data, dev: Data, config: Learned) -> Fitting[int]:
+        """Yield the learning curves, and return the number of weights."""
+        self.standardise(train)
+        tables, dev_tables = self._tables(train), self._tables(dev)
+        dev_tables = [each[:: max(len(each) // _DEV_WINDOWS, 1)] for each in dev_tables]
+        truth = tables[-1].astype(float)
+        # The loss is in units of no-change's error, as the score is.
+        moved = np.sqrt((self.apart(truth[:, 1:], truth[:, :1]) ** 2).mean(axis=0))
+        points = Scaler.fit(on_circle(truth[:, 0], self.angular))
+        spread = np.where(self.angular, 1, Scaler.fit(truth[:, 0]).scale)
+        unit = (
+            np.vstack([moved[:1], moved]) if self.observed else np.tile(spread, (len(moved) + 1, 1))
+        )
+        trainer = Trainer(self.material.context, config.updates)
+        with trainer.seeded(LEARNED):
+            sizes = (tables[0].shape[1], tables[1].shape[2])
+            network = self.network = Stepper(sizes, config.width, self.angular, points, moved[0])
+        network.to(trainer.device)
+        weights = tensor_for(network, np.divide(1, unit, np.zeros_like(unit), where=unit > 0))
+        turn = tensor_for(network, np.where(self.angular, 2 * np.pi, 0))
+
+        def loss(history: Tensor, controls: Tensor, true: Tensor) -> Tensor:
+            apart = network(history, controls, true[:, 0] if self.observed else None) - true
+            apart = apart - turn * (apart / (2 * np.pi)).round()
+            scaled = apart * weights[: true.shape[1]]
+            return nn.functional.smooth_l1_loss(scaled, torch.zeros_like(scaled), beta=0.1)
+
+        def draw(rng: np.random.Generator, count: int) -> Iterator[list[Array]]:
+            history, controls, true = tables
+            for rows in rng.integers(len(true), size=(count, config.batch)):
+                yield [
+                    history[rows],
+                    controls[rows, :_STEPS_TRAINED],
+                    true[rows, : _STEPS_TRAINED + 1],
+                ]
+
+        def dev_error() -> float:
+            with torch.no_grad():
+                return loss(*(tensor_for(network, each) for each in dev_tables)).item()
+
+        schedule = Schedule(config.updates, config.learning_rate, _CHECKS)
+        yield from trainer.fit(LEARNED, Autograd(network, loss), draw, dev_error, schedule)
+        return size_of(network)
+
+    def predict(self, data: Data) -> Tensor:
+        network = self.network
+        history, controls = (
+            tensor_for(network, e) for e in (self.history(data), self.controls(data))
+        )
+        start = tensor_for(network, self.state(data)[:, -1]) if self.observed else None
+        return network(history, controls, start)[:, 1:]
+
+    def _tables(self, data: Data) -> list[Array]:
+        parts = (self.history(data), self.controls(data), data[STATE][:, self.context - 1 :])
+        return [each.astype(np.float32) for each in parts]
+
+
+def _layers(inputs: int, width: int, outputs: int, hidden: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for size in [inputs, *[width] * (hidden - 1)]:
+        layers += [nn.Linear(size, width), nn.SiLU()]
+    return nn.Sequential(*layers, nn.Linear(width, outputs))

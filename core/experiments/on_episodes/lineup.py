@@ -1,0 +1,58 @@
+"""The predictors of a run, each granted its budget and fitted: the user's model, then ours."""
+
+from collections.abc import Generator, Iterator, Sequence
+
+from ...contract.records import Record, Unmeasured
+from ...models.subject import Subject, own_model
+from ..diagnostics import LEARNED
+from .baselines import ConstantVelocity, Linear, NoChange, RecordedVelocity
+from .config import BASELINES, DATA, WindowsConfig
+from .encoding import usual_reads
+from .forecasts import Forecaster
+from .learned import LearnedModel
+from .material import Material
+
+
+def own(material: Material, config: WindowsConfig, methods: Sequence[str]) -> Iterator[Subject]:
+    """The user's model, if there is one. It must offer one of `methods`."""
+    if config.model:
+        taken = [*BASELINES, "last-seen", LEARNED, DATA]
+        subject = own_model(config.model, material.context, methods, taken)
+        material.grant(subject, usual_reads(material, subject))
+        material.fit(subject, config.window, config.context, material.layout(subject))
+        yield subject
+
+
+def ours(
+    material: Material, config: WindowsConfig, metric: str, still: str = BASELINES[0]
+) -> Generator[Record, None, list[Forecaster]]:
+    """Yield learning curves, and return the baselines. `still` names the one that never moves."""
+    context = material.context
+    if context.rehearsing or not material.quantities.scored:
+        return []
+    sizes = (material, config.context, config.window - config.context)
+    moving = ConstantVelocity(*sizes) if config.context > 1 else RecordedVelocity(*sizes)
+    subjects = [Subject(still, NoChange(*sizes), context)]
+    if isinstance(moving, RecordedVelocity) and not moving.found.any():
+        reason = "One step shows no velocity, and no quantity is another's rate; set context=2."
+        yield Unmeasured(BASELINES[1], metric, reason)
+    else:
+        subjects.append(Subject(BASELINES[1], moving, context))
+    subjects.append(Subject(BASELINES[2], linear := Linear(*sizes), context, train=True))
+    for subject in subjects:
+        material.grant(subject, ())
+        material.fit(subject, config.window, config.context, "brief")
+        context.channels.budgets[subject.name].parameters = linear.size if subject.train else 0
+
+    if config.learned.updates:
+        subjects.append(Subject(LEARNED, model := LearnedModel(*sizes), context))
+        material.grant(subjects[-1], ())
+        train, dev = material.for_fitting(LEARNED, config.window, config.context, "brief")
+        size = yield from model.train_on(train, dev, config.learned)
+        context.channels.spend(
+            LEARNED,
+            train_units=material.count("train"),
+            updates=config.learned.updates,
+            parameters=size,
+        )
+    return [Forecaster(material, subject) for subject in subjects]

@@ -1,0 +1,190 @@
+"""One run of `permanence` on episodes."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...basics.errors import InputError
+from ...contract.experiment import Context
+from ...contract.records import Record, Result
+from ...models.answers import with_spread
+from ...models.subject import Subject
+from ...numerics.arrays import Array
+from ..diagnostics import mean_of, within_90
+from ..on_episodes import lineup
+from ..on_episodes.encoding import Encoding, call
+from ..on_episodes.forecasts import Forecast, Forecaster
+from ..on_episodes.material import Material, Shown
+from ..on_episodes.readout import Readout
+from ..on_episodes.rollouts import Rollouts
+from .gaps import Gaps
+from .measures import LAST_SEEN, ablation, hidden_frames, through_gaps
+from .on_episodes import EpisodePermanenceConfig, prepare
+
+_CONTEXTS = (0, 1, 2, 4, 8)
+
+Follower = Callable[[int], Forecast]
+"""The state from each gap's start on, when so many steps of the context are kept."""
+
+
+def run(config: EpisodePermanenceConfig, context: Context) -> Iterator[Record]:
+    """Follow the same gaps with the user's model and with the baselines."""
+    material = Material(config, context)
+    course = Course(prepare(config, material.episodes), material)
+    for subject in lineup.own(material, config, ["track", "predict", "encode", "__call__"]):
+        yield from course.take(subject)
+        yield from subject.weights()
+    for forecaster in (yield from lineup.ours(material, config, "hidden_error", LAST_SEEN)):
+        yield from course.follow(forecaster.name, partial(course.predicted, forecaster))
+    yield from material.summary()
+    yield course.rollouts.artifact()
+
+
+class Course:
+    """A row for each gap: the context, the gap, and the reappearance, which is not shown."""
+
+    def __init__(self, config: EpisodePermanenceConfig, material: Material) -> None:
+        self._material, self._context = material, config.context
+        find = self._recorded if config.hide == "recorded" else self._made
+        self._rows, lengths, ended = find(config)
+        steps, start = np.arange(config.window), np.full(len(lengths), config.context)
+        self._in_gap = (steps >= config.context) & (steps < (start + lengths)[:, None])
+        self._gaps = Gaps(
+            {"visible": ~self._in_gap},
+            material.units(self._rows[:, 0]),
+            start,
+            start + lengths,
+            ended,
+        )
+        after = ~self._in_gap & (steps >= config.context)
+        self._whole = Shown(
+            self._rows, self._rows, after | (self._in_gap & (config.hide == "blank"))
+        )
+        if config.hide == "occluder":
+            self._whole = replace(self._whole, covered=self._in_gap, occluder=config.occluder)
+        self._source = f"{material.source}, hidden as {config.hide}"
+        self._true = material.quantities.values[self._rows]
+        self.rollouts = Rollouts(material, self._rows, config.context)
+
+    def take(self, subject: Subject) -> Iterator[Result]:
+        """Follow the gaps with `track` or `predict`, and with `encode` through a readout."""
+        name, material = subject.name, self._material
+        encoding, readout = Encoding(material, subject), None
+        if subject.offers("track"):
+            yield from self.follow(name, partial(self._tracked, subject))
+        elif subject.offers("predict"):
+            forecaster = Forecaster(material, subject)
+            yield from self.follow(name, partial(self.predicted, forecaster))
+            if forecaster.readout:
+                floor, state = forecaster.floor(self._rows[:, self._context :])
+                yield from self.follow(floor, lambda kept: Forecast(state))
+            readout = forecaster.readout if forecaster.predicts == "latent" else None
+        if subject.offers("track") or subject.offers("predict"):
+            if not subject.offers("encode"):
+                return
+            name, budgets = f"{name}/encode", material.context.channels.budgets
+            budgets[name] = replace(copy.deepcopy(budgets[subject.name]), method=name)
+        readout = readout or Readout(material, encoding.of_rows)
+        readout.charge(name)
+        yield from self.follow(name, partial(self._encoded, encoding, readout))
+
+    def follow(self, method: str, follower: Follower) -> Iterator[Result]:
+        """Every measure of one way of following the gaps."""
+        gaps, material = self._gaps, self._material
+        forecast = follower(self._context)
+        distances = self._distances(forecast)
+        ended = np.flatnonzero(gaps.ended)
+        lengths = (gaps.end - gaps.start)[ended]
+        for condition, distance in distances.items():
+            about: dict[str, Any] = {"method": method, "condition": condition}
+            yield from through_gaps(gaps, distance, self._source, **about)
+            for length in np.unique(lengths):
+                yield from mean_of(
+                    distance[ended, gaps.end[ended]][lengths == length],
+                    metric="reappearance_error",
+                    axis="length",
+                    level=length,
+                    population=f"usable gaps of this length in test {self._source}",
+                    **about,
+                )
+        self.rollouts.add_forecast(method, forecast.state)
+        if forecast.std is not None:
+            quantities = material.quantities
+            z = quantities.errors(forecast.state, self._true[:, self._context :]) / forecast.std
+            scored = np.concatenate([quantities.columns[name] for name in quantities.scored])
+            inside = within_90(z[self._in_gap[:, self._context :]][:, scored]).mean(axis=1)
+            population = hidden_frames(self._source)
+            yield from mean_of(inside, method=method, metric="coverage_90", population=population)
+        # An oracle does not look at the steps that would be taken away.
+        if "" in distances and not material.context.channels.budgets[method].oracle:
+            usual = distances[""][self._in_gap]
+            for kept in (kept for kept in _CONTEXTS if kept < self._context):
+                shorter = self._distances(follower(kept))[""][self._in_gap]
+                yield from ablation(kept, shorter, usual, self._source, method)
+
+    def predicted(self, forecaster: Forecaster, kept: int) -> Forecast:
+        """From the context alone. It keeps its length: the first step kept fills those before."""
+        shown = self._shortened(kept)
+        places = np.arange(self._context).clip(min=min(self._context - kept, self._context - 1))
+        blank = np.full((len(shown), self._context), not kept)
+        return forecaster.forecast(Shown(shown.rows[:, places], shown.action_rows[:, :-1], blank))
+
+    def _tracked(self, subject: Subject, kept: int) -> Forecast:
+        material, shown, parts = self._material, self._shortened(kept), []
+        for batch in material.batches(*shown.rows.shape):
+            data = material.hand(subject.name, shown[batch], material.layout(subject))
+            answer = call(material, subject, "track", data)
+            parts.append(with_spread(f"{subject.name}.track", answer, self._true[batch].shape))
+        mean, std = (
+            None if any(part is None for part in each) else np.concatenate(each)[:, self._context :]
+            for each in zip(*parts, strict=True)
+        )
+        assert mean is not None
+        return Forecast(mean, std)
+
+    def _encoded(self, encoding: Encoding, readout: Readout, kept: int) -> Forecast:
+        shown = self._shortened(kept)
+        batches = self._material.batches(*shown.rows.shape)
+        states = [readout(encoding.of(shown[batch])[:, self._context :]) for batch in batches]
+        return Forecast(np.concatenate(states))
+
+    def _shortened(self, kept: int) -> Shown:
+        """The rows with only the last `kept` steps of their context, and the actions from there."""
+        steps, whole = np.arange(self._rows.shape[1]), self._whole
+        assert whole.blank is not None
+        actions = np.where(steps < self._context - max(kept, 1), -1, whole.action_rows)
+        return replace(
+            whole, blank=whole.blank | (steps < self._context - kept), action_rows=actions
+        )
+
+    def _distances(self, forecast: Forecast) -> dict[str, Array]:
+        state = np.concatenate([self._true[:, : self._context], forecast.state], axis=1)
+        return self._material.quantities.distances(state, self._true, self._material.rows("train"))
+
+    def _made(self, config: EpisodePermanenceConfig) -> tuple[Array, Array, Array]:
+        """Test windows, which take the lengths in turn."""
+        rows = self._material.windows("test", config.window, config.context, config.windows)
+        return rows, np.resize(config.gaps, len(rows)), np.ones(len(rows), bool)
+
+    def _recorded(self, config: EpisodePermanenceConfig) -> tuple[Array, Array, Array]:
+        """A row that would pass its episode's end repeats the last step, which is not scored."""
+        material, context = self._material, config.context
+        visible, room = material.visible, material.step_of >= context
+        hidden = np.flatnonzero(material.in_split("test") & ~visible & room)
+        starts = hidden[visible[hidden[:, None] - 1 - np.arange(context)].all(axis=1)]
+        if not len(starts):
+            raise InputError(
+                f"No test episode has a gap after {context} visible steps; "
+                "shorten the context, or set hide=blank to make gaps."
+            )
+        starts = material.at_most(starts, config.windows, "gaps")
+        left = material.episodes.lengths[material.episode_of[starts]] - material.step_of[starts]
+        offsets = np.arange(config.window) - context
+        rows = starts[:, None] + np.minimum(offsets, left[:, None] - 1)
+        back = visible[rows[:, context:]]
+        ended = back.any(axis=1)
+        return rows, np.where(ended, back.argmax(axis=1), np.minimum(left, max(config.gaps))), ended

@@ -1,0 +1,97 @@
+"""One run of `probe` on episodes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ...basics.errors import listing
+from ...contract.experiment import Context
+from ...contract.records import Record, Result, Unmeasured
+from ...models.subject import own_model
+from ...numerics.angles import on_circle
+from ...numerics.arrays import Array
+from ..on_episodes import material as channels
+from ..on_episodes.config import DATA
+from ..on_episodes.encoding import Encoding, usual_reads
+from ..on_episodes.material import STATE, Material
+from ..on_episodes.splitting import SPLITS
+from .on_episodes import CLOCK, RAW, EpisodeProbeConfig
+from .readouts import Readouts
+
+_STEPS_TO_FIT_ON = 16
+
+
+def run(config: EpisodeProbeConfig, context: Context) -> Iterator[Record]:
+    """Probe the user's encoder, the raw observation and the clock, on the same steps."""
+    material = Material(config, context)
+    targets = Targets(material, config.features)
+    sensors = material.sensors.names
+    if config.model:
+        own = own_model(config.model, context, ["encode", "__call__"], [RAW, CLOCK, DATA])
+        material.grant(own, usual_reads(material, own))
+        shortest = int(
+            material.episodes.lengths[np.concatenate(list(material.splits.values()))].min()
+        )
+        material.fit(own, min(config.clip or _STEPS_TO_FIT_ON, shortest), 1, material.layout(own))
+        yield from targets.probe(own.name, Encoding(material, own).of_rows)
+        yield from own.weights()
+        sensors = material.sensors_of(own.name) or sensors
+    if context.rehearsing:
+        return
+    context.channels.grant(RAW, reads=material.as_channels(sensors))
+    yield from targets.probe(RAW, partial(material.sensors.reduced, names=sensors))
+    context.channels.grant(CLOCK, reads=[channels.CLOCK])
+    yield from targets.probe(CLOCK, lambda rows: material.step_of[rows, None].astype(float))
+    if targets.unmoved:
+        reason = f"No test step differs from another in {listing(targets.unmoved)}."
+        yield Unmeasured("", "r2 of some quantities", reason)
+    yield from material.summary()
+
+
+class Targets:
+    """The quantities at each split's steps. An angle is its cosine and sine."""
+
+    def __init__(self, material: Material, features: int) -> None:
+        self._material, self._features = material, features
+        self._rows = {split: material.rows(split) for split in SPLITS}
+        quantities, self._true, self.unmoved = material.quantities, {}, []
+        for name in quantities.scored:
+            columns = quantities.columns[name]
+            points = on_circle(quantities.values[:, columns], quantities.angular[columns])
+            if np.ptp(points[self._rows["test"]], axis=0).any():
+                self._true[name] = {split: points[rows] for split, rows in self._rows.items()}
+            else:
+                self.unmoved.append(name)
+
+    def probe(self, encoder: str, encode: Callable[[Array], Array]) -> Iterator[Result]:
+        """Each quantity's scores, and with no condition their mean R²."""
+        material = self._material
+        # All the splits in one pass, since a video is read fastest from its start to its end.
+        every = np.sort(np.concatenate(list(self._rows.values())))
+        encoded = encode(every)
+        states = {
+            split: encoded[np.searchsorted(every, rows)] for split, rows in self._rows.items()
+        }
+        del encoded
+        readouts = Readouts(
+            material.context,
+            encoder,
+            f"{encoder}/",
+            states,
+            self._features,
+            material.count("train"),
+        )
+        units = material.units(self._rows["test"])
+        population = f"visible steps of test {material.source}"
+        scores: dict[tuple[str, str | None], list[Result]] = {}
+        for name, true in self._true.items():
+            for result in readouts.scores(name, true, STATE, units, population):
+                yield result
+                if result.metric == "r2":
+                    scores.setdefault((result.method, result.unit), []).append(result)
+        population += f", without {listing(self.unmoved)}" if self.unmoved else ""
+        for alike in scores.values():
+            mean = float(np.mean([result.value for result in alike]))
+            yield replace(alike[0], condition="", value=mean, population=population)
