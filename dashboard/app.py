@@ -1,11 +1,13 @@
 """The pages, their addresses, and what they all share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
 from sqlalchemy import Connection
 
+from ..core.analysis.verdicts import Review
 from ..core.basics.errors import InputError
 from ..db.engine.migrate import NoDatabaseError
 from ..db.read.overview import activity
@@ -14,6 +16,7 @@ from .components import address, widgets
 from .experiment_pages import (
     action_orders,
     constraints,
+    declared,
     fusion,
     intervention,
     parts,
@@ -47,18 +50,26 @@ def show() -> None:
         lambda: st.switch_page(lab[0]), title="worldlab", default=True, visibility="hidden"
     )
     experiments = [
+        _experiment("Open loop", "open-loop"),
         _page("Sensors", "sensors", sensors.show),
         _page("Action orders", "action-orders", action_orders.show, top=simulator.show),
         _page("Fusion", "fusion", fusion.show),
+        _page("Any experiment", "experiment", declared.show_any),
     ]
     diagnostics = [
-        _page("Probe", "probe", probe.show),
-        _page("Permanence", "permanence", permanence.show),
-        _page("Constraints", "constraints", constraints.show),
+        _experiment("Probe", "probe", probe.show),
+        _experiment("Permanence", "permanence", permanence.show),
+        _experiment("Constraints", "constraints", constraints.show),
         _page("Intervention", "intervention", intervention.show),
     ]
     sections = {"": [home, *lab], "Experiments": experiments, "Diagnostics": diagnostics}
     st.navigation(sections, expanded=True).run()
+
+
+def _experiment(
+    title: str, name: str, own_page: Callable[[Connection, Review], None] | None = None
+) -> Any:
+    return _page(title, name, partial(declared.show, experiment=name, own_page=own_page))
 
 
 def _feel(pulse: Pulse) -> object:

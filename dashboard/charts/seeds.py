@@ -41,7 +41,8 @@ def seed_marks(
     log: bool = False,
 ) -> alt.LayerChart:
     """The rows of a `seed_frame`, by label and coloured by method. Oracles are grey diamonds."""
-    marks, means = _with_means(frame, ["label", "method", "oracle"], ["seed"], log)
+    of_marks = [name for name in ("seed", "unit") if name in frame]
+    marks, means = _with_means(frame, ["label", "method", "oracle"], of_marks, log)
     grey = [*grey, *frame["method"][frame["oracle"]]]
     rows = list(dict.fromkeys(frame["label"]))
     x = alt.X("value:Q", title=lines_of(axis), scale=scale(log), axis=alt.Axis(tickCount=6))
@@ -59,7 +60,7 @@ def seed_marks(
         .encode(x, y, colour, tooltip=["label:N", mean]),
         alt.Chart(marks)
         .mark_point(size=70, strokeWidth=1.5, opacity=0.85)
-        .encode(x, y, colour, SHAPE, tooltip=["label:N", "seed:N", _VALUE]),
+        .encode(x, y, colour, SHAPE, tooltip=["label:N", *(f"{n}:N" for n in of_marks), _VALUE]),
     ]
     if reference:
         line = alt.Chart(pd.DataFrame([reference], columns=["value", "name"])).encode(x)
@@ -80,16 +81,21 @@ def along(
     *,
     reference: tuple[float, str] | None = None,
     log: tuple[bool, bool] = (False, False),
+    band: bool = False,
 ) -> alt.LayerChart:
-    """The rows of a `seed_frame` against their level, with lines that join the means."""
+    """The rows of a `seed_frame` against their level, with lines that join the means.
+
+    The seeds are marks, or with `band` an area from the lowest to the highest.
+    """
     marks, means = _with_means(frame, ["label", "oracle", "level"], ["seed", "n"], log[1])
     levels = sorted(set(frame["level"]))
     ticks = alt.Axis(values=levels, format=",.6~g", labelOverlap=True)
     x = alt.X("level:Q", title=axes[0], scale=scale(log[0]), axis=ticks)
-    y = alt.Y("value:Q", title=axes[1], scale=scale(log[1]), axis=alt.Axis(tickCount=5))
-    colour = colours(
-        "label", list(oracles), [label for label in oracles if oracles[label]], columns=4
+    y = alt.Y(
+        "value:Q", title=lines_of(axes[1], 60), scale=scale(log[1]), axis=alt.Axis(tickCount=5)
     )
+    grey = [label for label in oracles if oracles[label]]
+    colour = colours("label", list(oracles), grey, columns=4)
     tooltip = ["label:N", "seed:N", "level:Q", _VALUE, "n:Q"]
     layers = [
         alt.Chart(means).mark_line(strokeWidth=1.8).encode(x, y, colour),
@@ -97,6 +103,17 @@ def along(
         .mark_point(size=40, opacity=0.7)
         .encode(x, y, colour, SHAPE, tooltip=tooltip),
     ]
+    if band:
+        ends = marks.groupby(["label", "level"])["value"].agg(value="min", top="max").reset_index()
+        # Oracles share one grey, so their lines differ by their dashes.
+        patterns = [[2 + 3 * grey.index(name), 3] if name in grey else [1, 0] for name in oracles]
+        dashes = alt.StrokeDash(
+            "label:N", scale=alt.Scale(domain=list(oracles), range=patterns), title=None
+        )
+        joined = alt.Chart(means).mark_line(strokeWidth=1.8).encode(x, y, colour, dashes)
+        dots = alt.Chart(means).mark_circle(size=22, opacity=1)
+        area = alt.Chart(ends).mark_area(opacity=0.16).encode(x, y, alt.Y2("top:Q"), colour)
+        layers = [area, joined, dots.encode(x, y, colour, tooltip=["label:N", "level:Q", _VALUE])]
     if reference:
         line = alt.Chart(pd.DataFrame([reference], columns=["value", "name"])).encode(y)
         layers.append(line.mark_rule(color=GREY, strokeDash=[5, 4]))

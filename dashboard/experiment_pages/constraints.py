@@ -1,10 +1,11 @@
-"""The page of `constraints`."""
+"""The page of `constraints` on the point mass."""
 
 import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.verdicts import Review
 from ...core.experiments.constraints.experiment import ConstraintsConfig
 from ..charts.rollouts import residuals
 from ..components import address, widgets
@@ -13,11 +14,8 @@ from . import parts
 _VARIANTS = {"": "", "projected_": " · projected", "noisy_start_": " · noisy start"}
 
 
-def show(connection: Connection) -> None:
+def show(connection: Connection, chosen: Review) -> None:
     """For one regime: every rollout's residual, then the energy law beside the trajectory error."""
-    chosen = parts.pick(connection, "constraints")
-    if chosen is None:
-        return
     variant, config = chosen.variant, parts.config(chosen.variant, ConstraintsConfig)
     results = parts.results(variant, axis="")
 

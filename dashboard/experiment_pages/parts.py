@@ -1,7 +1,6 @@
 """What the experiments' pages share: picking a study and config, its figures and its claims."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,7 +10,7 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.summary import samples, summarise
 from ...core.analysis.variants import Variant, caveats
-from ...core.analysis.verdicts import Review, full_names, review
+from ...core.analysis.verdicts import Review, full_names
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract.config import C, validate
@@ -41,8 +40,9 @@ def pulse(connection: Connection) -> object:
 def pick(connection: Connection, experiment: str) -> Review | None:
     """The chosen config of the chosen study; None, with the reason shown, if it has no results."""
     if not (names := lookup.studies_of(connection, experiment)):
+        source = " --set env=Pendulum-v1" if experiment == "open-loop" else ""
         widgets.nothing_yet(
-            f"No {experiment} run is stored.", f"worldlab run {experiment} --preset quick"
+            f"No {experiment} run is stored.", f"worldlab run {experiment} --preset quick{source}"
         )
         return None
     left, right = st.columns([1, 2])
@@ -72,7 +72,7 @@ def reviewed(
 ) -> list[Review]:
     """The results, headlines and verdicts of some of a study's variants."""
     loaded = study_results.with_results(connection, variants)
-    return review(loaded, study, partial(study_results.peers, connection))
+    return study_results.reviewed(connection, loaded, study)
 
 
 def figures(chosen: Review, wanted: Mapping[str, tuple[str, str, str]]) -> None:

@@ -1,4 +1,4 @@
-"""The page of `permanence`."""
+"""The page of `permanence` on the point mass."""
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from ...core.analysis import labels
 from ...core.analysis.variants import Variant
+from ...core.analysis.verdicts import Review
 from ...core.basics.formats import rounded
 from ...core.experiments.permanence.experiment import PATHS, PermanenceConfig
 from ...core.numerics.arrays import Bundle, section
@@ -17,11 +18,8 @@ from ..components import address, widgets
 from . import parts
 
 
-def show(connection: Connection) -> None:
+def show(connection: Connection, chosen: Review) -> None:
     """One occlusion, then error by horizon and half-width, identity, and memory."""
-    chosen = parts.pick(connection, "permanence")
-    if chosen is None:
-        return
     variant, config = chosen.variant, parts.config(chosen.variant, PermanenceConfig)
     results = parts.results(variant)
     methods, source = parts.greyed(variant, config.methods), labels.data_of([variant])

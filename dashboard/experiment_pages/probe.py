@@ -1,10 +1,12 @@
-"""The page of `probe`."""
+"""The page of `probe` on the point mass."""
 
 import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
-from ...core.experiments.probe.experiment import QUANTITIES, ProbeConfig, control_of
+from ...core.analysis.verdicts import Review
+from ...core.experiments.probe.experiment import QUANTITIES, ProbeConfig
+from ...core.experiments.probe.measures import control_of
 from ..charts.seeds import seed_marks
 from ..components import widgets
 from . import parts
@@ -12,11 +14,8 @@ from . import parts
 _REMOVALS = {"removal_change": "probed directions", "random_removal_change": "random directions"}
 
 
-def show(connection: Connection) -> None:
+def show(connection: Connection, chosen: Review) -> None:
     """Each readout's score beside its control, and whether a model uses what was read out."""
-    chosen = parts.pick(connection, "probe")
-    if chosen is None:
-        return
     variant, config = chosen.variant, parts.config(chosen.variant, ProbeConfig)
     results = parts.results(variant)
     source = labels.data_of([variant])

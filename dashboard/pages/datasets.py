@@ -12,13 +12,15 @@ from sqlalchemy import Connection
 from ...core.analysis import filters, labels
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
+from ...core.contract.experiment import Stored
 from ...core.datasets import synthetic
 from ...core.datasets.dataset import Dataset
+from ...core.episodes.episode_set import EpisodeSet
 from ...db.files import datasets
 from ...db.read import lookup, search
 from ..charts.coverage import KINDS, coverage
 from ..charts.lines import lines
-from ..components import address, run_table, widgets
+from ..components import address, episode_viewer, run_table, widgets
 
 _MOST_VALUES, _MOST_ENTITIES, _RUNS = 20_000_000, 500, 50
 
@@ -38,17 +40,22 @@ def show(connection: Connection) -> None:
         name = address.choose("Dataset", "dataset", [*stored, synthetic.NAME])
     about = stored.get(name) or _load(connection, name, "").shape() | {"synthetic": True}
     report = about.get("report", {})
-    sizes = [about[key] for key in ("entities", "conditions", "repeats")]
-    words = "{:,} entities × {:,} conditions × {:,} repeats".format(*sizes)
-    words += f" · {count(about['missing'], 'recording')} missing"
+    words = labels.size(about)
+    words += f" · {count(about['missing'], 'recording')} missing" if "missing" in about else ""
     words += f" · fingerprint {about['fingerprint'][:12]}" if name in stored else " · built in"
     st.markdown(widgets.marked(words, synthetic=about["synthetic"]))
     for note in report.get("notes", ()):
         st.caption(escape_markdown(note))
+    sizes = [about.get(key, 1) for key in ("entities", "conditions", "repeats", "steps")]
+    dataset = None
     if np.prod(sizes) * sum(about["sensors"].values()) > _MOST_VALUES:
         st.info(f"It has over {_MOST_VALUES:,} values, too many to draw here.")
     else:
-        dataset = _load(connection, name, about.get("fingerprint", ""))
+        with widgets.refusals():
+            dataset = _load(connection, name, about.get("fingerprint", ""), about.get("sha256"))
+    if isinstance(dataset, EpisodeSet):
+        episode_viewer.show(dataset)
+    elif dataset:
         with second:
             sensor = address.choose("Sensor", "sensor", sorted(dataset.sensors))
         source = labels.dataset({"dataset": name, "synthetic": dataset.synthetic})
@@ -60,7 +67,10 @@ def show(connection: Connection) -> None:
 
 
 @st.cache_resource(max_entries=2, show_spinner=False)
-def _load(_connection: Connection, name: str, fingerprint: str) -> Dataset:
+def _load(
+    _connection: Connection, name: str, fingerprint: str, stored_as: str | None = None
+) -> Stored:
+    """`stored_as` is only for the cache: a dataset's files may move while its content stays."""
     if not fingerprint:
         return synthetic.generate(synthetic.SyntheticHaptic())
     return datasets.load(_connection, name, fingerprint)

@@ -30,9 +30,12 @@ def show(connection: Connection) -> None:
         "A blank field keeps the value that it shows. Your own models are submitted from the "
         "command line, where their code is.",
     )
-    first, second, _ = st.columns(3)
+    first, second, third = st.columns(3)
     with first:
         experiment = registry.load(address.choose("Experiment", "experiment", registry.names()))
+    with third:
+        if experiment.in_your_world and address.flag("On a dataset or an environment", "own"):
+            experiment = experiment.in_your_world
     with second:
         preset = address.optional("Preset", "preset", list(experiment.presets), "None")
     start = experiment.preset(preset)
@@ -69,7 +72,11 @@ def _fields(connection: Connection, experiment: Experiment[Any], start: Preset) 
         }
         options = choices(model, key)
         if key == "dataset":
-            options = [synthetic.NAME, *(each["name"] for each in datasets.current(connection))]
+            on_episodes = "split_by" in model.model_fields
+            options = [
+                d["name"] for d in datasets.current(connection) if ("kind" in d) == on_episodes
+            ]
+            options = options if on_episodes else [synthetic.NAME, *options]
             stored = start.prefers in options
             shown["placeholder"] = start.prefers if stored else shown["placeholder"]
         column, label = columns[index % 4], escape_markdown(key)

@@ -3,14 +3,13 @@
 import json
 import re
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, text
 
 from ...core.analysis import render
 from ...core.analysis.table import Grid, Layout, tabulate
-from ...core.analysis.verdicts import Review, claim_rows, review
+from ...core.analysis.verdicts import Review, claim_rows
 from ...core.basics import formats
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
@@ -49,11 +48,16 @@ class Sheet:
     grid: Grid | None = None
 
 
-def sheets(connection: Connection, study: str) -> list[Sheet]:
-    """A table for each headline metric, the shipped queries that apply, and the claims."""
+def reviewed(connection: Connection, study: str) -> list[Review]:
+    """Each of a study's configs, with the results that a report shows."""
     every = study_results.variants(connection, [study])
     variants = [usual(each) for each in study_results.with_every_result(connection, every)]
-    reviews = review(variants, every, partial(study_results.peers, connection))
+    return study_results.reviewed(connection, variants, every)
+
+
+def sheets(connection: Connection, study: str, reviews: list[Review]) -> list[Sheet]:
+    """A table for each headline metric, the shipped queries that apply, and the claims."""
+    variants = [each.variant for each in reviews]
     counted = sorted({row["run_id"] for each in variants for row in each.results})
     if not counted:
         raise InputError(f"The study {study!r} has no results yet.")
@@ -77,12 +81,25 @@ def sheets(connection: Connection, study: str) -> list[Sheet]:
     columns, claims = claim_rows(reviews)
     if claims:
         found.append(_plain("claims", "Claims", columns, claims, {"runs": counted}))
+    lacking = [
+        [each.variant.keys["experiment"], each.label, *vars(what).values()]
+        for each in reviews
+        for what in each.unmeasured
+    ]
+    if lacking:
+        columns = ["experiment", "config", "method", "metric", "reason"]
+        found.append(_plain("not-measured", "Not measured", columns, lacking, {"runs": counted}))
     # Names are the users', so two may come out alike as file names.
-    stems = [re.sub(r"[^a-z0-9_]+", "-", sheet.name.lower()).strip("-")[:80] for sheet in found]
+    stems = [file_stem(sheet.name) for sheet in found]
     return [
         replace(sheet, name=stem if stems.count(stem) == 1 else f"{stem}-{digest(sheet.name)[:6]}")
         for sheet, stem in zip(found, stems, strict=True)
     ]
+
+
+def file_stem(name: str) -> str:
+    """Any text as the start of a file's name."""
+    return re.sub(r"[^a-z0-9_]+", "-", name.lower()).strip("-")[:80]
 
 
 def table_files(found: list[Sheet]) -> dict[str, str]:
@@ -118,7 +135,7 @@ def manifest(connection: Connection, study: str, found: list[Sheet], files: list
 
 
 def _place(row: Any) -> tuple[str, ...]:
-    return tuple(row[key] for key in ("method", "metric", "split", "condition", "axis"))
+    return tuple(row[key] for key in ("method", "metric", "split", "condition", "axis", "level"))
 
 
 def _metric(study: str, title: str, places: set[tuple[str, ...]], reviews: list[Review]) -> Sheet:

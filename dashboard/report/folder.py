@@ -2,6 +2,7 @@
 
 import json
 import math
+from base64 import b64encode
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
@@ -15,7 +16,8 @@ from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, cell
 from ..charts.export import pictures
 from ..charts.seeds import seed_frame, seed_marks
-from .contents import MANIFEST, Sheet, manifest, sheets, table_files
+from . import declared
+from .contents import MANIFEST, Sheet, manifest, reviewed, sheets, table_files
 
 _STYLE = """body{font:15px/1.45 system-ui,sans-serif;margin:2em auto;max-width:70em;padding:0 1em}
 table{border-collapse:collapse;border-block:2px solid}th{border-bottom:1px solid;text-align:left}
@@ -27,7 +29,8 @@ h2{margin-top:2em;font-size:1.15em}svg{margin-top:1em;max-width:100%;height:auto
 def write(connection: Connection, study: str, folder: Path) -> list[str]:
     """Replace any earlier report there, and give the names of the files written."""
     earlier = _earlier(folder, study)
-    found = sheets(connection, study)
+    reviews = reviewed(connection, study)
+    found, figures = sheets(connection, study, reviews), declared.figures(connection, reviews)
     files = {name: text.encode() for name, text in table_files(found).items()}
     for sheet in found:
         if sheet.grid:
@@ -35,7 +38,8 @@ def write(connection: Connection, study: str, folder: Path) -> list[str]:
                 f"figures/{sheet.name}.{kind}": data
                 for kind, data in _figure(sheet.title, sheet.grid).items()
             }
-    files["index.html"] = _page(study, found, files).encode()
+    files |= {f"figures/{f.name}.{kind}": data for f in figures for kind, data in f.files.items()}
+    files["index.html"] = _page(study, found, figures, files).encode()
     files[MANIFEST] = manifest(connection, study, found, list(files)).encode()
     try:
         # The manifest goes first, so that a folder left half written is still known as a report.
@@ -53,7 +57,7 @@ def check(connection: Connection, study: str, folder: Path) -> list[str]:
     """A sentence for each table that is not what the database now gives."""
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} holds no report; write one without --check first.")
-    wanted = table_files(sheets(connection, study))
+    wanted = table_files(sheets(connection, study, reviewed(connection, study)))
     gone = [n for n in _earlier(folder, study) if n.startswith("tables/") and n not in wanted]
     faults = [f"{name} is no longer part of the study." for name in gone]
     for name, text in wanted.items():
@@ -95,7 +99,9 @@ def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
     return pictures(seed_marks(frame, list(frame["method"].unique()), axis, data), 460)
 
 
-def _page(study: str, found: list[Sheet], files: Mapping[str, bytes]) -> str:
+def _page(
+    study: str, found: list[Sheet], figures: list[declared.Figure], files: Mapping[str, bytes]
+) -> str:
     def row(values: list[object], tag: str) -> str:
         texts = (f"<b>{escape(v)}</b>" if isinstance(v, Bold) else escape(cell(v)) for v in values)
         return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
@@ -107,4 +113,9 @@ def _page(study: str, found: list[Sheet], files: Mapping[str, bytes]) -> str:
         parts += [*(row(each, "td") for each in sheet.rows), "</table></div>"]
         parts += [f"<p>{escape(note)}</p>" for note in sheet.notes]
         parts.append(files.get(f"figures/{sheet.name}.svg", b"").decode())
+    for figure in figures:
+        parts += [f"<h2>{escape(figure.title)}</h2><p>{escape(figure.about)}</p>"]
+        if film := figure.files.get("gif"):
+            parts.append(f'<img alt="" src="data:image/gif;base64,{b64encode(film).decode()}">')
+        parts.append(figure.files.get("svg", b"").decode())
     return "\n".join([*parts, "</html>\n"])

@@ -1,0 +1,96 @@
+"""A dataset of episodes on the Datasets page: its streams, its episodes, and one of them."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from ...core.analysis import labels
+from ...core.basics.errors import listing
+from ...core.basics.formats import escape_markdown
+from ...core.episodes.episode_set import EpisodeSet
+from ...core.episodes.frames import Frames, fitted
+from ...core.numerics.arrays import Array
+from ..charts.lines import lines
+from ..plots.rollouts import still
+from . import address, widgets
+
+_MOST_COLUMNS, _MOST_POINTS, _STILLS, _LONGEST_SIDE = 7, 500, 6, 320
+
+
+def show(episodes: EpisodeSet) -> None:
+    """The streams and episodes as tables, then a chosen episode's frames and curves."""
+    streams = _streams(episodes)
+    left, right = st.columns(2)
+    with left:
+        widgets.section("Streams")
+        widgets.table(rows := _described(episodes), list(rows[0]), height=widgets.height(rows, 7))
+    with right:
+        widgets.section("Episodes")
+        listed = {"episode": episodes.ids, "group": episodes.groups, "steps": episodes.lengths}
+        frame = pd.DataFrame({name: each for name, each in listed.items() if each is not None})
+        st.dataframe(frame, hide_index=True, height=widgets.height(frame, 7))
+
+    widgets.section("One episode")
+    first, second, _ = st.columns(3)
+    with first:
+        every = range(len(episodes.ids))
+        index = address.choose("Episode", "episode", every, episodes.ids.__getitem__)
+    rows_of = episodes.starts[index] + np.arange(episodes.lengths[index])
+    with widgets.refusals():
+        _frames(episodes, rows_of)
+    if streams:
+        with second:
+            name = address.choose("Stream", "stream", list(streams))
+        _curves(episodes, name, streams[name][rows_of])
+
+
+def _streams(episodes: EpisodeSet) -> dict[str, Array]:
+    """Those that can be drawn as curves, the quantities that move first."""
+    moving = sorted(episodes.state, key=episodes.still.__contains__)
+    found = {f"state: {name}": episodes.state[name] for name in moving}
+    found |= {f"sensor: {name}": values for name, values in episodes.vectors.items()}
+    others = {"actions": episodes.actions, "visible": episodes.visible}
+    return found | {name: values for name, values in others.items() if values is not None}
+
+
+def _described(episodes: EpisodeSet) -> list[dict[str, str]]:
+    rows = [
+        (name, "sensor", "{1} × {0} frames".format(*clips[0].shape), "")
+        for name, clips in episodes.cameras.items()
+    ]
+    rows += [(name, "sensor", str(v.shape[1]), "") for name, v in episodes.vectors.items()]
+    if (actions := episodes.actions) is not None:
+        choices = f"one of {listing(np.unique(actions))}" if actions.ndim == 1 else ""
+        rows.append(("actions", "actions", str(actions[0].size), choices))
+    for name, values in episodes.state.items():
+        notes = ["an angle"] if name in episodes.angles else []
+        notes += ["never moves"] if name in episodes.still else []
+        rows.append((name, "quantity", str(values[0].size), ", ".join(notes)))
+    if episodes.visible is not None:
+        rows.append(("visible", "visible", "1", f"{episodes.visible.mean():.0%} of steps"))
+    return [dict(zip(("name", "role", "size", "note"), row, strict=True)) for row in rows]
+
+
+def _frames(episodes: EpisodeSet, rows: Array) -> None:
+    episodes.check_files()
+    steps = np.unique(np.linspace(0, len(rows) - 1, _STILLS).astype(int))
+    for name, clips in episodes.cameras.items():
+        frames = fitted(Frames(clips)[rows[steps]], _LONGEST_SIDE)
+        for column, step, frame in zip(st.columns(_STILLS), steps, frames, strict=False):
+            column.image(still(frame), escape_markdown(f"{name}, step {step}"), width="stretch")
+
+
+def _curves(episodes: EpisodeSet, name: str, values: Array) -> None:
+    steps = np.arange(0, len(values), max(len(values) // _MOST_POINTS, 1))
+    columns = values.reshape(len(values), -1).T
+    names = [f"column {place}" for place in range(min(len(columns), _MOST_COLUMNS))]
+    x = steps * (episodes.step_s or 1)
+    frame = pd.concat(
+        pd.DataFrame({"series": series, "x": x, "y": column[steps].astype(float)})
+        for series, column in zip(names, columns, strict=False)
+    )
+    source = labels.dataset({"dataset": episodes.name, "synthetic": episodes.synthetic})
+    axes = ("time (s)" if episodes.step_s else "step", name)
+    widgets.chart(lines(frame, names, axes, source, points=False), "stream")
+    if len(columns) > len(names):
+        st.caption(f"The first {len(names)} of {len(columns):,} columns.")

@@ -1,0 +1,104 @@
+"""A declared plot of rollouts: curves as charts, and frames as pictures."""
+
+import io
+from collections.abc import Mapping
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from sqlalchemy import Connection
+
+from ...core.analysis import labels
+from ...core.analysis.variants import Variant
+from ...core.basics.errors import InputError
+from ...core.episodes.frames import unreadable
+from ...core.numerics.arrays import Array, Bundle
+from ...db.read import lookup
+from ..charts.lines import lines
+from .results import Drawn
+
+TRUE = "true"
+
+_SHOWN_SIDE = 192
+_FRAME_MS = 150
+
+
+class Rollouts:
+    """One run's artifact. `curves` and `frames` have arrays by panel and then by method."""
+
+    def __init__(self, variant: Variant, bundle: Bundle) -> None:
+        self._variant = variant
+        self.curves: dict[str, dict[str, Array]] = {}
+        self.frames: dict[str, dict[str, Array]] = {}
+        for name, array in sorted(bundle.arrays.items()):
+            panel, _, method = name.partition("/")
+            if not method or not (array.ndim == 2 or (array.ndim == 5 and array.dtype == np.uint8)):
+                raise InputError(
+                    "Expected rollouts named PANEL/METHOD, as (example, step) or as uint8 frames "
+                    f"(example, step, height, width, channel), but {name!r} is {array.shape}."
+                )
+            panels = self.curves if array.ndim == 2 else self.frames
+            panels.setdefault(panel, {})[method] = array
+        named, size = (
+            bundle.labels.get("examples", ()),
+            min(map(len, bundle.arrays.values()), default=0),
+        )
+        self.examples = [str(named[i]) if i < len(named) else str(i) for i in range(size)]
+
+    @classmethod
+    def of_run(cls, connection: Connection, variant: Variant, run: int, name: str) -> Self | None:
+        """None if the run made no such artifact, or it holds no example."""
+        if name not in (each["name"] for each in lookup.artifacts(connection, run)):
+            return None
+        (run_id,) = (each["run_id"] for each in variant.runs if each["id"] == run)
+        with unreadable(f"The artifact {name!r}", "a Bundle"):
+            bundle = Bundle.from_bytes(lookup.artifact(connection, run_id, name))
+        found = cls(variant, bundle)
+        return found if found.examples else None
+
+    def chart(self, panel: str, example: int) -> Drawn:
+        """The truth, dashed and grey, and each method's curve."""
+        oracles = {row["method"] for row in self._variant.results if row["oracle"]}
+        methods = sorted(self.curves[panel], key=lambda method: method != TRUE)
+        names = {labels.method({"method": m, "oracle": m in oracles}): m for m in methods}
+        frame = pd.concat(
+            pd.DataFrame(
+                {"series": name, "x": range(len(y := self.curves[panel][method][example])), "y": y}
+            )
+            for name, method in names.items()
+        )
+        source = labels.data_of([self._variant])
+        chart = lines(
+            frame, list(names), ("step", panel), source, grey=[TRUE], narrow=True, methods=names
+        )
+        return Drawn(chart.properties(height=300), ())
+
+    def films(self, panel: str, example: int) -> dict[str, Array]:
+        """Each method's frames (step, height, width, channel), the truth first."""
+        methods = sorted(self.frames[panel], key=lambda method: method != TRUE)
+        return {method: self.frames[panel][method][example] for method in methods}
+
+
+def still(frame: Array) -> Image.Image:
+    """One frame as RGB, enlarged without smoothing if it is small."""
+    pixels = frame[..., :3] if frame.shape[-1] >= 3 else frame[..., :1].repeat(3, axis=-1)
+    factor = max(_SHOWN_SIDE // max(frame.shape[:2]), 1)
+    return Image.fromarray(pixels.repeat(factor, axis=0).repeat(factor, axis=1))
+
+
+def animation(films: Mapping[str, Array]) -> bytes:
+    """Some films side by side, as one GIF that loops."""
+    pictures = []
+    for frames in zip(*films.values(), strict=False):
+        parts = [still(frame) for frame in frames]
+        pitch = max(part.width for part in parts) + 8
+        picture = Image.new("RGB", (pitch * len(parts) - 8, max(p.height for p in parts)), "gray")
+        for place, part in enumerate(parts):
+            picture.paste(part, (place * pitch, 0))
+        pictures.append(picture)
+    file = io.BytesIO()
+    pictures[0].save(
+        file, "GIF", save_all=True, append_images=pictures[1:], duration=_FRAME_MS, loop=0
+    )
+    return file.getvalue()
