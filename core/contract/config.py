@@ -5,9 +5,9 @@ import tomllib
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ..basics.dotted_keys import spell
 from ..basics.errors import InputError, unknown
@@ -40,6 +40,16 @@ class Config(BaseModel):
 
 
 C = TypeVar("C", bound=Config)
+
+
+def _as_tuple(names: Any) -> Any:
+    if isinstance(names, str):
+        return (names,)
+    return tuple(names) if isinstance(names, list) else names
+
+
+SomeNames = Annotated[tuple[str, ...], BeforeValidator(_as_tuple)]
+"""A list of names, of which a single one needs no brackets."""
 
 
 def validate(model: type[C], values: Mapping[str, Any], kind: str = "config key") -> C:
@@ -121,7 +131,7 @@ def _literals(annotation: Any) -> list[str]:
 def _options(annotation: Any) -> Iterator[Any]:
     """The alternatives of a union, without None."""
     origin = typing.get_origin(annotation)
-    if origin is typing.Annotated:
+    if origin is Annotated:
         yield from _options(typing.get_args(annotation)[0])
     elif origin in (typing.Union, type(int | str)):
         for member in typing.get_args(annotation):

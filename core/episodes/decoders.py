@@ -27,7 +27,10 @@ class Video:
     """A position is a frame's timestamp, in the units of its stream."""
 
     def __init__(self, file: IO[bytes], key: str = "") -> None:
-        self._container = require("av", "Reading video").open(file, mode="r")
+        av = require("av", "Reading video")
+        self._container = av.open(file, mode="r")
+        # The one that PyAV shares has threads, for which a forked process would wait for ever.
+        self._converter = av.video.reformatter.VideoReformatter()
         self.stream = self._container.streams.video[0]
         self._frames: Iterator[Any] = iter(())
         self._at: int | None = None
@@ -48,7 +51,7 @@ class Video:
         for frame in self._frames:
             self._at = frame.pts
             if frame.pts == position:
-                return frame.to_ndarray(format="rgb24")
+                return self._converter.reformat(frame, format="rgb24").to_ndarray()
             if frame.pts > position:
                 break
         raise InputError(f"it has no frame at {float(position * self.stream.time_base):.3f} s")

@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 from ..basics.blame import blamed
 from ..basics.errors import InputError
 from ..basics.extras import require
-from ..contract.config import Config
+from ..contract.config import Config, SomeNames
 from ..episodes.frames import fitted
 from ..numerics.arrays import Array
 from ..planning.user_code import UserCode
@@ -35,7 +35,7 @@ class Environment(Config):
     """Keyword arguments for making it."""
     state: UserCode | None = None
     """A function from the environment to a dict of quantities. Unset: the vector observation."""
-    angles: tuple[str, ...] = ()
+    angles: SomeNames = ()
     """The quantities that are angles in radians."""
     policy: UserCode | None = None
     """A function from an observation to an action. Unset: actions are drawn at random."""

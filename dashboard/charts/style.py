@@ -16,11 +16,12 @@ _FIXED = {
     name: place
     for place, names in enumerate(
         [
-            "audio shared-step decay linear last-seen linear-free observational",
+            "audio shared-step decay linear linear-free observational",
             "accel whole-program hysteresis nonlinear constant-velocity linear-damped randomised",
             "machine shared-step-responses fused learned/linear kalman no-change cross-sensor",
             "mismatched learned/nonlinear learned",
             "walls-and-actions coordinates",
+            "last-seen",
         ]
     )
     for name in names.split()

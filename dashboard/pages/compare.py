@@ -124,7 +124,8 @@ def _results(connection: Connection, subjects: Subjects, measures: list[str]) ->
 
 def _axis(measure: str, found: tuple[Sample, ...]) -> str:
     """The title of the axis of values: the measure, its meaning and its denominator."""
-    meaning = registry.meanings(found[0]["experiment"]).get(found[0]["metric"])
+    first = found[0]
+    meaning = registry.meanings(first["experiment"], first.variant.config).get(first["metric"])
     divided = " or ".join(sorted({row["denominator"] for s in found for row in s.rows} - {""}))
     title = f"{measure}: {meaning}" if meaning else measure
     return f"{title}\n÷ {divided}" if divided else title

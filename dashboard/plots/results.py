@@ -26,7 +26,7 @@ class Drawn:
     log: bool = False
 
     def noting_omissions(self) -> Chart:
-        """The chart with a count of what it cannot show in its caption, for where it stands alone."""
+        """The chart, with a count of what it cannot show in its caption."""
         values = np.asarray(self.values, dtype=float)
         if not (lost := int((~np.isfinite(values) | (self.log & (values <= 0))).sum())):
             return self.chart

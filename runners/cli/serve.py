@@ -1,6 +1,7 @@
 """`dashboard` and `demo`."""
 
 from contextlib import ExitStack, closing, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from .options import Db, Port
 
 DEMO = (
     "sensor-consistency",
+    "open-loop",
     "intervention",
     "probe",
     "permanence",
@@ -17,6 +19,7 @@ DEMO = (
     "action-order",
     "fusion",
 )
+IN_GYMNASIUM = {"open-loop": ["env=Pendulum-v1"]}
 
 
 def dashboard(
@@ -72,7 +75,16 @@ def demo(
 
     with closing(open_database(db, create=True)) as database, ExitStack() as stack:
         server = None if no_dashboard else stack.enter_context(serve(database.location, port))
-        studies = [load_study(name, preset="quick", name=f"demo-{name}") for name in DEMO]
+        has_gymnasium = find_spec("gymnasium") is not None
+        if not has_gymnasium:
+            note("The study on Pendulum is left out; for it, run: pip install 'worldlab[gym]'")
+        studies = [
+            load_study(
+                name, preset="quick", settings=IN_GYMNASIUM.get(name, ()), name=f"demo-{name}"
+            )
+            for name in DEMO
+            if has_gymnasium or name not in IN_GYMNASIUM
+        ]
         queued = [enqueue(database, study, Planned(study, db).plans) for study in studies]
         with database.read() as connection:
             tracked = demo_script.STUDY in names(connection)

@@ -1,14 +1,14 @@
 """The settings that every experiment on episodes has, and their checks against the data."""
 
 from collections.abc import Callable
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from ...basics.errors import InputError, unknown
 from ...basics.text import count
 from ...contract.claims import Claim, Evidence, Finding, NotMeasuredError
-from ...contract.config import Config
+from ...contract.config import Config, SomeNames
 from ...contract.experiment import Generated, Preset, Stored
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
@@ -37,9 +37,9 @@ class EpisodesConfig(Config):
     """Whether the model sees the environment's rendered frames."""
     split_by: Literal["group", "episode"] | None = None
     """What is split 60 / 20 / 20 whole. Unset: groups, where there are any."""
-    sensors: tuple[str, ...] = ()
+    sensors: SomeNames = ()
     """The sensors that are used. Unset: all."""
-    quantities: tuple[str, ...] = ()
+    quantities: SomeNames = ()
     """The quantities that are scored. Unset: all that move."""
     batch_size: PositiveInt | None = None
     """Rows in each call to the model. Unset: 256 of vectors, and up to 64 of frames."""
@@ -52,13 +52,6 @@ class EpisodesConfig(Config):
     """Steps that `encode` gets in each row. Unset: whole episodes of vectors, and 32 of frames."""
     stride: PositiveInt = 1
     """A readout is fitted, and a probe scored, on every so many steps."""
-
-    @field_validator("sensors", "quantities", mode="before")
-    @classmethod
-    def _one_or_several(cls, names: Any) -> Any:
-        return (
-            (names,) if isinstance(names, str) else tuple(names) if type(names) is list else names
-        )
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
