@@ -21,6 +21,8 @@ PLUGIN = str(Path(__file__).parent / "support" / "plugin")
 sys.path.append(PLUGIN)
 os.environ["PYTHONPATH"] = PLUGIN
 os.environ.pop("WORLDLAB_DB", None)
+# Each test has a cache of its own, but for downloaded models.
+os.environ.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
 # Started in the background, this process ignores SIGINT, and so would the children that tests stop.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -112,6 +114,18 @@ def test_data():
     if not os.environ.get("WORLDLAB_TEST_DATA"):
         pytest.skip("WORLDLAB_TEST_DATA does not name a folder of reference data")
     return Path(__file__).parents[1] / os.environ["WORLDLAB_TEST_DATA"]
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    """The name of a real encoder, once it has been downloaded."""
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        for file in ("config.json", "preprocessor_config.json", "model.safetensors"):
+            hub.hf_hub_download("facebook/dinov2-small", file)
+    except OSError as error:
+        pytest.skip(f"facebook/dinov2-small cannot be downloaded: {error}")
+    return "facebook/dinov2-small"
 
 
 @pytest.fixture(scope="session")

@@ -79,10 +79,15 @@ def test_every_command_in_the_manual_exists():
 
 @pytest.mark.parametrize("name", [name for name in registry.names() if "toy" not in name])
 def test_every_setting_is_explained_and_every_preset_loads(cli, name):
-    experiment = registry.load(name)
-    assert [key for key, _, meaning in documented(experiment.config) if not meaning] == []
     assert "Claims" in cli("experiments", name).out
-    assert all(load_study(name, preset=preset).configs for preset in experiment.presets)
+    usual = registry.load(name)
+    for experiment in filter(None, [usual, usual.in_your_world]):
+        assert [key for key, _, meaning in documented(experiment.config) if not meaning] == []
+        fields = experiment.config.model_fields
+        needed = [("env", "Pendulum-v1")] * ("env" in fields)
+        needed += [("invariant", "laws:energy")] * ("invariant" in fields)
+        for preset in experiment.presets:
+            assert load_study(name, preset=preset, settings=needed).configs
 
 
 def test_every_public_name_imports_and_every_link_leads_somewhere():

@@ -9,6 +9,7 @@ from functools import partial
 import pytest
 
 import worldlab
+from tests.support.app import Page
 from tests.support.data import ask
 from tests.test_install import ROOT
 
@@ -93,3 +94,20 @@ def test_the_tracker_example_learns_to_do_better_than_where_it_was_last_seen(scr
 def test_the_docs_show_the_tracker_as_it_is():
     source = (EXAMPLES / "tracker.py").read_text()
     assert source[source.index("from collections") :] in (ROOT / "docs/your-model.md").read_text()
+
+
+def test_a_model_of_twenty_lines_reaches_its_page_as_the_docs_show_it(monkeypatch):
+    source = (EXAMPLES / "pendulum.py").read_text()
+    assert len(source.splitlines()) <= 20 and source in (ROOT / "docs/your-world.md").read_text()
+    evaluate = partial(worldlab.evaluate, config={"learned": {"updates": 0}})
+    monkeypatch.setattr(worldlab, "evaluate", evaluate, raising=False)
+    runpy.run_path(str(EXAMPLES / "pendulum.py"), run_name="__main__")
+    marks = Page("open-loop?study=mine").marks("plot-0-0").query("label == 'Pendulum'")
+    assert len(marks) == 3 * 16 and marks["value"].max() < 0.01
+
+
+def test_the_latent_example_learns_the_angle_and_its_floor_shows_that_it_has_no_speed():
+    errors = runpy.run_path(str(EXAMPLES / "latent.py"), run_name="__main__")["errors"]
+    found = errors.set_index(["method", "condition"]).value
+    assert max(found["Latent", f"observations[{column}]"] for column in (0, 1)) < 0.3
+    assert found["Latent/floor", "observations[2]"] > 1

@@ -1,9 +1,11 @@
 """Ways to make runs and datasets for a test."""
 
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 
+from worldlab.core.contract.claims import Evidence, judge
 from worldlab.core.contract.config import validate
 from worldlab.core.contract.execution import Outcome, execute
 from worldlab.core.contract.experiment import Context
@@ -49,9 +51,49 @@ def store(
 
 def perform(name, seed=0, context=None, **settings):
     """An experiment's outcome, with no database."""
-    experiment, context = registry.load(name), context or Context(seed)
-    config = experiment.prepare(validate(experiment.config, settings), context.dataset)
-    return execute(experiment, config, context)
+    return _performed(name, context or Context(seed), settings)
+
+
+def perform_on(data, name, model=None, seed=0, **settings):
+    """The same on episodes, or in an environment, for a model that is called 'mine'.
+
+    Our own model is left out unless `learned` is set. Functions may stand among the settings.
+    """
+    objects = {f"__object__:{key}": each for key, each in settings.items() if callable(each)}
+    settings |= {name.partition(":")[2]: name for name in objects}
+    if model is not None:
+        train = settings.pop("train", False)
+        settings["model"] = {"object": "__object__:mine", "name": "mine", "train": train}
+    if name != "probe":
+        settings.setdefault("learned", {"updates": 0})
+    stored = None if isinstance(data, str | dict) else data
+    settings |= {"dataset": data.name} if stored else {"env": data}
+    return _performed(name, Context(seed, dataset=stored, model=model, objects=objects), settings)
+
+
+def _performed(name, context, settings):
+    experiment = registry.load(name, settings)
+    written = experiment.config.as_written(settings, Path())
+    config = experiment.prepare(validate(experiment.config, written), context.dataset)
+    outcome = execute(experiment, config, context)
+    outcome.claims = experiment.claims_for(config)
+    outcome.evidence = Evidence(config.model_dump(), outcome.results)
+    return outcome
+
+
+def verdicts(outcome):
+    """Each claim's verdict on that one seed."""
+    return {c.statement: judge(c, [outcome.evidence]).verdict for c in outcome.claims}
+
+
+def along(outcome, method, metric, condition="", axis="horizon"):
+    """A result's values at each level of an axis, in order."""
+    wanted = (method, metric, condition, axis, None)
+    found = [
+        r for r in outcome.results if (r.method, r.metric, r.condition, r.axis, r.unit) == wanted
+    ]
+    assert found, wanted
+    return np.array([each.value for each in sorted(found, key=lambda each: each.level)])
 
 
 def values(outcome, split="test"):

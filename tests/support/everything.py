@@ -17,6 +17,7 @@ STUDIES = {
     "sensor-consistency": "resamples=100 synthetic.surfaces=30",
     "action-order": "updates=20",
     "fusion": "updates=3 samples=2 executor.updates=20",
+    "open-loop": "env=Pendulum-v1 env.episodes=20 env.steps=20 horizon=4 learned.updates=20",
     "probe": _MODEL,
     "permanence": f"{_MODEL} scenes=10",
     "constraints": _MODEL,

@@ -16,6 +16,8 @@ CHARTS = {
     "tables": [],
     "queue": [],
     "datasets": ["coverage", "spectra"],
+    "open-loop": ["plot-0-0", "plot-1-0", "plot-2-0", "plot-3-0"],
+    "experiment": [],
     "sensors": ["distances", "responses", "accuracy"],
     "action-orders": ["simulator", "errors", "order-AB", "order-BA", "budget"],
     "fusion": ["beliefs", "errors"],

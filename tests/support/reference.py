@@ -7,11 +7,15 @@ from worldlab.core.basics.formats import to_markdown
 from worldlab.core.contract.config import documented
 from worldlab.core.datasets.readers.cluster_haptic import Features
 from worldlab.core.datasets.readers.dataset_file import DatasetFile, SensorFile
+from worldlab.core.episodes.readers.tables import EpisodesFile
 from worldlab.core.experiments import registry
+from worldlab.core.experiments.on_episodes.config import EpisodesConfig, WindowsConfig
 from worldlab.core.models.config import Model
 from worldlab.core.planning.study_file import StudyFile
 from worldlab.runners.cli import app
 
+# Settings that name a function, which have no keys of their own to explain.
+CODE = ("env.factory.", "env.registered_by.", "env.state.", "env.policy.", "invariant.")
 VARIABLES = {
     "WORLDLAB_DB": "The database, unless --db is given",
     "WORLDLAB_OWNER": "Whose runs these are, instead of the login name",
@@ -51,9 +55,15 @@ def command_section(name, command):
     return f"### `{usage}`\n\n{command.help}\n{options}"
 
 
-def settings(model, skip=()):
-    rows = [row for row in documented(model) if not row[0].startswith(skip)]
+def settings(model, skip=(), known=None):
+    shown = set(documented(known)) if known else set()
+    rows = [row for row in documented(model) if not row[0].startswith(skip) and row not in shown]
     return table(["Key", "Default", "Meaning"], rows)
+
+
+def own_settings(experiment):
+    known = next((c for c in (WindowsConfig, EpisodesConfig) if c in experiment.config.mro()), None)
+    return settings(experiment.config, ("model.", "executor.", *CODE), known)
 
 
 def page():
@@ -65,12 +75,21 @@ def page():
     parts += ["### A sensor's table of keys\n", settings(SensorFile)]
     features = [[key, spell(value)] for key, value in flatten(Features().model_dump()).items()]
     parts += ["### Cluster Haptic's features\n", table(["Key for --set", "Default"], features)]
+    parts += ["### Episodes\n\nThe keys from `observations` on are also those of `--set`.\n"]
+    parts += [settings(EpisodesFile)]
     parts += ["## Experiments\n", "### `model`, in any of them\n", settings(Model)]
+    parts += ["### On episodes\n\nEvery experiment on a dataset or an environment has these.\n"]
+    parts += [settings(EpisodesConfig, ("model", *CODE))]
+    parts += ["Those in which a model predicts have these too.\n"]
+    parts += [settings(WindowsConfig, known=EpisodesConfig)]
     for name in (name for name in registry.names() if "toy" not in name):
         experiment = registry.load(name)
         presets = ", ".join(f"`{each}`" for each in experiment.presets) or "none"
         parts += [f"### `{name}`\n\n{experiment.question} Presets: {presets}.\n"]
-        parts += [settings(experiment.config, ("model.", "executor."))]
+        parts += [own_settings(experiment)]
+        if experiment.in_your_world:
+            parts += ["With `dataset` or `env` it has these instead.\n"]
+            parts += [own_settings(experiment.in_your_world)]
     return "\n".join(parts)
 
 

@@ -1,0 +1,55 @@
+"""The experiments on a real double pendulum, and on a real robot's video."""
+
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.app import Page
+from tests.support.data import ask
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+ALL = "SELECT experiment, method, metric, condition, axis, level, value FROM v_results"
+
+
+def test_every_test_runs_on_the_double_pendulum_alike_on_both_databases(cli, postgres, test_data):
+    shutil.copy(EXAMPLES / "energy.py", "energy.py")
+    short = ["--set=dataset=double-pendulum", "--set=learned.updates=20", "--set=windows=200"]
+    answers = []
+    for db in ("lab.db", postgres.new_database()):
+        cli("data", "add", test_data / "double-pendulum/dataset.toml", "--db", db)
+        cli("submit", "open-loop", *short, "--db", db)
+        cli("submit", "probe", short[0], "--set=stride=4", "--db", db)
+        cli("submit", "permanence", *short, "--db", db)
+        cli("submit", "constraints", *short, "--set=invariant=energy:energy", "--db", db)
+        cli("worker", "--until-empty", "--allow", "energy", "--db", db)
+        assert ask(db, "SELECT status, synthetic FROM v_runs") == [("succeeded", 0)] * 4
+        answers.append(set(ask(db, ALL)))
+    assert answers[0] == answers[1]
+
+
+def test_our_model_meets_its_marks_on_controllers_that_it_never_saw(cli, test_data):
+    cli("data", "add", test_data / "double-pendulum/dataset.toml")
+    cli("run", "open-loop", "--set=dataset=double-pendulum", "--preset=quick", "--seeds=0,1,2,3,4")
+    at_8 = "FROM v_seed_summary WHERE condition = 'angle' AND level = 8"
+    mean = {row[:2]: row[2] for row in ask(None, f"SELECT method, metric, mean {at_8}")}
+    assert mean["learned", "nmse"] < min(0.3, mean["constant-velocity", "nmse"])
+    assert mean["learned", "action_sensitivity"] > 2
+    assert ask(None, f"SELECT DISTINCT population {at_8}") == [
+        ("windows of test episodes, split by group",)
+    ]
+
+
+def test_the_dinov2_example_probes_a_robots_video(cli, test_data, dinov2, monkeypatch, capsys):
+    said = cli("data", "add", test_data / "robot-video").err
+    assert "lack of a video: 35 of 50" in said and "never move: 12 quantities" in said
+    assert "step 0" in Page("datasets?dataset=robot-video").text()
+    monkeypatch.setattr(sys, "argv", ["dinov2.py", "robot-video"])
+    results = runpy.run_path(str(EXAMPLES / "dinov2.py"), run_name="__main__")["results"]
+    assert {"dinov2/linear", "raw/linear", "clock/nonlinear"} < set(results.method)
+    assert set(results.query("method == 'dinov2/linear' and metric == 'probe_dimension'").value) == {384}
+    assert "With 3 test episodes nothing is settled" in capsys.readouterr().err
