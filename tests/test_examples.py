@@ -103,7 +103,7 @@ def test_a_model_of_twenty_lines_reaches_its_page_as_the_docs_show_it(monkeypatc
     monkeypatch.setattr(worldlab, "evaluate", evaluate, raising=False)
     runpy.run_path(str(EXAMPLES / "pendulum.py"), run_name="__main__")
     marks = Page("open-loop?study=mine").marks("plot-0-0").query("label == 'Pendulum'")
-    assert len(marks) == 3 * 16 and marks["value"].max() < 0.01
+    assert len(marks) == 16 and marks["top"].max() < 0.01
 
 
 def test_the_latent_example_learns_the_angle_and_its_floor_shows_that_it_has_no_speed():

@@ -19,10 +19,17 @@ def test_a_model_of_frames_has_curves_marks_and_films_on_its_page_and_in_the_rep
     data, config = oscillator.episodes(drawn), SHORT | {"horizon": 3}
     worldlab.evaluate("open-loop", Copies(), data=data, seeds=[0, 1], config=config)
     page = Page("open-loop?condition=x")
-    for chart, view, level in (("plot-0-0", "v_results", ""), ("plot-1-0", "v_unit_results", 3)):
-        rows = f"metric = 'nmse' AND condition = 'x' {level and f'AND level = {level}'}"
-        stored = sorted(value for (value,) in ask(db, f"SELECT value FROM {view} WHERE {rows}"))
-        assert sorted(page.marks(chart)["value"]) == pytest.approx(stored)
+    rows = "WHERE metric = 'nmse' AND condition = 'x'"
+    _, (band, means, *_) = page.chart("plot-0-0")
+    for shown, query in (
+        (band["value"], f"min FROM v_seed_summary {rows}"),
+        (band["top"], f"max FROM v_seed_summary {rows}"),
+        (means["value"], f"mean FROM v_seed_summary {rows}"),
+        (page.marks("plot-1-0")["value"], f"value FROM v_unit_results {rows} AND level = 3"),
+    ):
+        assert sorted(shown) == pytest.approx(
+            sorted(value for (value,) in ask(db, f"SELECT {query}"))
+        )
     assert "Copies/floor (oracle)" in set(page.marks("plot-0-0")["label"])
     assert "true | Copies" in page.text() and "coverage_90 of Copies" in page.text()
     page.widget("select_slider", "observations").set_value(3)

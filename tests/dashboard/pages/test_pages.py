@@ -18,7 +18,6 @@ from worldlab import Bundle, CurvePoint
 
 # For each chart of seeds, the rows of v_results that it must draw, and no others.
 SEED_CHARTS = {
-    ("open-loop", "plot-0-0"): "metric = 'nmse' AND condition = ''",
     ("sensors", "accuracy"): "metric = 'nmmse' AND method IN ('audio', 'accel', 'oracle')",
     ("action-orders", "errors"): "metric = 'nmse' AND (split = 'fit' OR condition <> '') "
     "AND method <> 'query-only'",

@@ -23,10 +23,10 @@ def test_every_test_runs_on_the_double_pendulum_alike_on_both_databases(cli, pos
     for db in ("lab.db", postgres.new_database()):
         cli("data", "add", test_data / "double-pendulum/dataset.toml", "--db", db)
         cli("submit", "open-loop", *short, "--db", db)
-        cli("submit", "probe", short[0], "--set=stride=4", "--db", db)
+        cli("submit", "probe", short[0], "--set=stride=10", "--db", db)
         cli("submit", "permanence", *short, "--db", db)
         cli("submit", "constraints", *short, "--set=invariant=energy:energy", "--db", db)
-        cli("worker", "--until-empty", "--allow", "energy", "--db", db)
+        cli("worker", "--until-empty", "--jobs=2", "--allow=energy", "--db", db)
         assert ask(db, "SELECT status, synthetic FROM v_runs") == [("succeeded", 0)] * 4
         answers.append(set(ask(db, ALL)))
     assert answers[0] == answers[1]
@@ -34,7 +34,8 @@ def test_every_test_runs_on_the_double_pendulum_alike_on_both_databases(cli, pos
 
 def test_our_model_meets_its_marks_on_controllers_that_it_never_saw(cli, test_data):
     cli("data", "add", test_data / "double-pendulum/dataset.toml")
-    cli("run", "open-loop", "--set=dataset=double-pendulum", "--preset=quick", "--seeds=0,1,2,3,4")
+    study = "open-loop --set dataset=double-pendulum --set horizon=8 --preset quick"
+    cli("run", *study.split(), "--seeds=0,1,2,3,4", "--jobs=2")
     at_8 = "FROM v_seed_summary WHERE condition = 'angle' AND level = 8"
     mean = {row[:2]: row[2] for row in ask(None, f"SELECT method, metric, mean {at_8}")}
     assert mean["learned", "nmse"] < min(0.3, mean["constant-velocity", "nmse"])
@@ -51,5 +52,7 @@ def test_the_dinov2_example_probes_a_robots_video(cli, test_data, dinov2, monkey
     monkeypatch.setattr(sys, "argv", ["dinov2.py", "robot-video"])
     results = runpy.run_path(str(EXAMPLES / "dinov2.py"), run_name="__main__")["results"]
     assert {"dinov2/linear", "raw/linear", "clock/nonlinear"} < set(results.method)
-    assert set(results.query("method == 'dinov2/linear' and metric == 'probe_dimension'").value) == {384}
+    assert set(
+        results.query("method == 'dinov2/linear' and metric == 'probe_dimension'").value
+    ) == {384}
     assert "With 3 test episodes nothing is settled" in capsys.readouterr().err
