@@ -1,15 +1,15 @@
 """The settings of `action-order`."""
 
 import re
-from typing import Literal, Self, TypeAlias, get_args
+from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from ...contract.config import Config
+from ...contract.config import Config, added_later
 from ...models.config import Model
 from ...worlds.elastoplastic import ACTIONS, System
 
-Method: TypeAlias = Literal["shared-step", "whole-program", "shared-step-responses"]
+Method: TypeAlias = Literal["shared-step", "whole-program", "shared-step-responses", "shared-ode"]
 Activation: TypeAlias = Literal["relu", "tanh", "silu"]
 
 METHODS: tuple[Method, ...] = get_args(Method)
@@ -40,6 +40,17 @@ class StepSettings(Config):
     """Whole programs in a batch of the ablation, which is supervised on responses alone."""
 
 
+class OdeSettings(Config):
+    """The settings of the shared-ode executor. Its batches are shared-step's."""
+
+    width: int = Field(default=64, ge=1, le=2048)
+    """Units in each of its two hidden layers."""
+    activation: Activation = "relu"
+    """Its nonlinearity."""
+    learning_rate: PositiveFloat = 6e-3
+    """Adam's first rate."""
+
+
 class ProgramSettings(Config):
     """The settings of the whole-program executor."""
 
@@ -55,13 +66,16 @@ class ProgramSettings(Config):
     """(entity, program) pairs in a batch."""
 
 
+S = TypeVar("S", bound=Config)
+
+
 class OrderConfig(Config):
     """The test programs are always AB and BA."""
 
     model: Model | None = None
     """Your own executor, tested beside ours."""
-    methods: tuple[Method, ...] = METHODS
-    """The executors to train, of shared-step, whole-program and shared-step-responses."""
+    methods: tuple[Method, ...] = ("shared-step", "whole-program", "shared-step-responses")
+    """The executors to train. The presets add shared-ode."""
     updates: int = Field(default=30_000, ge=1)
     """Gradient updates for each executor."""
     gate: PositiveFloat = 0.8
@@ -86,6 +100,17 @@ class OrderConfig(Config):
     """The shared-step executor."""
     whole_program: ProgramSettings = ProgramSettings()
     """The whole-program executor."""
+    shared_ode: OdeSettings = added_later(OdeSettings())
+    """The shared-ode executor."""
+    activation: Activation | None = added_later(None)
+    """For tuning all alike: this takes the place of every executor's own."""
+    learning_rate: PositiveFloat | None = added_later(None)
+    """The same for Adam's first rate."""
+
+    def alike(self, settings: S) -> S:
+        """An executor's settings, with those that are set for all of them."""
+        shared = self.model_dump(include={"activation", "learning_rate"})
+        return settings.model_copy(update=shared)
 
     @property
     def programs(self) -> dict[str, tuple[str, ...]]:

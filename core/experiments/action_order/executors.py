@@ -14,15 +14,18 @@ from ...numerics.arrays import Array
 from ...numerics.training import Autograd, Learner, Schedule, Trained, Trainer, tensor_for
 from ...worlds.elastoplastic import rms
 from .config import Method, OrderConfig
-from .fast_training import FastSharedStep, FastWholeProgram
-from .networks import STATE, SharedStep, WholeProgram, spell_out
+from .fast_training import FastSharedOde, FastSharedStep, FastWholeProgram
+from .networks import STATE, SharedOde, SharedStep, WholeProgram, spell_out
 from .population import padded
 
 INPUTS = ("coordinate", "programs", "forces")
+# It holds no data. It stands in a budget so that every comparison says who was told this.
+KNOWLEDGE = "force_enters_linearly"
 SUPERVISION: dict[Method, list[str]] = {
     "shared-step": ["responses", "states"],
     "whole-program": ["responses"],
     "shared-step-responses": ["responses"],
+    "shared-ode": ["responses", "states", KNOWLEDGE],
 }
 
 _ROWS_AT_ONCE = 4096
@@ -32,6 +35,7 @@ class Executor(Protocol):
     """Networks work in units of `scale`, the RMS of the train responses."""
 
     scale: float
+    learning_rate: float
 
     @property
     def network(self) -> nn.Module: ...
@@ -49,11 +53,18 @@ class Executor(Protocol):
 
 
 class StepExecutor:
-    """Evaluated by free rollout from rest. With `on_states` false it learns that way too."""
+    """Evaluated by free rollout from rest. One that is not shown the states learns that way too."""
 
-    def __init__(self, config: OrderConfig, scale: float, on_states: bool = True) -> None:
-        self.config, self.scale, self.on_states = config, scale, on_states
-        self.network = SharedStep(config.shared_step, config.rank)
+    def __init__(self, method: Method, config: OrderConfig, scale: float) -> None:
+        self.config, self.scale, self.on_states = config, scale, "states" in SUPERVISION[method]
+        self.network: SharedOde | SharedStep
+        if method == "shared-ode":
+            field = config.alike(config.shared_ode)
+            self.network = SharedOde(field, config.rank, config.system.step_s)
+            self.learning_rate = field.learning_rate
+        else:
+            step = config.alike(config.shared_step)
+            self.network, self.learning_rate = SharedStep(step, config.rank), step.learning_rate
 
     def predict(self, coordinates: Array, programs: Sequence[str]) -> Array:
         forces = [self._forces(program) for program in programs]
@@ -82,10 +93,11 @@ class StepExecutor:
         if not fast:
             return Autograd(self.network, self.network.loss)
         settings = self.config.shared_step
+        sizes = (settings.transitions, settings.rollouts, settings.rollout_steps)
+        if isinstance(self.network, SharedOde):
+            return FastSharedOde(self.network, *sizes)
         if self.on_states:
-            return FastSharedStep(
-                self.network, settings.transitions, settings.rollouts, settings.rollout_steps
-            )
+            return FastSharedStep(self.network, *sizes)
         longest = max(len(self._forces(program)) for program in self.config.fit_programs)
         return FastSharedStep(self.network, 0, settings.response_rollouts, longest)
 
@@ -157,10 +169,9 @@ class ProgramExecutor:
     """Gives the whole response in one pass."""
 
     def __init__(self, config: OrderConfig, scale: float) -> None:
-        self.config, self.scale = config, scale
-        self.network = WholeProgram(
-            config.whole_program, config.rank, 2 * config.system.response_steps
-        )
+        settings = config.alike(config.whole_program)
+        self.config, self.scale, self.learning_rate = config, scale, settings.learning_rate
+        self.network = WholeProgram(settings, config.rank, 2 * config.system.response_steps)
         self._words = spell_out(config.fit_programs)
 
     @torch.no_grad()
@@ -200,7 +211,7 @@ def build(method: Method, config: OrderConfig, scale: float) -> Executor:
     """Make an executor that is not yet trained."""
     if method == "whole-program":
         return ProgramExecutor(config, scale)
-    return StepExecutor(config, scale, on_states=method == "shared-step")
+    return StepExecutor(method, config, scale)
 
 
 def train(
@@ -217,13 +228,12 @@ def train(
         predicted = executor.predict(dev["coordinate"], config.dev_programs)
         return float(np.mean((predicted - dev["responses"]) ** 2) / spread)
 
-    settings = config.whole_program if method == "whole-program" else config.shared_step
     trained = yield from trainer.fit(
         method,
         executor.learner(config.fast and trainer.device == "cpu"),
         lambda rng, count: executor.batches(fit, rng, count),
         dev_error,
-        Schedule(config.updates, settings.learning_rate),
+        Schedule(config.updates, executor.learning_rate),
     )
     return executor, trained
 

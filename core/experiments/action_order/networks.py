@@ -1,4 +1,4 @@
-"""The two executors as plain torch modules, and their losses. `fast.py` must agree with these."""
+"""The executors as plain torch modules, with the losses that `fast_training.py` must match."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,11 @@ from torch import Tensor, nn
 
 from ...numerics.arrays import Array
 from ...worlds.elastoplastic import ACTIONS
-from .config import Activation, ProgramSettings, StepSettings
+from .config import Activation, OdeSettings, ProgramSettings, StepSettings
 from .population import padded
 
 STATE = 3
+SUBSTEPS = 2
 
 
 def perceptron(inputs: int, width: int, outputs: int, activation: Activation) -> nn.Sequential:
@@ -22,18 +23,20 @@ def perceptron(inputs: int, width: int, outputs: int, activation: Activation) ->
     )
 
 
-class SharedStep(nn.Module):
-    """One residual update for every step: state += f(state, coordinate, force)."""
+class Stepping(nn.Module):
+    """The same update of the state at every step."""
 
-    def __init__(self, settings: StepSettings, rank: int) -> None:
-        super().__init__()
-        self.layers = perceptron(STATE + rank + 1, settings.width, STATE, settings.activation)
+    layers: nn.Sequential
+
+    def advance(self, state: Tensor, drive: Tensor) -> Tensor:
+        """The state (row, 3) one step on, under (coordinate, force) (row, rank + 1)."""
+        raise NotImplementedError
 
     def forward(self, state: Tensor, drive: Tensor) -> Tensor:
         """From `state` (row, 3) under (coordinate, force) (step, row, rank + 1): (step, row, 3)."""
         states = []
         for now in drive:
-            state = state + self.layers(torch.cat([state, now], dim=1))
+            state = self.advance(state, now)
             states.append(state)
         return torch.stack(states)
 
@@ -49,8 +52,40 @@ class SharedStep(nn.Module):
         """The mean squared error of single transitions, if any, plus that of rollouts, weighted."""
         loss = (weight * (self(start, drive) - wanted).square()).sum()
         if len(before):
-            loss = loss + nn.functional.mse_loss(before[:, :STATE] + self.layers(before), after)
+            reached = self.advance(before[:, :STATE], before[:, STATE:])
+            loss = loss + nn.functional.mse_loss(reached, after)
         return loss
+
+
+class SharedStep(Stepping):
+    """A residual update: state += f(state, coordinate, force)."""
+
+    def __init__(self, settings: StepSettings, rank: int) -> None:
+        super().__init__()
+        self.layers = perceptron(STATE + rank + 1, settings.width, STATE, settings.activation)
+
+    def advance(self, state: Tensor, drive: Tensor) -> Tensor:
+        return state + self.layers(torch.cat([state, drive], dim=1))
+
+
+class SharedOde(Stepping):
+    """Midpoint steps along the field f(state, coordinate) + L·(state, coordinate, force)."""
+
+    def __init__(self, settings: OdeSettings, rank: int, step_s: float) -> None:
+        super().__init__()
+        self.layers = perceptron(STATE + rank, settings.width, STATE, settings.activation)
+        self.linear = nn.Linear(STATE + rank + 1, STATE, bias=False)
+        self.substep_s = step_s / SUBSTEPS
+
+    def advance(self, state: Tensor, drive: Tensor) -> Tensor:
+        for _ in range(SUBSTEPS):
+            middle = state + self.substep_s / 2 * self._field(state, drive)
+            state = state + self.substep_s * self._field(middle, drive)
+        return state
+
+    def _field(self, state: Tensor, drive: Tensor) -> Tensor:
+        inputs = torch.cat([state, drive], dim=1)
+        return self.layers(inputs[:, :-1]) + self.linear(inputs)
 
 
 class WholeProgram(nn.Module):

@@ -96,6 +96,7 @@ def add_channels(world: Population, channels: Channels) -> None:
         "responses", {split: world.measured(split) for split in ("fit", "dev")}, privileged=True
     )
     channels.add("states", {"fit": states}, privileged=True)
+    channels.add(executors.KNOWLEDGE, {})
     channels.add("parameters", world.by_split(world.entities), privileged=True)
     channels.add("mean_train_response", {split: world.typical(split) for split in world.split})
     channels.add(

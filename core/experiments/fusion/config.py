@@ -4,7 +4,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from ...contract.config import Config
+from ...contract.config import Config, added_later
 from ...models.config import Model
 from ...worlds.elastoplastic_sensors import Sensors
 from ..action_order.config import OrderConfig
@@ -17,7 +17,7 @@ BELIEFS = "beliefs.safetensors"
 
 
 class FusionConfig(Config):
-    """`executor` is the config of the `action-order` run whose shared-step executor is frozen."""
+    """`executor` is the config of the `action-order` run that trained the frozen executor."""
 
     model: Model | None = None
     """Your own compiler, tested beside ours."""
@@ -42,11 +42,13 @@ class FusionConfig(Config):
     """The two records."""
     executor: OrderConfig = OrderConfig()
     """Any setting of `action-order`."""
+    frozen: Literal["shared-step", "shared-ode"] = added_later("shared-step")
+    """Which of that run's executors the beliefs go through."""
 
     @model_validator(mode="after")
     def _has_an_executor(self) -> Self:
-        if "shared-step" not in self.executor.methods:
-            raise ValueError("executor.methods must include shared-step, which fusion freezes.")
+        if self.frozen not in self.executor.methods:
+            raise ValueError(f"executor.methods must include {self.frozen}, which fusion freezes.")
         if self.sensors.decay_step_s < self.executor.system.integrator_step_s:
             raise ValueError("sensors.decay_step_s is shorter than the simulator's own step.")
         return self

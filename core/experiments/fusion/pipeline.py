@@ -12,6 +12,7 @@ from ...basics.errors import ExperimentError
 from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Fitting, Record, Result
+from ...models.config import own_methods
 from ...models.subject import Subject, own_model
 from ...numerics.arrays import Array, Bundle, sections
 from ...numerics.training import (
@@ -25,7 +26,7 @@ from ...numerics.training import (
 )
 from ...worlds.elastoplastic import rms, sensitivity
 from ...worlds.elastoplastic_sensors import free_decay, hysteresis
-from ..action_order.executors import StepExecutor
+from ..action_order.executors import KNOWLEDGE, SUPERVISION, StepExecutor
 from ..action_order.population import Population
 from ..action_order.scoring import measured_on_grid, overall, score
 from .beliefs import Belief, Compiler, combine
@@ -41,10 +42,12 @@ class Predictor:
 
     def __init__(self, config: FusionConfig, context: Context) -> None:
         assert context.upstream
-        stored = Bundle.from_bytes(context.upstream.artifacts["shared-step.safetensors"])
+        stored = Bundle.from_bytes(context.upstream.artifacts[f"{config.frozen}.safetensors"])
         if not all(np.isfinite(array).all() for array in stored.arrays.values()):
-            raise ExperimentError("The shared-step executor that this run builds on has diverged.")
-        self.executor = StepExecutor(config.executor, stored.labels["scale"])
+            raise ExperimentError(
+                f"The {config.frozen} executor that this run builds on has diverged."
+            )
+        self.executor = StepExecutor(config.frozen, config.executor, stored.labels["scale"])
         load_weights(self.executor.network.to(context.device), stored.arrays)
         # The chart is the executor's own, and not one fitted again on this machine.
         self.coordinates = Bundle.from_bytes(
@@ -125,6 +128,10 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
             yield from _scored(world, split, method, belief, predictor)
         stored |= sections({method: _first_recording(belief, shape[0])})
 
+    if KNOWLEDGE in SUPERVISION[config.frozen]:
+        channels.add(KNOWLEDGE, {})
+        for method in (*METHODS, *own_methods(config.model)):
+            channels.grant(method, supervision=[KNOWLEDGE])
     yield Artifact(BELIEFS, Bundle(stored, {"entities": world.names("test")}).to_bytes())
     weights = sections({sensor: weights_of(compiler) for sensor, compiler in compilers.items()})
     yield Artifact("compilers.safetensors", Bundle(weights).to_bytes())
@@ -162,7 +169,7 @@ def _add_channels(
 
 def _gate(config: FusionConfig, context: Context, world: Population) -> Result:
     assert context.upstream
-    error = context.upstream.evidence.value("shared-step", "zero_relative_mse")
+    error = context.upstream.evidence.value(config.frozen, "zero_relative_mse")
     if error > config.executor.gate:
         print(f"The executor fails the gate of {config.executor.gate}: it scores {error:.3g}.")
     return overall(world, "test", "oracle", "zero_relative_mse", error)

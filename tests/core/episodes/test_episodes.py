@@ -78,7 +78,7 @@ GOOD = np.random.default_rng(0).normal(size=(4, 10, 2))
     [
         ({"actions": GOOD[:, :8]}, "Episode 0: 'actions' has 8 steps, but 'observations' has 10"),
         ({"actions": GOOD[:3]}, "'actions' has 3 episodes, but 'observations' has 4"),
-        ({"state": {"q": np.where(GOOD == GOOD[2, 5, 1], np.nan, GOOD)}}, "Episode 2, step 5"),
+        ({"state": {"q": np.where(GOOD[2, 5, 1] == GOOD, np.nan, GOOD)}}, "Episode 2, step 5"),
         ({"groups": ["a"]}, "'groups' has 1 episode"),
         ({"angles": ["q"]}, "Under angles: .*'q'"),
         ({"visible": GOOD[..., 0]}, "visible must be 0 or 1"),

@@ -22,11 +22,8 @@ def fit():
 
 def twins(method, fit, count, activation="silu", dtype=torch.float64):
     """A plain and a fast learner on the same weights, and batches for both."""
-    settings = {"activation": activation}
     torch.manual_seed(0)
-    plain = executors.build(
-        method, validate(OrderConfig, {"shared_step": settings, "whole_program": settings}), 0.5
-    )
+    plain = executors.build(method, validate(OrderConfig, {"activation": activation}), 0.5)
     plain.network.to(dtype)
     kind = next(plain.network.parameters()).detach().numpy().dtype
     drawn = plain.batches(fit, np.random.default_rng(0), count)
@@ -64,9 +61,9 @@ def test_the_fast_path_takes_the_same_clipped_adam_steps(fit, method):
         np.testing.assert_allclose(weights_of(fast.network)[name], wanted, atol=1e-9)
 
 
-def test_the_executors_are_of_nearly_one_size():
+def test_the_published_executors_are_of_nearly_one_size_and_ours_is_smaller():
     sizes = [size_of(executors.build(method, OrderConfig(), 1.0).network) for method in METHODS]
-    assert sizes == [17_923, 17_848, 17_923]
+    assert sizes == [17_923, 17_848, 17_923, 4824]
 
 
 def test_a_rollout_in_a_batch_follows_one_true_trajectory(fit):
@@ -82,3 +79,16 @@ def test_a_rollout_in_a_batch_follows_one_true_trajectory(fit):
         x = x + 0.005 * v
         p = np.where(abs(k * (x - p)) > yield_force, x - np.sign(x - p) * yield_force / k, p)
     np.testing.assert_allclose(np.stack([x, v, p], axis=1), following, atol=1e-5)
+
+
+def test_shared_ode_takes_two_midpoint_steps_of_a_field_whose_network_never_sees_the_force():
+    network = executors.build("shared-ode", OrderConfig(), 1.0).network.double()
+    assert network.layers[0].in_features == 3 + 3
+    field = torch.tensor([[0, 1, 0], [-4, -1, 0], [0, 0, 0.0]]).double()
+    with torch.no_grad():
+        for weights in network.parameters():
+            weights.zero_()
+        network.linear.weight[:, :3] = field
+        reached = network.advance(torch.eye(3).double(), torch.zeros(3, 4).double())
+    midpoint = torch.eye(3) + 0.1 * field + (0.1 * field) @ (0.1 * field) / 2
+    assert torch.allclose(reached.T, midpoint @ midpoint)
