@@ -32,6 +32,16 @@ class Review:
     unmeasured: Sequence[Unmeasured] = ()
 
     @property
+    def findings(self) -> list[Judgement]:
+        """Every claim but the controls that fail as designed."""
+        return [each for each in self.judgements if each not in self.controls]
+
+    @property
+    def controls(self) -> list[Judgement]:
+        """The claims that were meant to fail, and do."""
+        return [each for each in self.judgements if each.verdict == "fails as designed"]
+
+    @property
     def declares_plots(self) -> bool:
         """Whether its experiment says what to draw."""
         return bool(self.declared)
@@ -87,7 +97,7 @@ def claim_rows(reviews: Sequence[Review]) -> tuple[list[str], list[list[Any]]]:
             *(judged.statement, judged.verdict, judged.evidence, judged.published),
         ]
         for each in reviews
-        for judged in each.judgements
+        for judged in [*each.findings, *each.controls]
     ]
     return ["experiment", "config", "dataset", "claim", "verdict", "evidence", "published"], rows
 

@@ -10,6 +10,10 @@ class InputError(Exception):
     """A mistake in what the user gave. The command prints it and exits with status 2."""
 
 
+class UnsupportedError(InputError):
+    """A test cannot be run on this model or data. `all` then notes why, and goes on to the next."""
+
+
 class ExperimentError(Exception):
     """An experiment or a model broke its contract. The run fails."""
 

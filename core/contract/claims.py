@@ -3,13 +3,16 @@
 import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
+from ..basics.dotted_keys import flatten
 from ..basics.text import count
 from .records import Result
 
-Verdict: TypeAlias = Literal["holds", "fails", "lacks evidence"]
+Verdict: TypeAlias = Literal[
+    "holds", "fails", "lacks evidence", "too short to judge", "fails as designed"
+]
 
 
 class NotMeasuredError(Exception):
@@ -78,6 +81,10 @@ class Claim:
     statement: str
     test: Callable[[Evidence], Finding]
     published: str = ""
+    control: bool = False
+    """Whether it is meant to fail, and so shows that the test can tell."""
+    budget: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """What its source spent: the least value of some settings by dotted key, and of 'seeds'."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +136,17 @@ def judge(
             parts.append(f"{name} is an oracle")
     verdict: Verdict = "holds" if 0 < agree == asked else "lacks evidence"
     if False in outcomes:
-        verdict = "fails"
+        verdict = "fails as designed" if claim.control else "fails"
+    if outcomes and (short := _short_of(claim, seeds[0].config, asked, False in outcomes)):
+        verdict, parts = "too short to judge", [f"its source had {short}", *parts]
     return Judgement(statement, verdict, "; ".join(parts), claim.published)
+
+
+def _short_of(claim: Claim, config: Mapping[str, Any], seeds: int, refuted: bool) -> str:
+    """What a run lacks of the claim's budget. One seed is enough to refute it."""
+    spent = flatten(config) | {"seeds": math.inf if refuted else seeds}
+    lacking = {key: least for key, least in claim.budget.items() if spent.get(key, 0) < least}
+    return " and ".join(f"{key}={least:,}" for key, least in lacking.items())
 
 
 def unjudged(statement: str, error: Exception) -> Judgement:

@@ -135,6 +135,8 @@ class Experiment(Generic[C]):
     """What the summary shows, in order. Unset, it shows every result that is on no sweep."""
     plots: Sequence[Plot] | Callable[[C], Sequence[Plot]] = ()
     """What its page and its report draw. Unset, they draw a chart of each metric."""
+    on_card: Callable[[C, str], tuple[Headline, Headline]] | None = None
+    """For a model's name: its result on the report card, and the baseline's that goes beside it."""
     in_your_world: "Experiment[Any] | None" = None
     """The form that it takes, with a config of its own, when `dataset` or `env` is set."""
 

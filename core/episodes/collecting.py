@@ -2,41 +2,59 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..basics.blame import blamed
 from ..basics.errors import InputError
-from ..worlds.environments import Environment, Simulator, Step, leaves, opened
+from ..worlds.environments import Environment, Simulator, Step, is_discrete, leaves, opened
 from .assembly import assemble
 from .episode_set import EpisodeSet
 from .frames import Clip, are_frames
 from .roles import Found, Recording, Roles
 
 
+@dataclass(frozen=True)
+class Played:
+    """An episode, with the seed and the actions that would replay it."""
+
+    recording: Recording
+    seed: int
+    actions: list[Any]
+
+
 def collect(
     config: Environment,
     pixels: bool,
     rng: np.random.Generator,
-    objects: Mapping[str, Any] | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-    enough: Callable[[list[int]], bool] = lambda lengths: False,
+    progress: Callable[[int, int], None],
 ) -> EpisodeSet:
-    """Record `config.episodes`, or fewer if their lengths are `enough`. `rng` gives their seeds."""
-    with opened(config, pixels, objects or {}) as simulator:
-        recordings, lengths = [], []
-        for index, seed in enumerate(rng.integers(2**31, size=config.episodes).tolist()):
-            steps, actions = played(simulator, seed, policy_of(simulator, seed, objects or {}))
-            recordings.append(as_recording(simulator, f"{index:04}", steps, actions))
-            lengths.append(len(steps))
-            progress(index + 1, config.episodes)
-            if enough(lengths):
-                break
+    """Record `config.episodes`. `rng` gives their seeds."""
+    with opened(config, pixels, {}) as simulator:
+        recordings = []
+        for episode in play(simulator, rng, {}):
+            recordings.append(episode.recording)
+            progress(len(recordings), config.episodes)
         return as_episodes(simulator, recordings)
 
 
-def policy_of(simulator: Simulator, seed: int, objects: Mapping[str, Any]) -> Callable[[Any], Any]:
+def play(
+    simulator: Simulator, rng: np.random.Generator, objects: Mapping[str, Any]
+) -> Iterator[Played]:
+    """The episodes of the simulator's config, one after another."""
+    for index, seed in enumerate(rng.integers(2**31, size=simulator.config.episodes).tolist()):
+        policy = _policy(simulator, seed, objects)
+        steps, actions = [simulator.reset(seed)], list[Any]()
+        while len(actions) < simulator.config.steps and not steps[-1].ended:
+            with blamed("The function under env.policy"):
+                actions.append(copy.deepcopy(policy(steps[-1].observation)))
+            steps.append(simulator.step(actions[-1]))
+        yield Played(as_recording(simulator, f"{index:04}", steps, actions), seed, actions)
+
+
+def _policy(simulator: Simulator, seed: int, objects: Mapping[str, Any]) -> Callable[[Any], Any]:
     """The config's policy, or else one that draws each action at random."""
     if simulator.config.policy:
         with blamed("Importing env.policy"):
@@ -44,18 +62,6 @@ def policy_of(simulator: Simulator, seed: int, objects: Mapping[str, Any]) -> Ca
     # Not the episode's own seed, which would tie the first action to the starting state.
     simulator.action_space.seed(seed + 2**31)
     return lambda observation: simulator.action_space.sample()
-
-
-def played(
-    simulator: Simulator, seed: int, policy: Callable[[Any], Any]
-) -> tuple[list[Step], list[Any]]:
-    """One episode's steps, and the actions between them."""
-    steps, actions = [simulator.reset(seed)], list[Any]()
-    while len(actions) < simulator.config.steps and not steps[-1].ended:
-        with blamed("The function under env.policy"):
-            actions.append(copy.deepcopy(policy(steps[-1].observation)))
-        steps.append(simulator.step(copy.deepcopy(actions[-1])))
-    return steps, actions
 
 
 def as_recording(
@@ -79,7 +85,7 @@ def as_episodes(simulator: Simulator, recordings: Sequence[Recording]) -> Episod
     roles = Roles(
         observations="pixels" if simulator.pixels else under("observations"),
         actions=tuple(under("actions").values()),
-        discrete=type(simulator.action_space).__name__ == "Discrete",
+        discrete=is_discrete(simulator.action_space),
         state=("state",) if "state" in streams else under("state") or vectors,
         angles=simulator.config.angles,
         step_s=simulator.step_s,

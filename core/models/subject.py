@@ -7,7 +7,14 @@ import numpy as np
 import torch
 
 from ..basics.blame import blamed
-from ..basics.errors import ExperimentError, ModelRaisedError, UntrainedError, listing, unknown
+from ..basics.errors import (
+    ExperimentError,
+    ModelRaisedError,
+    UnsupportedError,
+    UntrainedError,
+    listing,
+    unknown,
+)
 from ..contract.budget import Handed
 from ..contract.experiment import Context
 from ..contract.records import Artifact
@@ -140,7 +147,7 @@ def own_model(
         if not any(map(subject.offers, wanted)):
             defined = vars(type(subject.model))
             has = [name for name in defined if not name.startswith("_") and subject.offers(name)]
-            raise ExperimentError(
+            raise (ExperimentError if wanted == ["fit"] else UnsupportedError)(
                 f"Expected {config.method} to have the method {' or '.join(wanted)}, "
                 f"but it is a {type(subject.model).__name__} with {listing(has) or 'none'}."
             )

@@ -1,8 +1,9 @@
 """A Gymnasium environment: how a config names it, and what is read from it at each step."""
 
+import copy
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,16 +104,19 @@ class Simulator:
         found = (getattr(inner, name, None) for name in ("dt", "tau"))
         return next((float(s) for s in found if isinstance(s, float) and s > 0), None)
 
-    def reset(self, seed: int) -> Step:
-        """Begin an episode."""
+    def reset(self, seed: int, actions: Sequence[Any] = ()) -> Step:
+        """Begin an episode, and take some actions without looking at what they do."""
         with blamed(f"Resetting {self.config.name}"):
             observation, _ = self.env.reset(seed=seed)
+        with blamed(f"Stepping {self.config.name}"):
+            for action in actions:
+                observation = self.env.step(copy.deepcopy(action))[0]
         return self._seen(observation, ended=False)
 
     def step(self, action: Any) -> Step:
         """Take an action."""
         with blamed(f"Stepping {self.config.name}"):
-            observation, _, terminated, truncated, _ = self.env.step(action)
+            observation, _, terminated, truncated, _ = self.env.step(copy.deepcopy(action))
         return self._seen(observation, ended=bool(terminated or truncated))
 
     def _seen(self, observation: Any, *, ended: bool) -> Step:
@@ -140,6 +144,22 @@ def opened(config: Environment, pixels: bool, objects: Mapping[str, Any]) -> Ite
         yield simulator
     finally:
         getattr(simulator.env, "close", lambda: None)()
+
+
+def is_discrete(space: Any) -> bool:
+    """Whether an action is one of several choices."""
+    return type(space).__name__ == "Discrete"
+
+
+def is_continuous(space: Any) -> bool:
+    """Whether an action is an array of real numbers between bounds."""
+    return hasattr(space, "low") and space.dtype.kind == "f"
+
+
+def same_action(first: Any, second: Any) -> bool:
+    """Whether two actions of one space are equal."""
+    pairs = zip(leaves("", first), leaves("", second), strict=True)
+    return all(np.array_equal(a, b) for (_, a), (_, b) in pairs)
 
 
 def leaves(name: str, value: Any) -> Iterator[tuple[str, Array]]:

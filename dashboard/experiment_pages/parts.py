@@ -13,6 +13,7 @@ from ...core.analysis.variants import Variant, caveats
 from ...core.analysis.verdicts import Review, full_names
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
+from ...core.contract.claims import Judgement
 from ...core.contract.config import C, validate
 from ...core.models.config import Model
 from ...core.numerics.arrays import Bundle
@@ -23,10 +24,11 @@ from ..components import address, widgets
 
 CLAIMS_EXPLAINED = (
     "A claim holds when every seed of the config supports it, and fails when one refutes it. "
-    "Published figures are their source's, and were not measured here."
+    "Published figures are their source's, and were not measured here. A published claim is judged "
+    "only on a run as long as its source's."
 )
 
-_VERDICT_COLOURS = {"holds": "blue", "fails": "orange", "lacks evidence": "gray"}
+_VERDICT_COLOURS = {"holds": "blue", "fails": "orange"}
 _LATEST_RUNS = 1000
 
 
@@ -99,7 +101,14 @@ def claims(chosen: Review) -> None:
 
 
 def claims_table(chosen: Review) -> None:
-    """The table of claims, without a heading."""
+    """The table of claims without a heading, and under it that of the controls."""
+    _judgements(chosen.findings)
+    if chosen.controls:
+        st.caption("Controls, which are meant to fail, and show that the test can tell.")
+        _judgements(chosen.controls)
+
+
+def _judgements(judgements: Sequence[Judgement]) -> None:
     rows = [
         {
             "verdict": badge(each.verdict),
@@ -107,7 +116,7 @@ def claims_table(chosen: Review) -> None:
             "measured": escape_markdown(each.evidence),
             "published": escape_markdown(each.published),
         }
-        for each in chosen.judgements
+        for each in judgements
     ]
     table = pd.DataFrame(rows)
     if rows:
@@ -116,7 +125,7 @@ def claims_table(chosen: Review) -> None:
 
 def badge(verdict: str, number: int | None = None) -> str:
     """A verdict, or a count of them, as Markdown."""
-    return f":{_VERDICT_COLOURS[verdict]}-badge[{verdict}{f': {number}' if number else ''}]"
+    return f":{_VERDICT_COLOURS.get(verdict, 'gray')}-badge[{verdict}{f': {number}' if number else ''}]"
 
 
 def results(variant: Variant, **match: Any) -> pd.DataFrame:

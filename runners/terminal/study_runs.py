@@ -8,6 +8,7 @@ from ...core.analysis.summary import summarise
 from ...core.analysis.variants import caveats
 from ...core.analysis.verdicts import Review
 from ...core.basics.text import count
+from ...core.contract.claims import Judgement
 from ...core.planning import provenance
 from ...core.planning.plan import Plan
 from ...core.planning.study_file import Study
@@ -18,8 +19,6 @@ from ..api import questions
 from ..worker.settings import Settings
 from . import output
 from .progress import work
-
-_VERDICT_STYLES = {"holds": "green", "fails": "red", "lacks evidence": "yellow"}
 
 
 @dataclass(frozen=True)
@@ -95,8 +94,9 @@ def _print_tally(reviews: Sequence[Review]) -> None:
     for each in reviews:
         verdicts: list[str] = [judged.verdict for judged in each.judgements]
         about = [each.variant.keys["study"], each.label, labels.data_of([each.variant])]
-        rows.append([*about, *map(verdicts.count, _VERDICT_STYLES)])
-    output.table(["study", "config", "dataset", "claims: hold", "fail", "open"], rows)
+        rows.append([*about, *map(verdicts.count, output.VERDICT_STYLES)])
+    tallied = ["claims: hold", "fail", "open", "too short", "controls"]
+    output.table(["study", "config", "dataset", *tallied], rows)
 
 
 def print_review(review: Review, *, headlines: bool = True) -> None:
@@ -119,10 +119,18 @@ def print_review(review: Review, *, headlines: bool = True) -> None:
         output.table(["method", "metric", "condition", "mean ± sd"], rows)
         output.out.print()
     output.lines(list(map(str, review.unmeasured)))
-    for each in review.judgements:
-        verdict = output.plain(f"{each.verdict:<15}", _VERDICT_STYLES[each.verdict])
+    _print_claims(review.findings)
+    if review.controls:
+        output.lines(["Controls, which show that the test can tell:"])
+        _print_claims(review.controls)
+
+
+def _print_claims(judgements: Sequence[Judgement]) -> None:
+    width = max([15, *(len(each.verdict) + 1 for each in judgements)])
+    for each in judgements:
+        verdict = output.plain(each.verdict.ljust(width), output.VERDICT_STYLES[each.verdict])
         output.out.print(verdict + output.plain(each.statement))
         for line in filter(
             None, [each.evidence, each.published and f"published: {each.published}"]
         ):
-            output.out.print(output.plain(" " * 15 + line, "dim"))
+            output.out.print(output.plain(" " * width + line, "dim"))

@@ -54,13 +54,15 @@ def perform(name, seed=0, context=None, **settings):
     return _performed(name, context or Context(seed), settings)
 
 
-def perform_on(data, name, model=None, seed=0, **settings):
+def perform_on(data, name, model=None, seed=0, objects=(), **settings):
     """The same on episodes, or in an environment, for a model that is called 'mine'.
 
-    Our own model is left out unless `learned` is set. Functions may stand among the settings.
+    Our own model is left out unless `learned` is set. Functions may stand among the settings,
+    and those in `objects` are named there as '__object__:KEY'.
     """
-    objects = {f"__object__:{key}": each for key, each in settings.items() if callable(each)}
-    settings |= {name.partition(":")[2]: name for name in objects}
+    functions = {key: each for key, each in settings.items() if callable(each)}
+    settings |= {key: f"__object__:{key}" for key in functions}
+    objects = {f"__object__:{key}": each for key, each in (functions | dict(objects)).items()}
     if model is not None:
         train = settings.pop("train", False)
         settings["model"] = {"object": "__object__:mine", "name": "mine", "train": train}

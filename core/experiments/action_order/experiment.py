@@ -6,7 +6,7 @@ from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Generated, Headline, Preset, deferred
 from ...contract.records import Metric
 from ...models.config import own_methods
-from . import scoring
+from . import in_environment, scoring
 from .config import TEST_PROGRAMS, OrderConfig
 
 # Each executor's rate with the least dev error in benchmarks/executor_tuning.py.
@@ -103,7 +103,7 @@ def _headlines(config: OrderConfig) -> list[Headline]:
 
 EXPERIMENT = Experiment(
     name="action-order",
-    question="Do learned dynamics hold when known actions come in a new order?",
+    question=in_environment.QUESTION,
     config=OrderConfig,
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
@@ -116,4 +116,5 @@ EXPERIMENT = Experiment(
     claims=CLAIMS,
     data=data_source,
     headlines=_headlines,
+    in_your_world=in_environment.EXPERIMENT,
 )

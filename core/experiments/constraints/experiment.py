@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
-from ..diagnostics import PRESETS, PointMassConfig, data_source, needs
+from ..diagnostics import LEARNED, PRESETS, PointMassConfig, data_source, needs
 from . import on_episodes
 from .measures import respects
 
@@ -82,9 +82,22 @@ METRICS = (
 )
 
 
+# None of these is told the regime, so in any other it is a control.
+_MADE_FOR = {
+    "linear-free": "elastic",
+    "linear-damped": "damped",
+    "no-change": "elastic",
+    LEARNED: "elastic",
+}
+
+
 def _claims(config: ConstraintsConfig) -> list[Claim]:
     return [
-        Claim(f"{method} respects the energy law when {regime}", partial(respects, method, regime))
+        Claim(
+            f"{method} respects the energy law when {regime}",
+            partial(respects, method, regime),
+            control=regime != _MADE_FOR.get(method, regime),
+        )
         for method in config.methods[:-1]
         for regime in config.regimes
     ]
@@ -112,5 +125,9 @@ EXPERIMENT = Experiment(
     data=data_source,
     needs=needs,
     headlines=_headlines,
+    on_card=lambda config, model: (
+        Headline(model, "violation_rate", config.regimes[0]),
+        Headline(BASELINES[1], "violation_rate", config.regimes[0]),
+    ),
     in_your_world=on_episodes.EXPERIMENT,
 )

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from ...basics.dotted_keys import flatten
-from ...basics.errors import InputError, unknown
+from ...basics.errors import InputError, UnsupportedError, unknown
 from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, Stored, deferred
 from ...contract.plots import Plot
@@ -44,7 +44,7 @@ class EpisodeConstraintsConfig(WindowsConfig):
     @model_validator(mode="after")
     def _has_a_law(self) -> Self:
         if not (self.invariant or self.bounds):
-            raise ValueError(
+            raise UnsupportedError(
                 "Give a law to test: invariant=module:function, such as the energy, "
                 "or bounds.QUANTITY=[LOW,HIGH]."
             )
@@ -105,6 +105,12 @@ def _headlines(config: EpisodeConstraintsConfig) -> list[Headline]:
     ]
 
 
+def _on_card(config: EpisodeConstraintsConfig, model: str) -> tuple[Headline, Headline]:
+    place = ("bound_violation_rate", *config.bounds)[:2]
+    place = ("violation_rate", "") if config.invariant else place
+    return Headline(model, *place), Headline(BASELINES[0], *place)
+
+
 PLOTS = (
     Plot(
         "Does the invariant drift?",
@@ -140,4 +146,5 @@ EXPERIMENT = Experiment(
     remarks=shared.remarks,
     headlines=_headlines,
     plots=PLOTS,
+    on_card=_on_card,
 )

@@ -10,6 +10,7 @@ from ...contract.experiment import Experiment, Generated, Headline, Preset, defe
 from ...contract.records import Metric
 from ...models.config import Model, own_methods
 from ...worlds.point_mass import STEP_S
+from . import in_environment
 
 BASELINES = ("observational", "randomised", "paired")
 
@@ -68,7 +69,7 @@ def _predicts(method: str, run: Evidence) -> Finding:
 
 EXPERIMENT = Experiment(
     name="intervention",
-    question="Does a model predict the effect of an action, or only its correlate?",
+    question=in_environment.QUESTION,
     config=InterventionConfig,
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
@@ -85,4 +86,9 @@ EXPERIMENT = Experiment(
         for metric in ("action_slope", "r2", "interventional_mse")
         for m in config.methods
     ],
+    on_card=lambda config, model: (
+        Headline(model, "action_slope"),
+        Headline("randomised", "action_slope"),
+    ),
+    in_your_world=in_environment.EXPERIMENT,
 )

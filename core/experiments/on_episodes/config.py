@@ -5,7 +5,7 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import Field, PositiveInt, model_validator
 
-from ...basics.errors import InputError, unknown
+from ...basics.errors import InputError, UnsupportedError, unknown
 from ...basics.text import count
 from ...contract.claims import Claim, Evidence, Finding, NotMeasuredError
 from ...contract.config import Config, SomeNames
@@ -129,7 +129,7 @@ def prepare(config: C, stored: Stored | None) -> C:
     if stored is None:
         return config
     if not isinstance(stored, EpisodeSet):
-        raise InputError(
+        raise UnsupportedError(
             f"The dataset {stored.name!r} holds sensor recordings, and this experiment needs "
             "episodes; try sensor-consistency."
         )
@@ -142,7 +142,7 @@ def prepare(config: C, stored: Stored | None) -> C:
     chosen = [q for q in stored.state if q in (config.quantities or stored.state)]
     moving = tuple(name for name in chosen if name not in stored.still)
     if not moving and (config.needs_state or config.quantities):
-        raise InputError(
+        raise UnsupportedError(
             f"The dataset {stored.name!r} has no quantity that moves, so nothing can be scored; "
             "give it a state, or choose other quantities."
         )

@@ -2,7 +2,8 @@
 
 from collections.abc import Generator, Iterator, Sequence
 
-from ...contract.records import Record, Unmeasured
+from ...basics.errors import UnsupportedError
+from ...contract.records import Fitting, Record, Unmeasured
 from ...models.subject import Subject, own_model
 from ..diagnostics import LEARNED
 from .baselines import ConstantVelocity, Linear, NoChange, RecordedVelocity
@@ -24,35 +25,50 @@ def own(material: Material, config: WindowsConfig, methods: Sequence[str]) -> It
 
 
 def ours(
-    material: Material, config: WindowsConfig, metric: str, still: str = BASELINES[0]
+    material: Material,
+    config: WindowsConfig,
+    metric: str,
+    still: str = BASELINES[0],
+    moving: bool = True,
 ) -> Generator[Record, None, list[Forecaster]]:
-    """Yield learning curves, and return the baselines. `still` names the one that never moves."""
+    """Yield learning curves, and return the baselines.
+
+    `still` names the one that never moves. Without `moving`, constant velocity is left out.
+    """
     context = material.context
     if context.rehearsing or not material.quantities.scored:
         return []
     sizes = (material, config.context, config.window - config.context)
-    moving = ConstantVelocity(*sizes) if config.context > 1 else RecordedVelocity(*sizes)
     subjects = [Subject(still, NoChange(*sizes), context)]
-    if isinstance(moving, RecordedVelocity) and not moving.found.any():
-        reason = "One step shows no velocity, and no quantity is another's rate; set context=2."
-        yield Unmeasured(BASELINES[1], metric, reason)
-    else:
-        subjects.append(Subject(BASELINES[1], moving, context))
-    subjects.append(Subject(BASELINES[2], linear := Linear(*sizes), context, train=True))
+    if moving:
+        straight = ConstantVelocity(*sizes) if config.context > 1 else RecordedVelocity(*sizes)
+        if isinstance(straight, RecordedVelocity) and not straight.found.any():
+            reason = "One step shows no velocity, and no quantity is another's rate; set context=2."
+            yield Unmeasured(BASELINES[1], metric, reason)
+        else:
+            subjects.append(Subject(BASELINES[1], straight, context))
     for subject in subjects:
         material.grant(subject, ())
-        material.fit(subject, config.window, config.context, "brief")
-        context.channels.budgets[subject.name].parameters = linear.size if subject.train else 0
+        context.channels.spend(subject.name, train_units=subject.model.train_units)
+    try:
+        subjects += yield from _fitted(material, config)
+    except UnsupportedError as error:
+        yield Unmeasured("", f"{metric} of the baselines that are fitted", str(error))
+    return [Forecaster(material, subject) for subject in subjects]
 
+
+def _fitted(material: Material, config: WindowsConfig) -> Fitting[list[Subject]]:
+    context, units = material.context, material.count("train")
+    sizes = (material, config.context, config.window - config.context)
+    subjects = [Subject(BASELINES[2], linear := Linear(*sizes), context, train=True)]
+    material.grant(subjects[0], ())
+    material.fit(subjects[0], config.window, config.context, "brief")
+    context.channels.spend(BASELINES[2], train_units=units, parameters=linear.size)
     if config.learned.updates:
         subjects.append(Subject(LEARNED, model := LearnedModel(*sizes), context))
         material.grant(subjects[-1], ())
         train, dev = material.for_fitting(LEARNED, config.window, config.context, "brief")
         size = yield from model.train_on(train, dev, config.learned)
-        context.channels.spend(
-            LEARNED,
-            train_units=material.count("train"),
-            updates=config.learned.updates,
-            parameters=size,
-        )
-    return [Forecaster(material, subject) for subject in subjects]
+        updates = config.learned.updates
+        context.channels.spend(LEARNED, train_units=units, updates=updates, parameters=size)
+    return subjects

@@ -1,20 +1,21 @@
 """One run's episodes: their splits, their windows, and what each method is handed of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from ...basics.errors import ExperimentError, InputError, unknown
+from ...basics.errors import ExperimentError, InputError, UnsupportedError, unknown
 from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Result
-from ...episodes.collecting import collect
+from ...episodes.collecting import Played, as_episodes, play
 from ...episodes.episode_set import EpisodeSet
 from ...models.subject import Subject
 from ...numerics.arrays import Array, LazyRows
+from ...worlds.environments import Simulator, opened
 from .config import DATA, TEST_EPISODES, EpisodesConfig, prepare
 from .quantities import Quantities
 from .sensors import Sensors
@@ -23,7 +24,7 @@ from .splitting import SPLITS, Splitting
 STATE, FUTURE, CLOCK = "state", "future", "step"
 MOST_TRAINING_WINDOWS = 20_000
 
-_IN_A_REHEARSAL = 3
+IN_A_REHEARSAL = 3
 _OCCLUDER_SHADE = 128
 
 
@@ -52,9 +53,12 @@ class Shown:
 class Material:
     """Budgets are enforced here: `hand` reads only the channels that a method was granted."""
 
-    def __init__(self, config: EpisodesConfig, context: Context) -> None:
-        self.context, self.episodes = context, _episodes(config, context)
-        episodes = self.episodes
+    def __init__(
+        self, config: EpisodesConfig, context: Context, episodes: EpisodeSet | None = None
+    ) -> None:
+        self.context = context
+        self.episodes = episodes = episodes or _episodes(config, context)
+        self._training: tuple[Callable[[Array], Array], str] | None = None
         self.config = config = prepare(config, episodes)
         self.splits = Splitting(episodes, config.split_by, config.window).draw(context.rng("split"))
         self.source = f"episodes, split by {config.split_by}"
@@ -92,7 +96,7 @@ class Material:
         wanted = self.in_split(split) & self.visible & (self.step_of % self.config.stride == 0)
         if not wanted.any():
             raise InputError(f"No step of the {split} episodes is visible.")
-        return np.flatnonzero(wanted)[: _IN_A_REHEARSAL if self.context.rehearsing else None]
+        return np.flatnonzero(wanted)[: IN_A_REHEARSAL if self.context.rehearsing else None]
 
     def in_split(self, split: str) -> Array:
         """Whether each row belongs to a split."""
@@ -104,15 +108,26 @@ class Material:
         starts = np.flatnonzero(self.in_split(split) & fits)
         starts = starts[self.visible[starts[:, None] + np.arange(context)].all(axis=1)]
         if not len(starts):
-            raise InputError(
+            raise UnsupportedError(
                 f"No {split} episode has {context} visible steps with {steps - context} after them."
             )
+        if self._training and split != "test" and not self.context.rehearsing:
+            allowed, words = self._training
+            if not len(starts := starts[allowed(starts[:, None] + np.arange(steps))]):
+                raise UnsupportedError(
+                    f"The {split} episodes have no window of {steps} steps {words}, so nothing "
+                    "can be trained; record more episodes, or with another policy."
+                )
         return self.at_most(starts, most, f"windows {split}")[:, None] + np.arange(steps)
+
+    def restrict_training(self, allowed: Callable[[Array], Array], words: str) -> None:
+        """Fit only on windows (window, step) that are `allowed`, which `words` describe."""
+        self._training = (allowed, words)
 
     def at_most(self, rows: Array, most: int, purpose: str) -> Array:
         """The rows, or so many of them drawn at random, in order."""
         if self.context.rehearsing:
-            return rows[:_IN_A_REHEARSAL]
+            return rows[:IN_A_REHEARSAL]
         return np.sort(self.context.rng(purpose).permutation(rows)[:most])
 
     def batches(self, rows: int, steps: int) -> list[slice]:
@@ -225,20 +240,24 @@ class Material:
         return [sensor for sensor, channel in pairs if channel in channels]
 
 
+def recorded(config: EpisodesConfig, context: Context, simulator: Simulator) -> list[Played]:
+    """A seed's own episodes. A rehearsal records only as many as it needs."""
+    found: list[Played] = []
+    long_enough = 0
+    for episode in play(simulator, context.rng("episodes"), context.objects):
+        found.append(episode)
+        context.progress(len(found) / simulator.config.episodes, "recording episodes")
+        long_enough += len(episode.actions) + 1 >= config.window
+        if context.rehearsing and long_enough >= len(SPLITS):
+            break
+    return found
+
+
 def _episodes(config: EpisodesConfig, context: Context) -> EpisodeSet:
     if config.env is None:
         assert isinstance(context.dataset, EpisodeSet)
         context.dataset.check_files()
         return context.dataset
-
-    def enough(lengths: list[int]) -> bool:
-        return context.rehearsing and sum(n >= config.window for n in lengths) >= len(SPLITS)
-
-    return collect(
-        config.env,
-        config.pixels,
-        context.rng("episodes"),
-        context.objects,
-        lambda done, total: context.progress(done / total, "recording episodes"),
-        enough,
-    )
+    with opened(config.env, config.pixels, context.objects) as simulator:
+        played = recorded(config, context, simulator)
+        return as_episodes(simulator, [each.recording for each in played])

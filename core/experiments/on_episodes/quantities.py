@@ -42,12 +42,18 @@ class Quantities:
         For the mean, each is divided by the quantity's spread over the rows `train`.
         """
         found = {name: np.sqrt(each) for name, each in self.squared(predicted, true).items()}
-        values = self.values[train]
-        centre = np.where(self.angular, np.angle(np.exp(1j * values).mean(axis=0)), values.mean(0))
-        spreads = {name: np.sqrt(s.mean()) for name, s in self.squared(values, centre).items()}
-        moving = [name for name in found if np.ptp(values[:, self.columns[name]], axis=0).any()]
-        scaled = [found[name] / spreads[name] for name in moving]
+        scaled = [found[name] / spread for name, spread in self.spreads(train).items()]
         return found | ({"": np.mean(scaled, axis=0)} if scaled else {})
+
+    def spreads(self, rows: Array) -> dict[str, float]:
+        """The standard deviation of each scored quantity that moves over some rows."""
+        values = self.values[rows]
+        centre = np.where(self.angular, np.angle(np.exp(1j * values).mean(axis=0)), values.mean(0))
+        return {
+            name: float(np.sqrt(squares.mean()))
+            for name, squares in self.squared(values, centre).items()
+            if np.ptp(values[:, self.columns[name]], axis=0).any()
+        }
 
     def named(self, states: Array) -> "State":
         """States (row, column) as the user's functions get them."""

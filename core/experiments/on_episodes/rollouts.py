@@ -19,11 +19,15 @@ _LONGEST_SIDE = 128
 class Rollouts:
     """Of windows spread evenly through `rows` (window, step), and so not chosen for their error."""
 
-    def __init__(self, material: Material, rows: Array, context: int) -> None:
+    def __init__(
+        self, material: Material, rows: Array, context: int, steps: Array | None = None
+    ) -> None:
+        """`steps` say where in its episode each window begins, if its rows do not."""
         self._material, self._context = material, context
         evenly = (np.arange(_EXAMPLES) + 0.5) / _EXAMPLES
         self._chosen = np.unique((evenly * len(rows)).astype(int))
         self._rows = rows[self._chosen]
+        self._steps = (material.step_of[rows[:, 0]] if steps is None else steps)[self._chosen]
         self._true = material.quantities.values[self._rows]
         self._arrays: dict[str, Array] = {}
         self._frames: dict[str, list[Array]] = {}
@@ -39,7 +43,14 @@ class Rollouts:
         quantities = self._material.quantities
         steps = quantities.errors(self._true[:, 1:], self._true[:, :-1])
         unwound = np.concatenate([self._true[:, :1], steps], axis=1).cumsum(axis=1)
-        curves = unwound + quantities.errors(states, self._true)
+        self._keep(method, unwound + quantities.errors(states, self._true))
+
+    def add_differences(self, method: str, differences: Array) -> None:
+        """Instead of states, keep differences (window, horizon, column), which begin at 0."""
+        self._keep(method, np.pad(differences[self._chosen], ((0, 0), (1, 0), (0, 0))))
+
+    def _keep(self, method: str, curves: Array) -> None:
+        quantities = self._material.quantities
         panels = {
             name if len(quantities.columns[name]) == 1 else f"{name}[{place}]": column
             for name in quantities.scored
@@ -64,8 +75,7 @@ class Rollouts:
 
     def artifact(self) -> Artifact:
         """All that was kept."""
-        starts, material = self._rows[:, 0], self._material
-        examples = zip(material.units(starts), material.step_of[starts], strict=True)
+        examples = zip(self._material.units(self._rows[:, 0]), self._steps, strict=True)
         labels = {"examples": [f"{unit}, from step {step}" for unit, step in examples]}
         arrays = self._arrays | {key: np.stack(each) for key, each in self._frames.items()}
         return Artifact(ROLLOUTS, Bundle(arrays, labels).to_bytes())

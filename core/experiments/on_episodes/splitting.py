@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...basics.errors import InputError
+from ...basics.errors import InputError, UnsupportedError
 from ...basics.text import count
 from ...episodes.episode_set import EpisodeSet
 from ...numerics.arrays import Array
@@ -23,12 +23,12 @@ class Splitting:
         whole, every = len(set(self._labels)), len(set(labels))
         if every < len(SPLITS):
             way_out = ", or set split_by=episode" if self.by == "group" else ""
-            raise InputError(
+            raise UnsupportedError(
                 f"The dataset {episodes.name!r} has {count(every, self.by)}, and training, dev "
                 f"and test need one each; add more{way_out}."
             )
         if whole < len(SPLITS):
-            raise InputError(
+            raise UnsupportedError(
                 f"A window is {steps:,} steps, but in {episodes.name!r} only {whole} of "
                 f"{count(every, self.by)} have so many (the longest has "
                 f"{episodes.lengths.max():,}), and training, dev and test need one each; "

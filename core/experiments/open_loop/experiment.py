@@ -142,4 +142,8 @@ EXPERIMENT = Experiment(
     remarks=shared.remarks,
     headlines=_headlines,
     plots=_plots,
+    on_card=lambda config, model: (
+        Headline(model, "nmse", axis="horizon", level=config.horizon),
+        Headline(BASELINES[2], "nmse", axis="horizon", level=config.horizon),
+    ),
 )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...basics.errors import InputError
+from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
 from ...models.answers import with_spread
@@ -177,7 +177,7 @@ class Course:
         hidden = np.flatnonzero(material.in_split("test") & ~visible & room)
         starts = hidden[visible[hidden[:, None] - 1 - np.arange(context)].all(axis=1)]
         if not len(starts):
-            raise InputError(
+            raise UnsupportedError(
                 f"No test episode has a gap after {context} visible steps; "
                 "shorten the context, or set hide=blank to make gaps."
             )

@@ -73,7 +73,7 @@ def _keeps_identities(method: str, run: Evidence) -> Finding:
 def _claims(config: PermanenceConfig) -> list[Claim]:
     tests = {"tracks hidden objects": tracks, "keeps identities": _keeps_identities}
     return [
-        Claim(f"{m} {does}", partial(test, m))
+        Claim(f"{m} {does}", partial(test, m), control=m == LAST_SEEN)
         for m in config.methods[:-1]
         for does, test in tests.items()
     ]
@@ -96,5 +96,6 @@ EXPERIMENT = Experiment(
     data=data_source,
     needs=needs,
     headlines=_headlines,
+    on_card=on_episodes.EXPERIMENT.on_card,
     in_your_world=on_episodes.EXPERIMENT,
 )

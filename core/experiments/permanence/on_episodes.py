@@ -119,4 +119,8 @@ EXPERIMENT = Experiment(
     remarks=shared.remarks,
     headlines=_headlines,
     plots=PLOTS,
+    on_card=lambda config, model: (
+        Headline(model, "hidden_error"),
+        Headline(LAST_SEEN, "hidden_error"),
+    ),
 )

@@ -43,7 +43,12 @@ METRICS = (
 
 def _claims(config: ProbeConfig) -> list[Claim]:
     return [
-        Claim(f"{probe}: {quantity} is accessible", partial(accessible, probe, quantity))
+        Claim(
+            f"{probe}: {quantity} is accessible",
+            partial(accessible, probe, quantity),
+            # The handcrafted encoder sees one frame, which shows no velocity.
+            control=probe in READOUTS and quantity == "velocity",
+        )
         for probe in config.probes
         for quantity in QUANTITIES
     ]
@@ -75,5 +80,9 @@ EXPERIMENT = Experiment(
     data=data_source,
     needs=needs,
     headlines=_headlines,
+    on_card=lambda config, model: (
+        Headline(f"{model}/linear", "r2", "position"),
+        Headline("linear", "r2", "position"),
+    ),
     in_your_world=on_episodes.EXPERIMENT,
 )

@@ -82,4 +82,8 @@ EXPERIMENT = Experiment(
     remarks=shared.remarks,
     headlines=_headlines,
     plots=PLOTS,
+    on_card=lambda config, model: (
+        Headline(f"{model}/linear", "r2"),
+        Headline(f"{RAW}/linear", "r2"),
+    ),
 )

@@ -1,0 +1,1 @@
+"""What `intervention` and `action-order` share in an environment: pairs of futures, by replay."""

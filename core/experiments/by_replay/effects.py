@@ -1,0 +1,145 @@
+"""The difference between two futures: as it was, and as each method predicts it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...basics.errors import UnsupportedError, listing
+from ...contract.records import Record, Result, Unmeasured
+from ...numerics.arrays import Array
+from ..diagnostics import mean_of
+from ..on_episodes import lineup
+from ..on_episodes.config import BASELINES, DATA
+from ..on_episodes.forecasts import Forecaster
+from ..on_episodes.material import Shown
+from ..on_episodes.rollouts import Rollouts
+from .config import ReplayConfig, too_small
+from .trials import Trials
+
+# A quantity's true difference is taken for rounding when it is under so many standard deviations.
+_ROUNDING = 1e-5
+
+Steps = Iterable[int | None]
+"""Steps of the horizon, from 0. None stands for those that are judged, together."""
+Scoring = Callable[[str, Array], Iterator[Result]]
+"""Gives the results of a method, from its predicted differences."""
+
+
+class Effects:
+    """A difference is the second future less the first: (trial, horizon, column).
+
+    `judged` are the steps of the horizon on which claims rest.
+    """
+
+    def __init__(self, config: ReplayConfig, trials: Trials, judged: slice) -> None:
+        self._config, self._trials, self._judged = config, trials, judged
+        material = self._material = trials.material
+        self._quantities, self._futures = material.quantities, trials.rows[..., config.context :]
+        self._spreads = self._quantities.spreads(np.flatnonzero(material.in_split("train")))
+        if not self._spreads:
+            raise UnsupportedError(
+                "No quantity moves in the training episodes, so none can be scored."
+            )
+        self._true = self._apart(self._quantities.values[self._futures])
+        self._sizes = self._products(self._true, self._true)
+        self._units = material.units(trials.rows[0, :, 0])
+        self._population = f"trials from test {material.source}, in which neither future ends early"
+        self._rollouts = Rollouts(material, trials.rows[0], config.context, np.array(trials.steps))
+        self._rollouts.add_differences("true", self._true)
+
+    def records(self, metric: str, score: Scoring) -> Iterator[Record]:
+        """Fit and score the user's model and the baselines. `metric` is their main one."""
+        material, config = self._material, self._config
+        for subject in lineup.own(material, config, ["predict"]):
+            yield from self._take(Forecaster(material, subject), score)
+            yield from subject.weights()
+        for forecaster in (yield from lineup.ours(material, config, metric, moving=False)):
+            yield from self._take(forecaster, score)
+        yield from material.summary()
+        yield from self._truth(metric)
+        yield self._rollouts.artifact()
+
+    def slope(self, method: str, metric: str, predicted: Array, steps: Steps) -> Iterator[Result]:
+        """The regression, through zero, of the predicted difference on the true one."""
+        products = self._products(predicted, self._true)
+        for step in steps:
+            yield from self._ratios(method, metric, products, step, by_unit=False)
+
+    def nmse(self, method: str, metric: str, predicted: Array, steps: Steps) -> Iterator[Result]:
+        """The squared error ÷ that of predicting no difference."""
+        error = self._apart(np.stack([self._true, predicted]))
+        squares = self._products(error, error)
+        for step in steps:
+            # Episodes are kept only at the end, to bound the rows stored.
+            by_unit = step in (None, self._true.shape[1] - 1)
+            yield from self._ratios(method, metric, squares, step, by_unit)
+
+    def _take(self, forecaster: Forecaster, score: Scoring) -> Iterator[Result]:
+        # Both futures are predicted from one and the same context.
+        seen = self._trials.rows[0, :, : self._config.context]
+        states = [
+            forecaster.forecast(Shown(seen, rows[:, :-1])).state for rows in self._trials.rows
+        ]
+        predicted = self._apart(np.stack(states))
+        if forecaster.name != BASELINES[0]:
+            self._rollouts.add_differences(forecaster.name, predicted)
+        yield from score(forecaster.name, predicted)
+        if forecaster.readout:
+            floor, true_states = forecaster.floor(self._futures)
+            yield from score(floor, self._apart(true_states))
+
+    def _truth(self, metric: str) -> Iterator[Record]:
+        """The size of the true difference, and what it is too small for."""
+        trials, sizes = len(self._units), {}
+        for step in [None, *range(self._true.shape[1])]:
+            for name, each in self._sizes.items():
+                sizes[name, step] = float(np.sqrt(self._at(each, step).mean()))
+                place = self._place(DATA, "true_effect", name, step)
+                yield Result(value=sizes[name, step], n=trials, **place)
+        ended, population = self._trials.ended, f"trials from test {self._material.source}"
+        yield Result(
+            method=DATA, metric="trials_ended", value=ended, n=trials + ended, population=population
+        )
+        if sizes["", None] <= (least := self._config.least_effect):
+            reason = too_small(sizes["", None], least).capitalize()
+            yield Unmeasured("", "any claim", f"{reason}; choose actions that differ more.")
+        if still := [name for name in self._spreads if not self._differs(name, None)]:
+            reason = f"The two futures do not differ in {listing(still)}."
+            yield Unmeasured("", f"{metric} of some quantities", reason)
+
+    def _ratios(
+        self, method: str, metric: str, sums: dict[str, Array], step: int | None, by_unit: bool
+    ) -> Iterator[Result]:
+        for name in (name for name in sums if self._differs(name, step)):
+            own, size = self._at(sums[name], step), self._at(self._sizes[name], step).mean()
+            place = self._place(method, metric, name, step)
+            with np.errstate(all="ignore"):
+                overall, *each = mean_of(own / size, self._units if by_unit else None, **place)
+                overall = replace(overall, value=own.mean() / size)
+            yield from (overall, *each)
+
+    def _apart(self, states: Array) -> Array:
+        with np.errstate(all="ignore"):  # a rollout that blows up is a finding
+            return self._quantities.errors(states[1], states[0])
+
+    def _products(self, first: Array, second: Array) -> dict[str, Array]:
+        """(trial, horizon) for each quantity, and under '' their mean in units of their spreads."""
+        with np.errstate(all="ignore"):
+            both, columns = first * second, self._quantities.columns
+            found = {name: both[..., columns[name]].sum(axis=-1) for name in self._spreads}
+            scaled = [found[name] / spread**2 for name, spread in self._spreads.items()]
+            return found | {"": np.mean(scaled, axis=0)}
+
+    def _at(self, values: Array, step: int | None) -> Array:
+        return values[:, self._judged].mean(axis=1) if step is None else values[:, step]
+
+    def _differs(self, name: str, step: int | None) -> bool:
+        size = np.sqrt(self._at(self._sizes[name], step).mean())
+        return bool(size > _ROUNDING * self._spreads.get(name, 1))
+
+    def _place(self, method: str, metric: str, name: str, step: int | None) -> dict[str, Any]:
+        about = {"method": method, "metric": metric, "condition": name}
+        level = {} if step is None else {"axis": "horizon", "level": step + 1}
+        return about | level | {"population": self._population}

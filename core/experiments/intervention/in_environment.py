@@ -1,0 +1,114 @@
+"""The declaration of `intervention` in a Gymnasium environment."""
+
+from functools import partial
+
+from pydantic import Field
+
+from ...contract.claims import Evidence, Finding
+from ...contract.experiment import Experiment, Headline, deferred
+from ...contract.plots import Plot
+from ...contract.records import Metric
+from ..by_replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
+from ..on_episodes import config as shared
+from ..on_episodes.config import BASELINES, DATA, ROLLOUTS
+
+QUESTION = "Does a model predict the effect of an action, or only its correlate?"
+
+
+class ReplayInterventionConfig(ReplayConfig):
+    """One future has the recorded actions. In the other, the first of them is changed."""
+
+    horizon: int = Field(default=8, ge=1, le=1000)
+    """Steps for which the effect is followed."""
+    shift: float = Field(default=0.25, gt=0, le=0.5)
+    """How far each number of the action is moved, up or down, as a fraction of its range.
+    An action that is not continuous is swapped for another."""
+    slope_mark: float = 0.1
+    """A model predicts interventions when, at the last step, its slope is within this of 1 and
+    its error is under `error_mark`."""
+
+    @property
+    def window(self) -> int:
+        return self.context + self.horizon
+
+
+METRICS = (
+    Metric(
+        "effect_slope",
+        "The predicted effect regressed on the true one, so that 1 is right; with no condition, "
+        "over all quantities in standard deviations",
+    ),
+    Metric(
+        "effect_nmse",
+        "Squared error of the predicted effect",
+        "lower",
+        "the squared error of predicting no effect",
+    ),
+    *OF_TRIALS,
+)
+
+
+def _predicts(method: str, run: Evidence) -> Finding:
+    at_the_end = partial(run.value, method, axis="horizon", level=run.config["horizon"])
+    slope, error = at_the_end("effect_slope"), at_the_end("effect_nmse")
+    holds = abs(slope - 1) <= run.config["slope_mark"] and error < run.config["error_mark"]
+    return Finding(holds, {"slope": slope, "NMSE": error})
+
+
+def _at(method: str, metric: str, level: int) -> Headline:
+    return Headline(method, metric, axis="horizon", level=level)
+
+
+def _headlines(config: ReplayInterventionConfig) -> list[Headline]:
+    return [
+        *(
+            _at(method, metric, level)
+            for metric in ("effect_slope", "effect_nmse")
+            for level in sorted({1, config.horizon})
+            for method in config.methods
+        ),
+        Headline(DATA, "true_effect"),
+        Headline(DATA, "trials_ended"),
+    ]
+
+
+def _plots(config: ReplayInterventionConfig) -> list[Plot]:
+    along = partial(Plot, kind="sweep", axis="horizon")
+    return [
+        along(
+            "The size of the predicted effect",
+            metric="effect_slope",
+            reference=(1, "as it is"),
+            about="At 0 a model ignores the action, and at 2 it doubles its effect.",
+        ),
+        along("Its error", metric="effect_nmse", log=True, about="Predicting no effect scores 1."),
+        Plot("Each episode", "units", "effect_nmse", "horizon", config.horizon, log=True),
+        Plot(
+            "Predicted and true effects",
+            "rollouts",
+            artifact=ROLLOUTS,
+            about="The future with the changed action, less that with the recorded one.",
+        ),
+        along("The true effect", metric="true_effect"),
+    ]
+
+
+EXPERIMENT = Experiment(
+    name="intervention",
+    question=QUESTION,
+    config=ReplayInterventionConfig,
+    run=deferred(f"{__package__}.replay_pipeline"),
+    rehearse=deferred(f"{__package__}.replay_pipeline"),
+    metrics=METRICS,
+    presets=PRESETS,
+    claims=lambda config: [
+        claim(f"{m} predicts interventions", partial(_predicts, m)) for m in config.models
+    ],
+    data=shared.data_source,
+    headlines=_headlines,
+    plots=_plots,
+    on_card=lambda config, model: (
+        _at(model, "effect_nmse", config.horizon),
+        _at(BASELINES[2], "effect_nmse", config.horizon),
+    ),
+)
