@@ -25,7 +25,7 @@ from .experiment_pages import (
     sensors,
     simulator,
 )
-from .pages import compare, datasets, overview, queue, run, runs, tables
+from .pages import card, compare, datasets, overview, queue, run, runs, tables
 
 _REFRESH_SECONDS = 3
 _STYLE = "<style>[data-testid=stMainBlockContainer]{padding:3rem 2.5rem 5rem}</style>"
@@ -49,18 +49,20 @@ def show() -> None:
     home = st.Page(
         lambda: st.switch_page(lab[0]), title="worldlab", default=True, visibility="hidden"
     )
+    of_orders = partial(declared.show, experiment="action-order", own_page=action_orders.show)
     experiments = [
+        _page("Report card", "report-card", card.show),
         _experiment("Open loop", "open-loop"),
         _page("Sensors", "sensors", sensors.show),
-        _page("Action orders", "action-orders", action_orders.show, top=simulator.show),
-        _page("Fusion", "fusion", fusion.show),
+        _page("Action orders", "action-orders", of_orders, top=simulator.show),
+        _experiment("Fusion", "fusion", fusion.show),
         _page("Any experiment", "experiment", declared.show_any),
     ]
     diagnostics = [
         _experiment("Probe", "probe", probe.show),
         _experiment("Permanence", "permanence", permanence.show),
         _experiment("Constraints", "constraints", constraints.show),
-        _page("Intervention", "intervention", intervention.show),
+        _experiment("Intervention", "intervention", intervention.show),
     ]
     sections = {"": [home, *lab], "Experiments": experiments, "Diagnostics": diagnostics}
     st.navigation(sections, expanded=True).run()
@@ -91,7 +93,7 @@ def _page(
     path: str,
     body: Callable[[Connection], None],
     pulse: Pulse | None = parts.pulse,
-    top: Callable[[], None] = lambda: None,
+    top: Callable[[], None] | None = None,
 ) -> Any:
     """It is drawn again whenever `pulse` differs. `top` is a part that needs no database."""
     beat = pulse or (lambda connection: None)
@@ -100,7 +102,9 @@ def _page(
         st.header(title, anchor=False)
         if not access.let_in():
             return
-        top()
+        if top:
+            top()
+            st.divider()
         drawn = None
         with widgets.refusals():
             try:

@@ -7,9 +7,8 @@ from contextlib import closing, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ..core.basics.errors import ExperimentError, InputError, UntrainedError
+from ..core.basics.errors import ExperimentError, InputError, UnsupportedError, UntrainedError
 from ..core.basics.hashing import canonical_json
-from ..core.contract.config import validate
 from ..core.contract.experiment import Context, Stored
 from ..core.planning.plan import Plan
 from ..core.planning.study_file import Study
@@ -32,24 +31,11 @@ class Planned(Planning):
     def rehearse(
         self, model: Any = None, device: str = "cpu", objects: Mapping[str, Any] | None = None
     ) -> None:
-        """Raise InputError unless each of the study's models keeps its contract."""
-        for plan in self._with_models():
-            experiment = self.study.experiment
-            context = Context(
-                self.study.seeds[0],
-                device,
-                self.dataset(plan),
-                model=model,
-                objects=objects or {},
-                checkpoint=plan.checkpoint,
-                rehearsing=True,
-            )
-            assert experiment.rehearse
-            try:
-                with suppress(UntrainedError):
-                    list(experiment.rehearse(validate(experiment.config, plan.config), context))
-            except ExperimentError as error:
-                raise InputError(str(error)) from error
+        """Raise InputError unless each of the study's models keeps its contract.
+
+        In `all`, a test that a model does not support is left out instead.
+        """
+        self.leave_out(self._unsupported(model, device, objects or {}))
 
     def rehearse_apart(self, device: str) -> None:
         """The same in a process of its own, since running a model makes forking unsafe."""
@@ -65,31 +51,56 @@ class Planned(Planning):
         process.start()
         sender.close()
         try:
-            complaint = receiver.recv()
+            answer = receiver.recv()
         except EOFError:
-            complaint = "The check of the model ended without an answer; its process died."
+            answer = "The check of the model ended without an answer; its process died."
         finally:
             process.kill()
             process.join()
-        if complaint:
-            raise InputError(complaint)
+        if isinstance(answer, str):
+            raise InputError(answer)
+        self.leave_out(answer)
 
     def _tell(self, sender: Connection, device: str) -> None:
         os.dup2(2, 1)  # what the model prints is not the command's data
         try:
-            self.rehearse(device=device)
+            sender.send(self._unsupported(None, device, {}))
         except InputError as error:
             sender.send(str(error))
-        else:
-            sender.send("")
+
+    def _unsupported(self, model: Any, device: str, objects: Mapping[str, Any]) -> dict[str, str]:
+        """Rehearse, and give the reason for each test of a card that does not apply, by hash."""
+        reasons = {}
+        for plan in self._with_models():
+            experiment, config = plan.prepared()
+            context = Context(
+                self.study.seeds[0],
+                device,
+                self.dataset(plan),
+                model=model,
+                objects=objects,
+                checkpoint=plan.checkpoint,
+                rehearsing=True,
+            )
+            assert experiment.rehearse
+            try:
+                with suppress(UntrainedError):
+                    list(experiment.rehearse(config, context))
+            except (ExperimentError, InputError) as error:
+                if not (self.cards and isinstance(error, UnsupportedError)):
+                    where = f"In {experiment.name}: " if self.cards else ""
+                    raise InputError(f"{where}{error}") from error
+                reasons[plan.config_hash] = str(error)
+        return reasons
 
     def _with_models(self) -> Iterator[Plan]:
-        """One plan for each distinct set of the user's code, on each dataset."""
+        """One plan for each distinct set of the user's code on each dataset, or all of a card's."""
         distinct = {}
-        for plan in self.plans if self.study.experiment.rehearse else ():
+        for plan in self.plans:
             if any(code := [plan.config.get(key) for key in ("model", "env", "invariant")]):
-                distinct[canonical_json([*code, plan.dataset])] = plan
-        yield from distinct.values()
+                apart = plan.config_hash if self.cards else plan.dataset
+                distinct[canonical_json([*code, apart])] = plan
+        yield from (plan for plan in distinct.values() if plan.prepared()[0].rehearse)
 
 
 def _load(db: str | None, name: str) -> Stored:

@@ -86,6 +86,7 @@ def test_every_setting_is_explained_and_every_preset_loads(cli, name):
         fields = experiment.config.model_fields
         needed = [("env", "Pendulum-v1")] * ("env" in fields)
         needed += [("invariant", "laws:energy")] * ("invariant" in fields)
+        needed += [("model", "models:Mine")] * (name == "all")
         for preset in experiment.presets:
             assert load_study(name, preset=preset, settings=needed).configs
 

@@ -62,6 +62,16 @@ def measure(row: Row) -> str:
     return " · ".join(filter(None, [row["metric"], row["split"], place(row)]))
 
 
+def budget(row: Row) -> str:
+    """What a result's method read and spent, such as 'Reads observations; 500 updates.'"""
+    spent = {"train_units": "training unit", "updates": "update", "parameters": "parameter"}
+    parts = [f"{'An oracle: reads' if row['oracle'] else 'Reads'} {row['reads'] or 'nothing'}"]
+    parts += [f"supervised on {row['supervision']}"] if row["supervision"] else []
+    parts += [count(row[key], noun) for key, noun in spent.items() if row[key] is not None]
+    parts += ["training not recorded"] if row["train_units"] is None else []
+    return f"{'; '.join(parts)}."
+
+
 def estimate(found: Summary, digits: int = 3) -> tuple[str, str]:
     """A summary's value, and its interval or ± spread if it has one."""
     if found.nonfinite or not found.n:

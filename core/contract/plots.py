@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 
 from ..basics.errors import ExperimentError, unknown
 
-Kind = Literal["seeds", "sweep", "units", "rollouts"]
+Kind = Literal["seeds", "sweep", "units", "each-unit", "rollouts"]
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,11 @@ class Plot:
     """One chart of a `metric`, or for 'rollouts', of an `artifact`.
 
     'seeds' marks each method's value in each seed, and 'units' in each unit; give an `axis` and a
-    `level` for a metric that is on a sweep. 'sweep' joins the means along the `axis`, within a band
-    from the lowest seed to the highest. 'rollouts' shows a Bundle whose arrays are named
-    'PANEL/METHOD': each is curves (example, step), or uint8 frames (example, step, height, width,
-    channel). The method 'true' is what happened, and the label 'examples' may name each example.
+    `level` for a metric that is on a sweep. 'each-unit' gives every unit a column with its name.
+    'sweep' joins the means along the `axis`, within a band from the lowest seed to the highest.
+    'rollouts' shows a Bundle whose arrays are named 'PANEL/METHOD': each is curves (example, step),
+    or uint8 frames (example, step, height, width, channel). The method 'true' is what happened, and
+    the label 'examples' may name each example.
     """
 
     title: str
@@ -32,6 +33,13 @@ class Plot:
     log: bool = False
     reference: tuple[float, str] | None = None
     """A value to draw a line at, and its name."""
+    methods: tuple[str, ...] = ()
+    """Those that it shows. Unset: all."""
+
+    @property
+    def of_units(self) -> bool:
+        """Whether it draws unit results."""
+        return self.kind in ("units", "each-unit")
 
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):

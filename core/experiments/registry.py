@@ -21,6 +21,7 @@ BUILT_IN = {
     "permanence": "worldlab.core.experiments.permanence.experiment:EXPERIMENT",
     "constraints": "worldlab.core.experiments.constraints.experiment:EXPERIMENT",
     "intervention": "worldlab.core.experiments.intervention.experiment:EXPERIMENT",
+    "all": "worldlab.core.experiments.every_test.experiment:EXPERIMENT",
     "world-model": "worldlab.core.experiments.world_model.experiment:EXPERIMENT",
 }
 

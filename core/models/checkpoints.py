@@ -60,16 +60,14 @@ def _npz(path: Path) -> bytes:
 def _torch(path: Path) -> bytes:
     import torch
 
+    from ..numerics.training import one_thread
+
     # Copying on several threads would start a pool, and the caller may be about to fork.
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with one_thread():
         loaded = torch.load(path, map_location="cpu", weights_only=True)
         return torch_bytes(
             next((loaded[k] for k in _WRAPPERS if isinstance(loaded.get(k), Mapping)), loaded)
         )
-    finally:
-        torch.set_num_threads(threads)
 
 
 _READERS = {".safetensors": _safetensors, ".npz": _npz, ".pt": _torch, ".pth": _torch}

@@ -20,6 +20,17 @@ FINAL_RATE = 0.01
 SAVE_SECONDS = 10.0
 
 
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """torch on a single thread, and afterwards on as many as before."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class Learner(Protocol):
     """Something that takes clipped Adam steps on a network."""
 

@@ -76,6 +76,11 @@ class Plan:
         upstream = self.upstream.config_hash if self.upstream else None
         return digest([self.config, asdict(self.requires), self.dataset_fingerprint, upstream])
 
+    def prepared(self) -> tuple[Experiment[Any], Config]:
+        """Its experiment, in the form that it takes, and its config as that reads it."""
+        experiment = registry.load(self.requires.experiment, self.config)
+        return experiment, validate(experiment.config, self.config)
+
     def modules(self) -> set[str]:
         """The user's modules that this run and those before it name."""
         return {*self.requires.modules, *(self.upstream.modules() if self.upstream else ())}

@@ -1,14 +1,15 @@
 """A study's plans, made against the stored datasets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from ..basics.errors import InputError
-from ..contract.config import validate
 from ..contract.experiment import Stored
 from ..datasets.dataset import Dataset
+from ..experiments.every_test.experiment import AllConfig
+from .card_plans import CardPlans
 from .plan import Plan, plan_study
 from .study_file import Study
 
@@ -16,17 +17,26 @@ _MOST_REMARKED = 20
 
 
 class Planning:
-    """`remarks` are for whoever queues the plans."""
+    """`remarks` are for whoever queues the plans. A study of `all` has `cards`."""
 
     def __init__(self, study: Study, load_dataset: Callable[[str], Stored]) -> None:
         self._load = cache(load_dataset)
         self.remarks: list[str] = []
-        self.study = self._with_preferred_data(study)
-        self.plans = plan_study(self.study, self._load)
+        self.study = study = self._with_preferred_data(study)
+        of_cards = [each for each in study.configs if isinstance(each, AllConfig)]
+        self.cards = [CardPlans(study, each, self._load) for each in of_cards]
+        self.plans = [] if self.cards else plan_study(study, self._load)
+        self.leave_out({})
         for plan in self.plans[:_MOST_REMARKED]:
-            config = validate(study.experiment.config, plan.config)
-            found = study.experiment.remarks(config, self.dataset(plan))
+            experiment, config = plan.prepared()
+            found = experiment.remarks(config, self.dataset(plan))
             self.remarks += [remark for remark in found if remark not in self.remarks]
+
+    def leave_out(self, unsupported: Mapping[str, str]) -> None:
+        """Take out of the cards the tests with these hashes, each for its reason."""
+        if self.cards:
+            every = (plan for card in self.cards for plan in card.plans(unsupported))
+            self.plans = list({plan.config_hash: plan for plan in every}.values())
 
     def dataset(self, plan: Plan) -> Stored | None:
         """The stored dataset that a plan uses."""

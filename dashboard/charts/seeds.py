@@ -73,6 +73,23 @@ def seed_marks(
     return alt.LayerChart(layer=layers, height=alt.Step(28), title=caption(source))
 
 
+def unit_columns(frame: pd.DataFrame, axis: str, source: str, *, log: bool) -> alt.LayerChart:
+    """Unit results in a column for each unit, in order of their means. Each seed has a mark."""
+    marks, _ = _with_means(frame, ["label", "oracle"], ["seed", "unit"], log)
+    x = alt.X(
+        "unit:N",
+        title=None,
+        sort=alt.EncodingSortField("value", op="mean"),
+        axis=alt.Axis(labelFontSize=9, labelLimit=170, labelOverlap=True, grid=True),
+    )
+    y = alt.Y("value:Q", title=lines_of(axis, 50), scale=scale(log), axis=alt.Axis(tickCount=5))
+    grey = list(frame["label"][frame["oracle"]])
+    colour = colours("label", list(frame["label"].unique()), grey)
+    points = alt.Chart(marks).mark_point(size=30, strokeWidth=1.3, opacity=0.85)
+    drawn = points.encode(x, y, colour, SHAPE, tooltip=["unit:N", "label:N", "seed:N", _VALUE])
+    return alt.LayerChart(layer=[drawn], height=520, title=caption(source))
+
+
 def along(
     frame: pd.DataFrame,
     oracles: Mapping[str, bool],

@@ -19,7 +19,7 @@ _FIXED = {
             "audio shared-step decay linear linear-free observational",
             "accel whole-program hysteresis nonlinear constant-velocity linear-damped randomised",
             "machine shared-step-responses fused learned/linear kalman no-change cross-sensor",
-            "mismatched learned/nonlinear learned",
+            "mismatched learned/nonlinear learned shared-ode",
             "walls-and-actions coordinates",
             "last-seen",
         ]

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.analysis.variants import Variant
+from ...core.analysis.verdicts import Review
 from ...core.experiments.action_order.config import METHODS, PREDICTIONS
 from ...core.numerics.arrays import Bundle
 from ..charts.lines import lines
@@ -17,12 +18,8 @@ from . import parts
 _NEAREST = "nearest-program"
 
 
-def show(connection: Connection) -> None:
+def show(connection: Connection, chosen: Review) -> None:
     """Each executor's error, one entity's trajectories, and the budget curve."""
-    st.divider()
-    chosen = parts.pick(connection, "action-order")
-    if chosen is None:
-        return
     variant = chosen.variant
     results = parts.results(variant, metric="nmse")
     _errors(variant, results)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.analysis.variants import Variant
+from ...core.analysis.verdicts import Review
 from ...core.basics.formats import rounded
 from ...core.experiments.fusion.config import BELIEFS, METHODS, SENSORS
 from ...core.numerics.arrays import Bundle, section
@@ -23,11 +24,8 @@ _FIGURES = {
 }
 
 
-def show(connection: Connection) -> None:
+def show(connection: Connection, chosen: Review) -> None:
     """What each sensor cannot see, what they believe, and how well they predict."""
-    chosen = parts.pick(connection, "fusion")
-    if chosen is None:
-        return
     variant = chosen.variant
     results = parts.results(variant)
     if (

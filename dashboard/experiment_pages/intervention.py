@@ -4,6 +4,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.verdicts import Review
 from ...core.experiments.intervention.experiment import InterventionConfig
 from ...core.worlds.point_mass import STEP_S
 from ..charts.seeds import along
@@ -18,11 +19,8 @@ _ERRORS = {
 }
 
 
-def show(connection: Connection) -> None:
+def show(connection: Connection, chosen: Review) -> None:
     """The slope that each method predicts, how confounding bends it, and the two errors."""
-    chosen = parts.pick(connection, "intervention")
-    if chosen is None:
-        return
     variant, config = chosen.variant, parts.config(chosen.variant, InterventionConfig)
     results = parts.results(variant)
     results = parts.ordered(results, config.methods)

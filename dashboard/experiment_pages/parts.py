@@ -125,7 +125,8 @@ def _judgements(judgements: Sequence[Judgement]) -> None:
 
 def badge(verdict: str, number: int | None = None) -> str:
     """A verdict, or a count of them, as Markdown."""
-    return f":{_VERDICT_COLOURS.get(verdict, 'gray')}-badge[{verdict}{f': {number}' if number else ''}]"
+    colour = _VERDICT_COLOURS.get(verdict, "gray")
+    return f":{colour}-badge[{verdict}{f': {number}' if number else ''}]"
 
 
 def results(variant: Variant, **match: Any) -> pd.DataFrame:

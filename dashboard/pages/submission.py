@@ -14,6 +14,7 @@ from ...core.contract.config import choices, documented
 from ...core.contract.experiment import Experiment, Preset
 from ...core.datasets import synthetic
 from ...core.experiments import registry
+from ...core.experiments.every_test.experiment import NAME as ALL
 from ...core.planning.study_file import load_study, parse_seeds
 from ...core.planning.study_plans import Planning
 from ...core.planning.user_code import code_keys, named_modules
@@ -32,7 +33,8 @@ def show(connection: Connection) -> None:
     )
     first, second, third = st.columns(3)
     with first:
-        experiment = registry.load(address.choose("Experiment", "experiment", registry.names()))
+        offered = [name for name in registry.names() if name != ALL]  # it always names a model
+        experiment = registry.load(address.choose("Experiment", "experiment", offered))
     with third:
         if experiment.in_your_world and address.flag("On a dataset or an environment", "own"):
             experiment = experiment.in_your_world

@@ -13,7 +13,7 @@ from ...core.analysis.variants import Row, Variant
 from ...core.contract.plots import Plot
 from ...db.read import study_results
 from ..charts.export import Chart
-from ..charts.seeds import along, seed_frame, seed_marks
+from ..charts.seeds import along, seed_frame, seed_marks, unit_columns
 from ..charts.style import caption
 
 
@@ -38,7 +38,7 @@ class Drawn:
 def conditions(connection: Connection, variant: Variant, plot: Plot) -> list[str]:
     """Those under which the variant has the plot's metric. With none, there is nothing to draw."""
     rows = [row for row in variant.results if _belongs(plot, row)]
-    if plot.kind == "units" and not rows:
+    if plot.of_units and not rows:
         rows = _units(connection, variant, plot)
     return sorted({row["condition"] for row in rows})
 
@@ -47,8 +47,10 @@ def draw(connection: Connection, variant: Variant, plot: Plot, condition: str) -
     """The chart of one condition, unless it has no values."""
     kept = variant.keeping(lambda row: _belongs(plot, row) and row["condition"] == condition)
     frame = seed_frame(samples([kept]))
-    if plot.kind == "units":
+    if plot.of_units:
         frame = _with_means(_units(connection, variant, plot, condition=condition), frame)
+    if plot.methods and not frame.empty:
+        frame = frame[frame["method"].isin(plot.methods)]
     if frame.empty:
         return None
     # Oracles go last. An exact model's 0 is a finding, which a log scale would hide.
@@ -66,6 +68,8 @@ def draw(connection: Connection, variant: Variant, plot: Plot, condition: str) -
         chart = along(
             frame, oracles, axes, source, reference=reference, log=(False, log), band=True
         )
+    elif plot.kind == "each-unit":
+        chart = unit_columns(frame, title, source, log=log)
     else:
         methods = list(frame["method"].unique())
         chart = seed_marks(frame, methods, title, source, reference=reference, log=log)

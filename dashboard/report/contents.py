@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from ...core.analysis import render
+from ...core.analysis.card import EXPLAINED, card, is_card
 from ...core.analysis.table import Grid, Layout, tabulate
 from ...core.analysis.verdicts import Review, claim_rows
 from ...core.basics import formats
@@ -18,6 +19,7 @@ from ...db.read.narrowing import usual
 from ...db.sql import named_queries
 
 MANIFEST = "manifest.json"
+CARD = "report-card"
 
 _RUN = (
     "seed",
@@ -56,7 +58,7 @@ def reviewed(connection: Connection, study: str) -> list[Review]:
 
 
 def sheets(connection: Connection, study: str, reviews: list[Review]) -> list[Sheet]:
-    """A table for each headline metric, the shipped queries that apply, and the claims."""
+    """A table for each headline metric, the shipped queries that apply, any card, and claims."""
     variants = [each.variant for each in reviews]
     counted = sorted({row["run_id"] for each in variants for row in each.results})
     if not counted:
@@ -78,6 +80,10 @@ def sheets(connection: Connection, study: str, reviews: list[Review]) -> list[Sh
             values = [[row[name] for name in columns] for row in rows]
             source = {"query": query.sql, "study": study, "runs": sorted(runs)}
             found.append(_plain(f"query-{query.name}", query.about, columns, values, source))
+    if any(map(is_card, variants)):
+        made = card(reviews)
+        notes, in_full = [EXPLAINED, *made.notes], formats.to_csv(*made.tidy())
+        found.append(Sheet(CARD, "Report card", *made.wide(), notes, in_full, {"runs": counted}))
     columns, claims = claim_rows(reviews)
     if claims:
         found.append(_plain("claims", "Claims", columns, claims, {"runs": counted}))

@@ -17,7 +17,7 @@ from ...core.basics.formats import Bold, cell
 from ..charts.export import pictures
 from ..charts.seeds import seed_frame, seed_marks
 from . import declared
-from .contents import MANIFEST, Sheet, manifest, reviewed, sheets, table_files
+from .contents import CARD, MANIFEST, Sheet, manifest, reviewed, sheets, table_files
 
 _STYLE = """body{font:15px/1.45 system-ui,sans-serif;margin:2em auto;max-width:70em;padding:0 1em}
 table{border-collapse:collapse;border-block:2px solid}th{border-bottom:1px solid;text-align:left}
@@ -108,7 +108,7 @@ def _page(
 
     parts = [f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study)}</title>']
     parts += [f"<style>{_STYLE}</style><h1>{escape(study)}</h1>"]
-    for sheet in sorted(found, key=lambda sheet: sheet.name != "claims"):
+    for sheet in sorted(found, key=lambda sheet: (sheet.name != CARD, sheet.name != "claims")):
         parts += [f"<h2>{escape(sheet.title)}</h2><div><table>", row(list(sheet.columns), "th")]
         parts += [*(row(each, "td") for each in sheet.rows), "</table></div>"]
         parts += [f"<p>{escape(note)}</p>" for note in sheet.notes]

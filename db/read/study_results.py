@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, column, exists, select
 
+from ...core.analysis import card as cards
 from ...core.analysis import score_names
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
 from ...core.analysis.verdicts import Review, review
 from ...core.basics.dotted_keys import flatten
+from ...core.basics.errors import InputError
 from ...core.basics.values import config_json, without_seed
 from ...core.experiments import registry
 from ...core.planning.provenance import EXPERIMENT_CODE
@@ -36,6 +38,7 @@ _MOST_HASHES_LISTED = 1000
 _OF_RUNS = (
     *("id", "run_id", "study", "experiment", "seed", "config", "config_hash", "dataset"),
     *("dataset_fingerprint", "synthetic", "requires", "tracked", "git_commit", "versions"),
+    "error",
 )
 _BUDGET = ("reads", "supervision", "train_units", "updates", "parameters", "enforced")
 
@@ -171,6 +174,17 @@ def reviewed(
             counted = [run["id"] for run in each.variant.runs if run["counts"]]
             found[index] = replace(each, unmeasured=lookup.unmeasured(connection, counted))
     return found
+
+
+def card(connection: Connection, study: str, only: Collection[str] | None = None) -> cards.Card:
+    """The report card of a study's configs of `all`, or of those whose hash is in `only`."""
+    every = variants(connection, [study])
+    records = [v for v in every if cards.is_card(v) and (only is None or v.config_hash in only)]
+    if not records:
+        raise InputError(f"The study {study!r} has no report card; worldlab run all makes one.")
+    tested = {each for record in records for each in record.config["queued"].values()}
+    chosen = [*records, *(each for each in every if each.config_hash in tested)]
+    return cards.card(reviewed(connection, with_results(connection, chosen), every))
 
 
 def _variant(run: Row) -> Variant:

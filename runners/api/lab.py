@@ -16,7 +16,7 @@ from ...core.analysis.table import Grid, Layout
 from ...core.basics.errors import InputError
 from ...core.basics.values import natural
 from ...db.engine.migrate import open_database
-from ...db.read import frames, search
+from ...db.read import frames, search, study_results
 from ...db.sql import console
 from . import questions
 
@@ -152,6 +152,12 @@ class Lab:
         layout = Layout(_many(rows), _many(columns), _many(pool), stat, spread, digits, better)
         with self._database.read() as connection:
             return Table(questions.table(connection, _many(studies), _many(metrics), where, layout))
+
+    def card(self, study: str) -> pd.DataFrame:
+        """A study's report card, with a row for each model and test."""
+        with self._database.read() as connection:
+            columns, rows = study_results.card(connection, study).tidy()
+        return pd.DataFrame(rows, columns=columns)
 
     def compare(
         self,

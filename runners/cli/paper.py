@@ -115,6 +115,16 @@ def claims(study: Study, form: Format = "table", db: Db = None) -> None:
         study_runs.print_review(review, headlines=False)
 
 
+def card(study: Study, form: Format = "table", db: Db = None) -> None:
+    """Show the report card of a study that `worldlab run all` made."""
+    from ...db.engine.migrate import open_database
+    from ...db.read import study_results
+    from ..terminal import report_card
+
+    with open_database(db).read() as connection:
+        report_card.show(study_results.card(connection, study), form)
+
+
 def report(
     study: Study,
     out: Annotated[Path | None, Option(metavar="FOLDER", help="Default: reports/STUDY.")] = None,

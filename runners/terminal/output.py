@@ -14,6 +14,14 @@ from rich.text import Text
 
 from ...core.basics import formats
 
+VERDICT_STYLES = {
+    "holds": "green",
+    "fails": "red",
+    "lacks evidence": "yellow",
+    "too short to judge": "yellow",
+    "fails as designed": "dim",
+}
+
 _UNWRAPPED = 10_000
 
 out = Console(
@@ -59,7 +67,7 @@ def table(columns: Sequence[str], rows: formats.Rows, form: str = "table") -> No
     if form != "table":
         sys.stdout.write(formats.WRITERS[form](columns, rows))
         return
-    grid = Table(
+    laid_out = Table(
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
@@ -67,11 +75,16 @@ def table(columns: Sequence[str], rows: formats.Rows, form: str = "table") -> No
         show_header=any(columns),
     )
     for name, numeric in zip(columns, formats.numeric_columns(columns, rows), strict=True):
-        grid.add_column(plain(name), justify="right" if numeric else "left", overflow="fold")
+        laid_out.add_column(plain(name), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*map(plain, row))
+        laid_out.add_row(*map(plain, row))
+    grid(laid_out)
+
+
+def grid(laid_out: Table) -> None:
+    """Print a table with no spaces at the ends of its lines."""
     with out.capture() as captured:
-        out.print(grid)
+        out.print(laid_out)
     sys.stdout.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
 

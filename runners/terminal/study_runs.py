@@ -9,15 +9,16 @@ from ...core.analysis.variants import caveats
 from ...core.analysis.verdicts import Review
 from ...core.basics.text import count
 from ...core.contract.claims import Judgement
+from ...core.experiments.every_test.experiment import NAME as ALL
 from ...core.planning import provenance
 from ...core.planning.plan import Plan
 from ...core.planning.study_file import Study
 from ...db.engine.database import Database
 from ...db.queue.submit import Placement, Submission, submit
-from ...db.read import lookup
+from ...db.read import lookup, study_results
 from ..api import questions
 from ..worker.settings import Settings
-from . import output
+from . import output, report_card
 from .progress import work
 
 
@@ -71,16 +72,21 @@ def complete(
         return 128 + stopped_by
 
     with database.read() as connection:
-        reviews = []
+        reviews, cards = [], []
         for queued in studies:
             hashes = {plan.config_hash for plan in queued.plans}
-            reviews += questions.reviews(connection, queued.study.name, hashes)
+            if queued.study.experiment.name == ALL and not brief:
+                cards.append(study_results.card(connection, queued.study.name, hashes))
+            else:
+                reviews += questions.reviews(connection, queued.study.name, hashes)
         unfinished = [run for run in lookup.states(connection, ids) if run["status"] != "succeeded"]
     if brief:
         _print_tally(reviews)
     else:
         for review in reviews:
             print_review(review)
+        for card in cards:
+            report_card.show(card)
     for run in unfinished:
         output.note(
             f"Run {run['run_id'][:8]} (seed {run['seed']}) {run['status']}"
@@ -91,7 +97,7 @@ def complete(
 
 def _print_tally(reviews: Sequence[Review]) -> None:
     rows = []
-    for each in reviews:
+    for each in (each for each in reviews if each.judgements):
         verdicts: list[str] = [judged.verdict for judged in each.judgements]
         about = [each.variant.keys["study"], each.label, labels.data_of([each.variant])]
         rows.append([*about, *map(verdicts.count, output.VERDICT_STYLES)])

@@ -80,11 +80,15 @@ def members(name, thing):
             yield f"{name}.{attribute}"
 
 
-def surface(run_command):
-    """`run_command(*arguments)` gives what that command prints. It fills the current database."""
+def surface(run_command, retuned):
+    """`run_command(*arguments)` gives what that command prints. It fills the current database.
+
+    `retuned` has, by experiment, the settings that undo a later change to its presets.
+    """
     Path("hashed_model.py").write_text("class Model:\n    pass\n")
     for arguments in SUBMITTED:
-        run_command("submit", *arguments, "--seeds=0", f"--study={' '.join(arguments)}")
+        as_it_was = [f"--set={each}" for each in retuned.get(arguments[0], ())]
+        run_command("submit", *arguments, *as_it_was, "--seeds=0", f"--study={' '.join(arguments)}")
     for index, arguments in enumerate(TRACKED):
         with worldlab.track(f"tracked {index}", **arguments) as run:
             run.log({"loss": 1})
@@ -126,4 +130,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         os.environ |= {"WORLDLAB_DB": "lab.db", "WORLDLAB_SPOOL": "spool"}
-        print(json.dumps(surface(_in_a_process), indent=1, ensure_ascii=False))
+        print(json.dumps(surface(_in_a_process, {}), indent=1, ensure_ascii=False))

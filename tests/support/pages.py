@@ -16,6 +16,7 @@ CHARTS = {
     "tables": [],
     "queue": [],
     "datasets": ["coverage", "spectra"],
+    "report-card": [],
     "open-loop": ["plot-0-0", "plot-1-0", "plot-2-0", "plot-3-0"],
     "experiment": [],
     "sensors": ["distances", "responses", "accuracy"],

@@ -44,9 +44,10 @@ class Trials:
         """The step of its episode at which each trial's context begins."""
         for done, index in enumerate(chosen):
             context.progress(done / len(chosen), "replaying")
-            if pair := self._pair(*starts[index], programs):
+            episode, start = starts[index]
+            if pair := self._pair(episode, start, programs):
                 futures += pair
-                self.steps.append(starts[index][1])
+                self.steps.append(start)
         self.ended = len(chosen) - len(self.steps)
         self.material = Material(config, context, as_episodes(simulator, recordings + futures))
         first_rows = self.material.episodes.starts[len(recordings) :]

@@ -106,8 +106,9 @@ def _headlines(config: EpisodeConstraintsConfig) -> list[Headline]:
 
 
 def _on_card(config: EpisodeConstraintsConfig, model: str) -> tuple[Headline, Headline]:
-    place = ("bound_violation_rate", *config.bounds)[:2]
-    place = ("violation_rate", "") if config.invariant else place
+    place = ("violation_rate", "")
+    if not config.invariant:
+        place = ("bound_violation_rate", next(iter(config.bounds)))
     return Headline(model, *place), Headline(BASELINES[0], *place)
 
 

@@ -4,13 +4,19 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from scipy.special import chdtri
 from torch import Tensor, nn
 
+from ...numerics.arrays import Array
 from .config import Family
 
 # Entities differ by a small part of a record's RMS; with this gain dev error falls sooner.
 _GAIN = 3.0
+_COVERAGE = 0.9
+# A variance as a fraction of the prior's. At 0 a factor is a point, and at 1 it is flat.
+_SHARPEST, _FLATTEST = 1e-6, 0.99
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,12 @@ class Belief:
         assert self.root is not None
         return ((truth - self.mean)[:, None] @ self.root).square().sum(dim=(1, 2))
 
+    def coverage(self, truth: Tensor) -> float:
+        """The fraction of rows whose 90% ellipsoid holds the truth; NaN if any has diverged."""
+        distance = self.squared_distance(truth).cpu().numpy()
+        inside = distance <= chdtri(truth.shape[1], 1 - _COVERAGE)
+        return float(np.where(np.isnan(distance), np.nan, inside).mean())
+
     def sample(self, noise: Tensor) -> Tensor:
         """(draw, row, rank) from standard normal `noise` (draw, rank). A point has one draw."""
         if self.root is None:
@@ -67,6 +79,26 @@ def combine(factors: Sequence[Factor]) -> Belief:
     root = torch.where(failed[:, None, None] > 0, math.nan, root)
     pulls = [p @ factor.centre[..., None] for p, factor in zip(precisions, factors, strict=True)]
     return Belief(torch.cholesky_solve(torch.stack(pulls).sum(dim=0), root)[..., 0], root)
+
+
+def factor_of(means: Array, covariance: Array) -> Factor:
+    """The factor whose product with the prior has these means (row, rank) and this covariance.
+
+    A regression's answer has been shrunk by the prior already, which must be counted only once.
+    """
+    if not np.isfinite(covariance).all():
+        means, covariance = np.full_like(means, np.nan), np.eye(len(covariance))
+    variances, axes = np.linalg.eigh(covariance)
+    variances = variances.clip(_SHARPEST, _FLATTEST)
+    precision = (axes * (1 / variances - 1)) @ axes.T
+    centres = means @ (axes / (1 - variances)) @ axes.T
+    return Factor(torch.tensor(centres), torch.tensor(precision).expand(len(means), -1, -1))
+
+
+def of_another(entities: int, rng: np.random.Generator) -> Array:
+    """For each entity, whose record it gets: round a random cycle, so that none keeps its own."""
+    cycle = rng.permutation(entities)
+    return np.roll(cycle, 1)[np.argsort(cycle)]
 
 
 class Compiler(nn.Module):

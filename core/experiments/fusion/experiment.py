@@ -1,24 +1,23 @@
 """The declaration of `fusion`, and its claims."""
 
+from functools import partial
+
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Generated, Headline, Need, Preset, deferred
 from ...contract.records import Metric
 from ...models.config import own_methods
 from ..action_order import experiment as order
 from ..action_order import scoring
+from . import on_dataset
 from .config import METHODS, SENSORS, FusionConfig
+from .on_dataset import beats
 
 FAMILIES = ["full", "diagonal", "point"]
 
 METRICS = (
     *scoring.METRICS,
     *(metric for metric in order.METRICS if metric.name == "zero_relative_mse"),
-    Metric(
-        "coverage_90",
-        "How often the true coordinate is in the belief's 90% ellipsoid",
-        "",
-        "recordings",
-    ),
+    on_dataset.COVERAGE,
     Metric("nll", "Negative log density of the true coordinate, in nats", "lower"),
     *(
         Metric(
@@ -30,11 +29,6 @@ METRICS = (
         for name in (*SENSORS, "fused")
     ),
 )
-
-
-def _fused_beats(run: Evidence, others: tuple[str, ...]) -> Finding:
-    errors = {method: run.value(method, "nmse") for method in ("fused", *others)}
-    return Finding(all(errors["fused"] < errors[method] for method in others), errors)
 
 
 def _diagonal_is_best(run: Evidence) -> Finding:
@@ -55,17 +49,25 @@ def _executor_passes_gate(run: Evidence) -> Finding:
     return Finding(error <= run.config["executor"]["gate"], {"zero_relative_mse": error})
 
 
-CLAIMS = (
-    Claim("The frozen executor passes the gate", _executor_passes_gate, "0.18"),
-    Claim("Each sensor is exactly blind to one parameter", _blind, "both cells are zero"),
-    Claim(
-        "Fused beats both single sensors",
-        lambda run: _fused_beats(run, SENSORS),
-        "0.41 alone, 0.32 fused",
-    ),
-    Claim("Fused beats the mismatched control", lambda run: _fused_beats(run, ("mismatched",))),
-    Claim("Diagonal beliefs give the least fused error", _diagonal_is_best, "they do"),
-)
+def _claims(config: FusionConfig) -> list[Claim]:
+    published = partial(Claim, budget={"executor.updates": order.PAPER_UPDATES, "seeds": 3})
+    return [
+        published("The frozen executor passes the gate", _executor_passes_gate, "0.18"),
+        Claim("Each sensor is exactly blind to one parameter", _blind, "both cells are zero"),
+        published(
+            "Fused beats both single sensors",
+            partial(beats, "fused", SENSORS, "nmse"),
+            "0.41 alone, 0.32 fused",
+        ),
+        Claim(
+            "Fused beats the mismatched control", partial(beats, "fused", ["mismatched"], "nmse")
+        ),
+        published("Diagonal beliefs give the least fused error", _diagonal_is_best, "they do"),
+        *(
+            Claim(f"{own} beats both single sensors", partial(beats, own, SENSORS, "nmse"))
+            for own in own_methods(config.model)
+        ),
+    ]
 
 
 def _data_source(config: FusionConfig) -> Generated:
@@ -75,7 +77,7 @@ def _data_source(config: FusionConfig) -> Generated:
 
 EXPERIMENT = Experiment(
     name="fusion",
-    question="Do two partial observations predict better together than either alone?",
+    question=on_dataset.QUESTION,
     config=FusionConfig,
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
@@ -85,22 +87,25 @@ EXPERIMENT = Experiment(
             {
                 "updates": 300,
                 "samples": 16,
+                "frozen": "shared-ode",
                 "executor": order.PAPER | {"updates": order.QUICK_UPDATES},
             },
             (0, 1, 2),
             {"belief": FAMILIES},
         ),
         "paper": Preset(
-            {"executor": order.PAPER},
+            {"frozen": "shared-ode", "executor": order.PAPER},
             (0, 1, 2),
             {"belief": FAMILIES, "training": ["joint", "separate"]},
         ),
     },
-    claims=CLAIMS,
+    claims=_claims,
     data=_data_source,
     needs=lambda config: Need(order.EXPERIMENT.name, config.executor.model_dump()),
     headlines=lambda config: [
         *(Headline(method, "nmse") for method in (*METHODS, *own_methods(config.model))),
         Headline("fused", "coverage_90"),
     ],
+    on_card=lambda config, model: (Headline(model, "nmse"), Headline("fused", "nmse")),
+    in_your_world=on_dataset.EXPERIMENT,
 )

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.special import chdtri
 from torch import Tensor, nn
 
 from ...basics.errors import ExperimentError
@@ -29,12 +28,11 @@ from ...worlds.elastoplastic_sensors import free_decay, hysteresis
 from ..action_order.executors import KNOWLEDGE, SUPERVISION, StepExecutor
 from ..action_order.population import Population
 from ..action_order.scoring import measured_on_grid, overall, score
-from .beliefs import Belief, Compiler, combine
+from .beliefs import Belief, Compiler, combine, of_another
 from .config import BELIEFS, METHODS, SENSORS, FusionConfig
 
 _CHECKS = 20
 _CHECK_SAMPLES = 8
-_COVERAGE = 0.9
 
 
 class Predictor:
@@ -238,9 +236,8 @@ def _belief(
         return Belief(unit.new_zeros(shape), unit.expand(entities, -1, -1))
     records = {sensor: handed[sensor] for sensor in reads}
     if method == "mismatched":
-        # Round a random cycle, so that no entity keeps its own.
-        order = context.rng("mismatch").permutation(entities)
-        records["hysteresis"][:, order] = records["hysteresis"][:, np.roll(order, 1)]
+        swapped = of_another(entities, context.rng("mismatch"))
+        records["hysteresis"] = records["hysteresis"][:, swapped]
     return _read(compilers, records)
 
 
@@ -279,9 +276,7 @@ def _scored(
     if belief.root is None:
         return
     repeated = belief.mean.new_tensor(np.tile(truth, (len(belief.mean) // len(truth), 1)))
-    distance = belief.squared_distance(repeated).cpu().numpy()
-    inside = np.where(np.isnan(distance), np.nan, distance <= chdtri(truth.shape[1], 1 - _COVERAGE))
-    covered = overall(world, split, method, "coverage_90", inside.mean())
+    covered = overall(world, split, method, "coverage_90", belief.coverage(repeated))
     yield covered
     yield replace(covered, metric="nll", value=belief.surprise(repeated).mean().item())
 

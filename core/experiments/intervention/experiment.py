@@ -76,7 +76,8 @@ EXPERIMENT = Experiment(
     metrics=METRICS,
     presets={"quick": Preset({"couplings": [0, 1, 2]}, (0, 1, 2)), "paper": Preset({}, (0, 1, 2))},
     claims=lambda config: [
-        Claim(f"{m} predicts interventions", partial(_predicts, m)) for m in config.methods[:-1]
+        Claim(f"{m} predicts interventions", partial(_predicts, m), control=m == BASELINES[0])
+        for m in config.methods[:-1]
     ],
     data=lambda config: Generated(
         "confounded-step", config.model_dump(include={"units", "coupling", "gain", "noise"})

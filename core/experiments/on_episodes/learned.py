@@ -11,7 +11,7 @@ from ...models.protocols import Data
 from ...numerics.angles import on_circle
 from ...numerics.arrays import Array
 from ...numerics.linear import Scaler
-from ...numerics.training import Autograd, Schedule, Trainer, size_of, tensor_for
+from ...numerics.training import Autograd, Schedule, Trainer, one_thread, size_of, tensor_for
 from ..diagnostics import LEARNED
 from .baselines import Fitted
 from .config import Learned
@@ -104,7 +104,9 @@ class LearnedModel(Fitted):
                 return loss(*(tensor_for(network, each) for each in dev_tables)).item()
 
         schedule = Schedule(config.updates, config.learning_rate, _CHECKS)
-        yield from trainer.fit(LEARNED, Autograd(network, loss), draw, dev_error, schedule)
+        # So small a network gains nothing from threads, and on a busy machine it waits for them.
+        with one_thread():
+            yield from trainer.fit(LEARNED, Autograd(network, loss), draw, dev_error, schedule)
         return size_of(network)
 
     def predict(self, data: Data) -> Tensor:

@@ -10,7 +10,7 @@ from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ..diagnostics import PRESETS, PointMassConfig, data_source, needs
 from . import on_episodes
-from .measures import LAST_SEEN, QUESTION, tracks
+from .measures import LAST_SEEN, QUESTION, on_card, tracks
 
 BASELINES = (LAST_SEEN, "constant-velocity", "kalman", "walls-and-actions", "oracle")
 PATHS = "paths.safetensors"
@@ -96,6 +96,6 @@ EXPERIMENT = Experiment(
     data=data_source,
     needs=needs,
     headlines=_headlines,
-    on_card=on_episodes.EXPERIMENT.on_card,
+    on_card=on_card,
     in_your_world=on_episodes.EXPERIMENT,
 )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...contract.claims import Evidence, Finding
+from ...contract.experiment import Headline
 from ...contract.records import Result
 from ...numerics.arrays import Array
 from ..diagnostics import mean_of
@@ -52,6 +53,11 @@ def ablation(kept: int, errors: Array, usual: Array, source: str, method: str) -
     place |= {"method": method, "population": hidden_frames(source)}
     yield from mean_of(errors, metric="hidden_error", **place)
     yield from mean_of(errors - usual, metric="memory_sensitivity", **place)
+
+
+def on_card(config: object, model: str) -> tuple[Headline, Headline]:
+    """The error while hidden, beside that of the last seen position."""
+    return Headline(model, "hidden_error"), Headline(LAST_SEEN, "hidden_error")
 
 
 def tracks(method: str, run: Evidence) -> Finding:

@@ -13,7 +13,7 @@ from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
 from ..on_episodes import config as shared
 from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig, claim
-from .measures import LAST_SEEN, QUESTION, tracks
+from .measures import LAST_SEEN, QUESTION, on_card, tracks
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
@@ -119,8 +119,5 @@ EXPERIMENT = Experiment(
     remarks=shared.remarks,
     headlines=_headlines,
     plots=PLOTS,
-    on_card=lambda config, model: (
-        Headline(model, "hidden_error"),
-        Headline(LAST_SEEN, "hidden_error"),
-    ),
+    on_card=on_card,
 )

@@ -1,12 +1,15 @@
 """What `sensor-consistency` puts to the test."""
 
+from functools import partial
+
 from ...contract.claims import Claim, Evidence, Finding, NotMeasuredError
+from .config import SensorConfig
 
 SIGNIFICANCE = 0.05
 
 
-def _same_beats_wrong(run: Evidence) -> Finding:
-    gap, p = run.value("cross-sensor", "gap"), run.value("cross-sensor", "gap_p_value")
+def _same_beats_wrong(run: Evidence, method: str = "cross-sensor") -> Finding:
+    gap, p = run.value(method, "gap"), run.value(method, "gap_p_value")
     return Finding(gap > 1 and (p < SIGNIFICANCE or None), {"gap": gap, "p": p})
 
 
@@ -15,8 +18,9 @@ def _same_beats_population(run: Evidence) -> Finding:
     return Finding(same < population, {"same": same, "population": population})
 
 
-def _branches_beat_population(run: Evidence) -> Finding:
-    worst = max(run.value(s, "nmmse", panel) for s in run.config["sensors"] for panel in "AB")
+def _branches_beat_population(run: Evidence, prefix: str = "") -> Finding:
+    sensors = run.config["sensors"]
+    worst = max(run.value(prefix + s, "nmmse", panel) for s in sensors for panel in "AB")
     return Finding(worst < 1, {"worst NMMSE": worst})
 
 
@@ -37,7 +41,7 @@ def _target_is_more_accurate(run: Evidence) -> Finding:
     return Finding(lead > 0, {"smaller lead in NMMSE": lead})
 
 
-CLAIMS = (
+_OF_OURS = (
     Claim(
         "The sensors agree more on the same entity than on a wrong one",
         _same_beats_wrong,
@@ -58,3 +62,21 @@ CLAIMS = (
         "Cluster Haptic: acceleration under both",
     ),
 )
+
+
+def claims(config: SensorConfig) -> list[Claim]:
+    """Those about our compilers, and then about the user's."""
+    if config.model is None:
+        return list(_OF_OURS)
+    own = config.model.method
+    return [
+        *_OF_OURS,
+        Claim(
+            f"With {own}, the sensors agree more on the same entity than on a wrong one",
+            partial(_same_beats_wrong, method=own),
+        ),
+        Claim(
+            f"With {own}, all four branches predict better than the population",
+            partial(_branches_beat_population, prefix=f"{own}/"),
+        ),
+    ]

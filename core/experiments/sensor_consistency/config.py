@@ -1,4 +1,4 @@
-"""The settings of `sensor-consistency`."""
+"""The settings of `sensor-consistency`, most of which `fusion` on a dataset has too."""
 
 from typing import Literal, TypeAlias
 
@@ -14,7 +14,7 @@ MIN_TEST_ENTITIES = 3
 MIN_DEV_ENTITIES = 2
 
 
-class SensorConfig(Config):
+class PanelsConfig(Config):
     """Settings left unset are filled in from the dataset before the run is queued."""
 
     dataset: str = NAME
@@ -49,7 +49,12 @@ class SensorConfig(Config):
     """Gradient updates for each network."""
     width: int = Field(default=96, ge=1, le=4096)
     """Hidden units in each layer of a network."""
-    resamples: int = Field(default=2000, ge=100, le=100_000)
-    """Draws for the permutation test and the bootstrap."""
     synthetic: SyntheticHaptic | None = None
     """Settings of `synthetic-haptic`."""
+
+
+class SensorConfig(PanelsConfig):
+    """Each sensor is read on each panel."""
+
+    resamples: int = Field(default=2000, ge=100, le=100_000)
+    """Draws for the permutation test and the bootstrap."""

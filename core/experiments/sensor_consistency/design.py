@@ -1,6 +1,7 @@
 """Fit a config to a dataset: which sensors, conditions, repeats and entities play which part."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from ...datasets.dataset import Dataset, condition_label
 from ...datasets.synthetic import SyntheticHaptic
 from ...numerics.arrays import Array
 from . import partial_copy
-from .config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, ConditionName, SensorConfig
+from .config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, ConditionName, PanelsConfig
+
+C = TypeVar("C", bound=PanelsConfig)
 
 OTHER_METHODS = (
     "cross-sensor",
@@ -31,14 +34,14 @@ CLUSTER_PANELS = (
 )  # fmt: skip
 
 
-def data_source(config: SensorConfig) -> str | Generated:
+def data_source(config: PanelsConfig) -> str | Generated:
     """The stored dataset's name, or what determines the generated one."""
     if config.dataset != synthetic.NAME:
         return config.dataset
     return Generated(synthetic.NAME, (config.synthetic or SyntheticHaptic()).model_dump())
 
 
-def dataset_for(config: SensorConfig, stored: Stored | None) -> Dataset:
+def dataset_for(config: PanelsConfig, stored: Stored | None) -> Dataset:
     """The stored dataset, or else the generated one."""
     if not isinstance(stored, Dataset | None):
         raise InputError(
@@ -48,20 +51,23 @@ def dataset_for(config: SensorConfig, stored: Stored | None) -> Dataset:
     return stored or synthetic.generate(config.synthetic or SyntheticHaptic())
 
 
-def prepare(config: SensorConfig, stored: Stored | None) -> SensorConfig:
-    """The config with every blank filled and one spelling for each panel."""
+def prepare(config: C, stored: Stored | None, taken: Collection[str] = OTHER_METHODS) -> C:
+    """The config with every blank filled and one spelling for each panel.
+
+    No sensor may have a name that one of the experiment's other methods has `taken`.
+    """
     if stored and config.synthetic:
         raise InputError(f"The synthetic settings do not apply to the dataset {stored.name!r}.")
     dataset = dataset_for(config, stored)
     filled = {"synthetic": None if stored else config.synthetic or SyntheticHaptic()}
     config = config.model_copy(
-        update=filled | _sensors(config, dataset) | _repeats(config, dataset)
+        update=filled | _sensors(config, dataset, taken) | _repeats(config, dataset)
     )
     config = config.model_copy(update=_panels(config, dataset))
     return config.model_copy(update=_sizes(config, dataset))
 
 
-def remarks(config: SensorConfig, stored: Dataset | None) -> list[str]:
+def remarks(config: PanelsConfig, stored: Dataset | None) -> list[str]:
     """What a prepared config takes from a copy of Cluster Haptic."""
     if stored is None or not partial_copy.is_cluster(stored):
         return []
@@ -80,7 +86,7 @@ def remarks(config: SensorConfig, stored: Dataset | None) -> list[str]:
 class Design:
     """A prepared config as indices into its dataset."""
 
-    def __init__(self, config: SensorConfig, dataset: Dataset) -> None:
+    def __init__(self, config: PanelsConfig, dataset: Dataset) -> None:
         assert config.sensors
         assert config.target
         self.dataset, self.sensors, self.target = dataset, config.sensors, config.target
@@ -131,7 +137,7 @@ def _positions(every: Sequence[object], chosen: Sequence[object] | None) -> list
     return [index for index, item in enumerate(every) if item in (chosen or ())]
 
 
-def _sensors(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+def _sensors(config: PanelsConfig, dataset: Dataset, taken: Collection[str]) -> dict[str, object]:
     known = sorted(dataset.sensors)
     usual = known == ["accel", "audio"] or partial_copy.is_cluster(dataset)
     if config.sensors is None and len(known) != 2 and not usual:
@@ -143,14 +149,14 @@ def _sensors(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
             raise InputError(unknown("sensor", sensor, known))
     if first == second:
         raise InputError(f"Expected two different sensors, but got {first!r} twice.")
-    if taken := {first, second} & set(OTHER_METHODS):
+    if clash := {first, second} & set(taken):
         raise InputError(
-            f"The sensor {min(taken)!r} has a method's name; rename it in the dataset."
+            f"The sensor {min(clash)!r} has a method's name; rename it in the dataset."
         )
     return {"sensors": (first, second), "target": target}
 
 
-def _panels(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+def _panels(config: PanelsConfig, dataset: Dataset) -> dict[str, object]:
     given = (config.panel_a, config.panel_b)
     if given == (None, None) and tuple(dataset.axes) == grid.AXES:
         a, b = (tuple(condition_label(dataset.axes, c) for c in each) for each in CLUSTER_PANELS)
@@ -192,7 +198,7 @@ def _label(condition: ConditionName, dataset: Dataset) -> str:
     return condition_label(dataset.axes, [levels[name] for name in names])
 
 
-def _repeats(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+def _repeats(config: PanelsConfig, dataset: Dataset) -> dict[str, object]:
     every = list(dataset.repeats)
     fit, score = set(config.fit_repeats or ()), set(config.score_repeats or ())
     if absent := (fit | score) - set(every):
@@ -210,7 +216,7 @@ def _repeats(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
     return {"fit_repeats": tuple(sorted(fit)), "score_repeats": tuple(sorted(score))}
 
 
-def _sizes(config: SensorConfig, dataset: Dataset) -> dict[str, object]:
+def _sizes(config: PanelsConfig, dataset: Dataset) -> dict[str, object]:
     design = Design(config, dataset)
     usable = len(design.usable())
     test = config.test_entities or max(round(usable / 5), MIN_TEST_ENTITIES)

@@ -4,13 +4,25 @@ from ...contract.experiment import Experiment, Headline, Preset, deferred
 from ...contract.records import Metric
 from ...datasets import grid
 from ...models.config import own_methods
-from .claims import CLAIMS
+from .claims import claims
 from .config import SensorConfig
 from .design import data_source, prepare, remarks
 
 _VARIANCE = "variance of each feature over train recordings"
 _SAME = "mean same-entity distance"
 
+OF_ACCURACY = (
+    Metric(
+        "nmmse",
+        "Squared error against the measured response",
+        "lower",
+        "error of the population prediction",
+    ),
+    Metric("entities_left_out", "Entities that lack a recording which the run needs"),
+    Metric(
+        "queries_left_out", "Bridge queries that a partial copy of Cluster Haptic could not ask"
+    ),
+)
 METRICS = (
     Metric(
         "same_distance", "Between the two sensors' predictions for one entity", "lower", _VARIANCE
@@ -33,12 +45,7 @@ METRICS = (
         "each entity's same distance",
     ),
     Metric("wins", "Entities with same < wrong", "higher"),
-    Metric(
-        "nmmse",
-        "Squared error against the measured response",
-        "lower",
-        "error of the population prediction",
-    ),
+    OF_ACCURACY[0],
     Metric(
         "retrieval_accuracy",
         "How often the nearest coordinate is the entity's own",
@@ -46,10 +53,7 @@ METRICS = (
         "test entities",
     ),
     Metric("cka", "Linear centred kernel alignment of the two sensors' coordinates", "higher"),
-    Metric("entities_left_out", "Entities that lack a recording which the run needs"),
-    Metric(
-        "queries_left_out", "Bridge queries that a partial copy of Cluster Haptic could not ask"
-    ),
+    *OF_ACCURACY[1:],
 )
 
 
@@ -94,9 +98,10 @@ EXPERIMENT = Experiment(
             prefers=grid.NAME,
         ),
     },
-    claims=CLAIMS,
+    claims=claims,
     data=data_source,
     prepare=prepare,
     remarks=remarks,
     headlines=_headlines,
+    on_card=lambda config, model: (Headline(model, "gap"), Headline("cross-sensor", "gap")),
 )

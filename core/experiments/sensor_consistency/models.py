@@ -12,7 +12,7 @@ from ...numerics.arrays import Array
 from ...numerics.linear import PrincipalComponents, Ridge, Scaler
 from ...numerics.training import Trainer
 from . import networks
-from .config import SensorConfig
+from .config import PanelsConfig
 from .measures import squared_error
 from .networks import Fitted
 
@@ -66,7 +66,7 @@ class Compiler:
 
 
 def fit_response_model(
-    config: SensorConfig, trainer: Trainer, data: Mapping[str, Handed], channel: str, queries: Array
+    config: PanelsConfig, trainer: Trainer, data: Mapping[str, Handed], channel: str, queries: Array
 ) -> Fitting[ResponseModel]:
     """The chart and the executor, from the target sensor's bridge responses alone."""
     scaler = ResponseScaler.fit(data["train"][channel])
@@ -80,7 +80,7 @@ def fit_response_model(
 
 
 def fit_compiler(
-    config: SensorConfig,
+    config: PanelsConfig,
     trainer: Trainer,
     name: tuple[str, str],
     model: ResponseModel,

@@ -12,7 +12,7 @@ from ...contract.records import Fitting
 from ...numerics.arrays import Array
 from ...numerics.linear import PrincipalComponents
 from ...numerics.training import Autograd, Schedule, Trainer, tensor_for
-from .config import SensorConfig
+from .config import PanelsConfig
 
 _BATCH = 256
 _LEARNING_RATE = 3e-3
@@ -80,7 +80,7 @@ class SetEncoder(nn.Module):
 
 
 def fit_executor(
-    config: SensorConfig,
+    config: PanelsConfig,
     trainer: Trainer,
     chart: PrincipalComponents,
     queries: Array,
@@ -108,7 +108,7 @@ def fit_executor(
 
 
 def fit_set_encoder(
-    config: SensorConfig,
+    config: PanelsConfig,
     trainer: Trainer,
     name: tuple[str, str],
     queries: Array,
@@ -136,7 +136,7 @@ def fit_set_encoder(
 
 
 def _train(
-    config: SensorConfig,
+    config: PanelsConfig,
     trainer: Trainer,
     name: tuple[str, str],
     network: nn.Module,

@@ -36,29 +36,66 @@ class Prediction:
 Branches: TypeAlias = Mapping[tuple[str, str], Prediction]
 
 
-class Scorer:
+class Accuracy:
     """Holds what no method may read: the test entities' responses in the score repeats."""
 
-    def __init__(
-        self,
-        design: Design,
-        split: Mapping[str, Array],
-        measured: Array,
-        resamples: int,
-        context: Context,
-    ) -> None:
-        self.design, self.measured, self.resamples, self.context = (
-            design,
-            measured,
-            resamples,
-            context,
-        )
+    def __init__(self, design: Design, split: Mapping[str, Array], measured: Array) -> None:
+        self.design, self.split, self.measured = design, split, measured
         self.size = len(split["test"])
         self.names = [design.dataset.entities[index] for index in split["test"]]
-        groups = design.dataset.groups
-        held_out = np.concatenate([split["test"], split["dev"]])
+
+    def result(self, method: str, metric: str, condition: str, value: float | Array) -> Result:
+        """A value for all test entities."""
+        return Result(
+            method=method,
+            metric=metric,
+            condition=condition,
+            value=float(value),
+            n=self.size,
+            population=_TESTED,
+        )
+
+    def per_entity(
+        self, method: str, metric: str, condition: str, values: Array
+    ) -> Iterator[Result]:
+        """The mean of a value for each test entity, and then each."""
+        overall = self.result(method, metric, condition, values.mean())
+        yield overall
+        for name, value in zip(self.names, values, strict=True):
+            yield replace(overall, unit=name, value=value, n=1)
+
+    def of(self, method: str, condition: str, responses: Array) -> Iterator[Result]:
+        """The `nmmse` of predicted responses, of which the test entities' come first."""
+        # One denominator for all entities, so that the unit results average to the result.
+        baseline = squared_error(self.measured, 0).mean()
+        errors = squared_error(responses[: self.size], self.measured)
+        overall, *units = self.per_entity(method, "nmmse", condition, ratio(errors, baseline))
+        # As a ratio of means, the population's is exactly 1.
+        yield replace(overall, value=float(ratio(errors.mean(), baseline)))
+        yield from units
+
+    def references(self, oracle: Array, method: str) -> Iterator[Result]:
+        """The population's and the oracle's errors, and under `method` what was left out."""
+        yield from self.of("population", "", np.zeros_like(self.measured))
+        yield from self.of("oracle", "", oracle)
+        dataset = self.design.dataset
+        unused = len(dataset.entities) - sum(map(len, self.split.values()))
+        left_out = self.result(method, "entities_left_out", "", unused)
+        yield replace(left_out, n=len(dataset.entities), population="all entities")
+        if self.design.unasked:
+            unasked = self.result(method, "queries_left_out", "", self.design.unasked)
+            yield replace(unasked, n=len(dataset.conditions), population="all conditions")
+
+
+class Scorer:
+    """How well the branches agree. Dev entities stand in as wrong ones within a group."""
+
+    def __init__(self, accuracy: Accuracy, resamples: int, context: Context) -> None:
+        self.accuracy, self.resamples, self.context = accuracy, resamples, context
+        self.design, self.size = accuracy.design, accuracy.size
+        groups = self.design.dataset.groups
+        held_out = np.concatenate([accuracy.split["test"], accuracy.split["dev"]])
         self.groups = np.array(groups)[held_out] if groups else None
-        self.left_out = len(design.dataset.entities) - sum(map(len, split.values()))
 
     def records(self, branches: Branches, shuffled: Branches, oracle: Array) -> Iterator[Record]:
         """Every result of the run, and the predictions behind them."""
@@ -70,25 +107,19 @@ class Scorer:
             yield from self._proximity(branches, condition)
         for condition, matrix in self._matrices(shuffled).items():
             control = Agreement.among(matrix[test, test])
-            yield self._result("shuffled-control", "gap", condition, control.gap)
-            yield self._result("shuffled-control", "wins", condition, control.wins)
+            yield self.accuracy.result("shuffled-control", "gap", condition, control.gap)
+            yield self.accuracy.result("shuffled-control", "wins", condition, control.wins)
 
         arrays = {f"distances/{c or 'pooled'}": m[test, test] for c, m in matrices.items()}
-        arrays |= {"measured": self.measured, "oracle": oracle}
+        arrays |= {"measured": self.accuracy.measured, "oracle": oracle}
         for (sensor, panel), prediction in branches.items():
             arrays[f"predicted/{sensor}/{panel}"] = prediction.responses[test]
-            yield from self._accuracy(sensor, panel, prediction.responses[test])
-        yield from self._accuracy("population", "", np.zeros_like(self.measured))
-        yield from self._accuracy("oracle", "", oracle)
+            yield from self.accuracy.of(sensor, panel, prediction.responses)
+        yield from self.accuracy.references(oracle, "cross-sensor")
 
         dataset = self.design.dataset
-        left_out = self._result("cross-sensor", "entities_left_out", "", self.left_out)
-        yield replace(left_out, n=len(dataset.entities), population="all entities")
-        if self.design.unasked:
-            unasked = self._result("cross-sensor", "queries_left_out", "", self.design.unasked)
-            yield replace(unasked, n=len(dataset.conditions), population="all conditions")
         labels = {
-            "entities": self.names,
+            "entities": self.accuracy.names,
             "groups": None if self.groups is None else self.groups[test].tolist(),
             "queries": np.array(dataset.labels)[self.design.bridge].tolist(),
             "features": dataset.features[self.design.target],
@@ -107,7 +138,7 @@ class Scorer:
             ):
                 yield replace(result, method=name)
         for (sensor, panel), prediction in branches.items():
-            yield from self._accuracy(f"{name}/{sensor}", panel, prediction.responses[: self.size])
+            yield from self.accuracy.of(f"{name}/{sensor}", panel, prediction.responses)
 
     def _pairs(self, branches: Branches, condition: str) -> list[tuple[Prediction, Prediction]]:
         first, second = self.design.sensors
@@ -123,41 +154,19 @@ class Scorer:
         }
         return matrices | {"": np.mean(list(matrices.values()), axis=0)}
 
-    def _result(self, method: str, metric: str, condition: str, value: float | Array) -> Result:
-        return Result(
-            method=method,
-            metric=metric,
-            condition=condition,
-            value=float(value),
-            n=self.size,
-            population=_TESTED,
-        )
-
-    def _per_entity(
-        self, method: str, metric: str, condition: str, values: Array
-    ) -> Iterator[Result]:
-        overall = self._result(method, metric, condition, values.mean())
-        yield overall
-        for name, value in zip(self.names, values, strict=True):
-            yield replace(overall, unit=name, value=value, n=1)
-
-    def _accuracy(self, method: str, condition: str, predicted: Array) -> Iterator[Result]:
-        # One denominator for all entities, so that the unit results average to the result.
-        baseline = squared_error(self.measured, 0).mean()
-        errors = ratio(squared_error(predicted, self.measured), baseline)
-        overall, *units = self._per_entity(method, "nmmse", condition, errors)
-        # As a ratio of means, the population's is exactly 1.
-        mean = squared_error(predicted, self.measured).mean()
-        yield replace(overall, value=float(ratio(mean, baseline)))
-        yield from units
-
     def _agreement(self, branches: Branches, condition: str, matrix: Array) -> Iterator[Result]:
         agreement = Agreement.among(matrix)
         sides = [side for pair in self._pairs(branches, condition) for side in pair]
         to_population = np.mean([squared_error(s.responses[: self.size], 0) for s in sides], axis=0)
-        yield from self._per_entity("cross-sensor", "same_distance", condition, agreement.same)
-        yield from self._per_entity("cross-sensor", "wrong_distance", condition, agreement.wrong)
-        yield from self._per_entity("cross-sensor", "population_distance", condition, to_population)
+        yield from self.accuracy.per_entity(
+            "cross-sensor", "same_distance", condition, agreement.same
+        )
+        yield from self.accuracy.per_entity(
+            "cross-sensor", "wrong_distance", condition, agreement.wrong
+        )
+        yield from self.accuracy.per_entity(
+            "cross-sensor", "population_distance", condition, to_population
+        )
 
         rng = self.context.rng(f"gap {condition}")
         low, high = measures.gap_interval(matrix, self.resamples, rng)
@@ -169,7 +178,7 @@ class Scorer:
             "median_ratio": np.median(ratio(agreement.wrong, agreement.same)),
             "wins": agreement.wins,
         }.items():
-            yield self._result("cross-sensor", metric, condition, value)
+            yield self.accuracy.result("cross-sensor", metric, condition, value)
 
     def _within_groups(self, condition: str, matrix: Array) -> Iterator[Result]:
         if self.groups is None:
@@ -182,7 +191,7 @@ class Scorer:
             low, high = measures.within_group_interval(agreement, self.groups, self.resamples, rng)
             values |= {"within_group_gap_ci_low": low, "within_group_gap_ci_high": high}
         for metric, value in values.items():
-            result = self._result("cross-sensor", metric, condition, value)
+            result = self.accuracy.result("cross-sensor", metric, condition, value)
             yield replace(result, n=len(agreement.subjects), population=_IN_GROUP)
 
     def _proximity(self, branches: Branches, condition: str) -> Iterator[Result]:
@@ -195,4 +204,4 @@ class Scorer:
             ("cka", measures.linear_cka),
         ):
             value = np.mean([measure(*pair) for pair in pairs])
-            yield self._result("coordinates", metric, condition, float(value))
+            yield self.accuracy.result("coordinates", metric, condition, float(value))

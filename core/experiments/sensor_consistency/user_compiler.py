@@ -1,64 +1,54 @@
-"""A user's compiler in `sensor-consistency`: a fresh copy for each of the four branches."""
+"""A user's compiler on a sensor dataset: a fresh copy for each sensor and panel."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Generator
 
 import numpy as np
 
 from ...contract.budget import Handed
-from ...contract.experiment import Context
-from ...contract.records import Record
+from ...contract.records import Artifact
 from ...models.config import Model
 from ...models.subject import own_model
-from .design import OTHER_METHODS, Design, panel_channel
-from .models import ResponseModel, ResponseScaler
-from .scoring import Prediction, Scorer
+from .bench import Bench
+from .design import panel_channel
+from .models import ResponseScaler
+from .scoring import Prediction
 
 
-def run(
-    config: Model, context: Context, design: Design, model: ResponseModel, scorer: Scorer
-) -> Iterator[Record]:
+def branch(
+    config: Model, bench: Bench, sensor: str, panel: str, taken: Collection[str]
+) -> Generator[Artifact, None, Prediction]:
     """It gets standardised `recordings` and their `queries`, and learns the `coordinate`."""
-    branches, channels, queries = {}, context.channels, design.dataset.queries()
-    for sensor, panel in itertools.product(design.sensors, design.panels):
-        subject = own_model(config, context, ["locate"], [*OTHER_METHODS, *design.sensors])
-        channel, method = panel_channel(sensor, panel), f"{subject.name}/{sensor}"
-        reads = [channel]
-        if subject.declared("reads", (), ["responses", "coordinate"]):  # both are of the bridge
-            reads.append(model.channel)
-        budget = {"reads": reads, "supervision": [model.channel]}
-        channels.grant(subject.name, **budget)
-        granted = channels.grant(method, **budget)
+    design, model, channels = bench.design, bench.model, bench.context.channels
+    subject = own_model(config, bench.context, ["locate"], [*taken, *design.sensors])
+    channel, method = panel_channel(sensor, panel), f"{subject.name}/{sensor}"
+    reads = [channel]
+    if subject.declared("reads", (), ["responses", "coordinate"]):  # both are of the bridge
+        reads.append(bench.bridge)
+    bench.grant(subject.name, reads)
+    granted = bench.grant(method, reads)
 
-        scaler, data = ResponseScaler.fit(granted["train"][channel]), {}
-        for split, handed in granted.items():
-            arrays = {
-                "recordings": scaler(handed[channel]),
-                "queries": queries[design.panels[panel]],
+    scaler, data = ResponseScaler.fit(granted["train"][channel]), {}
+    for split, handed in granted.items():
+        arrays = {
+            "recordings": scaler(handed[channel]),
+            "queries": bench.queries[design.panels[panel]],
+        }
+        if bench.bridge in handed:
+            arrays |= {
+                "responses": model.scaler(handed[bench.bridge]),
+                "coordinate": model.coordinates(handed),
             }
-            if model.channel in handed:
-                arrays |= {
-                    "responses": model.scaler(handed[model.channel]),
-                    "coordinate": model.coordinates(handed),
-                }
-            taught = () if model.channel in reads else ("responses", "coordinate")
-            data[split] = Handed(subject.name, split, arrays, taught)
+        taught = () if bench.bridge in reads else ("responses", "coordinate")
+        data[split] = Handed(subject.name, split, arrays, taught)
 
-        subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]))
-        spent = channels.budgets[subject.name]
-        channels.spend(
-            method,
-            train_units=spent.train_units,
-            updates=spent.updates,
-            parameters=spent.parameters,
-        )
-        rank = len(model.chart.spread)
-        located = np.concatenate(
-            [
-                subject.ask("locate", each, (len(each["recordings"]), rank))
-                for each in (data["test"], data["dev"])  # dev entities stand in as wrong ones
-            ]
-        )
-        branches[sensor, panel] = Prediction(located, model.executor.apply(located))
-        yield from subject.weights(f"trained {channel.replace('/', ' ')}")
-    yield from scorer.own_results(config.method, branches)
+    subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]))
+    spent = channels.budgets[subject.name]
+    channels.spend(
+        method, train_units=spent.train_units, updates=spent.updates, parameters=spent.parameters
+    )
+    located = [
+        subject.ask("locate", each, (len(each["recordings"]), len(model.chart.spread)))
+        for each in (data["test"], data["dev"])
+    ]
+    yield from subject.weights(f"trained {channel.replace('/', ' ')}")
+    return bench.predict(np.concatenate(located))

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -42,3 +43,26 @@ def test_an_oracle_is_marked_in_a_claim_that_names_it_or_rests_on_it():
     named = judge(Claim("m is small, unlike m/other", SMALL.test), seeds, oracles={"m", "small"})
     assert named.statement == "m (oracle) is small, unlike m/other"
     assert judge(SMALL, seeds, oracles={"m"}).evidence.endswith("; m is an oracle")
+
+
+def test_a_control_that_fails_says_that_it_was_meant_to_and_one_that_holds_is_a_finding():
+    control = replace(SMALL, control=True)
+    found = [judge(control, [Evidence({}, [result(loss)])]).verdict for loss in (2, 0.5)]
+    assert found == ["fails as designed", "holds"]
+
+
+@pytest.mark.parametrize(
+    ("updates", "losses", "verdict", "evidence"),
+    [
+        (1000, [0.5, 0.5], "holds", "2 of 2 seeds"),
+        (999, [0.5, 0.5], "too short to judge", "its source had train.updates=1,000; 2 of 2"),
+        (999, [2, 2], "too short to judge", "its source had train.updates=1,000; 0 of 2"),
+        (1000, [0.5], "too short to judge", "its source had seeds=2; 1 of 1"),
+        (1000, [2], "fails", "0 of 1"),
+    ],
+)
+def test_a_published_claim_is_judged_only_on_its_sources_budget(updates, losses, verdict, evidence):
+    published = replace(SMALL, budget={"train.updates": 1000, "seeds": 2})
+    seeds = [Evidence({"train": {"updates": updates}}, [result(loss)]) for loss in losses]
+    judged = judge(published, seeds)
+    assert judged.verdict == verdict and judged.evidence.startswith(evidence)

@@ -13,7 +13,7 @@ from worldlab import Context, Evidence
 from worldlab.core.contract.budget import Channels, Handed
 from worldlab.core.contract.experiment import Upstream
 from worldlab.core.experiments import registry
-from worldlab.core.experiments.sensor_consistency import pipeline as sensor_pipeline
+from worldlab.core.experiments.sensor_consistency import bench
 
 LEARNED = {"updates": 2, "trajectories": 20, "memory": 4}
 POINT_MASS = {"trajectories": 30, "learned": LEARNED, "world": {"steps": 12}}
@@ -22,6 +22,7 @@ SETTINGS = {
     "sensor-consistency": {"resamples": 100, "synthetic": {"surfaces": 30}},
     "action-order": EXECUTOR,
     "fusion": {"updates": 1, "samples": 2, "memory": 4, "executor": EXECUTOR},
+    "fusion on a dataset": {"dataset": "synthetic-haptic", "synthetic": {"surfaces": 30}},
     "probe": POINT_MASS | {"features": 4},
     "permanence": POINT_MASS | {"scenes": 10, "half_widths": [0.2], "contexts": [1]},
     "constraints": POINT_MASS,
@@ -65,7 +66,7 @@ class Greedy:
 
 @cache
 def upstream(name):
-    experiment = registry.load(name)
+    experiment = registry.load(name.split()[0], SETTINGS[name])
     if need := experiment.needs(experiment.config.model_validate(SETTINGS[name], strict=False)):
         made = perform(need.experiment, **need.config)
         return Upstream(Evidence({}, made.results), made.artifacts)
@@ -75,14 +76,14 @@ def upstream(name):
 def run(name, model=None):
     """Its results by method, and its context."""
     settings, model = SETTINGS[name], model or Greedy()
-    config = registry.load(name).config
+    config = registry.load(name.split()[0], settings).config
     if "model" in config.model_fields:
         settings = settings | {"model": {"object": "__object__:x", "name": "mine", "train": True}}
         model.rank = getattr(getattr(config(), "executor", None), "rank", None) or getattr(
             config(), "rank", None
         )
     context = Context(0, upstream=upstream(name), model=model)
-    outcome, by_method = perform(name, context=context, **settings), {}
+    outcome, by_method = perform(name.split()[0], context=context, **settings), {}
     for each in outcome.results:
         by_method.setdefault(each.method, []).append(repr(each))
     return by_method, context.channels, outcome
@@ -98,7 +99,8 @@ def scrambled(array):
 
 
 def test_every_built_in_experiment_is_covered():
-    assert set(SETTINGS) == set(registry.BUILT_IN)
+    # Those on episodes are scrambled in test_open_loop.py, and `all` has no data of its own.
+    assert set(SETTINGS) == set(registry.BUILT_IN) - {"open-loop", "all"} | {"fusion on a dataset"}
 
 
 @pytest.mark.slow
@@ -124,7 +126,7 @@ def test_scrambling_a_channel_moves_no_method_that_did_not_declare_it(monkeypatc
 @pytest.mark.parametrize("name", [name for name in SETTINGS if name != "world-model"])
 def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monkeypatch, name):
     before, handed, touched = usual(name)[0], [], set()
-    init, spend, fit_compiler = Handed.__init__, Channels.spend, sensor_pipeline.fit_compiler
+    init, spend, fit_compiler = Handed.__init__, Channels.spend, bench.fit_compiler
 
     def remember(self, method, split, arrays, *more):
         init(self, method, split, arrays, *more)
@@ -147,7 +149,7 @@ def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monk
 
     monkeypatch.setattr(Handed, "__init__", remember)
     monkeypatch.setattr(Channels, "spend", fitted)
-    monkeypatch.setattr(sensor_pipeline, "fit_compiler", fitted_compiler)
+    monkeypatch.setattr(bench, "fit_compiler", fitted_compiler)
     assert run(name)[0] == before
     assert "mine" in touched
 

@@ -118,8 +118,8 @@ def test_one_executor_serves_a_sweep_and_a_weak_one_is_called_out(cli, db):
         "GROUP BY 1 ORDER BY 1",
     )
     assert runs == [("action-order", 1, 0), ("fusion", 3, 1)]
-    assert "fails          The frozen executor passes the gate" in summary
-    assert "lacks evidence Diagonal" not in summary
+    assert "too short to judge The frozen executor passes the gate" in summary
+    assert "too short to judge Diagonal" in summary
     alone = cli(
         "run",
         "fusion",

@@ -9,7 +9,7 @@ from scipy.stats import ortho_group
 
 from worldlab.core.experiments.sensor_consistency import measures
 from worldlab.core.experiments.sensor_consistency.measures import Agreement
-from worldlab.core.experiments.sensor_consistency.split import stratified_split
+from worldlab.core.numerics.stratified import stratified_split
 
 MATRIX = np.array([[1.0, 4, 2], [6, 2, 9], [10, 3, 8]])
 

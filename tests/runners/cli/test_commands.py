@@ -169,7 +169,7 @@ def test_help_and_import_load_no_heavy_library():
 
 
 def test_the_demo_covers_every_experiment_and_can_be_run_again(cli, monkeypatch):
-    assert set(serve.DEMO) == set(registry.names()) - {"world-model", "toy", "toy-sequel"}
+    assert set(serve.DEMO) == set(registry.names()) - {"all", "world-model", "toy", "toy-sequel"}
     monkeypatch.setattr(serve, "DEMO", ["intervention"])
     assert "demo-intervention" in cli("demo", "--no-dashboard").out
     assert "reused 3" in cli("demo", "--no-dashboard").err

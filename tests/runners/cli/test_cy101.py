@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from tests.support.app import Page
@@ -39,3 +41,20 @@ def test_the_cy101_study_meets_its_marks_alike_on_both_databases(
     )
     assert 0.8 < mean["shuffled-control", "gap", ""] < 1.25
     assert 0.9 < mean["cross-sensor", "within_group_gap", ""] < 1.3
+
+
+@pytest.mark.slow
+def test_fusion_on_cy101_helps_a_little_and_its_page_shows_each_object(cli, test_data):
+    cli("data", "add", test_data / "cy101/dataset.toml")
+    study = (test_data / "cy101/study.toml").read_text()
+    Path("fusion.toml").write_text(study.replace('"sensor-consistency"', '"fusion"'))
+    cli("run", "fusion.toml")
+    mean = dict(ask(None, "SELECT method, mean FROM v_seed_summary WHERE metric = 'nmmse'"))
+    assert mean["oracle"] < mean["fused"] < min(mean["audio"], mean["vibro"]) < 0.9
+    assert mean["mismatched"] > 0.93 and mean["population"] == 1
+
+    drawn = Page("fusion").marks("plot-1-0")
+    shown = "method IN ('audio', 'vibro', 'fused')"
+    stored = ask(None, f"SELECT unit, method, value FROM v_unit_results WHERE {shown}")
+    assert sorted(zip(drawn["unit"], drawn["label"], drawn["value"], strict=True)) == sorted(stored)
+    assert len(stored) == 5 * 20 * 3

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...numerics.arrays import Array
+from .arrays import Array
 
 
 def stratified_split(

@@ -1,0 +1,207 @@
+"""A report card: models by tests, each cell with its verdict, baseline and budget, and no total."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..basics.errors import InputError
+from ..basics.text import count
+from ..contract.claims import Judgement
+from ..contract.config import validate
+from ..contract.experiment import Headline
+from ..experiments import registry
+from ..experiments.every_test.experiment import NAME
+from ..experiments.every_test.routing import WORLDS
+from ..models.config import Model
+from . import fairness, labels
+from .summary import Sample, samples, summarise
+from .variants import Variant, caveats, names
+from .verdicts import Review
+
+NOT_MEASURED = "not measured"
+EXPLAINED = (
+    "A test holds when every claim about the model holds in every seed, and fails when one is "
+    "refuted. Values are means ± standard deviations over seeds. There is no overall score, since "
+    "the tests measure different things."
+)
+COLUMNS = (
+    *("model", "test", "data", "verdict", "claims", "claims_held", "measure", "value", "sd", "n"),
+    *("baseline", "baseline_value", "budget", "notes", "config"),
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`result` and `baseline` have several samples only if their seeds may not be averaged."""
+
+    verdict: str
+    notes: Sequence[str] = ()
+    variant: Variant | None = None
+    claims: Sequence[Judgement] = ()
+    result: Sequence[Sample] = ()
+    baseline: Sequence[Sample] = ()
+
+    @property
+    def held(self) -> int:
+        """How many of its claims hold."""
+        return sum(each.verdict == "holds" for each in self.claims)
+
+    @property
+    def budget(self) -> str:
+        """What the model was handed and spent, each way that its seeds had it."""
+        rows = (row for sample in self.result for row in sample.rows)
+        return " or ".join(dict.fromkeys(map(labels.budget, rows)))
+
+    @property
+    def tally(self) -> str:
+        """How its claims came out, if it has several."""
+        many = len(self.claims) > 1
+        return f"{self.held} of {count(len(self.claims), 'claim')} hold" if many else ""
+
+    @property
+    def heading(self) -> str:
+        """The verdict, with the tally."""
+        return ": ".join(filter(None, [self.verdict, self.tally]))
+
+    def lines(self) -> list[str]:
+        """What stands under the verdict."""
+        found = [f"{_measure(each)}: {_value(each)}" for each in self.result]
+        found += [f"{labels.method(each.rows[0])}: {_value(each)}" for each in self.baseline]
+        return [*found, *filter(None, [self.budget]), *self.notes]
+
+
+@dataclass(frozen=True)
+class Card:
+    """`cells` are by model, then by test. `notes` say where two models are not like for like."""
+
+    cells: dict[str, dict[str, Cell]]
+    notes: list[str] = field(default_factory=list)
+
+    def wide(self) -> tuple[list[str], list[list[Any]]]:
+        """A row for each test and a column for each model, with each cell as one line of text."""
+        rows = [
+            [test, *(" · ".join([c[test].heading, *c[test].lines()]) for c in self.cells.values())]
+            for test in WORLDS
+        ]
+        return ["test", *self.cells], rows
+
+    def tidy(self) -> tuple[list[str], list[list[Any]]]:
+        """A row for each cell, with numbers as numbers."""
+        rows = [
+            {"model": model, "test": test} | _fields(cell)
+            for model, cells in self.cells.items()
+            for test, cell in cells.items()
+        ]
+        return list(COLUMNS), [[row.get(name) for name in COLUMNS] for row in rows]
+
+
+def is_card(variant: Variant) -> bool:
+    """Whether it is a config of `all`, and so stands for one model's column."""
+    return variant.keys["experiment"] == NAME and not variant.tracked
+
+
+def card(reviews: Sequence[Review]) -> Card:
+    """The card of the configs of `all` among these reviews, which must include their tests'."""
+    by_hash = {each.variant.config_hash: each for each in reviews}
+    records = [each.variant for each in reviews if is_card(each.variant)]
+    cells = {
+        name: {test: _cell(record, test, by_hash) for test in WORLDS}
+        for record, name in _model_names(records).items()
+    }
+    notes = []
+    for test in WORLDS:
+        sides = {m: [r for s in row[test].result for r in s.rows] for m, row in cells.items()}
+        if len(sides := {model: rows for model, rows in sides.items() if rows}) > 1:
+            differences = fairness.check(sides).differences
+            if len({labels.measure(rows[0]) for rows in sides.values()}) > 1:
+                differences.append("The measures differ.")
+            notes += [f"Not like for like in {test}. {sentence}" for sentence in differences]
+    tested = [cell.variant for row in cells.values() for cell in row.values() if cell.variant]
+    return Card(cells, [*([f"Data: {labels.data_of(tested)}."] if tested else []), *notes])
+
+
+def _model_names(records: Sequence[Variant]) -> dict[Variant, str]:
+    """Each model's name, and where two share one, what tells their configs apart."""
+    own = {each: validate(Model, each.config["model"]).method for each in records}
+    found = dict(own)
+    for name in set(own.values()):
+        if len(alike := [each for each in records if own[each] == name]) > 1:
+            filled = ("queued.", "not_measured.", "model.object")
+            keys = {key for each in alike for key in each.keys if not key.startswith(filled)}
+            keys = {key for key in keys if len({repr(each.keys.get(key)) for each in alike}) > 1}
+            apart = names(alike, sorted(keys - {"config"}))
+            if len(set(apart.values())) < len(alike):
+                apart = names(alike, sorted(keys))
+            found |= {each: f"{name} ({apart[each]})" if apart[each] else name for each in alike}
+    return found
+
+
+def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
+    if test not in record.config["queued"]:
+        return Cell(NOT_MEASURED, [record.config["not_measured"].get(test, "It was not queued.")])
+    if (review := by_hash.get(record.config["queued"][test])) is None:
+        return Cell(NOT_MEASURED, ["Its runs are archived, or were never queued."])
+    variant = review.variant
+    unfinished = [each.partition(": ")[2] for each in caveats([variant])]
+    unfinished += list(dict.fromkeys(r["error"] for r in variant.runs if _failed(variant, r)))
+    if not variant.results:
+        return Cell(NOT_MEASURED, unfinished, variant)
+    try:
+        claims, wanted = _about_the_model(review)
+    except InputError:
+        return Cell(NOT_MEASURED, ["It was run by another version of worldlab."], variant)
+    verdicts = {each.verdict for each in claims}
+    verdict = "holds" if verdicts == {"holds"} else "lacks evidence"
+    notes = [
+        f'The claim "{each.statement}" {each.verdict}'
+        + ("." if each.verdict == "fails" else f": {each.evidence}.")
+        for each in claims
+        if each.verdict != "holds"
+    ]
+    result, baseline = (_samples(variant, each) for each in wanted)
+    verdict = "fails" if "fails" in verdicts else verdict
+    return Cell(verdict, [*notes, *unfinished], variant, claims, result, baseline)
+
+
+def _failed(variant: Variant, run: dict[str, Any]) -> bool:
+    return bool(run["error"]) and run["seed"] in variant.seeds("failed")
+
+
+def _about_the_model(review: Review) -> tuple[list[Judgement], tuple[Headline, Headline]]:
+    """The claims that the test makes only when it is given the model, and its two results."""
+    test = registry.load(review.variant.keys["experiment"], review.variant.config)
+    config: Any = validate(test.config, review.variant.config)
+    anyway = {each.statement for each in test.claims_for(config.model_copy(update={"model": None}))}
+    judged = zip(test.claims_for(config), review.judgements, strict=False)
+    assert test.on_card
+    claims = [judgement for claim, judgement in judged if claim.statement not in anyway]
+    return claims, test.on_card(config, config.model.method)
+
+
+def _samples(variant: Variant, wanted: Headline) -> list[Sample]:
+    place = vars(wanted).items()
+    return samples([variant.keeping(lambda row: all(row[key] == value for key, value in place))])
+
+
+def _measure(sample: Sample) -> str:
+    where = labels.place(sample.rows[0])
+    return sample["metric"] + (f" ({where})" if where else "")
+
+
+def _value(sample: Sample) -> str:
+    return f"{labels.summary(summarise([sample]))} {sample.ground}".rstrip()
+
+
+def _fields(cell: Cell) -> dict[str, Any]:
+    found: dict[str, Any] = {"verdict": cell.verdict, "notes": " ".join(cell.notes)}
+    if cell.variant:
+        found |= {"data": labels.data_of([cell.variant]), "config": cell.variant.keys["config"]}
+        found |= {"claims": len(cell.claims), "claims_held": cell.held, "budget": cell.budget}
+    if len(cell.result) == 1:
+        own = summarise(cell.result)
+        found |= {"measure": _measure(cell.result[0]), "value": own.value}
+        found |= {"sd": own.spread, "n": own.n}
+    if len(cell.baseline) == 1:
+        found["baseline"] = labels.method(cell.baseline[0].rows[0])
+        found["baseline_value"] = summarise(cell.baseline).value
+    return found

@@ -1,0 +1,118 @@
+"""The declaration of `fusion` on a sensor dataset."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+from ...contract.claims import Claim, Evidence, Finding
+from ...contract.experiment import Experiment, Headline, Preset, deferred
+from ...contract.plots import Plot
+from ...contract.records import Metric
+from ...models.config import own_methods
+from ..sensor_consistency import design
+from ..sensor_consistency.config import PanelsConfig
+from ..sensor_consistency.experiment import OF_ACCURACY
+
+QUESTION = "Do two partial observations predict better together than either alone?"
+JOINED = ("fused", "averaged", "one-compiler", "mismatched")
+OTHER_METHODS = (*JOINED, "population", "oracle", "executor")
+COVERAGE = Metric(
+    "coverage_90",
+    "How often the true coordinate is in the belief's 90% ellipsoid",
+    "",
+    "recordings",
+)
+
+
+class DatasetFusionConfig(PanelsConfig):
+    """The first of `sensors` is read on panel A, and the second on panel B."""
+
+    belief: Literal["diagonal", "full"] = "diagonal"
+    """The covariance of each factor, which is estimated from its errors on dev entities."""
+
+
+def beats(method: str, others: Sequence[str], metric: str, run: Evidence) -> Finding:
+    """Whether a method's error is under that of each of the others."""
+    errors = {each: run.value(each, metric) for each in (method, *others)}
+    return Finding(all(errors[method] < errors[each] for each in others), errors)
+
+
+def _claims(config: DatasetFusionConfig) -> list[Claim]:
+    sensors = config.sensors or ()
+    rivals = {
+        "both single sensors": sensors,
+        "the mismatched control": ["mismatched"],
+        "the plain average": ["averaged"],
+        "one compiler on both": ["one-compiler"],
+    }
+    return [
+        *(
+            Claim(f"Fused beats {words}", partial(beats, "fused", others, "nmmse"))
+            for words, others in rivals.items()
+        ),
+        *(
+            Claim(
+                f"{own} predicts better from both sensors than from either",
+                partial(beats, own, [f"{own}/{sensor}" for sensor in sensors], "nmmse"),
+            )
+            for own in own_methods(config.model)
+        ),
+    ]
+
+
+def _headlines(config: DatasetFusionConfig) -> list[Headline]:
+    sensors = config.sensors or ()
+    own = [
+        m + part for m in own_methods(config.model) for part in ("", *(f"/{s}" for s in sensors))
+    ]
+    return [
+        *(Headline(method, "nmmse") for method in (*sensors, *JOINED, *own, "oracle")),
+        *(Headline(method, "coverage_90") for method in (*sensors, "fused", *own)),
+        Headline("fused", "entities_left_out"),
+    ]
+
+
+def _plots(config: DatasetFusionConfig) -> list[Plot]:
+    return [
+        Plot(
+            "Error by sensor, and together",
+            "seeds",
+            "nmmse",
+            about="Fused is the product of the two sensors' Gaussian factors. Mismatched takes the "
+            "second factor from another entity. The oracle reads the entity's own responses.",
+        ),
+        Plot(
+            "Each entity",
+            "each-unit",
+            "nmmse",
+            methods=(*(config.sensors or ()), "fused", *own_methods(config.model)),
+            log=True,
+            about="A mark for each seed in which the entity was tested, the best predicted first.",
+        ),
+        Plot(
+            "Are the beliefs calibrated?",
+            "seeds",
+            "coverage_90",
+            reference=(0.9, "calibrated"),
+            about="A product of experts takes the sensors' errors to be independent. Where they "
+            "are not, it is too sure.",
+        ),
+    ]
+
+
+EXPERIMENT = Experiment(
+    name="fusion",
+    question=QUESTION,
+    config=DatasetFusionConfig,
+    run=deferred(f"{__package__}.dataset_pipeline"),
+    rehearse=deferred(f"{__package__}.dataset_pipeline"),
+    metrics=(*OF_ACCURACY, COVERAGE),
+    presets={"quick": Preset(seeds=(0, 1, 2)), "paper": Preset(seeds=tuple(range(10)))},
+    claims=_claims,
+    data=design.data_source,
+    prepare=partial(design.prepare, taken=OTHER_METHODS),
+    remarks=design.remarks,
+    headlines=_headlines,
+    plots=_plots,
+    on_card=lambda config, model: (Headline(model, "nmmse"), Headline("fused", "nmmse")),
+)
