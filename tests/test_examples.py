@@ -111,3 +111,7 @@ def test_the_latent_example_learns_the_angle_and_its_floor_shows_that_it_has_no_
     found = errors.set_index(["method", "condition"]).value
     assert max(found["Latent", f"observations[{column}]"] for column in (0, 1)) < 0.3
     assert found["Latent/floor", "observations[2]"] > 1
+
+
+def test_the_manual_shows_the_report_card_example_as_it_is():
+    assert (EXAMPLES / "report_card.py").read_text() in (ROOT / "docs/report-card.md").read_text()

@@ -10,6 +10,7 @@ from worldlab.core.datasets.readers.dataset_file import DatasetFile, SensorFile
 from worldlab.core.episodes.readers.tables import EpisodesFile
 from worldlab.core.experiments import registry
 from worldlab.core.experiments.on_episodes.config import EpisodesConfig, WindowsConfig
+from worldlab.core.experiments.sensor_consistency.config import PanelsConfig
 from worldlab.core.models.config import Model
 from worldlab.core.planning.study_file import StudyFile
 from worldlab.runners.cli import app
@@ -63,7 +64,7 @@ def settings(model, skip=(), known=None):
 
 def own_settings(experiment):
     known = next((c for c in (WindowsConfig, EpisodesConfig) if c in experiment.config.mro()), None)
-    return settings(experiment.config, ("model.", "executor.", *CODE), known)
+    return settings(experiment.config, ("model.", "executor.", "env.", *CODE), known)
 
 
 def page():
@@ -87,7 +88,10 @@ def page():
         presets = ", ".join(f"`{each}`" for each in experiment.presets) or "none"
         parts += [f"### `{name}`\n\n{experiment.question} Presets: {presets}.\n"]
         parts += [own_settings(experiment)]
-        if experiment.in_your_world:
+        if name == "fusion":
+            parts += ["With `dataset` it has these, and sensor-consistency's but `resamples`.\n"]
+            parts += [settings(experiment.in_your_world.config, known=PanelsConfig)]
+        elif experiment.in_your_world:
             parts += ["With `dataset` or `env` it has these instead.\n"]
             parts += [own_settings(experiment.in_your_world)]
     return "\n".join(parts)

@@ -99,7 +99,7 @@ def scrambled(array):
 
 
 def test_every_built_in_experiment_is_covered():
-    # Those on episodes are scrambled in test_open_loop.py, and `all` has no data of its own.
+    # What follows a context is scrambled in test_open_loop.py, and `all` has no data of its own.
     assert set(SETTINGS) == set(registry.BUILT_IN) - {"open-loop", "all"} | {"fusion on a dataset"}
 
 

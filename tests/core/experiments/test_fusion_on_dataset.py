@@ -37,7 +37,7 @@ def test_a_sensor_that_knows_nothing_changes_next_to_nothing():
 
 
 def test_a_diverged_compiler_gives_nan():
-    assert np.isnan(combine([factor_of(np.ones((2, 2)), np.full((2, 2), np.nan))]).mean).all()
+    assert combine([factor_of(np.ones((2, 2)), np.full((2, 2), np.nan))]).mean.isnan().all()
 
 
 def test_no_entity_keeps_its_own_record_in_the_control():

@@ -30,6 +30,7 @@ def measured(verdicts_by_test):
     return [test for test, verdict in verdicts_by_test.items() if verdict != "not measured"]
 
 
+@pytest.mark.slow
 def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     db, monkeypatch, capsys, cli
 ):
@@ -47,12 +48,9 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     assert found["faulty"] == alike | dict.fromkeys(differing, "fails")
 
     assert printed == cli("card", "pendulums").out
-    cli("report", "pendulums", "--out=report") if db.endswith(".db") else None
     page = Page("report-card").text("card")
-    texts = [page, *(each.read_text() for each in Path().glob("report/index.html"))]
-    for text in texts:
-        assert "faulty uses its actions" in text and "to have the method encode" in text
-        assert "effect_nmse (horizon=8): 1 (n=2)" in text and "Reads actions" in text
+    assert "faulty uses its actions" in page and "to have the method encode" in page
+    assert "effect_nmse (horizon=8): 1 (n=2)" in page and "Reads actions" in page
     assert "(action-orders?study=pendulums&config=" in page
 
     cells = json.loads(cli("card", "pendulums", "--format=json").out)
@@ -95,6 +93,19 @@ def test_two_models_of_one_name_each_keep_a_column():
     found = verdicts()
     assert sorted(each["open-loop"] for each in found.values()) == ["fails", "holds"]
     assert all(name.startswith("m (config=") for name in found)
+
+
+@pytest.mark.slow
+def test_the_report_opens_with_the_card(cli, monkeypatch):
+    monkeypatch.setattr("worldlab.dashboard.report.declared.MOST_CONFIGS", 0)
+    worldlab.evaluate("all", {"<b>": Copies()}, data=oscillator.episodes(), config=SMALL)
+    cli("report", "all", "--out=report")
+    first = Path("report/index.html").read_text().split("<h2>")[1]
+    assert first.startswith("Report card") and "<th>&lt;b&gt;</th>" in first
+    assert "nmse (horizon=16): 1 (n=1)" in first and "It needs an environment" in first
+    in_full = Path("report/tables/report-card.csv").read_bytes().decode()
+    assert in_full == cli("card", "all", "--format=csv").out
+    cli("report", "all", "--out=report", "--check")
 
 
 class BreaksLate(Exact):
