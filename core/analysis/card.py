@@ -152,12 +152,12 @@ def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
         return Cell(NOT_MEASURED, ["It was run by another version of worldlab."], variant)
     verdicts = {each.verdict for each in claims}
     verdict = "holds" if verdicts == {"holds"} else "lacks evidence"
-    notes = [
-        f'The claim "{each.statement}" {each.verdict}'
-        + ("." if each.verdict == "fails" else f": {each.evidence}.")
-        for each in claims
-        if each.verdict != "holds"
-    ]
+    notes = [f'The claim "{each.statement}" fails.' for each in claims if each.verdict == "fails"]
+    unsettled = [each for each in claims if each.verdict not in ("holds", "fails")]
+    for evidence in dict.fromkeys(each.evidence for each in unsettled):
+        alike = [each.statement for each in unsettled if each.evidence == evidence]
+        which = f'"{alike[0]}"' if len(alike) == 1 else count(len(alike), "claim")
+        notes.append(f"Not judged, {which}: {evidence}.")
     result, baseline = (_samples(variant, each) for each in wanted)
     verdict = "fails" if "fails" in verdicts else verdict
     return Cell(verdict, [*notes, *unfinished], variant, claims, result, baseline)

@@ -28,7 +28,9 @@ def lines(
     """
     more = [f"{name}:N" for name in frame if name not in ("x", "y")]
     chart = (
-        alt.Chart(frame[np.isfinite(frame["y"])], height=380, title=caption(source))
+        alt.Chart(
+            frame[np.isfinite(frame["y"])], height=460 if narrow else 380, title=caption(source)
+        )
         .mark_line(point=alt.OverlayMarkDef(size=18) if points else False, strokeWidth=1.8)
         .encode(
             alt.X(

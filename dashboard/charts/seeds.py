@@ -14,6 +14,7 @@ from .style import GREY, caption, colours, lines_of, scale
 SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
 )
+_MOST_UNITS_NAMED = 110
 _VALUE = alt.Tooltip("value:Q", format=".4g")
 
 
@@ -76,11 +77,12 @@ def seed_marks(
 def unit_columns(frame: pd.DataFrame, axis: str, source: str, *, log: bool) -> alt.LayerChart:
     """Unit results in a column for each unit, in order of their means. Each seed has a mark."""
     marks, _ = _with_means(frame, ["label", "oracle"], ["seed", "unit"], log)
+    crowded = marks["unit"].nunique() > _MOST_UNITS_NAMED
     x = alt.X(
         "unit:N",
         title=None,
         sort=alt.EncodingSortField("value", op="mean"),
-        axis=alt.Axis(labelFontSize=9, labelLimit=170, labelOverlap=True, grid=True),
+        axis=alt.Axis(labelFontSize=9, labelLimit=170, labelOverlap=crowded, grid=True),
     )
     y = alt.Y("value:Q", title=lines_of(axis, 50), scale=scale(log), axis=alt.Axis(tickCount=5))
     grey = list(frame["label"][frame["oracle"]])

@@ -20,8 +20,9 @@ _FIXED = {
             "accel whole-program hysteresis nonlinear constant-velocity linear-damped randomised",
             "machine shared-step-responses fused learned/linear kalman no-change cross-sensor",
             "mismatched learned/nonlinear learned shared-ode",
-            "walls-and-actions coordinates",
-            "last-seen",
+            "walls-and-actions coordinates averaged",
+            "last-seen vibro",
+            "one-compiler",
         ]
     )
     for name in names.split()

@@ -67,7 +67,8 @@ def _errors(variant: Variant, results: pd.DataFrame) -> None:
         "Error on fitted and unseen orders",
         "A mark is a seed and a bar their mean. shared-step is also supervised on every step's "
         "state, the hidden slider among them; shared-step-responses is the same network without "
-        "that. The oracle offers the entity's true ARB response for AB, and BRA for BA.",
+        "that. shared-ode is supervised as shared-step is, and is also told that the force enters "
+        "linearly. The oracle offers the entity's true ARB response for AB, and BRA for BA.",
     )
     methods = [*parts.with_own(variant, METHODS), _NEAREST]
     place = results["condition"].where(results["split"] == "test", results["split"])

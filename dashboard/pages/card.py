@@ -5,6 +5,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis.card import EXPLAINED, Card, Cell
+from ...core.analysis.variants import Variant
 from ...core.basics.formats import escape_markdown
 from ...core.experiments.every_test.experiment import NAME
 from ...core.experiments.every_test.routing import WORLDS
@@ -44,6 +45,12 @@ def draw(card: Card) -> None:
 def _markdown(test: str, cell: Cell) -> str:
     first = f"{parts.badge(cell.verdict)} {cell.tally}"
     if cell.variant and cell.variant.results:
-        study, config = cell.variant.keys["study"], cell.variant.config_hash[:12]
-        first += f" [details]({address.of(_PAGES.get(test, test), study=study, config=config)})"
+        first += f" [details]({_address(test, cell.variant)})"
     return "  \n".join([first, *map(escape_markdown, cell.lines())])
+
+
+def _address(test: str, variant: Variant) -> str:
+    chosen = {"study": variant.keys["study"], "config": variant.config_hash[:12]}
+    if test == "action-order" and "env" in variant.config:  # whose own page opens with our spring
+        return address.of("experiment", experiment=test, **chosen)
+    return address.of(_PAGES.get(test, test), **chosen)

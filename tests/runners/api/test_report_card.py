@@ -1,6 +1,7 @@
 """`all`, and its report card in Python, the terminal, the dashboard and the report."""
 
 import json
+import re
 import runpy
 from functools import partial
 from pathlib import Path
@@ -51,7 +52,10 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     page = Page("report-card").text("card")
     assert "faulty uses its actions" in page and "to have the method encode" in page
     assert "effect_nmse (horizon=8): 1 (n=2)" in page and "Reads actions" in page
-    assert "(action-orders?study=pendulums&config=" in page
+    links = re.findall(r"\[details\]\((.*?)\)", page)
+    assert len(links) == 2 * 5
+    for link in links[-4:] if db.endswith(".db") else ():
+        assert len(Page(link).marks("plot-0-0"))
 
     cells = json.loads(cli("card", "pendulums", "--format=json").out)
     cell = next(c for c in cells if (c["model"], c["test"]) == ("faulty", "open-loop"))
