@@ -36,6 +36,13 @@ class Planner(torch.nn.Module):
         return info | {"predicted_emb": torch.stack(states, dim=1)[:, None]}
 
 
+def test_actions_are_normalised_as_they_were_in_stable_worldmodels_training():
+    model = worldlab.StableWorldModel(Planner(), action_mean=1.0, action_std=2.0)
+    at_rest = torch.tensor(coloured(np.zeros((1, 1, 2))))
+    predicted = model.predict({"observations": at_rest, "actions": torch.tensor([[[5.0]]])})
+    assert predicted.flatten().tolist() == pytest.approx(2 * B, abs=1e-5)
+
+
 @pytest.mark.parametrize("context", [1, 3])
 def test_stable_worldmodels_rollout_lines_up_with_the_steps_that_it_predicts(context):
     outcome = perform_on(oscillator.episodes(coloured), "open-loop", Planner(), context=context)
