@@ -25,7 +25,11 @@ def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
     assert points([3.0])[["of", "value"]].values.tolist() == [["a", 1], ["a", 1], ["b", 3]]
 
 
-def test_a_method_keeps_its_colour_whatever_it_is_drawn_with():
-    together = shades(["mine", "kalman", "learned", "last-seen"])
+def test_a_method_keeps_its_colour_unless_another_in_the_chart_has_it():
+    together = shades(["mine", "kalman", "learned", "linear"])
     assert together == {name: shades([name])[name] for name in together}
+
+    assert shades(["mine"])["mine"] == shades(["last-seen"])["last-seen"]
+    both = shades(["mine", "last-seen"])
+    assert both["last-seen"] == shades(["last-seen"])["last-seen"] != both["mine"]
     assert len(set(shades(list("abcdefg")).values())) == 7
