@@ -6,8 +6,8 @@ from typing import Any
 from ..basics.dotted_keys import flatten, spell
 from ..basics.formats import rounded, within
 from ..basics.text import count
-from . import score_names
-from .score_names import SCORE, SETTING
+from ..contract import score_names
+from ..contract.score_names import SCORE, SETTING
 from .summary import Summary
 from .variants import Variant
 

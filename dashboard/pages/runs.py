@@ -8,13 +8,14 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import filters, labels, score_names
-from ...core.analysis.score_names import SCORE, SETTING
+from ...core.analysis import filters, labels
 from ...core.analysis.seed_settings import following_seed
 from ...core.analysis.summary import Sample, samples, summarise
 from ...core.analysis.variants import Row, caveats
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
+from ...core.contract import score_names
+from ...core.contract.score_names import SCORE, SETTING
 from ...core.experiments import registry
 from ...db import schema, studies
 from ...db.read import fields, grouping, lookup, search

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, exists, func, select
 
-from ...core.analysis import score_names
 from ...core.analysis.filters import unquoted
-from ...core.analysis.score_names import RESULT, SCORE, SETTING
 from ...core.analysis.variants import OF_RESULTS
 from ...core.basics.errors import InputError, listing, unknown
 from ...core.basics.text import check_text
+from ...core.contract import score_names
+from ...core.contract.score_names import RESULT, SCORE, SETTING
 from ..queue import lifecycle
 from ..schema import params, results, runs, scores, tags
 

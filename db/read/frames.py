@@ -11,9 +11,9 @@ from pydantic_core import from_json
 from sqlalchemy import Connection, column, select, table
 
 from ...core.analysis.filters import Clause, unquoted
-from ...core.analysis.score_names import SCORE, SETTING
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError, unknown
+from ...core.contract.score_names import SCORE, SETTING
 from .. import schema
 from ..engine.database import fetch
 from ..schema import curve_points, runs

@@ -4,10 +4,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, Subquery, and_, case, func, select
 
-from ...core.analysis import score_names
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
+from ...core.contract import score_names
 from ..engine.database import fetch
 from ..schema import COUNTS, budgets, results, runs, scores, v_runs
 from . import search, study_results

@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 
 from ...core.analysis import filters
 from ...core.analysis.filters import Clause, Filter, Where
-from ...core.analysis.score_names import SETTING
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_RESULTS, Row, Variant
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
+from ...core.contract.score_names import SETTING
 from . import search
 from .fields import field_of
 from .study_results import RESERVED

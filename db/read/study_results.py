@@ -10,13 +10,13 @@ import numpy as np
 from sqlalchemy import Connection, column, exists, select
 
 from ...core.analysis import card as cards
-from ...core.analysis import score_names
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
 from ...core.analysis.verdicts import Review, review
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError
 from ...core.basics.values import config_json, without_seed
+from ...core.contract import score_names
 from ...core.experiments import registry
 from ...core.planning.provenance import EXPERIMENT_CODE
 from .. import schema, studies

@@ -23,7 +23,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import DBAPIError
 
-from ...core.analysis import score_names
+from ...core.contract import score_names
 from ..engine.database import is_postgres, upsert
 from ..engine.rows import put_rows
 from ..schema import abandoned_points, curve_points, curves, join_value, split_value

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table, delete, select
 
-from ...core.analysis import score_names
 from ...core.basics.dotted_keys import flatten, spell
+from ...core.contract import score_names
 from ...core.contract.records import CurvePoint
 from .. import schema
 from ..engine.database import upsert

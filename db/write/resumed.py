@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, insert, select, update
 
-from ...core.analysis import score_names
+from ...core.contract import score_names
 from .. import schema
 from ..engine.database import now
 from ..engine.rows import put_rows

@@ -7,11 +7,11 @@ from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
 from ...core.analysis.compare import Comparison, Pairing, compare
-from ...core.analysis.score_names import RESULT
 from ...core.analysis.table import Grid, Layout, tabulate
 from ...core.analysis.variants import directed
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError, listing, unknown
+from ...core.contract.score_names import RESULT
 from ...db import studies as study_table
 from ...db.read import lookup, search, study_results
 from ...db.read.narrowing import narrow

@@ -12,7 +12,7 @@ from sqlalchemy import MetaData, create_engine, insert, select, text
 
 import worldlab
 from tests.support.data import ask
-from worldlab.core.analysis import score_names
+from worldlab.core.contract import score_names
 from worldlab.db.engine import migrate
 from worldlab.db.read import lookup, search
 
