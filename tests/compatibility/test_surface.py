@@ -19,7 +19,7 @@ _EXECUTORS = [
 AS_THEY_WERE = {
     "356b2c5": {
         "action-order": _EXECUTORS,
-        "fusion": [*(f"executor.{each}" for each in _EXECUTORS), "frozen=shared-step"],
+        "fusion": [f"executor.{each}" for each in _EXECUTORS],
     }
 }
 

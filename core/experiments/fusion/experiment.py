@@ -87,14 +87,13 @@ EXPERIMENT = Experiment(
             {
                 "updates": 300,
                 "samples": 16,
-                "frozen": "shared-ode",
                 "executor": order.PAPER | {"updates": order.QUICK_UPDATES},
             },
             (0, 1, 2),
             {"belief": FAMILIES},
         ),
         "paper": Preset(
-            {"frozen": "shared-ode", "executor": order.PAPER},
+            {"executor": order.PAPER},
             (0, 1, 2),
             {"belief": FAMILIES, "training": ["joint", "separate"]},
         ),

@@ -98,6 +98,28 @@ def test_the_oracle_is_the_frozen_executor_and_points_have_no_calibration():
     assert found["prior", "coverage_90", ""] == np.mean((truth**2).sum(axis=1) < 6.2514)
 
 
+@pytest.mark.parametrize(
+    ("methods", "frozen", "expected"),
+    [
+        (["shared-step"], None, "shared-step"),
+        (["shared-step", "shared-ode"], None, "shared-ode"),
+        (["shared-step", "shared-ode"], "shared-step", "shared-step"),
+    ],
+)
+def test_fusion_builds_on_shared_ode_where_it_was_trained_unless_told_otherwise(
+    methods, frozen, expected
+):
+    executor = EXECUTOR | {"updates": 20, "methods": methods}
+    made = perform("action-order", **executor)
+    context = Context(0, upstream=Upstream(Evidence({}, made.results), made.artifacts))
+    fused = perform(
+        "fusion", context=context, updates=1, belief="point", executor=executor, frozen=frozen
+    )
+    assert values(fused)["oracle", "nmse", "AB"] == pytest.approx(
+        values(made)[expected, "nmse", "AB"], rel=1e-5
+    )
+
+
 @pytest.mark.slow
 def test_fusing_an_entitys_own_records_helps_and_anothers_does_not():
     found = values(run(updates=300), "dev")
