@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.support.data import ask
-from worldlab.runners.submission import Planned
+from worldlab import Context
 from worldlab.runners.worker import devices
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old"
@@ -74,7 +74,12 @@ def test_a_worker_in_which_cuda_has_started_fails_its_gpu_runs_with_the_reason(
 def test_a_model_is_checked_on_the_device_that_was_asked_for(cli, gpus, monkeypatch):
     gpus(2)
     Path("mine.py").write_text("class Mine:\n def respond(self, data): return data['action']")
-    monkeypatch.setattr(Planned, "rehearse", lambda _, device: Path(device).touch())
+
+    def noting_the_device(seed, device, *rest, **named):
+        Path(device).touch()
+        return Context(seed, "cpu", *rest, **named)
+
+    monkeypatch.setattr("worldlab.runners.submission.Context", noting_the_device)
     model = ["intervention", "--set=model=mine:Mine", "--set=units=100"]
     cli("submit", *model, "--needs=cuda", "--db=other.db")
     cli("run", *model, "--device=cuda:1")
