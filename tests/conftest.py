@@ -70,6 +70,13 @@ def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WORLDLAB_SPOOL", str(tmp_path_factory.mktemp("spool")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setattr(sys, "path", list(sys.path))
+    imported = set(sys.modules)
+    yield
+    # Many tests write a module called `mine`, and each must import its own.
+    for name in set(sys.modules) - imported:
+        file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+        if file and Path(file).is_relative_to(tmp_path):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -62,7 +62,8 @@ def test_every_view_and_shipped_query_answers_alike_on_both_databases(
                 if name in VIEWS
                 else rows
             )
-        assert answers[0], name
+        # No run here was resumed. test_history.py fills that view on both databases.
+        assert answers[0] or name == "v_abandoned_points", name
         for ours, theirs in zip(*answers, strict=True):
             close = {
                 k: pytest.approx(v, rel=1e-9) for k, v in theirs.items() if isinstance(v, float)
