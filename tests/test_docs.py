@@ -45,6 +45,8 @@ def test_the_views_page_has_every_column_of_every_view_and_no_other(database):
         ), view
 
 
+# The page follows the pinned Typer's wording, and the quick tests also run on other versions.
+@pytest.mark.slow
 def test_the_reference_is_current_and_has_every_variable():
     assert PAGES[ROOT / "docs/reference.md"] == reference.page(), "run `make reference`"
     source = "".join(

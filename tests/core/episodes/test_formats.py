@@ -36,12 +36,18 @@ def _samples(_own_folder):
     np.savez_compressed("padded.npz", lengths=LENGTHS, **streams)
 
 
+def need_a_reader_of(sample):
+    if "hdf5" in sample or sample.endswith(".h5"):
+        pytest.importorskip("h5py", reason="h5py is not installed")
+
+
 def files(sample):
     return {f: f.read_bytes() for f in [Path(sample), *Path(sample).rglob("*")] if f.is_file()}
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_what_was_written_comes_back_from_the_database(cli, database, sample):
+    need_a_reader_of(sample)
     before = files(sample)
     said = cli("data", "add", sample, "--name", "sample")
     assert (
@@ -95,6 +101,7 @@ def test_an_episode_without_its_video_is_left_out_and_counted(cli):
 )
 @pytest.mark.parametrize("harm", ["pointer", "cut", "nearly whole"])
 def test_a_pointer_or_a_cut_file_gets_one_sentence_and_stores_nothing(cli, sample, pattern, harm):
+    need_a_reader_of(sample)
     file = next(Path(sample).glob(pattern)) if pattern else Path(sample)
     data = file.read_bytes()
     file.write_bytes({"pointer": POINTER, "cut": data[: len(data) // 2]}.get(harm, data[:-200]))
