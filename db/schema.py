@@ -36,6 +36,8 @@ UNSUCCESSFUL = ("failed", "cancelled", "lost")
 STATES = (*LIVE, "succeeded", *UNSUCCESSFUL)
 # The status that the views give a script whose ending could not be seen.
 UNKNOWN = "unknown"
+# The experiments of users' own scripts: of one that tracks itself, and of one that a worker runs.
+SCRIPTED = ("tracked", "command")
 VIEWS = (
     "v_runs",
     "v_params",
@@ -48,8 +50,11 @@ VIEWS = (
     "v_tags",
     "v_attempts",
     "v_abandoned_points",
+    "v_artifacts",
+    "v_media",
+    "v_usage",
 )
-PRIVATE_VIEWS = ("reruns", "replaced_curves")
+PRIVATE_VIEWS = ("reruns", "replaced_curves", "standing_files")
 UNKNOWN_N = -1
 
 metadata = MetaData(
@@ -174,6 +179,11 @@ runs = Table(
     # These times, and those of tags, budgets and artifacts, tell a merge which edit is the later.
     Column("archived_at", Double),
     Column("notes_at", Double),
+    Column("name", _TEXT),
+    Column("name_at", Double),
+    Column("study_at", Double),
+    # JSON: the dotted keys of `config` that `config_hash` leaves out, or NULL if there are none.
+    Column("ignored", _TEXT),
     CheckConstraint(f"status IN {STATES}", name="status"),
     Index("ix_runs_identity", "config_hash", "seed", "study", "status"),
     Index("ix_runs_config", "study", "config_hash", "status"),
@@ -248,6 +258,19 @@ tags = Table(
     sqlite_with_rowid=False,
 )
 
+# What has been taken away is remembered, so that no merge or late spool brings it back.
+removed_tags = Table(
+    "removed_tags", metadata, _run(), _key("name"), _required("removed_at", Double)
+)
+
+deleted_runs = Table(
+    "deleted_runs",
+    metadata,
+    _key("run_id"),
+    _required("deleted_at", Double),
+    _required("deleted_by"),
+)
+
 budgets = Table(
     "budgets",
     metadata,
@@ -292,6 +315,8 @@ curve_points = Table(
     # PostgreSQL is too slow to check this for every point; `db check` does instead.
     ForeignKeyConstraint(["curve"], ["curves.id"]).ddl_if(dialect="sqlite"),
     *_measurement(),
+    # By the clock of whatever logged it; NULL where that is not known.
+    Column("logged_at", Double),
     sqlite_with_rowid=False,
 )
 
@@ -304,6 +329,18 @@ abandoned_points = Table(
     *map(_key, ("method", "name")),
     _key("step", BigInteger),
     *_measurement(),
+    Column("logged_at", Double),
+)
+
+# What a script's process used of its machine. It is apart from the curves, and so in no table.
+usage = Table(
+    "usage",
+    metadata,
+    _run(),
+    _key("attempt", Integer),
+    _key("name"),
+    _key("logged_at", Double),
+    _required("value", Double),
 )
 
 logs = Table(
@@ -332,6 +369,25 @@ artifacts = Table(
     _key("name"),
     _required("sha256", _TEXT, ForeignKey("blobs.sha256")),
     Column("set_at", Double),
+    Index("ix_artifacts_content", "sha256"),
+)
+
+# Media, and versions of artifacts. Every attempt's are kept; `standing_files` has those that count.
+step_files = Table(
+    "step_files",
+    metadata,
+    _run(),
+    # 'artifact', 'image', 'video', 'audio' or 'histogram'.
+    *map(_key, ("kind", "method", "name")),
+    _key("step", BigInteger),
+    _key("attempt", Integer),
+    # Its place in a list that was logged at once.
+    _key("position", Integer),
+    _required("sha256", _TEXT, ForeignKey("blobs.sha256")),
+    _required("media_type"),
+    _required("caption"),
+    _required("set_at", Double),
+    Index("ix_step_files_content", "sha256"),
 )
 
 # Apart from the blobs, because each is replaced by the next and none outlives a success.
@@ -361,6 +417,9 @@ queries = Table(
     _required("created_at", Double),
 )
 
+# What running a run makes, besides its curves and files.
+WORK = (params, scores, results, unit_results, saved_states)
+
 # The views that Python reads, each with the columns that it needs.
 v_runs = table(
     "v_runs",
@@ -368,7 +427,9 @@ v_runs = table(
     *(column(name, Boolean) for name in ("archived", "superseded", "finished")),
     column("n_replaced", Integer),
 )
+reruns = table("reruns", column("run"), column("later"))
 replaced_curves = table("replaced_curves", column("run"), column("curve"))
+standing_files = table("standing_files", *(column(each.name) for each in step_files.c))
 v_budgets = table("v_budgets", column("run_id"), *(column(each.name) for each in budgets.c))
 _OF_RESULTS: dict[str, Any] = {
     **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "dataset"], Text),

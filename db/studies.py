@@ -1,13 +1,17 @@
 """The table of studies. Each counts its runs, so that no page has to."""
 
-from sqlalchemy import Connection, bindparam, select, update
+from collections import Counter
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from ..core.basics.errors import InputError, unknown
 from .engine.database import now, upsert
-from .schema import studies
+from .schema import runs, studies
 
 _NAMED = studies.c.name == bindparam("study")
 _OWNER = select(studies.c.owner).where(_NAMED)
+_IN_USE = select(studies.c.name).where(studies.c.n_runs > 0)
 _COUNT_IN = update(studies).where(_NAMED).values(n_runs=studies.c.n_runs + bindparam("more"))
 
 
@@ -26,9 +30,21 @@ def count_in(connection: Connection, name: str, ids: list[int]) -> None:
         connection.execute(_COUNT_IN, {"study": name, "more": len(ids), "last_run": max(ids)})
 
 
+def recount(connection: Connection, left: Iterable[str], joined: Iterable[str]) -> None:
+    """Call it when runs have been moved or deleted, with the study of each before and after.
+
+    A study that is now empty keeps its row, since a script may be about to add a run to it.
+    """
+    changes = Counter(joined)
+    changes.subtract(left)
+    for name, more in sorted(changes.items()):
+        last = connection.scalar(select(func.max(runs.c.id)).filter_by(study=name))
+        connection.execute(_COUNT_IN, {"study": name, "more": more, "last_run": last or 0})
+
+
 def names(connection: Connection) -> list[str]:
-    """The study with the latest run comes first."""
-    return list(connection.scalars(select(studies.c.name).order_by(studies.c.last_run.desc())))
+    """Those that have runs. The study with the latest run comes first."""
+    return list(connection.scalars(_IN_USE.order_by(studies.c.last_run.desc())))
 
 
 def size(connection: Connection, chosen: list[str]) -> int:
@@ -41,5 +57,5 @@ def size(connection: Connection, chosen: list[str]) -> int:
 
 def check(connection: Connection, name: str) -> None:
     """Raise InputError unless there is such a study."""
-    if "\0" in name or not connection.scalar(select(studies.c.name).filter_by(name=name)):
+    if "\0" in name or not connection.scalar(_IN_USE.filter_by(name=name)):
         raise InputError(unknown("study", name, names(connection)))

@@ -175,7 +175,7 @@ FROM (
 
 
 CREATE VIEW v_curves AS
-SELECT r.run_id, c.method, c.name, p.step, p.value, p.nonfinite
+SELECT r.run_id, c.method, c.name, p.step, p.value, p.nonfinite, p.logged_at
 FROM curve_points p JOIN curves c ON c.id = p.curve JOIN runs r ON r.id = c.run;
 
 CREATE VIEW v_curve_summary AS
@@ -194,8 +194,39 @@ SELECT r.run_id, c.method, c.name,
 FROM curves c JOIN runs r ON r.id = c.run;
 
 CREATE VIEW v_abandoned_points AS
-SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite
+SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite, p.logged_at
 FROM abandoned_points p JOIN runs r ON r.id = p.run;
+
+-- Private. Media and versions of artifacts, but for those of a step that a later attempt logged
+-- again, or went back before. One that logged no point or result has not gone back.
+CREATE VIEW standing_files AS
+SELECT f.run, f.kind, f.method, f.name, f.step, f.attempt, f.position, f.sha256, f.media_type,
+       f.caption, f.set_at
+FROM step_files f JOIN runs r ON r.id = f.run
+WHERE f.attempt >= r.attempts OR NOT EXISTS (
+    SELECT 1 FROM step_files g
+    WHERE g.run = f.run AND g.kind = f.kind AND g.method = f.method AND g.name = f.name
+      AND g.step <= f.step AND g.attempt > f.attempt
+      AND (g.step = f.step OR NOT EXISTS (
+          SELECT 1 FROM attempts a WHERE a.run = g.run AND a.number = g.attempt AND NOT a.worked)));
+
+CREATE VIEW v_media AS
+SELECT r.run_id, f.method, f.name, f.step, f.position, f.kind, f.media_type, f.caption,
+       b.size_bytes, f.sha256, f.set_at AS logged_at
+FROM standing_files f JOIN runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
+WHERE f.kind <> 'artifact';
+
+CREATE VIEW v_artifacts AS
+SELECT r.run_id, a.name, CAST(NULL AS bigint) AS step, b.size_bytes, a.sha256, a.set_at AS logged_at
+FROM artifacts a JOIN runs r ON r.id = a.run JOIN blobs b ON b.sha256 = a.sha256
+UNION ALL
+SELECT r.run_id, f.name, f.step, b.size_bytes, f.sha256, f.set_at
+FROM standing_files f JOIN runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
+WHERE f.kind = 'artifact';
+
+CREATE VIEW v_usage AS
+SELECT r.run_id, u.attempt, u.name, u.logged_at, u.value
+FROM usage u JOIN runs r ON r.id = u.run;
 
 
 -- A script that has stopped renewing its lease is lost, whether or not any worker has noticed.
@@ -224,7 +255,7 @@ SELECT r.run_id, r.study, r.experiment,
                - (SELECT count(*) FROM v_unit_results WHERE run_id = r.run_id)
                + (SELECT count(*) FROM replaced_curves WHERE run = r.id)
        END AS n_replaced,
-       {unsigned r.seed} AS seed_text
+       {unsigned r.seed} AS seed_text, r.name
 FROM runs r LEFT JOIN runs u ON u.id = r.upstream;
 
 -- A run's own row stands for its latest attempt until that is copied to `attempts`.

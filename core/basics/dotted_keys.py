@@ -1,7 +1,7 @@
 """Configs as flat settings, spelt for people."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 
@@ -14,6 +14,22 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[prefix + key] = value
     return flat
+
+
+def without(values: Mapping[str, Any], keys: Set[str], prefix: str = "") -> dict[str, Any]:
+    """Settings without those at or under some dotted keys. A table that this empties goes."""
+    if not keys:
+        return dict(values)
+    kept = {}
+    for key, value in values.items():
+        parts = (prefix + key).split(".")
+        if any(".".join(parts[: end + 1]) in keys for end in range(len(parts))):
+            continue
+        if not (isinstance(value, Mapping) and value):
+            kept[key] = value
+        elif inner := without(value, keys, f"{prefix}{key}."):
+            kept[key] = inner
+    return kept
 
 
 def spell(value: Any) -> str:

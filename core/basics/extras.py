@@ -6,10 +6,11 @@ from typing import Any
 from .errors import InputError
 
 _EXTRAS = {
-    "av": "episodes",
     "h5py": "episodes",
     "hdf5plugin": "episodes",
     "gymnasium": "gym",
+    "tensorboard": "tensorboard",
+    "lightning": "lightning",
     "transformers": "huggingface",
 }
 

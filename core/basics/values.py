@@ -3,10 +3,11 @@
 import json
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
+from .dotted_keys import without
 from .errors import InputError
 
 MAX_INTEGER = 2**63 - 1
@@ -29,11 +30,11 @@ def number(what: str, value: Any) -> float:
         raise InputError(f"The {what} is past the range of a 64-bit float.") from None
 
 
-def by_name(values: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
-    """Metrics as floats: {'train': {'loss': 1}} gives {'train/loss': 1.0}. None is passed over."""
+def by_name(values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    """Logged values by name: {'train': {'loss': 1}} gives {'train/loss': 1}. None is left out."""
     if prefix.count("/") > MAX_DEPTH:
         raise InputError(f"The value of {prefix[:60]!r} is nested more than {MAX_DEPTH} deep.")
-    found: dict[str, float] = {}
+    found: dict[str, Any] = {}
     for key, value in values.items():
         if not isinstance(key := scalar(key), str | int):
             raise InputError(f"The curve's name must be text, but got {key!r:.60}.")
@@ -41,7 +42,7 @@ def by_name(values: Mapping[Any, Any], prefix: str = "") -> dict[str, float]:
         if isinstance(value, Mapping):
             more = by_name(value, f"{name}/")
         else:
-            more = {} if value is None else {name: number(f"value of {name!r:.60}", value)}
+            more = {} if value is None else {name: value}
         if twice := more.keys() & found.keys():
             raise InputError(f"The values have {min(twice)!r} twice.")
         found |= more
@@ -73,10 +74,18 @@ def config_json(config: Any) -> str:
     return json.dumps(config, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
 
 
-def without_seed(config: Mapping[str, Any], seed: int | None) -> dict[str, Any]:
-    """What a script's runs share across seeds, where its config also names the run's seed."""
-    repeats = type(config.get("seed")) is int and config["seed"] == seed
-    return {key: value for key, value in config.items() if not (repeats and key == "seed")}
+def seed_in(config: Mapping[str, Any]) -> int | None:
+    """A config's own `seed`, if it can be a run's."""
+    seed = config.get("seed")
+    return seed if type(seed) is int and 0 <= seed <= MAX_SEED else None
+
+
+def shared_settings(
+    config: Mapping[str, Any], seed: int | None, ignored: Collection[str] = ()
+) -> dict[str, Any]:
+    """What a script's runs share across seeds: all but the run's seed and the `ignored` keys."""
+    repeats = seed is not None and seed_in(config) == seed
+    return without(config, {*ignored, "seed"} if repeats else set(ignored))
 
 
 def scalar(value: Any) -> Any:
@@ -86,6 +95,11 @@ def scalar(value: Any) -> Any:
         return value.item() if hasattr(value, "item") and not hasattr(value, "mask") else value
     except (ValueError, RuntimeError, TypeError):  # it holds several
         return value
+
+
+def listed(names: str | Iterable[str]) -> list[str]:
+    """Several names, or one, as a list."""
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
 def shown(value: Any) -> str:

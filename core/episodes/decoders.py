@@ -27,11 +27,12 @@ class Video:
     """A position is a frame's timestamp, in the units of its stream."""
 
     def __init__(self, file: IO[bytes], key: str = "") -> None:
-        av = require("av", "Reading video")
+        import av
+
         self._container = av.open(file, mode="r")
         # The one that PyAV shares has threads, for which a forked process would wait for ever.
         self._converter = av.video.reformatter.VideoReformatter()
-        self.stream = self._container.streams.video[0]
+        self.stream: Any = self._container.streams.video[0]
         self._frames: Iterator[Any] = iter(())
         self._at: int | None = None
 

@@ -1,56 +1,60 @@
 """Bytes stored by content hash, in chunks, so that workers need no shared disk."""
 
 import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Table, insert, select
+from sqlalchemy import Connection, Executable, Table, bindparam, insert, select
 
 from ...core.basics.errors import InputError
-from ...core.basics.hashing import digest
-from ..engine.database import upsert
+from ..engine.database import Inserter, inserter
 from ..schema import blob_chunks, blobs
 
 CHUNK_BYTES = 4 << 20
 
+_ADD_CHUNK = insert(blob_chunks)
+_SIZE = select(blobs.c.size_bytes).where(blobs.c.sha256 == bindparam("sha256"))
+# This lock keeps `db gc` from the blob until the caller has committed the row that refers to it.
+_KEEP = _SIZE.with_for_update(read=True, key_share=True)
+_CHUNK = select(blob_chunks.c.data).where(
+    blob_chunks.c.sha256 == bindparam("sha256"), blob_chunks.c.position == bindparam("position")
+)
 
-def put(connection: Connection, data: bytes) -> str:
-    """Store `data` unless it is there already, and return its SHA-256."""
-    sha256 = digest(data)
-    if _is_new(connection, sha256, len(data)):
-        write_chunks(connection, blob_chunks, data, sha256=sha256)
-    return sha256
 
-
-def put_file(connection: Connection, path: Path) -> str:
-    """As `put`, holding one chunk at a time."""
-    with path.open("rb") as file:
+def put(connection: Connection, content: Path | bytes) -> str:
+    """Store a file or some bytes unless they are there already, and return their SHA-256."""
+    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        if _is_new(connection, sha256, file.tell()):
-            file.seek(0)
-            for position, data in enumerate(iter(lambda: file.read(CHUNK_BYTES), b"")):
-                chunk = {"sha256": sha256, "position": position, "data": data}
-                connection.execute(insert(blob_chunks), chunk)
+        size_bytes = file.seek(0, io.SEEK_END)
+        file.seek(0)
+        _add(connection, sha256, size_bytes, iter(lambda: file.read(CHUNK_BYTES), b""))
     return sha256
-
-
-def _is_new(connection: Connection, sha256: str, size_bytes: int) -> bool:
-    new = upsert(connection, blobs).values(sha256=sha256, size_bytes=size_bytes)
-    return bool(connection.scalar(new.on_conflict_do_nothing().returning(blobs.c.sha256)))
 
 
 def get(connection: Connection, sha256: str) -> bytes:
     """The bytes with that hash, checked against it."""
-    data = read_chunks(connection, blob_chunks, sha256=sha256)
-    if digest(data) != sha256:
+    return b"".join(chunks(connection, sha256))
+
+
+def chunks(connection: Connection, sha256: str) -> Iterator[bytes]:
+    """As `get`, a few megabytes at a time. Damage is raised after the last."""
+    seen = hashlib.sha256()
+    size_bytes = connection.scalar(_SIZE, {"sha256": sha256}) or 0
+    for position in range(-(-size_bytes // CHUNK_BYTES)):
+        data = connection.scalar(_CHUNK, {"sha256": sha256, "position": position}) or b""
+        seen.update(data)
+        yield data
+    if seen.hexdigest() != sha256:
         raise InputError(f"The stored file {sha256[:12]} is damaged; restore it from a backup.")
-    return data
 
 
 def copy(source: Connection, target: Connection, sha256: str) -> None:
     """Bring a blob from another database, unless it is here."""
-    if not target.scalar(select(blobs.c.sha256).filter_by(sha256=sha256)):
-        put(target, get(source, sha256))
+    size_bytes = source.scalar(_SIZE, {"sha256": sha256}) or 0
+    _add(target, sha256, size_bytes, chunks(source, sha256))
 
 
 def write_chunks(connection: Connection, table: Table, data: bytes, **key: Any) -> None:
@@ -62,5 +66,19 @@ def write_chunks(connection: Connection, table: Table, data: bytes, **key: Any) 
 
 def read_chunks(connection: Connection, table: Table, **key: Any) -> bytes:
     """The inverse of `write_chunks`; empty where nothing was written."""
-    chunks = select(table.c.data).filter_by(**key).order_by(table.c.position)
-    return b"".join(connection.scalars(chunks))
+    stored = select(table.c.data).filter_by(**key).order_by(table.c.position)
+    return b"".join(connection.scalars(stored))
+
+
+def _add(connection: Connection, sha256: str, size_bytes: int, parts: Iterable[bytes]) -> None:
+    row = {"sha256": sha256, "size_bytes": size_bytes}
+    while connection.scalar(_add_unless_there(inserter(connection)), row) is None:
+        if connection.scalar(_KEEP, {"sha256": sha256}) is not None:
+            return
+    for position, data in enumerate(parts):
+        connection.execute(_ADD_CHUNK, {"sha256": sha256, "position": position, "data": data})
+
+
+@cache
+def _add_unless_there(new: Inserter) -> Executable:
+    return new(blobs).on_conflict_do_nothing().returning(blobs.c.sha256)

@@ -7,7 +7,7 @@ import json
 import math
 import struct
 from collections.abc import Mapping
-from itertools import repeat
+from itertools import filterfalse, repeat
 from typing import Any, TypeAlias
 
 from sqlalchemy import (
@@ -34,8 +34,13 @@ Points: TypeAlias = Mapping[tuple[str, str], Mapping[int, float]]
 
 LAST_STEP = select(func.max(curve_points.c.step)).filter_by(curve=curves.c.id).scalar_subquery()
 
-_INSERT = "INSERT INTO curve_points (curve, step, value) "
-_REPLACE = " ON CONFLICT (curve, step) DO UPDATE SET value = excluded.value, nonfinite = NULL"
+_INSERT = "INSERT INTO curve_points (curve, step, value, logged_at) "
+_REPLACE = (
+    " ON CONFLICT (curve, step) DO UPDATE"
+    " SET value = excluded.value, nonfinite = NULL, logged_at = excluded.logged_at"
+)
+_WIDTH = 4
+_ROWS_AT_ONCE = 2000
 _OF_RUN = select(curves, LAST_STEP.label("last_step")).where(curves.c.run == bindparam("run"))
 _NEW = insert(curves).returning(*curves.c["method", "name", "id"])
 
@@ -46,6 +51,7 @@ def write(
     attempt: int,
     points: Points,
     before: Mapping[str, float],
+    times: Points,
     *,
     provisional: bool = False,
 ) -> dict[str, float]:
@@ -69,7 +75,8 @@ def write(
     after: dict[str, float] = {}
     appended: list[Any] = []
     replaced: list[Any] = []
-    odd, revisited = [], []
+    odd: list[dict[str, Any]] = []
+    revisited = []
     for key, values in points.items():
         curve, stored, names = ids[key], known.get(key), _score_names(*key)
         if stored and stored.attempt < attempt:
@@ -78,7 +85,7 @@ def write(
         elif stored and stored.attempt > attempt and stored.first_step is not None:
             # They come late, and a later attempt has gone on from `first_step` meanwhile.
             beyond = {step: v for step, v in values.items() if step >= stored.first_step}
-            set_aside(connection, run, attempt, {key: beyond})
+            set_aside(connection, run, attempt, {key: beyond}, times)
             if not (values := {step: v for step, v in values.items() if step not in beyond}):
                 continue
         if stored is None or min(values) > stored.last_step:
@@ -88,11 +95,18 @@ def write(
         else:
             rows = replaced
             revisited.append((curve, names))
-        for step, value in values.items():
-            if value - value == 0:
-                rows += curve, step, value
-            else:
-                odd.append({"curve": curve, "step": step} | split_value(value))
+        logged = times.get(key, {})
+        if not math.isfinite(sum(values.values())):
+            odd += (
+                {"curve": curve, "step": step, "logged_at": logged.get(step)} | split_value(value)
+                for step, value in values.items()
+                if not math.isfinite(value)
+            )
+            values = {step: value for step, value in values.items() if math.isfinite(value)}
+        flat: list[Any] = [curve] * (_WIDTH * len(values))
+        flat[1::_WIDTH], flat[2::_WIDTH] = values, values.values()
+        flat[3::_WIDTH] = map(logged.get, values)
+        rows += flat
     _insert(connection, appended, "")
     _insert(connection, replaced, _REPLACE)
     put_rows(connection, curve_points, odd)
@@ -106,10 +120,13 @@ def settle(connection: Connection, run: int) -> None:
     connection.execute(update(curves).filter_by(run=run).values(settled=None))
 
 
-def set_aside(connection: Connection, run: int, attempt: int, points: Points) -> None:
+def set_aside(
+    connection: Connection, run: int, attempt: int, points: Points, times: Points
+) -> None:
     """Store points as abandoned, without their ever having been part of a curve."""
     rows = [
         {"run": run, "attempt": attempt, "method": method, "name": name, "step": step}
+        | {"logged_at": times.get((method, name), {}).get(step)}
         | split_value(value)
         for (method, name), values in points.items()
         for step, value in values.items()
@@ -151,6 +168,7 @@ def _abandon(connection: Connection, which: ColumnElement[bool], first_step: int
     point = curve_points.c
     later = point.curve.in_(select(curves.c.id).where(which)) & (point.step >= first_step)
     columns = (*curves.c["run", "attempt", "method", "name"], *point["step", "value", "nonfinite"])
+    columns += (point.logged_at,)
     source = select(*columns).where(point.curve == curves.c.id, which, point.step >= first_step)
     moved = upsert(connection, abandoned_points).from_select(abandoned_points.c.keys(), source)
     connection.execute(moved.on_conflict_do_nothing())
@@ -158,7 +176,7 @@ def _abandon(connection: Connection, which: ColumnElement[bool], first_step: int
 
 
 def _scores(last: float, values: list[float]) -> tuple[float, float, float]:
-    numbers = [value for value in values if value == value] or [math.nan]
+    numbers = list(filterfalse(math.isnan, values)) or [math.nan]
     return last, min(numbers), max(numbers)
 
 
@@ -172,21 +190,22 @@ def _stored_scores(connection: Connection, curve: int) -> tuple[float, float, fl
 
 
 def _insert(connection: Connection, flat: list[Any], ending: str) -> None:
-    """`flat` is curve, step, value, curve, ...
+    """`flat` is curve, step, value, time, curve, ...
 
     Not executemany: it gives up the GIL for every row, and beside a busy training loop waits 5 ms
     each time to have it back.
     """
-    if len(flat) > 3000 and not ending and is_postgres(connection):
+    if is_postgres(connection) and len(flat) > 1000 * _WIDTH and not ending and None not in flat:
         _copy(connection, flat)
     elif flat and is_postgres(connection):
-        arrays = tuple(f"{{{str(flat[start::3])[1:-1]}}}" for start in range(3))
-        source = "SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::float8[])"
+        lists = (str(flat[start::_WIDTH])[1:-1].replace("None", "NULL") for start in range(_WIDTH))
+        arrays = tuple(f"{{{each}}}" for each in lists)
+        source = "SELECT * FROM unnest(%s::bigint[], %s::bigint[], %s::float8[], %s::float8[])"
         connection.exec_driver_sql(_INSERT + source + ending, arrays)
     else:
-        for start in range(0, len(flat), 15_000):
-            part = tuple(flat[start : start + 15_000])
-            marks = ",".join(["(?,?,?)"] * (len(part) // 3))
+        for start in range(0, len(flat), _WIDTH * _ROWS_AT_ONCE):
+            part = tuple(flat[start : start + _WIDTH * _ROWS_AT_ONCE])
+            marks = ",".join(["(?,?,?,?)"] * (len(part) // _WIDTH))
             connection.exec_driver_sql(f"{_INSERT}VALUES {marks}{ending}", part)
 
 
@@ -194,10 +213,10 @@ def _copy(connection: Connection, flat: list[Any]) -> None:
     """In COPY's binary form: each row is a count of fields, then each field after its length."""
     import psycopg
 
-    columns = (part for start in range(3) for part in (repeat(8), flat[start::3]))
-    rows = b"".join(map(struct.Struct(">hiqiqid").pack, repeat(3), *columns))
+    columns = (part for start in range(_WIDTH) for part in (repeat(8), flat[start::_WIDTH]))
+    rows = b"".join(map(struct.Struct(">hiqiqidid").pack, repeat(_WIDTH), *columns))
     driver: Any = connection.connection.driver_connection
-    statement = "COPY curve_points (curve, step, value) FROM STDIN (FORMAT binary)"
+    statement = "COPY curve_points (curve, step, value, logged_at) FROM STDIN (FORMAT binary)"
     try:
         with driver.cursor() as cursor, cursor.copy(statement) as copy:
             copy.write(b"PGCOPY\n\xff\r\n\0" + bytes(8) + rows + b"\xff\xff")

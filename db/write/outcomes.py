@@ -18,6 +18,7 @@ from ..files import blobs
 from ..queue.lifecycle import Attempt
 from ..schema import UNKNOWN_N, logs, saved_states, split_value
 from . import curves, scores
+from .changes import ByCurve
 
 if TYPE_CHECKING:
     from ...core.contract.execution import Outcome
@@ -26,6 +27,12 @@ if TYPE_CHECKING:
 def write_params(connection: Connection, run: int, config: Mapping[str, Any]) -> None:
     """Store a row for each setting."""
     put_rows(connection, schema.params, param_rows(run, config, {}))
+
+
+def replace_params(connection: Connection, run: int, config: Mapping[str, Any]) -> None:
+    """Store a row for each setting, in place of those that the run had."""
+    connection.execute(delete(schema.params).filter_by(run=run))
+    write_params(connection, run, config)
 
 
 def param_rows(run: int, config: Mapping[str, Any], numbers: Mapping[str, float]) -> Rows:
@@ -100,24 +107,22 @@ def artifact_rows(
     connection: Connection, run: int, files: Mapping[str, Path | bytes], at: float | None = None
 ) -> Rows:
     """Store the content of some artifacts, and give the rows that name them."""
-
-    def stored(data: Path | bytes) -> str:
-        if isinstance(data, Path):
-            return blobs.put_file(connection, data)
-        return blobs.put(connection, data)
-
     own = {"run": run, "set_at": at}
-    return [own | {"name": name, "sha256": stored(data)} for name, data in files.items()]
+    return [own | {"name": k, "sha256": blobs.put(connection, data)} for k, data in files.items()]
 
 
-def write_points(connection: Connection, attempt: Attempt, points: Iterable[CurvePoint]) -> None:
-    """Store an attempt's curve points. The last write of a step wins."""
-    by_curve: dict[tuple[str, str], dict[int, float]] = {}
-    for point in points:
-        by_curve.setdefault((point.method, point.name), {})[point.step] = float(point.value)
+def write_points(
+    connection: Connection, attempt: Attempt, points: Iterable[tuple[CurvePoint, float]]
+) -> None:
+    """Store an attempt's curve points, each with its time. The last write of a step wins."""
+    by_curve: ByCurve = {}
+    times: ByCurve = {}
+    for point, at in points:
+        by_curve.setdefault(key := (point.method, point.name), {})[point.step] = float(point.value)
+        times.setdefault(key, {})[point.step] = at
     if by_curve:
         run, before = attempt.id, scores.read(connection, attempt.id)
-        changed = curves.write(connection, run, attempt.number, by_curve, before)
+        changed = curves.write(connection, run, attempt.number, by_curve, before, times)
         scores.write(connection, run, changed)
 
 

@@ -28,6 +28,8 @@ _PROVENANCE = ("host", "git_commit", "git_dirty", "versions")
 _CLEARED = dict.fromkeys(["finished_at", "peak_memory_mb", "error", "traceback"])
 _FINISHED = ("succeeded", UNKNOWN)
 _MOST_NAMED = 3
+# A position in a log that no script's own output reaches.
+_AFTER_OUTPUT = 2**40
 _DISPLACED = "Another script resumed the run."
 
 Place = tuple[Any, ...]
@@ -74,6 +76,23 @@ def place_of(result: dict[str, Any]) -> Place:
 def same(first: float, second: float) -> bool:
     """Whether two values are equal, or both NaN."""
     return first == second or (first != first and second != second)
+
+
+def log_unstored(
+    connection: Connection, run: int, attempt: int, results: list[dict[str, Any]], reason: str
+) -> list[str]:
+    """Write results that cannot be stored to the run's log, so that they are not lost."""
+    named = [
+        " ".join(str(part) for part in (score_names.of_result(r), *place_of(r)[4:]) if part)
+        + f" = {r['value']!r}"
+        for r in results
+    ]
+    text = "".join(f"Not stored, since {reason}: {each}\n" for each in named)
+    own = {"run": run, "attempt": attempt}
+    last = connection.scalar(select(func.max(schema.logs.c.position)).filter_by(**own))
+    position = max(last or 0, _AFTER_OUTPUT) + 1
+    put_rows(connection, schema.logs, [own | {"position": position, "text": text}])
+    return named
 
 
 class Attempt:
@@ -179,9 +198,6 @@ class Attempt:
             since = (table.c.run == run["id"]) & (table.c.set_at > (changes.at or 0))
             newer = set(self._connection.scalars(select(table.c.name).where(since)))
             setattr(changes, name, {k: v for k, v in vars(changes)[name].items() if k not in newer})
-        noted_at = self._connection.scalar(select(runs.c.notes_at).filter_by(id=run["id"]))
-        if (noted_at or 0) > (changes.at or 0):
-            changes.notes = None
         if self._end:
             self.run_values["precedence"] = precedence(run, self._end["status"])
 
@@ -190,30 +206,23 @@ class Attempt:
         changes = self.admitted
         if self._end and self._own and (self._works or self._own["worked"]):
             self._end = self._end | {"status": "cancelled", "error": _DISPLACED}
-        if self._works or changes.artifacts:
+        if self._works or changes.contents():
             self.remarks.append(
                 "was resumed by another script, which now writes it. This one's points go to "
                 "v_abandoned_points, and its results to the run's log."
             )
-        curves.set_aside(self._connection, self._run["id"], self.number, changes.points)
+        curves.set_aside(
+            self._connection, self._run["id"], self.number, changes.points, changes.times
+        )
         self._log(changes.results, "another script had taken the run over")
-        files = {f"attempt {self.number}/{name}": v for name, v in changes.artifacts.items()}
+        prefix = f"attempt {self.number}/"
         self.admitted = Changes(
-            tags=changes.tags, notes=changes.notes, artifacts=files, at=changes.at
+            **{key: vars(changes)[key] for key in ("tags", "notes", "output", "usage", "at")},
+            artifacts={prefix + name: content for name, content in changes.artifacts.items()},
+            step_files=[replace(each, name=prefix + each.name) for each in changes.step_files],
         )
 
     def _log(self, results: list[dict[str, Any]], reason: str) -> None:
-        """Write results that cannot be stored to the run's log, so that they are not lost."""
-        if not results:
-            return
-        named = [
-            " ".join(str(part) for part in (score_names.of_result(r), *place_of(r)[4:]) if part)
-            + f" = {r['value']!r}"
-            for r in results
-        ]
-        text = "".join(f"Not stored, since {reason}: {each}\n" for each in named)
-        own = {"run": self._run["id"], "attempt": self.number}
-        length = select(func.sum(func.length(schema.logs.c.text))).filter_by(**own)
-        position = self._connection.scalar(length) or 0
-        put_rows(self._connection, schema.logs, [own | {"position": position, "text": text}])
-        self.remarks.append(f"did not take {', '.join(named[:_MOST_NAMED])}: {reason}.")
+        if results:
+            named = log_unstored(self._connection, self._run["id"], self.number, results, reason)
+            self.remarks.append(f"did not take {', '.join(named[:_MOST_NAMED])}: {reason}.")

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -12,7 +13,6 @@ from sqlalchemy import (
     Double,
     Executable,
     RowMapping,
-    Table,
     bindparam,
     case,
     delete,
@@ -22,25 +22,28 @@ from sqlalchemy import (
 )
 
 from ...core.basics.hashing import digest
-from ...core.basics.values import config_json, without_seed
+from ...core.basics.values import config_json, seed_in, shared_settings
 from .. import schema, studies
 from ..engine.database import Inserter, inserter, now
-from ..engine.rows import Rows, put_rows, put_tables
-from ..schema import UNKNOWN, runs, stored_seed
-from . import curves, outcomes, resumed, scores
+from ..engine.rows import put_rows, put_tables
+from ..schema import UNKNOWN, deleted_runs, runs, stored_seed, true_seed
+from . import outcomes, records, resumed
 from .changes import Changes
 
 EXPERIMENT, REQUIRES = "tracked", "{}"
+# What `store` gives as the status of a run that someone has deleted.
+DELETED = "deleted"
 
 _OF_RUN = (
-    *("id", "status", "worker_id", "attempts", "summary", "precedence", "held_results"),
-    *("created_at", "started_at"),
+    *records.OF_RUN,
+    *("status", "worker_id", "attempts", "precedence", "held_results", "created_at", "started_at"),
 )
 _FIND = (
     select(*runs.c[_OF_RUN])
     .where(runs.c.run_id == bindparam("run_id"))
     .with_for_update(key_share=True)
 )
+_WAS_DELETED = select(deleted_runs.c.run_id).where(deleted_runs.c.run_id == bindparam("run_id"))
 
 
 @dataclass
@@ -54,30 +57,34 @@ class Stored:
 def store(
     connection: Connection, run_id: str, session: str, changes: Changes, lease_seconds: float
 ) -> Stored | None:
-    """Write the changes and renew the lease. None if the run is not here.
+    """Write the changes and renew the lease. None if the run has never been here.
 
     The state is left alone once the run has ended, been cancelled, or passed to another session.
     """
+    gone = Stored(DELETED, ["has been deleted, so nothing more of it is stored."])
+    if changes.begin and was_deleted(connection, run_id):
+        return gone
     new = _add(connection, run_id, session, changes, lease_seconds) if changes.begin else None
     if not (found := new or connection.execute(_FIND, {"run_id": run_id}).mappings().first()):
-        return None
+        return gone if was_deleted(connection, run_id) else None
     run, attempt, values = dict(found), None, {}
-    if run["attempts"] > 1 or run["worker_id"] != session:
+    if new:
+        assert changes.begin
+        config, numbers = changes.begin["config"], changes.begin.get("numbers", {})
+        settings = {schema.params: outcomes.param_rows(run["id"], config, numbers)}
+        if not (changes.points or changes.config):  # its row is complete as it was inserted
+            made = records.rows(connection, run["id"], 1, changes, json.loads(run["summary"]))
+            put_tables(connection, made | settings)
+            return Stored(run["status"])
+        put_tables(connection, settings)
+    elif run["attempts"] > 1 or run["worker_id"] != session:
         attempt = resumed.Attempt(connection, run, session, changes)
         changes, values = attempt.admitted, attempt.run_values
 
-    before = json.loads(run["summary"])
     number, provisional = (attempt.number, attempt.provisional) if attempt else (1, False)
-    changed = curves.write(
-        connection, run["id"], number, changes.points, before, provisional=provisional
-    )
-    if new and not changed:  # its row is complete as it was inserted
-        put_tables(connection, _rows(connection, run["id"], changes, before, with_params=True))
-        return Stored(run["status"])
-    changed |= outcomes.scores_of(changes.results)
-    put_tables(connection, _rows(connection, run["id"], changes, changed, with_params=bool(new)))
-    if changed:
-        values["summary"] = json.dumps(before | changed)
+    values |= records.write(connection, run, number, changes, provisional=provisional)
+    if changes.config:
+        values |= _reconfigure(connection, run["id"], changes.config)
     if held := run["worker_id"] == session and run["status"] in ("running", "lost"):
         values |= _state(changes.end, lease_seconds)
         if changes.end:
@@ -85,42 +92,40 @@ def store(
     status = values.get("status", run["status"])
     if attempt:
         values |= attempt.close(lease_seconds, held=held)
-    values |= _notes(changes) | {"run": run["id"]}
-    connection.execute(_update(now(connection), held), values)
+    connection.execute(_update(now(connection), held), values | {"run": run["id"]})
     return Stored(status, attempt.remarks if attempt else [])
+
+
+def was_deleted(connection: Connection, run_id: str) -> bool:
+    """Whether someone has deleted the run with this id."""
+    return connection.scalar(_WAS_DELETED, {"run_id": run_id}) is not None
 
 
 def replace(connection: Connection, run: int, session: str, changes: Changes) -> None:
     """Empty a run that came from another tracker, so that its later copy can be stored."""
-    outcomes.clear(connection, run, [schema.params, schema.scores])
-    connection.execute(delete(schema.tags).filter_by(run=run, set_at=None))
+    outcomes.clear(connection, run, [*schema.WORK, schema.step_files])
+    for table in (schema.tags, schema.artifacts):  # but for what has been added here
+        connection.execute(delete(table).filter_by(run=run, set_at=None))
     connection.execute(update(schema.attempts).filter_by(run=run, number=1), {"session": session})
     assert changes.begin
-    values = {"status": "running", "worker_id": session, "summary": "{}", "precedence": None}
-    connection.execute(update(runs).filter_by(id=run).values(values | _identity(changes.begin)))
+    values = _identity(changes.begin) | {"status": "running", "worker_id": session, "error": None}
+    values |= {"summary": "{}", "precedence": None, "ending_unknown": False}
+    connection.execute(update(runs).filter_by(id=run).values(values))
     settings = outcomes.param_rows(run, changes.begin["config"], changes.begin["numbers"])
     put_rows(connection, schema.params, settings)
 
 
-def _rows(
-    connection: Connection,
-    run: int,
-    changes: Changes,
-    changed: dict[str, float],
-    *,
-    with_params: bool,
-) -> dict[Table, Rows]:
-    """All that some changes add, but for points and the run's own row. `changed` are its scores."""
-    at, begin = changes.at, changes.begin if with_params else None
-    tags = [{"run": run, "name": k, "value": v, "set_at": at} for k, v in changes.tags.items()]
-    settings = outcomes.param_rows(run, begin["config"], begin.get("numbers", {})) if begin else []
-    return outcomes.result_rows(run, changes.results) | {
-        schema.params: settings,
-        schema.scores: scores.rows(run, changed),
-        schema.budgets: outcomes.budget_rows(run, changes.budgets.values(), enforced=False, at=at),
-        schema.tags: tags,
-        schema.artifacts: outcomes.artifact_rows(connection, run, changes.artifacts, at),
-    }
+def _reconfigure(connection: Connection, run: int, settings: dict[str, Any]) -> dict[str, Any]:
+    """Add to a run's config, and give its new identity. A seed that is the config's follows it."""
+    own = runs.c["config", "seed", "dataset", "synthetic", "ignored"]
+    row = dict(connection.execute(select(*own).filter_by(id=run)).mappings().one())
+    before, seed = json.loads(row["config"]), true_seed(row["seed"])
+    config = before | settings
+    if seed in (None, seed_in(before)):
+        seed = seed_in(config)
+    outcomes.replace_params(connection, run, config)
+    ignored = json.loads(row["ignored"] or "[]")
+    return _identity(row | {"config": config, "seed": seed, "ignored": ignored})
 
 
 def _state(end: dict[str, Any] | None, lease_seconds: float) -> dict[str, Any]:
@@ -135,16 +140,14 @@ def _state(end: dict[str, Any] | None, lease_seconds: float) -> dict[str, Any]:
     return values | {"lease": None, "age": time.time() - end["at"]}
 
 
-def _notes(changes: Changes) -> dict[str, Any]:
-    return {} if changes.notes is None else {"notes": changes.notes, "notes_at": changes.at}
-
-
-def _identity(begin: dict[str, Any]) -> dict[str, Any]:
-    shared = config_json(without_seed(begin["config"], begin["seed"]))
+def _identity(begin: Mapping[str, Any]) -> dict[str, Any]:
+    ignored = begin.get("ignored", ())
+    shared = config_json(shared_settings(begin["config"], begin["seed"], ignored))
     return {
         "config": config_json(begin["config"]),
         "config_hash": digest([EXPERIMENT, shared, begin["dataset"], begin["synthetic"]]),
         "seed": stored_seed(begin["seed"]),
+        "ignored": config_json(ignored) if ignored else None,
     }
 
 
@@ -154,7 +157,8 @@ def _add(
     """Insert a run's row as these changes leave it, but for its curves. None if it is there."""
     assert changes.begin
     row = {key: value for key, value in changes.begin.items() if key != "numbers"}
-    row |= _identity(changes.begin) | _notes(changes) | _state(changes.end, lease_seconds)
+    row |= _identity(changes.begin) | records.texts(changes, {})
+    row |= _state(changes.end, lease_seconds)
     row |= {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
     row |= {"run_id": run_id, "worker_id": session}
     row["summary"] = json.dumps(outcomes.scores_of(changes.results))

@@ -1,4 +1,4 @@
-"""Each attempt of a run is kept, and a rerun replaces only the results that it measures again."""
+"""A run keeps each attempt, its media and its edits; a rerun replaces only what it measures."""
 
 import re
 from pathlib import Path
@@ -39,7 +39,9 @@ def upgrade() -> None:
     _make_views(dialect)
     if dialect == "postgresql":
         second: Any = op.get_context().script.get_revision(down_revision).module  # type: ignore[union-attr]
-        second._grant_alike("params", "attempts, abandoned_points")
+        second._grant_alike("params", "attempts, abandoned_points, usage, step_files")
+        second._grant_alike("params", "removed_tags, deleted_runs")
+        second._grant_alike("v_params", "v_artifacts, v_media, v_usage, standing_files")
         second._grant_alike("v_params", "v_attempts, v_abandoned_points, reruns, replaced_curves")
 
 
@@ -53,6 +55,11 @@ def _add_columns() -> None:
         ("runs", sa.Column("held_results", TEXT)),
         ("runs", sa.Column("archived_at", sa.Double)),
         ("runs", sa.Column("notes_at", sa.Double)),
+        ("runs", sa.Column("name", TEXT)),
+        ("runs", sa.Column("name_at", sa.Double)),
+        ("runs", sa.Column("study_at", sa.Double)),
+        ("runs", sa.Column("ignored", TEXT)),
+        ("curve_points", sa.Column("logged_at", sa.Double)),
         ("tags", sa.Column("set_at", sa.Double)),
         ("budgets", sa.Column("set_at", sa.Double)),
         ("artifacts", sa.Column("set_at", sa.Double)),
@@ -90,9 +97,33 @@ def _add_tables() -> None:
         {"attempt": sa.Integer, "method": TEXT, "name": TEXT, "step": sa.BigInteger},
         sa.Column("value", sa.Double),
         sa.Column("nonfinite", TEXT),
+        sa.Column("logged_at", sa.Double),
         sa.CheckConstraint(
             "(value IS NULL) <> (nonfinite IS NULL)", name=op.f("ck_abandoned_points_value_or_kind")
         ),
+    )
+    create(
+        "usage",
+        {"attempt": sa.Integer, "name": TEXT, "logged_at": sa.Double},
+        sa.Column("value", sa.Double, nullable=False),
+    )
+    create(
+        "step_files",
+        dict.fromkeys(["kind", "method", "name"], TEXT)
+        | {"step": sa.BigInteger, "attempt": sa.Integer, "position": sa.Integer},
+        *(sa.Column(name, TEXT, nullable=False) for name in ("sha256", "media_type", "caption")),
+        sa.Column("set_at", sa.Double, nullable=False),
+        sa.ForeignKeyConstraint(["sha256"], ["blobs.sha256"], "fk_step_files_sha256"),
+    )
+    for table in ("artifacts", "step_files"):
+        op.create_index(f"ix_{table}_content", table, ["sha256"])
+    create("removed_tags", {"name": TEXT}, sa.Column("removed_at", sa.Double, nullable=False))
+    op.create_table(
+        "deleted_runs",
+        sa.Column("run_id", TEXT, nullable=False),
+        sa.Column("deleted_at", sa.Double, nullable=False),
+        sa.Column("deleted_by", TEXT, nullable=False),
+        sa.PrimaryKeyConstraint("run_id", name="pk_deleted_runs"),
     )
 
 

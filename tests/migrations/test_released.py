@@ -110,9 +110,9 @@ def test_an_upgrade_leaves_the_labs_roles_able_to_work(cli, postgres, monkeypatc
     theirs = "postgresql://old%20%25:w@" + db.partition("@")[2]
     with worldlab.track("s", tags="t", db=theirs) as run:
         run.result("x", 1)
-    assert ask(theirs, "SELECT name, status, value FROM v_tags NATURAL JOIN v_runs") == [
-        ("t", "succeeded", "")
-    ]
+    assert ask(
+        theirs, "SELECT v_tags.name, status, value FROM v_tags JOIN v_runs USING (run_id)"
+    ) == [("t", "succeeded", "")]
 
 
 def rounded(row):

@@ -41,7 +41,7 @@ def store(
     with database.write() as connection:
         made = submit(connection, study, [plan(**config or {})], [seed], force=True)
         attempt = lifecycle.claim(connection, 60, lifecycle.Scope(made.queued))
-        outcomes.write_points(connection, attempt, points)
+        outcomes.write_points(connection, attempt, [(point, 0.0) for point in points])
         if status == "succeeded":
             metrics = {each.metric: Metric(each.metric, "", "lower") for each in results}
             outcomes.write_outcome(connection, attempt.id, Outcome(metrics, results, list(budgets)))
