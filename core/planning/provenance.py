@@ -14,6 +14,8 @@ from pathlib import Path
 
 # Among the versions of a run of someone's own experiment: the digest of its source.
 EXPERIMENT_CODE = "experiment code"
+# The artifacts that hold a script's uncommitted changes, and the files that a command runs in.
+PATCH, SNAPSHOT = "uncommitted.patch", "submitted code/"
 
 _LIBRARIES = ("worldlab", "numpy", "scipy", "torch")
 _GIT_TIMEOUT_SECONDS = 5
@@ -60,9 +62,24 @@ def commit(script: Path | None = None) -> tuple[str | None, bool | None]:
     folder = script.parent if script else Path()
     head = _git(folder, "rev-parse", "HEAD")
     changes = _git(folder, "status", "--porcelain", "--untracked-files=no") if head else None
-    if script and changes == "" and not _git(folder, "ls-files", "--", f":(literal){script.name}"):
+    if script and changes == "" and not _is_added(script):
         return head, True
     return head, None if changes is None else bool(changes)
+
+
+def patch(script: Path | None = None) -> bytes:
+    """What `git apply` needs to take that commit to the files as they are, the script included."""
+    folder = script.parent if script else Path()
+    if (root := _git(folder, "rev-parse", "--show-toplevel")) is None:
+        return b""
+    # Whatever the user's own settings for diffs.
+    diff = ["diff", "--binary", "--no-color", "--no-ext-diff", "--no-textconv"]
+    diff += ["--src-prefix=a/", "--dst-prefix=b/"]
+    changes = git(Path(root), *diff, "HEAD", "--") or b""
+    if script and script.is_relative_to(root) and not _is_added(script):
+        new = ("--no-index", "--", os.devnull, str(script.relative_to(root)))
+        changes += git(Path(root), *diff, *new, status=1) or b""
+    return changes
 
 
 def cores() -> int:
@@ -77,15 +94,24 @@ def peak_memory_mb() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def _git(folder: Path, *arguments: str) -> str | None:
+def git(folder: Path, *arguments: str, status: int = 0) -> bytes | None:
+    """What git prints in a folder; None if it is missing, slow, or exits with another status."""
     try:
         done = subprocess.run(
             ["git", "--no-optional-locks", *arguments],
             cwd=folder,
             capture_output=True,
-            check=True,
             timeout=_GIT_TIMEOUT_SECONDS,
         )
     except (OSError, subprocess.SubprocessError):
         return None
-    return done.stdout.decode(errors="replace").strip()
+    return done.stdout if done.returncode == status else None
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    printed = git(folder, *arguments)
+    return None if printed is None else os.fsdecode(printed).strip()
+
+
+def _is_added(script: Path) -> bool:
+    return bool(_git(script.parent, "ls-files", "--", f":(literal){script.name}"))

@@ -15,6 +15,7 @@ from typing import Any
 from ...core.basics.errors import InputError
 from . import exits, script
 from .endings import STOPPED, UNSEEN, Ending
+from .queued import QueuedSession
 from .sending import dispatch
 from .sending.session import Session
 
@@ -95,6 +96,7 @@ class _Handler:
             return
         for session, watch in list(_OPEN.items()):
             watch.stopped = watch.stopped or watch.is_interrupted(frame)
+            session.collect()
             session.spool_now()
         if callable(self.before):
             self.before(number, frame)
@@ -134,7 +136,8 @@ def _at_exit() -> None:
 
 def _end_all(ending_of: Callable[[Watch], Ending]) -> None:
     for session, watch in list(_OPEN.items()):
-        if (ending := ending_of(watch)) is UNSEEN:
+        # A worker sees how its command ends.
+        if (ending := ending_of(watch)) is UNSEEN and not isinstance(session, QueuedSession):
             warnings.warn(f"Run {session.spool.run_id[:8]}: {ending.error}", stacklevel=1)
         try:
             watch.end(ending)

@@ -2,40 +2,79 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any, Literal, Self
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
+from ...core.basics.tags import as_text, checked_tags
 from ...core.basics.text import check_long, check_name, storable
 from ...core.basics.values import (
-    MAX_ARTIFACT_BYTES,
     MAX_INTEGER,
     by_name,
     finite,
+    listed,
     natural,
     number,
-    scalar,
 )
 from ...core.planning import provenance
+from ...core.planning.provenance import SNAPSHOT
+from ...db.write.changes import ARTIFACT, StepFile
 from ...db.write.resumed import Place, place_of, same
 from . import lifetime, ranks
 from .endings import Ending
+from .live_config import LiveConfig
 from .sending.session import Session
+from .sources import named_source
+
+if TYPE_CHECKING:
+    from .media.kinds import Media
 
 MAX_CURVES = 10_000
+URL_VARIABLE = "WORLDLAB_URL"
+
+_USUAL_URL = "http://127.0.0.1:8501"
 
 
 class Run:
     """A tracked run, from `worldlab.track`. On a rank that does not write, `id` is None."""
 
-    def __init__(self, session: Session | None, results: dict[Place, float] | None = None) -> None:
+    def __init__(
+        self,
+        session: Session | None,
+        config: dict[str, Any],
+        results: dict[Place, float] | None = None,
+        name: str | None = None,
+    ) -> None:
         self.id = session.spool.run_id if session else None
-        self._session, self._results = session, results or {}
+        self._session, self._results = session, {} if results is None else results
+        self._config, self._name = LiveConfig(config, self._configure), name
         self._curves: dict[str, set[str]] = {}
         self._started, self._ended = time.monotonic(), False
+        self._before_end: list[Callable[[], None]] = []
         self._watch = lifetime.Watch(session, self._end) if session else None
+
+    @property
+    def config(self) -> LiveConfig:
+        """The run's settings. `run.config.update(...)` adds to them."""
+        return self._config
+
+    @property
+    def name(self) -> str | None:
+        """What lists call the run. Assign to it to rename the run."""
+        return self._name
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self._check_open()
+        self._name = check_name("run's name", name)
+        self._change(name=name)
+
+    @property
+    def url(self) -> str | None:
+        """The run's page, on the dashboard that WORLDLAB_URL names or else this machine's."""
+        base = os.environ.get(URL_VARIABLE) or _USUAL_URL
+        return self.id and f"{base.rstrip('/')}/run?id={self.id}"
 
     def __repr__(self) -> str:
         return f"<worldlab run {self.id}{' (ended)' if self._ended else ''}>"
@@ -47,20 +86,18 @@ class Run:
         self._end(self._watch.ending(error) if self._watch else Ending("succeeded"))
 
     def log(self, values: Mapping[Any, Any], step: Any = None, *, method: str = "") -> None:
-        """Add a point to each named curve. The default step is one past the highest so far."""
+        """Add a point to each named curve, or media. The default step is one past the highest."""
         if self._ended or type(step) is not int or not 0 <= step <= MAX_INTEGER:
             step = self._step(step)
-        if type(values) is not dict and not isinstance(values, Mapping):
-            raise InputError(f"Expected values such as {{'loss': 0.4}}, but got {values!r:.60}.")
         known = self._curves.get(method) if type(method) is str else None
+        if type(values) is not dict or known is None:
+            return self._log_any(values, step, method)
         for name, value in values.items():
-            if type(value) is not float or known is None or name not in known:
-                values = by_name(values)
-                if known is None or not known.issuperset(values):
-                    self._add_curves(method, values)
-                break
+            if type(value) is not float or name not in known:
+                return self._log_any(values, step, method)
         if self._session:
             self._session.add_points(method, step, values)
+        return None
 
     def result(
         self,
@@ -92,7 +129,7 @@ class Run:
             "condition": check_name("condition", condition, may_be_empty=True),
             "axis": check_name("axis", axis, may_be_empty=True),
             "level": None if level is None else finite("level", level),
-            "unit": None if unit is None else check_name("unit", _text(unit)),
+            "unit": None if unit is None else check_name("unit", as_text(unit)),
         }
         plain = number(f"value of {metric!r}", value)
         about = {
@@ -139,19 +176,26 @@ class Run:
         } | {key: None if value is None else natural(key, value) for key, value in spent.items()}
         self._change(budgets={method: declared})
 
-    def artifact(self, source: str | os.PathLike[str] | bytes, name: str | None = None) -> None:
-        """Store a file as it is now, or some bytes. It replaces any other of that name."""
+    def artifact(self, source: Any, name: str | None = None, *, step: Any = None) -> None:
+        """Store a file or a folder as it is now, or a stream or some bytes.
+
+        It replaces any other of that name. With a `step`, it is kept beside other steps' versions.
+        """
         self._check_open()
-        if not isinstance(source, str | os.PathLike | bytes):
-            raise InputError(f"An artifact is a path or bytes, but got a {type(source).__name__}.")
-        data = source if isinstance(source, bytes) else Path(source)
-        if isinstance(data, Path) and not (os.path.isfile(data) and os.access(data, os.R_OK)):
-            raise InputError(f"The artifact {str(data)!r:.200} is not a file that can be read.")
-        name = check_name("artifact's name", getattr(data, "name", None) if name is None else name)
-        if (len(data) if isinstance(data, bytes) else data.stat().st_size) > MAX_ARTIFACT_BYTES:
-            raise InputError(f"The artifact {name!r} is over the limit of 1 GiB.")
-        if self._session:
-            self._change(artifacts={name: self._session.keep(data)})
+        step = None if step is None else natural("step", step)
+        try:
+            name, checked = named_source(source, name)
+            if name == SNAPSHOT:
+                raise InputError(f"The name {name!r} is kept for a queued command's code.")
+            if self._session is None:
+                return
+            copy = self._session.keep(checked)
+        except OSError as error:
+            raise InputError(f"Cannot read the artifact {source!r:.200}: {error}.") from None
+        if step is None:
+            self._change(artifacts={name: copy})
+        else:
+            self._change(step_files=[StepFile(ARTIFACT, "", name, step, copy, "", time.time())])
 
     def tag(self, *names: str, **values: Any) -> None:
         """Add tags, bare or with a value."""
@@ -178,6 +222,8 @@ class Run:
 
     def _end(self, ending: Ending) -> None:
         session, ended = self._session, self._ended
+        if session and not ended and not session.forked:
+            self._last_words()
         self._ended = True
         if session and not ended and not session.forked:
             scrub = session.link.location.scrub
@@ -191,6 +237,36 @@ class Run:
                 values["archived"] = True
             lifetime.forget(session)
             session.end(values)
+
+    def _last_words(self) -> None:
+        """Store what has waited for the end. A fault in it must not keep the run from ending."""
+        for store in [*self._before_end, self._config.update]:
+            try:
+                store()
+            except InputError as error:
+                warnings.warn(str(error), stacklevel=1)
+
+    def _log_any(self, values: Any, step: int | None, method: str) -> None:
+        """The slower way, for values that are not plain floats of known curves."""
+        if not isinstance(values, Mapping):
+            raise InputError(f"Expected values such as {{'loss': 0.4}}, but got {values!r:.60}.")
+        numbers, media = {}, {}
+        for name, value in by_name(values).items():
+            if found := _media_in(value):
+                media[check_name("media's name", name)] = found
+            else:
+                numbers[name] = number(f"value of {name!r:.60}", value)
+        known = self._curves.get(method) if type(method) is str else None
+        if known is None or not known.issuperset(numbers):
+            self._add_curves(method, numbers)
+        if self._session:
+            step = self._session.add_points(method, step, numbers)
+            for name, found in media.items():
+                self._session.add_media(method, name, step, found)
+
+    def _configure(self, settings: dict[str, Any]) -> None:
+        self._check_open()
+        self._change(config=settings)
 
     def _check_open(self) -> None:
         if self._ended:
@@ -217,33 +293,19 @@ class Run:
             lifetime.catch_sigterm()
 
 
-def checked_tags(tags: str | Iterable[str] | Mapping[str, Any] | None) -> dict[str, str]:
-    """Values by name; a bare tag's is empty."""
-    if tags is None:
-        return {}
-    pairs = tags.items() if isinstance(tags, Mapping) else ((name, "") for name in _names(tags))
-    return {
-        check_name("tag", _text(name)): check_long(f"tag {name!r}", _text(value))
-        for name, value in pairs
-    }
+def _media_in(value: Any) -> "list[Media] | None":
+    """NumPy, which media need, is not loaded for a script that logs only numbers."""
+    if isinstance(value, int | float) or hasattr(value, "item"):
+        return None
+    from .media.kinds import media_in
 
-
-def _text(value: Any) -> Any:
-    """A number, a flag or a path as text. Anything else is left to be checked."""
-    plain = scalar(value)
-    if isinstance(plain, os.PathLike):
-        return os.fspath(plain)
-    return spell(plain) if isinstance(plain, int | float) else value
-
-
-def _names(names: str | Iterable[str]) -> list[str]:
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return media_in(value)
 
 
 def _channels(names: Iterable[str] | None) -> list[str] | None:
     if names is None:
         return None
-    found = sorted({check_name("channel", name) for name in _names(names)})
+    found = sorted({check_name("channel", name) for name in listed(names)})
     if joined := [name for name in found if ", " in name]:
         raise InputError(f"The channel {joined[0]!r} holds ', '; give a list of channels.")
     return found

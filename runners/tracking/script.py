@@ -3,11 +3,14 @@
 import dis
 import inspect
 import os
+import re
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from ...core.planning import provenance
 from . import exits
@@ -17,6 +20,8 @@ _POOLS = (
     *("threading", "multiprocessing.pool", "concurrent.futures.process"),
     "joblib.externals.loky.process_executor",
 )
+# Hydra's flag for a sweep, and its overrides.
+_OF_A_SWEEP = re.compile(r"-m$|--multirun$|~|[^-=][^=]*=")
 _LIBRARIES = (os.path.dirname(os.__file__), os.path.dirname(os.path.dirname(__file__)))
 
 
@@ -71,9 +76,32 @@ def uncaught_exit() -> SystemExit | None:
 
 def commit() -> tuple[str | None, bool | None]:
     """The commit of the user's outermost file, or in a notebook that of the current folder."""
+    return _asked(provenance.commit, _own_file(), os.getcwd(), int(time.monotonic()))
+
+
+def patch() -> bytes:
+    """The changes since that commit."""
+    return _asked(provenance.patch, _own_file(), os.getcwd(), int(time.monotonic()))
+
+
+def command() -> list[str]:
+    """The command line. In a Hydra sweep it is that of this one job."""
+    hydra = getattr(sys.modules.get("hydra.core.hydra_config"), "HydraConfig", None)
+    if not (hydra and hydra.initialized() and "num" in (about := hydra.get()).job):
+        return ["python", *sys.orig_argv[1:]]
+    if _is_users(getattr(sys.modules["__main__"], "__file__", None) or ""):
+        program = sys.orig_argv[1 : len(sys.orig_argv) - len(sys.argv) + 1]
+        flags = [each for each in sys.argv[1:] if not _OF_A_SWEEP.match(each)]
+    else:  # a launcher has started this process
+        program = [os.path.relpath(_own_file() or f"{about.job.name}.py", about.runtime.cwd)]
+        flags = [f"--config-name={about.job.config_name}"] if about.job.config_name else []
+    return ["python", *program, *flags, *about.overrides.task]
+
+
+def _own_file() -> str | None:
     files = (frame.f_code.co_filename for frame in stack(inspect.currentframe()))
     own = [file for file in dict.fromkeys(files) if _is_users(file)]
-    return _commit(own[-1] if own else None, os.getcwd(), int(time.monotonic()))
+    return own[-1] if own else None
 
 
 @lru_cache(maxsize=256)
@@ -83,10 +111,10 @@ def _is_users(file: str) -> bool:
     return not installed and path.suffix == ".py" and "ipykernel" not in file and path.is_file()
 
 
-@lru_cache(maxsize=1)
-def _commit(file: str | None, folder: str, second: int) -> tuple[str | None, bool | None]:
-    """Asked at most once a second, since it takes longer than all the rest of a short run."""
-    return provenance.commit(Path(file).resolve() if file else None)
+@lru_cache(maxsize=2)
+def _asked(ask: Callable[[Path | None], Any], file: str | None, folder: str, second: int) -> Any:
+    """git is asked at most once a second, since it takes longer than the rest of a short run."""
+    return ask(Path(file).resolve() if file else None)
 
 
 def _last_instruction(frame: FrameType) -> tuple[str, int]:

@@ -1,31 +1,49 @@
-"""Begin a tracked run, or take one up again."""
+"""Begin a tracked run, take one up again, or join the one that a worker is running."""
 
 import os
 import shlex
 import socket
-import sys
 import time
 import uuid
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.basics.errors import InputError
+from ...core.basics.dotted_keys import flatten, without
+from ...core.basics.errors import InputError, unknown
 from ...core.basics.hashing import canonical_json
+from ...core.basics.tags import Tags, checked_tags
 from ...core.basics.text import check_long, check_name, storable
-from ...core.basics.values import MAX_SEED, config_json, finite, natural, scalar
+from ...core.basics.values import MAX_SEED, config_json, finite, listed, natural, scalar, seed_in
 from ...core.planning import provenance
 from ...db.engine.database import DamagedError, UnavailableError
 from ...db.engine.location import Location, locate
 from ...db.read import lookup
 from ...db.write import curves, resumed
-from . import ranks, script
+from . import queued, ranks, script
+from .capture.console import Console
+from .capture.usage import Usage
 from .configs import settings
-from .run import Run, checked_tags
+from .run import Run
 from .sending.delivery import Link, link_to
 from .sending.dispatch import dispatcher_of
 from .sending.session import Session
 from .sending.spool import Spool
+
+CAPTURED = ("console", "usage", "patch")
+MAX_PATCH_BYTES = 10_000_000
+
+
+@dataclass
+class _Opened:
+    """A session, and what its run has so far."""
+
+    session: Session
+    config: dict[str, Any]
+    results: dict[resumed.Place, float] = field(default_factory=dict)
+    name: str | None = None
+    attempt: int = 1
 
 
 def track(
@@ -33,56 +51,101 @@ def track(
     config: Any = None,
     *,
     seed: Any = None,
-    tags: str | Iterable[str] | Mapping[str, Any] | None = (),
+    name: str | None = None,
+    ignore: str | Iterable[str] = (),
+    tags: Tags = (),
     notes: str | None = None,
     dataset: str | None = None,
     synthetic: bool = False,
     resume: str | None = None,
+    capture: bool | str | Iterable[str] = True,
     lease: float = 30,
     db: str | os.PathLike[str] | None = None,
+    _run_id: str | None = None,
 ) -> Run:
     """Record this script as a run of `study`, or go on with the run whose id is `resume`.
 
-    After `lease` seconds without a sign of life the run counts as lost.
+    The config's keys in `ignore` are stored, but do not tell runs apart. After `lease` seconds
+    without a sign of life the run counts as lost.
     """
-    plain = settings(config)
+    plain, joined = settings(config), queued.joined(resume)
     if type(scalar(seed)) is int and scalar(seed) < 0:
         warnings.warn(f"The seed {seed} is taken to mean that the run has none.", stacklevel=2)
         seed = None
-    identity = {
-        "study": None if resume is not None and study is None else check_name("study name", study),
+    is_new = resume is None and joined is None
+    identity: dict[str, Any] = {
+        "study": check_name("study name", study) if is_new or study is not None else None,
         "config": None if resume is not None and config is None else plain,
         "seed": None if seed is None else natural("seed", seed, MAX_SEED),
         "dataset": None if dataset is None else check_name("dataset", dataset),
     }
+    ignored = sorted({check_name("ignored key", key) for key in listed(ignore)})
     about: dict[str, Any] = {
         "tags": checked_tags(tags),
+        "name": None if name is None else check_name("run's name", name),
         "notes": None if notes is None else check_long("note", notes),
     }
+    captured = _checked_capture(capture)
     if (lease := finite("lease", lease)) < 1:
         raise InputError(f"The lease must be at least 1 second, but got {lease}.")
     if ranks.follows():
-        return Run(None)
+        return Run(None, plain, name=name)
 
     link = link_to(locate(db))
-    trouble, where = _prepare(link), _provenance(link.location)
-    if resume is None:
-        if seed is None and type(plain.get("seed")) is int and 0 <= plain["seed"] <= MAX_SEED:
-            identity["seed"] = plain["seed"]
-        owner = check_name("owner", provenance.owner())
-        more = {"synthetic": bool(synthetic), "owner": owner, "at": time.time()}
-        about["begin"] = identity | where | more
-        spool, step, results = Spool.create(link.location, str(uuid.uuid4())), 0, None
+    identity_too = {"synthetic": bool(synthetic), "ignored": ignored, "at": time.time()}
+    if joined:
+        # The worker keeps the command's output, and the code that it was submitted with.
+        captured -= {"console", "patch"}
+        opened = _Opened(joined.join(link, identity["seed"], plain), plain, joined.results)
+        about |= {"begin": {"dataset": dataset, "synthetic": bool(synthetic)}, "config": plain}
+        trouble = None
     else:
-        spool, step, results = _resume(link, check_name("run id", resume), identity, lease, where)
-    session = Session(link, spool, lease, step)
+        trouble, where = _prepare(link), _provenance(link.location)
+        if not where["git_dirty"]:
+            captured -= {"patch"}
+        if resume is None:
+            identity["seed"] = seed_in(plain) if seed is None else identity["seed"]
+            owner = check_name("owner", provenance.owner())
+            about["begin"] = identity | identity_too | where | {"owner": owner}
+            spool = Spool.create(link.location, _run_id or str(uuid.uuid4()))
+            opened = _Opened(Session(link, spool, lease, 0), plain)
+        else:
+            opened = _resume(link, check_name("run id", resume), identity, lease, where)
+
+    session = opened.session
     if trouble:
         session.warn(trouble)
-    session.may_follow = resume is None and ranks.warn_if_unsure()
+    session.may_follow = is_new and ranks.warn_if_unsure()
     session.add(**about)
+    _capture(opened, captured)
     session.spool_now()  # so that the beginning precedes anything that a forked child writes
     dispatcher_of(link).add(session)
-    return Run(session, results)
+    return Run(session, opened.config, opened.results, name or opened.name)
+
+
+def _checked_capture(capture: bool | str | Iterable[str]) -> set[str]:
+    if isinstance(capture, bool):
+        return set(CAPTURED) if capture else set()
+    for each in (names := listed(capture)):
+        if each not in CAPTURED:
+            raise InputError(unknown("thing to capture", each, CAPTURED))
+    return set(names)
+
+
+def _capture(opened: _Opened, captured: set[str]) -> None:
+    session, location = opened.session, opened.session.link.location
+    if "console" in captured:
+        session.collectors.append(Console(location.scrub))
+    if "usage" in captured:
+        session.collectors.append(Usage())
+    if "patch" in captured and (patch := script.patch()):
+        if len(patch) > MAX_PATCH_BYTES:
+            warnings.warn("The uncommitted changes are over 10 MB, and are not kept.", stacklevel=3)
+            return
+        for secret in location.secrets():
+            patch = patch.replace(secret.encode(), b"***")
+        prefix = f"attempt {opened.attempt}/" if opened.attempt > 1 else ""
+        session.add(artifacts={prefix + provenance.PATCH: patch})
 
 
 def _prepare(link: Link) -> str | None:
@@ -101,23 +164,35 @@ def _prepare(link: Link) -> str | None:
 
 def _resume(
     link: Link, prefix: str, given: dict[str, Any], lease: float, where: dict[str, Any]
-) -> tuple[Spool, int, dict[resumed.Place, float]]:
-    """Begin another attempt. Gives its spool, its first step, and the run's results so far."""
+) -> _Opened:
+    """Begin another attempt."""
     dispatcher_of(link).flush(prefix)
     with link.write() as connection:
         run = lookup.find_run(connection, prefix)
         if not run["tracked"]:
             raise InputError(f"Run {prefix} is a worker's; `worldlab retry` runs it again.")
         for key, value in given.items():
-            if value is not None and config_json(value) != config_json(run[key]):
+            if value is not None and not _matches(run, key, value):
                 raise InputError(
                     f"Run {prefix} has another {key}: {config_json(run[key]):.200}. "
                     "Leave it out, or begin a new run."
                 )
         spool = Spool.create(link.location, run["run_id"])
         resumed.resume(connection, run["id"], spool.session, lease, where)
-        step = curves.next_step(connection, run["id"])
-        return spool, step, resumed.values_of(connection, run["id"])
+        session = Session(link, spool, lease, curves.next_step(connection, run["id"]))
+        results = resumed.values_of(connection, run["id"])
+        return _Opened(session, run["config"], results, run["name"], run["attempts"] + 1)
+
+
+def _matches(run: dict[str, Any], key: str, given: Any) -> bool:
+    """A config may lack what the run added later, and differ in what the run ignores."""
+    if key != "config":
+        return config_json(given) == config_json(run[key])
+    stored = flatten(run["config"])
+    return all(
+        name in stored and config_json(value) == config_json(stored[name])
+        for name, value in flatten(without(given, set(run["ignored"]))).items()
+    )
 
 
 def _provenance(location: Location) -> dict[str, Any]:
@@ -127,5 +202,5 @@ def _provenance(location: Location) -> dict[str, Any]:
         "git_commit": commit,
         "git_dirty": dirty,
         "versions": canonical_json(provenance.versions()),
-        "command": storable(location.scrub(shlex.join(["python", *sys.orig_argv[1:]]))),
+        "command": storable(location.scrub(shlex.join(script.command()))),
     }

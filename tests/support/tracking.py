@@ -44,3 +44,10 @@ def seeds(values, config=None, study="s", metric="loss", **how):
         track(study, config, seed, results={metric: value}, **{"better": "lower"} | how)
         for seed, value in enumerate(values)
     ]
+
+
+def commit_all():
+    """Make the current folder a repository, with all that is in it committed."""
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init", "-q"], ["add", "."], [*who, "commit", "-qm", "Add files"]):
+        subprocess.run(["git", *arguments], check=True)

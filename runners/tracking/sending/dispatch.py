@@ -47,6 +47,7 @@ class Dispatcher:
             if not (sessions := self._current("_spool_often")):
                 return
             for session in sessions:
+                session.collect()
                 session.spool_now(wake=True)
                 ranks.found_to_follow(session)
 

@@ -1,20 +1,33 @@
 """One script's attempt at one run: its buffer, and how much of that the database has."""
 
+import io
 import threading
 import time
 import warnings
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ....core.basics.errors import InputError
-from ....db.write.changes import Changes
+from ....db.write.changes import Changes, Content, StepFile
+from ..sources import Source, write_to
+from . import encoding
 from .delivery import Link
 from .spool import VARIABLE, Spool
+
+if TYPE_CHECKING:
+    from ..media.kinds import Media
 
 PATIENCE_SECONDS = 10.0
 
 _MOST_BUFFERED = 20_000
+
+
+class Collector(Protocol):
+    """Something that is recorded without the script's asking."""
+
+    def collect(self, *, last: bool) -> dict[str, Any]:
+        """What is new, as parts of `Changes`."""
 
 
 class Session:
@@ -30,7 +43,9 @@ class Session:
         self.may_follow = self.follows = False
         """Whether its process may be, and is, a rank other than 0: see `ranks`."""
         self.wake: Callable[[], None] = lambda: None
-        self._next_step, self._room = next_step, _MOST_BUFFERED
+        self.collectors: list[Collector] = []
+        self.next_step, self._room = next_step, _MOST_BUFFERED
+        self._collecting = threading.RLock()
         self._lock, self._pending, self._size = threading.RLock(), Changes(), 0
         self._progress = threading.Condition()
         self._written = self._delivered = self._failures = 0
@@ -43,22 +58,35 @@ class Session:
         """Whether the database has all that has left the buffer."""
         return self._delivered == self._written
 
-    def add_points(self, method: str, step: int | None, values: Mapping[str, float]) -> None:
-        """Buffer curve points. Every `log` comes here, so it must be quick."""
+    def add_points(self, method: str, step: int | None, values: Mapping[str, float]) -> int:
+        """Buffer curve points, and give their step. Every `log` comes here, so it must be quick."""
+        at = time.time()
         with self._lock:
             if step is None:
-                step = self._next_step
-            if step >= self._next_step:
-                self._next_step = step + 1
-            points = self._pending.points
+                step = self.next_step
+            if step >= self.next_step:
+                self.next_step = step + 1
+            pending = self._pending
             for name, value in values.items():
-                curve = points.get((method, name))
-                if curve is None:
-                    curve = points[method, name] = {}
-                curve[step] = value
-            self._size += len(values)
+                key = method, name
+                try:
+                    pending.points[key][step] = value
+                    pending.times[key][step] = at
+                except KeyError:
+                    pending.points[key], pending.times[key] = {step: value}, {step: at}
+                self._size += 1
             if self._size > self._room:
                 self.spool_now(wake=True)
+        return step
+
+    def add_media(self, method: str, name: str, step: int, media: Sequence["Media"]) -> None:
+        """Have media encoded and buffered. A forked child may end at any time, so it waits."""
+        place = {"method": method, "name": name, "step": step, "at": time.time()}
+        if self.forked:
+            self._encode(media, place)
+        else:
+            size_bytes = sum(each.size_bytes for each in media)
+            encoding.in_background(partial(self._encode, media, place), size_bytes)
 
     def add(self, **parts: Any) -> None:
         """Buffer anything else that `Changes` can hold."""
@@ -68,12 +96,26 @@ class Session:
             if self._size > self._room:
                 self.spool_now(wake=True)
 
-    def keep(self, artifact: Path | bytes) -> Path | bytes:
+    def keep(self, source: Source) -> Content:
         """A copy of an artifact: in the spool, or in memory if that has no room."""
         try:
-            return self.spool.keep(artifact)
+            return self.spool.keep(source)
         except OSError:
-            return artifact if isinstance(artifact, bytes) else artifact.read_bytes()
+            write_to(copy := io.BytesIO(), source)
+            return copy.getvalue()
+
+    def collect(self, *, last: bool = False) -> None:
+        """Buffer what the collectors have. One that fails is dropped, and the run goes on."""
+        with self._collecting:
+            for collector in list(self.collectors):
+                try:
+                    if parts := collector.collect(last=last):
+                        self.add(**parts)
+                except Exception as error:
+                    self.collectors.remove(collector)
+                    self._say(f"{type(collector).__name__} is no longer recorded: {error!r}")
+            if last:
+                self.collectors = []
 
     def spool_now(self, *, wake: bool = False) -> None:
         """Put the buffer on disk. With `wake`, have it delivered at once."""
@@ -92,6 +134,8 @@ class Session:
 
     def flush(self) -> bool:
         """Wait while the database takes what there is. False if it is away, or has stalled."""
+        encoding.wait()
+        self.collect()
         with self._lock:
             self.spool_now()
             wanted = self._written
@@ -106,6 +150,8 @@ class Session:
 
     def end(self, ending: dict[str, Any]) -> bool:
         """End the run and flush. If that fails, delivery goes on while the process lives."""
+        encoding.wait()
+        self.collect(last=True)
         with self._lock:
             self.add(end=ending)
             self.spool_now()
@@ -116,15 +162,7 @@ class Session:
         """Store all that waits, or else renew the lease if that is due. True after the last."""
         with self._lock:
             last, written = self.ended, self._written
-        if self.trouble:
-            self.link.open()  # before reading a spool that may have grown long
-        self._deliver_files()
-        if self._spool_fails:
-            self._deliver_memory()
-        if not last and time.monotonic() - self._renewed > self.lease_seconds / 6:
-            self._store(Changes())
-        if last:
-            self.spool.remove()
+        self._deliver(last=last)
         self.trouble = None
         with self._progress:
             self._delivered = written
@@ -157,7 +195,21 @@ class Session:
         """In a forked child, drop the buffer: it is the parent's to write."""
         self._lock, self._pending, self._size = threading.RLock(), Changes(), 0
         self.forked, self._room, self._in_transit, self.wake = True, 0, False, lambda: None
+        self.collectors, self._collecting = [], threading.RLock()
         self.spool.after_fork()
+
+    def _encode(self, media: Sequence["Media"], place: dict[str, Any]) -> None:
+        try:
+            files = []
+            for position, each in enumerate(media):
+                content, media_type = each.encode()
+                about: dict[str, Any] = place | {"position": position, "caption": each.caption}
+                files.append(
+                    StepFile(each.kind, content=self.keep(content), media_type=media_type, **about)
+                )
+            self.add(step_files=files)
+        except Exception as error:  # no one is there to catch it
+            self._say(f"{place['name']!r} of step {place['step']} could not be stored: {error}")
 
     def _write(self) -> None:
         try:
@@ -171,6 +223,17 @@ class Session:
             self._spool_fails = True
         else:
             self._pending, self._spool_fails = Changes(), False
+
+    def _deliver(self, *, last: bool) -> None:
+        if self.trouble:
+            self.link.open()  # before reading a spool that may have grown long
+        self._deliver_files()
+        if self._spool_fails:
+            self._deliver_memory()
+        if not last and time.monotonic() - self._renewed > self.lease_seconds / 6:
+            self._store(Changes())
+        if last:
+            self.spool.remove()
 
     def _deliver_files(self) -> None:
         for changes in self.spool.batches(self._say):

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import socket
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -17,7 +18,8 @@ from typing import Self
 
 from ....core.basics.hashing import digest
 from ....db.engine.location import Location
-from ....db.write.changes import Changes
+from ....db.write.changes import Changes, Content
+from ..sources import Source, write_to
 from . import locks, spool_files
 
 VARIABLE = "WORLDLAB_SPOOL"
@@ -31,8 +33,14 @@ _FILE = re.compile(r"\d{20}-\d+\.json")
 
 def root() -> Path:
     """The folder of all spools."""
-    state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
-    return Path(os.path.abspath(os.environ.get(VARIABLE) or Path(state, "worldlab", "spool")))
+    return Path(os.path.abspath(os.environ.get(VARIABLE) or state_folder() / "spool"))
+
+
+def state_folder() -> Path:
+    """Where worldlab keeps this user's files on this machine, unless it is told otherwise."""
+    return Path(
+        os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "worldlab"
+    )
 
 
 def home(location: Location) -> Path:
@@ -50,6 +58,11 @@ def folders(within: Path) -> list[Path]:
     return _listed(within, _FOLDER)
 
 
+def folder_name(run_id: str, session: str) -> str:
+    """The name for a spool that begins now."""
+    return f"{time.time_ns():020}_{run_id}_{session}_{socket.gethostname()}"
+
+
 class Spool:
     """One session's folder, named TIME_RUN_SESSION_HOST. SESSION starts with its lock's token."""
 
@@ -62,8 +75,7 @@ class Spool:
         """A spool of this process. Its folder is made with the first thing that is written."""
         within = home(location)
         session = f"{locks.take(within)}-{uuid.uuid4().hex[:8]}"
-        name = f"{time.time_ns():020}_{run_id}_{session}_{socket.gethostname()}"
-        return cls(within / name, location)
+        return cls(within / folder_name(run_id, session), location)
 
     @classmethod
     def abandoned(cls, location: Location, *, any_host: bool) -> Iterator[Self]:
@@ -96,10 +108,7 @@ class Spool:
 
     def write(self, changes: Changes, *, durable: bool = False) -> None:
         """Add a file, whole or not at all. Raises OSError."""
-        changes.artifacts = {
-            name: data if isinstance(data, Path) else self.keep(data)
-            for name, data in changes.artifacts.items()
-        }
+        changes.move_contents(lambda _, data: data if isinstance(data, Path) else self.keep(data))
         file = self._new(".part")
         try:
             with file.open("w", encoding="ascii") as opened:
@@ -112,13 +121,15 @@ class Spool:
             file.unlink(missing_ok=True)
             raise
 
-    def keep(self, source: Path | bytes) -> Path:
+    def keep(self, source: Source) -> Path:
         """A copy of an artifact, so that the script may change the original. Raises OSError."""
         file = self._new(".part")
         try:
-            file.write_bytes(source) if isinstance(source, bytes) else shutil.copyfile(source, file)
-            return file.rename(file.with_suffix(spool_files.artifact_suffix(file.stat().st_size)))
-        except OSError:
+            with file.open("wb") as opened:
+                write_to(opened, source)
+                size_bytes = opened.tell()
+            return file.rename(file.with_suffix(spool_files.artifact_suffix(size_bytes)))
+        except BaseException:
             file.unlink(missing_ok=True)
             raise
 
@@ -132,7 +143,7 @@ class Spool:
         for file in waiting:
             one, length = self._read(file, report)
             changes.absorb(one)
-            used += [file, *(each for each in one.artifacts.values() if isinstance(each, Path))]
+            used += [file, *(each for each in one.contents() if isinstance(each, Path))]
             size += length
             if size > _BYTES_AT_ONCE or file is waiting[-1]:
                 yield changes
@@ -145,7 +156,7 @@ class Spool:
         with suppress(OSError):
             self.aside.mkdir(0o700, parents=True, exist_ok=True)
             other = Spool(self.aside)
-            changes.artifacts = {name: other.keep(data) for name, data in changes.artifacts.items()}
+            changes.move_contents(lambda _, data: other.keep(data))
             other.write(changes)
 
     def release(self) -> None:
@@ -176,7 +187,7 @@ class Spool:
             self.folder.mkdir(0o700, exist_ok=True)
             self._made = True
         # This clock is the same in forked children, which write here too, and never runs back.
-        return self.folder / f"{time.monotonic_ns():020}-{os.getpid()}{suffix}"
+        return self.folder / f"{time.monotonic_ns():020}-{threading.get_native_id()}{suffix}"
 
     def _read(self, file: Path, report: Callable[[str], None]) -> tuple[Changes, int]:
         data = file.read_bytes()
@@ -186,14 +197,18 @@ class Spool:
             report(f"Part of run {self.run_id[:8]} is unreadable; it is kept in {self.aside}.")
             self._move_aside(file)
             return Changes(), 0
-        for name, copy in list(changes.artifacts.items()):
+
+        def if_whole(name: str, copy: Content) -> Content | None:
             if isinstance(copy, Path) and not spool_files.is_whole(copy):
                 report(
                     f"The artifact {name!r} of run {self.run_id[:8]} was not stored, since its "
                     "copy in the spool is cut short or gone."
                 )
                 self._move_aside(copy)
-                del changes.artifacts[name]
+                return None
+            return copy
+
+        changes.move_contents(if_whole)
         return changes, len(data)
 
     def _move_aside(self, file: Path) -> None:

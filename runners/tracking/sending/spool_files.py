@@ -2,14 +2,15 @@
 
 import json
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from ....core.basics.errors import InputError
-from ....db.write.changes import Changes
+from ....db.write.changes import Changes, Content, StepFile
 
-# Format 1 has no `at`, no size in the name of an artifact, and no `replace` in a result.
+# Format 1 has only begin, points (without times), results (without `replace`), budgets, tags,
+# notes, artifacts (without a size in their names) and end.
 FORMAT = 2
 
 
@@ -18,15 +19,19 @@ class NewerFormatError(InputError):
 
 
 def encode(changes: Changes) -> str:
-    """The text of a file. Each artifact must already be a file beside it."""
-    files = {name: file for name, file in changes.artifacts.items() if isinstance(file, Path)}
+    """The text of a file. Each content must already be a file beside it."""
     record = vars(changes) | {
         "format": FORMAT,
         "points": [
-            [*key, _pack("q", at), _pack("d", at.values())] for key, at in changes.points.items()
+            [*key, _pack("q", at), _pack("d", at.values()), _pack_times(changes.times.get(key), at)]
+            for key, at in changes.points.items()
         ],
-        "artifacts": {name: file.name for name, file in files.items()},
+        "artifacts": {name: _name(file) for name, file in changes.artifacts.items()},
+        "step_files": [vars(f) | {"content": _name(f.content)} for f in changes.step_files],
+        "output": list(changes.output.items()),
+        "usage": list(changes.usage.items()),
     }
+    del record["times"]
     return json.dumps(record, default=repr)
 
 
@@ -36,11 +41,17 @@ def decode(file: Path, data: bytes) -> Changes:
         record = json.loads(data)
         if record.pop("format") > FORMAT:
             raise NewerFormatError(f"{file} is from a newer worldlab; upgrade the program.")
-        record["points"] = {
-            (method, name): dict(zip(_unpack("q", steps), _unpack("d", values), strict=True))
-            for method, name, steps, values in record["points"]
-        }
+        curves, record["points"], record["times"] = record["points"], {}, {}
+        for method, name, packed_steps, *columns in curves:
+            steps = _unpack("q", packed_steps)
+            for part, column in zip(("points", "times"), filter(None, columns), strict=False):
+                record[part][method, name] = dict(zip(steps, _unpack("d", column), strict=True))
         record["artifacts"] = {name: file.with_name(f) for name, f in record["artifacts"].items()}
+        record["step_files"] = [
+            StepFile(**each | {"content": file.with_name(each["content"])})
+            for each in record.get("step_files", ())
+        ]
+        record |= {part: dict(record.get(part, ())) for part in ("output", "usage")}
         if "at" not in record:
             record["at"] = file.stat().st_mtime
         changes = Changes(**record)
@@ -63,6 +74,16 @@ def is_whole(artifact: Path) -> bool:
     except OSError:
         return False
     return str(found) == size[0] if size else found > 0
+
+
+def _name(content: Content) -> str:
+    assert isinstance(content, Path)
+    return content.name
+
+
+def _pack_times(times: Mapping[int, float] | None, steps: Collection[int]) -> str:
+    """A script gives a time with every point, and so the two are in the same order."""
+    return _pack("d", times.values()) if times and len(times) == len(steps) else ""
 
 
 def _pack(kind: str, numbers: Collection[float]) -> str:

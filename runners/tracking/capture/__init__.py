@@ -1,0 +1,1 @@
+"""What is recorded of a script without its asking: its output, and its use of the machine."""
