@@ -80,7 +80,7 @@ def check(
     every = [row for rows in sides.values() for row in rows]
     for names, missing in unrecorded.items():
         found.unknown.append(f"Never recorded for {listing(names)}: {', '.join(missing)}.")
-    if unrecorded and any(row["experiment"] == "tracked" for row in every):
+    if unrecorded and any(row["experiment"] in ("tracked", "command") for row in every):
         found.unknown.append(_HOW_TO_RECORD)
     if "reads" in aspects:
         all_oracles = all(row["oracle"] for row in every)

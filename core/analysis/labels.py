@@ -104,6 +104,11 @@ def origins(rows: Sequence[Row]) -> list[str]:
     return sentences
 
 
+def run(row: Row) -> str:
+    """What tells a run from the others of its config: its name, or else its seed or its id."""
+    return row["name"] or (row["run_id"][:8] if row["seed"] is None else f"seed {row['seed']}")
+
+
 def state(run: Row) -> str:
     """A run's status, and whatever keeps it out of the result views."""
     done = f" {run['progress']:.0%}" if run["status"] == "running" and run.get("progress") else ""

@@ -10,11 +10,14 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, insert, select
 
+from ...core.basics.errors import listing
+from ...core.basics.text import count
 from .. import schema
 from ..engine.database import Database, take_turns, upsert
 from ..files import blobs, datasets
 from ..read import lookup
 from ..schema import runs
+from ..write import tracked
 from .run_copies import Copy
 
 
@@ -34,23 +37,43 @@ def merge(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Merged:
     """Copy one moment of `source`. Each run arrives whole, so an interrupted merge can be rerun."""
-    merged = Merged()
+    merged, deleted = Merged(), 0
     with source.read() as theirs:
         with target.write() as ours:
             take_turns(ours)
-            merged.notes = _shared(theirs, ours)
+            merged.notes = _shared(theirs, ours) + _deletions(theirs, ours)
         # A run's row comes after that of the run it builds on, so this has it by then.
         local: dict[int, int] = {}
         run_ids = list(theirs.scalars(select(runs.c.run_id).order_by(runs.c.id)))
-        for run_id in run_ids:
+        for done, run_id in enumerate(run_ids, 1):
             run = Copy.find(theirs, run_id)
             assert run
-            run.row["upstream"] = run.row["upstream"] and local[run.row["upstream"]]
             with target.write() as ours:
                 take_turns(ours)
-                local[run.id] = _run(run, ours, merged)
-            progress(len(local), len(run_ids))
+                if tracked.was_deleted(ours, run_id):
+                    deleted += 1
+                elif (upstream := run.row["upstream"]) and upstream not in local:
+                    merged.notes.append(
+                        f"Run {run_id[:8]} was left out, since it builds on one that was deleted."
+                    )
+                else:
+                    run.row["upstream"] = upstream and local[upstream]
+                    local[run.id] = _run(run, ours, merged)
+            progress(done, len(run_ids))
+    if deleted:
+        merged.notes.append(f"Left out {count(deleted, 'run')} that had been deleted here.")
     return merged
+
+
+def _deletions(theirs: Connection, ours: Connection) -> list[str]:
+    """Remember what the source has deleted. A merge itself never deletes a run."""
+    kept = []
+    for row in lookup.rows(theirs, select(schema.deleted_runs)):
+        if lookup.ids_of(ours, [row["run_id"]]):
+            kept.append(row["run_id"][:8])
+        else:
+            ours.execute(upsert(ours, schema.deleted_runs).on_conflict_do_nothing(), row)
+    return [f"Deleted in the source, and kept here: {listing(kept)}."] if kept else []
 
 
 def _shared(theirs: Connection, ours: Connection) -> list[str]:
@@ -119,6 +142,8 @@ def _keep_aside(other: Copy, session: str, target: Connection, merged: Merged, w
     """Store a copy that has gone its own way as an archived run, with an id made from its own."""
     run_id = other.row["run_id"]
     aside = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{run_id} {session}"))
+    if tracked.was_deleted(target, aside):
+        return
     renamed = other.with_values(run_id=aside, archived=True, archived_at=0.0)
     if (before := Copy.find(target, aside, lock=True)) is None:
         renamed.add_to(target)

@@ -9,18 +9,20 @@ from .. import schema, studies
 from ..engine.rows import put_rows
 from ..files import blobs
 from ..queue import history
-from ..schema import attempts, curve_points, curves, runs
+from ..schema import WORK, attempts, curve_points, curves, runs
 from ..write import outcomes
+from . import editing
 
 Row = dict[str, Any]
 
 _ROWS_AT_ONCE = 10_000
-# What running the run has made, and what can be edited whichever attempt holds it.
-_WORK = (schema.params, schema.scores, schema.results, schema.unit_results, schema.saved_states)
-_EDITED = (schema.tags, schema.budgets, schema.artifacts)
-_EDITED_COLUMNS = {"archived": "archived_at", "notes": "notes_at"}
+# What any attempt of a tracked run may add or replace.
+_FILES = (schema.artifacts, schema.step_files)
+_OF_WORK = (schema.budgets, *_FILES)
+_TAGS = (schema.tags, schema.removed_tags)
+_EDITED_COLUMNS = {name: f"{name}_at" for name in ("archived", "notes", "name", "study")}
 # Rows that are only ever added to.
-_ADDED = (schema.logs, schema.abandoned_points)
+_ADDED = (schema.logs, schema.abandoned_points, schema.usage)
 
 
 @dataclass(frozen=True)
@@ -63,9 +65,7 @@ class Copy:
         """Store all of it in a database that lacks it, and give its row id there."""
         new: int = target.execute(insert(runs).returning(runs.c.id), self.row).scalar_one()
         studies.count_in(target, self.row["study"], [new])
-        for artifact in self._rows(schema.artifacts):
-            blobs.copy(self.connection, target, artifact["sha256"])
-        self._send(target, new, (*_WORK, *_EDITED, *_ADDED, attempts))
+        self._send(target, new, (*WORK, *_OF_WORK, *_TAGS, *_ADDED, attempts))
         return new
 
     def take_work(self, other: "Copy") -> None:
@@ -74,8 +74,9 @@ class Copy:
         if other.row["tracked"]:
             edited.add("attempts")
         self._set({key: value for key, value in other.row.items() if key not in edited})
-        outcomes.clear(self.connection, self.id, _WORK)
-        other._send(self.connection, self.id, _WORK)
+        replaced = WORK if self.row["tracked"] else (*WORK, *_OF_WORK, schema.usage)
+        outcomes.clear(self.connection, self.id, replaced)
+        other._send(self.connection, self.id, replaced)
         if not self.row["tracked"]:  # the two may each have had an attempt of the same number
             logged = {row["attempt"] for row in other._rows(schema.logs)}
             stale = delete(schema.logs).where(schema.logs.c.attempt.in_(logged))
@@ -87,18 +88,22 @@ class Copy:
         """Take each edit that is later than this copy's, and say whether there was one.
 
         Edits of release 0002 have no time, and follow the copy that has gone `further`. Without
-        `with_files`, the other's artifacts and budgets belong to work that is not taken.
+        `with_files`, the other's files and budgets belong to work that is not taken. Those of a
+        worker's run come only with `take_work`.
         """
         values: Row = {}
         for name, time in _EDITED_COLUMNS.items():
-            if _wins(other.row[time], self.row[time], further) and other.row[name] is not None:
+            is_set = other.row[name] is not None or other.row[time] is not None
+            if is_set and _wins(other.row[time], self.row[time], further):
                 values |= {name: other.row[name], time: other.row[time]}
         changed = any(self.row[key] != value for key, value in values.items())
+        if values.get("study", self.row["study"]) != self.row["study"]:
+            editing.move(self.connection, [self.id], values["study"], values["study_at"])
         if changed:
             self._set(values)
-        for table in _EDITED if with_files else [schema.tags]:
+        for table in _OF_WORK if with_files and self.row["tracked"] else ():
             changed |= self._take_later(other, table, ties=further)
-        return changed
+        return self._take_tags(other, ties=further) or changed
 
     def take_attempts(self, other: "Copy") -> bool:
         """Take the attempts that this copy lacks or knows less of, with their logs."""
@@ -122,23 +127,44 @@ class Copy:
         return bool(news)
 
     def _take_later(self, other: "Copy", table: Table, *, ties: bool) -> bool:
-        key = "name" if "name" in table.c else "method"
-        ours = {row[key]: row for row in self._rows(table)}
+        ours = self._by_key(table)
         news: list[Row] = [
             row | {"run": self.id}
-            for row in other._rows(table)
-            if row[key] not in ours or _wins(row["set_at"], ours[row[key]]["set_at"], ties)
+            for key, row in other._by_key(table).items()
+            if key not in ours or _wins(row["set_at"], ours[key]["set_at"], ties)
         ]
-        for row in news if table is schema.artifacts else ():
+        for row in news if table in _FILES else ():
             blobs.copy(other.connection, self.connection, row["sha256"])
         put_rows(self.connection, table, news)
         return bool(news)
 
     def _add_missing(self, other: "Copy", table: Table) -> None:
-        key = [column.name for column in table.primary_key if column.name != "run"]
-        known = {tuple(row[name] for name in key) for row in self._rows(table)}
-        rows = (row for row in other._rows(table) if tuple(row[name] for name in key) not in known)
+        known = self._by_key(table)
+        rows = (row for key, row in other._by_key(table).items() if key not in known)
         put_rows(self.connection, table, [row | {"run": self.id} for row in rows])
+
+    def _take_tags(self, other: "Copy", *, ties: bool) -> bool:
+        """Each tag is as it was last set or removed, in either copy."""
+        ours, changed = self._tags(), False
+        for name, (at, table, row) in other._tags().items():
+            if name not in ours or _wins(at, ours[name][0], ties):
+                for each in _TAGS:
+                    self.connection.execute(delete(each).filter_by(run=self.id, name=name))
+                put_rows(self.connection, table, [row | {"run": self.id}])
+                changed = True
+        return changed
+
+    def _tags(self) -> dict[str, tuple[float | None, Table, Row]]:
+        """For each tag that it has or had: when that was settled, and the row that says so."""
+        return {
+            row["name"]: (row[time], table, row)
+            for table, time in ((schema.removed_tags, "removed_at"), (schema.tags, "set_at"))
+            for row in self._rows(table)
+        }
+
+    def _by_key(self, table: Table) -> dict[tuple[Any, ...], Row]:
+        key = [column.name for column in table.primary_key if column.name != "run"]
+        return {tuple(row[name] for name in key): row for row in self._rows(table)}
 
     def _set(self, values: Row) -> None:
         self.connection.execute(update(runs).filter_by(id=self.id).values(values))
@@ -150,6 +176,8 @@ class Copy:
     def _send(self, target: Connection, run: int, tables: tuple[Table, ...]) -> None:
         """Insert this copy's curves, and its rows of these tables, for a run of `target`."""
         for table in tables:
+            for row in self._rows(table) if table in _FILES else ():
+                blobs.copy(self.connection, target, row["sha256"])
             self._insert(target, table, select(table).filter_by(run=self.id), run=run)
         for curve in self._rows(curves):
             points = select(curve_points).filter_by(curve=curve.pop("id"))

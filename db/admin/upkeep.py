@@ -3,6 +3,7 @@
 import sqlite3
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
@@ -125,7 +126,7 @@ def check(connection: Connection) -> list[str]:
         faults.append("Rows of curve_points refer to rows that are gone.")
     for sha256 in connection.scalars(select(schema.blobs.c.sha256)).all():
         try:
-            blobs.get(connection, sha256)
+            deque(blobs.chunks(connection, sha256), maxlen=0)
         except InputError as damage:
             faults.append(str(damage))
     measured = exists().where(schema.results.c.run == runs.c.id) | exists().where(
@@ -137,6 +138,7 @@ def check(connection: Connection) -> list[str]:
         (~succeeded & measured, "have results but did not succeed"),
         (succeeded & runs.c.precedence.is_(None), "succeeded but do not count"),
     ):
-        if found := connection.scalars(select(runs.c.run_id).where(wrong, ~runs.c.tracked)).all():
+        query = select(runs.c.run_id).where(wrong, runs.c.experiment.not_in(schema.SCRIPTED))
+        if found := connection.scalars(query).all():
             faults.append(f"These runs {words}: {listing(found)}.")
     return faults

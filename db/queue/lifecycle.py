@@ -55,9 +55,9 @@ class Attempt:
     @property
     def held(self) -> ColumnElement[bool]:
         """True of the run's row for as long as this attempt owns it."""
-        return and_(
-            runs.c.id == self.id, runs.c.attempts == self.number, runs.c.status == "running"
-        )
+        # Not by `id` alone, which SQLite gives out again once a run has been deleted.
+        own = (runs.c.id == self.id, runs.c.run_id == self.run_id)
+        return and_(*own, runs.c.attempts == self.number, runs.c.status == "running")
 
 
 _ATTEMPT = [runs.c["attempts" if name == "number" else name] for name in Attempt.__annotations__]

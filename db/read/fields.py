@@ -21,6 +21,9 @@ COLUMNS = (
     *("duration_s", "error", "notes"),
 )
 
+# A run's name is also plain `name`, where no setting or score is called so.
+RUN_NAME = "run.name"
+
 _OF_RESULTS = (*OF_RESULTS, "population", "denominator")
 
 
@@ -69,7 +72,7 @@ def field_of(connection: Connection, key: str, within: Sequence[str] = ()) -> Fi
     if within:
         return field_of(connection, key)
     known = [name for table in (scores, params) for name in distinct(connection, table.c.name)]
-    raise InputError(unknown("key", key, [*known, *COLUMNS, *_OF_RESULTS]))
+    raise InputError(unknown("key", key, [*known, *COLUMNS, "name", *_OF_RESULTS]))
 
 
 def distinct(connection: Connection, column: Column[Any]) -> list[str]:
@@ -87,6 +90,8 @@ def _meaning(connection: Connection, key: str, within: Sequence[str]) -> Field |
         here = select(exists().where(runs.c.study.in_(within), has))
         return first == name and bool(not within or connection.scalar(here))
 
+    if key == RUN_NAME:
+        return Field(runs, ["name"])
     if key in COLUMNS or key == "tag":
         return Field(tags if key == "tag" else runs, [key])
     meant = [(params, key), (scores, key)]
@@ -98,6 +103,8 @@ def _meaning(connection: Connection, key: str, within: Sequence[str]) -> Field |
         raise InputError(f"{key!r} is a setting and a score; write {SETTING}{key} or {SCORE}{key}.")
     if found or known(params, key):
         return found[0] if found else Field(params, [key])
+    if key == "name":
+        return Field(runs, [key])
     # A short name, such as `nmse` for `nmse:mine`, or `loss` for `min(loss)`.
     start = key.removeprefix(SCORE).removesuffix(")")
     near = [

@@ -18,10 +18,10 @@ from .. import schema
 from ..engine.database import fetch
 from ..schema import curve_points, runs
 from . import lookup, search
-from .fields import COLUMNS
+from .fields import COLUMNS, RUN_NAME
 from .search import Search
 
-_OF_RUNS = (*COLUMNS[:9], "superseded", *COLUMNS[9:])
+_OF_RUNS = (*COLUMNS[:9], "superseded", *COLUMNS[9:], "name")
 _RUNS_AT_ONCE = 500
 _DTYPES = {str: "str", int: "Int64", bool: "boolean"}
 
@@ -48,6 +48,8 @@ def of_runs(connection: Connection, ids: Sequence[int]) -> pd.DataFrame:
         by_setting.add(list(map(flatten, settings)) if nested else settings)
         by_score.add(scores)
     columns = {name: _array(values, name) for name, values in zip(_OF_RUNS, own, strict=True)}
+    if "name" in by_setting.parts or "name" in by_score.parts:
+        columns[RUN_NAME] = columns.pop("name")
     tags = lookup.tags(connection, ids)
     columns["tags"] = _objects([tags.get(run) or {} for run in ids])
     taken = {*columns, *(by_setting.parts.keys() & by_score.parts.keys())}

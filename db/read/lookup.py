@@ -17,15 +17,16 @@ from sqlalchemy import (
     table,
 )
 
+from ...core.analysis.filters import Filter
 from ...core.analysis.variants import Row
-from ...core.basics.errors import InputError, listing, unknown
+from ...core.basics.errors import InputError, listing
 from ...core.contract.claims import Evidence
 from ...core.contract.records import UNMEASURED, Unmeasured
 from .. import schema, studies
 from ..files import blobs
 from ..queue.lifecycle import among
 from ..schema import COUNTS, join_value, runs, true_seed, v_runs
-from .search import starts
+from . import run_files, search
 
 FLAGS = (
     *("synthetic", "tracked", "archived", "superseded", "finished", "counts"),
@@ -60,16 +61,17 @@ def studies_of(connection: Connection, experiment: str) -> list[str]:
 
 
 def experiments(connection: Connection) -> list[str]:
-    """The experiments that have unarchived runs. A tracked script is none."""
-    query = select(runs.c.experiment).distinct().filter_by(tracked=False, archived=False)
-    return sorted(connection.scalars(query))
+    """The experiments that have unarchived runs. A user's own script is none."""
+    query = select(runs.c.experiment).distinct().filter_by(archived=False)
+    return sorted(connection.scalars(query.where(runs.c.experiment.not_in(schema.SCRIPTED))))
 
 
 def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
     """Rows of `v_runs` in this order, each with its config, scores and tags."""
-    private = runs.c[
-        "id", "config", "summary", "progress", "versions", "traceback", "command", "changed_at"
-    ]
+    private = (
+        *runs.c["id", "config", "summary", "progress", "versions", "traceback", "command"],
+        *runs.c["changed_at", "ignored"],
+    )
     query: Any = select(literal_column("v_runs.*"), *private, COUNTS.label("counts")).where(
         among(ids)
     )
@@ -77,6 +79,7 @@ def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
     by_id, tagged = {row["id"]: row for row in found}, tags(connection, ids)
     for row in found:
         row.update({key: json.loads(row[key] or "{}") for key in ("config", "summary", "versions")})
+        row["ignored"] = json.loads(row["ignored"] or "[]")
         row["tags"] = tagged.get(row["id"], {})
     return [by_id[run] for run in ids]
 
@@ -93,6 +96,15 @@ def of_study(connection: Connection, study: str) -> list[int]:
     return list(connection.scalars(select(runs.c.id).filter_by(study=study).order_by(runs.c.id)))
 
 
+def chosen(connection: Connection, prefixes: Collection[str] | None, where: Filter) -> list[int]:
+    """The row ids of the runs that pass a filter, among those named if any are."""
+    named = {find_run(connection, prefix)["id"] for prefix in prefixes or ()}
+    if prefixes is not None and not where.parts:
+        return sorted(named)
+    passing = search.ids(connection, search.Search(where), None)
+    return sorted(run for run in passing if prefixes is None or run in named)
+
+
 def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, str]]:
     """The tags of those of these runs that have any."""
     query = select(*schema.tags.c["run", "name", "value"]).where(among(ids, schema.tags.c.run))
@@ -105,7 +117,7 @@ def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, st
 def find_run(connection: Connection, prefix: str) -> Row:
     """The one run whose id starts with `prefix`."""
     start = prefix.strip().lower()
-    query = select(runs.c.run_id).where(starts(runs.c.run_id, start))
+    query = select(runs.c.run_id).where(search.starts(runs.c.run_id, start))
     found = (
         list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
         if start.isprintable()
@@ -181,22 +193,9 @@ def downstream(connection: Connection, run: int, limit: int) -> list[int]:
     return sorted(connection.scalars(select(runs.c.id).filter_by(upstream=run).limit(limit)))
 
 
-def artifacts(connection: Connection, run: int) -> list[Row]:
-    """The name, hash and size of each file that a run made."""
-    made = schema.artifacts
-    query = select(made.c.name, schema.blobs).join_from(made, schema.blobs).where(made.c.run == run)
-    return rows(connection, query.order_by(made.c.name))
-
-
-def artifact(connection: Connection, run_id: str, name: str) -> bytes:
+def artifact(connection: Connection, run_id: str, name: str, step: int | None = None) -> bytes:
     """One file that a run made."""
-    made = {
-        row["name"]: row["sha256"]
-        for row in artifacts(connection, find_run(connection, run_id)["id"])
-    }
-    if name not in made:
-        raise InputError(unknown("artifact", name, made))
-    return blobs.get(connection, made[name])
+    return run_files.read(connection, find_run(connection, run_id)["id"], name, step)
 
 
 def unmeasured(connection: Connection, ids: Collection[int]) -> list[Unmeasured]:
@@ -210,9 +209,8 @@ def unmeasured(connection: Connection, ids: Collection[int]) -> list[Unmeasured]
 def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, bytes]]:
     """What a run offers to those that build on it."""
     config = json.loads(connection.execute(select(runs.c.config).filter_by(id=run)).scalar_one())
-    files = {
-        row["name"]: blobs.get(connection, row["sha256"]) for row in artifacts(connection, run)
-    }
+    made = run_files.latest(connection, run)
+    files = {name: blobs.get(connection, row["sha256"]) for name, row in made.items()}
     return Evidence.of_rows(config, results(connection, run)), files
 
 

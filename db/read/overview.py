@@ -7,8 +7,7 @@ from sqlalchemy import Connection, func, select
 
 from ...core.analysis.variants import Row
 from ..queue import lifecycle
-from ..schema import LIVE, UNSUCCESSFUL, runs, studies
-from ..write import tracked
+from ..schema import LIVE, SCRIPTED, UNSUCCESSFUL, runs, studies
 from . import fields, lookup
 
 _MOST_COUNTED = 1000
@@ -44,7 +43,7 @@ def latest_of_each(connection: Connection) -> list[str]:
     """For each experiment that workers run, the study of its latest run."""
     found: list[Any] = []
     for experiment in fields.distinct(connection, runs.c.experiment):
-        if experiment != tracked.EXPERIMENT:
+        if experiment not in SCRIPTED:
             query = select(runs.c.id, runs.c.study).filter_by(experiment=experiment, archived=False)
             newest = query.order_by(runs.c.experiment.desc(), runs.c.id.desc())
             found += connection.execute(newest.limit(1)).all()

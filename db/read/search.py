@@ -93,7 +93,9 @@ def matches(
 
     tests = [search.where.reduce(of_clause, lambda each: and_(true(), *each), _any)]
     for word in check_text("search", search.text).split()[:_MOST_KEYS]:
-        texts = runs.c["run_id", "study", "experiment", "dataset", "owner", "notes", "error"]
+        texts = runs.c[
+            "run_id", "name", "study", "experiment", "dataset", "owner", "notes", "error"
+        ]
         tagged = _contains(tags.c.name, word) | _contains(tags.c.value, word)
         found = [_contains(column, word) for column in (*texts, runs.c.config)]
         tests.append(or_(*found, exists().where(tags.c.run == runs.c.id, tagged)))

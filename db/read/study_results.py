@@ -15,13 +15,13 @@ from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Var
 from ...core.analysis.verdicts import Review, review
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError
-from ...core.basics.values import config_json, without_seed
+from ...core.basics.values import config_json, shared_settings
 from ...core.contract import score_names
 from ...core.experiments import registry
 from ...core.planning.provenance import EXPERIMENT_CODE
 from .. import schema, studies
 from ..queue.lifecycle import among
-from ..schema import COUNTS, runs, v_runs
+from ..schema import COUNTS, SCRIPTED, runs, v_runs
 from ..write.curves import LAST_STEP
 from . import lookup, search
 
@@ -38,7 +38,7 @@ _MOST_HASHES_LISTED = 1000
 _OF_RUNS = (
     *("id", "run_id", "study", "experiment", "seed", "config", "config_hash", "dataset"),
     *("dataset_fingerprint", "synthetic", "requires", "tracked", "git_commit", "versions"),
-    "error",
+    *("error", "ignored"),
 )
 _BUDGET = ("reads", "supervision", "train_units", "updates", "parameters", "enforced")
 
@@ -189,13 +189,14 @@ def card(connection: Connection, study: str, only: Collection[str] | None = None
 
 def _variant(run: Row) -> Variant:
     config = json.loads(run["config"])
-    config = without_seed(config, run["seed"]) if run["tracked"] else config
+    if scripted := run["experiment"] in SCRIPTED:
+        config = shared_settings(config, run["seed"], json.loads(run["ignored"] or "[]"))
     keys = {key: run[key] for key in OF_CONFIGS} | {"config": run["config_hash"][:_HASH_DIGITS]}
     for key, value in flatten(config).items():
         if key not in OF_CONFIGS or value != keys[key]:
             keys[score_names.SETTING + key if key in RESERVED else key] = value
     basis = (run["requires"], run["dataset_fingerprint"])
-    return Variant(keys, config, run["config_hash"], basis, run["synthetic"], run["tracked"])
+    return Variant(keys, config, run["config_hash"], basis, run["synthetic"], scripted)
 
 
 def _key(row: Row) -> tuple[Any, ...]:

@@ -1,12 +1,16 @@
-"""`worldlab.open()`: runs, results, curves, tables, comparisons and SQL from Python."""
+"""`worldlab.open()`: runs, results, curves, files, tables, comparisons and SQL from Python."""
 
 import os
+import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+from sqlalchemy import Connection
 
 from ...core.analysis import filters, render
 from ...core.analysis.compare import Comparison, Pairing
@@ -14,13 +18,19 @@ from ...core.analysis.filters import Where
 from ...core.analysis.summary import Spread, Statistic
 from ...core.analysis.table import Grid, Layout
 from ...core.basics.errors import InputError
-from ...core.basics.values import natural
-from ...db.engine.migrate import open_database
-from ...db.read import frames, search, study_results
+from ...core.basics.tags import Tags, checked_tags
+from ...core.basics.text import check_name
+from ...core.basics.values import listed, natural
+from ...core.planning import provenance
+from ...db.admin import deleting, editing
+from ...db.engine.migrate import open_database, open_existing
+from ...db.files import downloads
+from ...db.read import frames, lookup, run_files, search, study_results
 from ...db.sql import console
 from . import questions
 
 Names = str | Sequence[str]
+Runs = Names | pd.DataFrame | None
 Better = str | Mapping[str, str] | None
 
 
@@ -60,7 +70,7 @@ class Compared:
 
 
 class Lab:
-    """A database opened to read."""
+    """A database. Only `edit` and `delete` change it."""
 
     def __init__(self, db: str | os.PathLike[str] | None = None) -> None:
         self._database = open_database(db)
@@ -88,9 +98,11 @@ class Lab:
         `where` is text such as 'lr < 0.01 and min(loss) < 0.2'. A sort key with - is descending.
         """
         equal = {"study": study, "experiment": experiment, "status": status, "owner": owner}
-        asked = search.Search(filters.matching(where, **equal, tag=tag), _many(sort))
+        asked = search.Search(filters.matching(where, **equal, tag=tag), listed(sort))
         with self._database.read() as connection:
-            return frames.of_runs(connection, search.ids(connection, asked, _limit(limit)))
+            return frames.of_runs(
+                connection, search.ids(connection, asked, _optional("limit", limit))
+            )
 
     def results(
         self,
@@ -106,14 +118,68 @@ class Lab:
     ) -> pd.DataFrame:
         """Rows of `v_results`, or of `v_unit_results`. `where` also takes what `runs` does."""
         wanted = filters.matching(where, study=study, metric=metric, method=method, split=split)
-        asked = search.Search(wanted, _many(sort))
+        asked = search.Search(wanted, listed(sort))
         with self._database.read() as connection:
-            return frames.of_results(connection, asked, _limit(limit), units=units)
+            return frames.of_results(connection, asked, _optional("limit", limit), units=units)
 
     def curves(self, run_id: Names, name: Names = (), *, method: str | None = None) -> pd.DataFrame:
         """Every point of some runs' curves: run_id, method, name, step and value."""
         with self._database.read() as connection:
-            return frames.of_curves(connection, _many(run_id), _many(name), method)
+            return frames.of_curves(connection, listed(run_id), listed(name), method)
+
+    def artifact(self, run_id: str, name: str, *, step: int | None = None) -> bytes:
+        """An artifact as it was last saved, or at `step`. FOLDER/FILE is one file of a folder."""
+        with self._database.read() as connection:
+            return lookup.artifact(connection, run_id, name, _optional("step", step))
+
+    def download(
+        self,
+        run_id: str,
+        folder: str | os.PathLike[str],
+        name: Names = (),
+        *,
+        step: int | None = None,
+    ) -> list[Path]:
+        """Write a run's artifacts, or those named, to a folder, without holding them in memory."""
+        with self._database.read() as connection:
+            run = lookup.find_run(connection, run_id)["id"]
+            hashes = run_files.hashes(connection, run, listed(name), _optional("step", step))
+            return downloads.download(connection, hashes, Path(folder))
+
+    def edit(
+        self,
+        runs: Runs = None,
+        *,
+        where: Where = None,
+        name: str | None = None,
+        study: str | None = None,
+        notes: str | None = None,
+        add_tags: Tags = (),
+        remove_tags: Names = (),
+    ) -> int:
+        """Rename runs, move them to `study`, or change their notes and tags, and count them.
+
+        `runs` is an id, several, or a frame from `runs()`. `where` narrows them, or stands alone.
+        """
+        asked = editing.Edit(name, study, notes, checked_tags(add_tags), listed(remove_tags))
+        with self._write() as connection:
+            ids = _chosen(connection, runs, where)
+            remarks = editing.apply(connection, ids, asked, provenance.owner())
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
+        return len(ids)
+
+    def delete(self, runs: Runs = None, *, where: Where = None, dry_run: bool = False) -> list[str]:
+        """Delete runs for good, and give their ids. With `dry_run`, only say what would go."""
+        with self._write() as connection:
+            loss = deleting.preview(connection, _chosen(connection, runs, where))
+            if not dry_run:
+                deleting.delete_runs(connection, loss.run_ids, provenance.owner())
+        if dry_run and loss.run_ids:
+            print(f"This would delete {loss}.", file=sys.stderr)
+        for remark in loss.remarks:
+            warnings.warn(remark, stacklevel=2)
+        return loss.run_ids
 
     def sql(
         self,
@@ -149,9 +215,11 @@ class Lab:
         better: Better = None,
     ) -> Table:
         """As `worldlab table`. A list in `where` allows each of its values."""
-        layout = Layout(_many(rows), _many(columns), _many(pool), stat, spread, digits, better)
+        layout = Layout(listed(rows), listed(columns), listed(pool), stat, spread, digits, better)
         with self._database.read() as connection:
-            return Table(questions.table(connection, _many(studies), _many(metrics), where, layout))
+            return Table(
+                questions.table(connection, listed(studies), listed(metrics), where, layout)
+            )
 
     def card(self, study: str) -> pd.DataFrame:
         """A study's report card, with a row for each model and test."""
@@ -172,9 +240,15 @@ class Lab:
         better: Better = None,
     ) -> Compared:
         """As `worldlab compare`."""
-        asked = (_many(studies), _many(metrics), where, by, _many(pool), better)
+        asked = (listed(studies), listed(metrics), where, by, listed(pool), better)
         with self._database.read() as connection:
             return Compared(questions.comparison(connection, (a, b), *asked))
+
+    @contextmanager
+    def _write(self) -> Iterator[Connection]:
+        address = self._database.location.with_password()
+        with closing(open_existing(address)) as database, database.write() as connection:
+            yield connection
 
 
 def open(db: str | os.PathLike[str] | None = None) -> Lab:
@@ -182,9 +256,14 @@ def open(db: str | os.PathLike[str] | None = None) -> Lab:
     return Lab(db)
 
 
-def _many(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def _chosen(connection: Connection, runs: Runs, where: Where) -> list[int]:
+    if not (wanted := filters.parse(where)).parts and runs is None:
+        raise InputError("Name some runs, or give a filter such as where='study = NAME'.")
+    if runs is None:
+        return lookup.chosen(connection, None, wanted)
+    given = list(runs.get("run_id", [None])) if isinstance(runs, pd.DataFrame) else listed(runs)
+    return lookup.chosen(connection, [check_name("run's id", each) for each in given], wanted)
 
 
-def _limit(limit: int | None) -> int | None:
-    return None if limit is None else natural("limit", limit)
+def _optional(what: str, number: int | None) -> int | None:
+    return None if number is None else natural(what, number)

@@ -1,7 +1,8 @@
-"""The commands that only read: `experiments`, `runs`, `show` and `logs`."""
+"""The commands that only read: `experiments`, `runs`, `show`, `logs` and `download`."""
 
 import sys
 import time
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -120,3 +121,27 @@ def logs(
         time.sleep(_FOLLOW_SECONDS)
     if not shown:
         note("The run has printed nothing.")
+
+
+def download(
+    run: Run,
+    folder: Annotated[
+        Path, Argument(metavar="[FOLDER]", help="Default: the current one.")
+    ] = Path(),
+    name: Annotated[
+        list[str] | None, Option("--name", metavar="NAME", help="Only this artifact; repeatable.")
+    ] = None,
+    step: Annotated[
+        int | None, Option(min=0, metavar="N", help="This step's version. Default: the last saved.")
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Write a run's artifacts to a folder, and print their paths. It replaces no file."""
+    from ...db.engine.migrate import open_database
+    from ...db.files import downloads
+    from ...db.read import lookup, run_files
+
+    with open_database(db).read() as connection:
+        row = lookup.find_run(connection, run)
+        hashes = run_files.hashes(connection, row["id"], name or (), step)
+        print(*downloads.download(connection, hashes, folder), sep="\n")

@@ -16,6 +16,9 @@ Where = Annotated[
     Option(metavar="FILTER", help="Such as 'lr < 0.01 and split = test'; repeatable."),
 ]
 Run = Annotated[str, Argument(metavar="RUN", help="A run's id, or a unique start of it.")]
+Runs = Annotated[
+    list[str] | None, Argument(metavar="[RUN]...", help="Ids, or unique starts of them.")
+]
 Jobs = Annotated[
     int, Option(min=1, max=1024, metavar="N", help="Runs at once; they share the cores.")
 ]
@@ -37,6 +40,10 @@ Force = Annotated[bool, Option("--force", help="Run anew what the study already 
 Allow = Annotated[
     list[str] | None,
     Option(metavar="MODULE", help="A module or package that configs may name; repeatable."),
+]
+AllowCommands = Annotated[
+    bool,
+    Option("--allow-commands", help="Run queued commands, which can do whatever you can."),
 ]
 Lease = Annotated[
     float,

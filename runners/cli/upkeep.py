@@ -1,4 +1,4 @@
-"""`worldlab db`: upgrade, check, back up, merge, and set up roles."""
+"""`worldlab db`: upgrade, check, back up, merge, free space, and set up roles."""
 
 import os
 import re
@@ -81,6 +81,32 @@ def merge(
     counts = f"Added {count(merged.added, 'run')}, updated {merged.updated:,}"
     for line in [f"{counts}, and left {merged.unchanged:,} as they were.", *merged.notes]:
         output.note(line)
+
+
+@app.command()
+def gc(
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say how much there is.")] = False,
+    shrink: Annotated[
+        bool, Option("--shrink", help="Also make a SQLite file smaller; writers wait meanwhile.")
+    ] = False,
+    db: Db = None,
+) -> None:
+    """Free the stored files that no run or dataset refers to, while workers go on."""
+    from ...core.basics.text import count
+    from ...db.engine.migrate import open_existing
+    from ...db.files import garbage
+    from ..terminal.output import note
+
+    database = open_existing(db)
+    if shrink and not database.location.path:
+        raise InputError("--shrink is for SQLite. PostgreSQL reuses the space by itself.")
+    freed = garbage.collect(database, dry_run=dry_run)
+    amount = f"{count(freed.files, 'file')}, {freed.size_bytes / 1e6:,.1f} MB"
+    note(f"{'Would free' if dry_run else 'Freed'} {amount}.")
+    if shrink and not dry_run:
+        garbage.shrink(database)
+    elif freed.files and database.location.path:
+        note("The database reuses the space; --shrink gives it back to the disk.")
 
 
 @app.command()

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from ...core.analysis import labels, render
 from ...core.analysis.compare import Comparison
+from ...core.analysis.table import Grid
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.errors import listing
@@ -18,7 +19,8 @@ from ...core.contract.experiment import Experiment, Stored
 from ...core.contract.score_names import SCORE
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.episodes.stored import stays_in_place
-from ...db.read import lookup
+from ...db.read import lookup, run_files
+from ...db.schema import SCRIPTED
 from ..worker.reproduce import Reproduction
 from . import output
 
@@ -86,6 +88,10 @@ def runs(
             ]
             for row in rows
         ]
+        if any(row["name"] for row in rows) and "name" not in more:
+            columns.insert(1, "name")
+            for line, row in zip(lines, rows, strict=True):
+                line.insert(1, row["name"])
     more = {heading: keys for heading, keys in more.items() if keys and heading not in columns}
     for line, row in zip(lines, rows, strict=True):
         values = labels.fields(row)
@@ -99,7 +105,7 @@ def runs(
 
 def run(connection: Connection, row: Row) -> None:
     """All that is stored about one run, but its unit results, curve points and log."""
-    about = {key: row[key] for key in ("run_id", "study", "experiment", "seed")}
+    about = {key: row[key] for key in ("run_id", "name", "study", "experiment", "seed")}
     about |= {
         "status": labels.state(row),
         "dataset": labels.dataset(row),
@@ -113,10 +119,9 @@ def run(connection: Connection, row: Row) -> None:
     if attempts := labels.attempts(lookup.attempts(connection, row["run_id"])):
         output.heading("Attempts")
         output.records(list(attempts[0]), attempts)
+    scripted = row["experiment"] in SCRIPTED
     if budgets := lookup.budgets(connection, row["id"]):
-        output.heading(
-            "Information budgets, as declared" if row["tracked"] else "Information budgets"
-        )
+        output.heading("Information budgets, as declared" if scripted else "Information budgets")
         columns = ["method", "reads", "supervision", "train_units", "updates", "parameters"]
         output.records(columns, [each | {"method": labels.method(each)} for each in budgets])
     if results := lookup.results(connection, row["id"]):
@@ -134,12 +139,22 @@ def run(connection: Connection, row: Row) -> None:
     if curves := labels.curves(row, lookup.curves(connection, [row["id"]])):
         output.heading("Curves")
         output.records(list(curves[0]), curves)
-    if artifacts := lookup.artifacts(connection, row["id"]):
+    if artifacts := run_files.artifacts(connection, row["id"]):
         output.heading("Artifacts")
-        output.records(["name", "size_bytes"], artifacts)
+        steps = ["step"] if any(each["step"] is not None for each in artifacts) else []
+        output.records(["name", *steps, "size_bytes"], artifacts)
+    if media := run_files.media_names(connection, [row["id"]]):
+        output.heading("Media, which the dashboard shows")
+        output.lines([", ".join(media)])
     if row["traceback"]:
         output.heading("Traceback")
         output.out.print(output.plain(row["traceback"]))
+
+
+def table(grid: Grid) -> None:
+    """A table over seeds, and its notes."""
+    output.table(*render.wide(grid))
+    output.lines(["", *grid.notes])
 
 
 def comparison(found: Comparison, form: str) -> None:
