@@ -68,6 +68,7 @@ def pytest_collection_modifyitems(items):
 def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WORLDLAB_SPOOL", str(tmp_path_factory.mktemp("spool")))
+    monkeypatch.setenv("WORLDLAB_WORK", str(tmp_path_factory.mktemp("work")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setattr(sys, "path", list(sys.path))
     imported = set(sys.modules)

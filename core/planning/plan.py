@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from ..basics.dotted_keys import flatten
 from ..basics.errors import InputError
@@ -19,6 +19,9 @@ from ..models.checkpoints import read_checkpoint
 from ..models.config import Model
 from .study_file import Study, located
 from .user_code import is_allowed, named_modules, source_digest
+
+# The experiment of a run that is a command.
+COMMAND = "command"
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,20 @@ class Requirements:
         """The plan as the JSON that is stored with a queued run."""
         return canonical_json(asdict(self))
 
-    @classmethod
-    def from_json(cls, text: str) -> Self:
+    def identity(self) -> dict[str, Any]:
+        """The part of it that tells runs apart."""
+        return asdict(self)
+
+    @staticmethod
+    def from_json(text: str) -> "Requirements":
         """The inverse of `to_json`. Keys that a later release adds are passed over."""
         values = json.loads(text)
-        return cls(**{key: value for key, value in values.items() if key in cls.__annotations__})
+        kind = Command if values["experiment"] == COMMAND else Requirements
+        return kind(
+            **{each.name: values[each.name] for each in fields(kind) if each.name in values}
+        )
 
-    def unmet(self, allowed: Collection[str]) -> str | None:
+    def unmet(self, allowed: Collection[str], *, commands: bool = False) -> str | None:
         """Why a worker that may import `allowed` cannot take such a run, if it cannot."""
         try:
             protocol = registry.load(self.experiment).protocol
@@ -58,6 +68,31 @@ class Requirements:
         return None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Command(Requirements):
+    """A command with its placeholders, and the files that it runs in."""
+
+    command: list[str]
+    code: str
+    """A digest of those files."""
+    snapshot: str
+    """The SHA-256 of their archive, which is stored with the run."""
+    folder: str
+    """Where in them it starts."""
+    import_paths: list[str]
+    submitted_from: str
+    git_commit: str | None
+    git_dirty: bool | None
+
+    def identity(self) -> dict[str, Any]:
+        """Whoever submits the same files from another clone asks for the same runs."""
+        return {"command": self.command, "code": self.code, "folder": self.folder}
+
+    def unmet(self, allowed: Collection[str], *, commands: bool = False) -> str | None:
+        """Only a worker that may run `commands` can take it."""
+        return None if commands else "It is a command; start a worker with --allow-commands."
+
+
 @dataclass(frozen=True)
 class Plan:
     """Everything about a run but its study and seed."""
@@ -69,12 +104,13 @@ class Plan:
     synthetic: bool = False
     upstream: "Plan | None" = None
     checkpoint: bytes | None = None
+    snapshot: bytes | None = None
 
     @property
     def config_hash(self) -> str:
         """Covers the full config, the protocol, and the data, code and weights that it names."""
         upstream = self.upstream.config_hash if self.upstream else None
-        return digest([self.config, asdict(self.requires), self.dataset_fingerprint, upstream])
+        return digest([self.config, self.requires.identity(), self.dataset_fingerprint, upstream])
 
     def prepared(self) -> tuple[Experiment[Any], Config]:
         """Its experiment, in the form that it takes, and its config as that reads it."""

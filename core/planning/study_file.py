@@ -25,14 +25,16 @@ class StudyFile(Config):
 
     name: str | None = None
     """The study's name. Unset: the file's."""
-    experiment: str
+    experiment: str | None = None
     """A name from `worldlab experiments`."""
+    command: tuple[str, ...] | None = None
+    """In place of `experiment`: a program and its arguments, with `{seed}` and each `{setting}`."""
     preset: str | None = None
     """The preset to start from."""
     seeds: tuple[int, ...] | None = None
     """One run of each config for each. Unset: the preset's, else 0."""
     config: dict[str, Any] = Field(default_factory=dict)
-    """The experiment's settings."""
+    """The settings of the experiment or command."""
     sweep: dict[str, Any] = Field(default_factory=dict)
     """A list of values for each of some settings; every combination is run."""
 
@@ -62,27 +64,29 @@ def load_study(
     Later sources win: defaults, preset, `[config]`, `[sweep]`, then the arguments here. A setting
     is KEY=VALUE or a pair; one of a swept key takes that key out of the sweep.
     """
-    path = Path(target) if target.lower().endswith(".toml") or "/" in target else None
-    values = read_toml(path) if path else {"experiment": target}
+    path, values = read_target(target)
     try:
         file = validate(StudyFile, values, "study key")
+        if file.command is not None:
+            raise InputError("A command is queued by `worldlab run` or `worldlab submit`.")
+        if file.experiment is None:
+            raise InputError("The study key 'experiment' is required, or else 'command'.")
         keys = [s.partition("=")[0] if isinstance(s, str) else s[0] for s in settings]
         experiment = registry.load(file.experiment, [*file.config, *file.sweep, *keys])
         chosen = experiment.preset(file.preset if preset is None else preset)
         overrides = [
             parse_setting(experiment.config, s) if isinstance(s, str) else s for s in settings
         ]
-        sweep = {k: v for k, v in _axes(chosen.sweep).items() if k not in flatten(file.config)}
-        sweep = {k: v for k, v in (sweep | _axes(file.sweep)).items() if k not in dict(overrides)}
-        seeds = _checked_seeds(next(s for s in (seeds, file.seeds, chosen.seeds) if s is not None))
-        size = len(seeds) * math.prod(len(levels) for levels in sweep.values())
-        if size > MAX_RUNS:
-            raise InputError(f"The study has {size:,} runs, and the limit is {MAX_RUNS:,}.")
+        sweep = {k: v for k, v in sweep_axes(chosen.sweep).items() if k not in flatten(file.config)}
+        sweep = {
+            k: v for k, v in (sweep | sweep_axes(file.sweep)).items() if k not in dict(overrides)
+        }
+        seeds = checked_seeds(next(s for s in (seeds, file.seeds, chosen.seeds) if s is not None))
 
         configs = []
-        for point in itertools.product(*sweep.values()):
+        for point in sweep_points(sweep, seeds):
             config = dict(chosen.config)
-            for layer in [file.config, *map(nest, sweep, point)]:
+            for layer in [file.config, *map(nest, point, point.values())]:
                 config = merge(
                     config, experiment.config.as_written(layer, path.parent if path else Path())
                 )
@@ -98,6 +102,20 @@ def load_study(
         raise located(error, path) from None
 
 
+def read_target(target: str) -> tuple[Path | None, dict[str, Any]]:
+    """A study file and what it holds, or what an experiment's name stands for."""
+    path = Path(target) if target.lower().endswith(".toml") or "/" in target else None
+    return path, read_toml(path) if path else {"experiment": target}
+
+
+def sweep_points(sweep: Mapping[str, list[Any]], seeds: Sequence[int]) -> list[dict[str, Any]]:
+    """Every combination of a sweep's values, unless with these seeds that is too many runs."""
+    size = len(seeds) * math.prod(len(levels) for levels in sweep.values())
+    if size > MAX_RUNS:
+        raise InputError(f"The study has {size:,} runs, and the limit is {MAX_RUNS:,}.")
+    return [dict(zip(sweep, point, strict=True)) for point in itertools.product(*sweep.values())]
+
+
 def located(error: InputError, source: Path | None) -> InputError:
     """The same error, naming the file that it is about."""
     return InputError(f"{source}: {error}") if source else error
@@ -111,7 +129,8 @@ def parse_seeds(text: str) -> list[int]:
         raise InputError(f"Expected seeds such as 0,1,2, but got {text!r}.") from None
 
 
-def _checked_seeds(seeds: Sequence[int]) -> Sequence[int]:
+def checked_seeds(seeds: Sequence[int]) -> Sequence[int]:
+    """`seeds`, if there are some, each in range and listed once."""
     if not seeds:
         raise InputError("A study needs at least one seed.")
     seen = set()
@@ -124,11 +143,12 @@ def _checked_seeds(seeds: Sequence[int]) -> Sequence[int]:
     return seeds
 
 
-def _axes(sweep: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+def sweep_axes(sweep: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+    """A sweep's lists of values, by dotted key."""
     axes: dict[str, list[Any]] = {}
     for key, levels in sweep.items():
         if isinstance(levels, Mapping):
-            axes |= _axes(levels, f"{prefix}{key}.")
+            axes |= sweep_axes(levels, f"{prefix}{key}.")
         elif isinstance(levels, list) and levels:
             axes[prefix + key] = levels
         else:

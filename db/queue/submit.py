@@ -1,6 +1,7 @@
 """Queue a study's runs, reusing those that it already has."""
 
 import json
+import shlex
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,8 @@ from ...core.basics.hashing import canonical_json
 from ...core.basics.text import count
 from ...core.experiments import registry
 from ...core.models.config import CHECKPOINT
-from ...core.planning import provenance
-from ...core.planning.plan import Plan
+from ...core.planning import commands, provenance
+from ...core.planning.plan import Command, Plan
 from .. import studies
 from ..engine.database import now, take_turns
 from ..files import blobs
@@ -84,6 +85,8 @@ def submit(
     add = partial(_insert, connection, study, owner)
     placement = placement or Placement()
 
+    for snapshot in {plan.snapshot for plan in plans if plan.snapshot}:
+        blobs.put(connection, snapshot)
     code_on_disk = cache(registry.code_on_disk)
 
     def reusable(plan: Plan, seed: int, **match: str) -> int | None:
@@ -167,6 +170,7 @@ def _insert(
             "upstream": upstream,
             "owner": owner,
             "status": "queued",
+            "command": _command(plan, seed),
             **vars(placement),
         },
     ).scalar_one()
@@ -174,4 +178,13 @@ def _insert(
     if plan.checkpoint:
         stored = {"run": run, "name": CHECKPOINT, "sha256": blobs.put(connection, plan.checkpoint)}
         connection.execute(insert(artifacts), stored)
+    if isinstance(plan.requires, Command):
+        stored = {"run": run, "name": provenance.SNAPSHOT, "sha256": plan.requires.snapshot}
+        connection.execute(insert(artifacts), stored)
     return run
+
+
+def _command(plan: Plan, seed: int) -> str | None:
+    if not isinstance(plan.requires, Command):
+        return None
+    return shlex.join(commands.arguments(plan.requires.command, plan.config, seed))

@@ -9,13 +9,10 @@ import typer
 from typer import Argument, Option
 
 from ...core.basics.errors import InputError
-from .options import Allow, Db, Format, Jobs, Lease
+from .options import Allow, AllowCommands, Db, Format, Jobs, Lease, Runs
 
 launch_app = typer.Typer(help="Start workers elsewhere.", rich_markup_mode=None)
 
-Runs = Annotated[
-    list[str] | None, Argument(metavar="[RUN]...", help="Ids, or unique starts of them.")
-]
 Study = Annotated[str | None, Option(metavar="NAME", help="Every run of this study.")]
 
 
@@ -126,6 +123,7 @@ def slurm(
     jobs: Jobs = 1,
     lease: Lease = 60,
     allow: Allow = None,
+    allow_commands: AllowCommands = False,
     folder: Annotated[
         Path, Option(metavar="PATH", help="For Slurm's scripts and logs; the nodes must see it.")
     ] = Path("worldlab-slurm"),
@@ -153,6 +151,7 @@ def slurm(
         f"--jobs={jobs}",
         f"--lease={lease}",
         f"--device={'cuda' if gpus else 'cpu'}",
+        *(["--allow-commands"] if allow_commands else []),
     ]
     ids = cluster.launch(
         request, open_database(db).location, [*arguments, *(f"--allow={m}" for m in allow or ())]

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option
 
-from .options import Allow, Db, Format, Run, Where
+from .options import Allow, AllowCommands, Db, Format, Run, Where
 
 Study = Annotated[str, Argument(metavar="STUDY")]
 Metrics = Annotated[list[str] | None, Option("--metric", metavar="NAME", help="Repeatable.")]
@@ -55,14 +55,13 @@ def table(
     from ...core.analysis.table import Layout
     from ...db.engine.migrate import open_database
     from ..api import questions
-    from ..terminal import output
+    from ..terminal import describe
 
     layout = Layout(_keys(rows), _keys(columns), _keys(pool), stat, spread, digits, _better(better))
     with open_database(db).read() as connection:
         grid = questions.table(connection, studies, metrics or (), where, layout)
     if form == "table":
-        output.table(*render.wide(grid))
-        output.lines(["", *grid.notes])
+        describe.table(grid)
     else:
         sys.stdout.write(render.write(grid, form))
 
@@ -157,6 +156,7 @@ def reproduce(
         str | None, Option(metavar="D", help="Default: the kind that it ran on.")
     ] = None,
     allow: Allow = None,
+    allow_commands: AllowCommands = False,
     db: Db = None,
 ) -> None:
     """Run a stored config and seed again, and report what differs. It stores nothing."""
@@ -171,7 +171,13 @@ def reproduce(
     try:
         with bars(1) as observer:
             found = reproducing.reproduce(
-                open_database(db), run, allow or (), device, tolerance, observer
+                open_database(db),
+                run,
+                allow or (),
+                device,
+                tolerance,
+                observer,
+                commands=allow_commands,
             )
     except ExperimentError as error:
         output.note(f"It failed this time: {error}")

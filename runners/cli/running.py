@@ -6,6 +6,7 @@ from typer import Exit, Option
 
 from .options import (
     Allow,
+    AllowCommands,
     Db,
     Device,
     Force,
@@ -93,6 +94,7 @@ def worker(
     lease: Lease = 60,
     device: Device = "auto",
     allow: Allow = None,
+    allow_commands: AllowCommands = False,
     db: Db = None,
 ) -> None:
     """Run whatever is queued."""
@@ -105,7 +107,15 @@ def worker(
 
     devices.named(device)
     database = open_database(db, create=True)
-    settings = Settings(jobs, lease, device, allow or (), until_empty, until_idle=until_idle)
+    settings = Settings(
+        jobs,
+        lease,
+        device,
+        allow or (),
+        until_empty,
+        until_idle=until_idle,
+        commands=allow_commands,
+    )
     share = f"{count(jobs, 'job')} of {count(settings.threads, 'thread')}"
     note(f"Working on {database.location}: {share}.")
     raise Exit(1 if work(database, settings).failures and (until_empty or until_idle) else 0)
@@ -122,13 +132,25 @@ def _queue(
     db: str | None,
     check_on: str | None,
 ) -> tuple["Database", "Queued"]:
-    from ...core.planning.study_file import load_study, parse_seeds
+    from ...core.planning.commands import load_command_study
+    from ...core.planning.study_file import load_study, parse_seeds, read_target
     from ...db.engine.migrate import open_database
     from ..submission import Planned
     from ..terminal.output import note
     from ..terminal.study_runs import enqueue
 
     numbers = None if seeds is None else parse_seeds(seeds)
+    path, values = read_target(target)
+    if path and "command" in values:
+        commands = load_command_study(
+            path,
+            values if preset is None else values | {"preset": preset},
+            settings or (),
+            numbers,
+            name,
+        )
+        database = open_database(db, create=True)
+        return database, enqueue(database, commands, commands.plans, force, placement)
     study = load_study(target, preset=preset, settings=settings or (), seeds=numbers, name=name)
     planned = Planned(study, db)
     for remark in planned.remarks:

@@ -1,16 +1,20 @@
 """Queue studies, work through them, and say how they came out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...core.analysis import labels
 from ...core.analysis.summary import summarise
+from ...core.analysis.table import Layout
 from ...core.analysis.variants import caveats
 from ...core.analysis.verdicts import Review
+from ...core.basics.errors import InputError
 from ...core.basics.text import count
 from ...core.contract.claims import Judgement
 from ...core.experiments.every_test.experiment import NAME as ALL
 from ...core.planning import provenance
+from ...core.planning.commands import CommandStudy
 from ...core.planning.plan import Plan
 from ...core.planning.study_file import Study
 from ...db.engine.database import Database
@@ -18,7 +22,7 @@ from ...db.queue.submit import Placement, Submission, submit
 from ...db.read import lookup, study_results
 from ..api import questions
 from ..worker.settings import Settings
-from . import output, report_card
+from . import describe, output, report_card
 from .progress import work
 
 
@@ -26,14 +30,14 @@ from .progress import work
 class Queued:
     """A study as it was asked for, and the runs that answer it."""
 
-    study: Study
+    study: Study | CommandStudy
     plans: Sequence[Plan]
     submission: Submission
 
 
 def enqueue(
     database: Database,
-    study: Study,
+    study: Study | CommandStudy,
     plans: Sequence[Plan],
     force: bool = False,
     placement: Placement | None = None,
@@ -66,16 +70,24 @@ def complete(
     allowed = {module for queued in studies for plan in queued.plans for module in plan.modules()}
     with database.read() as connection:
         waiting = sum(run["status"] != "succeeded" for run in lookup.states(connection, ids))
-    settings = Settings(jobs=jobs, device=device, allowed=allowed, until_empty=True, only=ids)
+    commands = any(isinstance(queued.study, CommandStudy) for queued in studies)
+    settings = Settings(
+        jobs, device=device, allowed=allowed, until_empty=True, only=ids, commands=commands
+    )
     if stopped_by := work(database, settings, waiting).stopped_by:
         output.note("Stopped. The unfinished runs are queued, and the same command resumes them.")
         return 128 + stopped_by
 
     with database.read() as connection:
-        reviews, cards = [], []
+        reviews, cards, tables = [], [], []
         for queued in studies:
             hashes = {plan.config_hash for plan in queued.plans}
-            if queued.study.experiment.name == ALL and not brief:
+            if isinstance(queued.study, CommandStudy):
+                with suppress(InputError):  # a command need not track anything
+                    tables.append(
+                        questions.table(connection, [queued.study.name], (), None, Layout())
+                    )
+            elif queued.study.experiment.name == ALL and not brief:
                 cards.append(study_results.card(connection, queued.study.name, hashes))
             else:
                 reviews += questions.reviews(connection, queued.study.name, hashes)
@@ -87,6 +99,8 @@ def complete(
             print_review(review)
         for card in cards:
             report_card.show(card)
+        for table in tables:
+            describe.table(table)
     for run in unfinished:
         output.note(
             f"Run {run['run_id'][:8]} (seed {run['seed']}) {run['status']}"

@@ -1,4 +1,4 @@
-"""Inside the forked process that runs one experiment. It reports by pipe and has no database."""
+"""Inside the forked process that runs one attempt. It reports by pipe and has no database."""
 
 import fcntl
 import gc
@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 from ...core.planning import provenance
 from ...db.admin.roles import PASSWORD_VARIABLE
 from ...db.engine.location import VARIABLE
+from .commands import running
 from .job import Job, perform
 
 # Slurm sends the last of these shortly before a job's time limit.
@@ -43,7 +44,8 @@ def main(job: Job, messages: Connection, output: int, lifeline: int) -> None:
     _detach(output, lifeline)
     torch.set_num_threads(job.threads)
     preload().limit(limits=job.threads)
-    pid, ending = os.getpid(), perform(job, messages.send)
+    pid = os.getpid()
+    ending = (running.perform if job.workspace else perform)(job, messages.send)
     sys.stdout.flush()
     sys.stderr.flush()
     if os.getpid() == pid:  # not a process that the experiment forked and let return

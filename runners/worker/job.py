@@ -22,6 +22,7 @@ from ...core.planning.plan import Requirements
 from ...core.planning.user_code import is_allowed, named_modules, source_digest
 from ...db.queue.lifecycle import Attempt
 from . import devices
+from .commands.workspace import Workspace
 
 _PROGRESS_SECONDS = 0.1
 
@@ -40,6 +41,8 @@ class Job:
     allowed: Collection[str]
     model: Any = None
     objects: Mapping[str, Any] = field(default_factory=dict)
+    workspace: Workspace | None = None
+    """Only a command has one."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class Ending:
-    """How an attempt ended: with an outcome, or with an error."""
+    """How an attempt ended: with an error, or else well. An experiment then has an outcome."""
 
     outcome: Outcome | None = None
     error: str | None = None

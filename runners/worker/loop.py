@@ -72,7 +72,7 @@ class Worker:
                 self._hand_back()
 
     def _listen(self) -> None:
-        self._dropped = [process for process in self._dropped if process.report.exit_code is None]
+        self._forget_ended()
         every = [*self._processes, *self._dropped]
         wait([source for process in every for source in process.sources], _TICK_SECONDS)
         for process in every:
@@ -82,6 +82,11 @@ class Worker:
             if ended and not self._retry_seconds:
                 self._next_sync = 0
         self.observer.tick([process.report for process in self._processes])
+
+    def _forget_ended(self) -> None:
+        for process in [each for each in self._dropped if each.report.exit_code is not None]:
+            self._dropped.remove(process)
+            process.discard()
 
     def _try_sync(self) -> bool:
         """Talk to the database, or wait for it to come back. False when the work is over."""
@@ -145,6 +150,8 @@ class Worker:
             if process.report.exit_code is None:  # cancelled, or taken by another worker
                 process.stop()
                 self._dropped.append(process)
+            else:
+                process.discard()
             self._ended(process.report.attempt, status)
 
     def _ended(self, attempt: Attempt, status: str) -> None:
@@ -158,7 +165,8 @@ class Worker:
                 attempt = lifecycle.claim(connection, settings.lease_seconds, self._scope, self._id)
                 if attempt is None:
                     return None
-                reason = Requirements.from_json(attempt.requires).unmet(settings.allowed)
+                requires = Requirements.from_json(attempt.requires)
+                reason = requires.unmet(settings.allowed, commands=settings.commands)
                 if reason is None:
                     return attempt
                 connection.rollback()
@@ -183,6 +191,7 @@ class Worker:
     def _hand_back(self) -> None:
         for process in self._processes + self._dropped:
             process.kill()
+        self._forget_ended()
         try:
             for process in list(self._processes):
                 self._store(process, stopping=True)

@@ -4,6 +4,7 @@ import codecs
 import math
 import os
 import signal
+import socket
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -24,7 +25,9 @@ class Process:
     """A run's child process, forked on creation. `listen` collects what it has sent so far."""
 
     def __init__(self, job: Job, siblings: Iterable["Process"]) -> None:
-        self.report = Unstored(job.attempt, resumes=bool(job.saved))
+        self._workspace = job.workspace
+        self.report = Unstored(job.attempt, resumes=bool(job.saved or job.workspace))
+        self.report.spool = job.workspace.spool if job.workspace else None
         self.device = job.device
         self._started, self._kill_at = time.monotonic(), math.inf
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -99,11 +102,19 @@ class Process:
             os.kill(self._pid, signal.SIGKILL)
             self._reaped(os.waitpid(self._pid, 0)[1])
 
+    def discard(self) -> None:
+        """Call it once the child has ended, and nothing more of it will be stored."""
+        if self._workspace:
+            self._workspace.remove_spool()
+
     def _reaped(self, status: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._pid, signal.SIGKILL)
         self._receive()
         self._close_pipes()
+        if self._workspace and self._workspace.remove_copy():
+            where = f"{socket.gethostname()}:{self._workspace.root}"
+            self.report.printed.add(f"\nThe files that the command wrote are in {where}\n")
         self.report.exit_code = os.waitstatus_to_exitcode(status)
 
     def _close_pipes(self) -> None:
@@ -121,4 +132,4 @@ class Process:
         except (EOFError, OSError):
             self.sources = [source for source in self.sources if source == self._output]
         with suppress(BlockingIOError):
-            self.report.print(self._decoder.decode(os.read(self._output, 1 << 20)))
+            self.report.printed.add(self._decoder.decode(os.read(self._output, 1 << 20)))

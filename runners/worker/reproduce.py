@@ -1,20 +1,26 @@
 """Run a stored config and seed again, storing nothing, and say what differs."""
 
 import math
+import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
+from pathlib import Path
 from typing import Any
+
+from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
+from ...core.contract import score_names
 from ...core.experiments import registry
-from ...core.planning.plan import Requirements
+from ...core.planning.plan import COMMAND, Command, Requirements
 from ...core.planning.user_code import source_digest
 from ...db.engine.database import Database
 from ...db.queue import lifecycle
-from ...db.read import lookup
+from ...db.read import lookup, run_files
+from ...db.write.changes import ARTIFACT, Changes
 from . import child
 from .loop import Observer
 from .process import Process
@@ -34,6 +40,18 @@ class Reproduction:
     environment: list[Change]
 
 
+@dataclass(frozen=True)
+class _Made:
+    """Results, the last value of each of a command's curves, and the hash of each artifact."""
+
+    results: list[dict[str, Any]]
+    curve_ends: dict[str, float]
+    files: dict[str, str]
+
+    def numbers(self, oracles: Collection[str]) -> dict[str, float]:
+        return {_name(row, oracles): row["value"] for row in self.results} | self.curve_ends
+
+
 def reproduce(
     database: Database,
     prefix: str,
@@ -41,8 +59,10 @@ def reproduce(
     device: str | None,
     tolerance: float,
     observer: Observer,
+    *,
+    commands: bool = False,
 ) -> Reproduction:
-    """On as many threads as before, with the stored dataset, checkpoint and upstream run."""
+    """On as many threads as before, with the stored dataset, checkpoint, files and upstream run."""
     with database.read() as connection:
         run = lookup.find_run(connection, prefix)
         if run["tracked"]:
@@ -53,35 +73,31 @@ def reproduce(
         if run["status"] != "succeeded":
             raise InputError(f"Run {prefix} is {run['status']}, so it has no numbers to reproduce.")
         attempt = lifecycle.last_attempt(connection, run["id"])
-        stored = lookup.results(connection, run["id"]) + lookup.unit_results(connection, run["id"])
-        oracles = lookup.oracles(connection, [run["id"]])
-        files = {each["name"]: each["sha256"] for each in lookup.artifacts(connection, run["id"])}
+        stored, oracles = _stored(connection, run), lookup.oracles(connection, [run["id"]])
 
-    then = Requirements.from_json(attempt.requires)
-    now = replace(then, protocol=registry.load(then.experiment).protocol)
-    if reason := now.unmet(allowed):
+    then = now = Requirements.from_json(attempt.requires)
+    if not isinstance(then, Command):
+        now = replace(then, protocol=registry.load(then.experiment).protocol)
+    if reason := now.unmet(allowed, commands=commands):
         raise InputError(reason.replace("start a worker with", "run this with"))
+    if not (before := stored.numbers(oracles)):
+        raise InputError(f"Run {prefix} stored no numbers to reproduce.")
     now = replace(now, modules={module: source_digest(module) for module in then.modules})
     settings = Settings(
         device=device or ("cpu" if run["device"] == "cpu" else "auto"), allowed=allowed
     )
     job = Jobs(database, settings).load(replace(attempt, requires=now.to_json()))
     child.preload()
-    report = _finish(Process(replace(job, threads=run["threads"]), []), observer)
-    if not (report.ending and report.ending.outcome and report.provenance):
-        raise ExperimentError(
-            report.ending.error
-            if report.ending
-            else f"Its process ended with status {report.exit_code}."
-        )
+    process = Process(replace(job, threads=run["threads"]), [])
+    try:
+        report = _finish(process, observer)
+        made = _made(report)
+    finally:
+        process.discard()
 
-    before, after = (
-        {_name(row, oracles): row["value"] for row in rows}
-        for rows in (stored, map(vars, report.ending.outcome.results))
-    )
-    numbers = [c for c in _changes(before, after) if not _close(c[1], c[2], tolerance)]
-    made = report.ending.outcome.artifacts
-    artifacts = [name for name, data in made.items() if files.get(name) != digest(data)]
+    numbers = [c for c in _changes(before, made.numbers(oracles)) if not _close(*c[1:], tolerance)]
+    artifacts = [name for name, sha256 in made.files.items() if stored.files.get(name) != sha256]
+    assert report.provenance
     keys = ("host", "device", "threads", "git_commit", "git_dirty")
     settings_then = {key: run[key] for key in keys} | run["versions"] | _code(then)
     settings_now = (
@@ -90,6 +106,36 @@ def reproduce(
         | _code(now)
     )
     return Reproduction(len(before), numbers, artifacts, _changes(settings_then, settings_now))
+
+
+def _stored(connection: Connection, run: dict[str, Any]) -> _Made:
+    results = lookup.results(connection, run["id"]) + lookup.unit_results(connection, run["id"])
+    curves = lookup.curves(connection, [run["id"]]) if run["experiment"] == COMMAND else []
+    ends = [score_names.of_curve("last", each["name"], each["method"]) for each in curves]
+    files = {name: row["sha256"] for name, row in run_files.latest(connection, run["id"]).items()}
+    return _Made(results, {name: run["summary"][name] for name in ends}, files)
+
+
+def _made(report: Unstored) -> _Made:
+    ending = report.ending
+    if ending is None or ending.error is not None:
+        died = f"Its process ended with status {report.exit_code}."
+        raise ExperimentError(ending.error if ending else died)
+    if ending.outcome:
+        files = {name: digest(data) for name, data in ending.outcome.artifacts.items()}
+        return _Made(list(map(vars, ending.outcome.results)), {}, files)
+    assert report.spool
+    tracked, files = Changes(), {}
+    for changes in report.spool.batches(warnings.warn):
+        versions = {each.name: each.content for each in changes.step_files if each.kind == ARTIFACT}
+        for name, copy in (changes.artifacts | versions).items():
+            files[name] = digest(copy.read_bytes() if isinstance(copy, Path) else copy)
+        tracked.absorb(changes)
+    ends = {
+        score_names.of_curve("last", name, method): values[max(values)]
+        for (method, name), values in tracked.points.items()
+    }
+    return _Made(tracked.results, ends, files)
 
 
 def _finish(process: Process, observer: Observer) -> Unstored:

@@ -4,13 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...core.contract.experiment import Stored, Upstream
-from ...core.planning.plan import Requirements
+from ...core.planning.plan import Command, Requirements
 from ...core.planning.provenance import cores
 from ...db.engine.database import Database
 from ...db.files import blobs, datasets
 from ...db.queue.lifecycle import Attempt
 from ...db.read import lookup
 from . import devices
+from .commands.workspace import Workspace
 from .job import Job
 
 
@@ -26,6 +27,8 @@ class Settings:
     only: Collection[int] | None = None
     until_idle: bool = False
     """As `until_empty`, but without waiting to take over from a worker that may die."""
+    commands: bool = False
+    """Whether it may run commands."""
 
     @property
     def threads(self) -> int:
@@ -55,16 +58,12 @@ class Jobs:
             )
             checkpoint = blobs.get(connection, requires.checkpoint) if requires.checkpoint else None
             saved = lookup.saved_state(connection, attempt.id)
-        return Job(
-            attempt,
-            dataset,
-            upstream,
-            checkpoint,
-            saved,
-            devices.least_busy(settings.device, attempt.needs, in_use),
-            settings.threads,
-            settings.allowed,
-        )
+            device = devices.least_busy(settings.device, attempt.needs, in_use)
+            workspace = None
+            if isinstance(requires, Command):
+                workspace = Workspace(connection, self._database.location, attempt, requires)
+        own = (device, settings.threads, settings.allowed)
+        return Job(attempt, dataset, upstream, checkpoint, saved, *own, workspace=workspace)
 
     def _dataset(self, attempt: Attempt) -> Stored:
         name, fingerprint = str(attempt.dataset), attempt.dataset_fingerprint

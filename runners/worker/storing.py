@@ -2,6 +2,7 @@
 
 import signal
 import traceback
+from itertools import chain
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import StatementError
@@ -9,7 +10,8 @@ from sqlalchemy.exc import StatementError
 from ...core.basics.text import storable
 from ...db.engine.database import Database, RefusedError
 from ...db.queue import lifecycle
-from ...db.write import curves, outcomes
+from ...db.write import commanded, curves, outcomes
+from ...db.write.changes import Changes
 from .job import Ending
 from .unstored import Unstored
 
@@ -26,7 +28,7 @@ def store(
         return _store(database, report, lease_seconds, stopping)
     except (StatementError, RefusedError):
         # Offering the same rows again would fail again, and hold the run for ever.
-        report.points, report.state = [], None
+        report.points, report.state, report.spool = [], None, None
         report.ending = Ending(
             error="The database refused its records.", traceback=traceback.format_exc()
         )
@@ -34,6 +36,8 @@ def store(
 
 
 def _store(database: Database, report: Unstored, lease_seconds: float, stopping: bool) -> str:
+    if report.spool and not _store_spooled(database, report, lease_seconds):
+        return "taken"
     attempt, lines = report.attempt, report.whole_lines()
     with database.write() as connection:
         if not lifecycle.renew(connection, attempt, lease_seconds, report.progress.fraction):
@@ -43,7 +47,8 @@ def _store(database: Database, report: Unstored, lease_seconds: float, stopping:
         if attempt.number > 1 and not report.resumes:
             curves.start_again(connection, attempt.id, attempt.number)
         if lines:
-            outcomes.write_log(connection, attempt, report.log_position, _clean(database, lines))
+            position = report.printed.position
+            outcomes.write_log(connection, attempt, position, _clean(database, lines))
         outcomes.write_points(connection, attempt, report.points)
         if report.state is not None:
             outcomes.write_state(connection, attempt.id, report.state)
@@ -53,13 +58,30 @@ def _store(database: Database, report: Unstored, lease_seconds: float, stopping:
             else _settle(database, connection, report, stopping)
         )
     report.provenance, report.points, report.state = None, [], None
-    report.log, report.log_position = report.log[len(lines) :], report.log_position + len(lines)
+    report.printed.mark_stored()
     return status
+
+
+def _store_spooled(database: Database, report: Unstored, lease_seconds: float) -> bool:
+    """Store what a command's scripts have tracked. False if the run is no longer this attempt's."""
+    assert report.spool
+    attempt = report.attempt
+    again = attempt.number > 1 and not report.begun
+    batches = report.spool.batches(lambda problem: report.printed.add(f"{problem}\n"))
+    for changes in chain([Changes()] if again else [], batches):
+        with database.write() as connection:
+            if not lifecycle.renew(connection, attempt, lease_seconds, report.progress.fraction):
+                return False
+            if again and not report.begun:
+                commanded.begin_again(connection, attempt)
+            commanded.store(connection, attempt, changes)
+        report.begun, report.script_ending = True, changes.end or report.script_ending
+    return True
 
 
 def _settle(database: Database, connection: Connection, report: Unstored, stopping: bool) -> str:
     attempt, code = report.attempt, report.exit_code or 0
-    if report.stopped_for and not (report.ending and report.ending.outcome):
+    if report.stopped_for and not (report.ending and report.ending.error is None):
         report.ending = Ending(error=report.stopped_for)
     if report.ending is None and code < 0:
         if stopping:
@@ -73,20 +95,21 @@ def _settle(database: Database, connection: Connection, report: Unstored, stoppi
     ending = report.ending or Ending(
         error=f"Its process exited with status {code} before the experiment had finished."
     )
-    if ending.outcome is None:
-        error, trace = (
-            text and _clean(database, text) for text in (ending.error, ending.traceback)
-        )
+    if ending.error is not None:
+        said = report.script_ending if report.script_ending.get("traceback") else {}
+        error = _clean(database, " ".join(filter(None, [ending.error, said.get("error")])))
+        trace = ending.traceback or said.get("traceback")
         lifecycle.end(
             connection,
             attempt,
             "failed",
             error=error,
-            traceback=trace,
+            traceback=trace and _clean(database, trace),
             peak_memory_mb=ending.peak_memory_mb,
         )
         return "failed"
-    outcomes.write_outcome(connection, attempt.id, ending.outcome)
+    if ending.outcome:
+        outcomes.write_outcome(connection, attempt.id, ending.outcome)
     lifecycle.end(
         connection, attempt, "succeeded", progress=1.0, peak_memory_mb=ending.peak_memory_mb
     )

@@ -1,13 +1,15 @@
 """What an attempt has said that is not yet in the database."""
 
+import time
 from dataclasses import dataclass, field
+from typing import Any
 
+from ...core.basics.printed import Printed
 from ...core.contract.records import CurvePoint
 from ...core.planning.provenance import Provenance
 from ...db.queue.lifecycle import Attempt
+from ..tracking.sending.spool import Spool
 from .job import Ending, Progress
-
-MAX_LOG_CHARACTERS = 5_000_000
 
 
 @dataclass
@@ -16,25 +18,28 @@ class Unstored:
 
     attempt: Attempt
     resumes: bool = False
-    """Whether it was handed a state that an earlier attempt had saved."""
+    """Whether it may go on from where an earlier attempt had got to."""
     provenance: Provenance | None = None
     progress: Progress = field(default_factory=Progress)
-    points: list[CurvePoint] = field(default_factory=list)
+    points: list[tuple[CurvePoint, float]] = field(default_factory=list)
+    """Each with the time at which it arrived."""
     state: bytes | None = None
     ending: Ending | None = None
     exit_code: int | None = None
     stopped_for: str | None = None
     """The limit that it passed, as a sentence."""
-    log: str = ""
-    """Whole lines."""
-    log_position: int = 0
-    _line: str = ""
-    _log_room: int = MAX_LOG_CHARACTERS
+    printed: Printed = field(default_factory=Printed)
+    spool: Spool | None = None
+    """Where a command's scripts leave what they track."""
+    script_ending: dict[str, Any] = field(default_factory=dict)
+    """How the latest of those said that it ended."""
+    begun: bool = False
+    """Whether anything of this attempt has been stored."""
 
     def take(self, message: object) -> None:
         """One of the messages that `job.perform` sends, or its Ending."""
         if isinstance(message, CurvePoint):
-            self.points.append(message)
+            self.points.append((message, time.time()))
         elif isinstance(message, Progress):
             self.progress = message
         elif isinstance(message, bytes):
@@ -44,23 +49,8 @@ class Unstored:
         elif isinstance(message, Ending):
             self.ending = message
 
-    def print(self, text: str) -> None:
-        """Add to the log, up to its limit. A line that rewrites itself keeps its last state."""
-        if self._log_room < 0:
-            return
-        *whole, rest = (self._line + text).split("\n")
-        lines = "".join(line.rstrip("\r").rpartition("\r")[2] + "\n" for line in whole)
-        self._line = rest[rest.rstrip("\r").rfind("\r") + 1 :]
-        if len(lines) + len(self._line) > self._log_room:
-            self.log += lines[: lines.rfind("\n", 0, self._log_room) + 1]
-            self.log += f"[output past {MAX_LOG_CHARACTERS:,} characters is not kept]\n"
-            self._line, self._log_room = "", -1
-        else:
-            self.log += lines
-            self._log_room -= len(lines)
-
     def whole_lines(self) -> str:
-        """The unwritten log. A line waits for its end, so that no password is cut in two."""
+        """The unwritten log, with its last line once the attempt is over."""
         if self.exit_code is not None or self.ending:
-            self.log, self._line = self.log + self._line.rstrip("\r"), ""
-        return self.log
+            self.printed.close()
+        return self.printed.lines

@@ -113,6 +113,16 @@ def main():
             (24.0,),
         ]
         assert ask(db, "SELECT sum(attempts), sum(losses) FROM runs") == [(6, 0)]
+
+        Path("s.toml").write_text('command = ["python", "train.py", "{seed}"]\nseeds = [5]')
+        Path("train.py").write_text(
+            "import sys, worldlab as w\nw.track().result('x', int(sys.argv[1]))"
+        )
+        call("git", "init", "-q")
+        call("git", "add", "train.py")
+        call(*WORLDLAB, "submit", "s.toml")
+        call(*WORLDLAB, "launch", "slurm", "--partition", "lab", "--allow-commands")
+        until(lambda: ask(db, "SELECT value FROM v_results WHERE study = 's'") == [(5,)])
         assert "Slurm refused" in subprocess.getoutput(
             " ".join([*WORLDLAB, "launch slurm --partition absent"])
         )

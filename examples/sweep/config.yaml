@@ -1,0 +1,4 @@
+seed: 0
+width: 32
+lr: 0.01
+epochs: 20
