@@ -34,8 +34,13 @@ if TYPE_CHECKING:
     from worldlab.core.models.protocols import Trainable as Trainable
     from worldlab.core.models.protocols import WorldModel as WorldModel
     from worldlab.core.numerics.arrays import Bundle as Bundle
+    from worldlab.runners.adapters.lightning import LightningLogger as LightningLogger
     from worldlab.runners.api.evaluate import evaluate as evaluate
     from worldlab.runners.api.lab import open as open
+    from worldlab.runners.tracking.media.kinds import Audio as Audio
+    from worldlab.runners.tracking.media.kinds import Histogram as Histogram
+    from worldlab.runners.tracking.media.kinds import Image as Image
+    from worldlab.runners.tracking.media.kinds import Video as Video
     from worldlab.runners.tracking.run import Run as Run
     from worldlab.runners.tracking.start import track as track
 
@@ -62,8 +67,10 @@ _HOMES = {
     "core.contract.plots": ["Plot"],
     "core.episodes.arrays": ["Episodes"],
     "core.models.adapters": ["HuggingFaceEncoder", "StableWorldModel"],
+    "runners.adapters.lightning": ["LightningLogger"],
     "runners.api.evaluate": ["evaluate"],
     "runners.api.lab": ["open"],
+    "runners.tracking.media.kinds": ["Audio", "Histogram", "Image", "Video"],
     "runners.tracking.run": ["Run"],
     "runners.tracking.start": ["track"],
 }
@@ -77,4 +84,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(name for names in _HOMES.values() for name in names)
+    # Not the one that needs Lightning, since help() and editors fetch every name that is listed.
+    return sorted({name for names in _HOMES.values() for name in names} - {"LightningLogger"})

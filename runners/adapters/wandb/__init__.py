@@ -1,0 +1,1 @@
+"""What `worldlab.wandb` is made of."""
