@@ -12,7 +12,19 @@ import typer
 import worldlab
 
 from ...core.basics.errors import InputError
-from . import browse, control, data, paper, queries, running, serve, tracking, upkeep
+from . import (
+    browse,
+    control,
+    data,
+    editing,
+    importing,
+    paper,
+    queries,
+    running,
+    serve,
+    tracking,
+    upkeep,
+)
 from .options import Db
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -25,10 +37,13 @@ app.command()(control.drain)
 app.command()(control.cancel)
 app.command()(control.retry)
 app.command()(control.archive)
+app.command()(editing.edit)
+app.command()(editing.delete)
 app.command()(browse.experiments)
 app.command()(browse.runs)
 app.command()(browse.show)
 app.command()(browse.logs)
+app.command()(browse.download)
 app.command()(queries.sql)
 app.command()(paper.table)
 app.command()(paper.compare)
@@ -38,7 +53,7 @@ app.command()(paper.report)
 app.command()(paper.reproduce)
 app.command()(serve.dashboard)
 app.command()(tracking.sync)
-app.add_typer(tracking.import_app, name="import")
+app.add_typer(importing.app, name="import")
 app.add_typer(data.app, name="data")
 app.add_typer(upkeep.app, name="db")
 app.add_typer(control.launch_app, name="launch")

@@ -51,6 +51,10 @@ class Wanted:
     needed: Sequence[str] = ()
     only: bool = False
     ignored: Sequence[str] = ()
+    as_text: bool = False
+    """Whether to leave the features unread among the keys, for a table that may have gaps."""
+    if_there: Sequence[str] = ()
+    """Further keys, which a table need not have."""
 
     def takes(self, name: str) -> bool:
         """Whether the column of this name is a feature."""
@@ -138,24 +142,29 @@ def _table(
             )
 
     key_columns = {key: folded.index(folded_name(key)) for key in keys}
+    others = {key: header.index(key) for key in wanted.if_there if key in header}
     columns = [
         i for i, name in enumerate(header) if wanted.takes(name) and i not in key_columns.values()
     ]
     if not columns:
         raise InputError(f"{path} has no feature columns.")
-    features = [[row[index] for index in columns] for row in rows]
+    features = marked = [[row[index] for index in columns] for row in rows]
+    if wanted.as_text:  # a key that is a number shows the decimal mark if no feature does
+        marked = features + [[row[index] for index in key_columns.values()] for row in rows]
+        key_columns |= {name: folded.index(folded_name(name)) for name in wanted.needed}
     table = Table(
         path,
         lines,
         {
             key: [unicodedata.normalize("NFC", row[index]) for row in rows]
-            for key, index in key_columns.items()
+            for key, index in (others | key_columns).items()
         },
         [header[index] for index in columns],
         np.full((len(rows), len(columns)), np.nan),
-        decimal or _decimal_mark(path, features, delimiter),
+        decimal or _decimal_mark(path, marked, delimiter),
     )
-    _fill(table, features)
+    if not wanted.as_text:
+        _fill(table, features)
     return table
 
 
@@ -194,7 +203,7 @@ def _decimal_mark(path: Path, rows: list[list[str]], delimiter: str | None) -> s
     if doubtful:
         raise InputError(
             f"{path}: {doubtful!r} could have a decimal mark or a thousands separator; "
-            'set decimal = "," or "." in the dataset file.'
+            'set decimal = "," or "." in the dataset file, or give an import --decimal.'
         )
     return "."
 

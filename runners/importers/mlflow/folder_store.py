@@ -6,6 +6,7 @@ from typing import Any
 
 from ....core.basics.errors import InputError
 from ....core.basics.text import read_text
+from . import artifacts
 from .records import Point, TheirRun
 
 _STATES = {1: "RUNNING", 2: "SCHEDULED", 3: "FINISHED", 4: "FAILED", 5: "KILLED"}
@@ -30,6 +31,9 @@ def read(root: Path) -> Iterator[TheirRun | InputError]:
 
 def _run(folder: Path, run: dict[str, Any], experiment: dict[str, Any]) -> TheirRun:
     stages = (run.get("lifecycle_stage"), experiment.get("lifecycle_stage"))
+    elsewhere = artifacts.places(
+        run.get("artifact_uri") or str(folder / "artifacts"), folder.resolve().parents[2]
+    )
     return TheirRun(
         id=folder.name,
         experiment=str(experiment["name"]),
@@ -46,6 +50,7 @@ def _run(folder: Path, run: dict[str, Any], experiment: dict[str, Any]) -> Their
             for number, line in enumerate(text.splitlines(), 1)
             if line.strip()
         ],
+        folders=elsewhere and [folder / "artifacts", *elsewhere],
     )
 
 

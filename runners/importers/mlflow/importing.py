@@ -1,51 +1,35 @@
-"""Store MLflow's runs as tracked runs. Importing again adds only what is new."""
+"""MLflow's runs, from any kind of store, as tracked runs."""
 
 import json
 import math
 import sys
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from sqlalchemy import select
-
 from ....core.basics.dotted_keys import spell
 from ....core.basics.errors import InputError
-from ....core.basics.hashing import digest
+from ....core.basics.tags import checked_tags
 from ....core.basics.text import check_long, check_name
 from ....core.basics.values import MAX_SEED, config_json
-from ....db.engine.database import Database, take_turns
-from ....db.queue import lifecycle
-from ....db.schema import runs
-from ....db.write import tracked
 from ....db.write.changes import Changes
 from ...tracking.configs import settings
-from ...tracking.run import checked_tags
-from . import folder_store, server_store, sql_store
+from ..histories import Logged, add_curve
+from ..storing import Incoming
+from . import artifacts, folder_store, server_store, sql_store
 from .records import Point, TheirRun
 
 _STATES = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "cancelled"}
 _SQL_SCHEMES = ("postgres", "mysql", "mariadb", "mssql")
-_PREFIX = "mlflow-"
 _REPEATS = (
     "finished runs have the parameters and seed of an earlier one, and replace its metrics in "
     "tables. If each is a repeat of its own, such as a fold, import again with --seed-param ''"
 )
-
-
-@dataclass
-class Imported:
-    """Runs added, updated and unchanged; what was altered on the way; and runs left behind."""
-
-    counts: Counter[str] = field(default_factory=Counter)
-    notes: Counter[str] = field(default_factory=Counter)
-    refused: list[str] = field(default_factory=list)
 
 
 def open_store(uri: str) -> Iterator[TheirRun | InputError]:
@@ -67,56 +51,36 @@ def open_store(uri: str) -> Iterator[TheirRun | InputError]:
     return chain(list(islice(found, 1)), found)
 
 
-def copy(
-    store: Iterable[TheirRun | InputError],
-    database: Database,
-    seed_key: str,
-    progress: Callable[[int], None],
-) -> Imported:
-    """Each run arrives whole, so an interrupted import can be run again."""
-    imported, finished = Imported(), set()
-    for done, run in enumerate(store, 1):
+def read(
+    store: Iterable[TheirRun | InputError], seed_key: str, notes: Counter[str]
+) -> Iterator[Incoming | InputError]:
+    """Each run as it is to be stored, or why it is left out. `notes` counts what was altered."""
+    finished = set()
+    for run in store:
         if isinstance(run, InputError):
-            imported.refused.append(f"A run was left out. {run}")
+            yield InputError(f"A run was left out. {run}")
             continue
         try:
             changes = _changes(run, seed_key)
-            changes.points = _curves(run.points, imported.notes)
+            _add_curves(changes, run.points, notes)
         except InputError as error:
-            imported.refused.append(f"Run {run.id} was left out. {error}")
+            yield InputError(f"Run {run.id} was left out. {error}")
             continue
+        changes.artifacts = artifacts.files_in(run.folders, notes)
         assert changes.begin
         if run.status == "FINISHED" and not run.deleted and changes.begin["seed"] is not None:
             identity = config_json([changes.begin[key] for key in ("study", "config", "seed")])
             if identity in finished:
-                imported.notes[_REPEATS] += 1
+                notes[_REPEATS] += 1
             finished.add(identity)
-        imported.counts[_store(database, run.id, changes, run.deleted)] += 1
-        progress(done)
-    return imported
+        yield Incoming(_run_id(run.id), changes, run.deleted)
 
 
-def _store(database: Database, their_id: str, changes: Changes, deleted: bool) -> str:
+def _run_id(their_id: str) -> str:
     try:
-        run_id = str(uuid.UUID(their_id))
+        return str(uuid.UUID(their_id))
     except ValueError:
-        run_id = str(uuid.uuid5(uuid.NAMESPACE_OID, their_id))
-    # The session's name is that of the content, which is how a later import knows what changed.
-    content = (changes.begin, changes.points, changes.tags, changes.notes, changes.end, deleted)
-    session = _PREFIX + digest(repr(content).encode())[:20]
-    query = select(*runs.c["id", "worker_id", "archived"]).filter_by(run_id=run_id)
-    with database.write() as connection:
-        take_turns(connection)
-        before = connection.execute(query).first()
-        # One that has been resumed here has gone further than MLflow knows.
-        if before and (before.worker_id == session or not before.worker_id.startswith(_PREFIX)):
-            return "unchanged"
-        if before:
-            tracked.replace(connection, before.id, session, changes)
-        tracked.store(connection, run_id, session, changes, 0)
-        if deleted:
-            lifecycle.archive(connection, [connection.execute(query).one().id], archived=True)
-    return "updated" if before else "added"
+        return str(uuid.uuid5(uuid.NAMESPACE_OID, their_id))
 
 
 def _changes(run: TheirRun, seed_key: str) -> Changes:
@@ -148,6 +112,7 @@ def _changes(run: TheirRun, seed_key: str) -> Changes:
             "at": started,
         },
         tags=checked_tags(tags),
+        name=tags.get("mlflow.runName", "").strip()[:100] or None,
         notes=notes and check_long("note", notes),
         end={
             "status": status,
@@ -167,32 +132,18 @@ def _typed(text: str) -> Any:
     return text
 
 
-def _curves(points: list[Point], notes: Counter[str]) -> dict[tuple[str, str], dict[int, float]]:
+def _add_curves(changes: Changes, points: list[Point], notes: Counter[str]) -> None:
     """A curve for each metric, or NAME/DATASET for each dataset if it was measured on several."""
-    histories: dict[str, dict[str, list[Point]]] = {}
+    histories: dict[str, dict[str, list[Logged]]] = {}
     for point in sorted(points, key=lambda point: (point.metric, point.time_ms)):
-        histories.setdefault(point.metric, {}).setdefault(point.dataset, []).append(point)
-    curves = {}
+        # MLflow's SQL stores hold infinity as the largest float.
+        largest = abs(point.value) == sys.float_info.max
+        value = math.copysign(math.inf, point.value) if largest else float(point.value)
+        logged = Logged(point.step, value, point.time_ms / 1000)
+        histories.setdefault(point.metric, {}).setdefault(point.dataset, []).append(logged)
     for metric, by_dataset in histories.items():
         for dataset, history in by_dataset.items():
             name = f"{metric}/{dataset}" if dataset and len(by_dataset) > 1 else metric
             if name != metric and name in histories:
                 name = f"{metric} on {dataset}"
-            curves["", check_name("metric", name)] = _curve(history, notes)
-    return curves
-
-
-def _curve(history: list[Point], notes: Counter[str]) -> dict[int, float]:
-    steps = [point.step for point in history]
-    if len(steps) > 1 and not any(steps):
-        notes["metrics were logged without steps, and are numbered in order of time"] += 1
-        steps = list(range(len(steps)))
-    # MLflow's SQL stores hold infinity as the largest float.
-    values = [
-        math.copysign(math.inf, p.value) if abs(p.value) == sys.float_info.max else float(p.value)
-        for p in history
-    ]
-    curve = dict(sorted(dict(zip(steps, values, strict=True)).items()))
-    if len(curve) < len(steps):
-        notes["points gave way to a later value of the same step"] += len(steps) - len(curve)
-    return curve
+            add_curve(changes, name, history, notes)

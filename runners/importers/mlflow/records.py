@@ -1,6 +1,7 @@
 """What every kind of MLflow store holds."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -28,3 +29,5 @@ class TheirRun:
     params: dict[str, str]
     tags: dict[str, str]
     points: list[Point]
+    folders: list[Path] | None
+    """Where its artifacts may be; None if they cannot be read from here."""

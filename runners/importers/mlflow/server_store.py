@@ -1,7 +1,9 @@
 """Read a tracking server, through MLflow's own client."""
 
 import os
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from ....core.basics.errors import InputError
@@ -13,6 +15,7 @@ def read(uri: str) -> Iterator[TheirRun]:
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     try:
         from mlflow import MlflowClient
         from mlflow.entities import ViewType
@@ -28,18 +31,29 @@ def read(uri: str) -> Iterator[TheirRun]:
                 for name in sorted(run.data.metrics)
                 for p in _asking(client.get_metric_history, info.run_id, name)
             ]
-            yield TheirRun(
-                id=info.run_id,
-                experiment=experiment.name,
-                deleted="deleted" in (info.lifecycle_stage, experiment.lifecycle_stage),
-                status=info.status,
-                user=info.user_id,
-                start_ms=info.start_time,
-                end_ms=info.end_time,
-                params=run.data.params,
-                tags=run.data.tags,
-                points=points,
-            )
+            with tempfile.TemporaryDirectory() as folder:
+                yield TheirRun(
+                    id=info.run_id,
+                    experiment=experiment.name,
+                    deleted="deleted" in (info.lifecycle_stage, experiment.lifecycle_stage),
+                    status=info.status,
+                    user=info.user_id,
+                    start_ms=info.start_time,
+                    end_ms=info.end_time,
+                    params=run.data.params,
+                    tags=run.data.tags,
+                    points=points,
+                    folders=_downloaded(client, info.run_id, folder),
+                )
+
+
+def _downloaded(client: Any, run_id: str, folder: str) -> list[Path] | None:
+    try:
+        if _asking(client.list_artifacts, run_id):
+            _asking(client.download_artifacts, run_id, "", folder)
+    except InputError:
+        return None
+    return [Path(folder)]
 
 
 def _pages(search: Any, *arguments: Any, **options: Any) -> Iterator[Any]:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ....core.basics.errors import InputError
 from ....db.engine.database import connect_sqlite
+from . import artifacts
 from .records import Point, TheirRun
 
 _OF_RUNS = ("run_uuid", "experiment_id", "lifecycle_stage", "status", "user_id")
@@ -20,6 +21,7 @@ _OF_MODELS = ("metric_name", "metric_timestamp_ms", "metric_step", "metric_value
 def read(where: Path | str) -> Iterator[TheirRun]:
     """The runs in a SQLite file or at a SQL address, the oldest first."""
     shown = where if isinstance(where, Path) else "That database"
+    beside = where.resolve().parent if isinstance(where, Path) else Path()
     try:
         with ExitStack() as stack:
             if isinstance(where, Path):
@@ -33,7 +35,7 @@ def read(where: Path | str) -> Iterator[TheirRun]:
             tables = inspect(connection).get_table_names()
             if "latest_metrics" not in tables:
                 raise InputError(f"{shown} is not an MLflow store: it lacks MLflow's tables.")
-            yield from _runs(connection, has_models="logged_model_metrics" in tables)
+            yield from _runs(connection, beside, has_models="logged_model_metrics" in tables)
     except (SQLAlchemyError, ImportError, ValueError) as error:
         reason = " ".join(str(getattr(error, "orig", error)).split())[:300].rstrip(".")
         raise InputError(f"{shown} cannot be read as an MLflow store: {reason}.") from None
@@ -45,7 +47,7 @@ def _with_our_driver(address: str) -> str:
     return f"postgresql+psycopg://{rest}" if scheme.startswith("postgres") else address
 
 
-def _runs(connection: Connection, *, has_models: bool) -> Iterator[TheirRun]:
+def _runs(connection: Connection, beside: Path, *, has_models: bool) -> Iterator[TheirRun]:
     def rows(name: str, *columns: str, **match: str) -> list[Any]:
         query: Any = select(*map(column, columns)).select_from(table(name))
         return list(connection.execute(query.where(*(column(k) == v for k, v in match.items()))))
@@ -54,7 +56,7 @@ def _runs(connection: Connection, *, has_models: bool) -> Iterator[TheirRun]:
         row.experiment_id: row
         for row in rows("experiments", "experiment_id", "name", "lifecycle_stage")
     }
-    every = rows("runs", *_OF_RUNS, "start_time", "end_time")
+    every = rows("runs", *_OF_RUNS, "start_time", "end_time", "artifact_uri")
     for run in sorted(every, key=lambda run: (run.start_time or 0, run.run_uuid)):
         own, experiment = {"run_uuid": run.run_uuid}, experiments[run.experiment_id]
         logged = rows("metrics", "key", "timestamp", "step", "value", "is_nan", **own)
@@ -79,4 +81,5 @@ def _runs(connection: Connection, *, has_models: bool) -> Iterator[TheirRun]:
             params=dict(rows("params", "key", "value", **own)),
             tags={key: value or "" for key, value in rows("tags", "key", "value", **own)},
             points=points,
+            folders=artifacts.places(run.artifact_uri, beside),
         )

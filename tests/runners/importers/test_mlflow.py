@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -140,3 +141,25 @@ def test_what_is_no_store_is_refused_and_nothing_is_made(cli):
     shutil.copy(__file__, "notes.db")
     assert "cannot be read as an MLflow store" in cli("import", "mlflow", "notes.db", status=2).err
     assert not Path("worldlab.db").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("store", ["mlruns", "sqlite:///mlflow.db"])
+def test_artifacts_names_and_times_come_too_from_a_store_that_was_moved(cli, store):
+    code = f"""
+import mlflow
+mlflow.set_tracking_uri({store!r})
+with mlflow.start_run(run_name="first"):
+    mlflow.log_metric("x", 1, timestamp=1_700_000_000_500)
+    mlflow.log_text("weights", "model/w.txt")
+"""
+    Path("old").mkdir()
+    quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
+    subprocess.run([sys.executable, "-c", code], cwd="old", env=os.environ | quiet, check=True)
+    Path("old").rename("new")
+    place = f"new/{store.rpartition('/')[2]}"
+    import_unchanged(cli, place, "new")
+    assert "left 1 as they were" in import_unchanged(cli, place, "new")
+    ((run_id, name),) = ask("worldlab.db", "SELECT run_id, name FROM v_runs")
+    assert (name, worldlab.open().artifact(run_id, "model/w.txt")) == ("first", b"weights")
+    assert ask("worldlab.db", "SELECT logged_at FROM v_curves") == [(1_700_000_000.5,)]

@@ -1,0 +1,101 @@
+"""Store another tracker's runs as tracked runs. Importing again changes only what is new."""
+
+import hashlib
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sqlalchemy import select
+
+from ...core.basics.errors import InputError
+from ...core.basics.hashing import digest
+from ...core.basics.values import config_json
+from ...db.engine.database import Database, take_turns
+from ...db.queue import lifecycle
+from ...db.schema import runs
+from ...db.write import tracked
+from ...db.write.changes import Changes, Content
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """One whole run. Where its beginning's `at` is None, it is dated by its import."""
+
+    run_id: str
+    changes: Changes
+    archived: bool = False
+
+
+@dataclass
+class Imported:
+    """Runs added, updated and unchanged; what was altered on the way; and runs left behind."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    remarks: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+
+
+def id_from(*parts: object) -> str:
+    """The id that a run gets whenever, and wherever, it is imported."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, config_json(parts)))
+
+
+def store_all(
+    source: str,
+    incoming: Iterable[Incoming | InputError],
+    database: Database,
+    imported: Imported,
+    progress: Callable[[int], None],
+) -> None:
+    """Each run arrives whole, so an interrupted import can be run again."""
+    for done, run in enumerate(incoming, 1):
+        if isinstance(run, InputError):
+            imported.refused.append(str(run))
+        elif (outcome := _store(database, f"{source}-", run)) == tracked.DELETED:
+            imported.notes["runs had been deleted here, and stay so"] += 1
+        else:
+            imported.counts[outcome] += 1
+        progress(done)
+
+
+def _store(database: Database, prefix: str, run: Incoming) -> str:
+    # The session's name is that of the content, which is how a later import knows what changed.
+    changes, session = run.changes, prefix + _content(run)[:20]
+    assert changes.begin
+    assert changes.end
+    if changes.begin["at"] is None:
+        moment = {"at": time.time()}
+        changes = replace(changes, begin=changes.begin | moment, end=changes.end | moment)
+    query = select(*runs.c["id", "worker_id", "archived"]).filter_by(run_id=run.run_id)
+    with database.write() as connection:
+        take_turns(connection)
+        if tracked.was_deleted(connection, run.run_id):
+            return tracked.DELETED
+        before = connection.execute(query).first()
+        # One that has been resumed here has gone further than its tracker knows.
+        if before and (before.worker_id == session or not before.worker_id.startswith(prefix)):
+            return "unchanged"
+        if before:
+            tracked.replace(connection, before.id, session, changes)
+        tracked.store(connection, run.run_id, session, changes, 0)
+        if run.archived:
+            lifecycle.archive(connection, [connection.execute(query).one().id], archived=True)
+    return "updated" if before else "added"
+
+
+def _content(run: Incoming) -> str:
+    def hashed(name: str, content: Content) -> bytes:
+        if not isinstance(content, Path):
+            return hashlib.sha256(content).digest()
+        with content.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    assert run.changes.begin
+    # Not the owner, who may only be whoever imports it.
+    own = replace(run.changes, begin=run.changes.begin | {"owner": ""})
+    own.move_contents(hashed)
+    return digest(repr((own, run.archived)).encode())

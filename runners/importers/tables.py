@@ -1,0 +1,231 @@
+"""A table of results as runs. The whole file is checked before any of it is stored."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ...core.basics.errors import InputError, unknown
+from ...core.basics.text import check_name
+from ...core.basics.values import MAX_INTEGER, MAX_SEED, config_json
+from ...core.datasets.readers.dataset_file import TextTables
+from ...core.datasets.readers.delimited import Table, Wanted, folded_name, number
+from ...core.datasets.readers.table_files import check_keys, read_table
+from ...core.planning import provenance
+from ...db.write.changes import Changes
+from .storing import Imported, Incoming, id_from
+
+# W&B's export is known by these columns.
+_OF_WANDB = {"name": "Name", "status": "State", "time": "Created"}
+_STATES = (
+    dict.fromkeys(["finished", "succeeded", "success", "completed", "done"], "succeeded")
+    | dict.fromkeys(["failed", "crashed"], "failed")
+    | dict.fromkeys(["killed", "cancelled", "preempted"], "cancelled")
+    | dict.fromkeys(["running", "pending", "lost"], "lost")
+)
+_BLANK = ("", "-", "na", "n/a", "null", "none")
+_TOTALS = ("total", "totals", "grand total", "sum", "average")
+_NONFINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.I)
+_INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})", re.ASCII)
+_LEADING_ZERO = re.compile(r"0\d")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What each column is. With `value`, the one column of `metrics` holds their names."""
+
+    metrics: Sequence[str]
+    settings: Sequence[str] = ()
+    value: str | None = None
+    method: str | None = None
+    seed: str | None = None
+    step: str | None = None
+    name: str | None = None
+    status: str | None = None
+    time: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.metrics or (self.value and len(self.metrics) > 1):
+            raise InputError(
+                "Give --metric for each column of numbers; or, if one column holds the metrics' "
+                "names and another their values, give --metric and --value once each."
+            )
+        named = [*self.metrics, *self.settings, self.value, self.method, self.seed, self.step]
+        folded = [folded_name(each) for each in named if each]
+        for twice in (each for each in folded if folded.count(each) > 1):
+            raise InputError(f"The column {twice!r} is given twice.")
+
+
+@dataclass
+class _Run:
+    """`values` has each number, with the row that gave it, by metric and step."""
+
+    about: dict[str, Any]
+    values: dict[tuple[str, int | None], tuple[float, int]] = field(default_factory=dict)
+    times: dict[int, float] = field(default_factory=dict)
+    status: str = "succeeded"
+
+
+def read(
+    path: Path, study: str, columns: Columns, text: TextTables, sheet: str | None, said: Imported
+) -> list[Incoming]:
+    """A run for each method, seed, name and set of settings."""
+    numbers = [columns.value] if columns.value else list(columns.metrics)
+    roles = {key: vars(columns)[key] for key in ("method", "seed", "step", *_OF_WANDB)}
+    labels = list(columns.metrics) if columns.value else []
+    keys = [*columns.settings, *labels, *filter(None, roles.values())]
+    wanted = Wanted(numbers, only=True, as_text=True, if_there=list(_OF_WANDB.values()))
+    table = read_table(path, keys, wanted, text, sheet)
+    if all(column in table.keys for column in _OF_WANDB.values()):
+        roles |= {key: column for key, column in _OF_WANDB.items() if not roles[key]}
+    cells = _Cells(table, roles)
+    worded = [key for key in columns.settings if all(table.keys[key])]
+    check_keys([*worded, *labels, *filter(None, [columns.method])], [table])
+    _check_no_totals(table, columns.seed)
+    if table.unfinished:
+        said.remarks.append(f"{path} does not end in a line break; check that it is not cut short.")
+
+    runs: dict[str, _Run] = {}
+    for row in range(len(table.rows)):
+        given = {key: cells.setting(row, key) for key in columns.settings}
+        about: dict[str, Any] = {
+            "config": {key: value for key, value in given.items() if value is not None}
+        }
+        about |= {"seed": cells.whole(row, "seed", MAX_SEED), "name": cells.text(row, "name")}
+        about["method"] = cells.text(row, "method") or ""
+        run = runs.setdefault(config_json(about), _Run(about))
+        step, run.status = cells.whole(row, "step", MAX_INTEGER), cells.status(row)
+        if (moment := cells.time(row)) is not None:
+            run.times[row] = moment
+        for column in numbers:
+            if (value := cells.number(row, column)) is None:
+                continue
+            place = (table.keys[labels[0]][row] if labels else check_name("metric", column), step)
+            if (first := run.values.setdefault(place, (value, row))[1]) != row:
+                raise InputError(
+                    f"{table.place(row, column)}: the same run has {place[0]!r} in "
+                    f"{table.rows[first]} too. Name the column that tells the two apart, with "
+                    "--seed, --setting, --method, --step or --name."
+                )
+    if empty := sum(not run.values and run.status == "succeeded" for run in runs.values()):
+        said.notes["runs have none of these metrics"] += empty
+    return [_incoming(study, run) for run in runs.values()]
+
+
+def _check_no_totals(table: Table, seed: str | None) -> None:
+    """A spreadsheet's row of totals or means would be averaged as one more run."""
+    for column, cells in table.keys.items():
+        if cells[-1].casefold() in _TOTALS and cells.count(cells[-1]) == 1:
+            raise InputError(f"{table.place(-1, column)}: remove this row of totals, or rename it.")
+    if seed and any(seeds := table.keys[seed]) and not all(seeds):
+        raise InputError(
+            f"{table.place(seeds.index(''), seed)}: this row has no seed, though others do. "
+            "Remove it if it sums up other rows, or else import such rows from a file of their own."
+        )
+
+
+def _incoming(study: str, run: _Run) -> Incoming:
+    about, times = run.about, list(run.times.values())
+    first, last = (min(times), max(times)) if times else (None, None)
+    changes = Changes(
+        begin={"study": study, "owner": provenance.owner(), "numbers": {}, "at": first}
+        | {"config": about["config"], "seed": about["seed"], "dataset": None, "synthetic": False},
+        name=about["name"],
+        end={
+            "status": run.status,
+            "at": last,
+            "duration_s": (first and last and last - first) or None,
+        }
+        | {"error": None if run.status == "succeeded" else "The table has it as not finished."},
+    )
+    plain = {"method": about["method"], "split": "test", "level": None, "unit": None, "n": None}
+    plain |= dict.fromkeys(["condition", "axis", "population", "denominator", "better"], "")
+    for (metric, step), (value, row) in sorted(run.values.items(), key=_by_metric_and_step):
+        if step is None:
+            changes.results.append(plain | {"metric": metric, "value": value})
+            continue
+        changes.points.setdefault(key := (about["method"], metric), {})[step] = value
+        if row in run.times:
+            changes.times.setdefault(key, {})[step] = run.times[row]
+    # With its metrics, so that a file of other metrics adds to these runs' and replaces nothing.
+    metrics = sorted({(metric, step is None) for metric, step in run.values})
+    return Incoming(id_from("table", study, about, metrics), changes)
+
+
+def _by_metric_and_step(item: tuple[tuple[str, int | None], Any]) -> tuple[str, int]:
+    metric, step = item[0]
+    return metric, -1 if step is None else step
+
+
+class _Cells:
+    """A table's cells as values. A role that has no column gives None."""
+
+    def __init__(self, table: Table, roles: dict[str, str | None]) -> None:
+        self._table, self._roles = table, roles
+
+    def text(self, row: int, role: str) -> str | None:
+        if not ((column := self._roles[role]) and (cell := self._table.keys[column][row])):
+            return None
+        try:
+            return check_name(role, cell)
+        except InputError as error:
+            raise InputError(f"{self._table.place(row, column)}: {error}") from None
+
+    def number(self, row: int, column: str) -> float | None:
+        """None for an empty cell. NaN and infinity are values: the run diverged."""
+        cell = self._table.keys[column][row]
+        if cell.casefold() in _BLANK:
+            return None
+        found = float(cell) if _NONFINITE.fullmatch(cell) else number(cell, self._table.decimal)
+        if found is None:
+            raise self._expected(row, column, f"a number such as 1{self._table.decimal}5")
+        return found
+
+    def whole(self, row: int, role: str, most: int) -> int | None:
+        if not (column := self._roles[role]) or (found := self.number(row, column)) is None:
+            return None
+        cell = self._table.keys[column][row]
+        exact = int(cell) if cell.isascii() and cell.isdigit() else found
+        if not (0 <= exact <= most and exact == math.floor(exact)):
+            raise self._expected(row, column, f"a {role} that is a whole number from 0")
+        return int(exact)
+
+    def setting(self, row: int, column: str) -> Any:
+        """A spreadsheet saves 1.0 as 1 and true as TRUE, so neither spelling makes a difference."""
+        cell = self._table.keys[column][row]
+        if cell.casefold() in ("true", "false"):
+            return cell.casefold() == "true"
+        if _INTEGER.fullmatch(cell):
+            return int(cell)
+        found = None if _LEADING_ZERO.match(cell) else number(cell, self._table.decimal)
+        if found is None:
+            return cell or None
+        return int(found) if found.is_integer() and abs(found) < 2**53 else found
+
+    def status(self, row: int) -> str:
+        if not (column := self._roles["status"]):
+            return "succeeded"
+        if (word := self._table.keys[column][row].casefold()) not in _STATES:
+            raise InputError(f"{self._table.place(row, column)}: {unknown('state', word, _STATES)}")
+        return _STATES[word]
+
+    def time(self, row: int) -> float | None:
+        if not (column := self._roles["time"]) or not (cell := self._table.keys[column][row]):
+            return None
+        if (seconds := number(cell, self._table.decimal)) is not None and 1e8 < seconds < 1e11:
+            return seconds
+        try:
+            moment = datetime.fromisoformat(cell)
+        except ValueError:
+            wanted = "a time such as 2026-01-31T09:30:00Z, or seconds since 1970"
+            raise self._expected(row, column, wanted) from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+    def _expected(self, row: int, column: str, what: str) -> InputError:
+        found = self._table.keys[column][row][:40]
+        return InputError(
+            f"{self._table.place(row, column)}: expected {what}, but found {found!r}."
+        )

@@ -1,0 +1,1 @@
+"""Copy the runs in a folder of TensorBoard event files."""

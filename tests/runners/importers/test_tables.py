@@ -1,0 +1,93 @@
+"""`import csv`, on tables as people save them."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import worldlab
+from tests.support.data import ask
+
+WIDE = (
+    "model,seed,lr,größe,bias,nmse,return\n"
+    "gru,0,0.001,1.0,true,0.25,1200\ngru,1,0.001,1.0,true,0.75,\nmlp,0,0.01,2.5,false,nan,-3\n"
+)
+OPTIONS = ["--study", "s", "--method", "model", "--seed", "seed"]
+OPTIONS += ["--setting", "lr", "--setting", "größe", "--setting", "bias"]
+METRICS = ["--metric", "nmse", "--metric", "return"]
+SAVED = {
+    "windows": WIDE.replace("\n", "\r\n").encode("cp1252"),
+    "marked": WIDE.encode("utf-8-sig"),
+    "unicode text": WIDE.replace(",", "\t").encode("utf-16"),
+    "german": WIDE.replace(",", ";").replace(".", ",").encode(),
+    "spreadsheet": WIDE.replace("1.0", "1").replace("true", "TRUE").replace("\n", ",,\n").encode(),
+    "typed": ("Results\n\n" + WIDE.replace(",", " , ").replace("nmse", "NMSE") + "\n\n").encode(),
+    "exponents": WIDE.replace("0.001", "1E-03").replace("nan", "NaN").encode(),
+}
+
+
+@pytest.mark.parametrize("how", [*SAVED, "long", "xlsx"])
+def test_the_same_table_gives_the_same_runs_however_it_was_saved(cli, how):
+    Path("clean.csv").write_text(WIDE)
+    assert "Added 3 runs" in cli("import", "csv", "clean.csv", *OPTIONS, *METRICS).err
+    file, metrics = "other.xlsx" if how == "xlsx" else "other.csv", METRICS
+    frame = pd.read_csv("clean.csv", keep_default_na=False)
+    if how == "long":
+        frame.melt(list(frame.columns[:5]), var_name="what").to_csv(file, index=False)
+        metrics = ["--metric", "what", "--value", "value"]
+    elif how == "xlsx":
+        frame.to_excel(file, index=False)
+    else:
+        Path(file).write_bytes(SAVED[how])
+    said = cli("import", "csv", file, *OPTIONS, *metrics).err
+    assert "Added 0 runs, updated 0, and left 3" in said
+    found = worldlab.open().results(sort=["method", "seed", "metric"])
+    assert found.value.tolist() == pytest.approx([0.25, 1200, 0.75, math.nan, -3], nan_ok=True)
+
+
+def test_an_export_of_wandb_keeps_names_times_and_failures(db, cli):
+    Path("export.csv").write_text(
+        '"Name","State","Notes","Created","Runtime","lr","seed","acc"\n'
+        '"calm-sun-1","finished","-","2025-03-01T09:30:00.000Z","61","0.1","0","0.9"\n'
+        '"red-sky-2","crashed","a,\nb","2025-03-02T10:00:00.000Z","5","0.1","1","0.1"\n'
+    )
+    options = ["--study", "s", "--seed", "seed", "--setting", "lr", "--metric", "acc"]
+    cli("import", "csv", "export.csv", *options)
+    assert ask(db, "SELECT name, status, created_at FROM v_runs ORDER BY seed") == [
+        ("calm-sun-1", "succeeded", "2025-03-01 09:30:00"),
+        ("red-sky-2", "failed", "2025-03-02 10:00:00"),
+    ]
+    assert worldlab.open().table("s").frame[["value", "n"]].values.tolist() == [[0.9, 1]]
+    cli("delete", "--where", "name = red-sky-2", "--yes")
+    assert "1 runs had been deleted" in cli("import", "csv", "export.csv", *options).err
+
+
+def test_steps_make_curves_and_a_corrected_or_second_file_loses_nothing(db, cli):
+    options = ["--study", "s", "--seed", "seed", "--step", "step", "--time", "at"]
+    for metric, last in (("loss", 2), ("loss", 1), ("reward", 7)):
+        rows = f"0,10,{last},1700000060\n0,0,3,1700000000\n"
+        Path("a.csv").write_text(f"seed,step,{metric},at\n{rows}")
+        cli("import", "csv", "a.csv", *options, "--metric", metric)
+    points = ask(db, "SELECT name, value, logged_at FROM v_curves WHERE step = 10 ORDER BY 1")
+    assert points == [("loss", 1, 1_700_000_060), ("reward", 7, 1_700_000_060)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("gru,1", "gru,0", "line 3, column 'nmse': the same run has 'nmse' in line 2 too"),
+        ("0.75", "75%", "line 3, column 'nmse': expected a number such as 1.5, but found '75%'"),
+        ("1200", '"1,200"', "line 2, column 'return': expected a number"),
+        ("gru,1", "gru,1.5", "column 'seed': expected a seed that is a whole number"),
+        ("gru,1", "GRU,1", "'GRU' is almost 'gru'"),
+        ("mlp,0", "Total,1", "line 4, column 'model': remove this row of totals"),
+        ("mlp,0", "gru,", "line 4, column 'seed': this row has no seed"),
+        ("nmse", "mse", "column 'nmse'"),
+        (",nan,-3\n", "", "line 4: expected 7 cells, but found 5"),
+    ],
+)
+def test_a_doubtful_table_is_refused_whole(cli, old, new, words):
+    Path("a.csv").write_text(WIDE.replace(old, new))
+    assert words in cli("import", "csv", "a.csv", *OPTIONS, *METRICS, status=2).err
+    assert not Path("worldlab.db").exists()

@@ -1,0 +1,90 @@
+"""Event files that torch's and Lightning's own loggers wrote."""
+
+import io
+import math
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+import pytest
+
+import worldlab
+from tests.support.data import ask
+from worldlab.db.files import blobs
+
+pytestmark = pytest.mark.slow
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (3, 5, 7), dtype=np.uint8)
+
+
+@pytest.fixture
+def writer():
+    pytest.importorskip("tensorboard")
+    from torch.utils.tensorboard import SummaryWriter
+
+    return SummaryWriter
+
+
+def test_every_scalar_image_and_hyperparameter_arrives(db, database, cli, writer):
+    for seed in (0, 1):
+        with writer(f"logs/gru_seed{seed}") as log:
+            for step in range(2000):  # more than TensorBoard itself shows
+                log.add_scalar("train/loss", step + seed, step, 1_700_000_000 + step)
+            log.add_scalar("odd", math.inf, 1, new_style=True)
+            log.add_scalars("by/split", {"train": 1, "val": 2}, 5)
+            for step in range(12):
+                log.add_image("picture", PIXELS, step)
+            log.add_histogram("weights", np.arange(10.0), 3)
+            log.add_audio("sound", np.zeros(100), 4)
+            log.add_text("notes", "some words")
+            log.add_hparams({"lr": 0.001, "width": 32, "cell": "gru"}, {"accuracy": 0.5 + seed})
+    assert "Added 2 runs" in cli("import", "tensorboard", "logs", "--study", "s").err
+    assert "left 2 as they were" in cli("import", "tensorboard", "logs", "--study", "s").err
+    lab = worldlab.open()
+    runs = lab.runs("s", sort="seed")
+    about = runs.loc[1, ["name", "seed", "lr", "width", "cell", "created_at"]].tolist()
+    assert about == ["gru_seed1", 1, 0.001, 32, "gru", "2023-11-14 22:13:20"]
+    assert lab.curves(runs.run_id[1], "train/loss").value.tolist() == list(range(1, 2001))
+    assert runs.loc[0, ["last(odd)", "last(by/split/val)"]].tolist() == [math.inf, 2]
+    assert lab.table("s", "last(accuracy)").frame[["value", "n"]].values.tolist() == [[1, 2]]
+    assert ask(db, "SELECT DISTINCT logged_at FROM v_curves WHERE step = 9") == [(1_700_000_009,)]
+    kinds = dict(ask(db, "SELECT kind, count(*) FROM v_media GROUP BY kind"))
+    assert kinds == {"image": 24, "histogram": 2, "audio": 2}
+    ((sha256,),) = ask(db, "SELECT DISTINCT sha256 FROM v_media WHERE kind = 'image'")
+    with database.read() as connection:
+        picture = PIL.Image.open(io.BytesIO(blobs.get(connection, sha256)))
+    assert np.array_equal(picture, PIXELS.transpose(1, 2, 0))
+    assert lab.artifact(runs.run_id[0], "notes/text_summary.txt") == b"some words"
+
+
+def test_lightnings_versions_keep_their_settings_as_typed(cli, writer):
+    loggers = pytest.importorskip("lightning.pytorch.loggers")
+    for seed in (0, 1):
+        logger = loggers.TensorBoardLogger("logs", default_hp_metric=bool(seed))
+        logger.log_hyperparams({"seed": seed, "lr": 1.0, "net": {"bias": True}})
+        logger.log_metrics({"loss": seed}, 7)
+        logger.finalize("success")
+    cli("import", "tensorboard", "logs", "--study", "s")
+    lab = worldlab.open()
+    assert lab.runs(where="net.bias = true and lr = 1", sort="seed").seed.tolist() == [0, 1]
+    assert lab.table("s", "last(loss)").frame[["value", "n"]].values.tolist() == [[0.5, 2]]
+
+
+def test_a_cut_file_gives_what_it_has_and_the_rest_once_it_is_whole(cli, writer):
+    for name in ("gru", "lstm"):
+        with writer(f"logs/{name}") as log:
+            for step in range(10):
+                log.add_scalar("x", step, step)
+    file = next(Path("logs/gru").iterdir())
+    whole = file.read_bytes()
+    file.write_bytes(whole[:-5])
+    assert f"{file} is cut short" in cli("import", "tensorboard", "logs", "--study", "s").err
+    lab = worldlab.open()
+    # Without hyperparameters, only their folders tell the two apart.
+    assert lab.table("s").frame[["folder", "value"]].values.tolist() == [["gru", 8], ["lstm", 9]]
+    file.write_bytes(whole)
+    assert "updated 1, and left 1" in cli("import", "tensorboard", "logs", "--study", "s").err
+    assert lab.table("s").frame.value.tolist() == [9, 9]
+    assert (
+        "has no TensorBoard" in cli("import", "tensorboard", "none", "--study", "s", status=2).err
+    )
