@@ -10,20 +10,21 @@ from ...core.analysis import fairness, filters, labels, render
 from ...core.analysis.compare import compare, pairs
 from ...core.analysis.summary import Sample
 from ...core.analysis.table import Layout, tabulate
-from ...core.analysis.variants import OF_CONFIGS, differing
+from ...core.analysis.variants import OF_CONFIGS, Row, differing
 from ...core.basics.dotted_keys import spell_apart
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.experiments import registry
 from ...db import studies
-from ...db.read import lookup, search, study_results
+from ...db.read import lookup, run_files, search, study_results
 from ..charts.compare import paired, sweep
 from ..charts.seeds import seed_frame, seed_marks
-from ..components import address, curve_panel, widgets
+from ..components import address, curve_panel, media_panel, widgets
 from ..components.comparison import MOST_CONFIGS, Subjects, measured
 from ..experiment_pages import parts
 
 _MOST_RUNS, _MOST_ROWS, _MOST_SETTINGS = 200, 40, 6
+_MOST_MEDIA = 12
 
 
 def pulse(connection: Connection) -> object:
@@ -58,6 +59,23 @@ def show(connection: Connection) -> None:
         with st.columns(3)[0]:
             name = address.choose("Curve", "curve", list(found))
         curve_panel.chart(connection, name, found[name], names, "curves")
+    _media(connection, runs, names)
+
+
+def _media(connection: Connection, runs: list[Row], names: dict[str, str]) -> None:
+    if not (found := run_files.media_names(connection, [run["id"] for run in runs])):
+        return
+    cut = f" Only the first {_MOST_MEDIA} runs are shown." if len(runs) > _MOST_MEDIA else ""
+    widgets.section("Media", f"Each run at the chosen step, or at its latest before that.{cut}")
+    with st.columns(3)[0]:
+        name = address.choose("Media", "media", found)
+    order = list(dict.fromkeys(names.values()))
+    shown = sorted(runs, key=lambda run: (order.index(names[run["run_id"]]), run["seed"] or 0))
+    media_panel.show(
+        connection,
+        name,
+        {run["id"]: f"{names[run['run_id']]} · {labels.run(run)}" for run in shown[:_MOST_MEDIA]},
+    )
 
 
 def _subjects(connection: Connection) -> Subjects | None:

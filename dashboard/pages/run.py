@@ -8,17 +8,21 @@ from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.analysis.variants import Row
+from ...core.basics.archives import FOLDER
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.formats import escape_markdown, rounded
+from ...core.planning.plan import COMMAND
+from ...core.planning.provenance import PATCH
 from ...db.engine.database import Database
 from ...db.files import blobs
-from ...db.read import lookup, overview, search, study_results
-from ...db.schema import UNSUCCESSFUL
+from ...db.read import lookup, overview, run_files, search, study_results
+from ...db.schema import SCRIPTED, UNSUCCESSFUL
 from .. import access
-from ..components import address, curve_panel, run_table, widgets
+from ..components import address, curve_panel, media_panel, run_table, widgets
 from ..experiment_pages import parts
+from ..plots import samples
 
-_CHOICES, _CHARTS = 50, 6
+_CHOICES, _CHARTS, _MEDIA_ACROSS = 50, 6, 3
 _LOG_CHARACTERS = 100_000
 
 
@@ -27,7 +31,8 @@ def pulse(connection: Connection) -> object:
     if not (asked := st.query_params.get("id")):
         return overview.activity(connection)
     run = lookup.find_run(connection, asked)
-    return curve_panel.version(run), run["archived"], lookup.log_size(connection, run["id"])
+    edits = [run[key] for key in ("archived", "name", "study", "notes", "tags")]
+    return curve_panel.version(run), edits, lookup.log_size(connection, run["id"])
 
 
 def show(connection: Connection) -> None:
@@ -44,13 +49,15 @@ def show(connection: Connection) -> None:
     def name(run_id: str) -> str:
         row = recent[run_id]
         seed = "" if row["seed"] is None else f" · seed {row['seed']}"
-        return f"{run_id[:8]} · {row['study']} · {row['experiment']}{seed}"
+        return f"{run_id[:8]} · {row['study']} · {row['name'] or row['experiment']}{seed}"
 
     run = recent[address.choose("Run", "id", list(recent), name)]
-    _about(run)
+    files = run_files.latest(connection, run["id"])
+    _about(run, files)
     _results(connection, run)
     _curves(connection, run)
-    if not run["tracked"]:
+    _media(connection, run)
+    if run["experiment"] not in SCRIPTED:
         found = study_results.variants(connection, [run["study"]], [run["config_hash"]])
         for each in parts.reviewed(connection, found, found):
             if each.judgements:
@@ -66,10 +73,12 @@ def show(connection: Connection) -> None:
         widgets.section("Attempts", "Each time that the run was started or resumed. Times are UTC.")
         widgets.table(attempts, list(attempts[0]))
     _lineage(connection, run)
-    _files(connection, run)
+    _usage(connection, run)
+    _artifacts(connection, run, files)
+    _log(connection, run)
 
 
-def _about(run: Row) -> None:
+def _about(run: Row, files: dict[str, Row]) -> None:
     words = " · ".join(filter(None, [labels.state(run), run["dataset"], labels.tags(run)[:2000]]))
     st.markdown(widgets.marked(words, synthetic=run["synthetic"]))
     if run["notes"]:
@@ -78,16 +87,23 @@ def _about(run: Row) -> None:
         st.error(escape_markdown(error))
     if run["traceback"]:
         st.code(run["traceback"], language=None)
-    command = f"worldlab reproduce {run['run_id'][:8]}"
-    if run["tracked"]:
-        checkout = run["git_commit"] and shlex.join(["git", "checkout", run["git_commit"]])
-        command = "\n".join(filter(None, [checkout, run["command"]]))
-    elif run["status"] != "succeeded":
-        command = f"worldlab retry {run['run_id'][:8]}" if run["status"] in UNSUCCESSFUL else ""
-    if command:
-        changed = ", though its code had uncommitted changes" if run["git_dirty"] else ""
-        st.caption(f"To run it again{changed}:")
-        st.code(command, language=None)
+    if lines := _again(run, patched=PATCH in files):
+        lost = run["git_dirty"] and run["experiment"] != COMMAND and PATCH not in files
+        st.caption(f"To run it again{', though its code had uncommitted changes' if lost else ''}:")
+        st.code("\n".join(lines), language=None)
+
+
+def _again(run: Row, *, patched: bool) -> list[str]:
+    short = run["run_id"][:8]
+    if not run["tracked"]:
+        if run["status"] == "succeeded":
+            flag = " --allow-commands" if run["experiment"] == COMMAND else ""
+            return [f"worldlab reproduce {short}{flag}"]
+        return [f"worldlab retry {short}"] if run["status"] in UNSUCCESSFUL else []
+    checkout = run["git_commit"] and shlex.join(["git", "checkout", run["git_commit"]])
+    top = '"$(git rev-parse --show-toplevel)"'
+    patch = patched and f"worldlab show {short} --artifact {PATCH} | git -C {top} apply"
+    return [each for each in (checkout, patch, run["command"]) if isinstance(each, str)]
 
 
 def _lineage(connection: Connection, run: Row) -> None:
@@ -118,7 +134,11 @@ def _results(connection: Connection, run: Row) -> None:
         widgets.section(
             "Information budgets",
             "What each method read at test time, and in training besides: "
-            + ("as its script declared." if run["tracked"] else "as it was handed over."),
+            + (
+                "as its script declared."
+                if run["experiment"] in SCRIPTED
+                else "as it was handed over."
+            ),
         )
         shown = [row | {"method": labels.method(row)} for row in budgets]
         widgets.table(
@@ -147,18 +167,60 @@ def _curves(connection: Connection, run: Row) -> None:
     widgets.cells(list(ends[0]), texts, "curve-ends")
 
 
-def _files(connection: Connection, run: Row) -> None:
-    if artifacts := lookup.artifacts(connection, run["id"]):
-        widgets.section("Artifacts")
-        with st.container(horizontal=True):
-            for each in artifacts:
-                label = escape_markdown(f"{each['name']} ({each['size_bytes'] / 1e6:.2f} MB)")
-                st.download_button(
-                    label,
-                    partial(_download, access.database(), each["sha256"]),
-                    each["name"],
-                    on_click="ignore",
-                )
+def _media(connection: Connection, run: Row) -> None:
+    if not (names := run_files.media_names(connection, [run["id"]])):
+        return
+    widgets.section("Media")
+    if len(names) > _CHARTS:
+        blank = f"The first {_CHARTS} of {len(names):,}"
+        names = address.several("Media", "media", names, blank) or names[:_CHARTS]
+    for index, name in enumerate(names):
+        if index % _MEDIA_ACROSS == 0:
+            columns = st.columns(_MEDIA_ACROSS, gap="medium")
+        with columns[index % _MEDIA_ACROSS]:
+            media_panel.show(connection, name, {run["id"]: ""})
+
+
+def _usage(connection: Connection, run: Row) -> None:
+    if found := run_files.usage(connection, run["id"]):
+        widgets.section("Machine", "What the script and its child processes used, and their GPUs.")
+        for column, (unit, drawn) in zip(st.columns(2), samples.usage(found).items(), strict=True):
+            with column:
+                widgets.chart(drawn, f"usage-{unit}")
+
+
+def _artifacts(connection: Connection, run: Row, files: dict[str, Row]) -> None:
+    if not files:
+        return
+    widgets.section("Artifacts")
+    every = run_files.artifacts(connection, run["id"])
+    with st.container(horizontal=True):
+        for each in list(files.values())[:_CHOICES]:
+            _download_button(each, "latest")
+    if len(every) > min(len(files), _CHOICES):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            labelled = {_file_label(each): each for each in every}
+            chosen = address.choose("Every version", "version", list(labelled)[::-1])
+            _download_button(labelled[chosen], "chosen")
+
+
+def _file_label(file: Row) -> str:
+    step = "" if file["step"] is None else f", step {file['step']:,}"
+    return f"{file['name']}{step} ({file['size_bytes'] / 1e6:.2f} MB)"
+
+
+def _download_button(file: Row, kind: str) -> None:
+    name = file["name"]
+    st.download_button(
+        escape_markdown(_file_label(file)),
+        partial(_download, access.database(), file["sha256"]),
+        f"{name.removesuffix(FOLDER)}.tar" if name.endswith(FOLDER) else name,
+        key=f"{kind} {name}",
+        on_click="ignore",
+    )
+
+
+def _log(connection: Connection, run: Row) -> None:
     if log := lookup.log(connection, run["id"]):
         cut = len(log) > _LOG_CHARACTERS
         widgets.section("Log", "Only the end is shown; worldlab logs prints it all." if cut else "")

@@ -1,4 +1,4 @@
-"""Search the runs, and pick some to compare."""
+"""Search the runs, and pick some to compare, edit or delete."""
 
 import time
 from collections import Counter
@@ -20,7 +20,8 @@ from ...core.experiments import registry
 from ...db import schema, studies
 from ...db.read import fields, grouping, lookup, search
 from ...db.read.search import Search
-from ..components import address, run_table, widgets
+from .. import access
+from ..components import address, run_editor, run_table, widgets
 from ..experiment_pages import parts
 
 PAGE = 50
@@ -78,6 +79,8 @@ def show(connection: Connection) -> None:
         if notes:
             st.caption("  \n".join(map(escape_markdown, notes[:_MOST_NOTES])))
         st.session_state["known keys"] = known
+        if access.may_write() and lines and not grouped:
+            _editor(connection, asked)
     with sorting:
         keys = [
             *st.session_state.get("known keys", ()),
@@ -89,6 +92,19 @@ def show(connection: Connection) -> None:
         address.optional(
             "Sort by", "sort", list(dict.fromkeys([*keys, key or "seed"])), "Latest first"
         )
+
+
+def _editor(connection: Connection, asked: Search) -> None:
+    """For the ticked runs, or else for all that a search has found."""
+    ids = lookup.ids_of(connection, st.query_params.get_all("run"))
+    if not (ids or asked.where.parts or asked.text):
+        return
+    if not st.toggle(f"Edit or delete {'the ticked runs' if ids else 'all that match'}"):
+        return
+    if len(ids := ids or search.ids(connection, asked, _MOST_COUNTED + 1)) > _MOST_COUNTED:
+        st.info(f"Over {_MOST_COUNTED:,} runs match; use `worldlab edit` or `worldlab delete`.")
+    else:
+        run_editor.show(connection, [row["run_id"] for row in lookup.states(connection, ids)])
 
 
 def _facets(connection: Connection, names: list[str]) -> dict[str, str | None]:
@@ -118,7 +134,7 @@ def _groups(connection: Connection, asked: Search, number: int) -> Page:
     ids = [max(each.runs, key=lambda run: run["counts"])["id"] for each in variants]
     for variant, run in zip(variants, lookup.list_runs(connection, ids), strict=True):
         line = run_table.line(run | {"summary": {}, "config": variant.config})
-        line |= dict.fromkeys(["run", "seed", "duration_s", "error", "tags"])
+        line |= dict.fromkeys(["run", "name", "seed", "duration_s", "error", "tags"])
         states = Counter(map(labels.state, variant.runs))
         line["status"] = "; ".join(f"{number} {state}" for state, number in states.items())
         for sample in samples([variant]):
@@ -161,7 +177,14 @@ def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
 
 def _table(connection: Connection, lines: list[Row], keys: list[str], asked: list[str]) -> None:
     one_study = len({line["study"] for line in lines}) == 1
-    own = ["run", "study", "seed", "status", *([] if one_study else ["experiment", "dataset"])]
+    own = [
+        "run",
+        "name",
+        "study",
+        "seed",
+        "status",
+        *([] if one_study else ["experiment", "dataset"]),
+    ]
     rest = ["dataset", "tags", "duration_s", "owner", "created_at", "error"]
     every = list(dict.fromkeys([*own, *keys, *rest]))
     oracles = lookup.oracles(connection, [line["id"] for line in lines])

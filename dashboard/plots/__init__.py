@@ -1,1 +1,1 @@
-"""The plots that an experiment declares, drawn alike for its page and for the report."""
+"""The plots that an experiment declares, for its page and the report, and a run's samples."""

@@ -14,7 +14,7 @@ from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
 from ...core.episodes.frames import unreadable
 from ...core.numerics.arrays import Array, Bundle
-from ...db.read import lookup
+from ...db.read import lookup, run_files
 from ..charts.lines import lines
 from .results import Drawn
 
@@ -49,7 +49,7 @@ class Rollouts:
     @classmethod
     def of_run(cls, connection: Connection, variant: Variant, run: int, name: str) -> Self | None:
         """None if the run made no such artifact, or it holds no example."""
-        if name not in (each["name"] for each in lookup.artifacts(connection, run)):
+        if name not in run_files.latest(connection, run):
             return None
         (run_id,) = (each["run_id"] for each in variant.runs if each["id"] == run)
         with unreadable(f"The artifact {name!r}", "a Bundle"):

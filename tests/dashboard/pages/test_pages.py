@@ -215,3 +215,18 @@ def test_the_console_answers_saves_and_downloads_but_never_as_a_privileged_role(
     assert (
         "limit of 200 MB" in Page(f"tables?tab=SQL console&sql={huge.format('x' * 30_000)}").text()
     )
+
+
+def test_media_follow_the_slider_and_stand_side_by_side(db):
+    for seed, steps in enumerate([(0, 10, 20), (5,)]):
+        with worldlab.track("s", seed=seed, name=f"*run* {seed}") as run:
+            for step in steps:
+                run.log({"x": 1, "seen": worldlab.Image([[step / 20]], f"<b>{step}")}, step)
+            run.log({"w": worldlab.Histogram([1, float("nan")]), "a": worldlab.Audio([0.0, 1], 8)})
+            run.log({"twice": [worldlab.Video([[[0.0]]])] * 2})
+    assert "Not drawn: 1 NaN" in Page(f"run?id={run.id}").text()
+    page = Page("compare?study=s&media=seen")
+    assert "*run* 0 · step 20 · <b>20" in page.text() and "*run* 1 · step 5" in page.text()
+    page.widget("select_slider", "seen").set_value(0)
+    for each in (page.redraw(), Page(page.address)):
+        assert "*run* 0 · step 0 ·" in each.text() and "*run* 1 · nothing yet" in each.text()

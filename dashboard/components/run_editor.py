@@ -1,0 +1,56 @@
+"""Edit or delete some runs from a page."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import streamlit as st
+from sqlalchemy import Connection
+
+from ...core.basics.formats import escape_markdown
+from ...core.basics.hashing import digest
+from ...core.basics.tags import typed_tags
+from ...core.basics.text import count
+from ...db.admin import deleting, editing
+from ...db.read import lookup
+from .. import access
+from . import address, widgets
+
+
+def show(connection: Connection, run_ids: Sequence[str]) -> None:
+    """A form for these runs, and what deleting them would take away."""
+    key = digest(list(run_ids))
+    edit, delete = st.tabs([f"Edit {count(len(run_ids), 'run')}", "Delete"])
+    with edit, st.form(f"edit {key}", clear_on_submit=True, border=False):
+        labels = ("Name", "Move to study", "Add tags", "Remove tags")
+        hints = ("unchanged", "unchanged", "baseline, gpu=a100", "old, draft")
+        for column, label, hint in zip(st.columns(4), labels, hints, strict=True):
+            column.text_input(label, key=f"edit {label}", placeholder=hint)
+        st.text_area("Notes", key="edit Notes", placeholder="unchanged", height=68)
+        st.form_submit_button("Save", on_click=widgets.act, args=[partial(_edit, run_ids)])
+    with delete, widgets.refusals():
+        loss = deleting.preview(connection, lookup.ids_of(connection, run_ids))
+        said = [f"This deletes {loss}.", *loss.remarks, "It cannot be undone."]
+        st.warning(escape_markdown(" ".join(said)))
+        sure = st.checkbox("Delete them for good", key=f"sure {key}")
+        work = partial(_delete, loss.run_ids)
+        st.button("Delete", on_click=widgets.act, args=[work], disabled=not sure, type="primary")
+
+
+def _edit(run_ids: Sequence[str], connection: Connection) -> str:
+    def typed(label: str) -> str | None:
+        return st.session_state[f"edit {label}"].strip() or None
+
+    def names(label: str) -> list[str]:
+        return [name for each in (typed(label) or "").split(",") if (name := each.strip())]
+
+    name, study, notes = map(typed, ("Name", "Move to study", "Notes"))
+    asked = editing.Edit(name, study, notes, typed_tags(names("Add tags")), names("Remove tags"))
+    ids = lookup.ids_of(connection, run_ids)
+    remarks = editing.apply(connection, ids, asked, access.visitor() or "")
+    return " ".join([f"Edited {count(len(ids), 'run')}.", *remarks])
+
+
+def _delete(run_ids: Sequence[str], connection: Connection) -> str:
+    loss = deleting.delete_runs(connection, run_ids, access.visitor() or "")
+    address.clear_rows()
+    return f"Deleted {loss}."
