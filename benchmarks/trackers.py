@@ -4,6 +4,7 @@ benchmarks.tracking runs this once for each figure: TRACKER WORK DATABASE SIZE.
 """
 
 import json
+import os
 import random
 import resource
 import statistics
@@ -11,8 +12,10 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 Numbers = dict[str, float]
@@ -38,6 +41,16 @@ class Worldlab:
             for step, value in enumerate(values):
                 run.log({"loss": value}, step)
         return run.id
+
+    def begin_capturing(self) -> tuple[Any, Callable[[], None]]:
+        run = self.worldlab.track("captured", db=self.db)
+        return run, run.finish
+
+    def image(self, pixels: Any) -> Any:
+        return self.worldlab.Image(pixels)
+
+    def images_stored(self) -> int:
+        return len(self.lab.sql("SELECT DISTINCT sha256 FROM v_media"))
 
     def curve(self, run: Any) -> pd.Series:
         return self.lab.curves(run, "loss")["value"]
@@ -75,6 +88,16 @@ class Trackio:
             run.log({"loss": value}, step)
         self.trackio.finish()
         return run.name
+
+    def begin_capturing(self) -> tuple[Any, Callable[[], None]]:
+        run = self.trackio.init("captured", auto_log_cpu=True, capture_console=True)
+        return run, self.trackio.finish
+
+    def image(self, pixels: Any) -> Any:
+        return self.trackio.Image(pixels)
+
+    def images_stored(self) -> int:
+        return len(list(Path(os.environ["TRACKIO_DIR"]).rglob("*.png")))
 
     def curve(self, run: Any) -> pd.Series:
         return pd.DataFrame(self.storage.get_metric_values("curve", run, "loss"))["value"]
@@ -173,6 +196,64 @@ def curves(tracker: Any, size: int) -> Numbers:
     reading, found = timed(lambda: tracker.curve(run), 5)
     assert found.tolist() == values
     return {"log": writing / size, "curve": reading, "logging MB": memory}
+
+
+def captured(tracker: Any, size: int) -> Numbers:
+    """As `curves`, with a line printed every 100 steps, and output and usage recorded."""
+
+    def work() -> None:
+        run, finish = tracker.begin_capturing()
+        for step in range(size):
+            run.log({"loss": 1 / (step + 3)}, step)
+            if step % 100 == 0:
+                print(f"step {step}")
+        finish()
+
+    seconds, _ = timed(work)
+    if isinstance(tracker, Worldlab):
+        counts = "SELECT (SELECT count(*) FROM v_curves), (SELECT count(*) FROM v_usage)"
+        points, samples = tracker.lab.sql(counts).iloc[0]
+        assert points == size
+        assert samples or seconds < 3
+    return {"log": seconds / size}
+
+
+def pictures(count: int, side: int) -> np.ndarray:
+    """Moving waves with a little noise, which compress about as camera frames do."""
+    across, rng = np.linspace(0, 9, side), np.random.default_rng(0)
+    waves = [np.sin(across + t / 9)[:, None, None] * np.cos(across)[:, None] for t in range(count)]
+    return (120 + 100 * np.array(waves) + rng.integers(0, 6, (count, side, side, 3))).astype("u1")
+
+
+def images(tracker: Any, size: int) -> Numbers:
+    every = pictures(size, 256)
+
+    def work() -> None:
+        run, finish = tracker.begin_capturing()
+        for step, pixels in enumerate(every):
+            run.log({"seen": tracker.image(pixels)}, step)
+        finish()
+
+    seconds, _ = timed(work)
+    assert tracker.images_stored() == size
+    return {"image": seconds / size}
+
+
+def video(tracker: Worldlab, size: int) -> Numbers:
+    """A loop of pure Python, which suffers most from another thread, alone and after a video."""
+    frames = pictures(size, 256)
+
+    def loop() -> int:
+        return sum(i * i for i in range(10**7))
+
+    run, finish = tracker.begin_capturing()
+    encoding, _ = timed(tracker.worldlab.Video(frames).encode, 3)
+    alone, _ = timed(loop, 3)
+    call, _ = timed(lambda: run.log({"rollout": tracker.worldlab.Video(frames)}))
+    beside, _ = timed(loop)
+    finish()
+    assert tracker.images_stored() == 1
+    return {"encoding": encoding, "call": call, "alone": alone, "beside": beside}
 
 
 def whole(tracker: Any, size: int) -> Numbers:

@@ -1,6 +1,6 @@
 """worldlab beside Trackio and MLflow, each in a process of its own, with the numbers read back.
 
-pip install -e '.[dev,bench]' && python -m benchmarks.tracking [log] [runs] [read] [start] [growth]
+pip install -e '.[dev,bench]' && python -m benchmarks.tracking [PART]...
 """
 
 import json
@@ -16,6 +16,7 @@ from tests.support.programs import Postgres
 
 from .trackers import Numbers, timed
 
+PARTS = ["log", "capture", "media", "life", "runs", "read", "start", "growth"]
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"} | {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ASYNC_LOGGING_BUFFERING_SECONDS": "1",
@@ -64,6 +65,32 @@ def log(server: Postgres) -> None:
             report("a 100,000-point curve", "curve", ours, Trackio=peers["Trackio"])
 
 
+def capture(server: Postgres) -> None:
+    ours, theirs = (measure(name, "captured", 1_000_000) for name in ("Worldlab", "Trackio"))
+    report("log calls a second, with output and usage", "log", ours, True, Trackio=theirs)
+
+
+def media(server: Postgres) -> None:
+    ours, theirs = (measure(name, "images", 200) for name in ("Worldlab", "Trackio"))
+    report("images of 256 × 256 a second", "image", ours, True, Trackio=theirs)
+    found = measure("Worldlab", "video", 300)
+    print("a video of 300 frames:", *(f"{k} {found[k]:.3f} s;" for k in found if k != "MB"))
+
+
+def life(server: Postgres) -> None:
+    """A script that logs 100 points, from its start to its exit, into a store that exists."""
+    body = "\nfor step in range(100): run.log({'loss': 1 / (step + 1)}, step)\nrun.finish()"
+    starts = ["worldlab; run = worldlab.track", "trackio; run = trackio.init"]
+    scripts = [f"import {start}('s', config={{'lr': 0.1}}){body}" for start in starts]
+    with tempfile.TemporaryDirectory() as folder:
+        environment = ENVIRONMENT | {"TRACKIO_DIR": folder, "WORLDLAB_SPOOL": folder}
+        run = partial(subprocess.run, cwd=folder, env=environment, capture_output=True, check=True)
+        calls = [partial(run, [sys.executable, "-c", script]) for script in scripts]
+        rounds = [[timed(call)[0] for call in calls] for _ in range(12)][1:]
+    ours, theirs = ({"life": statistics.median(each)} for each in zip(*rounds, strict=True))
+    report("a short script's whole life", "life", ours, Trackio=theirs)
+
+
 def runs(server: Postgres) -> None:
     for title, where in (("SQLite", None), ("PostgreSQL", server)):
         peers = {"MLflow": measure("MLflow", "whole", 200, where)}
@@ -107,5 +134,5 @@ def growth(server: Postgres) -> None:
 
 if __name__ == "__main__":
     with closing(Postgres(durable=True)) as postgres:
-        for part in sys.argv[1:] or ["log", "runs", "read", "start", "growth"]:
+        for part in sys.argv[1:] or PARTS:
             globals()[part](postgres)
