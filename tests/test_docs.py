@@ -57,6 +57,7 @@ def test_the_reference_is_current_and_has_every_variable():
     assert set(re.findall(r'"(WORLDLAB_\w+)"', source)) == {
         *reference.VARIABLES,
         "WORLDLAB_DASHBOARD",
+        "WORLDLAB_QUEUED_RUN",
     }
 
 
@@ -65,6 +66,14 @@ def test_the_tracking_page_works_line_by_line(db, cli):
     exec(blocks(page, "python")[0], {})
     listed, table = (cli(*shlex.split(line)[1:]).out for line in blocks(page, "sh")[0].splitlines())
     assert listed.count("succeeded") == 3 and "(n=3)" in table
+
+
+def test_the_page_on_media_and_files_works_line_by_line(db, cli):
+    page = PAGES[ROOT / "docs/media.md"]
+    for block in blocks(page, "python"):
+        exec(block, names := {})
+    assert Path("restored/last.pt").read_bytes() == names["latest"] == b"weights of epoch 2"
+    assert len(ask(db, "SELECT 1 FROM v_media")) == 6
 
 
 def test_every_command_in_the_manual_exists():
