@@ -49,7 +49,7 @@ def report(title: str, key: str, ours: Numbers, rate: bool = False, **peers: Num
     def shown(figures: Numbers) -> str:
         return f"{1 / figures[key]:,.0f}" if rate else f"{figures[key] * 1000:,.1f} ms"
 
-    others = (f"{name} {shown(p)} ({p[key] / ours[key]:.1f} ×)" for name, p in peers.items())
+    others = (f"{name} {shown(p)} ({p[key] / ours[key]:.2f} ×)" for name, p in peers.items())
     print(f"{title}: worldlab {shown(ours)}; {', '.join(others)}", flush=True)
 
 
@@ -86,7 +86,7 @@ def life(server: Postgres) -> None:
         environment = ENVIRONMENT | {"TRACKIO_DIR": folder, "WORLDLAB_SPOOL": folder}
         run = partial(subprocess.run, cwd=folder, env=environment, capture_output=True, check=True)
         calls = [partial(run, [sys.executable, "-c", script]) for script in scripts]
-        rounds = [[timed(call)[0] for call in calls] for _ in range(12)][1:]
+        rounds = [[timed(call)[0] for call in calls] for _ in range(22)][1:]
     ours, theirs = ({"life": statistics.median(each)} for each in zip(*rounds, strict=True))
     report("a short script's whole life", "life", ours, Trackio=theirs)
 

@@ -3,7 +3,9 @@
 The names here are the public Python interface. Each is imported on first use.
 """
 
+import gc
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
 from worldlab.runners.tracking import exits as _exits
@@ -79,8 +81,19 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     for home, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(f"worldlab.{home}"), name)
+            return getattr(_imported(f"worldlab.{home}"), name)
     raise AttributeError(f"module 'worldlab' has no attribute {name!r}")
+
+
+def _imported(module: str) -> Any:
+    """An import makes little garbage, and looking for it takes a tenth of the time."""
+    if module in sys.modules or not gc.isenabled():
+        return importlib.import_module(module)
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.enable()
 
 
 def __dir__() -> list[str]:

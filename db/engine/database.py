@@ -3,12 +3,13 @@
 import math
 import os
 import sqlite3
+import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from sqlalchemy import (
     ColumnElement,
@@ -24,13 +25,16 @@ from sqlalchemy import (
     literal_column,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import DBAPIError, DisconnectionError, InterfaceError, OperationalError
 
 from ...core.basics.errors import InputError
 from .location import Location
 
-Inserter = Callable[[Table], postgresql.Insert | sqlite.Insert]
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+Insert: TypeAlias = "postgresql.Insert | sqlite.Insert"
+Inserter = Callable[[Table], Insert]
 
 BUSY_TIMEOUT_SECONDS = 60
 CONNECT_TIMEOUT_SECONDS = 5
@@ -165,14 +169,15 @@ def now(connection: Connection) -> ColumnElement[float]:
     return _POSTGRES_NOW if is_postgres(connection) else _SQLITE_NOW
 
 
-def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+def upsert(connection: Connection, table: Table) -> Insert:
     """An INSERT that takes an ON CONFLICT clause."""
     return inserter(connection)(table)
 
 
 def inserter(connection: Connection) -> Inserter:
     """The function that makes an `upsert` for this kind of database."""
-    return postgresql.insert if is_postgres(connection) else sqlite.insert
+    # Only the dialect in use is loaded: the other would be a fifteenth of a short script's life.
+    return sys.modules[f"sqlalchemy.dialects.{connection.dialect.name}"].insert
 
 
 def fetch(connection: Connection, query: Executable) -> list[tuple[Any, ...]]:

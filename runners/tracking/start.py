@@ -19,7 +19,6 @@ from ...core.basics.values import MAX_SEED, config_json, finite, listed, natural
 from ...core.planning import provenance
 from ...db.engine.database import DamagedError, UnavailableError
 from ...db.engine.location import Location, locate
-from ...db.read import lookup
 from ...db.write import curves, resumed
 from . import queued, ranks, script
 from .capture.console import Console
@@ -166,6 +165,8 @@ def _resume(
     link: Link, prefix: str, given: dict[str, Any], lease: float, where: dict[str, Any]
 ) -> _Opened:
     """Begin another attempt."""
+    from ...db.read import lookup  # only now, since a new run starts sooner without it
+
     dispatcher_of(link).flush(prefix)
     with link.write() as connection:
         run = lookup.find_run(connection, prefix)
