@@ -21,7 +21,7 @@ _OF_RUNS = [table for table in schema.metadata.sorted_tables if "run" in table.c
 
 @dataclass(frozen=True)
 class Loss:
-    """What deleting some runs takes away. `uncovered` counts the runs that only they replace."""
+    """What deleting some runs takes away. `uncovered` counts the runs that they may replace."""
 
     run_ids: list[str]
     studies: Counter[str]
@@ -40,7 +40,7 @@ class Loss:
     def remarks(self) -> list[str]:
         """Anything else that it changes in tables."""
         earlier = count(self.uncovered, "earlier run")
-        return [f"The results of {earlier} count again in their place."] if self.uncovered else []
+        return [f"Replaced results of {earlier} may then count again."] if self.uncovered else []
 
 
 def preview(connection: Connection, ids: Collection[int]) -> Loss:
@@ -68,7 +68,7 @@ def preview(connection: Connection, ids: Collection[int]) -> Loss:
         results=rows_of(schema.results, schema.unit_results),
         curves=rows_of(curves),
         files=rows_of(schema.artifacts, schema.step_files),
-        uncovered=sum(run not in going and reruns <= going for run, reruns in replaced),
+        uncovered=sum(run not in going and bool(reruns & going) for run, reruns in replaced),
     )
 
 

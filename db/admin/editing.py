@@ -12,7 +12,7 @@ from .. import studies
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows
 from ..queue.lifecycle import among
-from ..schema import removed_tags, reruns, runs, tags
+from ..schema import removed_tags, reruns, runs, tags, v_runs
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ def apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) ->
     move(connection, ids, edit.study, at)
     after = set(replacements(connection, ids))
     sentences = {
-        "A later run with the same config and seed now replaces": after - before,
-        "No later run any longer replaces": before - after,
+        "A later run with the same config and seed now replaces results of": after - before,
+        "No later run any longer replaces results of": before - after,
     }
     return [f"{words} {count(len(which), 'run')}." for words, which in sentences.items() if which]
 
@@ -84,12 +84,12 @@ def move(connection: Connection, ids: Collection[int], study: str, at: float | N
 
 
 def replacements(connection: Connection, ids: Collection[int]) -> dict[int, set[int]]:
-    """Each finished run with the config of one of these that has reruns, and those reruns."""
+    """Each run with the config of one of these that has replaced results, and its reruns."""
     chosen = runs.alias()
     hashes = select(chosen.c.config_hash).where(among(ids, chosen.c.id))
-    query = select(reruns).join_from(reruns, runs, runs.c.id == reruns.c.run)
-    query = query.where(runs.c.config_hash.in_(hashes), ~runs.c.archived)
+    query = select(reruns).where(runs.c.config_hash.in_(hashes), runs.c.id == reruns.c.run)
+    query = query.where(v_runs.c.run_id == runs.c.run_id, v_runs.c.n_replaced > 0)
     found: dict[int, set[int]] = {}
-    for run, later in connection.execute(query.where(runs.c.precedence.is_not(None))):
+    for run, later in connection.execute(query):
         found.setdefault(run, set()).add(later)
     return found

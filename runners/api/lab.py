@@ -1,6 +1,7 @@
 """`worldlab.open()`: runs, results, curves, files, tables, comparisons and SQL from Python."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -159,7 +160,7 @@ class Lab:
     ) -> int:
         """Rename runs, move them to `study`, or change their notes and tags, and count them.
 
-        `runs` is an id, several, or a frame from `runs()`. `where` narrows them, or stands alone.
+        `runs` is an id, several, a frame from `runs()`, or a filter. `where` narrows them.
         """
         asked = editing.Edit(name, study, notes, checked_tags(add_tags), listed(remove_tags))
         with self._write() as connection:
@@ -257,6 +258,8 @@ def open(db: str | os.PathLike[str] | None = None) -> Lab:
 
 
 def _chosen(connection: Connection, runs: Runs, where: Where) -> list[int]:
+    if isinstance(runs, str) and where is None and re.search(r"[=<>~(\[]", runs):
+        runs, where = None, runs
     if not (wanted := filters.parse(where)).parts and runs is None:
         raise InputError("Name some runs, or give a filter such as where='study = NAME'.")
     if runs is None:

@@ -33,6 +33,7 @@ def test_runs_are_edited_by_id_frame_or_filter(db, cli):
     assert lab.edit(first[:8], name="a", notes="why", add_tags={"gpu": "a100", "old": ""}) == 1
     assert lab.edit(lab.runs(where="seed = 7"), name="none of them") == 0
     assert lab.edit([first, second], where="seed > 0", name="b") == 1
+    assert lab.edit("seed >= 0 and lr = 1", remove_tags="absent") == 3
     cli("edit", first, "--remove-tag", "old", "--notes", "", "--add-tag", "k=v")
     assert "Edited 2 runs." in cli("edit", "--where", "seed < 2", "--study", "t").err
     rows = ask(db, "SELECT study, name, notes FROM v_runs ORDER BY seed")
@@ -48,10 +49,13 @@ def test_runs_are_edited_by_id_frame_or_filter(db, cli):
 
 def test_a_move_or_a_deletion_says_when_it_changes_what_counts(db, cli):
     seeds([1])
+    (other,) = seeds([3], study="t", method="another")
+    assert cli("edit", other, "--study", "s").err == "Edited 1 run.\n"
+    assert "count again" not in cli("delete", other, "--yes").err
     (later,) = seeds([5], study="t")
-    assert "now replaces 1 run." in cli("edit", later, "--study", "s").err
+    assert "now replaces results of 1 run." in cli("edit", later, "--study", "s").err
     assert "Unknown study" in cli("runs", "--study", "t", status=2).err
-    assert "1 earlier run count again" in cli("delete", later, "--yes").err
+    assert "1 earlier run may then count again" in cli("delete", later, "--yes").err
     assert ask(db, "SELECT value FROM v_results") == [(1,)]
 
 
