@@ -48,7 +48,7 @@ class QueuedRun:
         if seed not in (None, self.seed):
             raise InputError(
                 f"This script has the seed {seed}, but its run was queued with {self.seed}. "
-                "Put {seed} in the study's command, and use it."
+                f"Put {{seed}} in the study's command and use it, or else give seeds = [{seed}]."
             )
         queued_with = flatten(self.config)
         for key, value in flatten(config).items():

@@ -42,13 +42,12 @@ class Image(Wrapped):
         **more: Any,
     ) -> None:
         def make(kinds: Any) -> "Media":
+            from ...tracking.media import arrays
+
             data, value_range = data_or_path, None
             if hasattr(data, "shape"):
-                data = kinds.arrays.array_of("An image", data)
-                data = (
-                    kinds.arrays.film(data_or_path[:, None])[0] if data.ndim == 4 else data_or_path
-                )
-                value_range = _range_of(kinds.arrays.array_of("An image", data), normalize)
+                value_range = _range_of(arrays.array_of("An image", data), normalize)
+                data = arrays.film(data[:, None])[0] if len(data.shape) == 4 else data
             return kinds.Image(data, caption and str(caption), value_range=value_range)
 
         super().__init__(make, more)

@@ -159,7 +159,9 @@ class Run:
             self._saved[wanted] = None
         return [] if policy == "end" else self._save(*wanted)
 
-    def log_artifact(self, artifact_or_path: Any, name: str | None = None, **_: Any) -> Any:
+    def log_artifact(
+        self, artifact_or_path: Any, name: str | None = None, *about: Any, **_: Any
+    ) -> Any:
         """Store an Artifact's files as versions of the current step, or a file or folder."""
         files = {name: artifact_or_path}
         if isinstance(artifact := artifact_or_path, Artifact):
@@ -169,7 +171,7 @@ class Run:
                 self.tracked.artifact(source, file, step=self.step)
         return artifact if isinstance(artifact, Artifact) else Artifact(name or "")
 
-    def log_model(self, path: Any, name: str | None = None, **_: Any) -> None:
+    def log_model(self, path: Any, name: str | None = None, *about: Any, **_: Any) -> None:
         """As `log_artifact`."""
         self.log_artifact(path, name)
 

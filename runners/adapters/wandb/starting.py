@@ -3,9 +3,12 @@
 import os
 import re
 import uuid
+from pathlib import Path
 from typing import Any
 
+from ....core.basics.errors import InputError
 from ....core.basics.tags import checked_tags
+from ....core.basics.text import MAX_TOML_BYTES, read_text
 from ....core.basics.values import listed
 from ...tracking import run as tracking
 from ...tracking.configs import settings
@@ -80,9 +83,23 @@ def generate_id(length: int = 8) -> str:
 
 
 def _config(given: dict[str, Any]) -> dict[str, Any]:
-    config = settings(given.pop("config", None))
+    config = given.pop("config", None)
+    config = settings(_read_yaml(Path(config)) if isinstance(config, str) else config)
     kept, left = given.pop("config_include_keys", config), given.pop("config_exclude_keys", ())
     return {key: value for key, value in config.items() if key in kept and key not in left}
+
+
+def _read_yaml(file: Path) -> Any:
+    """In W&B's own files each setting stands under `value`."""
+    import yaml
+
+    try:
+        found = yaml.safe_load(read_text(file, MAX_TOML_BYTES))
+        return {
+            k: v["value"] if isinstance(v, dict) and "value" in v else v for k, v in found.items()
+        }
+    except (yaml.YAMLError, AttributeError):
+        raise InputError(f"{file} is not a YAML file of settings.") from None
 
 
 def _track(

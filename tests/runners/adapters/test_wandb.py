@@ -1,5 +1,6 @@
 """`worldlab.wandb`, beside the real W&B working offline."""
 
+import io
 import json
 import os
 import pickle
@@ -10,7 +11,9 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
+import torch
 
 import worldlab
 import worldlab.wandb as wandb
@@ -123,6 +126,17 @@ def test_what_is_unsupported_warns_once_and_never_raises(db):
     wandb.finish()
     assert len(said) == len({str(each.message) for each in said}) == 5
     assert ask(db, "SELECT name, count(*) FROM v_curves GROUP BY name") == [("x", 2)]
+
+
+def test_pixels_have_wandbs_ranges_and_a_config_may_be_a_file(db):
+    def shown(data):
+        return np.asarray(PIL.Image.open(io.BytesIO(wandb.Image(data).media.encode().content)))
+
+    for levels in ([0.0, 1.0], [-1.0, 1.0], [0.0, 255.0]):
+        assert shown(np.array([levels])).tolist() == [[0, 255]]
+    assert shown(torch.rand(4, 3, 5, 6)).shape == (10, 12, 3)
+    Path("c.yaml").write_text("lr:\n  value: 0.1\nwidth: 2\n")
+    assert wandb.init(config="c.yaml").config.as_dict() == {"lr": 0.1, "width": 2}
 
 
 def test_disabled_it_stores_nothing_and_still_has_its_config(monkeypatch):
