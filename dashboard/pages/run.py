@@ -53,7 +53,10 @@ def show(connection: Connection) -> None:
 
     run = recent[address.choose("Run", "id", list(recent), name)]
     files = run_files.latest(connection, run["id"])
-    _about(run, files)
+    every_attempt = lookup.attempts(connection, run["run_id"])
+    # A resumed script's command and patch are those of its first attempt, and so is this commit.
+    first = every_attempt[0] if run["tracked"] and every_attempt else run
+    _about(run | {key: first[key] for key in ("git_commit", "git_dirty")}, files)
     _results(connection, run)
     _curves(connection, run)
     _media(connection, run)
@@ -69,7 +72,7 @@ def show(connection: Connection) -> None:
     with right:
         widgets.section("Provenance")
         widgets.pairs(labels.provenance(run))
-    if attempts := labels.attempts(lookup.attempts(connection, run["run_id"])):
+    if attempts := labels.attempts(every_attempt):
         widgets.section("Attempts", "Each time that the run was started or resumed. Times are UTC.")
         widgets.table(attempts, list(attempts[0]))
     _lineage(connection, run)
