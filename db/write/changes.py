@@ -35,7 +35,10 @@ class Changes:
     """Times are by the script's own clock."""
 
     begin: dict[str, Any] | None = None
-    """For a new run: study, owner, config, seed, dataset, synthetic, at, and its provenance."""
+    """For a new run: study, owner, config, seed, dataset, synthetic, at, and its provenance.
+
+    With `imported`, `at` is kept exactly, and is not set by the database's clock.
+    """
     config: dict[str, Any] | None = None
     """Settings to add or replace, by their top-level keys."""
     points: ByCurve = field(default_factory=dict)

@@ -1,6 +1,7 @@
 """Runs that a user's script records itself. Storing the same changes twice alters nothing."""
 
 import json
+import sys
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -157,6 +158,7 @@ def _add(
     """Insert a run's row as these changes leave it, but for its curves. None if it is there."""
     assert changes.begin
     row = {key: value for key, value in changes.begin.items() if key != "numbers"}
+    row["slack"] = sys.float_info.max if row.pop("imported", False) else 1.0
     row |= _identity(changes.begin) | records.texts(changes, {})
     row |= _state(changes.end, lease_seconds)
     row |= {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
@@ -177,10 +179,12 @@ def _add(
 def _insert(clock: ColumnElement[float], insert: Inserter) -> Executable:
     """Dated back to when it began, so that a run which arrives late replaces no later one.
 
-    Where the script's clock agrees, its own time is taken, which keeps quick runs in their order.
+    Where the script's clock agrees to within `slack` seconds, its own time is taken, which keeps
+    quick runs in their order.
     """
-    at, since, sign = (bindparam(name, type_=Double) for name in ("at", "since", "sign"))
-    started = case((func.abs(clock - since - at) < 1, at), else_=clock - since)
+    names = ("at", "since", "sign", "slack")
+    at, since, sign, slack = (bindparam(name, type_=Double) for name in names)
+    started = case((func.abs(clock - since - at) < slack, at), else_=clock - since)
     new = insert(runs)
     times = {"created_at": started, "started_at": started, "precedence": sign * started}
     new = new.values(changed_at=clock, **times, **_held(clock))

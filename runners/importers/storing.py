@@ -67,9 +67,9 @@ def _store(database: Database, prefix: str, run: Incoming) -> str:
     changes, session = run.changes, prefix + _content(run)[:20]
     assert changes.begin
     assert changes.end
-    if changes.begin["at"] is None:
-        moment = {"at": time.time()}
-        changes = replace(changes, begin=changes.begin | moment, end=changes.end | moment)
+    moment = {"at": time.time()} if changes.begin["at"] is None else {}
+    begin = changes.begin | moment | {"imported": True}
+    changes = replace(changes, begin=begin, end=changes.end | moment)
     query = select(*runs.c["id", "worker_id", "archived"]).filter_by(run_id=run.run_id)
     with database.write() as connection:
         take_turns(connection)
