@@ -34,6 +34,10 @@ def upgrade(db: Db = None) -> None:
         f"{count(done.results_back, 'result')} came back, and {count(done.runs_back, 'run')}: "
         "later runs had hidden them without measuring the same thing."
     )
+    note(
+        "v_runs now has a name. In your own queries that join it to another view, say whose name "
+        "is meant, and write USING (run_id) in place of NATURAL JOIN."
+    )
 
 
 @app.command()

@@ -49,7 +49,7 @@ def test_every_view_and_shipped_query_answers_alike_on_both_databases(
     cli, full_sqlite, full_postgresql
 ):
     local = {"run_id", "upstream_run_id", "created_at", "duration_s", "peak_memory_mb"}
-    local |= {"started_at", "finished_at"}
+    local |= {"started_at", "finished_at", "logged_at"}
     queries = {view: [f"SELECT * FROM {view}", "--limit", "999999"] for view in VIEWS}
     for name, arguments in (queries | {q.name: ["--named", q.name] for q in shipped()}).items():
         answers = []
@@ -62,8 +62,8 @@ def test_every_view_and_shipped_query_answers_alike_on_both_databases(
                 if name in VIEWS
                 else rows
             )
-        # No run here was resumed. test_history.py fills that view on both databases.
-        assert answers[0] or name == "v_abandoned_points", name
+        # test_history.py and test_editing.py fill these views on both databases.
+        assert answers[0] or name in ("v_abandoned_points", "v_media", "v_usage"), name
         for ours, theirs in zip(*answers, strict=True):
             close = {
                 k: pytest.approx(v, rel=1e-9) for k, v in theirs.items() if isinstance(v, float)

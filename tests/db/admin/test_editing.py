@@ -24,6 +24,7 @@ def with_everything(study="s", **options):
         run.result("y", 2)
         run.budget(reads=["audio"])
         run.artifact(b"first", "last.pt", step=1)
+        run._session.add(usage={1.0: {"cpu_percent": 50.0}})
     return run.id
 
 
@@ -117,7 +118,9 @@ def test_merges_and_backups_carry_files_and_edits_and_undo_no_deletion(db, cli):
     edited, deleted = with_everything(), with_everything()
     cli("db", "backup", "laptop.db")
     lab, laptop = worldlab.open(), worldlab.open("laptop.db")
-    assert ask("laptop.db", "SELECT count(*) FROM v_media") == [(2,)]
+    for view in ("v_media", "v_usage", "v_artifacts", "v_curves"):
+        ours, theirs = (sorted(ask(each, f"SELECT * FROM {view}")) for each in (db, "laptop.db"))
+        assert len(ours) == 2 and ours == theirs
     lab.edit(edited, name="early", add_tags="ours")
     laptop.edit(edited, name="late", study="t", remove_tags="old")
     with worldlab.track(resume=edited, db="laptop.db", capture=False) as run:

@@ -56,7 +56,8 @@ def test_sqlite_to_postgresql_to_sqlite_gives_identical_views_and_hashes(
     assert "Added 0 runs, updated 0" in cli("db", "merge", full_sqlite, "--db", server).err
     cli("db", "merge", server, "--db", "home.db")
     assert everything("home.db") == everything(full_sqlite)
-    assert all(rows for query, rows in everything("home.db").items() if "abandoned" not in query)
+    empty = [query for query, rows in everything("home.db").items() if not rows]
+    assert all(any(word in query for word in ("abandoned", "media", "usage")) for query in empty)
     for db in (server, "home.db"):
         cli("db", "check", "--db", db)
 

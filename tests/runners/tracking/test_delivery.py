@@ -33,7 +33,7 @@ for study in ('first', 'second'):
 os._exit(0)
 """
 RESULTS = "SELECT study, value FROM v_results ORDER BY study"
-FILES = "SELECT study, name FROM artifacts JOIN runs ON id = run ORDER BY 1, 2"
+FILES = "SELECT study, artifacts.name FROM artifacts JOIN runs ON id = run ORDER BY 1, 2"
 
 
 def stranded():

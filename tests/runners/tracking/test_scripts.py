@@ -82,8 +82,8 @@ with run:
     assert script(BEGIN + code).returncode == 0
     found = ask(
         db,
-        "SELECT status, name, n_points FROM v_runs JOIN v_curve_summary USING (run_id) "
-        "ORDER BY name, seed",
+        "SELECT status, c.name, n_points FROM v_runs JOIN v_curve_summary c USING (run_id) "
+        "ORDER BY c.name, seed",
     )
     assert found == [
         ("succeeded", "loaded", 6),
