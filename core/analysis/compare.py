@@ -48,7 +48,7 @@ class Comparison:
     """`settings` has A's and B's value of each key on which their configs differ."""
 
     sides: list[str]
-    by: Pairing
+    by: Pairing | Literal["task"]
     settings: dict[str, tuple[str, str]]
     fairness: fairness.Fairness
     notes: list[str]

@@ -14,6 +14,10 @@ from .variants import Variant
 Row = Mapping[str, Any]
 
 
+class Aside(str):
+    """A note for a table's author, such as advice on a command. A caption leaves it out."""
+
+
 def method(row: Row) -> str:
     """A method's name. An oracle's always says so."""
     marked = row["oracle"] and row["method"] != "oracle"
@@ -74,7 +78,7 @@ def budget(row: Row) -> str:
 
 def estimate(found: Summary, digits: int = 3) -> tuple[str, str]:
     """A summary's value, and its interval or ± spread if it has one."""
-    if found.nonfinite or not found.n:
+    if found.nonfinite or found.absent or not found.n:
         return "diverged" if found.nonfinite else "none", ""
     # A spread that is only rounding error is none.
     if found.spread and found.spread > 1e-12 * abs(found.value):
@@ -84,21 +88,34 @@ def estimate(found: Summary, digits: int = 3) -> tuple[str, str]:
     return within(found.value, found.interval, digits)
 
 
+def counts(found: Summary) -> str:
+    """What a summary rests on, such as 'n=2, 1 failed' or 'n=125, 25 of 26 tasks'."""
+    parts, tasks = [f"n={found.n}"], len(found.tasks) + len(found.absent)
+    if tasks:
+        parts.append((f"{len(found.tasks)} of " if found.absent else "") + count(tasks, "task"))
+    short = {"not finite": found.nonfinite, "failed": found.failed, "missing": found.missing}
+    return ", ".join([*parts, *(f"{n} {what}" for what, n in short.items() if n)])
+
+
 def summary(found: Summary, digits: int = 3) -> str:
     """Such as '0.31 [0.20, 0.42] (n=2, 1 failed)'."""
-    short = {"not finite": found.nonfinite, "failed": found.failed, "missing": found.missing}
-    counts = ", ".join([f"n={found.n}", *(f"{n} {what}" for what, n in short.items() if n)])
-    return " ".join(filter(None, [*estimate(found, digits), f"({counts})"]))
+    return " ".join(filter(None, [*estimate(found, digits), f"({counts(found)})"]))
 
 
 def origins(rows: Sequence[Row]) -> list[str]:
     """Sentences on those of these results that come from curves, units or generated data."""
     meanings = {
-        "last_step": "last() is a curve's value at its highest step; min() and max() are its "
+        "score": "last() is a curve's value at its highest step; min() and max() are its "
         "extremes, passing over NaN.",
+        "at_step": "at() is a curve's value at a step, on the straight line between the two "
+        "nearest points if none was logged there. A seed that never got there is missing.",
+        "window": "mean() is the mean of the points that a curve has in a window of steps. "
+        "A seed that stopped short of the window's end is missing.",
         "n_units": "mean() is the unweighted mean over a run's units.",
     }
-    sentences = [sentence for key, sentence in meanings.items() if any(key in r for r in rows)]
+    sentences: list[str] = [
+        Aside(sentence) for key, sentence in meanings.items() if any(key in r for r in rows)
+    ]
     if generated := sorted({row["dataset"] or "unnamed" for row in rows if row["synthetic"]}):
         sentences.append(f"Synthetic data: {', '.join(generated)}.")
     return sentences

@@ -34,6 +34,11 @@ def interquartile_mean(values: Array, axis: int = -1) -> Array:
     return scipy.stats.trim_mean(values, 0.25, axis=axis)
 
 
+def optimality_gap(values: Array, axis: int = -1) -> Array:
+    """The mean amount by which the values along an axis fall short of 1."""
+    return np.mean(np.maximum(1 - values, 0), axis=axis)
+
+
 def standard_deviation(values: Array) -> float:
     """The sample standard deviation, without overflow; exactly 0 for equal values."""
     scale = np.abs(values).max()

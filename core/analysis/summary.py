@@ -1,20 +1,28 @@
 """The one place where values are averaged over seeds."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from ..numerics.arrays import Array
 from . import stats
 from .variants import OF_RESULTS, Row, Variant
 
 Spread: TypeAlias = Literal["ci", "sd", "se", "bootstrap", "none"]
-Statistic: TypeAlias = Literal["mean", "iqm"]
+Statistic: TypeAlias = Literal["mean", "median", "iqm", "optimality-gap"]
 
 # Seeds are averaged only where these agree, as in v_seed_summary.
 GROUNDS = ("denominator", "population", "oracle")
+
+_ESTIMATORS: dict[str, Callable[..., Array]] = {
+    "mean": stats.mean,
+    "median": np.median,
+    "iqm": stats.interquartile_mean,
+    "optimality-gap": stats.optimality_gap,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +62,17 @@ class Summary:
     samples: Sequence[Sample]
     rows: list[Row]
     """Those behind the value."""
+    statistic: Statistic = "mean"
+    by_seed: Mapping[int, float] = field(default_factory=dict)
+    tasks: Mapping[str, "Summary"] = field(default_factory=dict)
+    """In an aggregate over tasks, the summary of each. `n` then counts the runs on all of them."""
+    absent: Sequence[str] = ()
+    """The tasks that an aggregate lacks. If there are any, `value` is NaN."""
+
+    @property
+    def better(self) -> str:
+        """Whether a 'lower' or a 'higher' value is better; empty if that is unknown."""
+        return "lower" if self.statistic == "optimality-gap" else self.rows[0]["better"]
 
 
 def samples(variants: Sequence[Variant]) -> list[Sample]:
@@ -94,7 +113,7 @@ def summarise(
 
     value, size, interval = math.nan, None, None
     if whole and not nonfinite:
-        estimator = stats.mean if statistic == "mean" else stats.interquartile_mean
+        estimator = _ESTIMATORS[statistic]
         value = float(estimator(values))
         if spread == "ci":
             interval = stats.t_interval(values)
@@ -105,7 +124,8 @@ def summarise(
             size = size / math.sqrt(len(values)) if spread == "se" else size
     counts = (len(whole), len(failed), len(missing), nonfinite)
     used = [row for row in rows if row["seed"] in whole]
-    return Summary(value, size, interval, *counts, pooled, used or rows)
+    each_seed = dict(zip(sorted(whole), values.tolist(), strict=True))
+    return Summary(value, size, interval, *counts, pooled, used or rows, statistic, each_seed)
 
 
 def _mixes(rows: Sequence[Row], key: str) -> bool:

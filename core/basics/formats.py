@@ -1,4 +1,4 @@
-"""Rows as CSV, JSON, Markdown and LaTeX. Text stays text in each."""
+"""Rows as CSV, JSON, Markdown, LaTeX and HTML. Text stays text in each."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from html import escape
 from typing import Any, TypeAlias
 
 from .errors import InputError
@@ -37,6 +38,14 @@ _LATEX |= {
     "²": "$^2$",
     "·": r"$\cdot$",
     "→": r"$\to$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
+    "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
+    "§": r"$\mathsection$",
+    "¶": r"$\mathparagraph$",
+    "—": "---",
+    "\u2019": "'",
     "µ": r"$\mu$",
     "–": "--",
     "\t": " ",
@@ -55,6 +64,14 @@ class Bold(str):
     """A cell to be emphasised."""
 
 
+class Underlined(str):
+    """A cell to be emphasised less."""
+
+
+class Numeral(str):
+    """A number that has been rounded already, and still aligns as one."""
+
+
 def cell(value: Any) -> str:
     """A value in full: a float keeps every digit, and NULL is empty."""
     return "" if value is None else value.hex() if isinstance(value, bytes) else str(value)
@@ -65,6 +82,13 @@ def rounded(value: float, digits: int = 3) -> str:
     if abs(value) < 1e9 and (value == round(value) or abs(value) >= 10 ** (digits - 1)):
         return f"{value + 0.0:.0f}"
     return f"{value:#.{digits}g}".replace(".e", "e").removesuffix(".")
+
+
+def fixed(value: float, decimals: int | None, digits: int = 3) -> str:
+    """With so many decimals, and no sign on a zero. With none given, or if huge, as `rounded`."""
+    if decimals is None or not abs(value) < 1e15:
+        return rounded(value, digits)
+    return f"{value:z.{decimals}f}"
 
 
 def within(value: float, interval: tuple[float, float] | None, digits: int = 3) -> tuple[str, str]:
@@ -111,7 +135,15 @@ def to_json(columns: Sequence[str], rows: Rows) -> str:
 def markdown_text(value: Any) -> str:
     """Escaped no more than a table needs, so that the source stays readable."""
     text = re.sub(r"([\\`*_<>|&~$#]|\](?=[(\[:]))", r"\\\1", " ".join(cell(value).splitlines()))
+    if isinstance(value, Underlined):
+        return f"<ins>{text}</ins>"
     return f"**{text}**" if isinstance(value, Bold) else text
+
+
+def html_text(value: Any) -> str:
+    """Text that a browser shows as it is."""
+    tag = "b" if isinstance(value, Bold) else "u" if isinstance(value, Underlined) else ""
+    return f"<{tag}>{escape(value)}</{tag}>" if tag else escape(cell(value))
 
 
 def latex_text(value: Any) -> str:
@@ -133,20 +165,45 @@ def to_markdown(columns: Sequence[str], rows: Rows) -> str:
 
 def to_latex(columns: Sequence[str], rows: Rows, notes: Sequence[str] = ()) -> str:
     """A booktabs tabular, with any notes in small type beneath it."""
-
-    def line(values: Sequence[Any]) -> str:
-        # booktabs would read a bracket at the start of a row as an option of the rule above.
-        return re.sub(r"^\(", "{(}", " & ".join(map(latex_text, values))) + r" \\"
-
     align = "".join("r" if numeric else "l" for numeric in numeric_columns(columns, rows))
-    head = [rf"\begin{{tabular}}{{{align}}}", r"\toprule", line(columns), r"\midrule"]
-    foot = [rf"\par{{\footnotesize\raggedright {latex_text(note)}\par}}" for note in notes]
-    return "\n".join([*head, *map(line, rows), r"\bottomrule", r"\end{tabular}", *foot, ""])
+    head, *body = (latex_line(list(map(latex_text, row))) for row in [columns, *rows])
+    return "\n".join([*latex_tabular(align, [head], body), *latex_notes(notes), ""])
+
+
+def latex_line(cells: Sequence[str]) -> str:
+    """Cells that are LaTeX already, as a row."""
+    # booktabs would read a bracket at the start of a row as an option of the rule above.
+    return re.sub(r"^\(", "{(}", " & ".join(cells)) + r" \\"
+
+
+def latex_tabular(align: str, head: Sequence[str], body: Sequence[str]) -> list[str]:
+    """The lines of a tabular, with booktabs' rules."""
+    opening = [rf"\begin{{tabular}}{{{align}}}", r"\toprule"]
+    return [*opening, *head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+
+
+def latex_notes(notes: Sequence[str]) -> list[str]:
+    """A line of small type for each."""
+    return [rf"\par{{\footnotesize\raggedright {latex_text(note)}\par}}" for note in notes]
+
+
+def to_html(headings: Sequence[Sequence[tuple[str, int]]], rows: Rows, caption: str = "") -> str:
+    """A table element. A heading is its text and the number of columns that it spans."""
+
+    def spanning(text: str, span: int) -> str:
+        wide = f' colspan="{span}" style="text-align:center"' if span > 1 else ""
+        return f"<th{wide}>{escape(text)}</th>"
+
+    head = "".join(f"<tr>{''.join(spanning(*each) for each in row)}</tr>\n" for row in headings)
+    body = "".join(f"<tr>{''.join(f'<td>{html_text(v)}</td>' for v in row)}</tr>\n" for row in rows)
+    above = f"<caption>{escape(caption)}</caption>\n" if caption else ""
+    return f"<table>\n{above}<thead>\n{head}</thead>\n<tbody>\n{body}</tbody>\n</table>"
 
 
 def numeric_columns(columns: Sequence[str], rows: Rows) -> list[bool]:
     """Which columns hold numbers, and so align right."""
-    return [any(isinstance(row[i], int | float) for row in rows) for i in range(len(columns))]
+    kinds = (int, float, Numeral)
+    return [any(isinstance(row[i], kinds) for row in rows) for i in range(len(columns))]
 
 
 WRITERS: dict[str, Callable[[Sequence[str], Rows], str]] = {

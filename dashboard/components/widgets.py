@@ -11,8 +11,8 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import render
-from ...core.analysis.table import Grid
+from ...core.analysis.tables import render
+from ...core.analysis.tables.grid import Grid
 from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, escape_markdown
 from .. import access

@@ -6,10 +6,12 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import fairness, filters, labels, render
+from ...core.analysis import fairness, filters, labels
 from ...core.analysis.compare import compare, pairs
 from ...core.analysis.summary import Sample
-from ...core.analysis.table import Layout, tabulate
+from ...core.analysis.tables import render
+from ...core.analysis.tables.grid import Layout
+from ...core.analysis.tables.tabulate import tabulate
 from ...core.analysis.variants import OF_CONFIGS, Row, differing
 from ...core.basics.dotted_keys import spell_apart
 from ...core.basics.formats import escape_markdown

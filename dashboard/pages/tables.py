@@ -6,7 +6,8 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis.summary import Spread, Statistic
-from ...core.analysis.table import Layout, tabulate
+from ...core.analysis.tables.grid import Layout
+from ...core.analysis.tables.tabulate import tabulate
 from ...core.analysis.variants import DIRECTIONS, OF_RESULTS
 from ...db import studies
 from ...db.read import study_results
@@ -58,16 +59,18 @@ def _builder(connection: Connection) -> None:
     settings = sorted({key for each in variants for key in each.keys})
     keys: dict[str, Any] = {}
     for column, (key, options, blank) in zip(
-        st.columns(3),
+        st.columns(4),
         [
             ("rows", [*OF_RESULTS, *settings], "Method, and settings that vary"),
             ("columns", [*OF_RESULTS, *settings], "Metric, and what else varies"),
             ("pool", settings, "No setting is averaged over"),
+            ("over", settings, "No setting names a task"),
         ],
         strict=True,
     ):
         with column:
-            keys[key] = address.several(key.capitalize(), key, options, blank)
+            title = "Over tasks" if key == "over" else key.capitalize()
+            keys[key] = address.several(title, key, options, blank)
     columns = st.columns([4, 2, 2, 2, 2])
     with columns[0]:
         text = address.text("Filter", "where", "split = test and lr < 0.01", widgets.FILTER_HELP)

@@ -131,6 +131,13 @@ def find_run(connection: Connection, prefix: str) -> Row:
     return list_runs(connection, [run])[0]
 
 
+def is_run(connection: Connection, prefix: str) -> bool:
+    """Whether some run's id starts with `prefix`."""
+    start = prefix.strip().lower()
+    query = select(runs.c.id).where(search.starts(runs.c.run_id, start)).limit(1)
+    return start.isprintable() and connection.scalar(query) is not None
+
+
 def states(connection: Connection, ids: Collection[int]) -> list[Row]:
     """The id, seed, status and error of each of these runs."""
     query = select(*runs.c["run_id", "seed", "status", "error"]).where(among(ids))

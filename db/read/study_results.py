@@ -10,11 +10,12 @@ import numpy as np
 from sqlalchemy import Connection, column, exists, select
 
 from ...core.analysis import card as cards
+from ...core.analysis.curves import Curve, reading
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
 from ...core.analysis.verdicts import Review, review
 from ...core.basics.dotted_keys import flatten
-from ...core.basics.errors import InputError
+from ...core.basics.errors import InputError, unknown
 from ...core.basics.values import config_json, shared_settings
 from ...core.contract import score_names
 from ...core.experiments import registry
@@ -23,7 +24,7 @@ from .. import schema, studies
 from ..queue.lifecycle import among
 from ..schema import COUNTS, SCRIPTED, runs, v_runs
 from ..write.curves import LAST_STEP
-from . import lookup, search
+from . import frames, lookup, search
 
 # What `with_results` asks, as a report's manifest gives it.
 QUERY = """SELECT r.*, b.reads, b.supervision, b.train_units, b.updates, b.parameters,
@@ -123,6 +124,42 @@ def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Va
     return _adding(found, rows)
 
 
+def points(connection: Connection, row: Row) -> Curve | None:
+    """The points behind a result from a curve, unless a resumed run is rewriting them."""
+    steps, values = frames.points(connection, row["id"])
+    if not row["settled"]:
+        return steps, values
+    then = steps <= row["last_step"]
+    return (steps[then], values[then]) if row["first_step"] > row["last_step"] else None
+
+
+def with_readings(
+    connection: Connection, found: Sequence[Variant], metrics: Collection[str]
+) -> list[Variant]:
+    """These variants, with each of `metrics` that reads a curve at a step or over a window."""
+    results = [row for each in found for row in each.results]
+    ends = [row for row in results if "score" in row and row["metric"].startswith("last(")]
+    rows: list[Row] = []
+    for asked in filter(None, map(reading, set(metrics) - {row["metric"] for row in results})):
+        if not (own := [row for row in ends if row["quantity"] == asked.curve]):
+            raise InputError(unknown("curve", asked.curve, sorted({r["quantity"] for r in ends})))
+        about: Row = {"metric": asked.metric, "at_step" if asked.kind == "at" else "window": True}
+        # Curves that are read at the same steps are alike in length, however far they went on.
+        about |= {} if asked.end is None else {"last_step": int(asked.end)}
+        before = len(rows)
+        for row in own:
+            curve = points(connection, row)
+            if curve and (value := asked.of(*curve)) is not None:
+                rows.append({k: row[k] for k in row if k != "score"} | about | {"value": value})
+        if len(rows) == before:
+            first = min(int(frames.points(connection, row["id"])[0][0]) for row in own)
+            raise InputError(
+                f"No run has the points for {asked.metric}; the curve's steps go from {first:,} "
+                f"to {max(row['last_step'] for row in own):,}."
+            )
+    return _adding(found, rows) if rows else list(found)
+
+
 def with_unit_means(connection: Connection, found: Sequence[Variant]) -> list[Variant]:
     """These variants, with mean(METRIC) for each measure that a run stored only for its units."""
     # Built-in experiments always store the overall value, and have very many units.
@@ -132,24 +169,40 @@ def with_unit_means(connection: Connection, found: Sequence[Variant]) -> list[Va
     ids = [run["id"] for variant in theirs for run in variant.runs]
     lone = select(each.metric).distinct().where(among(ids, each.run), ~overall)
     stored = {_key(row) for variant in theirs for row in variant.results}
-    by_measure: dict[tuple[Any, ...], list[Row]] = {}
-    for metric in connection.scalars(lone).all():
-        for variant in with_results(connection, theirs, units=True, metric=metric):
-            for row in (row for row in variant.results if _key(row) not in stored):
-                by_measure.setdefault((*_key(row), *(row[k] for k in GROUNDS)), []).append(row)
-    with np.errstate(all="ignore"):
-        rows = [
-            rows[0]
-            | {"metric": f"mean({rows[0]['metric']})", "unit": None, "n_units": len(rows)}
-            | {"value": float(np.mean([row["value"] for row in rows]))}
-            for rows in by_measure.values()
-        ]
+    rows = [
+        row | {"metric": f"mean({metric})", "n_units": len(row["units"])}
+        for metric in connection.scalars(lone).all()
+        for variant in with_units(connection, theirs, metric)
+        for row in variant.results
+        if _key(row) not in stored
+    ]
     return _adding(found, [row for row in rows if _key(row) not in stored])
 
 
-def with_every_result(connection: Connection, found: Sequence[Variant]) -> list[Variant]:
-    """These variants with their stored results, and those that follow from curves and units."""
-    return with_unit_means(connection, with_curve_ends(connection, with_results(connection, found)))
+def with_units(connection: Connection, found: Sequence[Variant], metric: str) -> list[Variant]:
+    """These variants with only a row for each run's measure: the mean of its `units`."""
+    by_measure: dict[tuple[Any, ...], list[Row]] = {}
+    for variant in with_results(connection, found, units=True, metric=metric):
+        for row in variant.results:
+            by_measure.setdefault((*_key(row), *(row[k] for k in GROUNDS)), []).append(row)
+    with np.errstate(all="ignore"):
+        rows = [
+            units[0]
+            | {"unit": None, "units": units, "value": float(np.mean([u["value"] for u in units]))}
+            for units in by_measure.values()
+        ]
+    return _adding([replace(each, results=[]) for each in found], rows)
+
+
+def with_every_result(
+    connection: Connection, found: Sequence[Variant], metrics: Collection[str] = ()
+) -> list[Variant]:
+    """These variants with their stored results, and those that follow from curves and units.
+
+    A curve is read at a step or over a window only where `metrics` ask for that.
+    """
+    found = with_curve_ends(connection, with_results(connection, found))
+    return with_readings(connection, with_unit_means(connection, found), metrics)
 
 
 def peers(

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
 from ...core.analysis.compare import Comparison, Pairing, compare
-from ...core.analysis.table import Grid, Layout, tabulate
-from ...core.analysis.variants import directed
+from ...core.analysis.tables.grid import Grid, Layout
+from ...core.analysis.tables.tabulate import tabulate
+from ...core.analysis.tasks.improvement import compare_over
+from ...core.analysis.variants import Variant, directed
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError, listing, unknown
 from ...core.contract.score_names import RESULT
@@ -25,7 +28,8 @@ def table(
     layout: Layout,
 ) -> Grid:
     """The table of some studies' results that pass the filters."""
-    found = study_results.with_every_result(connection, study_results.variants(connection, studies))
+    found = study_results.variants(connection, studies)
+    found = study_results.with_every_result(connection, found, metrics)
     wanted, shown = filters.matching(metric=metrics or None), [*layout.rows, *layout.columns]
     return tabulate(narrow(connection, found, wanted, where, shown=shown), layout)
 
@@ -47,35 +51,61 @@ def comparison(
     metrics: Sequence[str],
     where: filters.Where,
     by: Pairing | None,
-    pool: Sequence[str],
-    better: str | Mapping[str, str] | None,
+    layout: Layout,
 ) -> Comparison:
-    """Each name is a run, a config's hash, a study, a method, or filters joined by commas."""
+    """Each name is a run, a config's hash, a study, a method, or filters joined by commas.
+
+    Of `layout`, only what says how values are summarised is used.
+    """
+    return compared(*sides(connection, names, studies, metrics, where, by, layout), layout)
+
+
+def compared(selected: Mapping[str, list[Variant]], by: Pairing, layout: Layout) -> Comparison:
+    """Two sides over their tasks, if `layout` names any, and otherwise in pairs."""
+    if layout.over:
+        return compare_over(selected, replace(layout, better=None))
+    return compare(selected, by, layout.pool)
+
+
+def sides(
+    connection: Connection,
+    names: tuple[str, str],
+    studies: Sequence[str],
+    metrics: Sequence[str],
+    where: filters.Where,
+    by: Pairing | None,
+    layout: Layout,
+) -> tuple[dict[str, list[Variant]], Pairing]:
+    """The results that each name of a comparison stands for, and what pairs them."""
+    if layout.over and by:
+        raise InputError("Runs on different tasks are not paired, so --by cannot go with --over.")
+    if not layout.over and (layout.normalise is not None or layout.statistics != ["mean"]):
+        raise InputError("In a comparison, --stat and --normalise need --over.")
     if names[0] == names[1]:
         raise InputError(f"Expected two different things to compare, but got {names[0]!r} twice.")
     if by not in (None, "seed", "unit"):
         raise InputError(unknown("pairing", by, ["seed", "unit"]))
-    sides = {name: _side(connection, name, studies) for name in names}
+    meant = {name: _side(connection, name, studies) for name in names}
     # One run is one seed, which leaves only its units to pair.
-    if by is None and all(_is_one_seed(texts) for texts, _ in sides.values()):
-        has_units = all(lookup.has_units(connection, within) for _, within in sides.values())
+    if by is None and not layout.over and all(_is_one_seed(texts) for texts, _ in meant.values()):
+        has_units = all(lookup.has_units(connection, within) for _, within in meant.values())
         by = "unit" if has_units else "seed"
 
     selected = {}
-    for name, (texts, within) in sides.items():
+    for name, (texts, within) in meant.items():
         hashes = [text[7:] for text in texts if re.fullmatch("config=[0-9a-f]{64}", text)]
         found = study_results.variants(connection, within, hashes or None)
         if by == "unit":
             found = study_results.with_results(connection, found, units=True)
         else:
-            found = study_results.with_every_result(connection, found)
+            found = study_results.with_every_result(connection, found, metrics)
         wanted = filters.matching(metric=metrics or None)
-        found = directed(narrow(connection, found, where, texts, wanted), better)
+        found = directed(narrow(connection, found, where, texts, wanted), layout.better)
         asked = metrics or "metric" in repr([where, texts])
         if not asked and any(row["better"] for each in found for row in each.results):
             found = [each.keeping(lambda row: row["better"]) for each in found]
         selected[name] = found
-    return compare(selected, by or "seed", pool)
+    return selected, by or "seed"
 
 
 def _is_one_seed(texts: Sequence[str]) -> bool:

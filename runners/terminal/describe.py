@@ -7,9 +7,10 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ...core.analysis import labels, render
+from ...core.analysis import labels
 from ...core.analysis.compare import Comparison
-from ...core.analysis.table import Grid
+from ...core.analysis.tables import render
+from ...core.analysis.tables.grid import Grid
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.errors import listing
@@ -153,8 +154,10 @@ def run(connection: Connection, row: Row) -> None:
 
 def table(grid: Grid) -> None:
     """A table over seeds, and its notes."""
+    above, below = render.around(grid)
+    output.lines([*above, ""] if above else [])
     output.table(*render.wide(grid))
-    output.lines(["", *grid.notes])
+    output.lines(["", *below] if below else [])
 
 
 def comparison(found: Comparison, form: str) -> None:

@@ -34,6 +34,8 @@ def plain(value: Any, style: str = "") -> Text:
     """A value with no control character that a terminal would obey."""
     if isinstance(value, formats.Bold):  # starred too, since a pipe drops the style
         return plain(f"{value} *", "bold")
+    if isinstance(value, formats.Underlined):
+        return plain(f"{value} (2nd)", "underline")
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", formats.cell(value)), style)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...core.analysis import labels
 from ...core.analysis.summary import summarise
-from ...core.analysis.table import Layout
+from ...core.analysis.tables.grid import Layout
 from ...core.analysis.variants import caveats
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError

@@ -230,3 +230,10 @@ def test_media_follow_the_slider_and_stand_side_by_side(db):
     page.widget("select_slider", "seen").set_value(0)
     for each in (page.redraw(), Page(page.address)):
         assert "*run* 0 · step 0 ·" in each.text() and "*run* 1 · nothing yet" in each.text()
+
+
+def test_the_table_builder_aggregates_over_tasks(db):
+    for task, values in (("x", [1, 3]), ("y", [10, 20, 30])):
+        seeds(values, {"task": task}, method="m")
+    written = Page("tables?study=s&over=task&spread=none").text()
+    assert "11 (n=5, 2 tasks)" in written and "Mean of the tasks" in written

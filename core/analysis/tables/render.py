@@ -4,11 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..basics import formats
-from ..basics.formats import Bold, rounded
-from . import labels
-from .compare import Comparison
-from .table import GROUND, Grid, Head, Label, heading
+from ...basics import formats
+from ...basics.formats import Bold, Underlined, rounded
+from .. import labels
+from ..compare import Comparison
+from . import latex
+from .grid import GROUND, STATISTIC, Grid, Label
+from .typeset import Cell, Typeset, typeset
 
 Rows = tuple[list[str], list[list[Any]]]
 
@@ -18,32 +20,22 @@ TIDY = (
 )
 
 
-def heads(grid: Grid, side: int) -> dict[Head, dict[str, str]]:
-    """The text of each key at the head of every row (side 0) or column (side 1), in order."""
-    keys, found = (grid.row_keys, grid.column_keys)[side], {}
-    for head in sorted({place[side] for place in grid.cells}):
-        found[head] = {key: label.text for key, label in zip(keys, head, strict=True)}
-    for place, cell in grid.cells.items():
-        if "method" in keys and (oracle := next((r for r in cell.rows if r["oracle"]), None)):
-            found[place[side]]["method"] = labels.method(oracle)
-    return found
-
-
 def wide(grid: Grid) -> Rows:
-    """A header and rows of text. The best cells are `Bold`."""
-    columns, rows = heads(grid, 1), []
-    for at, texts in heads(grid, 0).items():
-        rows.append(list(texts.values()))
-        for place in ((at, across) for across in columns):
-            text = labels.summary(grid.cells[place], grid.digits) if place in grid.cells else ""
-            rows[-1].append(Bold(text) if place in grid.best else text)
-    return [*grid.row_keys, *(heading(texts) or "value" for texts in columns.values())], rows
+    """One row of headings, and rows of text. The best cells are `Bold`."""
+    return _flat(typeset(grid))
+
+
+def around(grid: Grid) -> tuple[list[str], list[str]]:
+    """The lines that go above a `wide` table, and those that go below."""
+    table = typeset(grid)
+    return list(filter(None, [table.caption, table.title])), [*table.notes, *table.asides]
 
 
 def tidy(grid: Grid) -> Rows:
     """A row for each cell, with every digit. The notes go with each, so that none is lost."""
     keys = [key for key in [*grid.row_keys, *grid.column_keys] if key != GROUND]
     values = {key: _exactly({grid.at(place)[key] for place in grid.cells}) for key in keys}
+    of_tasks = ["n_tasks", "n_tasks_missing"] if grid.layout.over else []
     rows = []
     for place, cell in grid.cells.items():
         row = [values[key][grid.at(place)[key]] for key in keys]
@@ -52,15 +44,24 @@ def tidy(grid: Grid) -> Rows:
         row += [place in grid.best]
         row += [any(each[key] for each in cell.rows) for key in ("oracle", "synthetic")]
         row += [" or ".join(sorted({each[key] for each in cell.rows})) for key in TIDY[-3:-1]]
-        rows.append([*row, " ".join(grid.notes)])
-    return [*(f"config.{key}" if key in TIDY else key for key in keys), *TIDY], rows
+        row += [" ".join(grid.notes), *([len(cell.tasks), len(cell.absent)] if of_tasks else [])]
+        rows.append(row)
+    taken = [*TIDY, *of_tasks, *(["stat"] if STATISTIC in keys else [])]
+    names = ("stat" if k == STATISTIC else f"config.{k}" if k in taken else k for k in keys)
+    return [*names, *TIDY, *of_tasks], rows
 
 
 def write(grid: Grid, form: str) -> str:
-    """A table as a file's text. CSV and JSON are tidy; Markdown and LaTeX are wide."""
+    """A table as a file's text. CSV and JSON are tidy; Markdown, LaTeX and HTML are wide."""
     if form in ("csv", "json"):
         return formats.WRITERS[form](*tidy(grid))
-    return with_notes(form, *wide(grid), grid.notes)
+    table, style = typeset(grid), grid.layout.style
+    if form == "html":
+        return _html(table)
+    if form == "latex" and style.for_print:
+        return latex.write(table, style)
+    above = (f"{formats.markdown_text(text)}\n\n" for text in (table.caption, table.title) if text)
+    return "".join(above) + with_notes(form, *_flat(table), table.notes)
 
 
 def with_notes(form: str, columns: Sequence[str], rows: formats.Rows, notes: Sequence[str]) -> str:
@@ -78,15 +79,35 @@ def differences(found: Comparison) -> list[dict[str, Any]]:
         interval = None if row.low is None or row.high is None else (row.low, row.high)
         size, ends = formats.within(row.difference, interval)
         chances = {"p": row.p, "Holm": row.p_holm, "P(A better)": row.p_better}
+        more = vars(row)
+        ends_of_p = [more[key] for key in ("p_better_low", "p_better_high") if key in more]
+        of_p = "" if None in ends_of_p else ", ".join(map(rounded, ends_of_p))
         rows.append(
             {"config": row.config, "method": row.method and labels.method(vars(row))}
             | {"measure": labels.measure(vars(row)), "A": rounded(row.a), "B": rounded(row.b)}
             | {"A − B": size if math.isfinite(row.difference) else "not finite"}
             | {"95% interval": ends}
             | {name: "" if p is None else rounded(p) for name, p in chances.items()}
-            | {"n": row.n}
+            | {"95% interval of P": of_p and f"[{of_p}]"}
+            | {"tasks": more.get("n_tasks"), "n": row.n}
         )
     return [{key: row[key] for key in row if any(each[key] for each in rows)} for row in rows]
+
+
+def _flat(table: Typeset) -> Rows:
+    def text(cell: Cell) -> str:
+        return {"best": Bold, "second": Underlined, "": str}[cell.rank](cell)
+
+    columns = [", ".join(filter(None, path)) for path in table.columns]
+    return [*table.stub, *columns], [[*names, *map(text, cells)] for names, cells in table.rows]
+
+
+def _html(table: Typeset) -> str:
+    *upper, lowest = table.headings
+    blank = [("", 1)] * len(table.stub)
+    headings = [*(blank + row for row in upper), [(name, 1) for name in table.stub] + lowest]
+    notes = (f"<p><small>{formats.html_text(note)}</small></p>" for note in table.notes)
+    return "\n".join([formats.to_html(headings, _flat(table)[1], table.caption), *notes, ""])
 
 
 def _exactly(found: set[Label]) -> dict[Label, Any]:

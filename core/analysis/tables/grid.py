@@ -1,0 +1,122 @@
+"""What a table was asked to be, and the cells that it came to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, get_args
+
+from ...basics.values import listed
+from .. import fairness, labels
+from ..summary import Spread, Statistic, Summary
+from ..tasks.references import Given
+from ..variants import MEASURE, OF_RESULTS
+from .style import Style
+
+# The column key that parts seeds with different denominators, populations or oracles.
+GROUND = "(ground)"
+# The column key of a table with several statistics.
+STATISTIC = "(stat)"
+# The keys whose values speak for themselves, as a setting's do not.
+BARE = (*OF_RESULTS, GROUND, STATISTIC)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Whatever varies and is not named here is added to the rows or the columns."""
+
+    rows: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    pool: Sequence[str] = ()
+    statistic: str | Sequence[str] = "mean"
+    spread: Spread | None = None
+    digits: int = 3
+    better: str | Mapping[str, str] | None = None
+    over: Sequence[str] = ()
+    normalise: Given | None = None
+    style: Style = field(default_factory=Style)
+
+    @property
+    def statistics(self) -> list[Statistic]:
+        """Each that is to be shown; 'all' stands for the four."""
+        asked: Any = get_args(Statistic) if self.statistic == "all" else listed(self.statistic)
+        return list(dict.fromkeys(asked))
+
+    @property
+    def shown_spread(self) -> Spread:
+        """The spread that was asked for, or else the one that suits the statistic."""
+        return self.spread or ("bootstrap" if self.over or self.statistics != ["mean"] else "ci")
+
+
+@dataclass(frozen=True, order=True)
+class Label:
+    """A key's value at the head of a row or column, as `text` and under its display name.
+
+    Those that the style puts in order sort first, then blanks, numbers and text.
+    """
+
+    order: tuple[int, int, float]
+    text: str
+    value: Any = field(compare=False)
+    shown: str = field(compare=False)
+
+
+Head: TypeAlias = tuple[Label, ...]
+Place: TypeAlias = tuple[Head, Head]
+Cells: TypeAlias = Mapping[Place, Summary]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells by (row, column), with the notes that must go wherever they do."""
+
+    row_keys: list[str]
+    column_keys: list[str]
+    cells: dict[Place, Summary]
+    layout: Layout
+    best: set[Place] = field(default_factory=set)
+    second: set[Place] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+    def at(self, place: Place) -> dict[str, Label]:
+        """A cell's label for each key."""
+        return dict(zip([*self.row_keys, *self.column_keys], place[0] + place[1], strict=True))
+
+    def estimate(self, place: Place) -> tuple[str, str]:
+        """A cell's value and its spread, as they are printed."""
+        return self.layout.style.estimate(self.cells[place], self.layout.digits)
+
+    def heads(self, side: int) -> dict[Head, dict[str, str]]:
+        """What each key shows at the head of every row (side 0) or column (side 1), in order."""
+        keys, found = (self.row_keys, self.column_keys)[side], {}
+        for head in sorted({place[side] for place in self.cells}):
+            found[head] = {key: label.shown for key, label in zip(keys, head, strict=True)}
+        for place, cell in self.cells.items():
+            if "method" in keys and any(row["oracle"] for row in cell.rows):
+                name = self.at(place)["method"].shown
+                found[place[side]]["method"] = labels.method({"method": name, "oracle": True})
+        return found
+
+    def rivals(self, *, same_data: bool) -> list[dict[Place, Summary]]:
+        """Cells that measure the same thing, wherever the layout has put them."""
+        found: dict[object, dict[Place, Summary]] = {}
+        for place, cell in self.cells.items():
+            measure = (cell.statistic, *(cell.rows[0][key] for key in MEASURE))
+            ground = same_data and (data_of(cell), frozenset(cell.tasks))
+            found.setdefault((measure, ground), {})[place] = cell
+        return list(found.values())
+
+
+def data_of(cell: Summary) -> frozenset[tuple[Any, ...]]:
+    """Each denominator, population and dataset behind a cell."""
+    return frozenset(tuple(row[key] for key in fairness.OF_DATA) for row in cell.rows)
+
+
+def contenders(cells: Cells) -> dict[Place, Summary]:
+    """The cells that are no oracle's, if there are several."""
+    found = {p: cell for p, cell in cells.items() if not any(row["oracle"] for row in cell.rows)}
+    return found if len(found) > 1 else {}
+
+
+def heading(texts: Mapping[str, str], style: Style = Style()) -> str:  # noqa: B008
+    """Labels as one line, such as 'nmse test lr=0.1'. Only a setting is given with its key."""
+    parts = (t if key in BARE else f"{style.name(key)}={t}" for key, t in texts.items() if t)
+    return " ".join(parts)

@@ -1,0 +1,204 @@
+"""The sentences that go with a table: what its numbers are, and what would make them mislead."""
+
+import itertools
+from collections import Counter
+from collections.abc import Sequence
+
+from ...basics.errors import listing
+from ...basics.text import count
+from .. import labels
+from ..labels import Aside
+from ..summary import Summary
+from ..tasks import references
+from ..variants import Variant, caveats, differing, names
+from . import fairness_notes
+from .grid import STATISTIC, Grid, Layout, Place, data_of, heading
+
+_OVER_SEEDS = {
+    "mean": "mean",
+    "median": "median",
+    "iqm": "interquartile mean",
+    "optimality-gap": "optimality gap",
+}
+_OVER_TASKS = {
+    "mean": "mean of the tasks' means",
+    "median": "median of the tasks' means",
+    "iqm": "interquartile mean",
+    "optimality-gap": "optimality gap",
+}
+SPREADS = {
+    "ci": "95% t interval",
+    "bootstrap": "95% percentile bootstrap interval",
+    "sd": "sample standard deviation",
+    "se": "standard error",
+}
+_SIGNS = "†‡§¶"
+
+
+def written(
+    grid: Grid,
+    variants: Sequence[Variant],
+    pool: Sequence[str],
+    undirected: Sequence[str],
+    on_seeds: Sequence[str],
+) -> list[str]:
+    """Every note of a table, once. The first says what its numbers are."""
+    style = grid.layout.style
+    notes = [_description(grid)]
+    notes += [f"{sign} {text}." for text, sign in signs(grid).items() if sign]
+    notes += origins(grid)
+    if undirected:
+        advice = f"No best is marked for {listing(undirected)}; --better gives the direction."
+        notes.append(Aside(advice))
+    notes += [*_on_pooling(grid, pool), *on_tasks(grid), *map(Aside, on_seeds)]
+    renamed = [style.renamed(each) for each in variants]
+    notes += [*_left_out(renamed), *caveats(renamed), *fairness_notes.written(grid)]
+    return list(dict.fromkeys(notes))
+
+
+def origins(grid: Grid) -> list[str]:
+    """On results that come from curves, units or generated data."""
+    name, rows = grid.layout.style.name, (r for cell in grid.cells.values() for r in cell.rows)
+    return labels.origins([row | {"dataset": name(row["dataset"], "dataset")} for row in rows])
+
+
+def centre(layout: Layout) -> str:
+    """The statistic in words, to begin a sentence with."""
+    *first, last = ((_OVER_TASKS if layout.over else _OVER_SEEDS)[s] for s in layout.statistics)
+    words = f"{', '.join(first)} and {last}" if first else last
+    return words[0].upper() + words[1:]
+
+
+def spread_name(layout: Layout) -> str:
+    """The spread in words; empty if none is shown."""
+    name = SPREADS.get(layout.shown_spread, "")
+    return name.replace("percentile", "stratified") if layout.over else name
+
+
+def signs(grid: Grid) -> dict[str, str]:
+    """If n has left the cells, the sign for each text of counts. The usual one has none."""
+    if not grid.layout.style.counts_in_notes:
+        return {}
+    usual = _usual(grid)
+    texts = dict.fromkeys(map(labels.counts, grid.cells.values()))
+    marks = (sign * times for times in itertools.count(1) for sign in _SIGNS)
+    return {text: "" if usual and text == labels.counts(usual) else next(marks) for text in texts}
+
+
+def how_to_leave_out(tasks: Sequence[str], over: Sequence[str]) -> str:
+    """Advice for a table or comparison that lacks some tasks."""
+    if len(over) > 1 or len(tasks) > 5:
+        return "To go on without them, leave them out with --where."
+    quoted = ", ".join(f'"{task}"' if set(task) & set(",()[]") else task for task in tasks)
+    return f"To go on without them, add --where '{over[0]} not in ({quoted})'."
+
+
+def on_tasks(grid: Grid) -> list[str]:
+    """How scores were scaled, and whatever is uneven about the tasks."""
+    layout, notes = grid.layout, list[str]()
+    if layout.normalise is not None:
+        notes.append("Scores are normalised for each task.")
+        source = references.source(layout.normalise)
+        notes.append(Aside(f"A score is (value − low) ÷ (high − low), with both from {source}."))
+    elif layout.over:
+        notes.append(Aside("Values are as stored; if tasks differ in scale, use --normalise."))
+    if not layout.over:
+        return notes
+    for place, cell in grid.cells.items():
+        if cell.absent:
+            lacking = listing(layout.style.name(task, layout.over[0]) for task in cell.absent)
+            notes.append(f"{_named(grid, place)} has no value, for want of a result on {lacking}.")
+    if absent := sorted({task for cell in grid.cells.values() for task in cell.absent}):
+        notes.append(Aside(how_to_leave_out(absent, layout.over)))
+    for rivals in grid.rivals(same_data=False):
+        if len({frozenset([*cell.tasks, *cell.absent]) for cell in rivals.values()}) > 1:
+            notes.append("Not every cell is over the same tasks.")
+    sizes = [{task.n for task in cell.tasks.values()} for cell in grid.cells.values()]
+    if uneven := set[int]().union(*(each for each in sizes if len(each) > 1)):
+        notes.append(f"Tasks have {min(uneven)} to {max(uneven)} seeds, and each counts equally.")
+    if any(1 in each for each in sizes) and any(cell.interval for cell in grid.cells.values()):
+        notes.append("A task with one seed adds nothing to an interval, which is then too narrow.")
+    varying = {
+        layout.style.name(key)
+        for cell in grid.cells.values()
+        for key in differing([sample.variant for sample in cell.samples])
+        if key not in (*layout.over, *layout.pool, "dataset")
+    }
+    if varying:
+        notes.append(f"These change with the task: {listing(sorted(varying))}.")
+    return notes
+
+
+def _usual(grid: Grid) -> Summary | None:
+    """A cell with the counts that most have, among those where nothing went wrong."""
+    whole = {
+        place: labels.counts(cell)
+        for place, cell in grid.cells.items()
+        if not (cell.failed or cell.missing or cell.nonfinite or cell.absent)
+    }
+    tally = Counter(whole.values())
+    return grid.cells[max(whole, key=lambda place: tally[whole[place]])] if whole else None
+
+
+def _description(grid: Grid) -> str:
+    layout, style = grid.layout, grid.layout.style
+    interval = layout.shown_spread in ("ci", "bootstrap")
+    if not (spread := spread_name(layout)):
+        pattern = ""
+    elif style.spread_as == "plus-minus" or not (interval or style.spread_as):
+        pattern = " ± {}"
+    else:
+        pattern = " [{}]" if interval else " ({})"
+    if style.counts_in_notes and (usual := _usual(grid)):
+        runs = f"{count(usual.n, 'run')} on {count(len(usual.tasks), 'task')}"
+        among = runs if layout.over else count(usual.n, "seed")
+    else:
+        among = "n runs" if layout.over else "n seeds"
+    marked = " The best is marked." if grid.best else ""
+    if grid.second:
+        marked = " The best is marked, and the second best underlined."
+    return f"{centre(layout)}{pattern.format(spread)} over {among}.{marked}"
+
+
+def _named(grid: Grid, place: Place) -> str:
+    texts = {key: label.shown for key, label in grid.at(place).items() if key != STATISTIC}
+    return heading(texts, grid.layout.style)
+
+
+def _left_out(variants: Sequence[Variant]) -> list[str]:
+    """A sentence naming the studies and configs that succeeded and yet have no cell."""
+    shown = {each.keys["study"] for each in variants if each.results}
+    absent = [
+        f"[{name}]" if each.keys["study"] in shown else f"the study {each.keys['study']}"
+        for each, name in names(variants).items()
+        if each.seeds("counted") and not each.results
+    ]
+    if not absent:
+        return []
+    return [Aside(f"Left out, with no such result: {listing(dict.fromkeys(absent))}.")]
+
+
+def _on_pooling(grid: Grid, pool: Sequence[str]) -> list[str]:
+    if not pool:
+        return []
+    keys = ", ".join(map(grid.layout.style.name, pool))
+    notes = [f"Each seed's value is first averaged over {keys}."]
+    if not grid.layout.over:
+        plainly = (
+            "So a cell sums up n averages, one for each seed, and not the single runs. For a "
+            f"benchmark's aggregate over tasks, such as its IQM, use --over {','.join(pool)}."
+        )
+        notes.append(Aside(plainly))
+    for rivals in grid.rivals(same_data=False):
+        levels = {
+            frozenset(repr([sample[key] for key in pool]) for sample in cell.samples)
+            for cell in rivals.values()
+        }
+        if len(levels) > 1:
+            notes.append(f"Not every cell averages over the same values of {keys}.")
+    if any(not cell.n for cell in grid.cells.values()):
+        notes.append("A cell has no mean where no seed succeeded in every config that it pools.")
+    pooled = [each for cell in grid.cells.values() for each in cell.tasks.values() or [cell]]
+    if any(len(data_of(each)) > 1 for each in pooled):
+        notes.append("Some cells pool different denominators, populations or data.")
+    return notes
