@@ -8,10 +8,15 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ...core.analysis.curves import Band, Curve, aligned, banded
 from ...core.numerics.arrays import Array
-from .style import caption, colours, scale
+from .style import caption, colours, dashes, scale
 
 BUCKETS = 400
+
+_MOST_DOTS = 30
+# 250k and 1.5M, but never 500m for a half.
+_SHORT = "!datum.label || abs(datum.value) < 1000 ? datum.label : format(datum.value, '~s')"
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Series:
 
     label: str
     oracle: bool
-    runs: Mapping[str, tuple[Array, Array]]
+    runs: Mapping[str, Curve]
 
 
 def thin(*curves: Array, buckets: int = BUCKETS) -> Array:
@@ -39,51 +44,85 @@ def thin(*curves: Array, buckets: int = BUCKETS) -> Array:
 
 
 def curves(series: Sequence[Series], name: str, source: str) -> alt.LayerChart:
-    """The scale is log when the values span a factor of 20."""
+    """Each series' mean and range. The scale is log when the values span a factor of 20."""
+    drawn = points(series)
+    log = bool(0 < 20 * drawn["low"].min() < drawn["high"].max())
+    oracles = {each.label: each.oracle for each in series}
+    return with_bands(drawn, oracles, ("step", name), source, log=log)
+
+
+def points(series: Sequence[Series], band: Band = "range") -> pd.DataFrame:
+    """What `with_bands` draws, thinned."""
     buckets = max(BUCKETS // max(len(series) // 4, 1), 100)
-    points = pd.concat(part for each in series for part in _parts(each, buckets))
-    points = points.replace([np.inf, -np.inf], np.nan).dropna(subset="low")
-    log = bool(0 < 20 * points["low"].min() < points["high"].max())
-    labels = [each.label for each in series]
-    colour = colours(
-        "label", labels, [s.label for s in series if s.oracle], legend=any(labels), columns=2
-    )
-    x = alt.X("step:Q", axis=alt.Axis(tickCount=6), scale=alt.Scale(nice=False))
+    found = pd.concat(part for each in series for part in _parts(each, band, buckets))
+    return found.replace([np.inf, -np.inf], np.nan).dropna(subset="low")
+
+
+def with_bands(
+    drawn: pd.DataFrame,
+    oracles: Mapping[str, bool],
+    axes: tuple[str, str],
+    source: str,
+    *,
+    log: bool = False,
+    stairs: bool = False,
+) -> alt.LayerChart:
+    """Columns: label, of (which line of that label), step, value, low and high.
+
+    `oracles` says of every label whether it is one. A line with a true `tail` is drawn faintly.
+    """
+    grey = [label for label in oracles if oracles[label]]
+    colour = colours("label", list(oracles), grey, legend=any(oracles), columns=2)
+    ticks = alt.Axis(tickCount=6, labelExpr=_SHORT if drawn["step"].max() >= 1e4 else alt.Undefined)
+    x = alt.X("step:Q", title=axes[0], axis=ticks, scale=alt.Scale(nice=False))
     y: dict[str, Any] = {
-        "title": name,
+        "title": axes[1],
         "scale": scale(log),
         "axis": alt.Axis(tickCount=5, format=".6~g"),
     }
     numbers = (alt.Tooltip(f"{key}:Q", format=".4g") for key in ("value", "low", "high"))
-    base = alt.Chart(points).encode(
+    base = alt.Chart(drawn).encode(
         x, colour, detail="of:N", tooltip=["label:N", "of:N", "step:Q", *numbers]
     )
-    dots = alt.OverlayMarkDef(size=14) if len(points) < 300 else False
+    shape: Any = "step-after" if stairs else "linear"
+    few = drawn.groupby(["label", "of"]).size().max() <= _MOST_DOTS and not stairs
+    dots = alt.OverlayMarkDef(size=14) if few else False
+    area = base.mark_area(opacity=0.22, interpolate=shape)
+    line = base.mark_line(point=dots, strokeWidth=1.6, interpolate=shape).encode(
+        alt.Y("value:Q", **y),
+        *dashes(colour, grey),
+        opacity=alt.when("datum.tail").then(alt.value(0.45)).otherwise(alt.value(1)),
+    )
     return alt.LayerChart(
-        layer=[
-            base.mark_area(opacity=0.22).encode(alt.Y("low:Q", stack=None, **y), y2="high:Q"),
-            base.mark_line(point=dots, strokeWidth=1.6).encode(alt.Y("value:Q", **y)),
-        ],
-        height=360 + 24 * (len(series) // 2),
+        layer=[area.encode(alt.Y("low:Q", stack=None, **y), y2="high:Q"), line],
+        height=360 + 24 * (len(oracles) // 2),
         title=caption(source),
     )
 
 
-def _parts(series: Series, buckets: int) -> list[pd.DataFrame]:
-    """Runs on the same steps give their mean and range. Others would give a mean of whichever
-    had got that far, so each is drawn alone."""
-    steps, _ = next(iter(series.runs.values()))
-    alike = all(np.array_equal(steps, own) for own, _ in series.runs.values())
-    sets = {run: [run] for run in series.runs}
-    if alike and len(sets) > 1:
-        sets = {f"mean of {len(sets)} runs": list(sets)}
-    parts = []
-    for name, members in sets.items():
-        values = np.array([series.runs[run][1] for run in members])
-        values[~np.isfinite(values)] = np.nan
-        columns = {"low": np.fmin.reduce(values), "high": np.fmax.reduce(values)}
-        at = thin(*columns.values(), buckets=max(buckets // len(sets), 50))
-        columns |= {"step": series.runs[members[0]][0], "value": (values / len(values)).sum(axis=0)}
-        part = pd.DataFrame({key: each[at] for key, each in columns.items()})
-        parts.append(part.assign(label=series.label, of=name))
-    return parts
+def _parts(series: Series, band: Band, buckets: int) -> list[pd.DataFrame]:
+    """The runs' mean over the steps that all of them cover, and each run alone beyond those.
+
+    A mean of whichever runs had got that far would jump where one of them ends.
+    """
+
+    def part(name: str, steps: Array, values: Array, *, tail: bool, most: int) -> pd.DataFrame:
+        value, low, high = banded(values, band)
+        at = thin(low, high, buckets=most)
+        columns = {"low": low[at], "high": high[at], "step": steps[at], "value": value[at]}
+        return pd.DataFrame(columns).assign(label=series.label, of=name, tail=tail)
+
+    runs, (shared, together) = series.runs, aligned(list(series.runs.values()))
+    name = f"mean of {len(runs)} runs" if len(runs) > 1 else next(iter(runs))
+    parts = [part(name, shared, together, tail=False, most=buckets)]
+    for run, (steps, values) in runs.items():
+        beyond = {run: np.ones(len(steps), dtype=bool)}
+        if len(shared):
+            beyond = {f"{run}, earlier": steps < shared[0], f"{run}, later": steps > shared[-1]}
+        most, tail = max(buckets // len(runs), 50), bool(len(shared))
+        parts += [
+            part(of, steps[at], values[None, at], tail=tail, most=most)
+            for of, at in beyond.items()
+            if at.any()
+        ]
+    return [each for each in parts if len(each)]

@@ -2,8 +2,11 @@
 
 import io
 import json
+import re
 import zipfile
+from collections.abc import Sequence
 from typing import Any
+from xml.etree import ElementTree
 
 import altair as alt
 import pandas as pd
@@ -11,7 +14,10 @@ import pandas as pd
 from ...core.basics import formats
 
 Chart = alt.Chart | alt.LayerChart
+SUFFIXES = ("svg", "pdf", "png")
 
+# The first comes with the renderer, and the next two have the same widths.
+_FONT = "Liberation Sans, Arial, Helvetica, sans-serif"
 # Unicode has a picture of each control character, from U+2400.
 _SIGNS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
 _SIGNS |= dict.fromkeys([0xFFFE, 0xFFFF], 0xFFFD)
@@ -19,14 +25,75 @@ _SIGNS |= dict.fromkeys([0xFFFE, 0xFFFF], 0xFFFD)
 
 def pictures(chart: Chart, width: int) -> dict[str, bytes]:
     """A chart as SVG, PDF and PNG, by suffix."""
+    svg = drawn(_spec(chart, width))
+    return {suffix: converted(svg, suffix) for suffix in SUFFIXES}
+
+
+def drawn(spec: dict[str, Any]) -> str:
+    """A Vega-Lite chart as SVG, laid out in a font that the renderer brings with it."""
     import vl_convert
 
-    spec = _drawable(_spec(chart, width))
-    return {
-        "svg": vl_convert.vegalite_to_svg(spec, allowed_base_urls=[]).encode(),
-        "pdf": vl_convert.vegalite_to_pdf(spec, allowed_base_urls=[]),
-        "png": vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[]),
-    }
+    spec = spec | {"config": {"font": _FONT} | spec.get("config", {})}
+    return vl_convert.vegalite_to_svg(_drawable(spec), allowed_base_urls=[])
+
+
+def size(svg: str) -> tuple[float, float]:
+    """A picture's width and height, in its own pixels."""
+    root = ElementTree.fromstring(svg)
+    return float(root.attrib["width"]), float(root.attrib["height"])
+
+
+def with_footer(svg: str, lines: Sequence[str], type_size: float) -> str:
+    """The picture, made taller for some lines of small text beneath it."""
+    width, height = size(svg)
+    root = _parsed(svg)
+    for line in lines:
+        height += type_size + 2
+        look = {"font-family": _FONT, "font-size": f"{type_size}px", "fill": "#555"}
+        text = ElementTree.SubElement(root, "text", look | {"x": "2", "y": f"{height:g}"})
+        text.text = _drawable(line)
+    height += 4 if lines else 0
+    root.attrib |= {"height": f"{height:g}", "viewBox": f"0 0 {width:g} {height:g}"}
+    root[0].set("height", f"{height:g}")  # the background
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def converted(svg: str, suffix: str, points: float | None = None) -> bytes:
+    """A file of one of the `SUFFIXES`. `points` is how wide it is to be when printed."""
+    import vl_convert
+
+    if points:
+        width, height = size(svg)
+        # The converter takes a pixel for a point, and a browser does not.
+        unit = "pt" if suffix == "svg" else ""
+        printed = f'width="{points:g}{unit}" height="{height * points / width:g}{unit}"'
+        svg = re.sub(r'width="[\d.]+" height="[\d.]+"', printed, svg, count=1)
+    if suffix == "pdf":
+        return vl_convert.svg_to_pdf(svg)
+    if suffix == "png":
+        return vl_convert.svg_to_png(svg, ppi=300) if points else vl_convert.svg_to_png(svg, 2)
+    return _with_text_lengths(svg).encode()
+
+
+def with_rows(charts: Sequence[Chart]) -> tuple[list[Any], dict[str, Any]]:
+    """The charts with names in place of their frames, and the rows under each name.
+
+    Streamlit swaps Altair's global way of doing that, and Altair's own stops at 5,000 rows.
+    """
+    datasets: dict[str, Any] = {}
+    names: dict[int, str] = {}
+
+    def named(part: Any) -> Any:
+        part = part.copy(deep=False)
+        if isinstance(frame := part.data, pd.DataFrame):
+            name = names.setdefault(id(frame), f"rows-{len(names)}")
+            datasets[name] = alt.utils.data.to_values(frame)["values"]
+            part.data = alt.NamedData(name=name)
+        if isinstance(part, alt.LayerChart):
+            part.layer = list(map(named, part.layer))
+        return part
+
+    return list(map(named, charts)), datasets
 
 
 def archive(chart: Chart, width: int = 640) -> bytes:
@@ -54,18 +121,64 @@ def _drawable(part: Any) -> Any:
 
 
 def _spec(chart: Chart, width: int) -> dict[str, Any]:
-    """With the rows put in here, since Streamlit swaps Altair's global way of doing that."""
-    datasets: dict[str, Any] = {}
-    names: dict[int, str] = {}
+    (named,), datasets = with_rows([chart])
+    spec: dict[str, Any] = named.properties(width=width).to_dict()
+    return spec | {"datasets": datasets}
 
-    def named(part: Any) -> Any:
-        part = part.copy(deep=False)
-        if isinstance(frame := part.data, pd.DataFrame):
-            name = names.setdefault(id(frame), f"rows-{len(names)}")
-            datasets[name] = alt.utils.data.to_values(frame)["values"]
-            part.data = alt.NamedData(name=name)
-        if isinstance(part, alt.LayerChart):
-            part.layer = list(map(named, part.layer))
-        return part
 
-    return named(chart).properties(width=width).to_dict() | {"datasets": datasets}
+def _with_text_lengths(svg: str) -> str:
+    """Give each line of text the length that it was laid out with.
+
+    A viewer that lacks the font then squeezes a wider one into the same room.
+    """
+    root = _parsed(svg)
+    for parent in list(root.iter()):
+        parent[:] = [line for child in parent for line in _lines(child)]
+    texts = [each for each in root.iter("text") if (each.text or "").strip()]
+    for text, length in zip(texts, _lengths(texts), strict=True):
+        text.attrib |= {"textLength": f"{length:.2f}", "lengthAdjust": "spacingAndGlyphs"}
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _parsed(svg: str) -> ElementTree.Element:
+    """With bare tags, which HTML needs of an inline picture."""
+    root = ElementTree.fromstring(svg)
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    root.set("xmlns", "http://www.w3.org/2000/svg")
+    return root
+
+
+def _lines(element: ElementTree.Element) -> list[ElementTree.Element]:
+    """A text of several lines as a text for each, since not every viewer stretches a tspan."""
+    if element.tag != "text" or not len(element):
+        return [element]
+    lines, down = [], 0.0
+    for span in element:
+        down += float(span.get("dy", 0))
+        lines.append(ElementTree.Element("text", element.attrib | {"y": f"{down:g}"}))
+        lines[-1].text = span.text
+    return lines
+
+
+def _lengths(texts: Sequence[ElementTree.Element]) -> list[float]:
+    """How wide the renderer takes each text to be. It draws a box around each, to be read off."""
+    import vl_convert
+
+    keys = ("font-family", "font-size", "font-weight", "font-style")
+    rows = [{"text": each.text} | {key: each.get(key, "normal") for key in keys} for each in texts]
+    look = {
+        "text": {"field": "text"},
+        "font": {"field": "font-family"},
+        "fontSize": {"signal": "parseFloat(datum['font-size'])"},
+        "fontWeight": {"field": "font-weight"},
+        "fontStyle": {"field": "font-style"},
+    }
+    box = {"width": {"signal": "datum.bounds.x2 - datum.bounds.x1"}}
+    marks = [
+        {"type": "text", "name": "texts", "from": {"data": "rows"}, "encode": {"enter": look}},
+        {"type": "rect", "from": {"data": "texts"}, "encode": {"enter": box}},
+    ]
+    spec = {"data": [{"name": "rows", "values": rows}], "marks": marks}
+    scene = vl_convert.vega_to_scenegraph(spec, allowed_base_urls=[])["scenegraph"]
+    return [item["width"] for item in scene["items"][0]["items"][1]["items"]]

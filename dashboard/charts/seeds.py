@@ -1,6 +1,7 @@
 """A mark for each seed, and a bar at their mean."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from ...core.analysis import labels
 from ...core.analysis.summary import Sample, summarise
 from ...core.analysis.variants import OF_RESULTS
-from .style import GREY, caption, colours, lines_of, scale
+from .style import GREY, caption, colours, dashes, lines_of, scale
 
 SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
@@ -74,7 +75,31 @@ def seed_marks(
     return alt.LayerChart(layer=layers, height=alt.Step(28), title=caption(source))
 
 
-def unit_columns(frame: pd.DataFrame, axis: str, source: str, *, log: bool) -> alt.LayerChart:
+def intervals(
+    frame: pd.DataFrame, oracles: Mapping[str, bool], axis: str, source: str
+) -> alt.LayerChart:
+    """Columns: label, value, low and high. Each label has a bar from low to high, and a tick."""
+    colour = colours("label", list(oracles), [k for k in oracles if oracles[k]], legend=False)
+    rows = alt.Scale(domain=list(oracles))
+    y = alt.Y("label:N", title=None, scale=rows, axis=alt.Axis(labelLimit=420, grid=True))
+    x: dict[str, Any] = {"title": axis, "scale": scale(log=False), "axis": alt.Axis(tickCount=4)}
+    numbers = (alt.Tooltip(f"{key}:Q", format=".4g") for key in ("value", "low", "high"))
+    base = alt.Chart(frame).encode(y, colour, tooltip=["label:N", *numbers])
+    layers = [
+        base.mark_bar(size=11, opacity=0.45).encode(alt.X("low:Q", **x), x2="high:Q"),
+        base.mark_tick(thickness=2, size=15, opacity=1).encode(alt.X("value:Q", **x)),
+    ]
+    return alt.LayerChart(layer=layers, height=alt.Step(28), title=caption(source))
+
+
+def unit_columns(
+    frame: pd.DataFrame,
+    axis: str,
+    source: str,
+    *,
+    log: bool,
+    oracles: Mapping[str, bool] | None = None,
+) -> alt.LayerChart:
     """Unit results in a column for each unit, in order of their means. Each seed has a mark."""
     marks, _ = _with_means(frame, ["label", "oracle"], ["seed", "unit"], log)
     crowded = marks["unit"].nunique() > _MOST_UNITS_NAMED
@@ -85,8 +110,9 @@ def unit_columns(frame: pd.DataFrame, axis: str, source: str, *, log: bool) -> a
         axis=alt.Axis(labelFontSize=9, labelLimit=170, labelOverlap=crowded, grid=True),
     )
     y = alt.Y("value:Q", title=lines_of(axis, 50), scale=scale(log), axis=alt.Axis(tickCount=5))
-    grey = list(frame["label"][frame["oracle"]])
-    colour = colours("label", list(frame["label"].unique()), grey)
+    oracles = oracles or dict(zip(frame["label"], frame["oracle"], strict=True))
+    grey = [label for label in oracles if oracles[label]]
+    colour = colours("label", list(oracles), grey, legend=any(oracles))
     points = alt.Chart(marks).mark_point(size=30, strokeWidth=1.3, opacity=0.85)
     drawn = points.encode(x, y, colour, SHAPE, tooltip=["unit:N", "label:N", "seed:N", _VALUE])
     return alt.LayerChart(layer=[drawn], height=520, title=caption(source))
@@ -104,18 +130,22 @@ def along(
 ) -> alt.LayerChart:
     """The rows of a `seed_frame` against their level, with lines that join the means.
 
-    The seeds are marks, or with `band` an area from the lowest to the highest.
+    The seeds are marks, or with `band` an area: from the lowest to the highest, unless the frame
+    has its own `low` and `high`. Levels that are text keep their order.
     """
     marks, means = _with_means(frame, ["label", "oracle", "level"], ["seed", "n"], log[1])
-    levels = sorted(set(frame["level"]))
-    ticks = alt.Axis(values=levels, format=",.6~g", labelOverlap=True)
-    x = alt.X("level:Q", title=axes[0], scale=scale(log[0]), axis=ticks)
+    if pd.api.types.is_numeric_dtype(frame["level"]):
+        ticks = alt.Axis(values=sorted(set(frame["level"])), format=",.6~g", labelOverlap=True)
+        x = alt.X("level:Q", title=axes[0], scale=scale(log[0]), axis=ticks)
+    else:
+        order = list(dict.fromkeys(frame["level"]))
+        x = alt.X("level:O", title=axes[0], sort=order, axis=alt.Axis(labelAngle=-30))
     y = alt.Y(
         "value:Q", title=lines_of(axes[1], 60), scale=scale(log[1]), axis=alt.Axis(tickCount=5)
     )
     grey = [label for label in oracles if oracles[label]]
-    colour = colours("label", list(oracles), grey, columns=4)
-    tooltip = ["label:N", "seed:N", "level:Q", _VALUE, "n:Q"]
+    colour = colours("label", list(oracles), grey, legend=any(oracles), columns=4)
+    tooltip = ["label:N", "seed:N", x["shorthand"], _VALUE, "n:Q"]
     layers = [
         alt.Chart(means).mark_line(strokeWidth=1.8).encode(x, y, colour),
         alt.Chart(marks)
@@ -124,15 +154,15 @@ def along(
     ]
     if band:
         ends = marks.groupby(["label", "level"])["value"].agg(value="min", top="max").reset_index()
-        # Oracles share one grey, so their lines differ by their dashes.
-        patterns = [[2 + 3 * grey.index(name), 3] if name in grey else [1, 0] for name in oracles]
-        dashes = alt.StrokeDash(
-            "label:N", scale=alt.Scale(domain=list(oracles), range=patterns), title=None
-        )
-        joined = alt.Chart(means).mark_line(strokeWidth=1.8).encode(x, y, colour, dashes)
+        if "low" in frame:
+            ends = frame[["label", "level", "low", "high"]].drop_duplicates().dropna()
+            ends = ends.rename(columns={"low": "value", "high": "top"})
+        joined = alt.Chart(means).mark_line(strokeWidth=1.8)
+        joined = joined.encode(x, y, colour, *dashes(colour, grey))
         dots = alt.Chart(means).mark_circle(size=22, opacity=1)
         area = alt.Chart(ends).mark_area(opacity=0.16).encode(x, y, alt.Y2("top:Q"), colour)
-        layers = [area, joined, dots.encode(x, y, colour, tooltip=["label:N", "level:Q", _VALUE])]
+        about = ["label:N", x["shorthand"], _VALUE]
+        layers = [area, joined, dots.encode(x, y, colour, tooltip=about)]
     if reference:
         line = alt.Chart(pd.DataFrame([reference], columns=["value", "name"])).encode(y)
         layers.append(line.mark_rule(color=GREY, strokeDash=[5, 4]))

@@ -68,6 +68,15 @@ def colours(
     return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=palette), legend=key)
 
 
+def dashes(colour: alt.Color, oracles: Sequence[str] = ()) -> list[alt.StrokeDash]:
+    """Dashes for oracles, and to tell apart lines of one colour. Empty if all can be solid."""
+    names, palette = colour["scale"].domain, colour["scale"].range
+    kinds = [palette[:i].count(palette[i]) + (name in oracles) for i, name in enumerate(names)]
+    patterns = alt.Scale(domain=names, range=[[3 * k - 1, 3] if k else [1, 0] for k in kinds])
+    field, legend = colour["shorthand"], colour["legend"]
+    return [alt.StrokeDash(field, scale=patterns, legend=legend)] if any(kinds) else []
+
+
 def caption(text: str) -> alt.TitleParams:
     """A small note in the corner."""
     return alt.TitleParams(

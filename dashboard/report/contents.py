@@ -1,15 +1,16 @@
 """What a report says, and the text files that say it. The same database gives the same bytes."""
 
-import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import Connection, text
 
-from ...core.analysis import render
 from ...core.analysis.card import EXPLAINED, card, is_card
-from ...core.analysis.table import Grid, Layout, tabulate
+from ...core.analysis.tables import render
+from ...core.analysis.tables.grid import Grid, Layout
+from ...core.analysis.tables.tabulate import tabulate
 from ...core.analysis.verdicts import Review, claim_rows
 from ...core.basics import formats
 from ...core.basics.errors import InputError
@@ -17,8 +18,8 @@ from ...core.basics.hashing import digest
 from ...db.read import lookup, study_results
 from ...db.read.narrowing import usual
 from ...db.sql import named_queries
+from .files import manifest_text
 
-MANIFEST = "manifest.json"
 CARD = "report-card"
 
 _RUN = (
@@ -122,22 +123,39 @@ def table_files(found: list[Sheet]) -> dict[str, str]:
 
 def manifest(connection: Connection, study: str, found: list[Sheet], files: list[str]) -> str:
     """The runs, queries and commits behind each number."""
-    runs = lookup.list_runs(connection, lookup.of_study(connection, study))
     wanted = {run for sheet in found for run in sheet.source["runs"]}
-    used = [run for run in runs if run["run_id"] in wanted]
+    contents = {
+        "study": study,
+        "files": sorted(files),
+        "tables": {sheet.name: sheet.source for sheet in found},
+        "runs": described(connection, [study], wanted),
+    }
+    return manifest_text(contents)
+
+
+def described(connection: Connection, studies: Iterable[str], wanted: set[str]) -> dict[str, Any]:
+    """The config, data and code of some of these studies' runs, and of any run upstream of one."""
+    ids = [run for study in studies for run in lookup.of_study(connection, study)]
+    used = [run for run in lookup.list_runs(connection, ids) if run["run_id"] in wanted]
     used += [
         lookup.find_run(connection, run["upstream_run_id"])
         for run in used
         if run["upstream_run_id"]
     ]
-    contents = {
-        "format": 1,
-        "study": study,
-        "files": sorted(files),
-        "tables": {sheet.name: sheet.source for sheet in found},
-        "runs": {run["run_id"]: {key: run[key] for key in _RUN} for run in used},
-    }
-    return json.dumps(contents, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+    return {run["run_id"]: {key: run[key] for key in _RUN} for run in used}
+
+
+def source_of(grid: Grid, studies: list[str]) -> dict[str, Any]:
+    """The query and the runs behind a table, and behind each of its cells."""
+    cells: list[dict[str, Any]] = [
+        {
+            "at": {key: label.value for key, label in grid.at(place).items()},
+            "runs": sorted(row["run_id"] for row in cell.rows),
+        }
+        for place, cell in grid.cells.items()
+    ]
+    runs = sorted({run for cell in cells for run in cell["runs"]})
+    return {"query": study_results.QUERY, "studies": studies, "cells": cells, "runs": runs}
 
 
 def _place(row: Any) -> tuple[str, ...]:
@@ -147,15 +165,7 @@ def _place(row: Any) -> tuple[str, ...]:
 def _metric(study: str, title: str, places: set[tuple[str, ...]], reviews: list[Review]) -> Sheet:
     kept = [each.variant.keeping(lambda row: _place(row) in places) for each in reviews]
     grid = tabulate(kept, Layout())
-    cells: list[dict[str, Any]] = [
-        {
-            "at": {key: label.value for key, label in grid.at(place).items()},
-            "runs": sorted(row["run_id"] for row in cell.rows),
-        }
-        for place, cell in grid.cells.items()
-    ]
-    runs = sorted({run for cell in cells for run in cell["runs"]})
-    source = {"query": study_results.QUERY, "studies": [study], "cells": cells, "runs": runs}
+    source = source_of(grid, [study])
     denominators = {row["denominator"] for cell in grid.cells.values() for row in cell.rows}
     notes = [*grid.notes, *(f"Denominator: {each}." for each in sorted(denominators - {""}))]
     return Sheet(title, title, *render.wide(grid), notes, render.write(grid, "csv"), source, grid)

@@ -1,6 +1,5 @@
 """Write a report's folder, or check one against the database."""
 
-import json
 import math
 from base64 import b64encode
 from collections.abc import Mapping
@@ -9,15 +8,15 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from ...core.analysis import labels, render
+from ...core.analysis import labels
 from ...core.analysis.summary import Sample
-from ...core.analysis.table import Grid, heading
-from ...core.basics.errors import InputError
-from ...core.basics.formats import Bold, cell
+from ...core.analysis.tables.grid import Grid, heading
+from ...core.basics.formats import to_html
 from ..charts.export import pictures
 from ..charts.seeds import seed_frame, seed_marks
 from . import declared
-from .contents import CARD, MANIFEST, Sheet, manifest, reviewed, sheets, table_files
+from .contents import CARD, Sheet, manifest, reviewed, sheets, table_files
+from .files import MANIFEST, earlier_manifest, holds, store, written
 
 _STYLE = """body{font:15px/1.45 system-ui,sans-serif;margin:2em auto;max-width:70em;padding:0 1em}
 table{border-collapse:collapse;border-block:2px solid}th{border-bottom:1px solid;text-align:left}
@@ -41,52 +40,30 @@ def write(connection: Connection, study: str, folder: Path) -> list[str]:
     files |= {f"figures/{f.name}.{kind}": data for f in figures for kind, data in f.files.items()}
     files["index.html"] = _page(study, found, figures, files).encode()
     files[MANIFEST] = manifest(connection, study, found, list(files)).encode()
-    try:
-        # The manifest goes first, so that a folder left half written is still known as a report.
-        for name in [MANIFEST, *files]:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(files[name])
-        for name in set(earlier) - set(files):
-            (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None
+    store(folder, files, earlier)
     return list(files)
 
 
 def check(connection: Connection, study: str, folder: Path) -> list[str]:
     """A sentence for each table that is not what the database now gives."""
-    if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} holds no report; write one without --check first.")
+    earlier = _earlier(written(folder), study)
     wanted = table_files(sheets(connection, study, reviewed(connection, study)))
-    gone = [n for n in _earlier(folder, study) if n.startswith("tables/") and n not in wanted]
+    gone = [name for name in earlier if name.startswith("tables/") and name not in wanted]
     faults = [f"{name} is no longer part of the study." for name in gone]
     for name, text in wanted.items():
         if not (folder / name).is_file():
             faults.append(f"{name} is missing.")
-        # Git may change a text file's line ends, which changes no number.
-        elif (folder / name).read_bytes().splitlines() != text.encode().splitlines():
+        elif not holds(folder / name, text):
             faults.append(f"{name} no longer matches the database.")
     return faults
 
 
 def _earlier(folder: Path, study: str) -> list[str]:
-    """The tables and figures of the report that is there. Any other folder is left alone."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return []
-    try:
-        before = json.loads((folder / MANIFEST).read_bytes())
-        names, theirs = list(before["files"]), before["study"]
-    except (OSError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{folder} exists and is not a report; choose another with --out."
-        ) from None
-    if theirs != study:
-        raise InputError(f"{folder} is the report of {theirs!r}; choose another with --out.")
-    return [n for n in map(str, names) if str(Path(n).parent) in ("tables", "figures")]
+    return list(earlier_manifest(folder, "study", study)["files"])
 
 
 def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
-    rows, columns = render.heads(grid, 0), render.heads(grid, 1)
+    rows, columns = grid.heads(0), grid.heads(1)
     found, names = list[Sample](), []
     for at, across in sorted(grid.cells, key=lambda place: place[::-1]):
         found += grid.cells[at, across].samples
@@ -102,15 +79,11 @@ def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
 def _page(
     study: str, found: list[Sheet], figures: list[declared.Figure], files: Mapping[str, bytes]
 ) -> str:
-    def row(values: list[object], tag: str) -> str:
-        texts = (f"<b>{escape(v)}</b>" if isinstance(v, Bold) else escape(cell(v)) for v in values)
-        return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
-
     parts = [f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(study)}</title>']
     parts += [f"<style>{_STYLE}</style><h1>{escape(study)}</h1>"]
     for sheet in sorted(found, key=lambda sheet: (sheet.name != CARD, sheet.name != "claims")):
-        parts += [f"<h2>{escape(sheet.title)}</h2><div><table>", row(list(sheet.columns), "th")]
-        parts += [*(row(each, "td") for each in sheet.rows), "</table></div>"]
+        table = to_html([[(name, 1) for name in sheet.columns]], sheet.rows)
+        parts.append(f"<h2>{escape(sheet.title)}</h2><div>{table}</div>")
         parts += [f"<p>{escape(note)}</p>" for note in sheet.notes]
         parts.append(files.get(f"figures/{sheet.name}.svg", b"").decode())
     for figure in figures:

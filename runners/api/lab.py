@@ -8,27 +8,36 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 from sqlalchemy import Connection
 
-from ...core.analysis import filters, render
+from ...core.analysis import filters
 from ...core.analysis.compare import Comparison, Pairing
+from ...core.analysis.curves import Band
 from ...core.analysis.filters import Where
 from ...core.analysis.summary import Spread, Statistic
-from ...core.analysis.table import Grid, Layout
+from ...core.analysis.tables import render
+from ...core.analysis.tables.grid import Grid, Layout
+from ...core.analysis.tables.style import Counts, Headings, Notes, SpreadAs, Style
+from ...core.analysis.tasks.references import Given
 from ...core.basics.errors import InputError
 from ...core.basics.tags import Tags, checked_tags
 from ...core.basics.text import check_name
 from ...core.basics.values import listed, natural
 from ...core.planning import provenance
+from ...db import studies as study_table
 from ...db.admin import deleting, editing
 from ...db.engine.migrate import open_database, open_existing
 from ...db.files import downloads
-from ...db.read import frames, lookup, run_files, search, study_results
+from ...db.read import frames, lookup, run_files, search, study_curves, study_results
 from ...db.sql import console
 from . import questions
+
+if TYPE_CHECKING:
+    from ...dashboard.figures.printed import Figure
+    from ...dashboard.figures.request import Kind
 
 Names = str | Sequence[str]
 Runs = Names | pd.DataFrame | None
@@ -51,7 +60,12 @@ class Table:
         """As `worldlab table --format latex` prints it."""
         return render.write(self._grid, "latex")
 
+    def to_html(self) -> str:
+        """A table element and its notes, which is how a notebook shows it."""
+        return render.write(self._grid, "html")
+
     __repr__ = _repr_markdown_ = to_markdown
+    _repr_html_ = to_html
 
 
 class Compared:
@@ -123,10 +137,30 @@ class Lab:
         with self._database.read() as connection:
             return frames.of_results(connection, asked, _optional("limit", limit), units=units)
 
-    def curves(self, run_id: Names, name: Names = (), *, method: str | None = None) -> pd.DataFrame:
-        """Every point of some runs' curves: run_id, method, name, step and value."""
+    def curves(
+        self,
+        run_id: Names = (),
+        name: Names = (),
+        *,
+        method: str | None = None,
+        study: Names = (),
+        where: Where = None,
+    ) -> pd.DataFrame:
+        """Every point of some runs' curves: run_id, method, name, step and value.
+
+        For a study, whose name may also come first, they are the curves that count in its tables,
+        and each point also has its run's study, seed and settings.
+        """
+        given, chosen = listed(run_id), listed(study)
         with self._database.read() as connection:
-            return frames.of_curves(connection, listed(run_id), listed(name), method)
+            if not chosen and given and not all(lookup.is_run(connection, each) for each in given):
+                known = study_table.names(connection)
+                given, chosen = ([], given) if set(given) & set(known) else (given, [])
+            if chosen and not given:
+                return study_curves.frame(connection, chosen, listed(name), method, where)
+            if chosen or where is not None:
+                raise InputError("Give either some runs, or a study and a filter.")
+            return frames.of_curves(connection, given, listed(name), method)
 
     def artifact(self, run_id: str, name: str, *, step: int | None = None) -> bytes:
         """An artifact as it was last saved, or at `step`. FOLDER/FILE is one file of a folder."""
@@ -210,17 +244,107 @@ class Lab:
         rows: Names = (),
         columns: Names = (),
         pool: Names = (),
-        stat: Statistic = "mean",
+        stat: Statistic | Literal["all"] | Sequence[Statistic] = "mean",
         spread: Spread | None = None,
         digits: int = 3,
         better: Better = None,
+        over: Names = (),
+        normalise: Given | None = None,
+        names: Mapping[Any, str] | None = None,
+        order: Sequence[Any] = (),
+        headings: Headings | None = None,
+        percent: bool | Names = False,
+        decimals: int | Mapping[str, int] | None = None,
+        spread_as: SpreadAs | None = None,
+        arrows: bool = False,
+        second_best: bool = False,
+        counts: Counts | None = None,
+        notes: Notes = "below",
+        caption: str | None = None,
+        label: str | None = None,
+        wide: bool = False,
     ) -> Table:
         """As `worldlab table`. A list in `where` allows each of its values."""
-        layout = Layout(listed(rows), listed(columns), listed(pool), stat, spread, digits, better)
+        style = Style(
+            names=names or {},
+            order=order,
+            headings=headings,
+            percent=percent,
+            decimals=decimals,
+            spread_as=spread_as,
+            arrows=arrows,
+            second_best=second_best,
+            counts=counts,
+            notes=notes,
+            caption=caption,
+            label=label,
+            wide=wide,
+        )
+        keys = (listed(rows), listed(columns), listed(pool))
+        layout = Layout(*keys, stat, spread, digits, better, listed(over), normalise, style)
         with self._database.read() as connection:
             return Table(
                 questions.table(connection, listed(studies), listed(metrics), where, layout)
             )
+
+    def plot(
+        self,
+        studies: Names,
+        metric: Names,
+        *,
+        kind: "Kind | None" = None,
+        where: Where = None,
+        x: str | None = None,
+        color: Names = (),
+        facet: Names = (),
+        pool: Names = (),
+        band: Band = "ci",
+        smooth: float = 0,
+        over: Names = (),
+        normalise: Given | None = None,
+        stat: Statistic | Literal["all"] | Sequence[Statistic] = "mean",
+        log: Literal["x", "y", "xy"] | None = None,
+        xlabel: str | None = None,
+        ylabel: str | None = None,
+        xlim: tuple[float, float] | None = None,
+        ylim: tuple[float, float] | None = None,
+        title: str | None = None,
+        names: Mapping[Any, str] | None = None,
+        order: Sequence[Any] = (),
+        note: bool = True,
+        wrap: int | None = None,
+        width: str | float | None = None,
+        height: str | float | None = None,
+    ) -> "Figure":
+        """As `worldlab plot`: an Altair chart, whose `save` takes a printed `width`."""
+        from ...dashboard.figures import build
+        from ...dashboard.figures.request import Plot
+
+        plot = Plot(
+            kind=kind,
+            x=x,
+            color=listed(color),
+            facet=listed(facet),
+            pool=listed(pool),
+            band=band,
+            smooth=smooth,
+            over=listed(over),
+            normalise=normalise,
+            stat=stat,
+            log=log,
+            xlabel=xlabel,
+            ylabel=ylabel,
+            xlim=xlim,
+            ylim=ylim,
+            title=title,
+            style=Style(names or {}, order),
+            note=note,
+            wrap=wrap,
+            width=width,
+            height=height,
+        )
+        with self._database.read() as connection:
+            return build.figure(connection, listed(studies), listed(metric), where, plot).chart
 
     def card(self, study: str) -> pd.DataFrame:
         """A study's report card, with a row for each model and test."""
@@ -239,9 +363,15 @@ class Lab:
         by: Pairing | None = None,
         pool: Names = (),
         better: Better = None,
+        over: Names = (),
+        normalise: Given | None = None,
+        stat: Statistic = "mean",
     ) -> Compared:
         """As `worldlab compare`."""
-        asked = (listed(studies), listed(metrics), where, by, listed(pool), better)
+        layout = Layout(
+            pool=listed(pool), statistic=stat, better=better, over=listed(over), normalise=normalise
+        )
+        asked = (listed(studies), listed(metrics), where, by, layout)
         with self._database.read() as connection:
             return Compared(questions.comparison(connection, (a, b), *asked))
 

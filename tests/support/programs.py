@@ -29,6 +29,21 @@ def program(name):
     )
 
 
+def compile_latex(file):
+    """What pdflatex prints, if it succeeds."""
+    command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", file]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-1500:]
+    return done.stdout
+
+
+def pdflatex(body):
+    """The same for an article with this body, which may use booktabs."""
+    start = "\\documentclass{article}\\usepackage{booktabs}\\begin{document}"
+    Path("paper.tex").write_text(f"{start}\n{body}\\end{{document}}")
+    return compile_latex("paper.tex")
+
+
 def unshare(*options):
     """The start of a command that runs in namespaces of its own."""
     command = [program("unshare"), *options]

@@ -22,7 +22,8 @@ def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
     np.testing.assert_array_equal(
         points([3.0, np.inf])[["low", "value", "high"]], [[1, 2, 3], [1, np.nan, 1]]
     )
-    assert points([3.0])[["of", "value"]].values.tolist() == [["a", 1], ["a", 1], ["b", 3]]
+    uneven = points([3.0])[["of", "step", "value"]].values.tolist()
+    assert uneven == [["mean of 2 runs", 0, 2], ["a, later", 1, 1]]
 
 
 def test_a_method_keeps_its_colour_unless_another_in_the_chart_has_it():

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.data import ask, result, store
 from tests.support.everything import STUDIES
-from tests.support.programs import WORLDLAB, program
+from tests.support.programs import WORLDLAB, pdflatex, program
 from tests.support.tracking import seeds
 from worldlab.db.schema import VIEWS
 from worldlab.db.sql.named_queries import shipped
@@ -28,17 +28,7 @@ AWKWARD = [
 
 
 def compile_latex(tables):
-    body = "\n\n\\newpage\n".join(tables)
-    Path("paper.tex").write_text(
-        f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\\end{{document}}"
-    )
-    done = subprocess.run(
-        [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper.tex"],
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    assert done.returncode == 0, done.stdout[-1500:]
+    pdflatex("\n\n\\newpage\n".join(tables))
 
 
 def contents(folder):
