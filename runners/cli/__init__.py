@@ -13,6 +13,7 @@ import worldlab
 
 from ...core.basics.errors import InputError
 from . import (
+    analysis,
     browse,
     control,
     data,
@@ -22,7 +23,6 @@ from . import (
     queries,
     running,
     serve,
-    tracking,
     upkeep,
 )
 from .options import Db
@@ -45,14 +45,15 @@ app.command()(browse.show)
 app.command()(browse.logs)
 app.command()(browse.download)
 app.command()(queries.sql)
-app.command()(paper.table)
-app.command()(paper.compare)
+app.command()(analysis.table)
+app.command()(analysis.compare)
+app.command()(analysis.plot)
 app.command()(paper.claims)
 app.command()(paper.card)
 app.command()(paper.report)
 app.command()(paper.reproduce)
 app.command()(serve.dashboard)
-app.command()(tracking.sync)
+app.command()(upkeep.sync)
 app.add_typer(importing.app, name="import")
 app.add_typer(data.app, name="data")
 app.add_typer(upkeep.app, name="db")

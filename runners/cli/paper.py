@@ -1,101 +1,14 @@
-"""From the database to a paper: `table`, `compare`, `claims`, `report` and `reproduce`."""
+"""From the database to a paper: `claims`, `card`, `report` and `reproduce`."""
 
 import re
-import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from .options import Allow, AllowCommands, Db, Format, Run, Where
+from .options import Allow, AllowCommands, Db, Format, Run
 
 Study = Annotated[str, Argument(metavar="STUDY")]
-Metrics = Annotated[list[str] | None, Option("--metric", metavar="NAME", help="Repeatable.")]
-Better = Annotated[
-    list[str] | None,
-    Option(metavar="[NAME=]lower|higher", help="The direction of every metric, or of one."),
-]
-
-
-def _better(texts: list[str] | None) -> str | dict[str, str]:
-    if texts and len(texts) == 1 and "=" not in texts[0]:
-        return texts[0]
-    return {name: way for name, _, way in (text.rpartition("=") for text in texts or ())}
-
-
-def _keys(text: str) -> list[str]:
-    return [key.strip() for key in text.split(",") if key.strip()]
-
-
-def table(
-    studies: Annotated[list[str], Argument(metavar="STUDY...")],
-    metrics: Metrics = None,
-    where: Where = None,
-    rows: Annotated[
-        str, Option(metavar="KEY,...", help="Default: method, and settings that vary.")
-    ] = "",
-    columns: Annotated[
-        str, Option(metavar="KEY,...", help="Default: metric, and what else varies.")
-    ] = "",
-    pool: Annotated[
-        str, Option(metavar="KEY,...", help="Average configs that differ in these.")
-    ] = "",
-    stat: Annotated[Literal["mean", "iqm"], Option(help="Mean, or interquartile mean.")] = "mean",
-    spread: Annotated[
-        Literal["ci", "sd", "se", "bootstrap", "none"] | None,
-        Option(help="Default: ci, a 95% t interval; for iqm, bootstrap."),
-    ] = None,
-    digits: Annotated[int, Option(min=1, max=17, metavar="N", help="Significant digits.")] = 3,
-    better: Better = None,
-    form: Format = "table",
-    db: Db = None,
-) -> None:
-    """Aggregate results over seeds into a table."""
-    from ...core.analysis import render
-    from ...core.analysis.table import Layout
-    from ...db.engine.migrate import open_database
-    from ..api import questions
-    from ..terminal import describe
-
-    layout = Layout(_keys(rows), _keys(columns), _keys(pool), stat, spread, digits, _better(better))
-    with open_database(db).read() as connection:
-        grid = questions.table(connection, studies, metrics or (), where, layout)
-    if form == "table":
-        describe.table(grid)
-    else:
-        sys.stdout.write(render.write(grid, form))
-
-
-def compare(
-    a: Annotated[
-        str,
-        Argument(metavar="A", help="A run, a config's hash, a study, a method, or KEY=VALUE,..."),
-    ],
-    b: Annotated[str, Argument(metavar="B")],
-    studies: Annotated[
-        list[str] | None, Option("--study", metavar="NAME", help="Look only here; repeatable.")
-    ] = None,
-    metrics: Metrics = None,
-    where: Where = None,
-    by: Annotated[
-        Literal["seed", "unit"] | None,
-        Option(help="What pairs values. Default: seed; for two runs, unit."),
-    ] = None,
-    pool: Annotated[
-        str, Option(metavar="KEY,...", help="Set aside these settings, which follow the seed.")
-    ] = "",
-    better: Better = None,
-    form: Format = "table",
-    db: Db = None,
-) -> None:
-    """Compare two runs, configs or methods, and say whether that is fair."""
-    from ...db.engine.migrate import open_database
-    from ..api import questions
-    from ..terminal import describe
-
-    asked = (studies or (), metrics or (), where, by, _keys(pool), _better(better))
-    with open_database(db).read() as connection:
-        describe.comparison(questions.comparison(connection, (a, b), *asked), form)
 
 
 def claims(study: Study, form: Format = "table", db: Db = None) -> None:
@@ -125,25 +38,40 @@ def card(study: Study, form: Format = "table", db: Db = None) -> None:
 
 
 def report(
-    study: Study,
-    out: Annotated[Path | None, Option(metavar="FOLDER", help="Default: reports/STUDY.")] = None,
+    study: Annotated[str, Argument(metavar="STUDY|PAPER.toml")],
+    out: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Default: reports/STUDY, or what the paper file says."),
+    ] = None,
     check: Annotated[
-        bool, Option("--check", help="Write nothing; fail if a table there is out of date.")
+        bool, Option("--check", help="Write nothing; fail if something there is out of date.")
     ] = False,
     db: Db = None,
 ) -> None:
-    """Write a study's tables, figures, web page and manifest into one folder."""
+    """Write a study's tables, figures and web page, or all that a paper file names, to a folder."""
     from ...dashboard.report import folder
+    from ...db import studies
     from ...db.engine.migrate import open_database
+    from ..paper import folder as paper_folder
+    from ..paper import paper_file
     from ..terminal import output
 
-    out = out or Path("reports", re.sub(r"[^\w-]+", "-", study)[:80])
-    with open_database(db).read() as connection, output.err.status("Making the report"):
-        found = (folder.check if check else folder.write)(connection, study, out)
+    database = open_database(db)
+    with database.read() as connection, output.err.status("Making the report"):
+        if study.lower().endswith(".toml") and study not in studies.names(connection):
+            paper = paper_file.read(Path(study))
+            out, what = out or paper.folder, "table, figure, query and number"
+            act = paper_folder.check if check else paper_folder.write
+            found = act(database, connection, paper, out)
+            done = f"Wrote {len(found)} files to {out}."
+        else:
+            out, what = out or Path("reports", re.sub(r"[^\w-]+", "-", study)[:80]), "table"
+            found = (folder.check if check else folder.write)(connection, study, out)
+            done = f"Wrote {len(found)} files; open {out / 'index.html'}."
     if not check:
-        output.note(f"Wrote {len(found)} files; open {out / 'index.html'}.")
+        output.note(done)
         return
-    output.lines(found or [f"Every table in {out} matches the database."])
+    output.lines(found or [f"Every {what} in {out} matches the database."])
     raise Exit(1 if found else 0)
 
 

@@ -1,4 +1,4 @@
-"""`worldlab db`: upgrade, check, back up, merge, free space, and set up roles."""
+"""`sync`, and `worldlab db`: upgrade, check, back up, merge, free space, and set up roles."""
 
 import os
 import re
@@ -14,6 +14,25 @@ from .options import Db
 app = typer.Typer(help="Look after the database.", rich_markup_mode=None)
 
 Role = Annotated[str, Option(metavar="NAME", help="The role to create or bring up to date.")]
+
+
+def sync(
+    wait: Annotated[
+        float, Option(min=0, max=1e9, metavar="SECONDS", help="How long to wait for the database.")
+    ] = 0,
+    db: Db = None,
+) -> None:
+    """Deliver what tracked scripts spooled while the database was away."""
+    from ...core.basics.text import count
+    from ...db.engine.location import locate
+    from ..terminal.output import note
+    from ..tracking.sending import delivery
+
+    done = delivery.sync(location := locate(db), wait)
+    note(f"Delivered {count(done.delivered, 'spool')} to {location}.")
+    for line in [*done.problems, *done.blocked, *delivery.still_waiting(location)]:
+        note(line)
+    raise Exit(1 if done.problems or done.blocked else 0)
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""A paper file, and the tables, figures, queries and numbers that it names."""
