@@ -14,6 +14,7 @@ from worldlab.core.experiments.sensor_consistency.config import PanelsConfig
 from worldlab.core.models.config import Model
 from worldlab.core.planning.study_file import StudyFile
 from worldlab.runners.cli import app
+from worldlab.runners.paper import paper_file
 
 # Settings that name a function, which have no keys of their own to explain.
 CODE = ("env.factory.", "env.registered_by.", "env.state.", "env.policy.", "invariant.")
@@ -81,6 +82,16 @@ def page():
     parts += ["### Cluster Haptic's features\n", table(["Key for --set", "Default"], features)]
     parts += ["### Episodes\n\nThe keys from `observations` on are also those of `--set`.\n"]
     parts += [settings(EpisodesFile)]
+    parts += ["## Paper files\n", settings(paper_file.PaperFile)]
+    parts += ["### In a table, a figure or a number\n", settings(paper_file.OfResults)]
+    for section, model in (
+        ("tables", paper_file.Table),
+        ("figures", paper_file.Figure),
+        ("queries", paper_file.Query),
+        ("numbers", paper_file.Number),
+    ):
+        parts += [f"### `[{section}.NAME]`\n\n{model.__doc__}\n"]
+        parts += [settings(model, known=paper_file.OfResults)]
     parts += ["## Experiments\n", "### `model`, in any of them\n", settings(Model)]
     parts += ["### On episodes\n\nEvery experiment on a dataset or an environment has these.\n"]
     parts += [settings(EpisodesConfig, ("model", *CODE))]
