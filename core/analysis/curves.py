@@ -19,6 +19,7 @@ Curve: TypeAlias = tuple[Array, Array]
 Band: TypeAlias = Literal["ci", "sd", "se", "range", "none"]
 
 _NUMBER = r"(\d[\d_]{0,24}(?:\.\d+)?(?:[eE]\+?\d{1,2})?[kKM]?)"
+_FEW_STEPS = 10_000
 _MULTIPLES = {"k": 10**3, "K": 10**3, "M": 10**6}
 
 
@@ -95,14 +96,21 @@ def smoothed(values: Array, amount: float) -> Array:
 def aligned(curves: Sequence[Curve]) -> Curve:
     """Each step that any curve has in the range that all cover, and values [curves, steps].
 
-    A curve is interpolated on a straight line between its own points.
+    A curve is interpolated on a straight line between its own points. Of very many steps, only
+    about as many are kept as the longest curve has.
     """
     if all(np.array_equal(steps, curves[0][0]) for steps, _ in curves):
         return curves[0][0], np.array([values for _, values in curves])
     every = np.unique(np.concatenate([steps for steps, _ in curves]))
     start, end = max(steps[0] for steps, _ in curves), min(steps[-1] for steps, _ in curves)
     shared = every[(start <= every) & (every <= end)]
+    shared = shared[evenly(len(shared), max(_FEW_STEPS, *(len(steps) for steps, _ in curves)))]
     return shared, np.array([np.interp(shared, *curve) for curve in curves])
+
+
+def evenly(size: int, most: int) -> Array:
+    """At most so many positions, from the first to the last."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
 def banded(values: Array, band: Band) -> tuple[Array, Array, Array]:

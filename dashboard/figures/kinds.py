@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ...core.analysis.curves import Curve, aligned, banded, smoothed
+from ...core.analysis.curves import Curve, aligned, banded, evenly, smoothed
 from ...core.analysis.summary import Summary
 from ...core.analysis.tasks import aggregates, estimators
 from ...core.analysis.variants import Row, Unseeded
@@ -101,7 +101,7 @@ def profile(panel: Panel, plot: Plot) -> alt.LayerChart:
     for each, runs in zip(whole, sides, strict=True):
         least, most = (end(end(side.values) for side in sides) for end in (min, max))
         scores = np.unique([np.nextafter(least, -np.inf), *runs.values, most])
-        scores = scores[_evenly(len(scores), _MOST_THRESHOLDS)]
+        scores = scores[evenly(len(scores), _MOST_THRESHOLDS)]
         estimate = partial(estimators.profile, runs, thresholds=scores)
         parts.append(_line(each, scores, *_with_interval(estimate, runs, plot)))
     axes = (f"{_value_axis(panel, plot)}, τ", "fraction of runs above τ")
@@ -133,7 +133,7 @@ def _over_tasks(member: Member, tasks: Sequence[Sequence[Curve]], plot: Plot) ->
     steps, values = aligned([each for task in tasks for each in task])
     if not len(steps):
         raise InputError(f"The runs of {member.label} have no range of steps in common.")
-    at, ends = _evenly(len(steps), _MOST_STEPS), np.cumsum([len(task) for task in tasks])[:-1]
+    at, ends = evenly(len(steps), _MOST_STEPS), np.cumsum([len(task) for task in tasks])[:-1]
     found = np.full((len(at), 3), np.nan)
     for index, scores in enumerate(values[:, at].T):
         if np.isfinite(scores).all():
@@ -150,10 +150,6 @@ def _with_interval(
     if plot.band == "none":
         return value, value, value
     return value, *estimators.bootstrap(estimate, [runs], np.random.default_rng(0))
-
-
-def _evenly(size: int, most: int) -> Array:
-    return np.linspace(0, size - 1, min(size, most)).round().astype(int)
 
 
 def _line(member: Member, steps: Array, value: Array, low: Array, high: Array) -> pd.DataFrame:

@@ -55,8 +55,8 @@ def show(connection: Connection) -> None:
     if found := curve_panel.available(connection, runs):
         widgets.section(
             "Curves",
-            "The line is the mean over seeds and the band their range. Runs that were logged at "
-            "different steps are drawn singly. A long curve keeps its extremes.",
+            "The line is the mean over seeds and the band their range. Where only some have "
+            "points, each is drawn alone and faintly. A long curve keeps its extremes.",
         )
         with st.columns(3)[0]:
             name = address.choose("Curve", "curve", list(found))

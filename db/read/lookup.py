@@ -132,10 +132,10 @@ def find_run(connection: Connection, prefix: str) -> Row:
 
 
 def is_run(connection: Connection, prefix: str) -> bool:
-    """Whether some run's id starts with `prefix`."""
+    """Whether exactly one run's id starts with `prefix`."""
     start = prefix.strip().lower()
-    query = select(runs.c.id).where(search.starts(runs.c.run_id, start)).limit(1)
-    return start.isprintable() and connection.scalar(query) is not None
+    query = select(runs.c.id).where(search.starts(runs.c.run_id, start)).limit(2)
+    return start.isprintable() and len(connection.scalars(query).all()) == 1
 
 
 def states(connection: Connection, ids: Collection[int]) -> list[Row]:

@@ -153,9 +153,13 @@ class Lab:
         """
         given, chosen = listed(run_id), listed(study)
         with self._database.read() as connection:
-            if not chosen and given and not all(lookup.is_run(connection, each) for each in given):
-                known = study_table.names(connection)
-                given, chosen = ([], given) if set(given) & set(known) else (given, [])
+            if not chosen and set(given) & set(study_table.names(connection)):
+                if all(lookup.is_run(connection, each) for each in given):
+                    warnings.warn(
+                        "That starts a run's id; for the study, use study=.", stacklevel=2
+                    )
+                else:
+                    given, chosen = [], given
             if chosen and not given:
                 return study_curves.frame(connection, chosen, listed(name), method, where)
             if chosen or where is not None:

@@ -10,6 +10,7 @@ from pydantic import Field
 from ...core.analysis.curves import Band
 from ...core.analysis.summary import Spread, Statistic
 from ...core.analysis.tables.style import Counts, Headings, Notes, SpreadAs
+from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError
 from ...core.basics.text import read_toml
 from ...core.contract.config import Config, validate
@@ -179,7 +180,7 @@ Entry = TypeVar("Entry", bound=Config)
 
 def read(path: Path) -> Paper:
     """Raises InputError, naming the file and the entry."""
-    values = read_toml(path)
+    values = _dotted(read_toml(path), "names")
     try:
         top = validate(PaperFile, values, "key")
     except InputError as error:
@@ -199,7 +200,7 @@ def read(path: Path) -> Paper:
                     raise InputError("Expected a table of keys.")
                 if model is not Number and name.lower() in map(str.lower, found):
                     raise InputError("Another has this name but for its case, as its files would.")
-                found[name] = validate(model, keys, "key")
+                found[name] = validate(model, _dotted(keys, "where", "decimals", "better"), "key")
             except InputError as error:
                 raise InputError(f"{path}, [{section}.{name}]: {error}") from None
         return found
@@ -214,3 +215,8 @@ def read(path: Path) -> Paper:
         entries(Query, "queries", *files),
         entries(Number, "numbers", *macros),
     )
+
+
+def _dotted(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+    """TOML reads an unquoted optim.lr as a table in a table, but under these keys it is a name."""
+    return values | {key: flatten(values[key]) for key in keys if isinstance(values.get(key), dict)}

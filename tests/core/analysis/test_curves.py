@@ -72,3 +72,8 @@ def test_bands_are_scipys():
     }
     for band, edges in expected.items():
         np.testing.assert_allclose(banded(values, band), [mean, *edges])
+
+
+def test_long_curves_on_different_steps_do_not_multiply_their_points():
+    steps, values = aligned([(np.arange(seed, 200_000, 10), np.ones(20_000)) for seed in range(10)])
+    assert values.shape == (10, 20_000) and (steps[0], steps[-1]) == (9, 199_990)

@@ -148,3 +148,11 @@ def test_a_studys_curves_come_with_seeds_and_settings_and_only_from_runs_that_co
     assert found.values.tolist() == [[3, 0.1, 5, 0, 2], [3, 0.1, 5, 1, 1], [4, 0.2, 5, 0, 7]]
     assert lab.curves(study="s", where="lr > 0.15").value.tolist() == [7]
     assert list(lab.curves(first)) == ["run_id", "method", "name", "step", "value"]
+
+
+def test_a_name_that_is_both_a_study_and_the_start_of_a_run_stays_the_run():
+    name = track(curves={"loss": [1]})[:8]
+    track(name, curves={"loss": [2]})
+    with pytest.warns(UserWarning, match="use study="):
+        assert worldlab.open().curves(name).value.tolist() == [1]
+    assert worldlab.open().curves(study=name).value.tolist() == [2]

@@ -163,3 +163,13 @@ def test_the_example_paper_compiles_and_archiving_a_run_names_just_what_changed(
     (run,) = worldlab.open().runs(where="env = duffing and model = fourier and seed = 0").run_id
     cli("archive", run)
     assert stale(cli) == ["success", "aggregate", "curves", "profile", "Runs", "FourierIQM"]
+
+
+def test_a_dotted_setting_needs_no_quotes(cli):
+    for rate in (0.1, 0.2):
+        seeds([rate], {"optim": {"lr": rate}})
+    entries = "[tables.t]\n[numbers.X]\nwhere = { optim.lr = 0.2 }"
+    Path("paper.toml").write_text(f"studies = 's'\n[names]\noptim.lr = 'Rate'\n{entries}")
+    cli("report", "paper.toml")
+    assert "| Rate |" in Path("generated/tables/t.md").read_text()
+    assert "{0.200}" in Path("generated/numbers.tex").read_text()
