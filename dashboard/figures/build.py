@@ -93,10 +93,8 @@ def figure(
     marks = [note for note in origins if not isinstance(note, labels.Aside)]
     notes = [_description(grid, kind, plot, charts)]
     notes += [n for n in grid.notes[1:] if kind != "curve" or n in marks or n not in origins]
-    if sum(unfit):
-        marks.append(f"No mean is drawn where a seed is not finite: {count(sum(unfit), 'point')}.")
-        notes.append(marks[-1])
-    footer = " ".join([*notes[: plot.note], *marks])
+    omitted = _omissions(found, sum(unfit))
+    footer, notes = " ".join([*notes[: plot.note], *marks, *omitted]), [*notes, *omitted]
     return Built(printed.assembled(charts, parts, plot, footer, notes), grid)
 
 
@@ -169,6 +167,17 @@ def _description(grid: Grid, kind: Kind, plot: Plot, charts: Sequence[Any]) -> s
     if kind == "curve" and any(any(each.data.get("tail", ())) for each in charts):
         text += " Faint lines are single seeds, where others have no points."
     return text
+
+
+def _omissions(found: Sequence[Variant], unfit_points: int) -> list[str]:
+    """Sentences on what has no line or mark to speak for it."""
+    sentences = []
+    if failed := sum(bool(v.seeds("failed")) and not v.seeds("counted") for v in found):
+        sentences.append(f"Not drawn: {count(failed, 'config')} with only failed seeds.")
+    if unfit_points:
+        where = count(unfit_points, "point")
+        sentences.append(f"No mean is drawn where a seed is not finite: {where}.")
+    return sentences
 
 
 def _coloured(chart: alt.LayerChart, panel: Panel) -> alt.LayerChart:

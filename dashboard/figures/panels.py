@@ -7,6 +7,7 @@ from ...core.analysis import labels
 from ...core.analysis.summary import Summary
 from ...core.analysis.tables.grid import STATISTIC, Grid, Head, Label, Place
 from ...core.analysis.tables.typeset import repeating_the_method, titled
+from ...core.analysis.variants import MEASURE
 from ...core.basics.errors import InputError
 from ...core.basics.text import count
 from ..charts.style import GREY, PALETTE
@@ -40,7 +41,16 @@ def panels(grid: Grid, facet: Sequence[str], x: str | None) -> list[Panel]:
     keys = [*grid.row_keys, *grid.column_keys]
     varying = [key for key in keys if len({each[key] for each in at.values()}) > 1]
     of_panels = [*facet, *([STATISTIC] if STATISTIC in keys else [])]
-    taken = {*of_panels, x, "metric", *repeating_the_method(grid)}
+    # A split or a condition that only goes with the metric is named on its axis.
+    metrics = len({each["metric"] for each in at.values()})
+    of_axis = ["metric"] + [
+        key
+        for key in MEASURE[1:]
+        if key in varying
+        and key not in (*of_panels, x)
+        and len({(each["metric"], each[key]) for each in at.values()}) == metrics
+    ]
+    taken = {*of_panels, x, *of_axis, *repeating_the_method(grid)}
     asked = [key for key in keys if key in grid.layout.rows or key in varying]
     of_series = [key for key in asked if key not in taken]
     if not of_series and "method" in keys and "method" not in taken:
@@ -67,7 +77,7 @@ def panels(grid: Grid, facet: Sequence[str], x: str | None) -> list[Panel]:
         series |= dict.fromkeys(places, label)
     order, colours = list(oracles), _colours(oracles, wanted)
     found = []
-    for metric, of_metric in grouped(["metric"]):
+    for metric, of_metric in grouped(of_axis):
         for title, places in grouped(of_panels):
             own = sorted(set(places) & set(of_metric), key=lambda p: (order.index(series[p]), p))
             members = [Member(series[p], grid.cells[p], at[p][x] if x else None) for p in own]

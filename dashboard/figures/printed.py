@@ -4,6 +4,7 @@ import math
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +88,7 @@ def assembled(
             if axis.tickCount is not alt.Undefined:
                 axis.tickCount = max(chart.width // 55, 3)
         stepped = isinstance(chart.height, alt.Step)
-        chart.height = alt.Step(18) if stepped else _height(chart.width)
+        chart.height = alt.Step(22) if stepped else _height(chart.width)
         if plot.height:
             chart.height = round(points(plot.height) / _POINTS_A_PIXEL)
         left, below = index - 1, index + across
@@ -98,12 +99,14 @@ def assembled(
     about = {"width": width, "fixed height": bool(plot.height), "notes": list(map(str, notes))}
     about |= {"footer": footer, "series": list(panels[0].oracles)}
     shared: dict[str, Any] = {"datasets": datasets, "usermeta": about, "config": _CONFIG}
+    # A notebook shows the footer as a subtitle. A saved picture has it beneath, to fit its width.
+    lines = about["subtitle"] = _wrapped(footer, width / _POINTS_A_PIXEL)
+    heading = partial(alt.TitleParams, anchor="middle", subtitle=lines, subtitleColor="#555")
     if len(named) == 1 and not (plot.title and panels[0].title):
         shared |= {key: named[0][key] for key in ("layer", "data", "width", "height")}
-        return _OnePanel(title=plot.title or named[0].title, **shared)
-    if plot.title:
-        shared["title"] = alt.TitleParams(plot.title, anchor="middle", frame="bounds")
-    return _Panels(concat=named, columns=across, **shared)
+        return _OnePanel(title=heading(plot.title or panels[0].title or " "), **shared)
+    title = heading(plot.title or " ", frame="bounds")
+    return _Panels(concat=named, columns=across, title=title, **shared)
 
 
 def save(chart: Figure, files: Sequence[Path]) -> None:
@@ -121,6 +124,11 @@ def pictures(
 ) -> dict[str, bytes]:
     """The panels shrink or grow to fill the width. The type shrinks only if they cannot."""
     spec, about = chart.to_dict(validate=False), chart.usermeta
+    title = spec.get("title")
+    if isinstance(title, dict) and title.get("subtitle") == about["subtitle"]:
+        del title["subtitle"]
+        if title["text"] == " ":  # Vega shows no subtitle without some title
+            del spec["title"]
     printed = about["width"] if width is None else points(width)
     wanted, parts = printed / _POINTS_A_PIXEL, spec.get("concat", [spec])
     for legend in _legends(parts):
@@ -141,9 +149,12 @@ def pictures(
             f"At {printed / 72:.3g}in the figure's type would be below {_LEAST_POINTS} pt. Make it "
             f"{drawn * _POINTS_A_PIXEL / 72:.2g}in wide, or use shorter names or a smaller --wrap."
         )
-    lines = textwrap.wrap(about["footer"], int(drawn / (_LETTER - 0.5)))
-    svg = export.with_footer(svg, lines, _TYPE - 1)
+    svg = export.with_footer(svg, _wrapped(about["footer"], drawn), _TYPE - 1)
     return {suffix: export.converted(svg, suffix, printed) for suffix in suffixes}
+
+
+def _wrapped(footer: str, width: float) -> list[str]:
+    return textwrap.wrap(footer, int(width / (_LETTER - 0.5)))
 
 
 def _legend_columns(series: Sequence[str], room: float) -> int:

@@ -55,6 +55,11 @@ def test_what_varies_and_was_not_named_is_never_averaged(lab):
     }
 
 
+def test_several_metrics_share_their_series(lab):
+    chart = lab.plot("s", ["score", "last(reward)"], where="env = x")
+    assert [set(drawn(chart, panel).label) for panel in (0, 1)] == [{"a", "b"}] * 2
+
+
 def test_each_kind_draws_the_tables_numbers(lab):
     table = lab.table("s", "score", where="env = y").frame
     assert drawn(lab.plot("s", "score", where="env = y"), layer=1).value.tolist() == [3, 4, 4, 5]
@@ -90,10 +95,13 @@ def test_an_oracle_a_failed_seed_and_synthetic_data_stay_on_the_figure(cli):
     how = {"method": "m", "options": {"dataset": "toy", "synthetic": True}}
     track(seed=0, curves={"loss": [1, np.nan, 3]}, budget={"oracle": True}, **how)
     track(seed=1, curves={"loss": [1]}, status="failed", **how)
+    track(config={"lr": 9}, seed=0, status="failed")
     cli("plot", "s", "--metric=loss", "--name=m=Ours", "--no-note", "--out=f.svg")
     text = " ".join(re.findall(r">([^<]+)</text>", Path("f.svg").read_text()))
     assert "Ours (oracle) (1 failed)" in text and "Synthetic data: toy." in text
-    assert "not finite: 1 point" in text and "Mean over" not in text
+    assert "1 config with only failed seeds" in text
+    assert text.count("not finite: 1 point") == 1 and "Mean over" not in text
+    assert "Synthetic data" in " ".join(worldlab.open().plot("s", "loss").title.subtitle)
 
 
 def test_a_series_keeps_its_colour_by_its_place_in_the_order_and_no_two_look_alike():

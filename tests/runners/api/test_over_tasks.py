@@ -156,3 +156,14 @@ def test_a_name_that_is_both_a_study_and_the_start_of_a_run_stays_the_run():
     with pytest.warns(UserWarning, match="use study="):
         assert worldlab.open().curves(name).value.tolist() == [1]
     assert worldlab.open().curves(study=name).value.tolist() == [2]
+
+
+@pytest.mark.parametrize(("step", "expected"), [(10, [4.5, 2, 0]), (1, [8, 1, 1])])
+def test_a_resumed_runs_curve_is_read_as_it_was_or_not_at_all(step, expected):
+    first = track(seed=0, curves={"loss": [3, 2, 1]})
+    track(seed=1, curves={"loss": [8, 8, 8]})
+    with worldlab.track("s", resume=first) as run:
+        run.log({"loss": 100}, step)
+        run.flush()
+        found = worldlab.open().table("s", "mean(loss, last 1)").frame
+    assert found[["value", "n", "n_missing"]].values.tolist() == [expected]
