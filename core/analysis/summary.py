@@ -70,6 +70,11 @@ class Summary:
     """The tasks that an aggregate lacks. If there are any, `value` is NaN."""
 
     @property
+    def oracle(self) -> bool:
+        """Whether any result behind it is an oracle's."""
+        return any(row["oracle"] for row in self.rows)
+
+    @property
     def better(self) -> str:
         """Whether a 'lower' or a 'higher' value is better; empty if that is unknown."""
         return "lower" if self.statistic == "optimality-gap" else self.rows[0]["better"]

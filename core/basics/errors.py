@@ -1,7 +1,8 @@
 """The errors that end in a sentence rather than a traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 MOST_LISTED = 12
 
@@ -28,6 +29,15 @@ class ModelRaisedError(ExperimentError):
 
 class UntrainedError(ExperimentError):
     """In a rehearsal, a model could not answer; it may once it has been trained."""
+
+
+@contextmanager
+def writing(target: object) -> Iterator[None]:
+    """Turn a failure to write in or to `target` into a sentence."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename or target}: {error.strerror}.") from None
 
 
 def listing(names: Iterable[object]) -> str:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.variants import Row
 from ...core.numerics.arrays import Array
-from ...db.read import frames, lookup
+from ...db.read import lookup
 from ..charts.curves import Series, curves
 from . import widgets
 
@@ -64,4 +64,4 @@ def version(run: Row) -> str:
 
 @st.cache_resource(max_entries=_MOST_CURVES, ttl=600, show_spinner=False)
 def _points(_connection: Connection, curve: int, version: str) -> tuple[Array, Array]:
-    return frames.points(_connection, curve)
+    return lookup.points(_connection, curve)

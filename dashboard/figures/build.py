@@ -210,7 +210,7 @@ def _scaled(chart: alt.LayerChart, plot: Plot) -> alt.LayerChart:
             scale: Any = channel["scale"].copy()
             if log:
                 holder: Any = layer if isinstance(layer.data, pd.DataFrame) else chart
-                edge = layer.mark.type in ("area", "bar") and f"{axis}2" in repr(layer.encoding)
+                edge = layer.encoding[f"{axis}2"] is not alt.Undefined
                 holder.data = _positive(holder.data, column, edge=edge)
                 scale.type = "log"
             if ends:

@@ -67,7 +67,7 @@ def panels(grid: Grid, facet: Sequence[str], x: str | None) -> list[Panel]:
     wanted: dict[str, int] = {}
     for name, places in grouped(of_series):
         cells = [grid.cells[place] for place in places]
-        oracle = any(row["oracle"] for cell in cells for row in cell.rows)
+        oracle = any(cell.oracle for cell in cells)
         label = _with_remarks(labels.method({"method": name, "oracle": oracle}), cells)
         if label in oracles:
             raise InputError(f"Two series would both be called {label!r}; rename one with --name.")

@@ -10,7 +10,7 @@ from typing import Any
 
 import altair as alt
 
-from ...core.basics.errors import InputError
+from ...core.basics.errors import InputError, writing
 from ..charts import export
 from .panels import Panel
 from .request import Length, Plot, points
@@ -204,8 +204,6 @@ def _suffix(file: Path) -> str:
 
 
 def _write(file: Path, data: bytes) -> None:
-    try:
+    with writing(file):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename or file}: {error.strerror}.") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...core.basics.errors import InputError
+from ...core.basics.errors import InputError, writing
 
 MANIFEST = "manifest.json"
 
@@ -52,12 +52,10 @@ def holds(file: Path, text: str) -> bool:
 
 def store(folder: Path, files: Mapping[str, bytes], earlier: Iterable[str]) -> None:
     """Write the files, and remove the `earlier` ones that are not among them."""
-    try:
+    with writing(folder):
         # The manifest goes first, so that a folder left half written is still known as a report.
         for name in [MANIFEST, *files]:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(files[name])
         for name in set(earlier) - set(files):
             (folder / name).unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None

@@ -16,7 +16,7 @@ from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SCORE, SETTING
 from .. import schema
 from ..engine.database import fetch
-from ..schema import curve_points, runs
+from ..schema import runs
 from . import lookup, search
 from .fields import COLUMNS, RUN_NAME
 from .search import Search
@@ -100,7 +100,7 @@ def of_curves(
             known.add(curve["name"])
             if (not names or curve["name"] in names) and method in (None, curve["method"]):
                 labels.append((run["run_id"], curve["method"], curve["name"]))
-                its_steps, its_values = points(connection, curve["id"])
+                its_steps, its_values = lookup.points(connection, curve["id"])
                 steps.append(its_steps)
                 values.append(its_values)
     for name in set(names) - known:
@@ -109,19 +109,6 @@ def of_curves(
     texts = zip(("run_id", "method", "name"), _transposed(labels, 3), strict=True)
     columns = {name: pd.array(each, dtype="str").take(which) for name, each in texts}
     return pd.DataFrame(columns | {"step": np.concatenate(steps), "value": np.concatenate(values)})
-
-
-def points(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:
-    """One curve's steps and values."""
-    point = curve_points.c
-    query = select(point.step, point.value).filter_by(curve=curve).order_by(point.step)
-    rows = fetch(connection, query)
-    steps = np.array([row[0] for row in rows], dtype=np.int64)
-    values = np.array([row[1] for row in rows], dtype=float)
-    if (odd := np.isnan(values)).any():
-        kinds = query.with_only_columns(point.nonfinite).where(point.value.is_(None))
-        values[odd] = [float(kind) for kind in connection.scalars(kinds)]
-    return steps, values
 
 
 def _transposed(rows: Iterable[Iterable[Any]], width: int) -> list[Sequence[Any]]:

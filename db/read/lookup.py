@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
+import numpy as np
 from sqlalchemy import (
     ColumnElement,
     Connection,
@@ -23,6 +24,7 @@ from ...core.basics.errors import InputError, listing
 from ...core.contract.claims import Evidence
 from ...core.contract.records import UNMEASURED, Unmeasured
 from .. import schema, studies
+from ..engine.database import fetch
 from ..files import blobs
 from ..queue.lifecycle import among
 from ..schema import COUNTS, join_value, runs, true_seed, v_runs
@@ -116,14 +118,8 @@ def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, st
 
 def find_run(connection: Connection, prefix: str) -> Row:
     """The one run whose id starts with `prefix`."""
-    start = prefix.strip().lower()
-    query = select(runs.c.run_id).where(search.starts(runs.c.run_id, start))
-    found = (
-        list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
-        if start.isprintable()
-        else []
-    )
-    if not found or not start:
+    found = starting_with(connection, prefix)
+    if not found:
         raise InputError(f"No run's id starts with {prefix!r}; `worldlab runs` lists them.")
     if len(found) > 1:
         raise InputError(f"Several runs' ids start with {prefix!r}, among them {listing(found)}.")
@@ -131,11 +127,13 @@ def find_run(connection: Connection, prefix: str) -> Row:
     return list_runs(connection, [run])[0]
 
 
-def is_run(connection: Connection, prefix: str) -> bool:
-    """Whether exactly one run's id starts with `prefix`."""
+def starting_with(connection: Connection, prefix: str) -> list[str]:
+    """The first few run ids that start with `prefix`. A blank one starts none."""
     start = prefix.strip().lower()
-    query = select(runs.c.id).where(search.starts(runs.c.run_id, start)).limit(2)
-    return start.isprintable() and len(connection.scalars(query).all()) == 1
+    if not start or not start.isprintable():
+        return []
+    query = select(runs.c.run_id).where(search.starts(runs.c.run_id, start))
+    return list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
 
 
 def states(connection: Connection, ids: Collection[int]) -> list[Row]:
@@ -176,6 +174,19 @@ def curves(connection: Connection, ids: Collection[int], *more: ColumnElement[An
     budget = (spent.run == own.run) & (spent.method == own.method)
     query = query.outerjoin_from(schema.curves, schema.budgets, budget).where(among(ids, own.run))
     return rows(connection, query.order_by(own.name, own.method, own.run))
+
+
+def points(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:
+    """One curve's steps and values."""
+    point = schema.curve_points.c
+    query = select(point.step, point.value).filter_by(curve=curve).order_by(point.step)
+    rows = fetch(connection, query)
+    steps = np.array([row[0] for row in rows], dtype=np.int64)
+    values = np.array([row[1] for row in rows], dtype=float)
+    if (odd := np.isnan(values)).any():
+        kinds = query.with_only_columns(point.nonfinite).where(point.value.is_(None))
+        values[odd] = [float(kind) for kind in connection.scalars(kinds)]
+    return steps, values
 
 
 def methods(connection: Connection) -> list[str]:

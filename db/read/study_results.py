@@ -24,7 +24,7 @@ from .. import schema, studies
 from ..queue.lifecycle import among
 from ..schema import COUNTS, SCRIPTED, runs, v_runs
 from ..write.curves import LAST_STEP
-from . import frames, lookup, search
+from . import lookup, search
 
 # What `with_results` asks, as a report's manifest gives it.
 QUERY = """SELECT r.*, b.reads, b.supervision, b.train_units, b.updates, b.parameters,
@@ -126,7 +126,7 @@ def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Va
 
 def points(connection: Connection, row: Row) -> Curve | None:
     """The points behind a result from a curve, unless a resumed run is rewriting them."""
-    steps, values = frames.points(connection, row["id"])
+    steps, values = lookup.points(connection, row["id"])
     if not row["settled"]:
         return steps, values
     then = steps <= row["last_step"]
@@ -152,7 +152,7 @@ def with_readings(
             if curve and (value := asked.of(*curve)) is not None:
                 rows.append({k: row[k] for k in row if k != "score"} | about | {"value": value})
         if len(rows) == before:
-            first = min(int(frames.points(connection, row["id"])[0][0]) for row in own)
+            first = min(int(lookup.points(connection, row["id"])[0][0]) for row in own)
             raise InputError(
                 f"No run has the points for {asked.metric}; the curve's steps go from {first:,} "
                 f"to {max(row['last_step'] for row in own):,}."

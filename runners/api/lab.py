@@ -154,7 +154,7 @@ class Lab:
         given, chosen = listed(run_id), listed(study)
         with self._database.read() as connection:
             if not chosen and set(given) & set(study_table.names(connection)):
-                if all(lookup.is_run(connection, each) for each in given):
+                if all(len(lookup.starting_with(connection, each)) == 1 for each in given):
                     warnings.warn(
                         "That starts a run's id; for the study, use study=.", stacklevel=2
                     )
@@ -377,7 +377,7 @@ class Lab:
         )
         asked = (listed(studies), listed(metrics), where, by, layout)
         with self._database.read() as connection:
-            return Compared(questions.comparison(connection, (a, b), *asked))
+            return Compared(questions.sides(connection, (a, b), *asked).compared())
 
     @contextmanager
     def _write(self) -> Iterator[Connection]:

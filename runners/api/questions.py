@@ -1,8 +1,8 @@
 """Tables, comparisons and claims as the command line and Python both ask for them."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
@@ -44,27 +44,19 @@ def reviews(
     return study_results.reviewed(connection, loaded, every)
 
 
-def comparison(
-    connection: Connection,
-    names: tuple[str, str],
-    studies: Sequence[str],
-    metrics: Sequence[str],
-    where: filters.Where,
-    by: Pairing | None,
-    layout: Layout,
-) -> Comparison:
-    """Each name is a run, a config's hash, a study, a method, or filters joined by commas.
+@dataclass(frozen=True)
+class Sides:
+    """The results that each name of a comparison stands for, and what pairs them."""
 
-    Of `layout`, only what says how values are summarised is used.
-    """
-    return compared(*sides(connection, names, studies, metrics, where, by, layout), layout)
+    variants: dict[str, list[Variant]]
+    by: Pairing
+    layout: Layout
 
-
-def compared(selected: Mapping[str, list[Variant]], by: Pairing, layout: Layout) -> Comparison:
-    """Two sides over their tasks, if `layout` names any, and otherwise in pairs."""
-    if layout.over:
-        return compare_over(selected, replace(layout, better=None))
-    return compare(selected, by, layout.pool)
+    def compared(self) -> Comparison:
+        """Over their tasks, if the layout names any, and otherwise in pairs."""
+        if self.layout.over:
+            return compare_over(self.variants, replace(self.layout, better=None))
+        return compare(self.variants, self.by, self.layout.pool)
 
 
 def sides(
@@ -75,8 +67,11 @@ def sides(
     where: filters.Where,
     by: Pairing | None,
     layout: Layout,
-) -> tuple[dict[str, list[Variant]], Pairing]:
-    """The results that each name of a comparison stands for, and what pairs them."""
+) -> Sides:
+    """Each name is a run, a config's hash, a study, a method, or filters joined by commas.
+
+    Of `layout`, only what says how values are summarised is used.
+    """
     if layout.over and by:
         raise InputError("Runs on different tasks are not paired, so --by cannot go with --over.")
     if not layout.over and (layout.normalise is not None or layout.statistics != ["mean"]):
@@ -105,7 +100,7 @@ def sides(
         if not asked and any(row["better"] for each in found for row in each.results):
             found = [each.keeping(lambda row: row["better"]) for each in found]
         selected[name] = found
-    return selected, by or "seed"
+    return Sides(selected, by or "seed", layout)
 
 
 def _is_one_seed(texts: Sequence[str]) -> bool:

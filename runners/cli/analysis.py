@@ -163,7 +163,7 @@ def compare(
     )
     asked = (studies or (), metrics or (), where, by, layout)
     with open_database(db).read() as connection:
-        describe.comparison(questions.comparison(connection, (a, b), *asked), form)
+        describe.comparison(questions.sides(connection, (a, b), *asked).compared(), form)
 
 
 def plot(

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.analysis import fairness, labels
 from ...core.analysis.tables import notes as table_notes
-from ...core.analysis.tables.grid import Layout, heading
+from ...core.analysis.tables.grid import Layout
 from ...core.analysis.variants import Variant, caveats
 from ...core.basics import formats
 from ...core.basics.errors import InputError, listing
@@ -38,9 +38,9 @@ def _from_cell(maker: Maker, entry: Number) -> tuple[str, dict[str, Any], list[s
     )
     grid = maker.grid(entry, layout)
     if len(grid.cells) > 1:
-        heads = ({key: label.text for key, label in grid.at(at).items()} for at in grid.cells)
-        choices = listing(f"[{heading(texts)}]" for texts in heads)
-        raise InputError(f"That is {len(grid.cells)} numbers; narrow it to one of {choices}.")
+        raise InputError(
+            f"That is {len(grid.cells)} numbers; narrow it to one of {grid.choices()}."
+        )
     ((place, cell),) = grid.cells.items()
     notes = [note for note in grid.notes[1:] if not isinstance(note, labels.Aside)]
     if not math.isfinite(cell.value) and entry.show != "n":
@@ -60,8 +60,8 @@ def _from_comparison(maker: Maker, entry: Number) -> tuple[str, dict[str, Any], 
     studies, names = maker.studies(entry), entry.compare or ("", "")
     layout = Layout(better=entry.better, **maker.summarised(entry))
     asked = (studies, listed(entry.metric), entry.where, entry.by, layout)
-    sides, by = questions.sides(maker.connection, names, *asked)
-    found = questions.compared(sides, by, layout)
+    sides = questions.sides(maker.connection, names, *asked)
+    found = sides.compared()
     if len(found.differences) > 1:
         parts = ((row.config, row.method, labels.measure(vars(row))) for row in found.differences)
         choices = listing(f"[{' '.join(filter(None, each))}]" for each in parts)
@@ -74,10 +74,10 @@ def _from_comparison(maker: Maker, entry: Number) -> tuple[str, dict[str, Any], 
     texts = {k: _text(v, entry) for k, v in sizes.items() if v is not None and math.isfinite(v)}
     if {"value", "low", "high"} <= texts.keys():
         texts["full"] = "{value} [{low}, {high}]".format(**texts)
-    runs = {r["run_id"] for side in sides.values() for each in side for r in each.results}
+    used = [each for side in sides.variants.values() for each in side if each.results]
+    runs = {row["run_id"] for each in used for row in each.results}
     source = {"compare": names, "studies": studies, "runs": sorted(runs), "notes": found.notes}
     source["fairness"] = [found.fairness.heading, *found.fairness.sentences]
-    used = [each for side in sides.values() for each in side if each.results]
     warnings = _warnings(used, found.fairness.differences)
     return _chosen(texts | {"n": str(row.n)}, entry), source, warnings
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...core.analysis.curves import Band
 from ...core.analysis.summary import Spread, Statistic
-from ...core.analysis.tables.style import Counts, Headings, Notes, SpreadAs
+from ...core.analysis.tables.style import MOST_DECIMALS, Counts, Headings, Notes, SpreadAs
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError
 from ...core.basics.text import read_toml
@@ -19,7 +19,7 @@ from ...dashboard.figures.request import Kind
 Names = str | tuple[str, ...]
 Values = tuple[str | int | float | bool, ...]
 Digits = Annotated[int, Field(ge=1, le=17)]
-Decimals = Annotated[int, Field(ge=0, le=15)]
+Decimals = Annotated[int, Field(ge=0, le=MOST_DECIMALS)]
 
 MOST_ENTRIES = 2000
 

@@ -11,6 +11,7 @@ from ...core.analysis import labels
 from ...core.analysis.compare import Comparison
 from ...core.analysis.tables import render
 from ...core.analysis.tables.grid import Grid
+from ...core.analysis.tables.typeset import typeset
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.errors import listing
@@ -154,9 +155,11 @@ def run(connection: Connection, row: Row) -> None:
 
 def table(grid: Grid) -> None:
     """A table over seeds, and its notes."""
-    above, below = render.around(grid)
+    laid_out = typeset(grid)
+    above = list(filter(None, [laid_out.caption, laid_out.title]))
+    below = [*laid_out.notes, *laid_out.asides]
     output.lines([*above, ""] if above else [])
-    output.table(*render.wide(grid))
+    output.table(*render.flat(laid_out))
     output.lines(["", *below] if below else [])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, get_args
 
+from ...basics.errors import listing
 from ...basics.values import listed
 from .. import fairness, labels
 from ..summary import Spread, Statistic, Summary
@@ -84,13 +85,18 @@ class Grid:
         """A cell's value and its spread, as they are printed."""
         return self.layout.style.estimate(self.cells[place], self.layout.digits)
 
+    def choices(self) -> str:
+        """Every cell by its stored labels, for an error that asks for just one."""
+        heads = ({key: label.text for key, label in self.at(at).items()} for at in self.cells)
+        return listing(f"[{heading(texts)}]" for texts in heads)
+
     def heads(self, side: int) -> dict[Head, dict[str, str]]:
         """What each key shows at the head of every row (side 0) or column (side 1), in order."""
         keys, found = (self.row_keys, self.column_keys)[side], {}
         for head in sorted({place[side] for place in self.cells}):
             found[head] = {key: label.shown for key, label in zip(keys, head, strict=True)}
         for place, cell in self.cells.items():
-            if "method" in keys and any(row["oracle"] for row in cell.rows):
+            if "method" in keys and cell.oracle:
                 name = self.at(place)["method"].shown
                 found[place[side]]["method"] = labels.method({"method": name, "oracle": True})
         return found
@@ -112,7 +118,7 @@ def data_of(cell: Summary) -> frozenset[tuple[Any, ...]]:
 
 def contenders(cells: Cells) -> dict[Place, Summary]:
     """The cells that are no oracle's, if there are several."""
-    found = {p: cell for p, cell in cells.items() if not any(row["oracle"] for row in cell.rows)}
+    found = {p: cell for p, cell in cells.items() if not cell.oracle}
     return found if len(found) > 1 else {}
 
 

@@ -20,12 +20,7 @@ _OVER_SEEDS = {
     "iqm": "interquartile mean",
     "optimality-gap": "optimality gap",
 }
-_OVER_TASKS = {
-    "mean": "mean of the tasks' means",
-    "median": "median of the tasks' means",
-    "iqm": "interquartile mean",
-    "optimality-gap": "optimality gap",
-}
+_OVER_TASKS = _OVER_SEEDS | {name: f"{name} of the tasks' means" for name in ("mean", "median")}
 SPREADS = {
     "ci": "95% t interval",
     "bootstrap": "95% percentile bootstrap interval",

@@ -22,13 +22,7 @@ TIDY = (
 
 def wide(grid: Grid) -> Rows:
     """One row of headings, and rows of text. The best cells are `Bold`."""
-    return _flat(typeset(grid))
-
-
-def around(grid: Grid) -> tuple[list[str], list[str]]:
-    """The lines that go above a `wide` table, and those that go below."""
-    table = typeset(grid)
-    return list(filter(None, [table.caption, table.title])), [*table.notes, *table.asides]
+    return flat(typeset(grid))
 
 
 def tidy(grid: Grid) -> Rows:
@@ -61,7 +55,7 @@ def write(grid: Grid, form: str) -> str:
     if form == "latex" and style.for_print:
         return latex.write(table, style)
     above = (f"{formats.markdown_text(text)}\n\n" for text in (table.caption, table.title) if text)
-    return "".join(above) + with_notes(form, *_flat(table), table.notes)
+    return "".join(above) + with_notes(form, *flat(table), table.notes)
 
 
 def with_notes(form: str, columns: Sequence[str], rows: formats.Rows, notes: Sequence[str]) -> str:
@@ -94,7 +88,9 @@ def differences(found: Comparison) -> list[dict[str, Any]]:
     return [{key: row[key] for key in row if any(each[key] for each in rows)} for row in rows]
 
 
-def _flat(table: Typeset) -> Rows:
+def flat(table: Typeset) -> Rows:
+    """What `wide` gives, of a table that is typeset already."""
+
     def text(cell: Cell) -> str:
         return {"best": Bold, "second": Underlined, "": str}[cell.rank](cell)
 
@@ -107,7 +103,7 @@ def _html(table: Typeset) -> str:
     blank = [("", 1)] * len(table.stub)
     headings = [*(blank + row for row in upper), [(name, 1) for name in table.stub] + lowest]
     notes = (f"<p><small>{formats.html_text(note)}</small></p>" for note in table.notes)
-    return "\n".join([formats.to_html(headings, _flat(table)[1], table.caption), *notes, ""])
+    return "\n".join([formats.to_html(headings, flat(table)[1], table.caption), *notes, ""])
 
 
 def _exactly(found: set[Label]) -> dict[Label, Any]:

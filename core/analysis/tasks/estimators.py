@@ -111,13 +111,12 @@ def bootstrap(
     estimate: Callable[..., Array],
     sides: Sequence[Runs],
     rng: np.random.Generator,
-    resamples: int = RESAMPLES,
 ) -> tuple[Array, Array]:
     """The ends of the 95% percentile interval of `estimate`, which takes each side's weights."""
     batch = max(_BATCH_ELEMENTS // max(len(side.values) for side in sides), 16)
     found = [
-        estimate(*(side.resampled(min(batch, resamples - done), rng) for side in sides))
-        for done in range(0, resamples, batch)
+        estimate(*(side.resampled(min(batch, RESAMPLES - done), rng) for side in sides))
+        for done in range(0, RESAMPLES, batch)
     ]
     low, high = np.quantile(np.concatenate(found), [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0)
     return low, high

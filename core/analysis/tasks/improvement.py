@@ -13,7 +13,7 @@ from .. import fairness, labels
 from ..compare import Comparison, Difference
 from ..summary import Summary
 from ..tables import notes as table_notes
-from ..tables.grid import Grid, Layout, heading
+from ..tables.grid import Grid, Layout
 from ..tables.tabulate import tabulate
 from ..variants import MEASURE, Variant, caveats, differing
 from . import estimators
@@ -68,7 +68,7 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comp
     notes += [note for variants in sides.values() for note in caveats(variants)]
     notes += labels.origins([row for cell in used for row in cell.rows])
     names = [
-        labels.method({"method": name, "oracle": across_methods and _is_oracle(cell)})
+        labels.method({"method": name, "oracle": across_methods and cell.oracle})
         for name, cell in zip(sides, pairs[0], strict=True)
     ]
     settings = _settings(*pairs[0])
@@ -80,9 +80,9 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comp
 def _by_measure(name: str, grid: Grid, keys: Sequence[str]) -> dict[tuple[Any, ...], Summary]:
     found = {tuple(cell.rows[0][key] for key in keys): cell for cell in grid.cells.values()}
     if len(found) < len(grid.cells):
-        heads = ({key: label.text for key, label in grid.at(at).items()} for at in grid.cells)
-        choices = listing(f"[{heading(texts)}]" for texts in heads)
-        raise InputError(f"{name} covers several configs on a task; narrow it to one of {choices}.")
+        raise InputError(
+            f"{name} covers several configs on a task; narrow it to one of {grid.choices()}."
+        )
     return found
 
 
@@ -104,7 +104,7 @@ def _improvement(method: str, a: Summary, b: Summary, *, lower_wins: bool) -> Im
         n=min(a.n, b.n),
         a=a.value,
         b=b.value,
-        oracle=_is_oracle(a) or _is_oracle(b),
+        oracle=a.oracle or b.oracle,
         n_tasks=len(a.tasks),
     )
     if not math.isfinite(a.value - b.value):
@@ -130,10 +130,6 @@ def _improvement(method: str, a: Summary, b: Summary, *, lower_wins: bool) -> Im
         p_better_low=least,
         p_better_high=most,
     )
-
-
-def _is_oracle(cell: Summary) -> bool:
-    return any(row["oracle"] for row in cell.rows)
 
 
 def _settings(a: Summary, b: Summary) -> dict[str, tuple[str, str]]:
