@@ -92,9 +92,10 @@ def assembled(
         if plot.height:
             chart.height = round(points(plot.height) / _POINTS_A_PIXEL)
         left, below = index - 1, index + across
-        if index % across and _same_axis(chart, "y", panels[left], panel):
+        same = _same_series if stepped else partial(_same_title, chart, "y")
+        if index % across and same(panels[left], panel):
             _bare(chart, "y", names=stepped)
-        if below < len(named) and _same_axis(chart, "x", panels[below], panel):
+        if below < len(named) and _same_title(chart, "x", panels[below], panel):
             _bare(chart, "x", names=False)
     about = {"width": width, "fixed height": bool(plot.height), "notes": list(map(str, notes))}
     about |= {"footer": footer, "series": list(panels[0].oracles)}
@@ -172,10 +173,12 @@ def _height(width: float) -> int:
     return round(min(max(0.62 * width, 80), 220))
 
 
-def _same_axis(chart: Any, axis: str, first: Panel, second: Panel) -> bool:
-    """Whether two panels' axes have the same title or, if they list series, the same ones."""
-    if axis == "y" and isinstance(chart.height, alt.Step):
-        return [m.label for m in first.members] == [m.label for m in second.members]
+def _same_series(first: Panel, second: Panel) -> bool:
+    return [m.label for m in first.members] == [m.label for m in second.members]
+
+
+def _same_title(chart: Any, axis: str, first: Panel, second: Panel) -> bool:
+    """Whether an axis has the same title in two panels."""
     return first.metric == second.metric or chart.layer[0].encoding[axis]["shorthand"] in (
         ("step:Q", "level:Q", "level:O") if axis == "x" else ()
     )

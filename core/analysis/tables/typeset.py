@@ -56,7 +56,8 @@ class Typeset:
 def typeset(grid: Grid) -> Typeset:
     """Lay out a grid as its style asks."""
     style, signs = grid.layout.style, notes.signs(grid)
-    left_out = repeating_the_method(grid)
+    # A row needs the setting for its name, unless the method's is there too.
+    left_out = repeating_the_method(grid) if "method" in grid.row_keys else set()
     rows, columns = (_annotated(grid, side, left_out) for side in (0, 1))
     flat: list[tuple[str, ...]] = [(heading(each, style) or "value",) for each in columns.values()]
     title, paths = _grouped(grid, columns) if style.grouped else ("", flat)

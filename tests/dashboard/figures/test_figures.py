@@ -174,3 +174,11 @@ def test_a_figure_with_nothing_finite_still_says_so(kind):
     over = "task" if kind == "profile" else ()
     worldlab.open().plot("s", "loss", kind=kind, over=over).save("f.svg")
     assert "not finite" in Path("f.svg").read_text()
+
+
+@pytest.mark.parametrize("height", [None, "1in"])
+def test_a_panel_whose_rows_are_not_its_neighbours_names_them(height):
+    for env, model in (("x", "a"), ("x", "b"), ("y", "b"), ("y", "c")):
+        seeds([1, 2], {"env": env, "model": model})
+    second = worldlab.open().plot("s", "loss", facet="env", height=height).to_dict()["concat"][1]
+    assert all(layer["encoding"]["y"]["axis"].get("labels", True) for layer in second["layer"])

@@ -116,3 +116,10 @@ def test_latex_compiles_with_any_names_and_its_decimal_points_line_up(lab, cli):
 def test_looks_that_would_mislead_are_refused(lab, looks, cause):
     with pytest.raises(InputError, match=cause):
         lab.table("s", **looks)
+
+
+def test_rows_keep_a_repeating_setting_when_the_methods_are_columns():
+    for method in ("a", "b"):
+        seeds([1], {"model": method}, method=method)
+    lines = worldlab.open().table("s", columns="method").to_markdown().splitlines()
+    assert [line.split(" | ")[0] for line in lines[:4]] == ["| model", "| ---", "| a", "| b"]
