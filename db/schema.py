@@ -193,6 +193,14 @@ runs = Table(
     *(Index(f"ix_runs_{name}", name, "id") for name in ("status", "owner", "experiment")),
 )
 Index("ix_runs_queue", runs.c.status, runs.c.priority.desc(), runs.c.id)
+# An open page asks of it whether any run has been archived or restored.
+EVER_ARCHIVED = runs.c.archived_at.is_not(None)
+Index(
+    "ix_runs_archived",
+    runs.c.archived_at,
+    sqlite_where=EVER_ARCHIVED,
+    postgresql_where=EVER_ARCHIVED,
+)
 
 # A queued run's earlier attempts, and every attempt of a tracked run that has been resumed.
 attempts = Table(
@@ -304,8 +312,12 @@ curves = Table(
     Column("first_step", BigInteger),
     # JSON, while a finished run goes on: the curve's ends when it finished, or null if it is new.
     Column("settled", _TEXT),
+    # See `outlines.py`.
+    Column("outline", LargeBinary),
     Index("ix_curves_identity", "run", "method", "name", unique=True),
 )
+# The columns that describe a curve, and are small.
+OF_CURVES = [each for each in curves.c if each.name != "outline"]
 
 curve_points = Table(
     "curve_points",
@@ -413,6 +425,16 @@ queries = Table(
     metadata,
     _key("name"),
     _required("sql"),
+    _required("owner"),
+    _required("created_at", Double),
+)
+
+# `address` is a page of the dashboard and its query string, such as runs?study=a.
+saved_views = Table(
+    "saved_views",
+    metadata,
+    _key("name"),
+    _required("address"),
     _required("owner"),
     _required("created_at", Double),
 )

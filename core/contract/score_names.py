@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 OF_CURVES = ("last", "min", "max")
@@ -41,3 +41,8 @@ def _join(*parts: str) -> str:
     return ":".join(
         json.dumps(part, ensure_ascii=False) if _SPECIAL.search(part) else part for part in parts
     )
+
+
+def has_curves(names: Iterable[str]) -> bool:
+    """Whether any of these scores is a curve's."""
+    return any(name.startswith("last(") for name in names)

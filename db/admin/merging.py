@@ -12,7 +12,7 @@ from sqlalchemy import Connection, insert, select
 
 from ...core.basics.errors import listing
 from ...core.basics.text import count
-from .. import schema
+from .. import saved, schema
 from ..engine.database import Database, take_turns, upsert
 from ..files import blobs, datasets
 from ..read import lookup
@@ -77,14 +77,15 @@ def _deletions(theirs: Connection, ours: Connection) -> list[str]:
 
 
 def _shared(theirs: Connection, ours: Connection) -> list[str]:
-    """Studies, datasets and saved queries. Where both have a name, the target's stays."""
+    """Studies, datasets, saved queries and views. Where both have a name, the target's stays."""
     notes = []
-    known = {row["name"]: row["sql"] for row in lookup.rows(ours, select(schema.queries))}
-    for row in lookup.rows(theirs, select(schema.queries)):
-        if known.get(row["name"], row["sql"]) != row["sql"]:
-            notes.append(f"Both have a saved query {row['name']!r}; the target's was kept.")
+    for table, (noun, _) in saved.KINDS.items():
+        known = saved.every(ours, table)
+        for name, (content, _) in saved.every(theirs, table).items():
+            if name in known and known[name][0] != content:
+                notes.append(f"Both have a saved {noun} {name!r}; the target's was kept.")
     uncounted = select(*schema.studies.c["name", "owner", "created_at"])
-    for table, query in ((schema.studies, uncounted), (schema.queries, select(schema.queries))):
+    for table, query in ((schema.studies, uncounted), *((t, select(t)) for t in saved.KINDS)):
         if rows := lookup.rows(theirs, query):
             ours.execute(upsert(ours, table).on_conflict_do_nothing(), rows)
 

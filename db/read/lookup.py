@@ -170,7 +170,7 @@ def unit_results(connection: Connection, run: int) -> list[Row]:
 def curves(connection: Connection, ids: Collection[int], *more: ColumnElement[Any]) -> list[Row]:
     """Each curve of these runs: its id, run, method and name, and whether it is an oracle's."""
     own, spent = schema.curves.c, schema.budgets.c
-    query = select(schema.curves, func.coalesce(spent.oracle, false()).label("oracle"), *more)
+    query = select(*schema.OF_CURVES, func.coalesce(spent.oracle, false()).label("oracle"), *more)
     budget = (spent.run == own.run) & (spent.method == own.method)
     query = query.outerjoin_from(schema.curves, schema.budgets, budget).where(among(ids, own.run))
     return rows(connection, query.order_by(own.name, own.method, own.run))

@@ -31,6 +31,13 @@ _READING = {
     sqlite3.SQLITE_RECURSIVE,
 }
 _ONLY_READS = "worldlab sql only reads; give it one SELECT statement."
+# PostgreSQL calls any statement but a query a syntax error here. These only choose the message.
+_WRITING = re.compile(
+    r"(?:\s|--[^\n]*\n|/\*.*?\*/)*+(?:with\b.*\)\s*)?(?:insert|update|delete|merge|create|alter|drop"
+    r"|truncate|grant|revoke|copy|vacuum|analyze|reindex|set|begin|commit|call|do|lock)\b",
+    re.I | re.S,
+)
+_REFUSED = re.compile("multiple commands|data-modifying|read-only transaction|INTO is not allowed")
 _MAX_VALUE_BYTES = 100_000_000
 # An answer may take this much memory for each row that is allowed, within these bounds.
 _BYTES_A_ROW, _LEAST_MB, _MOST_MB = 2000, 200, 4000
@@ -191,6 +198,8 @@ def _postgres(
             raise TimeoutError from None
         except psycopg.Error as error:
             reason = error.diag.message_primary or str(error)
+            if _WRITING.match(sql) or _REFUSED.search(reason):
+                raise InputError(_ONLY_READS) from None
             raise InputError(f"The query failed: {database.location.scrub(reason)}.") from None
         # Before PostgreSQL 16, a read-only transaction may still create large objects.
         connection.rollback()

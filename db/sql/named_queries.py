@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from importlib import resources
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from ...core.basics.errors import InputError, unknown
-from ...core.basics.text import check_name, check_text
+from ...core.basics.text import check_text
 from ...core.planning import provenance
-from ..engine.database import now, upsert
+from .. import saved
 from ..schema import queries
 
 
@@ -35,8 +35,8 @@ def shipped() -> list[NamedQuery]:
 
 def every(connection: Connection) -> dict[str, NamedQuery]:
     """A saved query keeps its name if a later release ships one of the same."""
-    saved = connection.execute(select(*queries.c["name", "sql", "owner"]).order_by(queries.c.name))
-    return {each.name: each for each in [*shipped(), *(NamedQuery(*row) for row in saved)]}
+    own = [NamedQuery(name, *rest) for name, rest in saved.every(connection, queries).items()]
+    return {each.name: each for each in [*shipped(), *own]}
 
 
 def find(connection: Connection, name: str) -> NamedQuery:
@@ -47,14 +47,17 @@ def find(connection: Connection, name: str) -> NamedQuery:
     return known[name]
 
 
-def save(connection: Connection, name: str, sql: str, owner: str | None = None) -> None:
+def save(
+    connection: Connection, name: str, sql: str, owner: str | None = None, *, replace: bool = True
+) -> None:
     """Store a query, or replace one of your own."""
-    owner = owner or provenance.owner()
-    before = every(connection).get(check_name("query name", name))
-    if before and before.owner != owner:
-        raise InputError(
-            f"The query {name!r} belongs to {before.owner or 'worldlab'}; choose another name."
-        )
-    values = {"sql": check_text("query", sql), "owner": owner, "created_at": now(connection)}
-    new = upsert(connection, queries).values(name=name, **values)
-    connection.execute(new.on_conflict_do_update(index_elements=["name"], set_=values))
+    if (before := every(connection).get(name)) and before.owner is None:
+        raise InputError(f"The query {name!r} belongs to worldlab; choose another name.")
+    if not check_text("query", sql).strip():
+        raise InputError("There is no query to save.")
+    saved.put(connection, queries, name, sql, owner or provenance.owner(), replace=replace)
+
+
+def delete(connection: Connection, name: str, owner: str | None = None) -> None:
+    """Delete a query of your own."""
+    saved.remove(connection, queries, name, owner or provenance.owner())

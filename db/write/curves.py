@@ -24,9 +24,10 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 from ...core.contract import score_names
+from .. import outlines
 from ..engine.database import is_postgres, upsert
 from ..engine.rows import put_rows
-from ..schema import abandoned_points, curve_points, curves, join_value, split_value
+from ..schema import OF_CURVES, abandoned_points, curve_points, curves, join_value, split_value
 from . import scores
 
 Points: TypeAlias = Mapping[tuple[str, str], Mapping[int, float]]
@@ -41,7 +42,9 @@ _REPLACE = (
 )
 _WIDTH = 4
 _ROWS_AT_ONCE = 2000
-_OF_RUN = select(curves, LAST_STEP.label("last_step")).where(curves.c.run == bindparam("run"))
+_OF_RUN = select(
+    *OF_CURVES, LAST_STEP.label("last_step"), curves.c.outline.is_not(None).label("outlined")
+).where(curves.c.run == bindparam("run"))
 _NEW = insert(curves).returning(*curves.c["method", "name", "id"])
 
 
@@ -88,14 +91,18 @@ def write(
             set_aside(connection, run, attempt, {key: beyond}, times)
             if not (values := {step: v for step, v in values.items() if step not in beyond}):
                 continue
+        logged = times.get(key, {})
         if stored is None or min(values) > stored.last_step:
             rows, extremes = appended, [before.get(each, math.nan) for each in names[1:]]
             ends_now = _scores(values[max(values)], [*values.values(), *extremes])
             after.update(zip(names, ends_now, strict=True))
+            if len(values) > outlines.SHORT:
+                outlines.extend(connection, curve, values, logged)
         else:
             rows = replaced
             revisited.append((curve, names))
-        logged = times.get(key, {})
+            if stored.outlined:
+                outlines.discard(connection, curve)
         if not math.isfinite(sum(values.values())):
             odd += (
                 {"curve": curve, "step": step, "logged_at": logged.get(step)} | split_value(value)

@@ -24,7 +24,8 @@ from sqlalchemy import (
 
 from ...core.basics.hashing import digest
 from ...core.basics.values import config_json, seed_in, shared_settings
-from .. import schema, studies
+from ...core.contract import score_names
+from .. import outlines, schema, studies
 from ..engine.database import Inserter, inserter, now
 from ..engine.rows import put_rows, put_tables
 from ..schema import UNKNOWN, deleted_runs, runs, stored_seed, true_seed
@@ -84,6 +85,8 @@ def store(
 
     number, provisional = (attempt.number, attempt.provisional) if attempt else (1, False)
     values |= records.write(connection, run, number, changes, provisional=provisional)
+    if changes.end and (changes.points or score_names.has_curves(json.loads(run["summary"]))):
+        outlines.complete(connection, run["id"])
     if changes.config:
         values |= _reconfigure(connection, run["id"], changes.config)
     if held := run["worker_id"] == session and run["status"] in ("running", "lost"):

@@ -40,7 +40,7 @@ def upgrade() -> None:
     if dialect == "postgresql":
         second: Any = op.get_context().script.get_revision(down_revision).module  # type: ignore[union-attr]
         second._grant_alike("params", "attempts, abandoned_points, usage, step_files")
-        second._grant_alike("params", "removed_tags, deleted_runs")
+        second._grant_alike("params", "removed_tags, deleted_runs, saved_views")
         second._grant_alike("v_params", "v_artifacts, v_media, v_usage, standing_files")
         second._grant_alike("v_params", "v_attempts, v_abandoned_points, reruns, replaced_curves")
 
@@ -66,8 +66,13 @@ def _add_columns() -> None:
         ("curves", sa.Column("attempt", sa.Integer, nullable=False, server_default="1")),
         ("curves", sa.Column("first_step", sa.BigInteger)),
         ("curves", sa.Column("settled", TEXT)),
+        ("curves", sa.Column("outline", sa.LargeBinary)),
     ):
         op.add_column(table, column)
+    some = sa.text("archived_at IS NOT NULL")
+    op.create_index(
+        "ix_runs_archived", "runs", ["archived_at"], sqlite_where=some, postgresql_where=some
+    )
 
 
 def _add_tables() -> None:
@@ -124,6 +129,12 @@ def _add_tables() -> None:
         sa.Column("deleted_at", sa.Double, nullable=False),
         sa.Column("deleted_by", TEXT, nullable=False),
         sa.PrimaryKeyConstraint("run_id", name="pk_deleted_runs"),
+    )
+    op.create_table(
+        "saved_views",
+        *(sa.Column(name, TEXT, nullable=False) for name in ("name", "address", "owner")),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_saved_views"),
     )
 
 

@@ -29,6 +29,9 @@ def sql(
     save: Annotated[
         str | None, Option(metavar="NAME", help="Keep the query in the database, if it runs.")
     ] = None,
+    delete: Annotated[
+        str | None, Option(metavar="NAME", help="Delete a query that you saved.")
+    ] = None,
     listing: Annotated[bool, Option("--list", help="List the named queries.")] = False,
     show: Annotated[bool, Option("--print", help="Print the query, and do not run it.")] = False,
     form: Format = "table",
@@ -53,9 +56,14 @@ def sql(
     from ...db.sql import named_queries as stored
     from ..terminal import output
 
-    if sum(map(bool, (query is not None, file, named, listing))) != 1:
-        raise InputError("Give one of a QUERY, --file, --named or --list.")
+    if sum(map(bool, (query is not None, file, named, listing, delete))) != 1:
+        raise InputError("Give one of a QUERY, --file, --named, --list or --delete.")
     database = open_database(db)
+    if delete:
+        with open_database(db, create=True).write() as connection:
+            stored.delete(connection, delete)
+        output.note(f"Deleted the query {delete}.")
+        return
     with database.read() as connection:
         if listing:
             rows = [

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import StatementError
 
 from ...core.basics.text import storable
+from ...db import outlines
 from ...db.engine.database import Database, RefusedError
 from ...db.queue import lifecycle
 from ...db.write import commanded, curves, outcomes
@@ -81,6 +82,7 @@ def _store_spooled(database: Database, report: Unstored, lease_seconds: float) -
 
 def _settle(database: Database, connection: Connection, report: Unstored, stopping: bool) -> str:
     attempt, code = report.attempt, report.exit_code or 0
+    outlines.complete(connection, attempt.id)
     if report.stopped_for and not (report.ending and report.ending.error is None):
         report.ending = Ending(error=report.stopped_for)
     if report.ending is None and code < 0:
