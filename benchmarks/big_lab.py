@@ -55,7 +55,9 @@ def _copy_study(connection: Connection, copies: int) -> None:
             index.drop(connection)
         connection.execute(
             text(f"""
-WITH RECURSIVE copies(copy) AS (SELECT 1 UNION ALL SELECT copy + 1 FROM copies WHERE copy < {copies}),
+WITH RECURSIVE copies(copy) AS (
+    SELECT 1 UNION ALL SELECT copy + 1 FROM copies WHERE copy < {copies}
+  ),
   originals AS MATERIALIZED (SELECT * FROM {table.name} WHERE {key} >= {start})
 INSERT INTO {table.name} ({names}) SELECT {values} FROM copies CROSS JOIN originals""")
         )

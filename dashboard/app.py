@@ -9,52 +9,66 @@ from sqlalchemy import Connection
 
 from ..core.analysis.verdicts import Review
 from ..core.basics.errors import InputError
+from ..core.basics.formats import escape_markdown
 from ..db.engine.migrate import NoDatabaseError
-from ..db.read.overview import activity
 from . import access
-from .components import address, widgets
-from .experiment_pages import (
+from .components import refresh, saved_views, widgets
+from .experiment_pages import declared, unit
+from .experiment_pages.built_in import (
     action_orders,
     constraints,
-    declared,
     fusion,
     intervention,
-    parts,
     permanence,
     probe,
     sensors,
     simulator,
 )
-from .pages import card, compare, datasets, overview, queue, run, runs, tables
+from .pages import card, compare, datasets, overview, queue, run, runs, study, tables
 
-_REFRESH_SECONDS = 3
-_STYLE = "<style>[data-testid=stMainBlockContainer]{padding:3rem 2.5rem 5rem}</style>"
+# In a narrow window, columns wrap before a chart or a box in them gets too small to read.
+_STYLE = """<style>
+[data-testid=stMainBlockContainer] { padding: 3.75rem 2.5rem 5rem }
+[data-testid=stColumn]:has(input) { min-width: 135px }
+[data-testid=stColumn]:has([data-testid=stVegaLiteChart]) { min-width: 340px }
+[class*=st-key-grid-of-] > * { flex: 0 0 100% !important; min-width: 0 }
+@media (min-width: 860px) { .st-key-grid-of-2 > *, .st-key-grid-of-3 > * {
+  flex-basis: calc(50% - 0.5rem) !important } }
+@media (min-width: 1100px) { .st-key-grid-of-2-settings > * {
+  flex-basis: calc(50% - 0.5rem) !important } }
+@media (min-width: 1250px) { .st-key-grid-of-3 > * { flex-basis: calc(33.3% - 0.7rem) !important } }
+</style>"""
+_LOGO = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 132 32" width="132" height="32">
+<text y="24" font-family="sans-serif" font-size="26" font-weight="bold" fill="#2B8FCB"
+textLength="128" lengthAdjust="spacingAndGlyphs">worldlab</text></svg>"""
 
-Pulse = Callable[[Connection], object]
+Body = Callable[[Connection], None]
 
 
 def show() -> None:
     """Draw the page that the address names."""
-    st.set_page_config(page_title="worldlab", layout="wide", initial_sidebar_state=200)
+    st.set_page_config(layout="wide", initial_sidebar_state=200)
     st.html(_STYLE)
+    st.logo(_LOGO)
+    home = partial(_draw, "Overview", "overview", overview.show, None)
     lab = [
-        _page("Overview", "overview", overview.show, activity),
-        _page("Runs", "runs", runs.show, runs.pulse),
-        _page("Run", "run", run.show, run.pulse),
-        _page("Compare", "compare", compare.show, compare.pulse),
-        _page("Tables", "tables", tables.show, pulse=None),
-        _page("Queue", "queue", queue.show, queue.pulse),
-        _page("Datasets", "datasets", datasets.show, datasets.pulse),
+        st.Page(home, title="worldlab", default=True, visibility="hidden"),
+        _page("Overview", "overview", overview.show),
+        _page("Study", "study", study.show),
+        _page("Runs", "runs", runs.show),
+        _page("Run", "run", run.show),
+        _page("Compare", "compare", compare.show),
+        _page("Tables", "tables", tables.show),
+        _page("Queue", "queue", queue.show),
+        _page("Datasets", "datasets", datasets.show),
+        _page("One unit", "unit", unit.show, visibility="hidden"),
     ]
-    home = st.Page(
-        lambda: st.switch_page(lab[0]), title="worldlab", default=True, visibility="hidden"
-    )
     of_orders = partial(declared.show, experiment="action-order", own_page=action_orders.show)
     experiments = [
         _page("Report card", "report-card", card.show),
         _experiment("Open loop", "open-loop"),
         _page("Sensors", "sensors", sensors.show),
-        _page("Action orders", "action-orders", of_orders, top=simulator.show),
+        _page("Action orders", "action-orders", of_orders, last=simulator.show),
         _experiment("Fusion", "fusion", fusion.show),
         _page("Any experiment", "experiment", declared.show_any),
     ]
@@ -64,7 +78,7 @@ def show() -> None:
         _experiment("Constraints", "constraints", constraints.show),
         _experiment("Intervention", "intervention", intervention.show),
     ]
-    sections = {"": [home, *lab], "Experiments": experiments, "Diagnostics": diagnostics}
+    sections = {"": lab, "Experiments": experiments, "Diagnostics": diagnostics}
     st.navigation(sections, expanded=True).run()
 
 
@@ -74,46 +88,38 @@ def _experiment(
     return _page(title, name, partial(declared.show, experiment=name, own_page=own_page))
 
 
-def _feel(pulse: Pulse) -> object:
-    try:
-        with access.read() as connection:
-            return pulse(connection)
-    except InputError as error:
-        return str(error)
-
-
-@st.fragment(run_every=_REFRESH_SECONDS)
-def _redraw_on_change(pulse: Pulse, drawn: object) -> None:
-    if _feel(pulse) != drawn:
-        st.rerun()
-
-
 def _page(
-    title: str,
-    path: str,
-    body: Callable[[Connection], None],
-    pulse: Pulse | None = parts.pulse,
-    top: Callable[[], None] | None = None,
+    title: str, path: str, body: Body, last: Callable[[], None] | None = None, **options: Any
 ) -> Any:
-    """It is drawn again whenever `pulse` differs. `top` is a part that needs no database."""
-    beat = pulse or (lambda connection: None)
+    """`last` is a part at the foot of the page that needs no database."""
+    return st.Page(partial(_draw, title, path, body, last), title=title, url_path=path, **options)
 
-    def draw() -> None:
-        st.header(title, anchor=False)
-        if not access.let_in():
-            return
-        if top:
-            top()
-            st.divider()
-        drawn = None
-        with widgets.refusals():
-            try:
-                with access.read() as connection:
-                    body(connection)
-                    # Of the same moment as the page, and once the page has settled its address.
-                    drawn = beat(connection)
-            except NoDatabaseError:
-                widgets.nothing_yet("There is no database here yet.", "worldlab demo")
-        _redraw_on_change(beat, _feel(beat) if drawn is None else drawn)
 
-    return address.register(st.Page(draw, title=title, url_path=path), path)
+def _draw(title: str, path: str, body: Body, last: Callable[[], None] | None) -> None:
+    st.set_page_config(page_title=f"{title} · worldlab")
+    heading = st.container(horizontal=True, vertical_alignment="bottom")
+    heading.header(title, anchor=False, width="stretch")
+    if not access.let_in():
+        return
+    widgets.begin(title)
+    refresh.begin()
+    drawn: object
+    try:
+        with st.container(), access.read() as connection:
+            with heading:
+                saved_views.show(connection, path)
+            with widgets.refusals():
+                body(connection)
+            drawn = refresh.feel(connection)
+    except NoDatabaseError as error:
+        drawn = str(error)
+        widgets.nothing_yet("There is no database here yet.", "worldlab demo")
+    except InputError as error:
+        drawn = str(error)
+        st.error(escape_markdown(drawn))
+    if last:
+        widgets.begin(title)
+        with st.container():
+            last()
+    with st.bottom:
+        refresh.watch(drawn)

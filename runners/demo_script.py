@@ -1,4 +1,4 @@
-"""The demo's tracked study: ridge regression by stochastic gradient descent, on generated data."""
+"""The demo's tracked study: linear regression by stochastic gradient descent, on generated data."""
 
 import itertools
 
@@ -19,6 +19,7 @@ def run(db: str | None) -> None:
         targets = inputs @ rng.normal(size=_FEATURES) + rng.normal(size=(2, _SAMPLES))
         weights, config = np.zeros(_FEATURES), {"lr": lr, "batch": batch}
         data = {"dataset": "linear-targets", "tags": "example", "db": db}
+        data["name"] = f"lr{lr}-b{batch}-s{seed}"
         with track(STUDY, config, seed=seed, synthetic=True, **data) as tracked:  # type: ignore[arg-type]
             spent = {"train_units": _SAMPLES, "updates": _STEPS, "parameters": _FEATURES}
             tracked.budget("sgd", reads="inputs", supervision="targets", oracle=False, **spent)
@@ -27,8 +28,8 @@ def run(db: str | None) -> None:
                 weights -= (
                     lr * (inputs[0, rows] @ weights - targets[0, rows]) @ inputs[0, rows] / batch
                 )
-                loss = np.mean((inputs[0] @ weights - targets[0]) ** 2)
-                tracked.log({"loss": loss}, step, method="sgd")
+                loss, held_out = np.mean((inputs @ weights - targets) ** 2, axis=1)
+                tracked.log({"loss": loss, "test_loss": held_out}, step, method="sgd")
             tracked.result(
                 "nmse",
                 np.mean((inputs[1] @ weights - targets[1]) ** 2) / targets[1].var(),

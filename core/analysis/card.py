@@ -147,7 +147,7 @@ def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
     if not variant.results:
         return Cell(NOT_MEASURED, unfinished, variant)
     try:
-        claims, wanted = _about_the_model(review)
+        claims, wanted = about_the_model(review), _results_shown(variant)
     except InputError:
         return Cell(NOT_MEASURED, ["It was run by another version of worldlab."], variant)
     verdicts = {each.verdict for each in claims}
@@ -167,15 +167,21 @@ def _failed(variant: Variant, run: dict[str, Any]) -> bool:
     return bool(run["error"]) and run["seed"] in variant.seeds("failed")
 
 
-def _about_the_model(review: Review) -> tuple[list[Judgement], tuple[Headline, Headline]]:
-    """The claims that the test makes only when it is given the model, and its two results."""
+def about_the_model(review: Review) -> list[Judgement]:
+    """The claims that a test makes only when it is given the user's model."""
     test = registry.load(review.variant.keys["experiment"], review.variant.config)
     config: Any = validate(test.config, review.variant.config)
     anyway = {each.statement for each in test.claims_for(config.model_copy(update={"model": None}))}
     judged = zip(test.claims_for(config), review.judgements, strict=False)
+    return [judgement for claim, judgement in judged if claim.statement not in anyway]
+
+
+def _results_shown(variant: Variant) -> tuple[Headline, Headline]:
+    """The model's result for the card, and the baseline's."""
+    test = registry.load(variant.keys["experiment"], variant.config)
+    config: Any = validate(test.config, variant.config)
     assert test.on_card
-    claims = [judgement for claim, judgement in judged if claim.statement not in anyway]
-    return claims, test.on_card(config, config.model.method)
+    return test.on_card(config, config.model.method)
 
 
 def _samples(variant: Variant, wanted: Headline) -> list[Sample]:

@@ -2,8 +2,9 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -53,6 +54,8 @@ class Comparison:
     fairness: fairness.Fairness
     notes: list[str]
     differences: list[Difference]
+    better: dict[str, str] = field(default_factory=dict)
+    """'lower' or 'higher', for each metric that says which is."""
 
 
 def compare(
@@ -118,7 +121,8 @@ def compare(
     keys = [*differing(matched[0]), "config"]
     values = {key: spell_apart([each.keys.get(key) for each in matched[0]]) for key in keys}
     settings = {key: (ours, theirs) for key, (ours, theirs) in values.items() if ours != theirs}
-    return Comparison(shown, by, settings, fairness.combined(checks), [*dict.fromkeys(notes)], rows)
+    notes = list(dict.fromkeys(notes))
+    return Comparison(shown, by, settings, fairness.combined(checks), notes, rows, _better(used))
 
 
 def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
@@ -134,6 +138,13 @@ def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
         )
     with np.errstate(all="ignore"):
         return {key: np.mean(each, axis=0) for key, each in grouped.items()}
+
+
+def _better(variants: Sequence[Variant]) -> dict[str, str]:
+    """Each metric's direction, unless its rows disagree."""
+    said = {(row["metric"], row["better"]) for v in variants for row in v.results if row["better"]}
+    metrics = Counter(metric for metric, _ in said)
+    return {metric: direction for metric, direction in said if metrics[metric] == 1}
 
 
 def _same_measures(a: Variant, b: Variant, across_methods: bool) -> list[tuple[Sample, Sample]]:

@@ -16,7 +16,7 @@ from . import stats
 
 Curve: TypeAlias = tuple[Array, Array]
 """Steps in rising order, and a value for each."""
-Band: TypeAlias = Literal["ci", "sd", "se", "range", "none"]
+Band: TypeAlias = Literal["ci", "sd", "se", "range", "none", "each"]
 
 _NUMBER = r"(\d[\d_]{0,24}(?:\.\d+)?(?:[eE]\+?\d{1,2})?[kKM]?)"
 _FEW_STEPS = 10_000
@@ -106,6 +106,20 @@ def aligned(curves: Sequence[Curve]) -> Curve:
     shared = every[(start <= every) & (every <= end)]
     shared = shared[evenly(len(shared), max(_FEW_STEPS, *(len(steps) for steps, _ in curves)))]
     return shared, np.array([np.interp(shared, *curve) for curve in curves])
+
+
+def against(curve: Curve, x: Curve, name: str) -> Curve:
+    """A curve against another of the same run, such as its epoch, in place of the step.
+
+    Points at which that has the same value are averaged, and those outside its range left out.
+    """
+    if not (np.isfinite(x[1]).all() and (np.diff(x[1]) >= 0).all()):
+        raise InputError(f"{name} cannot be the x axis, since it falls or is not finite.")
+    inside = (x[0][0] <= curve[0]) & (curve[0] <= x[0][-1])
+    if not inside.any():
+        raise InputError(f"{name} cannot be the x axis, since it was logged at other steps.")
+    places, which = np.unique(np.interp(curve[0][inside], *x), return_inverse=True)
+    return places, np.bincount(which, curve[1][inside]) / np.bincount(which)
 
 
 def evenly(size: int, most: int) -> Array:

@@ -6,7 +6,8 @@ an answer of None where values cannot differ, and safety from a diverged run's h
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import scipy
@@ -109,3 +110,20 @@ def holm(p_values: Array) -> Array:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def share_explained(levels: Sequence[Any], values: Array) -> float | None:
+    """How much of the variance of the values' ranks goes with the levels, beyond chance.
+
+    This is the adjusted R² of a one-way analysis of variance on ranks, and at least 0. A number
+    with over five levels is cut at its quintiles. None where too few values share a level.
+    """
+    known = ~np.isnan(values)
+    kept, ranks = np.array(levels)[known], scipy.stats.rankdata(values[known])
+    if kept.dtype.kind == "f" and len(set(kept)) > 5:
+        kept = np.searchsorted(np.quantile(kept, [0.2, 0.4, 0.6, 0.8]), kept)
+    groups = [ranks[kept == level] for level in np.unique(kept)]
+    if len(ranks) < len(groups) + 2 or not ranks.var():
+        return None
+    within = sum(len(each) * each.var() for each in groups) / (len(ranks) - len(groups))
+    return max(1 - float(within / ranks.var(ddof=1)), 0)

@@ -1,10 +1,11 @@
 """A variant is one config of one study, with its runs over all seeds and their results."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
-from ..basics.dotted_keys import spell_apart
+from ..basics.dotted_keys import shortened, spell_apart
 from ..basics.errors import InputError, listing, unknown
 from ..basics.text import count
 from ..basics.values import config_json
@@ -15,6 +16,8 @@ MEASURE = ("metric", "split", "condition", "axis", "level")
 OF_RESULTS = ("method", *MEASURE)
 OF_CONFIGS = ("study", "experiment", "dataset", "config")
 DIRECTIONS = ("lower", "higher")
+
+_TASKS = ("dataset", "data", "env", "environment", "task", "game")
 
 
 class Unseeded(int):
@@ -69,6 +72,11 @@ def differing(variants: Sequence[Variant]) -> list[str]:
     return keys
 
 
+def names_a_task(key: str) -> bool:
+    """Whether a key, by its name, says what a method was run on and not how."""
+    return re.sub(r"[._](id|name)$", "", key.lower()).rpartition(".")[2] in _TASKS
+
+
 def telling_apart(
     variants: Sequence[Variant], given: Sequence[str] = (), pooled: Sequence[str] = ()
 ) -> list[str]:
@@ -83,12 +91,17 @@ def telling_apart(
     return keys
 
 
-def names(variants: Sequence[Variant], keys: Sequence[str] | None = None) -> dict[Variant, str]:
-    """Each variant as 'lr=0.1, width=8': by these keys, or by the fewest that tell them apart."""
+def names(
+    variants: Sequence[Variant], keys: Sequence[str] | None = None, *, short: bool = False
+) -> dict[Variant, str]:
+    """Each variant as 'lr=0.1, width=8': by these keys, or by the fewest that tell them apart.
+
+    With `short`, long values are cut down to the part that differs.
+    """
     parts: dict[Variant, list[str]] = {each: [] for each in variants}
     for key in telling_apart(variants) if keys is None else keys:
         texts = spell_apart([each.keys.get(key) for each in variants])
-        for each, text in zip(variants, texts, strict=True):
+        for each, text in zip(variants, shortened(texts) if short else texts, strict=True):
             if key in each.keys:
                 parts[each].append(f"{key}={text or config_json(each.keys[key])}")
     return {each: ", ".join(texts) for each, texts in parts.items()}

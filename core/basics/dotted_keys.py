@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence, Set
+from os.path import commonprefix
 from typing import Any
+
+_CONTEXT = 5
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -43,3 +46,16 @@ def spell_apart(values: Sequence[Any]) -> list[str]:
     if len(set(plain)) == len(set(map(repr, values))):
         return plain
     return [json.dumps(value, ensure_ascii=False) for value in values]
+
+
+def shortened(texts: Sequence[str], most: int = 24) -> list[str]:
+    """Long texts with … for the start and the end that they share, so that what differs shows."""
+    given = [text for text in dict.fromkeys(texts) if text]
+    if len(given) < 2 or max(map(len, given)) <= most:
+        return list(texts)
+    start = len(commonprefix(given))  # noqa: RUF071 (letter by letter is what is wanted)
+    end = len(commonprefix([text[start:][::-1] for text in given]))  # noqa: RUF071
+    # Some of what they share stays on either side, to read the difference by.
+    start, end = (size - _CONTEXT if size > 2 * _CONTEXT else 0 for size in (start, end))
+    before, after = "…" if start else "", "…" if end else ""
+    return [text and f"{before}{text[start : len(text) - end]}{after}" for text in texts]

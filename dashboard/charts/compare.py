@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from .seeds import SHAPE
-from .style import GREY, PALETTE, caption, colours, lines_of, scale
+from .style import GREY, PALETTE, caption, colours, lines_of, scale, value_axis
 
 _VALUE = alt.Tooltip("value:Q", format=".4g")
 
@@ -15,7 +15,7 @@ def paired(frame: pd.DataFrame, axis: str, source: str) -> alt.LayerChart:
     points = frame.assign(value=frame["a"] - frame["b"])
     points = points[np.isfinite(points["value"])].sort_values("value")
     named = alt.Axis(labelAngle=-40, labelLimit=150, labelOverlap=True, labels=len(points) < 200)
-    x = alt.X("unit:N", title="unit, ranked", sort=None, axis=named)
+    x = alt.X("unit:N", title="unit, ranked", scale=alt.Scale(domain=[*points["unit"]]), axis=named)
     y = alt.Y("value:Q", title=lines_of(axis, 40), axis=alt.Axis(tickCount=5))
     tooltip = ["unit:N", *(alt.Tooltip(f"{key}:Q", format=".4g") for key in "ab"), _VALUE]
     marks = alt.Chart(points).mark_point(filled=True, size=60, opacity=1, color=PALETTE[0])
@@ -25,7 +25,7 @@ def paired(frame: pd.DataFrame, axis: str, source: str) -> alt.LayerChart:
 
 
 def sweep(frame: pd.DataFrame, setting: str, axis: str, source: str) -> alt.Chart:
-    """Columns: level (numbers or text), label (the method), oracle, config, seed, value."""
+    """Columns: level (numbers or text), label (the series), oracle, config, seed, value."""
     points = frame[np.isfinite(frame["value"])]
     if pd.api.types.is_numeric_dtype(levels := frame["level"]):
         log = bool(0 < 30 * levels.min() < levels.max())
@@ -35,17 +35,18 @@ def sweep(frame: pd.DataFrame, setting: str, axis: str, source: str) -> alt.Char
         x = alt.X("level:N", title=setting, axis=alt.Axis(labelAngle=0, labelOverlap=True))
     methods = list(dict.fromkeys(frame["label"]))
     return (
-        alt.Chart(points, height=420, title=caption(source))
+        alt.Chart(points, height=360, title=caption(source))
         .mark_point(size=60, opacity=0.8)
         .encode(
             x,
             alt.Y(
                 "value:Q",
-                title=lines_of(axis, 40),
-                scale=scale(log=False),
-                axis=alt.Axis(tickCount=5),
+                title=lines_of(axis, 36),
+                **value_axis(frame.assign(label=frame["config"]), None, 5),
             ),
-            colours("label", methods, list(frame["label"][frame["oracle"]]), legend=any(methods)),
+            colours(
+                "label", methods, list(frame["label"][frame["oracle"]]), legend=len(methods) > 1
+            ),
             SHAPE,
             tooltip=["config:N", "seed:N", _VALUE],
         )

@@ -44,18 +44,37 @@ def thin(*curves: Array, buckets: int = BUCKETS) -> Array:
 
 
 def curves(series: Sequence[Series], name: str, source: str) -> alt.LayerChart:
-    """Each series' mean and range. The scale is log when the values span a factor of 20."""
+    """Each series' mean and range."""
     drawn = points(series)
-    log = bool(0 < 20 * drawn["low"].min() < drawn["high"].max())
     oracles = {each.label: each.oracle for each in series}
-    return with_bands(drawn, oracles, ("step", name), source, log=log)
+    return with_bands(
+        drawn, oracles, ("step", name), source, log=suits_log(drawn) and drawn["low"].min() > 0
+    )
 
 
-def points(series: Sequence[Series], band: Band = "range") -> pd.DataFrame:
+def suits_log(drawn: pd.DataFrame) -> bool:
+    """Whether some lines are all above 0, and span a factor of 20."""
+    return bool(0 < 20 * drawn["value"].min() < drawn["value"].max())
+
+
+def points(series: Sequence[Series], band: Band = "range", buckets: int = BUCKETS) -> pd.DataFrame:
     """What `with_bands` draws, thinned."""
-    buckets = max(BUCKETS // max(len(series) // 4, 1), 100)
-    found = pd.concat(part for each in series for part in _parts(each, band, buckets))
-    return found.replace([np.inf, -np.inf], np.nan).dropna(subset="low")
+    buckets = max(buckets // max(len(series) // 4, 1), buckets // 4)
+    return joined([part for each in series for part in _parts(each, band, buckets)])
+
+
+def joined(parts: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Some lines as one frame. Each has an array or one value for every column."""
+    sizes = [len(part["step"]) for part in parts]
+    columns = {
+        key: np.repeat([part[key] for part in parts], sizes)
+        if np.isscalar(first)
+        else np.concatenate([part[key] for part in parts])
+        for key, first in parts[0].items()
+    }
+    for key in ("low", "high", "value"):
+        columns[key] = np.where(np.isfinite(columns[key]), columns[key], np.nan)
+    return pd.DataFrame(columns).dropna(subset="low")
 
 
 def with_bands(
@@ -100,17 +119,17 @@ def with_bands(
     )
 
 
-def _parts(series: Series, band: Band, buckets: int) -> list[pd.DataFrame]:
+def _parts(series: Series, band: Band, buckets: int) -> list[dict[str, Any]]:
     """The runs' mean over the steps that all of them cover, and each run alone beyond those.
 
     A mean of whichever runs had got that far would jump where one of them ends.
     """
 
-    def part(name: str, steps: Array, values: Array, *, tail: bool, most: int) -> pd.DataFrame:
+    def part(name: str, steps: Array, values: Array, *, tail: bool, most: int) -> dict[str, Any]:
         value, low, high = banded(values, band)
         at = thin(low, high, buckets=most)
         columns = {"low": low[at], "high": high[at], "step": steps[at], "value": value[at]}
-        return pd.DataFrame(columns).assign(label=series.label, of=name, tail=tail)
+        return columns | {"label": series.label, "of": name, "tail": tail}
 
     runs, (shared, together) = series.runs, aligned(list(series.runs.values()))
     name = f"mean of {len(runs)} runs" if len(runs) > 1 else next(iter(runs))
@@ -125,4 +144,4 @@ def _parts(series: Series, band: Band, buckets: int) -> list[pd.DataFrame]:
             for of, at in beyond.items()
             if at.any()
         ]
-    return [each for each in parts if len(each)]
+    return [each for each in parts if len(each["step"])]

@@ -1,10 +1,12 @@
 """A chart as files."""
 
 import io
+import itertools
 import json
 import re
+import textwrap
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
@@ -23,9 +25,11 @@ _SIGNS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"
 _SIGNS |= dict.fromkeys([0xFFFE, 0xFFFF], 0xFFFD)
 
 
-def pictures(chart: Chart, width: int) -> dict[str, bytes]:
-    """A chart as SVG, PDF and PNG, by suffix."""
+def pictures(chart: Chart, width: int, footer: str = "") -> dict[str, bytes]:
+    """A chart as SVG, PDF and PNG, by suffix. The `footer` says what it shows."""
     svg = drawn(_spec(chart, width))
+    if footer:
+        svg = with_footer(svg, textwrap.wrap(footer, int(size(svg)[0] / 6.5)), 11)
     return {suffix: converted(svg, suffix) for suffix in SUFFIXES}
 
 
@@ -76,31 +80,40 @@ def converted(svg: str, suffix: str, points: float | None = None) -> bytes:
 
 
 def with_rows(charts: Sequence[Chart]) -> tuple[list[Any], dict[str, Any]]:
-    """The charts with names in place of their frames, and the rows under each name.
+    """The charts with names in place of their frames, and the rows under each name."""
+    numbers = itertools.count()
+    return with_named_data(
+        charts, lambda frame: (f"rows-{next(numbers)}", alt.utils.data.to_values(frame)["values"])
+    )
+
+
+def with_named_data(
+    charts: Sequence[Chart], convert: Callable[[pd.DataFrame], tuple[str, Any]]
+) -> tuple[list[Any], dict[str, Any]]:
+    """The charts with names in place of their frames, and by name what `convert` made of each.
 
     Streamlit swaps Altair's global way of doing that, and Altair's own stops at 5,000 rows.
     """
-    datasets: dict[str, Any] = {}
-    names: dict[int, str] = {}
+    converted: dict[int, tuple[str, Any]] = {}
 
     def named(part: Any) -> Any:
         part = part.copy(deep=False)
         if isinstance(frame := part.data, pd.DataFrame):
-            name = names.setdefault(id(frame), f"rows-{len(names)}")
-            datasets[name] = alt.utils.data.to_values(frame)["values"]
-            part.data = alt.NamedData(name=name)
+            if id(frame) not in converted:
+                converted[id(frame)] = convert(frame)
+            part.data = alt.NamedData(name=converted[id(frame)][0])
         if isinstance(part, alt.LayerChart):
             part.layer = list(map(named, part.layer))
         return part
 
-    return list(map(named, charts)), datasets
+    return list(map(named, charts)), dict(converted.values())
 
 
-def archive(chart: Chart, width: int = 640) -> bytes:
+def archive(chart: Chart, footer: str = "", width: int = 640) -> bytes:
     """A zip of the pictures, the Vega-Lite source, and each layer's data, the largest first."""
     spec = _spec(chart, width)
-    files = {f"chart.{suffix}": data for suffix, data in pictures(chart, width).items()}
-    files["chart.vl.json"] = json.dumps(spec).encode()
+    files = {f"chart.{suffix}": data for suffix, data in pictures(chart, width, footer).items()}
+    files["chart.vl.json"] = json.dumps(spec | {"description": footer}).encode()
     layers = sorted(filter(None, spec.get("datasets", {}).values()), key=len, reverse=True)
     for index, rows in enumerate(layers):
         text = formats.to_csv(list(rows[0]), [list(row.values()) for row in rows])

@@ -10,7 +10,7 @@ import pandas as pd
 from ...core.analysis import labels
 from ...core.analysis.summary import Sample, summarise
 from ...core.analysis.variants import OF_RESULTS
-from .style import GREY, caption, colours, dashes, lines_of, scale
+from .style import GREY, caption, colours, dashes, lines_of, scale, value_axis
 
 SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
@@ -40,14 +40,14 @@ def seed_marks(
     *,
     grey: Sequence[str] = (),
     reference: tuple[float, str] | None = None,
-    log: bool = False,
+    log: bool | None = None,
 ) -> alt.LayerChart:
     """The rows of a `seed_frame`, by label and coloured by method. Oracles are grey diamonds."""
     of_marks = [name for name in ("seed", "unit") if name in frame]
-    marks, means = _with_means(frame, ["label", "method", "oracle"], of_marks, log)
+    marks, means = _with_means(frame, ["label", "method", "oracle"], of_marks, bool(log))
     grey = [*grey, *frame["method"][frame["oracle"]]]
     rows = list(dict.fromkeys(frame["label"]))
-    x = alt.X("value:Q", title=lines_of(axis), scale=scale(log), axis=alt.Axis(tickCount=6))
+    x = alt.X("value:Q", title=lines_of(axis), **value_axis(frame, log, 6))
     y = alt.Y(
         "label:N",
         title=None,
@@ -109,7 +109,7 @@ def unit_columns(
         sort=alt.EncodingSortField("value", op="mean"),
         axis=alt.Axis(labelFontSize=9, labelLimit=170, labelOverlap=crowded, grid=True),
     )
-    y = alt.Y("value:Q", title=lines_of(axis, 50), scale=scale(log), axis=alt.Axis(tickCount=5))
+    y = alt.Y("value:Q", title=lines_of(axis, 44), scale=scale(log), axis=alt.Axis(tickCount=5))
     oracles = oracles or dict(zip(frame["label"], frame["oracle"], strict=True))
     grey = [label for label in oracles if oracles[label]]
     colour = colours("label", list(oracles), grey, legend=any(oracles))
@@ -125,7 +125,7 @@ def along(
     source: str,
     *,
     reference: tuple[float, str] | None = None,
-    log: tuple[bool, bool] = (False, False),
+    log: tuple[bool, bool | None] = (False, None),
     band: bool = False,
 ) -> alt.LayerChart:
     """The rows of a `seed_frame` against their level, with lines that join the means.
@@ -133,16 +133,14 @@ def along(
     The seeds are marks, or with `band` an area: from the lowest to the highest, unless the frame
     has its own `low` and `high`. Levels that are text keep their order.
     """
-    marks, means = _with_means(frame, ["label", "oracle", "level"], ["seed", "n"], log[1])
+    marks, means = _with_means(frame, ["label", "oracle", "level"], ["seed", "n"], bool(log[1]))
     if pd.api.types.is_numeric_dtype(frame["level"]):
         ticks = alt.Axis(values=sorted(set(frame["level"])), format=",.6~g", labelOverlap=True)
         x = alt.X("level:Q", title=axes[0], scale=scale(log[0]), axis=ticks)
     else:
         order = list(dict.fromkeys(frame["level"]))
         x = alt.X("level:O", title=axes[0], sort=order, axis=alt.Axis(labelAngle=-30))
-    y = alt.Y(
-        "value:Q", title=lines_of(axes[1], 60), scale=scale(log[1]), axis=alt.Axis(tickCount=5)
-    )
+    y = alt.Y("value:Q", title=lines_of(axes[1], 44), **value_axis(frame, log[1], 5))
     grey = [label for label in oracles if oracles[label]]
     colour = colours("label", list(oracles), grey, legend=any(oracles), columns=4)
     tooltip = ["label:N", "seed:N", x["shorthand"], _VALUE, "n:Q"]

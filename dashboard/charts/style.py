@@ -1,15 +1,22 @@
 """One look for every chart."""
 
+import itertools
+import math
 import textwrap
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import altair as alt
+import numpy as np
+import pandas as pd
 
 # Six of Okabe and Ito's colours, which colour-blind readers can tell apart, and a violet.
 # None is too dark for a dark page, or too pale for a white one.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8877EE")
 GREY = "#8C8C8C"
+
+Drawn = TypeVar("Drawn", alt.Chart, alt.LayerChart)
 
 # The built-in methods, by their place in the palette. Those that meet in a chart differ.
 _FIXED = {
@@ -68,6 +75,24 @@ def colours(
     return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=palette), legend=key)
 
 
+def in_turn(names: Iterable[str]) -> dict[str, str]:
+    """The palette's colours, one after another."""
+    return dict(zip(dict.fromkeys(names), itertools.cycle(PALETTE), strict=False))
+
+
+def recoloured(chart: Drawn, palette: Mapping[str, str], oracles: Sequence[str] = ()) -> Drawn:
+    """A chart with these colours for its series, so that several charts can share them."""
+    for layer in chart.layer if isinstance(chart, alt.LayerChart) else [chart]:
+        if (colour := layer.encoding.color) is alt.Undefined:
+            continue
+        names = colour["scale"].domain
+        colour["scale"] = alt.Scale(domain=names, range=[palette[name] for name in names])
+        if layer.mark.type == "line":
+            patterns = dashes(colour, oracles)
+            layer.encoding.strokeDash = patterns[0] if patterns else alt.Undefined
+    return chart
+
+
 def dashes(colour: alt.Color, oracles: Sequence[str] = ()) -> list[alt.StrokeDash]:
     """Dashes for oracles, and to tell apart lines of one colour. Empty if all can be solid."""
     names, palette = colour["scale"].domain, colour["scale"].range
@@ -84,7 +109,7 @@ def caption(text: str) -> alt.TitleParams:
     )
 
 
-def lines_of(title: str, width: int = 80) -> list[str]:
+def lines_of(title: str, width: int = 56) -> list[str]:
     """An axis's title, which may be on several lines."""
     return [part for line in title.split("\n") for part in textwrap.wrap(line, width)]
 
@@ -92,3 +117,25 @@ def lines_of(title: str, width: int = 80) -> list[str]:
 def scale(log: bool) -> alt.Scale:
     """Fitted to the data, with room for the marks at its ends."""
     return alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=14)
+
+
+def value_axis(frame: pd.DataFrame, log: bool | None, ticks: int) -> dict[str, Any]:
+    """The scale and axis for the column value. With `log` None, one that suits every label.
+
+    That is linear, unless one label's values would flatten the others' to 0. Then it is linear
+    only near 0, and logarithmic beyond.
+    """
+    plain = {"scale": scale(bool(log)), "axis": alt.Axis(tickCount=ticks)}
+    sizes = frame["value"].abs().where(np.isfinite).groupby(frame["label"].to_numpy()).max()
+    sizes = sizes[sizes > 1e-9]
+    if log is not None or sizes.empty:
+        return plain
+    if sizes.max() < 100 * (usual := sizes.quantile(0.5, interpolation="lower")):
+        return plain
+    least, most = math.floor(math.log10(usual)) - 1, math.ceil(math.log10(sizes.max()))
+    powers = [10.0**n for n in range(least, min(most, 308) + 1, math.ceil((most - least) / ticks))]
+    values = [0, *powers, *(-power for power in powers)]
+    return {
+        "scale": alt.Scale(type="symlog", constant=10.0**least, nice=False, padding=14, zero=True),
+        "axis": alt.Axis(values=values, format=".3~g", labelOverlap="greedy"),
+    }

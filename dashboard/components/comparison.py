@@ -1,7 +1,7 @@
 """What the Compare page was asked to compare, read from the database."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sqlalchemy import Connection
@@ -9,9 +9,11 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.seed_settings import merge_repeats
 from ...core.analysis.summary import Sample, samples
-from ...core.analysis.variants import Row, Variant, names
+from ...core.analysis.variants import Row, Variant, differing, names, names_a_task
+from ...core.experiments import registry
 from ...db.read import lookup, study_results
 from ..charts.style import is_reference
+from .curve_panel import is_bookkeeping
 
 MOST_CONFIGS = 100
 
@@ -36,23 +38,8 @@ class Subjects:
                 if run["id"] == wanted["id"]
             ]
         merged = merge_repeats(study_results.with_every_result(connection, found), kept=["run"])
-        self.variants, self.notes, self.names = (
-            merged.variants,
-            merged.notes,
-            names(merged.variants),
-        )
-
-    def measures(self) -> list[str]:
-        """Those that most configs have come first, and then the most telling."""
-        order = {name: place for place, name in enumerate(metrics(self.variants))}
-        ranks, holders = dict[str, object](), Counter[str]()
-        for variant in self.variants:
-            own = {labels.measure(row): row for row in variant.results}
-            holders.update(own.keys())
-            ranks |= {
-                m: (order[r["metric"]], r["axis"], r["split"] != "test") for m, r in own.items()
-            }
-        return sorted(ranks, key=lambda measure: (-holders[measure], ranks[measure], measure))
+        self.variants, self.notes = merged.variants, merged.notes
+        self.names = names(self.variants, short=True)
 
     def sides(self, measure: str) -> dict[str, tuple[str, Sample]]:
         """Each sample of a measure with its name, by its key in the address. Oracles come last."""
@@ -73,6 +60,42 @@ class Subjects:
         return lookup.list_runs(connection, lookup.ids_of(connection, list(series))), series
 
 
+def nearest(a: Sample, others: Mapping[str, Sample]) -> list[str]:
+    """The keys of the others, those that make the best comparison with `a` first.
+
+    The best is on the same task, differs in just one thing, and is no oracle.
+    """
+
+    def distance(key: str) -> tuple[bool, bool, int]:
+        b = others[key]
+        keys = differing([a.variant, b.variant])
+        tasks = [each for each in keys if names_a_task(each)]
+        apart = len(keys) + (a["method"] != b["method"])
+        return bool(tasks) or a.ground != b.ground, b.oracle, apart
+
+    return sorted(others, key=distance)
+
+
+def measures(variants: Sequence[Variant]) -> list[str]:
+    """Those that most configs have come first, and then the most telling."""
+    order = {name: place for place, name in enumerate(metrics(variants))}
+    ranks, holders = dict[str, object](), Counter[str]()
+    for variant in variants:
+        own = {labels.measure(row): row for row in variant.results}
+        holders.update(own.keys())
+        ranks |= {m: (order[r["metric"]], r["axis"], r["split"] != "test") for m, r in own.items()}
+    return sorted(ranks, key=lambda measure: (-holders[measure], ranks[measure], measure))
+
+
+def axis(measure: str, found: Sequence[Sample]) -> str:
+    """The title of the axis of values: the measure, its meaning and its denominator."""
+    first = found[0]
+    meaning = registry.meanings(first["experiment"], first.variant.config).get(first["metric"])
+    divided = " or ".join(sorted({row["denominator"] for s in found for row in s.rows} - {""}))
+    title = f"{measure}: {meaning}" if meaning else measure
+    return f"{title}\n÷ {divided}" if divided else title
+
+
 def measured(variant: Variant, measure: str) -> Variant:
     """A variant with its rows of one measure alone."""
     return variant.keeping(lambda row: labels.measure(row) == measure)
@@ -85,5 +108,8 @@ def metrics(variants: Sequence[Variant]) -> list[str]:
     for row in (row for each in variants for row in each.results):
         methods.setdefault(row["metric"], set()).add(row["method"])
         curve = "last_step" in row
-        kinds[row["metric"]] = (curve, not (curve or row["better"]))
+        kinds[row["metric"]] = (
+            curve,
+            is_bookkeeping(row["quantity"]) if curve else not row["better"],
+        )
     return sorted(methods, key=lambda name: (kinds[name], -len(methods[name]), len(name), name))

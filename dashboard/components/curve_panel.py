@@ -1,6 +1,7 @@
 """Stored curves on a page."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import streamlit as st
@@ -11,9 +12,24 @@ from ...core.analysis.variants import Row
 from ...core.numerics.arrays import Array
 from ...db.read import lookup
 from ..charts.curves import Series, curves
+from ..charts.style import recoloured
+from ..figures.recipes import Recipe
 from . import widgets
 
 _MOST_SERIES, _MOST_CURVES = 12, 40
+_BOOKKEEPING = re.compile(
+    r"(.*[/._-])?(epochs?|steps?|iter(ation)?s?|lr|learning.rate|time|runtime|timestamp|[sf]ps)"
+)
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether a curve, by its name, counts or schedules the training and does not measure it."""
+    return bool(_BOOKKEEPING.fullmatch(name.lower()))
+
+
+def telling_first(names: Iterable[str]) -> list[str]:
+    """The names of curves, with those such as epoch and lr last."""
+    return sorted(names, key=is_bookkeeping)
 
 
 def available(connection: Connection, runs: Sequence[Row]) -> dict[str, list[tuple[Row, Row]]]:
@@ -22,7 +38,7 @@ def available(connection: Connection, runs: Sequence[Row]) -> dict[str, list[tup
     found: dict[str, list[tuple[Row, Row]]] = {}
     for curve in lookup.curves(connection, list(by_id)):
         found.setdefault(curve["name"], []).append((by_id[curve["run"]], curve))
-    return found
+    return {name: found[name] for name in telling_first(found)}
 
 
 def chart(
@@ -31,8 +47,12 @@ def chart(
     found: list[tuple[Row, Row]],
     names: Mapping[str, str],
     key: str,
+    colours: Mapping[str, str] | None = None,
 ) -> None:
-    """One curve of some runs. Runs that `names` calls the same are one series for each method."""
+    """One curve of some runs. Runs that `names` calls the same are one series for each method.
+
+    `colours` has those that some series have in the page's other charts.
+    """
     members: dict[tuple[str, bool], list[tuple[Row, Row]]] = {}
     for run, curve in sorted(found, key=lambda pair: list(names).index(pair[0]["run_id"])):
         parts = [names[run["run_id"]], labels.method(curve)]
@@ -41,8 +61,8 @@ def chart(
         )
     series: list[Series] = []
     for (label, oracle), pairs in members.items():
-        drawn = sum(len(each.runs) for each in series)
-        if series and (len(series) == _MOST_SERIES or drawn + len(pairs) > _MOST_CURVES):
+        so_far = sum(len(each.runs) for each in series)
+        if series and (len(series) == _MOST_SERIES or so_far + len(pairs) > _MOST_CURVES):
             st.caption(f"Only the first {len(series)} of {len(members):,} series are drawn.")
             break
         points = {
@@ -52,7 +72,18 @@ def chart(
         series.append(Series(label, oracle, points))
     values = np.concatenate([v[~np.isfinite(v)] for s in series for _, v in s.runs.values()])
     source = ", ".join(sorted({labels.dataset(run) for run, _ in found} - {""}))
-    widgets.chart(curves(series, name, source), key, values)
+    drawn = curves(series, name, source)
+    if colours and all(each.label in colours for each in series):
+        drawn = recoloured(drawn, colours, [each.label for each in series if each.oracle])
+    runs = [run for run, _ in found]
+    where = [f"config={each}" for each in dict.fromkeys(run["config_hash"][:8] for run in runs)]
+    if len(names) == 1:
+        where += [f"seed={run['seed']}" for run in runs[:1] if run["seed"] is not None]
+    options = {"metric": [name], "where": where, "band": "range"}
+    recipe = Recipe("plot", sorted({run["study"] for run in runs}), options)
+    # A command draws only the runs that count.
+    counted = all(run["status"] == "succeeded" and not run["archived"] for run in runs)
+    widgets.chart(drawn, key, values, recipe=recipe if counted else None)
 
 
 def version(run: Row) -> str:

@@ -19,7 +19,6 @@ _MOST_COLUMNS, _MOST_POINTS, _STILLS, _LONGEST_SIDE = 7, 500, 6, 320
 
 def show(episodes: EpisodeSet) -> None:
     """The streams and episodes as tables, then a chosen episode's frames and curves."""
-    streams = _streams(episodes)
     left, right = st.columns(2)
     with left:
         widgets.section("Streams")
@@ -29,12 +28,20 @@ def show(episodes: EpisodeSet) -> None:
         listed = {"episode": episodes.ids, "group": episodes.groups, "steps": episodes.lengths}
         frame = pd.DataFrame({name: each for name, each in listed.items() if each is not None})
         st.dataframe(frame, hide_index=True, height=widgets.height(frame, 7))
+    one_episode(episodes)
 
+
+def one_episode(episodes: EpisodeSet, named: str | None = None) -> None:
+    """The frames and curves of the episode with that id, or else of a chosen one."""
     widgets.section("One episode")
+    streams = _streams(episodes)
     first, second, _ = st.columns(3)
-    with first:
-        every = range(len(episodes.ids))
-        index = address.choose("Episode", "episode", every, episodes.ids.__getitem__)
+    if named is None:
+        with first:
+            every = range(len(episodes.ids))
+            index = address.choose("Episode", "episode", every, episodes.ids.__getitem__)
+    else:
+        index, second = list(episodes.ids).index(named), first
     rows_of = episodes.starts[index] + np.arange(episodes.lengths[index])
     with widgets.refusals():
         _frames(episodes, rows_of)

@@ -13,12 +13,13 @@ from ...core.basics.text import count
 from ...db.admin import deleting, editing
 from ...db.read import lookup
 from .. import access
-from . import address, widgets
+from . import run_table, widgets
 
 
 def show(connection: Connection, run_ids: Sequence[str]) -> None:
     """A form for these runs, and what deleting them would take away."""
     key = digest(list(run_ids))
+    widgets.last_refusal("editor")
     edit, delete = st.tabs([f"Edit {count(len(run_ids), 'run')}", "Delete"])
     with edit, st.form(f"edit {key}", clear_on_submit=True, border=False):
         labels = ("Name", "Move to study", "Add tags", "Remove tags")
@@ -26,14 +27,18 @@ def show(connection: Connection, run_ids: Sequence[str]) -> None:
         for column, label, hint in zip(st.columns(4), labels, hints, strict=True):
             column.text_input(label, key=f"edit {label}", placeholder=hint)
         st.text_area("Notes", key="edit Notes", placeholder="unchanged", height=68)
-        st.form_submit_button("Save", on_click=widgets.act, args=[partial(_edit, run_ids)])
+        st.form_submit_button(
+            "Save", on_click=widgets.act, args=[partial(_edit, run_ids), "editor"]
+        )
     with delete, widgets.refusals():
         loss = deleting.preview(connection, lookup.ids_of(connection, run_ids))
         said = [f"This deletes {loss}.", *loss.remarks, "It cannot be undone."]
         st.warning(escape_markdown(" ".join(said)))
         sure = st.checkbox("Delete them for good", key=f"sure {key}")
         work = partial(_delete, loss.run_ids)
-        st.button("Delete", on_click=widgets.act, args=[work], disabled=not sure, type="primary")
+        st.button(
+            "Delete", on_click=widgets.act, args=[work, "editor"], disabled=not sure, type="primary"
+        )
 
 
 def _edit(run_ids: Sequence[str], connection: Connection) -> str:
@@ -52,5 +57,5 @@ def _edit(run_ids: Sequence[str], connection: Connection) -> str:
 
 def _delete(run_ids: Sequence[str], connection: Connection) -> str:
     loss = deleting.delete_runs(connection, run_ids, access.visitor() or "")
-    address.clear_rows()
+    run_table.untick()
     return f"Deleted {loss}."

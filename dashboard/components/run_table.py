@@ -1,15 +1,19 @@
 """Runs as the rows of a table, the same on every page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 import streamlit as st
+from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.analysis.variants import Row
-from ...core.basics.dotted_keys import spell
+from ...core.basics.dotted_keys import flatten, shortened, spell, spell_apart
 from ...core.basics.formats import rounded
+from ...core.basics.hashing import digest
+from ...db.read import lookup
+from ...db.schema import STATES
 from . import address, widgets
 
 CONFIG: dict[str, Any] = {
@@ -17,6 +21,8 @@ CONFIG: dict[str, Any] = {
     "duration_s": st.column_config.NumberColumn("seconds", format="%.1f"),
     "created_at": "created (UTC)",
 }
+
+_MOST_SETTINGS, _RECENT_CONFIGS = 4, 50
 
 
 def line(row: Row) -> Row:
@@ -48,9 +54,83 @@ def frame(
 def show(rows: Sequence[Row], keys: Sequence[str]) -> None:
     """Some runs, each with a link to its page."""
     shown = frame(list(map(line, rows)), ["run", *keys])
-    st.dataframe(
-        shown, hide_index=True, placeholder="", column_config=CONFIG, height=widgets.height(rows)
+    widgets.unsortable(shown, column_config=CONFIG)
+
+
+def states(study: Row) -> str:
+    """How many of a study's runs are in each state, from a row of `overview.progress`."""
+    found = study["states"]
+    return ", ".join(f"{found[each]:,} {each}" for each in (*STATES, "archived") if found[each])
+
+
+def with_settings(connection: Connection, lines: Sequence[Row]) -> list[Row]:
+    """Each line with `settings`: those that vary within its study, such as 'lr=0.1, width=8'."""
+    said: dict[int, str] = {}
+    for study in dict.fromkeys(each["study"] for each in lines):
+        own = [each for each in lines if each["study"] == study]
+        recent = lookup.recent_configs(connection, study, _RECENT_CONFIGS)
+        texts = _what_varies([*(each["config"] for each in own), *recent])
+        said |= {each["id"]: text for each, text in zip(own, texts, strict=False)}
+    return [each | {"settings": said[each["id"]]} for each in lines]
+
+
+def pick(
+    shown: pd.DataFrame,
+    ids: Sequence[str | None],
+    config: Mapping[str, Any],
+    height: Any,
+    on_heading: Callable[[str], None] | None = None,
+) -> None:
+    """A table whose ticked rows stand in the address as `run`. Ticks on other pages are kept.
+
+    The browser does not sort it, since it has only one page. `on_heading` is told of a click.
+    """
+    state, ticked = st.session_state, st.query_params.get_all("run")
+    widget = f"rows {digest([list(ids), state.get('tables reset', 0)])}"
+
+    def remember() -> None:
+        chosen = state[widget]["selection"]
+        if chosen["columns"]:
+            # Selecting a column has unticked the rows in the browser, so the table starts afresh.
+            _reset()
+            if on_heading:
+                on_heading(chosen["columns"][0])
+        else:
+            elsewhere = [each for each in ticked if each not in ids]
+            address.keep("run", [*elsewhere, *filter(None, (ids[i] for i in chosen["rows"]))])
+
+    st.container(key="rows").dataframe(
+        shown,
+        hide_index=True,
+        placeholder="",
+        column_config=config,
+        height=height,
+        key=widget,
+        on_select=remember,
+        selection_mode=["multi-row", "single-column"],
+        selection_default={"selection": {"rows": [i for i, x in enumerate(ids) if x in ticked]}},
     )
+
+
+def untick() -> None:
+    """Forget the ticked rows."""
+    address.keep("run", [])
+    _reset()
+
+
+def _reset() -> None:
+    st.session_state["tables reset"] = st.session_state.get("tables reset", 0) + 1
+
+
+def _what_varies(configs: Sequence[Mapping[str, Any]]) -> list[str]:
+    flat = list(map(flatten, configs))
+    parts: list[list[str]] = [[] for _ in flat]
+    for key in sorted({key for each in flat for key in each} - {"seed"}):
+        texts = shortened(spell_apart([each.get(key) for each in flat]))
+        for own, each, text in zip(parts, flat, texts, strict=True):
+            if len(set(texts)) > 1 and key in each:
+                own.append(f"{key}={text}")
+    return [", ".join(own[:_MOST_SETTINGS] + ["…"] * (len(own) > _MOST_SETTINGS)) for own in parts]
 
 
 def _column(values: list[Any]) -> Any:

@@ -16,7 +16,9 @@ from ...core.analysis.tables.grid import Grid
 from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, escape_markdown
 from .. import access
-from ..charts import export
+from ..charts import export, on_page
+from ..figures.recipes import Recipe
+from . import address
 
 FILTER_HELP = (
     "Any setting, score or column, with <, <=, >, >=, =, !=, ~ (contains) or in (a, b), joined by "
@@ -28,6 +30,29 @@ _ICON = ":material/download:"
 _MOST_NOTED = 1500
 
 
+def begin(title: str) -> None:
+    """Start a page. What its charts' exports say of themselves begins with its title."""
+    address.choices().clear()
+    st.session_state["page title"], st.session_state["page choices"] = title, None
+    st.session_state["tables drawn"] = 0
+
+
+def section(title: str, explanation: str = "", *, about: Sequence[str] = ()) -> None:
+    """A heading, and how to read what follows.
+
+    An export names the choices above the first section and those in its own. `about` has the
+    labels of any others that bear on this section.
+    """
+    state, choices = st.session_state, address.choices()
+    if state["page choices"] is None:
+        state["page choices"] = list(choices)
+    for label in set(choices) - {*state["page choices"], *about}:
+        del choices[label]
+    st.subheader(title, anchor=False)
+    if explanation:
+        st.caption(escape_markdown(explanation))
+
+
 @contextmanager
 def refusals() -> Iterator[None]:
     """A mistake in the input ends the block with a sentence, and the page goes on."""
@@ -37,12 +62,30 @@ def refusals() -> Iterator[None]:
         st.error(escape_markdown(str(error)))
 
 
-def act(work: Callable[[Connection], str]) -> None:
-    """Change the database, and say what `work` says that it did."""
-    with refusals():
+def act(work: Callable[[Connection], str], place: str) -> None:
+    """Change the database, and say what `work` says that it did. See `last_refusal`."""
+    with remembered_refusals(place):
         with access.write() as connection:
             said = work(connection)
         st.toast(escape_markdown(said), duration="long")
+
+
+@contextmanager
+def remembered_refusals(place: str) -> Iterator[None]:
+    """A mistake in the input ends the block, and is kept for `last_refusal` to show."""
+    st.session_state["refused"] = {}
+    try:
+        yield
+    except InputError as error:
+        st.session_state["refused"] = {place: (st.query_params.to_dict(), str(error))}
+
+
+def last_refusal(place: str) -> None:
+    """Why the last action was refused, if it was at this `place`. A redraw does not clear it."""
+    view, reason = st.session_state.get("refused", {}).get(place, (None, ""))
+    slot = st.empty()
+    if view == st.query_params.to_dict():
+        slot.error(escape_markdown(reason))
 
 
 def marked(words: str, *, synthetic: bool) -> str:
@@ -60,22 +103,31 @@ def no_runs() -> None:
     nothing_yet("No run is stored.", "worldlab demo")
 
 
-def section(title: str, explanation: str = "") -> None:
-    """A heading, and how to read what follows."""
-    st.subheader(title, anchor=False)
-    if explanation:
-        st.caption(escape_markdown(explanation))
-
-
 def height(rows: Sized, most: int = 14) -> Any:
     """All of a short table, and a window on a long one."""
     return "content" if len(rows) <= most else 35 * most + 55
 
 
+def unsortable(frame: pd.DataFrame, **options: Any) -> None:
+    """A table whose headings do not sort it. The browser would order its numbers as text.
+
+    Streamlit has no switch for that, but does not sort a table whose columns can be selected.
+    """
+    st.session_state["tables drawn"] += 1
+    shown = {"height": height(frame), "key": f"table {st.session_state['tables drawn']}"} | options
+    st.dataframe(
+        frame,
+        hide_index=True,
+        placeholder="",
+        on_select="rerun",
+        selection_mode="single-column",
+        **shown,
+    )
+
+
 def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str], **options: Any) -> None:
     """Show the named columns of some rows."""
-    frame = pd.DataFrame(list(rows), columns=list(columns))
-    st.dataframe(frame, hide_index=True, placeholder="", **{"height": height(rows)} | options)
+    unsortable(pd.DataFrame(list(rows), columns=list(columns)), **options)
 
 
 def pairs(values: Mapping[str, str]) -> None:
@@ -84,27 +136,34 @@ def pairs(values: Mapping[str, str]) -> None:
     table(rows, ["name", "value"], height=height(rows, 22))
 
 
-def cells(columns: Sequence[str], rows: Sequence[Sequence[str]], key: str) -> None:
+def cells(columns: Sequence[str], rows: Sequence[Sequence[str]], key: str, most: int = 14) -> None:
     """Text under headings that need not differ."""
     headings = {str(index): name for index, name in enumerate(columns)}
     frame = pd.DataFrame(rows, columns=list(headings))
-    st.container(key=key).dataframe(
-        frame, hide_index=True, column_config=headings, height=height(rows)
-    )
+    with st.container(key=key):
+        unsortable(frame, column_config=headings, height=height(rows, most))
 
 
-def grid(shown: Grid, name: str) -> None:
-    """A table over seeds, with its notes and its downloads."""
+def grid(shown: Grid, name: str, recipe: Recipe | None, most: int = 14) -> None:
+    """A table over seeds, with its notes, its downloads, and the command that makes it."""
     columns, rows = render.wide(shown)
-    cells(columns, [[f"{c} ★" if isinstance(c, Bold) else c for c in row] for row in rows], name)
-    notes = [escape_markdown(textwrap.shorten(note, _MOST_NOTED)) for note in shown.notes]
-    brief = [note for note in notes if len(note) < 200][:5]
+    starred = [[f"{c} ★" if isinstance(c, Bold) else c for c in row] for row in rows]
+    cells(columns, starred, name, most)
+    notes(shown.notes)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        downloads(partial(render.write, shown), name)
+        if recipe:
+            command(recipe, name)
+
+
+def notes(sentences: Sequence[str]) -> None:
+    """The first few short notes, and the rest folded away."""
+    every = [escape_markdown(textwrap.shorten(note, _MOST_NOTED)) for note in sentences]
+    brief = [note for note in every if len(note) < 200][:5]
     st.caption("  \n".join(brief))
-    if rest := [note for note in notes if note not in brief]:
+    if rest := [note for note in every if note not in brief]:
         with st.expander(f"More notes on how these differ: {len(rest):,}"):
             st.caption("\n\n".join(rest[:30]))
-    with st.container(horizontal=True):
-        downloads(partial(render.write, shown), name)
 
 
 def downloads(write: Callable[[str], str], name: str) -> None:
@@ -116,19 +175,46 @@ def downloads(write: Callable[[str], str], name: str) -> None:
         )
 
 
-def chart(drawn: export.Chart, key: str, values: Any = (), *, log: bool = False) -> None:
-    """A chart, its export, and a warning if some of the `values` behind it cannot be drawn."""
+def command(recipe: Recipe | str, key: str) -> None:
+    """The command that makes a table or a chart, and if it has one, its entry for a paper file."""
+    with st.popover(":small[:gray[Command]]", type="tertiary"), st.container(key=f"command-{key}"):
+        st.code(recipe if isinstance(recipe, str) else recipe.command(), "bash", wrap_lines=True)
+        if isinstance(recipe, Recipe):
+            st.caption("Or in a paper file:")
+            st.code(recipe.entry(), "toml", wrap_lines=True)
+
+
+def chart(
+    drawn: export.Chart,
+    key: str,
+    values: Any = (),
+    *,
+    log: bool = False,
+    recipe: Recipe | str | None = None,
+    opens: Callable[[str], str] | None = None,
+    legend: bool = True,
+    about: str = "",
+) -> None:
+    """A chart, its export, and a warning if some of the `values` behind it cannot be drawn.
+
+    `opens` gives the address that a click on a unit's mark leads to. `about` is for the export.
+    """
+    chosen = [f"{label.lower()}: {text}" for label, text in address.choices().items()]
+    said = " · ".join(filter(None, [st.session_state["page title"], *chosen, about]))
     with st.container(key=key, gap=None):
-        st.altair_chart(drawn, width="stretch")
-        st.download_button(
-            ":small[:gray[Export]]",
-            partial(export.archive, drawn),
-            f"{key}.zip",
-            key=f"export {key}",
-            help="SVG, PDF and PNG, with the data that is drawn as CSV.",
-            on_click="ignore",
-            type="tertiary",
-        )
+        st.vega_lite_chart(spec=on_page.spec(drawn, opens, legend=legend), width="stretch")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.download_button(
+                ":small[:gray[Export]]",
+                partial(export.archive, drawn, said),
+                f"{key}.zip",
+                key=f"export {key}",
+                help="SVG, PDF and PNG, with the data that is drawn as CSV.",
+                on_click="ignore",
+                type="tertiary",
+            )
+            if recipe:
+                command(recipe, key)
     numbers = np.asarray(values, dtype=float)
     if diverged := int((~np.isfinite(numbers)).sum()):
         st.warning(

@@ -13,10 +13,10 @@ from ...core.basics.formats import escape_markdown
 from ...core.contract.plots import Plot
 from ...core.numerics.arrays import Array
 from ...db.read import lookup
-from ..components import address, widgets
+from ..components import address, refresh, widgets
 from ..plots import results
 from ..plots.rollouts import Rollouts, animation, still
-from . import parts
+from . import claims, links, parts
 
 _MOST_CONDITIONS = 6
 
@@ -24,6 +24,7 @@ _MOST_CONDITIONS = 6
 def show_any(connection: Connection) -> None:
     """Any experiment that has runs, ours or a plugin's."""
     if not (names := lookup.experiments(connection)):
+        refresh.on_lab()
         widgets.no_runs()
         return
     with st.columns(3)[0]:
@@ -61,7 +62,7 @@ def show(
             _metric(connection, variant, plot, [picked or ""] if follows else conditions, index)
     _headlines(chosen)
     if chosen.judgements:
-        parts.claims(chosen)
+        claims.show(chosen)
     if chosen.unmeasured:
         widgets.section("Not measured")
         for each in chosen.unmeasured:
@@ -74,7 +75,14 @@ def _metric(
     widgets.section(escape_markdown(plot.title), plot.about)
     for place, condition in enumerate(conditions[:_MOST_CONDITIONS]):
         if drawn := results.draw(connection, variant, plot, condition):
-            widgets.chart(drawn.chart, f"plot-{index}-{place}", drawn.values, log=drawn.log)
+            widgets.chart(
+                drawn.chart,
+                f"plot-{index}-{place}",
+                drawn.values,
+                log=drawn.log,
+                recipe=drawn.recipe,
+                opens=links.of_units(variant),
+            )
     if len(conditions) > _MOST_CONDITIONS:
         st.caption(f"The first {_MOST_CONDITIONS} of {len(conditions):,} conditions.")
 
@@ -93,6 +101,23 @@ def _rollouts(connection: Connection, variant: Variant, plot: Plot, index: int) 
         example = address.choose(
             "Example", f"example{index}", examples, rollouts.examples.__getitem__
         )
+    _example(rollouts, example, index)
+
+
+def rollouts_of_unit(
+    connection: Connection, variant: Variant, plot: Plot, index: int, unit: str
+) -> None:
+    """The first rollout from this unit that any seed kept. A run keeps only a few."""
+    for run in (run for run in variant.runs if run["counts"]):
+        rollouts = Rollouts.of_run(connection, variant, run["id"], plot.artifact)
+        for example, name in enumerate(rollouts.examples if rollouts else ()):
+            if rollouts and unit in (name, name.rpartition(", from step ")[0]):
+                widgets.section(escape_markdown(plot.title), f"Seed {run['seed']}: {name}.")
+                _example(rollouts, example, index)
+                return
+
+
+def _example(rollouts: Rollouts, example: int, index: int) -> None:
     for place, panel in enumerate(rollouts.frames):
         _films(panel, rollouts.films(panel, example), f"film-{index}-{place}")
     for place, panel in enumerate(rollouts.curves):

@@ -1,47 +1,44 @@
 """What the experiments' pages share: picking a study and config, its figures and its claims."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
+from streamlit.delta_generator import DeltaGenerator
 
 from ...core.analysis import labels
 from ...core.analysis.summary import samples, summarise
-from ...core.analysis.variants import Variant, caveats
-from ...core.analysis.verdicts import Review, full_names
+from ...core.analysis.variants import Variant, caveats, differing, names
+from ...core.analysis.verdicts import Review
+from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
-from ...core.contract.claims import Judgement
 from ...core.contract.config import C, validate
+from ...core.experiments import registry
 from ...core.models.config import Model
 from ...core.numerics.arrays import Bundle
-from ...db import studies
-from ...db.read import lookup, overview, study_results
+from ...db.read import lookup, study_results
 from ..charts.seeds import seed_frame, seed_marks
-from ..components import address, widgets
+from ..components import address, refresh, widgets
+from ..plots.results import recipe
+from . import claims
 
-CLAIMS_EXPLAINED = (
-    "A claim holds when every seed of the config supports it, and fails when one refutes it. "
-    "Published figures are their source's, and were not measured here. A published claim is judged "
-    "only on a run as long as its source's."
-)
-
-_VERDICT_COLOURS = {"holds": "blue", "fails": "orange"}
 _LATEST_RUNS = 1000
 
 
-def pulse(connection: Connection) -> object:
-    """How the study in the address stands, so that the rest of the lab causes no redrawing."""
-    if (name := st.query_params.get("study")) is None:
-        return overview.activity(connection)
-    return overview.progress(connection, 1, name), len(studies.names(connection))
-
-
 def pick(connection: Connection, experiment: str) -> Review | None:
-    """The chosen config of the chosen study; None, with the reason shown, if it has no results."""
-    if not (names := lookup.studies_of(connection, experiment)):
+    """Ask the experiment's question, and answer it for the chosen config of the chosen study.
+
+    Gives that config; or None, with the reason shown, if it has no results.
+    """
+    opening = st.container(key="opening")
+    if not (studies := lookup.studies_of(connection, experiment)):
+        refresh.on_lab()
+        _question(opening, experiment)
         source = " --set env=Pendulum-v1" if experiment == "open-loop" else ""
         widgets.nothing_yet(
             f"No {experiment} run is stored.", f"worldlab run {experiment} --preset quick{source}"
@@ -49,24 +46,48 @@ def pick(connection: Connection, experiment: str) -> Review | None:
         return None
     left, right = st.columns([1, 2])
     with left:
-        study = address.choose("Study", "study", names)
+        study = address.study(studies)
+    refresh.on_studies([study])
     found = study_results.latest(connection, study, _LATEST_RUNS, st.query_params.get("config", ""))
-    options = {v.config_hash[:12]: v for v in found if v.keys["experiment"] == experiment}
-    if not options:
+    ours = [each for each in found if each.keys["experiment"] == experiment]
+    ours.sort(key=lambda each: max(run["id"] for run in each.runs), reverse=True)
+    if not (options := {each.config_hash[:12]: each for each in ours}):
         st.info(f"None of the study's latest {_LATEST_RUNS:,} runs is of this experiment.")
         return None
-    named = {key[:12]: name or "the only one" for key, name in full_names(found).items()}
+    named = _named(ours)
     with right:
-        key = address.choose("Config", "config", list(options), named.__getitem__)
+        key = address.choose("Config", "config", list(options), lambda key: named[options[key]])
     (chosen,) = reviewed(connection, [options[key]], found)
     variant = chosen.variant
 
     finished = len(variant.seeds("counted"))
+    _question(opening, experiment, variant.config)
+    if finished and (answer := claims.answer(chosen)):
+        opening.markdown(escape_markdown(answer))
     words = " · ".join(filter(None, [variant.keys["dataset"], count(finished, "seed")]))
-    st.markdown(widgets.marked(words, synthetic=variant.synthetic))
+    with st.container(horizontal=True):
+        st.markdown(widgets.marked(words, synthetic=variant.synthetic), width="content")
+        address.link("The whole study", "study", study=study)
     for sentence in caveats([variant]):
         st.warning(escape_markdown(sentence))
     return chosen if finished else None
+
+
+def _question(place: DeltaGenerator, experiment: str, config: Iterable[str] = ()) -> None:
+    with suppress(InputError):  # a script, or a plugin that is not installed here
+        place.markdown(f"**{escape_markdown(registry.load(experiment, config).question)}**")
+
+
+def _named(variants: Sequence[Variant]) -> dict[Variant, str]:
+    """Each config by its model, what else tells it from the others, and when it was last queued."""
+    keys = [key for key in differing(variants) if key not in ("config", "model.name")]
+    found = {}
+    for each, settings in names(variants, keys, short=True).items():
+        model = with_own(each, []) if not each.tracked else []
+        queued = datetime.fromtimestamp(max(run["created_at"] for run in each.runs), UTC)
+        parts = [*model, settings, f"{queued:%Y-%m-%d %H:%M} UTC", each.config_hash[:8]]
+        found[each] = " · ".join(filter(None, parts))
+    return found
 
 
 def reviewed(
@@ -92,41 +113,6 @@ def figures(chosen: Review, wanted: Mapping[str, tuple[str, str, str]]) -> None:
             "; ".join(texts) or "not measured",
             help=f"{meaning} Mean ± standard deviation over seeds.",
         )
-
-
-def claims(chosen: Review) -> None:
-    """Each claim's verdict and evidence, and the published figure if there is one."""
-    widgets.section("Claims", CLAIMS_EXPLAINED)
-    claims_table(chosen)
-
-
-def claims_table(chosen: Review) -> None:
-    """The table of claims without a heading, and under it that of the controls."""
-    _judgements(chosen.findings)
-    if chosen.controls:
-        st.caption("Controls, which are meant to fail, and show that the test can tell.")
-        _judgements(chosen.controls)
-
-
-def _judgements(judgements: Sequence[Judgement]) -> None:
-    rows = [
-        {
-            "verdict": badge(each.verdict),
-            "claim": escape_markdown(each.statement),
-            "measured": escape_markdown(each.evidence),
-            "published": escape_markdown(each.published),
-        }
-        for each in judgements
-    ]
-    table = pd.DataFrame(rows)
-    if rows:
-        st.table(table.loc[:, (table != "").any()], border="horizontal", hide_index=True)
-
-
-def badge(verdict: str, number: int | None = None) -> str:
-    """A verdict, or a count of them, as Markdown."""
-    colour = _VERDICT_COLOURS.get(verdict, "gray")
-    return f":{colour}-badge[{verdict}{f': {number}' if number else ''}]"
 
 
 def results(variant: Variant, **match: Any) -> pd.DataFrame:
@@ -182,7 +168,7 @@ def marks(
     """A chart with a mark for each seed, a row for each label, and a colour for each method."""
     source = labels.data_of([variant])
     drawn = seed_marks(rows, methods, axis, source, reference=reference, log=log)
-    widgets.chart(drawn, key, rows["value"], log=log)
+    widgets.chart(drawn, key, rows["value"], log=log, recipe=recipe(rows, log=log))
 
 
 def across(

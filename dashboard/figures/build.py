@@ -3,26 +3,25 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import altair as alt
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
-from ...core.analysis.curves import Curve
 from ...core.analysis.tables import notes as table_notes
 from ...core.analysis.tables.grid import Grid, Layout
 from ...core.analysis.tables.tabulate import tabulate
-from ...core.analysis.variants import Row, Variant
+from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
+from ...db.read.curve_reader import CurveReader
 from ...db.read.narrowing import narrow
-from ..charts.style import dashes
+from ..charts.style import recoloured
 from . import kinds, printed
-from .panels import Panel, panels
+from .panels import FOR_PRINT, Limits, Panel, panels
 from .request import Kind, Plot
 
 
@@ -49,14 +48,46 @@ def figure(
         found = _with_units(connection, found, metrics)
     else:
         found = study_results.with_every_result(connection, found, metrics)
-    kind = _kind(found, metrics, plot)
-    if kind == "curve":
-        names = {f"last({name})": plot.style.name(name, "metric") for name in metrics}
-        order = (*plot.style.order, *names)
-        style = replace(plot.style, names={**plot.style.names, **names}, order=order)
-        metrics, plot = list(names), replace(plot, style=style)
-    in_a_run = any(row["axis"] == plot.x for each in found for row in each.results)
-    x = "level" if in_a_run else plot.x
+    plot = replace(plot, kind=(kind := _kind(found, metrics, plot)))
+    reader = CurveReader(connection, found, plot.x if kind == "curve" else None, plot.smooth)
+    found, grid, parts = in_panels(connection, found, metrics, where, plot)
+    draw: dict[Kind, Callable[[Panel, Plot], alt.LayerChart]] = {
+        "curve": partial(kinds.curve, read=reader),
+        "sweep": partial(kinds.sweep, axis=plot.x or ""),
+        "seeds": kinds.per_seed,
+        "units": kinds.per_unit,
+        "aggregate": kinds.aggregate,
+        "profile": kinds.profile,
+    }
+    charts = [scaled(_coloured(draw[kind](panel, plot), panel), plot) for panel in parts]
+    origins = table_notes.origins(grid)
+    # That data is synthetic is said on the figure itself, with or without the note.
+    marks = [note for note in origins if not isinstance(note, labels.Aside)]
+    tails = kind == "curve" and any(any(cast(Any, each.data).get("tail", ())) for each in charts)
+    notes = [description(grid, plot, tails=tails)]
+    notes += [n for n in grid.notes[1:] if kind != "curve" or n in marks or n not in origins]
+    omitted = omissions(found, reader.not_finite)
+    footer, notes = " ".join([*notes[: plot.note], *marks, *omitted]), [*notes, *omitted]
+    return Built(printed.assembled(charts, parts, plot, footer, notes), grid)
+
+
+def in_panels(
+    connection: Connection,
+    found: Sequence[Variant],
+    metrics: Sequence[str],
+    where: filters.Where,
+    plot: Plot,
+    limits: Limits = FOR_PRINT,
+) -> tuple[list[Variant], Grid, list[Panel]]:
+    """The variants that pass the filter, their cells, and those cells as a plot of a known kind."""
+    style, x = replace(plot.style, headings="grouped"), plot.x
+    if plot.kind == "curve":
+        names = {f"last({name})": style.name(name, "metric") for name in metrics}
+        style = replace(style, names={**style.names, **names}, order=(*style.order, *names))
+        metrics, x = list(names), None
+    in_a_run = any(row["axis"] == x for each in found for row in each.results)
+    wanted = filters.matching(metric=metrics, axis=x if in_a_run else None)
+    x = "level" if in_a_run else x
     layout = Layout(
         rows=plot.color,
         columns=[*plot.facet, *filter(None, [x])],
@@ -65,37 +96,11 @@ def figure(
         spread="bootstrap" if plot.over and plot.band != "none" else "none",
         over=plot.over,
         normalise=plot.normalise,
-        style=replace(plot.style, headings="grouped"),
+        style=style,
     )
-    wanted = filters.matching(metric=metrics, axis=plot.x if in_a_run else None)
-    found = narrow(connection, found, wanted, where, shown=[*layout.rows, *layout.columns])
-    grid = tabulate(found, layout, ranked=False)
-
-    unfit: list[int] = []
-
-    def points(row: Row) -> Curve | None:
-        curve = study_results.points(connection, row)
-        unfit.append(int((~np.isfinite(curve[1])).sum()) if curve else 0)
-        return curve
-
-    draw: dict[Kind, Callable[[Panel, Plot], alt.LayerChart]] = {
-        "curve": partial(kinds.curve, points=points),
-        "sweep": partial(kinds.sweep, axis=plot.x or ""),
-        "seeds": kinds.per_seed,
-        "units": kinds.per_unit,
-        "aggregate": kinds.aggregate,
-        "profile": kinds.profile,
-    }
-    parts = panels(grid, plot.facet, x)
-    charts = [_scaled(_coloured(draw[kind](panel, plot), panel), plot) for panel in parts]
-    origins = table_notes.origins(grid)
-    # That data is synthetic is said on the figure itself, with or without the note.
-    marks = [note for note in origins if not isinstance(note, labels.Aside)]
-    notes = [_description(grid, kind, plot, charts)]
-    notes += [n for n in grid.notes[1:] if kind != "curve" or n in marks or n not in origins]
-    omitted = _omissions(found, sum(unfit))
-    footer, notes = " ".join([*notes[: plot.note], *marks, *omitted]), [*notes, *omitted]
-    return Built(printed.assembled(charts, parts, plot, footer, notes), grid)
+    kept = narrow(connection, found, wanted, where, shown=[*layout.rows, *layout.columns])
+    grid = tabulate(kept, layout, ranked=False)
+    return kept, grid, panels(grid, plot.facet, x, limits)
 
 
 def _with_units(
@@ -126,7 +131,8 @@ def _kind(found: Sequence[Variant], metrics: Sequence[str], plot: Plot) -> Kind:
             known = curves if kind == "curve" else sorted({*curves, *stored})
             raise InputError(unknown("curve" if kind == "curve" else "metric", name, known))
     for option, given, needed_by, taken_by in (
-        ("--x", plot.x, ["sweep"], ["sweep"]),
+        ("--x", plot.x, ["sweep"], ["sweep", "curve"]),
+        ("--band each", plot.band == "each", [], ["curve"]),
         ("--over", plot.over, ["profile"], ["curve", "sweep", "aggregate", "profile"]),
         ("--stat", plot.stat != "mean", [], ["curve", "sweep", "aggregate"]),
         ("--smooth", plot.smooth, [], ["curve"]),
@@ -139,9 +145,9 @@ def _kind(found: Sequence[Variant], metrics: Sequence[str], plot: Plot) -> Kind:
     return kind
 
 
-def _description(grid: Grid, kind: Kind, plot: Plot, charts: Sequence[Any]) -> str:
+def description(grid: Grid, plot: Plot, *, tails: bool) -> str:
     """One or two sentences on what the lines, bands and marks are."""
-    cells = grid.cells.values()
+    cells, kind = grid.cells.values(), plot.kind
 
     def span(sizes: set[int], noun: str) -> str:
         least, most = min(sizes), max(sizes)
@@ -160,16 +166,18 @@ def _description(grid: Grid, kind: Kind, plot: Plot, charts: Sequence[Any]) -> s
         return f"A mark for each of {among}, and their mean."
     centre = "Performance profile" if kind == "profile" else table_notes.centre(grid.layout)
     text = f"{centre} over {among}{band and f', with the {band}'}."
+    if plot.band == "each":
+        text = f"A line for each of {among}."
     if 0 < plot.smooth < 1:
         text += f" Smoothed with weight {plot.smooth:g}."
     elif plot.smooth > 1:
         text += f" Smoothed over {plot.smooth:g} points."
-    if kind == "curve" and any(any(each.data.get("tail", ())) for each in charts):
+    if tails:
         text += " Faint lines are single seeds, where others have no points."
     return text
 
 
-def _omissions(found: Sequence[Variant], unfit_points: int) -> list[str]:
+def omissions(found: Sequence[Variant], unfit_points: int) -> list[str]:
     """Sentences on what has no line or mark to speak for it."""
     sentences = []
     if failed := sum(bool(v.seeds("failed")) and not v.seeds("counted") for v in found):
@@ -182,19 +190,13 @@ def _omissions(found: Sequence[Variant], unfit_points: int) -> list[str]:
 
 def _coloured(chart: alt.LayerChart, panel: Panel) -> alt.LayerChart:
     """The chart, with the figure's colours in place of the dashboard's."""
-    palette = alt.Scale(domain=[*panel.oracles], range=[panel.colours[k] for k in panel.oracles])
-    lines = any(layer.mark.type == "line" for layer in chart.layer)
-    for layer in chart.layer:
-        layer.encoding.color["scale"] = palette
-        if lines and (legend := layer.encoding.color["legend"]):
+    if any(layer.mark.type == "line" for layer in chart.layer):
+        for legend in filter(None, (layer.encoding.color["legend"] for layer in chart.layer)):
             legend.symbolType, legend.symbolStrokeWidth, legend.symbolSize = "stroke", 2.5, 260
-        if layer.mark.type == "line":
-            patterns = dashes(layer.encoding.color, [k for k in panel.oracles if panel.oracles[k]])
-            layer.encoding.strokeDash = patterns[0] if patterns else alt.Undefined
-    return chart
+    return recoloured(chart, panel.colours, [k for k in panel.oracles if panel.oracles[k]])
 
 
-def _scaled(chart: alt.LayerChart, plot: Plot) -> alt.LayerChart:
+def scaled(chart: alt.LayerChart, plot: Plot) -> alt.LayerChart:
     """The chart, with the titles, ranges and log scales that were asked for."""
     for axis, title, ends in (("x", plot.xlabel, plot.xlim), ("y", plot.ylabel, plot.ylim)):
         log = axis in (plot.log or "")
@@ -223,7 +225,9 @@ def _scaled(chart: alt.LayerChart, plot: Plot) -> alt.LayerChart:
 
 def _positive(frame: pd.DataFrame, column: str, *, edge: bool) -> pd.DataFrame:
     """For a log scale: step 0 is left out, and a band that would pass 0 stops at the bottom."""
-    if column == "step" and pd.api.types.is_integer_dtype(frame[column]):
+    if column == "step" and (
+        pd.api.types.is_integer_dtype(frame[column]) or frame[column].min() == 0
+    ):
         return frame[frame[column] > 0]
     if not (below := frame[column] <= 0).any():
         return frame

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from ...core.analysis.curves import Curve, aligned, banded, evenly, smoothed
+from ...core.analysis.curves import Curve, aligned, banded, evenly
 from ...core.analysis.summary import Summary
 from ...core.analysis.tasks import aggregates, estimators
 from ...core.analysis.variants import Row, Unseeded
@@ -21,17 +22,22 @@ from .request import Plot
 _MOST_STEPS, _MOST_THRESHOLDS = 50, 400
 
 
-def curve(panel: Panel, plot: Plot, points: Callable[[Row], Curve | None]) -> alt.LayerChart:
-    """Values against steps. Each seed is smoothed before the band is taken."""
+def curve(panel: Panel, plot: Plot, read: Callable[[Row], Curve]) -> alt.LayerChart:
+    """Values against steps, or against what `read` gives in their place."""
+    axes = (plot.style.name(plot.x or "step"), _value_axis(panel, plot))
+    return curves.with_bands(curve_points(panel, plot, read), panel.oracles, axes, "")
+
+
+def curve_points(
+    panel: Panel, plot: Plot, read: Callable[[Row], Curve], buckets: int = curves.BUCKETS
+) -> pd.DataFrame:
+    """The lines and bands of a panel of curves, each thinned to about so many `buckets`."""
 
     def by_seed(cell: Summary) -> dict[str, Curve]:
         found: dict[int, list[Curve]] = {}
         for row in (row for row in cell.rows if row["seed"] in cell.by_seed):
-            if (stored := points(row)) is None:
-                raise InputError(f"Run {row['run_id'][:8]} is rewriting its curve; let it finish.")
-            low, high = row.get("ends", (0, 1))
-            values = smoothed((stored[1] - low) / (high - low), plot.smooth)
-            found.setdefault(row["seed"], []).append((stored[0], values))
+            (steps, values), (low, high) = read(row), row.get("ends", (0, 1))
+            found.setdefault(row["seed"], []).append((steps, (values - low) / (high - low)))
         pooled = {seed: aligned(each) for seed, each in found.items()}
         return {
             str(seed) if isinstance(seed, Unseeded) else f"seed {seed}": (steps, values.mean(0))
@@ -41,16 +47,18 @@ def curve(panel: Panel, plot: Plot, points: Callable[[Row], Curve | None]) -> al
 
     if plot.over:
         whole = (each for each in panel.members if not each.cell.absent)
-        parts = [
-            _over_tasks(each, [[*by_seed(t).values()] for t in each.cell.tasks.values()], plot)
-            for each in whole
-        ]
-    else:
-        series = [curves.Series(each.label, False, by_seed(each.cell)) for each in panel.members]
-        series = [each for each in series if each.runs]
-        parts = [curves.points(series, plot.band)] if series else []
-    axes = (plot.style.name("step"), _value_axis(panel, plot))
-    return curves.with_bands(_joined(parts), panel.oracles, axes, "")
+        return _joined(
+            [
+                _over_tasks(each, [[*by_seed(t).values()] for t in each.cell.tasks.values()], plot)
+                for each in whole
+            ]
+        )
+    series = [curves.Series(each.label, False, by_seed(each.cell)) for each in panel.members]
+    if plot.band == "each":
+        series = [replace(s, runs={seed: own}) for s in series for seed, own in s.runs.items()]
+    if not (series := [each for each in series if each.runs]):
+        return _joined([])
+    return curves.points(series, plot.band, buckets)
 
 
 def sweep(panel: Panel, plot: Plot, axis: str) -> alt.LayerChart:
@@ -63,14 +71,14 @@ def sweep(panel: Panel, plot: Plot, axis: str) -> alt.LayerChart:
         about = {"level": x.value if numeric else x.shown or "unset", "low": low, "high": high}
         rows += [row | about | {"n": each.cell.n} for row in _marks(each, panel)]
     axes, band = (plot.style.name(axis), _value_axis(panel, plot)), plot.band != "none"
-    return seeds.along(pd.DataFrame(rows), panel.oracles, axes, "", band=band)
+    return seeds.along(pd.DataFrame(rows), panel.oracles, axes, "", band=band, log=(False, False))
 
 
 def per_seed(panel: Panel, plot: Plot) -> alt.LayerChart:
     """A mark for each seed, and a bar at their mean."""
     frame = pd.DataFrame([row for each in panel.members for row in _marks(each, panel)])
     frame["method"] = frame["label"]
-    return seeds.seed_marks(frame, list(panel.oracles), _value_axis(panel, plot), "")
+    return seeds.seed_marks(frame, list(panel.oracles), _value_axis(panel, plot), "", log=False)
 
 
 def per_unit(panel: Panel, plot: Plot) -> alt.LayerChart:
@@ -158,5 +166,5 @@ def _line(member: Member, steps: Array, value: Array, low: Array, high: Array) -
 
 
 def _joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    columns = ["label", "of", "step", "value", "low", "high"]
+    columns = ["label", "of", "step", "value", "low", "high", "tail"]
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=columns)

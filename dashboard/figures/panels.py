@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ...core.analysis import labels
 from ...core.analysis.summary import Summary
@@ -12,7 +13,15 @@ from ...core.basics.errors import InputError
 from ...core.basics.text import count
 from ..charts.style import GREY, PALETTE
 
-MOST_PANELS, MOST_SERIES = 120, 28
+
+class Limits(NamedTuple):
+    """The most that a figure may have."""
+
+    panels: int
+    series: int
+
+
+FOR_PRINT = Limits(panels=120, series=28)
 
 
 @dataclass(frozen=True)
@@ -35,7 +44,7 @@ class Panel:
     colours: dict[str, str]
 
 
-def panels(grid: Grid, facet: Sequence[str], x: str | None) -> list[Panel]:
+def panels(grid: Grid, facet: Sequence[str], x: str | None, limits: Limits) -> list[Panel]:
     """A panel for each facet, metric and statistic. Whatever else varies makes a series."""
     at, style = {place: grid.at(place) for place in grid.cells}, grid.layout.style
     keys = [*grid.row_keys, *grid.column_keys]
@@ -77,14 +86,15 @@ def panels(grid: Grid, facet: Sequence[str], x: str | None) -> list[Panel]:
         series |= dict.fromkeys(places, label)
     order, colours = list(oracles), _colours(oracles, wanted)
     found = []
+    facets = grouped(of_panels)
     for metric, of_metric in grouped(of_axis):
-        for title, places in grouped(of_panels):
+        for title, places in facets:
             own = sorted(set(places) & set(of_metric), key=lambda p: (order.index(series[p]), p))
             members = [Member(series[p], grid.cells[p], at[p][x] if x else None) for p in own]
             found += [Panel(title, metric, members, oracles, colours)] if members else []
     for what, size, most in (
-        ("panels", len(found), MOST_PANELS),
-        ("series", len(order), MOST_SERIES),
+        ("panels", len(found), limits.panels),
+        ("series", len(order), limits.series),
     ):
         if size > most:
             raise InputError(

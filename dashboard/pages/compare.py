@@ -1,6 +1,7 @@
 """Some runs side by side, and whether that is fair."""
 
 from dataclasses import replace
+from typing import Literal
 
 import pandas as pd
 import streamlit as st
@@ -9,42 +10,42 @@ from sqlalchemy import Connection
 from ...core.analysis import fairness, filters, labels
 from ...core.analysis.compare import compare, pairs
 from ...core.analysis.summary import Sample
-from ...core.analysis.tables import render
+from ...core.analysis.tables.differences import in_words
 from ...core.analysis.tables.grid import Layout
 from ...core.analysis.tables.tabulate import tabulate
-from ...core.analysis.variants import OF_CONFIGS, Row, differing
-from ...core.basics.dotted_keys import spell_apart
+from ...core.analysis.variants import Row, differing
+from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
-from ...core.experiments import registry
 from ...db import studies
 from ...db.read import lookup, run_files, search, study_results
-from ..charts.compare import paired, sweep
+from ..charts.compare import paired
 from ..charts.seeds import seed_frame, seed_marks
-from ..components import address, curve_panel, media_panel, widgets
+from ..charts.style import GREY, in_turn, recoloured
+from ..components import (
+    address,
+    comparison,
+    curve_panel,
+    media_panel,
+    refresh,
+    sweep_panel,
+    widgets,
+)
 from ..components.comparison import MOST_CONFIGS, Subjects, measured
-from ..experiment_pages import parts
+from ..experiment_pages import links
+from ..figures.recipes import Recipe
 
-_MOST_RUNS, _MOST_ROWS, _MOST_SETTINGS = 200, 40, 6
-_MOST_MEDIA = 12
-
-
-def pulse(connection: Connection) -> object:
-    """The picked runs' writes; for a study, how it stands."""
-    picked = st.query_params.get_all("run")[:_MOST_RUNS]
-    if not picked:
-        return parts.pulse(connection)
-    return list(
-        map(curve_panel.version, lookup.list_runs(connection, lookup.ids_of(connection, picked)))
-    )
+_MOST_RUNS, _MOST_ROWS, _MOST_MEDIA = 200, 40, 12
+_VERBS: tuple[Literal["plot"], Literal["table"]] = ("plot", "table")
 
 
 def show(connection: Connection) -> None:
     """The runs that the address names, or else a study's configs."""
     if (subjects := _subjects(connection)) is None:
         return
-    if measures := subjects.measures():
-        _results(connection, subjects, measures)
+    colours = None
+    if measures := comparison.measures(subjects.variants):
+        colours = _results(connection, subjects, measures)
     else:
         if any(each.seeds("counted") for each in subjects.variants):
             st.info("These runs stored no results and no curves.")
@@ -60,7 +61,7 @@ def show(connection: Connection) -> None:
         )
         with st.columns(3)[0]:
             name = address.choose("Curve", "curve", list(found))
-        curve_panel.chart(connection, name, found[name], names, "curves")
+        curve_panel.chart(connection, name, found[name], names, "curves", colours)
     _media(connection, runs, names)
 
 
@@ -82,11 +83,14 @@ def _media(connection: Connection, runs: list[Row], names: dict[str, str]) -> No
 
 def _subjects(connection: Connection) -> Subjects | None:
     if not (names := studies.names(connection)):
+        refresh.on_lab()
         widgets.no_runs()
         return None
     if prefixes := st.query_params.get_all("run")[:_MOST_RUNS]:
         found = {run["id"]: run for run in (lookup.find_run(connection, p) for p in prefixes)}
         subjects = Subjects(connection, list(found.values()), whole=False)
+        refresh.on_runs(found)
+        refresh.on_studies({run["study"] for run in found.values()})
         what = (
             ""
             if subjects.singly
@@ -96,7 +100,8 @@ def _subjects(connection: Connection) -> Subjects | None:
     else:
         left, right = st.columns([1, 2], vertical_alignment="bottom")
         with left:
-            name = address.choose("Study", "study", names)
+            name = address.study(names)
+        refresh.on_studies([name], live=True)
         with right:
             address.link("Or tick runs on the Runs page", "runs", study=name)
         ids = search.ids(connection, search.Search(filters.matching(study=name)), _MOST_RUNS + 1)
@@ -111,7 +116,10 @@ def _subjects(connection: Connection) -> Subjects | None:
     return subjects
 
 
-def _results(connection: Connection, subjects: Subjects, measures: list[str]) -> None:
+def _results(
+    connection: Connection, subjects: Subjects, measures: list[str]
+) -> dict[str, str] | None:
+    """Gives each side's colour, for the charts that follow."""
     columns = st.columns(3)
     with columns[0]:
         measure = address.choose("Metric", "metric", measures)
@@ -119,36 +127,37 @@ def _results(connection: Connection, subjects: Subjects, measures: list[str]) ->
     with columns[1]:
         _, a = sides[address.choose("A", "a", list(sides), lambda key: sides[key][0])]
     alike = {name: sample for name, sample in sides.values() if sample["method"] == a["method"]}
-    others = [key for key, (_, sample) in sides.items() if sample is not a]
     b = None
-    if others := sorted(others, key=lambda key: sides[key][0] not in alike):
+    if others := {key: sample for key, (_, sample) in sides.items() if sample is not a}:
         with columns[2]:
-            _, b = sides[address.choose("B", "b", others, lambda key: sides[key][0])]
+            b = others[
+                address.choose("B", "b", comparison.nearest(a, others), lambda k: sides[k][0])
+            ]
         _fairness(a, b, alike)
     _settings(subjects)
 
     names, found = zip(*sides.values(), strict=True)
-    axis, source = _axis(measure, found), labels.data_of(subjects.variants)
+    axis, source = comparison.axis(measure, found), labels.data_of(subjects.variants)
     cut = f" Only the first {_MOST_ROWS} rows are drawn." if len(names) > _MOST_ROWS else ""
     widgets.section("Seeds", f"A mark is a seed, a bar their mean, and a diamond an oracle.{cut}")
+    colours = in_turn(name for name, sample in sides.values() if not sample.oracle)
+    colours |= {name: GREY for name, sample in sides.values() if sample.oracle}
     frame = seed_frame(found[:_MOST_ROWS], names)
-    drawn = seed_marks(frame, list(dict.fromkeys(frame["method"])), axis, source)
-    widgets.chart(drawn, "seeds", frame["value"])
+    drawn = seed_marks(frame.assign(method=frame["label"]), names[:_MOST_ROWS], axis, source)
+    drawn = recoloured(drawn, colours)
+    rows = [row for each in found for row in each.rows]
+    # Runs that are compared singly are not what any command gives.
+    plot, table = (None if subjects.singly else Recipe.of_rows(v, rows) for v in _VERBS)
+    widgets.chart(drawn, "seeds", frame["value"], recipe=plot)
     with widgets.refusals():
         grid = tabulate([measured(each, measure) for each in subjects.variants], Layout())
-        widgets.grid(grid, "comparison")
+        widgets.grid(grid, "comparison", table)
     if b:
         _units(connection, a, b, axis, source)
-    _sweep(alike, axis, source)
-
-
-def _axis(measure: str, found: tuple[Sample, ...]) -> str:
-    """The title of the axis of values: the measure, its meaning and its denominator."""
-    first = found[0]
-    meaning = registry.meanings(first["experiment"], first.variant.config).get(first["metric"])
-    divided = " or ".join(sorted({row["denominator"] for s in found for row in s.rows} - {""}))
-    title = f"{measure}: {meaning}" if meaning else measure
-    return f"{title}\n÷ {divided}" if divided else title
+    if sweep_panel.swept([sample.variant for sample in alike.values()]):
+        widgets.section("Sweep", f"A's method against each setting. {sweep_panel.EXPLAINED}")
+        sweep_panel.show(list(alike.items()), axis, {name: (name, colours[name]) for name in alike})
+    return colours
 
 
 def _fairness(a: Sample, b: Sample, alike: dict[str, Sample]) -> None:
@@ -165,10 +174,8 @@ def _fairness(a: Sample, b: Sample, alike: dict[str, Sample]) -> None:
             if len(alike) > 2 and kinds:
                 said = f"Among all {len(alike)} configs, these differ: {', '.join(kinds).lower()}."
                 st.warning(escape_markdown(said))
-        for row in render.differences(found):
-            size = f"{row['A − B']} {row.get('95% interval', '')}".strip()
-            chance = f", p = {row['p']}" if "p" in row else ""
-            st.markdown("**A − B** = " + escape_markdown(f"{size}{chance}, n = {row['n']}"))
+        for row in found.differences:
+            st.markdown(escape_markdown(in_words(found, row)))
         st.caption(escape_markdown(" ".join(found.notes)))
 
 
@@ -177,10 +184,10 @@ def _settings(subjects: Subjects) -> None:
         widgets.section("What differs")
         keys = ["config", *differing(variants)]
         frame = pd.DataFrame(
-            {key: spell_apart([v.keys.get(key) for v in variants]) for key in keys}
+            {key: shortened(spell_apart([v.keys.get(key) for v in variants])) for key in keys}
         )
-        height = widgets.height(variants, 8)
-        st.container(key="differs").dataframe(frame, hide_index=True, height=height)
+        with st.container(key="differs"):
+            widgets.unsortable(frame, height=widgets.height(variants, 8))
 
 
 def _units(connection: Connection, a: Sample, b: Sample, axis: str, source: str) -> None:
@@ -195,28 +202,9 @@ def _units(connection: Connection, a: Sample, b: Sample, axis: str, source: str)
         widgets.section(
             "Paired by unit",
             "A − B for each surface, entity or trajectory that both were measured on, averaged "
-            "over the seeds that they share.",
+            "over the seeds that they share. Click a mark to open its unit.",
+            about=["A", "B"],
         )
         frame = pd.DataFrame([(u, *both) for u, both in found.items()], columns=["unit", "a", "b"])
-        widgets.chart(paired(frame, f"A − B: {axis}", source), "units", frame["a"] - frame["b"])
-
-
-def _sweep(alike: dict[str, Sample], axis: str, source: str) -> None:
-    found = list(alike.values())
-    swept = [k for k in differing([s.variant for s in found]) if k not in (*OF_CONFIGS, "run")]
-    if not swept:
-        return
-    widgets.section("Sweep", "A's method against each setting that varies. A mark is one run.")
-    chosen = []
-    if len(swept) > _MOST_SETTINGS:
-        with st.columns([2, 1])[0]:
-            chosen = address.several("Settings", "setting", swept, "The first few")
-    frame = seed_frame(found)[["label", "oracle", "seed", "value"]]
-    frame["config"] = [name for name, sample in alike.items() for _ in sample.rows]
-    columns = st.columns(min(len(swept), 2))
-    for index, key in enumerate(chosen or swept[:_MOST_SETTINGS]):
-        levels = [sample[key] for sample in found for _ in sample.rows]
-        numeric = all(type(level) in (int, float) and abs(level) < 1e300 for level in levels)
-        points = frame.assign(level=[*map(float, levels)] if numeric else spell_apart(levels))
-        with columns[index % len(columns)]:
-            widgets.chart(sweep(points, key, axis, source), f"sweep-{index}")
+        drawn = paired(frame, f"A − B: {axis}", source)
+        widgets.chart(drawn, "units", frame["a"] - frame["b"], opens=links.of_units(a.variant))

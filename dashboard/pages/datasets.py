@@ -20,18 +20,14 @@ from ...db.files import datasets
 from ...db.read import lookup, search
 from ..charts.coverage import KINDS, coverage
 from ..charts.lines import lines
-from ..components import address, episode_viewer, run_table, widgets
+from ..components import address, episode_viewer, refresh, run_table, widgets
 
 _MOST_VALUES, _MOST_ENTITIES, _RUNS = 20_000_000, 500, 50
 
 
-def pulse(connection: Connection) -> object:
-    """What changes when this page must be redrawn: the datasets' versions."""
-    return [each["fingerprint"] for each in datasets.current(connection)]
-
-
 def show(connection: Connection) -> None:
     """The latest version of a stored dataset, or the built-in one."""
+    refresh.on(_versions)
     stored = {row["name"]: row for row in datasets.current(connection)}
     if not stored:
         widgets.nothing_yet("Only the built-in dataset is here.", "worldlab data add")
@@ -46,9 +42,8 @@ def show(connection: Connection) -> None:
     st.markdown(widgets.marked(words, synthetic=about["synthetic"]))
     for note in report.get("notes", ()):
         st.caption(escape_markdown(note))
-    sizes = [about.get(key, 1) for key in ("entities", "conditions", "repeats", "steps")]
     dataset = None
-    if np.prod(sizes) * sum(about["sensors"].values()) > _MOST_VALUES:
+    if _too_large(about):
         st.info(f"It has over {_MOST_VALUES:,} values, too many to draw here.")
     else:
         with widgets.refusals():
@@ -60,10 +55,39 @@ def show(connection: Connection) -> None:
             sensor = address.choose("Sensor", "sensor", sorted(dataset.sensors))
         source = labels.dataset({"dataset": name, "synthetic": dataset.synthetic})
         _coverage(dataset, sensor, source)
-        _spectra(dataset, sensor, report.get("titles", {}), source)
+        _spectra(dataset, sensor, report.get("titles", {}))
         _gaps(dataset)
     _unreadable(report)
     _runs(connection, name, about.get("fingerprint"))
+
+
+def show_unit(connection: Connection, name: str, fingerprint: str, unit: str) -> None:
+    """What was recorded of one entity or episode. Nothing, if a run generated it for itself."""
+    stored = [row for row in datasets.current(connection) if row["name"] == name]
+    if name == synthetic.NAME:
+        dataset = _load(connection, name, "")
+        if dataset.fingerprint() != fingerprint:
+            return
+    elif stored and not _too_large(stored[0]):
+        dataset = _load(connection, name, fingerprint, stored[0].get("sha256"))
+    else:
+        return
+    if isinstance(dataset, EpisodeSet):
+        if unit in dataset.ids:
+            episode_viewer.one_episode(dataset, unit)
+    elif unit in dataset.entities:
+        with st.columns(3)[0]:
+            sensor = address.choose("Sensor", "sensor", sorted(dataset.sensors))
+        _spectra(dataset, sensor, {}, unit)
+
+
+def _versions(connection: Connection) -> object:
+    return [each["fingerprint"] for each in datasets.current(connection)]
+
+
+def _too_large(about: dict[str, Any]) -> bool:
+    sizes = [about.get(key, 1) for key in ("entities", "conditions", "repeats", "steps")]
+    return bool(np.prod(sizes) * sum(about["sensors"].values()) > _MOST_VALUES)
 
 
 @st.cache_resource(max_entries=2, show_spinner=False)
@@ -93,13 +117,14 @@ def _coverage(dataset: Dataset, sensor: str, source: str) -> None:
     widgets.chart(coverage(frame, entities, names, source), "coverage")
 
 
-def _spectra(dataset: Dataset, sensor: str, titles: dict[str, str], source: str) -> None:
+def _spectra(dataset: Dataset, sensor: str, titles: dict[str, str], entity: str = "") -> None:
+    """Of the given entity, or else of a chosen one."""
     bands = [re.fullmatch(r"(?:(.*) )?([\d.e+]+) Hz", name) for name in dataset.features[sensor]]
     spectral = sensor in dataset.settings.get("bands", ()) and all(bands)
     widgets.section("Spectra" if spectral else "Features", "Every repeat of one recording.")
     first, second, _ = st.columns(3)
     with first:
-        entity = address.choose(
+        entity = entity or address.choose(
             "Entity", "entity", dataset.entities, lambda e: f"{e} {titles.get(e, '')}"
         )
     row = list(dataset.entities).index(entity)
@@ -125,6 +150,7 @@ def _spectra(dataset: Dataset, sensor: str, titles: dict[str, str], source: str)
         if spectral
         else ("feature", "value, as stored")
     )
+    source = labels.dataset({"dataset": dataset.name, "synthetic": dataset.synthetic})
     drawn = lines(frame, list(dict.fromkeys(frame["series"])), axes, source, log_x=bool(spectral))
     widgets.chart(drawn.encode(detail="repeat:N"), "spectra")
 

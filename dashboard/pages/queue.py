@@ -1,4 +1,4 @@
-"""Workers and their runs, live."""
+"""Workers and their runs, live. Only the list is redrawn, so the form beneath is left alone."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,94 +8,131 @@ from sqlalchemy import Connection
 
 from ...core.analysis import filters
 from ...core.analysis.variants import Row
+from ...core.basics.errors import InputError
+from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
+from ...db import studies
 from ...db.queue import lifecycle, workers
-from ...db.read import lookup, overview, search
-from ...db.schema import UNSUCCESSFUL
+from ...db.read import lookup, search
+from ...db.read.search import Search
+from ...db.schema import LIVE, UNSUCCESSFUL
 from .. import access
-from ..components import address, run_table, widgets
+from ..components import address, refresh, run_table, widgets
 from . import submission
 
-_ROWS = 100
+_PAGE, _LIST_HEIGHT = 12, 600
 _VIEWS = ("running and queued", "ended badly", "succeeded", "archived")
+_STATES = dict(zip(_VIEWS, (LIVE, UNSUCCESSFUL, "succeeded", None), strict=True))
 _ACTIONS: dict[str, tuple[Callable[..., int], str, tuple[str, ...]]] = {
     "Cancel": (lifecycle.cancel, "Cancelled", _VIEWS[:1]),
     "Retry": (lifecycle.retry, "Queued", _VIEWS[1:2]),
     "Archive": (partial(lifecycle.archive, archived=True), "Archived", _VIEWS[:3]),
     "Restore": (partial(lifecycle.archive, archived=False), "Restored", _VIEWS[3:]),
 }
-
-
-def pulse(connection: Connection) -> object:
-    """Who is working, and how far they have got."""
-    running = [
-        (row["id"], round(row["progress"] or 0, 2)) for row in _live(connection, ["running"])
-    ]
-    working = [(each["worker_id"], each["draining"]) for each in workers.live(connection)]
-    return overview.activity(connection), running, working
+_LISTED = "queue listed"
 
 
 def show(connection: Connection) -> None:
-    """The workers, the runs with what can be done to them, and the form."""
-    widgets.section("Workers")
-    if live := workers.live(connection):
-        columns = ["worker_id", "host", "owner", "device", "jobs", "running", "draining"]
-        widgets.table(live, columns, height=widgets.height(live, 6))
-    else:
-        st.info("No worker is alive. `worldlab worker` starts one.")
-    widgets.section("Runs")
-    with st.columns(3)[0]:
+    """The runs with what can be done to them, the form, and the workers."""
+    first, second, third = st.columns([2, 2, 3])
+    with first:
         view = address.choose("Show", "show", _VIEWS)
-    _runs(_rows(connection, view), view)
+    with second:
+        study = address.study(studies.names(connection), "All")
+    with third:
+        text = address.text("Filter", "where", "lr < 0.01 and seed = 0", widgets.FILTER_HELP)
+    st.session_state.pop(_LISTED, None)
+    with st.container(height=_LIST_HEIGHT, border=False):
+        _list(view, study, text)
     if access.may_write():
-        submission.show(connection)
+        submission.show()
     else:
         st.caption("This dashboard is read-only, so nothing can be submitted or changed here.")
+    widgets.section("Workers")
+    _workers()
 
 
-def _live(connection: Connection, states: list[str]) -> list[Row]:
-    ids = []
-    for state in states:
-        asked = search.Search(filters.matching(status=state, archived=False))
-        ids += (
-            lifecycle.next_up(connection, _ROWS)
-            if state == "queued"
-            else search.ids(connection, asked, _ROWS)
-        )
-    return lookup.list_runs(connection, ids)
+@st.fragment(run_every=refresh.SECONDS)
+def _list(view: str, study: str, text: str) -> None:
+    with widgets.refusals(), access.read() as connection:
+        where = filters.matching(text, study=study or None, archived=view == "archived")
+        asked = Search(filters.matching(where, status=_STATES[view]))
+        number = address.page_number()
+        wanted = (number + 1) * _PAGE + 1
+        ids = _in_turn(connection, where, wanted) if view == _VIEWS[0] else None
+        ids = search.ids(connection, asked, wanted) if ids is None else ids
+        now = ids[number * _PAGE :][:_PAGE]
+        rows = lookup.list_runs(connection, _steady(connection, now, number))
+        with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
+            _buttons(rows, view)
+            address.turn_pages(number, len(ids) == wanted)
+            if [row["id"] for row in rows] != now:
+                st.button("Update the list", on_click=st.session_state.pop, args=[_LISTED, None])
+            total = search.count(connection, asked, 1001)
+            st.caption(f"{'More than 1,000 runs' if total > 1000 else count(total, 'run')}.")
+        if rows:
+            _table(connection, rows)
+        elif not workers.live(connection) and view == _VIEWS[0]:
+            st.caption("`worldlab submit` queues runs, and so does the form below.")
+        widgets.last_refusal("queue")
 
 
-def _rows(connection: Connection, view: str) -> list[Row]:
-    if view == _VIEWS[0]:
-        return _live(connection, ["running", "queued"])
-    states = {"ended badly": UNSUCCESSFUL, "succeeded": "succeeded"}.get(view)
-    asked = search.Search(filters.matching(status=states, archived=view == "archived"))
-    return lookup.list_runs(connection, search.ids(connection, asked, _ROWS))
+def _in_turn(connection: Connection, where: filters.Filter, limit: int) -> list[int]:
+    """The runs that are running, and then those that are queued in the order of their turn."""
+    running = search.ids(connection, Search(filters.matching(where, status="running")), limit)
+    queued = lifecycle.next_up(connection, limit, search.matches(connection, Search(where)))
+    return [*running[::-1], *queued][:limit]
 
 
-def _runs(rows: list[Row], view: str) -> None:
-    if not rows:
-        st.caption("None.")
-        return
-    keys = ["run", "study", "experiment", "seed", "status", "owner", "host", "created_at", "error"]
-    picked = address.pick_rows(
-        run_table.frame(list(map(run_table.line, rows)), keys),
-        [row["run_id"] for row in rows],
-        column_config=run_table.CONFIG,
-        height=widgets.height(rows, 10),
-    )
-    ids = [row["id"] for row in rows if row["run_id"] in picked]
-    with st.container(horizontal=True, vertical_alignment="center"):
-        for label, (action, did, views) in _ACTIONS.items() if access.may_write() else ():
-            if view in views:
-                work = partial(_change, action, did, ids)
-                st.button(label, on_click=widgets.act, args=[work], disabled=not ids)
-        more = " Only the first are listed; the Runs page has all." if len(rows) >= _ROWS else ""
-        st.caption(f"{count(len(rows), 'run')}, {len(ids)} ticked.{more}")
+def _steady(connection: Connection, now: list[int], number: int) -> list[int]:
+    """The runs to list. Those already listed keep their places, though their states change.
+
+    The list starts afresh when the user asks, or once none of its runs belongs in it or is ticked.
+    """
+    page, before = st.session_state.get(_LISTED, (number, []))
+    there = {row["id"]: row["run_id"] for row in lookup.states(connection, before)}
+    kept = [each for each in before if each in there] if page == number else []
+    ticked = set(st.query_params.get_all("run")) & {there[each] for each in kept}
+    if not (ticked or set(kept) & set(now)):
+        kept = []
+    listed = list(dict.fromkeys([*kept, *now]))[:_PAGE]
+    st.session_state[_LISTED] = (number, listed)
+    return listed
+
+
+def _table(connection: Connection, rows: list[Row]) -> None:
+    lines = run_table.with_settings(connection, list(map(run_table.line, rows)))
+    keys = ["run", "study", "settings", "seed", "status", "name", "owner", "host", "error"]
+    frame = run_table.frame(lines, keys, always=["status", "host"])
+    run_table.pick(frame, [row["run_id"] for row in rows], run_table.CONFIG, height="content")
+
+
+def _buttons(rows: list[Row], view: str) -> None:
+    ids = [row["id"] for row in rows if row["run_id"] in st.query_params.get_all("run")]
+    for label, (action, did, views) in _ACTIONS.items() if access.may_write() else ():
+        if view in views:
+            work = partial(_change, action, did, ids)
+            st.button(label, on_click=widgets.act, args=[work, "queue"], disabled=not ids)
 
 
 def _change(action: Callable[..., int], did: str, ids: list[int], connection: Connection) -> str:
     changed = action(connection, ids)
-    address.clear_rows()
+    run_table.untick()
+    st.session_state.pop(_LISTED, None)
     rest = f"; that does not apply to {len(ids) - changed}" if changed < len(ids) else ""
     return f"{did} {count(changed, 'run')}{rest}."
+
+
+@st.fragment(run_every=refresh.SECONDS)
+def _workers() -> None:
+    try:
+        with access.read() as connection:
+            live = workers.live(connection)
+    except InputError as error:
+        st.caption(escape_markdown(str(error)))
+        return
+    if live:
+        columns = ["worker_id", "host", "owner", "device", "jobs", "running", "draining"]
+        widgets.table(live, columns, height=widgets.height(live, 6), key="workers")
+    else:
+        st.info("No worker is alive. `worldlab worker` starts one.")

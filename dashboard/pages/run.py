@@ -15,30 +15,22 @@ from ...core.planning.plan import COMMAND
 from ...core.planning.provenance import PATCH
 from ...db.engine.database import Database
 from ...db.files import blobs
-from ...db.read import lookup, overview, run_files, search, study_results
+from ...db.read import lookup, run_files, search, study_results
 from ...db.schema import SCRIPTED, UNSUCCESSFUL
 from .. import access
-from ..components import address, curve_panel, media_panel, run_table, widgets
-from ..experiment_pages import parts
+from ..components import address, curve_panel, media_panel, refresh, run_table, widgets
+from ..experiment_pages import claims, parts
 from ..plots import samples
 
 _CHOICES, _CHARTS, _MEDIA_ACROSS = 50, 6, 3
 _LOG_CHARACTERS = 100_000
 
 
-def pulse(connection: Connection) -> object:
-    """What changes when this page must be redrawn: the run's writes."""
-    if not (asked := st.query_params.get("id")):
-        return overview.activity(connection)
-    run = lookup.find_run(connection, asked)
-    edits = [run[key] for key in ("archived", "name", "study", "notes", "tags")]
-    return curve_panel.version(run), edits, lookup.log_size(connection, run["id"])
-
-
 def show(connection: Connection) -> None:
     """The run that the address names, or else the latest."""
     latest = lookup.list_runs(connection, search.ids(connection, search.Search(), _CHOICES))
     if not (recent := {row["run_id"]: row for row in latest}):
+        refresh.on_lab()
         widgets.no_runs()
         return
     if asked := st.query_params.get("id"):
@@ -52,6 +44,8 @@ def show(connection: Connection) -> None:
         return f"{run_id[:8]} · {row['study']} · {row['name'] or row['experiment']}{seed}"
 
     run = recent[address.choose("Run", "id", list(recent), name)]
+    refresh.on_runs([run["id"]])
+    refresh.on(partial(lookup.log_size, run=run["id"]))
     files = run_files.latest(connection, run["id"])
     every_attempt = lookup.attempts(connection, run["run_id"])
     # A resumed script's command and patch are those of its first attempt, and so is this commit.
@@ -64,7 +58,7 @@ def show(connection: Connection) -> None:
         found = study_results.variants(connection, [run["study"]], [run["config_hash"]])
         for each in parts.reviewed(connection, found, found):
             if each.judgements:
-                parts.claims(each)
+                claims.show(each)
     left, right = st.columns(2)
     with left:
         widgets.section("Config")
@@ -84,6 +78,7 @@ def show(connection: Connection) -> None:
 def _about(run: Row, files: dict[str, Row]) -> None:
     words = " · ".join(filter(None, [labels.state(run), run["dataset"], labels.tags(run)[:2000]]))
     st.markdown(widgets.marked(words, synthetic=run["synthetic"]))
+    address.link(f"Its study, {run['study']}", "study", study=run["study"])
     if run["notes"]:
         st.text(run["notes"])
     if error := labels.error(run):

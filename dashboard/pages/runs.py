@@ -12,7 +12,7 @@ from ...core.analysis import filters, labels
 from ...core.analysis.seed_settings import following_seed
 from ...core.analysis.summary import Sample, samples, summarise
 from ...core.analysis.variants import Row, caveats
-from ...core.basics.formats import escape_markdown
+from ...core.basics.formats import escape_markdown, rounded
 from ...core.basics.text import count
 from ...core.contract import score_names
 from ...core.contract.score_names import SCORE, SETTING
@@ -21,8 +21,7 @@ from ...db import schema, studies
 from ...db.read import fields, grouping, lookup, search
 from ...db.read.search import Search
 from .. import access
-from ..components import address, run_editor, run_table, widgets
-from ..experiment_pages import parts
+from ..components import address, curve_panel, refresh, run_editor, run_table, widgets
 
 PAGE = 50
 
@@ -30,20 +29,17 @@ _MOST_COUNTED = 1000
 _LIVE_SECONDS = 30
 _USUAL_COLUMNS = 3
 _MOST_NOTES = 10
+_NOT_SORTED = ("run", "settings", "results", "tags", "error")
 
 
 Page = tuple[list[Row], bool, list[str]]
 """The lines of one page, whether there are more, and notes on them."""
 
 
-def pulse(connection: Connection) -> object:
-    """Runs beginning and ending; and every so often while any is running, for its scores."""
-    running = search.ids(connection, Search(filters.matching(status="running")), 1)
-    return parts.pulse(connection), running and time.time() // _LIVE_SECONDS
-
-
 def show(connection: Connection) -> None:
     """One page of the runs that match."""
+    refresh.on_lab()
+    refresh.on(_ticking_while_any_runs)
     if not (names := studies.names(connection)):
         widgets.no_runs()
         return
@@ -63,7 +59,7 @@ def show(connection: Connection) -> None:
     with widgets.refusals():
         typed = filters.parse(where)
         asked = Search(filters.matching(typed, **facets), [sign + key] if key else [], text)
-        number = address.page_number((where, facets, sign, key, text, grouped))
+        number = address.page_number()
         lines, more, notes = (_groups if grouped else _runs)(connection, asked, number)
         named = [*(each.key for each in typed.clauses), *filter(None, [key])]
         known = sorted({k for line in lines for k in line if k.startswith((SETTING, SCORE))})
@@ -75,7 +71,7 @@ def show(connection: Connection) -> None:
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             address.turn_pages(number, more)
             _bar(connection, asked, number, len(lines), grouped)
-        _table(connection, lines, shown + ([] if chosen else _usual(lines, known)), shown)
+        _table(connection, lines, shown, [] if chosen else _usual(connection, lines, known))
         if notes:
             st.caption("  \n".join(map(escape_markdown, notes[:_MOST_NOTES])))
         st.session_state["known keys"] = known
@@ -94,6 +90,22 @@ def show(connection: Connection) -> None:
         )
 
 
+def _ticking_while_any_runs(connection: Connection) -> object:
+    """A running run's scores change without any run starting or ending."""
+    running = search.ids(connection, Search(filters.matching(status="running")), 1)
+    return running and time.time() // _LIVE_SECONDS
+
+
+def _sort_by(heading: str) -> None:
+    """Sort every run that matches by this column, and on a second click the other way."""
+    if heading in _NOT_SORTED:
+        st.toast("That column has no order. Choose one of its parts under Sort by.")
+        return
+    again = st.query_params.get("sort") == heading and "descending" not in st.query_params
+    address.keep("sort", [heading])
+    address.keep("descending", ["true"] if again else [])
+
+
 def _editor(connection: Connection, asked: Search) -> None:
     """For the ticked runs, or else for all that a search has found."""
     ids = lookup.ids_of(connection, st.query_params.get_all("run"))
@@ -109,14 +121,15 @@ def _editor(connection: Connection, asked: Search) -> None:
 
 def _facets(connection: Connection, names: list[str]) -> dict[str, str | None]:
     options = {
-        "study": names,
         "experiment": fields.distinct(connection, schema.runs.c.experiment),
         "status": list(schema.STATES),
         "owner": fields.distinct(connection, schema.runs.c.owner),
         "tag": fields.distinct(connection, schema.tags.c.name),
     }
-    chosen = {}
-    for column, (key, values) in zip(st.columns([3, 3, 2, 2, 2]), options.items(), strict=True):
+    first, *others = st.columns([3, 3, 2, 2, 2])
+    with first:
+        chosen = {"study": address.study(names, "All") or None}
+    for column, (key, values) in zip(others, options.items(), strict=True):
         with column:
             chosen[key] = address.optional(key.capitalize(), key, values)
     return chosen
@@ -153,10 +166,17 @@ def _over_seeds(found: Sequence[Sample]) -> str:
     return "; ".join(f"{labels.summary(summarise([s]))} {s.ground}".rstrip() for s in found)
 
 
-def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
-    """Within one study, some settings that differ and some scores."""
-    if len({line["study"] for line in lines}) > 1:
-        return []
+def _usual(connection: Connection, lines: list[Row], known: list[str]) -> list[str]:
+    """The columns of the settings that vary and of the main results.
+
+    Different studies have different keys, so for several the lines are given one column of each.
+    """
+    if len(of_study := _by_study(lines)) > 1:
+        for line, told in zip(lines, run_table.with_settings(connection, lines), strict=True):
+            line["settings"] = told["settings"]
+        for own in of_study:
+            _say_results(connection, own, _main_results(own, known)[:2])
+        return ["settings", "results"]
     differing = [
         key
         for key in known
@@ -164,28 +184,49 @@ def _usual(lines: Sequence[Row], known: list[str]) -> list[str]:
         and key != f"{SETTING}seed"
         and len({repr(line.get(key)) for line in lines}) > 1
     ]
+    return differing[:_USUAL_COLUMNS] + _main_results(lines, known)[:_USUAL_COLUMNS]
+
+
+def _by_study(lines: Sequence[Row]) -> list[list[Row]]:
+    names = dict.fromkeys(line["study"] for line in lines)
+    return [[line for line in lines if line["study"] == name] for name in names]
+
+
+def _main_results(lines: Sequence[Row], known: list[str]) -> list[str]:
+    """The keys of these lines' scores, the most telling first."""
     order = list(registry.meanings(lines[0]["experiment"])) if lines else []
 
     def rank(key: str) -> tuple[object, ...]:
         metric = key.removeprefix(SCORE).partition(":")[0]
         place = order.index(metric) if metric in order else len(order)
-        return "max(" in key, key.count(":") > 1, place, "(" in key
+        counter = curve_panel.is_bookkeeping(metric.rstrip(")").rpartition("(")[2])
+        return counter, key.count(":") > 1, place, "(" in key, "last(" not in key
 
-    plain_first = sorted((key for key in known if key.startswith(SCORE)), key=rank)
-    return differing[:_USUAL_COLUMNS] + plain_first[:_USUAL_COLUMNS]
+    scores = (key for key in known if key.startswith(SCORE))
+    return sorted((key for key in scores if any(key in line for line in lines)), key=rank)
 
 
-def _table(connection: Connection, lines: list[Row], keys: list[str], asked: list[str]) -> None:
-    one_study = len({line["study"] for line in lines}) == 1
-    own = [
-        "run",
-        "name",
-        "study",
-        "seed",
-        "status",
-        *([] if one_study else ["experiment", "dataset"]),
-    ]
-    rest = ["dataset", "tags", "duration_s", "owner", "created_at", "error"]
+def _say_results(connection: Connection, lines: Sequence[Row], keys: list[str]) -> None:
+    oracles = lookup.oracles(connection, [line["id"] for line in lines])
+    for line in lines:
+        line["results"] = "; ".join(
+            f"{labels.score(key.removeprefix(SCORE), oracles)} = {_said(line[key])}"
+            for key in keys
+            if key in line
+        )
+
+
+def _said(score: Any) -> str:
+    if isinstance(score, list):
+        return _over_seeds(score)
+    return score if isinstance(score, str) else rounded(score, 4)
+
+
+def _table(connection: Connection, lines: list[Row], asked: list[str], usual: list[str]) -> None:
+    one_study = len(_by_study(lines)) == 1
+    keys = [*asked, *usual]
+    own = ["run", "name", *([] if one_study else ["study"]), "seed", "status"]
+    rest = ["study", "experiment", "dataset", "tags", "duration_s", "owner", "created_at", "error"]
     every = list(dict.fromkeys([*own, *keys, *rest]))
     oracles = lookup.oracles(connection, [line["id"] for line in lines])
     config: dict[str, Any] = dict(run_table.CONFIG)
@@ -203,13 +244,13 @@ def _table(connection: Connection, lines: list[Row], keys: list[str], asked: lis
         )
     if lines:
         ids = [line["run_id"] for line in lines]
-        address.pick_rows(frame, ids, column_config=config, height=widgets.height(lines))
+        run_table.pick(frame, ids, config, widgets.height(lines), _sort_by)
 
 
 def _bar(connection: Connection, asked: Search, number: int, size: int, grouped: bool) -> None:
     if picked := st.query_params.get_all("run"):
         address.link(f"Compare {len(picked)} selected", "compare", run=picked)
-        st.button("Clear", on_click=address.clear_rows, type="tertiary")
+        st.button("Clear", on_click=run_table.untick, type="tertiary")
     most = number * PAGE + _MOST_COUNTED
     whole = size < PAGE and not (number or grouped)
     total = size if whole else search.count(connection, asked, most + 1)

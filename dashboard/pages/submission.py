@@ -1,5 +1,6 @@
 """The Queue page's form, made from an experiment's config."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -18,14 +19,21 @@ from ...core.experiments.every_test.experiment import NAME as ALL
 from ...core.planning.study_file import load_study, parse_seeds
 from ...core.planning.study_plans import Planning
 from ...core.planning.user_code import code_keys, named_modules
+from ...db.engine.database import UnavailableError
 from ...db.files import datasets
 from ...db.queue.submit import submit
 from .. import access
 from ..components import address, widgets
 
+_PLACE = "submit"
 
-def show(connection: Connection) -> None:
-    """A blank field keeps the value that it shows."""
+
+@st.fragment
+def show() -> None:
+    """A blank field keeps the value that it shows.
+
+    It opens the database only when it must, so that an outage does not clear what has been typed.
+    """
     widgets.section(
         "Submit",
         "A blank field keeps the value that it shows. Your own models are submitted from the "
@@ -45,21 +53,23 @@ def show(connection: Connection) -> None:
         first, second, _ = st.columns(3)
         name = first.text_input("Study", placeholder=experiment.name)
         seeds = second.text_input("Seeds", placeholder=",".join(map(str, start.seeds)))
-        settings = _fields(connection, experiment, start)
+        settings = _fields(experiment, start)
         asked = st.form_submit_button("Queue the runs", type="primary")
-    if not asked:
-        return
-    with widgets.refusals():
-        numbers = parse_seeds(seeds) if seeds.strip() else None
-        study = load_study(
-            experiment.name, preset=preset, settings=settings, seeds=numbers, name=name or None
-        )
-        if any(map(named_modules, study.configs)):
-            raise InputError("A config that names code must be submitted from the command line.")
-        widgets.act(partial(_submit, Planning(study, partial(datasets.load, connection))))
+    if asked:
+        with widgets.remembered_refusals(_PLACE):
+            planned = _plan(experiment.name, preset, settings, seeds, name)
+            widgets.act(partial(_submit, planned), _PLACE)
+    widgets.last_refusal(_PLACE)
 
 
-def _fields(connection: Connection, experiment: Experiment[Any], start: Preset) -> list[str]:
+def _stored_datasets() -> list[dict[str, Any]]:
+    """While the database is away, those that it last had."""
+    with suppress(UnavailableError), access.read() as connection:
+        st.session_state["datasets"] = datasets.current(connection)
+    return st.session_state.get("datasets", [])
+
+
+def _fields(experiment: Experiment[Any], start: Preset) -> list[str]:
     model, preset = experiment.config, flatten(start.config) | dict(start.sweep)
     every, code = list(documented(model)), tuple(f"{key}." for key in code_keys(model))
     tables = {key.rpartition(".")[0] for key, _, _ in every}
@@ -75,9 +85,7 @@ def _fields(connection: Connection, experiment: Experiment[Any], start: Preset) 
         options = choices(model, key)
         if key == "dataset":
             on_episodes = "split_by" in model.model_fields
-            options = [
-                d["name"] for d in datasets.current(connection) if ("kind" in d) == on_episodes
-            ]
+            options = [d["name"] for d in _stored_datasets() if ("kind" in d) == on_episodes]
             options = options if on_episodes else [synthetic.NAME, *options]
             stored = start.prefers in options
             shown["placeholder"] = start.prefers if stored else shown["placeholder"]
@@ -90,6 +98,19 @@ def _fields(connection: Connection, experiment: Experiment[Any], start: Preset) 
         if typed and typed.strip():
             settings.append(f"{key}={typed}")
     return settings
+
+
+def _plan(
+    experiment: str, preset: str | None, settings: list[str], seeds: str, name: str
+) -> Planning:
+    numbers = parse_seeds(seeds) if seeds.strip() else None
+    study = load_study(
+        experiment, preset=preset, settings=settings, seeds=numbers, name=name or None
+    )
+    if any(map(named_modules, study.configs)):
+        raise InputError("A config that names code must be submitted from the command line.")
+    with access.read() as connection:
+        return Planning(study, partial(datasets.load, connection))
 
 
 def _submit(planned: Planning, connection: Connection) -> str:

@@ -1,5 +1,6 @@
 """The table builder, beside the SQL console."""
 
+from functools import partial
 from typing import Any, get_args
 
 import streamlit as st
@@ -12,7 +13,8 @@ from ...core.analysis.variants import DIRECTIONS, OF_RESULTS
 from ...db import studies
 from ...db.read import study_results
 from ...db.read.narrowing import narrow
-from ..components import address, comparison, widgets
+from ..components import address, comparison, refresh, widgets
+from ..figures.recipes import Recipe
 from . import console
 
 _MOST_UNASKED = 2000
@@ -20,13 +22,8 @@ _MOST_UNASKED = 2000
 
 def show(connection: Connection) -> None:
     """Only the tab that is open is worked out."""
-    tabs = st.tabs(
-        ["Table builder", "SQL console"], key="tab", on_change="rerun", bind="query-params"
-    )
-    for tab, body in zip(tabs, (_builder, console.show), strict=True):
-        if tab.open:
-            with tab, widgets.refusals():
-                body(connection)
+    bodies = {"Table builder": _builder, "SQL console": console.show}
+    address.tabs("tab", {name: partial(body, connection) for name, body in bodies.items()})
 
 
 def _builder(connection: Connection) -> None:
@@ -35,13 +32,14 @@ def _builder(connection: Connection) -> None:
         return
     first, second, third = st.columns(3)
     with first:
-        chosen = [address.choose("Study", "study", names)]
+        chosen = [address.study(names)]
     with second:
         chosen += [
             each
             for each in address.several("Beside", "beside", names, "No other study")
             if each not in chosen
         ]
+    refresh.on_studies(chosen)
     size = studies.size(connection, chosen)
     if size > _MOST_UNASKED and not address.flag(
         f"Read all {size:,} runs, which takes a while", "all"
@@ -85,4 +83,7 @@ def _builder(connection: Connection) -> None:
     layout, where = Layout(**keys), [part.strip() for part in text.split(";")]
     shown = [*layout.rows, *layout.columns]
     variants = narrow(connection, variants, {"metric": metrics}, where, shown=shown)
-    widgets.grid(tabulate(variants, layout), "table")
+    asked = {"metric": metrics, "where": list(filter(None, where))} | keys
+    usual = {"statistic": "mean", "digits": 3}
+    recipe = Recipe("table", chosen, {k: v for k, v in asked.items() if v != usual.get(k)})
+    widgets.grid(tabulate(variants, layout), "table", recipe)

@@ -15,6 +15,7 @@ from ...db.read import study_results
 from ..charts.export import Chart
 from ..charts.seeds import along, seed_frame, seed_marks, unit_columns
 from ..charts.style import caption
+from ..figures.recipes import Recipe
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Drawn:
     chart: Chart
     values: Any
     log: bool = False
+    recipe: Recipe | None = None
 
     def noting_omissions(self) -> Chart:
         """The chart, with a count of what it cannot show in its caption."""
@@ -66,14 +68,25 @@ def draw(connection: Connection, variant: Variant, plot: Plot, condition: str) -
         oracles = dict(zip(frame["label"], frame["oracle"], strict=True))
         axes = (plot.axis, title)
         chart = along(
-            frame, oracles, axes, source, reference=reference, log=(False, log), band=True
+            frame, oracles, axes, source, reference=reference, log=(False, log or None), band=True
         )
     elif plot.kind == "each-unit":
         chart = unit_columns(frame, title, source, log=log)
     else:
         methods = list(frame["method"].unique())
-        chart = seed_marks(frame, methods, title, source, reference=reference, log=log)
-    return Drawn(chart, frame["value"], log)
+        chart = seed_marks(frame, methods, title, source, reference=reference, log=log or None)
+    return Drawn(chart, frame["value"], log, recipe(frame, log=log, sweep=plot.kind == "sweep"))
+
+
+def recipe(frame: Any, *, log: bool = False, sweep: bool = False) -> Recipe | None:
+    """The plot of the same numbers as a frame of results or unit results, if it has any."""
+    if not (rows := frame.to_dict("records")):
+        return None
+    if sweep:
+        return Recipe.of_rows("plot", rows, x=rows[0]["axis"], band="range", log=log and "y")
+    if "unit" in frame:
+        return Recipe.of_rows("plot", rows, kind="units", log=log and "y")
+    return Recipe.of_rows("plot", rows, kind="seeds", log=log and "x")
 
 
 def _belongs(plot: Plot, row: Row) -> bool:

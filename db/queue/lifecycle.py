@@ -128,9 +128,9 @@ def claim(
     return Attempt(*row) if row else None
 
 
-def next_up(connection: Connection, limit: int) -> list[int]:
+def next_up(connection: Connection, limit: int, *among_those: ColumnElement[bool]) -> list[int]:
     """The queued runs that will be taken next."""
-    query = select(runs.c.id).filter_by(status="queued", archived=False)
+    query = select(runs.c.id).filter_by(status="queued", archived=False).where(*among_those)
     return list(connection.scalars(query.order_by(runs.c.priority.desc(), runs.c.id).limit(limit)))
 
 

@@ -136,9 +136,15 @@ def starting_with(connection: Connection, prefix: str) -> list[str]:
     return list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
 
 
+def recent_configs(connection: Connection, study: str, limit: int) -> list[dict[str, Any]]:
+    """The different configs among a study's latest runs."""
+    query = select(runs.c.config).filter_by(study=study).order_by(runs.c.id.desc()).limit(limit)
+    return list(map(json.loads, set(connection.scalars(query))))
+
+
 def states(connection: Connection, ids: Collection[int]) -> list[Row]:
     """The id, seed, status and error of each of these runs."""
-    query = select(*runs.c["run_id", "seed", "status", "error"]).where(among(ids))
+    query = select(*runs.c["id", "run_id", "seed", "status", "error"]).where(among(ids))
     return rows(connection, query.order_by(runs.c.id))
 
 
@@ -187,6 +193,14 @@ def points(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:
         kinds = query.with_only_columns(point.nonfinite).where(point.value.is_(None))
         values[odd] = [float(kind) for kind in connection.scalars(kinds)]
     return steps, values
+
+
+def point_times(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:
+    """One curve's steps, and when each was logged. A time that is not known is NaN."""
+    point = schema.curve_points.c
+    query = select(point.step, point.logged_at).filter_by(curve=curve).order_by(point.step)
+    steps, times = zip(*fetch(connection, query), strict=True)
+    return np.array(steps, dtype=np.int64), np.array(times, dtype=float)
 
 
 def methods(connection: Connection) -> list[str]:

@@ -1,13 +1,14 @@
 """How the lab stands. No query here reads the runs that simply succeeded."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
 from ...core.analysis.variants import Row
 from ..queue import lifecycle
-from ..schema import LIVE, SCRIPTED, UNSUCCESSFUL, runs, studies
+from ..schema import EVER_ARCHIVED, LIVE, SCRIPTED, UNSUCCESSFUL, runs, studies, tags
 from . import fields, lookup
 
 _MOST_COUNTED = 1000
@@ -61,8 +62,13 @@ def failures(connection: Connection, limit: int) -> list[Row]:
     return lookup.list_runs(connection, sorted(ids, reverse=True)[:limit])
 
 
+def study_count(connection: Connection) -> int:
+    """How many studies have runs."""
+    return connection.execute(select(func.count()).where(studies.c.n_runs > 0)).scalar_one()
+
+
 def activity(connection: Connection) -> tuple[Any, ...]:
-    """Cheap to ask, and different whenever a run has been queued, started or ended."""
+    """Cheap to ask, and different once a run is queued, started, ended, archived or deleted."""
     alive = (runs.c.status == "running") & ~lifecycle.silent(connection)
     next_up = (
         select(runs.c.id).filter_by(status="queued").order_by(runs.c.priority.desc(), runs.c.id)
@@ -72,5 +78,29 @@ def activity(connection: Connection) -> tuple[Any, ...]:
         select(func.max(runs.c.id)),
         select(func.sum(runs.c.id)).where(alive),
         select(func.sum(front.c.id)),
+        select(func.max(runs.c.archived_at)).where(EVER_ARCHIVED),
+        # Weighted, so that moving a run to another study changes it too.
+        select(func.sum(studies.c.n_runs * (studies.c.last_run + 1))),
     )
     return tuple(connection.execute(select(*(part.scalar_subquery() for part in parts))).one())
+
+
+def standing_of_studies(connection: Connection, names: Collection[str], *, live: bool) -> list[Any]:
+    """Different whenever a run of these studies has changed; with `live`, also as one goes on."""
+    return _standing(connection, runs.c.study.in_(names), live=live)
+
+
+def standing_of_runs(connection: Connection, ids: Collection[int]) -> list[Any]:
+    """Different whenever one of these runs has changed at all."""
+    return _standing(connection, lifecycle.among(ids), live=True)
+
+
+def _standing(connection: Connection, which: ColumnElement[bool], *, live: bool) -> list[Any]:
+    times = ["started_at", "finished_at", "archived_at", "name_at", "study_at", "notes_at"]
+    parts = [func.sum(runs.c.id), *(func.max(runs.c[name]) for name in times)]
+    if live:
+        parts += [func.max(runs.c.changed_at), func.sum(cast(1000 * runs.c.progress, Integer))]
+    states = select(lifecycle.state(connection).label("state"), runs.c.archived, *parts)
+    states = states.where(which).group_by("state", runs.c.archived)
+    tagged = select(func.count(), func.max(tags.c.set_at)).join_from(runs, tags).where(which)
+    return [set(connection.execute(query)) for query in (states, tagged)]

@@ -39,8 +39,9 @@ _MOST_HASHES_LISTED = 1000
 _OF_RUNS = (
     *("id", "run_id", "study", "experiment", "seed", "config", "config_hash", "dataset"),
     *("dataset_fingerprint", "synthetic", "requires", "tracked", "git_commit", "versions"),
-    *("error", "ignored"),
+    *("error", "ignored", "created_at", "name"),
 )
+_OF_CURVE_ENDS = ("run_id", "study", "config_hash", "experiment", "dataset", "synthetic")
 _BUDGET = ("reads", "supervision", "train_units", "updates", "parameters", "enforced")
 
 
@@ -113,7 +114,7 @@ def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Va
         settled = json.loads(curve["settled"] or "{}")
         if curve["id"] in hidden or settled is None:
             continue
-        about = {key: run[key] for key in ("run_id", "experiment", "dataset", "synthetic")}
+        about = {key: run[key] for key in _OF_CURVE_ENDS}
         about |= curve | blank | {"last_step": settled.get("last_step", curve["last_step"])}
         about |= {"quantity": name, "level": None, "n": None}
         about["better"] = better.get((run["run_id"], name), "")

@@ -160,7 +160,11 @@ def _score_names(method: str, name: str) -> list[str]:
 
 
 def _go_on_from(
-    connection: Connection, curve: Row[Any], attempt: int, step: int, ends: list[float] | None
+    connection: Connection,
+    curve: Row[*tuple[Any, ...]],
+    attempt: int,
+    step: int,
+    ends: list[float] | None,
 ) -> None:
     """Hand a curve to a later attempt. `ends` are its scores, if tables are to keep to them."""
     values: dict[str, Any] = {"attempt": attempt, "first_step": step}

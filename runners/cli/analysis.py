@@ -181,7 +181,12 @@ def plot(
     ] = None,
     where: Where = None,
     x: Annotated[
-        str | None, Option("--x", metavar="KEY", help="A sweep's setting, or an axis in a run.")
+        str | None,
+        Option(
+            "--x",
+            metavar="KEY",
+            help="A sweep's setting or axis. With --kind curve, another curve or elapsed_s.",
+        ),
     ] = None,
     color: Annotated[
         str, Option(metavar="KEY,...", help="Default: method, and settings that vary.")
@@ -189,7 +194,8 @@ def plot(
     facet: Annotated[str, Option(metavar="KEY,...", help="A panel for each value.")] = "",
     pool: Pool = "",
     band: Annotated[
-        Literal["ci", "sd", "se", "range", "none"], Option(help="Over seeds; ci is a 95% interval.")
+        Literal["ci", "sd", "se", "range", "none", "each"],
+        Option(help="Over seeds. ci is a 95% interval; each draws every seed's curve."),
     ] = "ci",
     smooth: Annotated[
         float, Option(metavar="S", help="Below 1, the weight of the past; from 2, so many points.")

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.analysis.compare import Comparison
-from ...core.analysis.tables import render
+from ...core.analysis.tables import differences, render
 from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.typeset import typeset
 from ...core.analysis.variants import Row
@@ -173,7 +173,7 @@ def comparison(found: Comparison, form: str) -> None:
         tidy = [asdict(row) | about | {"fairness": fairness.verdict} for row in found.differences]
         output.records(list(tidy[0]), tidy, form)
         return
-    rows = render.differences(found)
+    rows = differences.as_rows(found)
     who = "A is {}; B is {}.".format(*found.sides)
     changes = [
         f"{k}: {a or 'unset'} against {b or 'unset'}" for k, (a, b) in found.settings.items()
@@ -190,6 +190,10 @@ def comparison(found: Comparison, form: str) -> None:
         output.lines(changes)
     output.lines([""])
     output.records(list(rows[0]), rows)
+    if len(found.differences) == 1:
+        output.lines(["", differences.in_words(found, found.differences[0])])
+    elif any(map(differences.seem_to_disagree, found.differences)):
+        output.lines(["", differences.WHY_THEY_DISAGREE])
     output.lines(["", *found.notes])
 
 

@@ -27,7 +27,10 @@ def check(stored, steps, values):
         inside = values[(each["first"] <= steps) & (steps <= each["last"])]
         finite = inside[np.isfinite(inside)]
         assert each["size"] == len(inside)
-        assert (each["low"], each["high"]) == (finite.min(initial=np.inf), finite.max(initial=-np.inf))
+        assert (each["low"], each["high"]) == (
+            finite.min(initial=np.inf),
+            finite.max(initial=-np.inf),
+        )
         if len(finite) == len(inside):
             assert each["total"] == pytest.approx(inside.sum())
         else:

@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from pathlib import Path
 from unittest import mock
 from urllib.parse import parse_qs, urlencode
 
@@ -12,10 +11,9 @@ import streamlit as st
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
-import worldlab.dashboard.server
 from worldlab.dashboard.server.policy import Policy
 
-SCRIPT = Path(worldlab.dashboard.server.__file__).with_name("main.py")
+SCRIPT = "from worldlab.dashboard.app import show; show()"
 
 
 class Page:
@@ -23,7 +21,7 @@ class Page:
 
     def __init__(self, address, writes=True):
         path, _, query = address.partition("?")
-        self.app = AppTest.from_file(SCRIPT, default_timeout=60)
+        self.app = AppTest.from_string(SCRIPT, default_timeout=60)
         self.app.query_params.update(parse_qs(query))
         # switch_page takes only pages that are files. Streamlit knows the others by this hash.
         self.app._page_hash = calc_hash(path) if path else ""

@@ -10,6 +10,7 @@ QUIET = [
 ]
 CHARTS = {
     "overview": [],
+    "study": ["curve-0", "curve-1", "sweep-0"],
     "runs": [],
     "run": ["curve-0"],
     "compare": ["seeds", "sweep-0", "sweep-1", "curves"],
@@ -30,6 +31,7 @@ CHARTS = {
 PAGES = list(CHARTS)
 STUDY_OF = {path: path for path in PAGES} | {
     "compare": "demo-tracked",
+    "study": "demo-tracked",
     "sensors": "sensor-consistency",
     "action-orders": "action-order",
 }

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...basics import formats
-from ...basics.formats import Bold, Underlined, rounded
-from .. import labels
-from ..compare import Comparison
+from ...basics.formats import Bold, Underlined
 from . import latex
 from .grid import GROUND, STATISTIC, Grid, Label
 from .typeset import Cell, Typeset, typeset
@@ -64,28 +62,6 @@ def with_notes(form: str, columns: Sequence[str], rows: formats.Rows, notes: Seq
         return formats.to_latex(columns, rows, notes)
     below = "".join(f"\n{formats.markdown_text(note)}\n" for note in notes)
     return formats.to_markdown(columns, rows) + below
-
-
-def differences(found: Comparison) -> list[dict[str, Any]]:
-    """Each difference of a comparison as text, without the columns that are empty."""
-    rows = []
-    for row in found.differences:
-        interval = None if row.low is None or row.high is None else (row.low, row.high)
-        size, ends = formats.within(row.difference, interval)
-        chances = {"p": row.p, "Holm": row.p_holm, "P(A better)": row.p_better}
-        more = vars(row)
-        ends_of_p = [more[key] for key in ("p_better_low", "p_better_high") if key in more]
-        of_p = "" if None in ends_of_p else ", ".join(map(rounded, ends_of_p))
-        rows.append(
-            {"config": row.config, "method": row.method and labels.method(vars(row))}
-            | {"measure": labels.measure(vars(row)), "A": rounded(row.a), "B": rounded(row.b)}
-            | {"A − B": size if math.isfinite(row.difference) else "not finite"}
-            | {"95% interval": ends}
-            | {name: "" if p is None else rounded(p) for name, p in chances.items()}
-            | {"95% interval of P": of_p and f"[{of_p}]"}
-            | {"tasks": more.get("n_tasks"), "n": row.n}
-        )
-    return [{key: row[key] for key in row if any(each[key] for each in rows)} for row in rows]
 
 
 def flat(table: Typeset) -> Rows:

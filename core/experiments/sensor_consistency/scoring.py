@@ -14,6 +14,7 @@ from .design import Design
 from .measures import Agreement, ratio, squared_error
 
 PREDICTIONS = "predictions.safetensors"
+OWN_PREDICTIONS = "own-predictions.safetensors"
 
 # The first sensor's panel, then the second's.
 ASSIGNMENTS = ("AB", "BA")
@@ -110,25 +111,12 @@ class Scorer:
             yield self.accuracy.result("shuffled-control", "gap", condition, control.gap)
             yield self.accuracy.result("shuffled-control", "wins", condition, control.wins)
 
-        arrays = {f"distances/{c or 'pooled'}": m[test, test] for c, m in matrices.items()}
-        arrays |= {"measured": self.accuracy.measured, "oracle": oracle}
         for (sensor, panel), prediction in branches.items():
-            arrays[f"predicted/{sensor}/{panel}"] = prediction.responses[test]
             yield from self.accuracy.of(sensor, panel, prediction.responses)
         yield from self.accuracy.references(oracle, "cross-sensor")
+        yield Artifact(PREDICTIONS, self._bundle(branches, oracle=oracle))
 
-        dataset = self.design.dataset
-        labels = {
-            "entities": self.accuracy.names,
-            "groups": None if self.groups is None else self.groups[test].tolist(),
-            "queries": np.array(dataset.labels)[self.design.bridge].tolist(),
-            "features": dataset.features[self.design.target],
-            "sensors": self.design.sensors,
-            "target": self.design.target,
-        }
-        yield Artifact(PREDICTIONS, Bundle(arrays, labels).to_bytes())
-
-    def own_results(self, name: str, branches: Branches) -> Iterator[Result]:
+    def own_results(self, name: str, branches: Branches) -> Iterator[Record]:
         """The same measures of a user's compiler, with its agreement under `name`."""
         for condition, matrix in self._matrices(branches).items():
             tested = matrix[: self.size, : self.size]
@@ -139,6 +127,27 @@ class Scorer:
                 yield replace(result, method=name)
         for (sensor, panel), prediction in branches.items():
             yield from self.accuracy.of(f"{name}/{sensor}", panel, prediction.responses)
+        yield Artifact(OWN_PREDICTIONS, self._bundle(branches))
+
+    def _bundle(self, branches: Branches, **more: Array) -> bytes:
+        """The test entities' predictions, and the distances between them."""
+        test, dataset = slice(self.size), self.design.dataset
+        arrays = {
+            f"distances/{condition or 'pooled'}": matrix[test, test]
+            for condition, matrix in self._matrices(branches).items()
+        }
+        arrays |= {"measured": self.accuracy.measured} | more
+        for (sensor, panel), prediction in branches.items():
+            arrays[f"predicted/{sensor}/{panel}"] = prediction.responses[test]
+        labels = {
+            "entities": self.accuracy.names,
+            "groups": None if self.groups is None else self.groups[test].tolist(),
+            "queries": np.array(dataset.labels)[self.design.bridge].tolist(),
+            "features": dataset.features[self.design.target],
+            "sensors": self.design.sensors,
+            "target": self.design.target,
+        }
+        return Bundle(arrays, labels).to_bytes()
 
     def _pairs(self, branches: Branches, condition: str) -> list[tuple[Prediction, Prediction]]:
         first, second = self.design.sensors

@@ -6,8 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ...core.numerics.arrays import Array
-from .style import caption, colours
+from ....core.numerics.arrays import Array
+from ..style import caption, colours
 
 # The radius that holds 90% of a standard normal in two dimensions.
 _RADIUS = np.sqrt(-2 * np.log(0.1))

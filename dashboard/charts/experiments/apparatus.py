@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...core.numerics.arrays import Array
-from .style import GREY
+from ....core.numerics.arrays import Array
+from ..style import GREY
 
 _WIDTH, _HEIGHT = 520, 150
 _TRAVEL_PIXELS = 62

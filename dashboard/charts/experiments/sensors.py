@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from .style import GREY, PALETTE, caption, scale
+from ..style import GREY, PALETTE, caption, scale
 
 _KINDS = {"same_distance": "same entity", "wrong_distance": "wrong entities"}
 

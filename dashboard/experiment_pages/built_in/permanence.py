@@ -6,16 +6,16 @@ import streamlit as st
 from sqlalchemy import Connection
 from streamlit.delta_generator import DeltaGenerator
 
-from ...core.analysis import labels
-from ...core.analysis.variants import Variant
-from ...core.analysis.verdicts import Review
-from ...core.basics.formats import rounded
-from ...core.experiments.permanence.experiment import PATHS, PermanenceConfig
-from ...core.numerics.arrays import Bundle, section
-from ..charts.occlusion import trajectory
-from ..charts.seeds import along
-from ..components import address, widgets
-from . import parts
+from ....core.analysis import labels
+from ....core.analysis.variants import Variant
+from ....core.analysis.verdicts import Review
+from ....core.basics.formats import rounded
+from ....core.experiments.permanence.experiment import PATHS, PermanenceConfig
+from ....core.numerics.arrays import Bundle, section
+from ...charts.experiments.occlusion import trajectory
+from ...charts.seeds import along
+from ...components import address, widgets
+from .. import claims, parts
 
 
 def show(connection: Connection, chosen: Review) -> None:
@@ -85,7 +85,7 @@ def show(connection: Connection, chosen: Review) -> None:
         "memory",
         frame["value"],
     )
-    parts.claims(chosen)
+    claims.show(chosen)
 
 
 def _trajectory(

@@ -4,17 +4,24 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
-from ...core.analysis.summary import summarise
-from ...core.analysis.variants import Variant
-from ...core.basics.formats import escape_markdown
-from ...core.experiments.sensor_consistency.scoring import ASSIGNMENTS, PREDICTIONS
-from ...core.numerics.arrays import Bundle
-from ..charts import sensors as charts
-from ..charts.lines import lines
-from ..components import address, widgets
-from . import parts
+from ....core.analysis import labels
+from ....core.analysis.summary import summarise
+from ....core.analysis.variants import Variant
+from ....core.basics.formats import escape_markdown
+from ....core.experiments.sensor_consistency.scoring import (
+    ASSIGNMENTS,
+    OWN_PREDICTIONS,
+    PREDICTIONS,
+)
+from ....core.numerics.arrays import Bundle
+from ....db.read import run_files
+from ...charts.experiments import sensors as charts
+from ...charts.lines import lines
+from ...components import address, widgets
+from ...plots.results import recipe
+from .. import claims, links, parts
 
+_BUILT_IN = "cross-sensor"
 _FIGURES = {
     "Gap": ("cross-sensor", "gap", "Mean wrong-entity ÷ mean same-entity distance."),
     "Gap within a group": (
@@ -42,27 +49,32 @@ def show(connection: Connection) -> None:
     if chosen is None:
         return
     variant = chosen.variant
-    parts.figures(chosen, _FIGURES)
+    compilers = parts.labelled(variant, parts.with_own(variant, []))
+    compilers[_BUILT_IN] = "built-in"
+    compiler = _BUILT_IN
+    if len(compilers) > 1:
+        with st.columns(3)[0]:
+            compiler = address.choose("Compiler", "compiler", [*compilers], compilers.__getitem__)
+    parts.figures(
+        chosen,
+        {
+            title: (compiler if method == _BUILT_IN else method, metric, text)
+            for title, (method, metric, text) in _FIGURES.items()
+            if _BUILT_IN in (method, compiler)
+        },
+    )
     for sample in chosen.headlines:
         if sample["metric"].endswith("_left_out") and (left_out := summarise([sample]).value):
             what = sample["metric"].partition("_")[0].capitalize()
             st.warning(f"{what} left out, for lack of recordings: {left_out:.0f}.")
-    for name, label in parts.labelled(variant, parts.with_own(variant, [])).items():
-        st.caption(escape_markdown(f"With your compiler, {label}:"))
-        parts.figures(
-            chosen,
-            {
-                title: (name, metric, text)
-                for title, (method, metric, text) in _FIGURES.items()
-                if method == "cross-sensor"
-            },
-        )
+    whose = f" Compiler: {compilers[compiler]}." if len(compilers) > 1 else ""
     accuracy = parts.results(variant, metric="nmmse")
 
     widgets.section(
         "Same and wrong distance",
         "For each test entity, how far one sensor's prediction lies from the other sensor's for "
-        "the same entity, and on average from its predictions for the others.",
+        "the same entity, and on average from its predictions for the others. Click a mark to "
+        f"open its entity.{whose}",
     )
     left, right = st.columns([1, 2])
     with left:
@@ -72,16 +84,29 @@ def show(connection: Connection) -> None:
             "Panels", "panels", ["", *ASSIGNMENTS], lambda p: _assignment(variant, p)
         )
     units = parts.unit_results(
-        connection, variant, run_id=run_id, method="cross-sensor", condition=panels
+        connection, variant, run_id=run_id, method=compiler, condition=panels
     )
     units = units[units["metric"] != "population_distance"]
     widgets.chart(
-        charts.distances(units, labels.data_of([variant])), "distances", units["value"], log=True
+        charts.distances(units, labels.data_of([variant])),
+        "distances",
+        units["value"],
+        log=True,
+        recipe=recipe(units, log=True),
+        opens=links.of_units(variant),
     )
 
-    _one_entity(variant, parts.bundle(connection, run_id, PREDICTIONS), panels or ASSIGNMENTS[0])
+    name = PREDICTIONS if compiler == _BUILT_IN else OWN_PREDICTIONS
+    (run,) = (each["id"] for each in variant.runs if each["run_id"] == run_id)
+    if name in run_files.latest(connection, run):
+        stored = parts.bundle(connection, run_id, name)
+        _one_entity(variant, stored, panels or ASSIGNMENTS[0], whose)
+    else:
+        st.info("This run did not keep your compiler's predictions. A new one will.")
     _accuracy(variant, accuracy)
-    parts.claims(chosen)
+    claims.show(chosen)
+    if len(compilers) > 1:
+        st.caption("A claim that does not name your compiler is about the built-in one.")
 
 
 def _assignment(variant: Variant, panels: str) -> str:
@@ -91,20 +116,23 @@ def _assignment(variant: Variant, panels: str) -> str:
     )
 
 
-def _one_entity(variant: Variant, stored: Bundle, panels: str) -> None:
+def _one_entity(variant: Variant, stored: Bundle, panels: str, whose: str) -> None:
     names, queries, features = (stored.labels[key] for key in ("entities", "queries", "features"))
     first, second = stored.labels["sensors"]
     widgets.section(
         "One entity's predictions",
         f"The {stored.labels['target']} response to a condition that neither sensor saw, with "
-        f"{_assignment(variant, panels)}. Nothing was fitted on the measured repeats.",
+        f"{_assignment(variant, panels)}. Nothing was fitted on the measured repeats.{whose}",
+        about=["Seed", "Panels"],
     )
     columns = st.columns([3, 3, 2, 3], vertical_alignment="bottom")
     with columns[0]:
         entity = other = address.choose("Entity", "entity", names)
     with columns[1]:
         query = queries.index(address.choose("Bridge query", "query", queries))
-    if columns[2].toggle("Swap in a wrong one", key="swap", bind="query-params"):
+    with columns[2]:
+        swap = address.flag("Swap in a wrong one", "swap")
+    if swap:
         with columns[3]:
             other = address.choose(
                 "Wrong entity", "wrong", [name for name in names if name != entity]

@@ -6,9 +6,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ...core.numerics.arrays import Array
-from ...core.worlds.point_mass import BAND_Y
-from .style import GREY, caption, colours
+from ....core.numerics.arrays import Array
+from ....core.worlds.point_mass import BAND_Y
+from ..style import GREY, caption, colours
 
 
 def trajectory(

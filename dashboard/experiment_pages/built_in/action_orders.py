@@ -5,15 +5,15 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
-from ...core.analysis.variants import Variant
-from ...core.analysis.verdicts import Review
-from ...core.experiments.action_order.config import METHODS, PREDICTIONS
-from ...core.numerics.arrays import Bundle
-from ..charts.lines import lines
-from ..charts.seeds import along
-from ..components import address, widgets
-from . import parts
+from ....core.analysis import labels
+from ....core.analysis.variants import Variant
+from ....core.analysis.verdicts import Review
+from ....core.experiments.action_order.config import METHODS, PREDICTIONS
+from ....core.numerics.arrays import Bundle
+from ...charts.lines import lines
+from ...charts.seeds import along
+from ...components import address, widgets
+from .. import claims, parts
 
 _NEAREST = "nearest-program"
 
@@ -45,7 +45,7 @@ def show(connection: Connection, chosen: Review) -> None:
     curve = parts.across(connection, variant, ["updates"], metric="zero_relative_mse")
     if not curve.empty:  # it is, where only the user's executor took part
         _budget_curve(variant, curve)
-    parts.claims(chosen)
+    claims.show(chosen)
 
 
 def _budget_curve(variant: Variant, curve: pd.DataFrame) -> None:

@@ -3,13 +3,14 @@
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
-from ...core.analysis.verdicts import Review
-from ...core.experiments.probe.experiment import QUANTITIES, ProbeConfig
-from ...core.experiments.probe.measures import control_of
-from ..charts.seeds import seed_marks
-from ..components import widgets
-from . import parts
+from ....core.analysis import labels
+from ....core.analysis.verdicts import Review
+from ....core.experiments.probe.experiment import QUANTITIES, ProbeConfig
+from ....core.experiments.probe.measures import control_of
+from ...charts.seeds import seed_marks
+from ...components import widgets
+from ...plots.results import recipe
+from .. import claims, parts
 
 _REMOVALS = {"removal_change": "probed directions", "random_removal_change": "random directions"}
 
@@ -38,7 +39,7 @@ def show(connection: Connection, chosen: Review) -> None:
                 source,
                 reference=(1, "perfect"),
             )
-            widgets.chart(drawn, quantity, frame["value"])
+            widgets.chart(drawn, quantity, frame["value"], recipe=recipe(frame))
 
     removals = results[results["metric"].isin(_REMOVALS)].sort_values(
         ["method", "condition", "metric"], ascending=[True, True, False]
@@ -57,5 +58,5 @@ def show(connection: Connection, chosen: Review) -> None:
         drawn = seed_marks(
             frame, kinds, "RMS change in predicted position (m)", source, grey=kinds[1:]
         )
-        widgets.chart(drawn, "use", frame["value"])
-    parts.claims(chosen)
+        widgets.chart(drawn, "use", frame["value"], recipe=recipe(frame))
+    claims.show(chosen)

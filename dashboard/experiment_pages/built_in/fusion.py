@@ -6,16 +6,16 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
-from ...core.analysis.variants import Variant
-from ...core.analysis.verdicts import Review
-from ...core.basics.formats import rounded
-from ...core.experiments.fusion.config import BELIEFS, METHODS, SENSORS
-from ...core.numerics.arrays import Bundle, section
-from ...core.worlds.elastoplastic import PARAMETERS
-from ..charts.fusion import beliefs
-from ..components import address, widgets
-from . import parts
+from ....core.analysis import labels
+from ....core.analysis.variants import Variant
+from ....core.analysis.verdicts import Review
+from ....core.basics.formats import rounded
+from ....core.experiments.fusion.config import BELIEFS, METHODS, SENSORS
+from ....core.numerics.arrays import Bundle, section
+from ....core.worlds.elastoplastic import PARAMETERS
+from ...charts.experiments.fusion import beliefs
+from ...components import address, widgets
+from .. import claims, parts
 
 _BELIEVERS = (*SENSORS, "fused")
 _FIGURES = {
@@ -56,7 +56,7 @@ def show(connection: Connection, chosen: Review) -> None:
         pair = pairs[address.choose("Coordinates", "coordinates", list(pairs))]
     _beliefs(variant, stored, entity, pair)
     _errors(connection, variant)
-    parts.claims(chosen)
+    claims.show(chosen)
 
 
 def _blindness(results: pd.DataFrame) -> None:

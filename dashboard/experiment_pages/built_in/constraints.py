@@ -4,12 +4,13 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
-from ...core.analysis.verdicts import Review
-from ...core.experiments.constraints.experiment import ConstraintsConfig
-from ..charts.rollouts import residuals
-from ..components import address, widgets
-from . import parts
+from ....core.analysis import labels
+from ....core.analysis.verdicts import Review
+from ....core.experiments.constraints.experiment import ConstraintsConfig
+from ...charts.experiments.residuals import residuals
+from ...components import address, widgets
+from ...plots.results import recipe
+from .. import claims, links, parts
 
 _VARIANTS = {"": "", "projected_": " · projected", "noisy_start_": " · noisy start"}
 
@@ -33,7 +34,9 @@ def show(connection: Connection, chosen: Review) -> None:
     frame = parts.ordered(parts.unit_results(connection, variant, **match), config.methods)
     oracles = list(frame["method"][frame["oracle"]])
     drawn = residuals(frame, config.methods, oracles, config.tolerance, labels.data_of([variant]))
-    widgets.chart(drawn, "residuals", frame["value"])
+    widgets.chart(
+        drawn, "residuals", frame["value"], recipe=recipe(frame), opens=links.of_units(variant)
+    )
 
     results = results[results["condition"] == regime]
     widgets.section(
@@ -41,6 +44,7 @@ def show(connection: Connection, chosen: Review) -> None:
         "Keeping the energy is not moving rightly: no-change does so by standing still. Projection "
         "holds the speed and clamps to the walls, which suits the elastic regime alone. A mark is "
         "a seed and a bar their mean.",
+        about=["Regime"],
     )
     axes = {
         "energy_ratio_residual": "|predicted − true| kinetic energy\n÷ kinetic energy at the start",
@@ -54,7 +58,7 @@ def show(connection: Connection, chosen: Review) -> None:
         with column:
             parts.marks(parts.ordered(frame, config.methods), config.methods, axis, variant, metric)
 
-    widgets.section("Violations and walls")
+    widgets.section("Violations and walls", about=["Regime"])
     axes = {
         "violation_rate": "fraction of rollouts over the tolerance",
         "wall_penetration": "wall penetration (m)",
@@ -70,4 +74,4 @@ def show(connection: Connection, chosen: Review) -> None:
                 metric,
                 reference=mark,
             )
-    parts.claims(chosen)
+    claims.show(chosen)

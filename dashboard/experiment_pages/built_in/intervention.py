@@ -3,13 +3,13 @@
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
-from ...core.analysis.verdicts import Review
-from ...core.experiments.intervention.experiment import InterventionConfig
-from ...core.worlds.point_mass import STEP_S
-from ..charts.seeds import along
-from ..components import widgets
-from . import parts
+from ....core.analysis import labels
+from ....core.analysis.verdicts import Review
+from ....core.experiments.intervention.experiment import InterventionConfig
+from ....core.worlds.point_mass import STEP_S
+from ...charts.seeds import along
+from ...components import widgets
+from .. import claims, parts
 
 _SLOPE = "predicted effect of the action on Δv (s)"
 _TRUE = (STEP_S, "structural slope")
@@ -56,4 +56,4 @@ def show(connection: Connection, chosen: Review) -> None:
     for column, (metric, axis) in zip(st.columns(2), _ERRORS.items(), strict=True):
         with column:
             parts.marks(plain[plain["metric"] == metric], config.methods, axis, variant, metric)
-    parts.claims(chosen)
+    claims.show(chosen)

@@ -1,0 +1,1 @@
+"""The charts that belong to one built-in experiment."""

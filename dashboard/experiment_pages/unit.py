@@ -1,0 +1,57 @@
+"""One episode, surface or trajectory of one config: what it is, and each method's result on it."""
+
+import streamlit as st
+from sqlalchemy import Connection
+
+from ...core.analysis import labels
+from ...core.analysis.summary import samples
+from ...core.analysis.variants import Variant
+from ...core.basics.errors import InputError
+from ...core.basics.formats import escape_markdown
+from ...db.read import study_results
+from ..components import address, comparison, refresh, widgets
+from ..pages import datasets
+from . import declared, links, parts
+
+
+def show(connection: Connection) -> None:
+    """The unit that the address names. A click on a unit's mark in a chart leads here."""
+    study, config, unit = (st.query_params.get(key, "") for key in ("study", "config", "unit"))
+    if not (study and config and unit):
+        widgets.nothing_yet("A click on a unit's mark in a chart opens it here.", "worldlab demo")
+        return
+    every = study_results.latest(connection, study, 1, config)
+    refresh.on_studies([study])
+    found = [each for each in every if each.config_hash.startswith(config)]
+    of_unit = study_results.with_results(connection, found, units=True, unit=unit.replace("\0", ""))
+    if not (of_unit and of_unit[0].results):
+        raise InputError(f"The config {config} of {study} has no result for {unit!r}.")
+    variant = of_unit[0]
+    address.choices().update({"Study": study, "Config": config, "Unit": unit})
+    st.markdown(f"#### {escape_markdown(unit)}")
+    said = [study, variant.keys["experiment"], labels.data_of([variant])]
+    st.caption(escape_markdown(" · ".join(filter(None, said))))
+    back = address.of("study", study=study) if variant.tracked else links.of_config(variant)
+    st.markdown(address.markdown("All units →", back))
+
+    _results(variant)
+    if fingerprint := variant.runs[0]["dataset_fingerprint"]:
+        with widgets.refusals():
+            datasets.show_unit(connection, variant.keys["dataset"], fingerprint, unit)
+    for review in parts.reviewed(connection, found[:1], every):
+        for index, plot in enumerate(each for each in review.plots if each.kind == "rollouts"):
+            declared.rollouts_of_unit(connection, review.variant, plot, index, unit)
+
+
+def _results(variant: Variant) -> None:
+    generated = " A generated unit of the same number is another one in each seed."
+    words = "A mark for each seed in which it was measured." + (
+        generated if variant.synthetic else ""
+    )
+    widgets.section("Results", words)
+    with st.columns([2, 1])[0]:
+        measure = address.choose("Metric", "metric", comparison.measures([variant]))
+    kept = comparison.measured(variant, measure)
+    frame = parts.results(kept)
+    axis = comparison.axis(measure, samples([kept]))
+    parts.marks(frame, list(dict.fromkeys(frame["method"])), axis, variant, "results")

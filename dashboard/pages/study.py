@@ -1,0 +1,139 @@
+"""One study: its headline table, its verdicts, its curves, and which settings matter."""
+
+import streamlit as st
+from sqlalchemy import Connection
+
+from ...core.analysis import card as cards
+from ...core.analysis import labels
+from ...core.analysis.summary import samples
+from ...core.analysis.tables.grid import Layout
+from ...core.analysis.tables.tabulate import tabulate
+from ...core.analysis.variants import Row, Variant, caveats, names
+from ...core.analysis.verdicts import Review
+from ...core.basics.formats import escape_markdown
+from ...core.basics.text import count
+from ...db import studies
+from ...db.read import overview, study_results
+from ...db.read.narrowing import narrow
+from ..components import address, comparison, refresh, run_table, sweep_panel, widgets
+from ..experiment_pages import claims, links
+from ..figures.recipes import Recipe, only
+from . import card, curve_grid
+
+_LATEST_RUNS, _MOST_REVIEWED, _METRICS = 1000, 6, 2
+
+
+def show(connection: Connection) -> None:
+    """The study that the address names, or else the one that was chosen last."""
+    if not (known := studies.names(connection)):
+        widgets.no_runs()
+        return
+    left, right = st.columns([2, 3])
+    with left:
+        name = address.study(known)
+    with right:
+        text = address.text("Filter", "where", "lr < 0.01 and model = gru", widgets.FILTER_HELP)
+    refresh.on_studies([name], live=True)
+    every = study_results.latest(connection, name, _LATEST_RUNS)
+    _about(connection, name, every)
+    where = [text] if text.strip() else []
+    loaded = study_results.with_every_result(connection, every)
+    tested = [each for each in loaded if not each.tracked and each.results]
+    reviews = study_results.reviewed(connection, tested[-_MOST_REVIEWED:], every)
+
+    kept = [each for each in loaded if each.results and not cards.is_card(each)]
+    is_card = any(map(cards.is_card, every))
+    if is_card:
+        widgets.section("Report card")
+        card.draw(study_results.card(connection, name), name)
+    elif kept:
+        with widgets.refusals():
+            _table(connection, name, loaded, reviews, where)
+        _verdicts(reviews, len(tested))
+    else:
+        st.info(escape_markdown(" ".join(["No run has results yet.", *caveats(every)[:5]])))
+    with widgets.refusals():
+        curve_grid.show(connection, name, every, loaded, where)
+    if len(kept) > 1 and not is_card:
+        with widgets.refusals():
+            _settings(connection, name, kept, where)
+
+
+def _about(connection: Connection, name: str, variants: list[Variant]) -> None:
+    (study,) = overview.progress(connection, 1, name)
+    experiments = list(dict.fromkeys(each.keys["experiment"] for each in variants))
+    words = [", ".join(experiments), count(len(variants), "config"), run_table.states(study)]
+    words += [labels.data_of(variants), f"begun by {study['owner']}"]
+    st.caption(escape_markdown(" · ".join(filter(None, words))))
+    if study["n_runs"] > _LATEST_RUNS:
+        st.warning(f"This page has only the configs of the latest {_LATEST_RUNS:,} runs.")
+    with st.container(horizontal=True):
+        address.link("Its runs", "runs", study=name)
+        address.link("Compare two configs", "compare", study=name)
+        address.link("Build a table", "tables", study=name)
+        for variant in {each.keys["experiment"]: each for each in variants}.values():
+            if not (variant.tracked or cards.is_card(variant)):
+                label = f"Charts of {variant.keys['experiment']} →"
+                st.markdown(address.markdown(label, links.of_config(variant)), width="content")
+
+
+def _table(
+    connection: Connection,
+    name: str,
+    variants: list[Variant],
+    reviews: list[Review],
+    where: list[str],
+) -> None:
+    widgets.section("Results")
+    headlines = [sample.rows[0] for each in reviews for sample in each.headlines]
+    every = comparison.metrics(variants)
+    usual = list(dict.fromkeys(row["metric"] for row in headlines))[:_METRICS]
+    usual = usual or [each for each in every if not each.startswith(("min(", "max("))][:_METRICS]
+    with st.columns([3, 2])[0]:
+        metrics = address.several("Metrics", "metric", every, ", ".join(usual)) or usual
+    where = [*_at_headlines(headlines, metrics), *where]
+    # As `worldlab table` takes them: the headline's filter and the user's are one.
+    shown = narrow(connection, variants, {"metric": metrics}, where)
+    recipe = Recipe("table", [name], {"metric": metrics, "where": where})
+    widgets.grid(tabulate(shown, Layout()), "results", recipe, most=8)
+
+
+def _at_headlines(headlines: list[Row], metrics: list[str]) -> list[str]:
+    """Filters for the splits, conditions and levels at which an experiment shows these metrics."""
+    rows = [row for row in headlines if row["metric"] in metrics]
+    if {row["metric"] for row in rows} != set(metrics):
+        return []
+    on_a_sweep = {bool(row["axis"]) for row in rows}
+    if len(on_a_sweep) > 1:
+        return []
+    return only(rows, ["split", "condition", *(["level"] if True in on_a_sweep else [])])
+
+
+def _verdicts(reviews: list[Review], configs: int) -> None:
+    if any(each.judgements for each in reviews):
+        widgets.section("Verdicts", claims.EXPLAINED)
+        claims.board(reviews[::-1], with_study=False, opened=False)
+        if configs > len(reviews):
+            st.caption(f"Those of the latest {len(reviews)} configs; `worldlab claims` lists all.")
+
+
+def _settings(connection: Connection, name: str, loaded: list[Variant], where: list[str]) -> None:
+    widgets.section("Which settings matter", sweep_panel.EXPLAINED)
+    first, second = st.columns([2, 1])
+    with first:
+        measure = address.choose("Result", "result", comparison.measures(loaded))
+    variants = [comparison.measured(each, measure) for each in loaded]
+    row = next(row for each in variants for row in each.results)
+    fixed = only([row], ["metric", *(["axis"] if row["axis"] else [])])
+    variants = narrow(connection, variants, fixed, where)
+    found = samples(variants)
+    methods = list(dict.fromkeys(sample["method"] for sample in found))
+    # Where each config has one method, the method is one of the settings that may matter.
+    if len(found) > len({sample.variant for sample in found}):
+        with second:
+            method = address.choose("Method", "method", methods)
+        found = [sample for sample in found if sample["method"] == method]
+    named = names(variants, short=True)
+    sides = [(named[sample.variant], sample) for sample in found]
+    if not sweep_panel.show(sides, comparison.axis(measure, found) if found else ""):
+        st.caption("No setting varies among these configs.")
