@@ -50,11 +50,12 @@ def pick(connection: Connection, experiment: str) -> Review | None:
     refresh.on_studies([study])
     found = study_results.latest(connection, study, _LATEST_RUNS, st.query_params.get("config", ""))
     ours = [each for each in found if each.keys["experiment"] == experiment]
-    ours.sort(key=lambda each: max(run["id"] for run in each.runs), reverse=True)
+    # The newest come first, and those of one sweep stay in its order.
+    ours.sort(key=lambda each: -_queued_at(each))
     if not (options := {each.config_hash[:12]: each for each in ours}):
         st.info(f"None of the study's latest {_LATEST_RUNS:,} runs is of this experiment.")
         return None
-    named = _named(ours)
+    named = _named(connection, ours)
     with right:
         key = address.choose("Config", "config", list(options), lambda key: named[options[key]])
     (chosen,) = reviewed(connection, [options[key]], found)
@@ -78,13 +79,19 @@ def _question(place: DeltaGenerator, experiment: str, config: Iterable[str] = ()
         place.markdown(f"**{escape_markdown(registry.load(experiment, config).question)}**")
 
 
-def _named(variants: Sequence[Variant]) -> dict[Variant, str]:
+def _queued_at(variant: Variant) -> float:
+    return float(max(run["created_at"] for run in variant.runs))
+
+
+def _named(connection: Connection, variants: Sequence[Variant]) -> dict[Variant, str]:
     """Each config by its model, what else tells it from the others, and when it was last queued."""
     keys = [key for key in differing(variants) if key not in ("config", "model.name")]
+    oracles = lookup.oracles(connection, [each.runs[-1]["id"] for each in variants])
     found = {}
     for each, settings in names(variants, keys, short=True).items():
-        model = with_own(each, []) if not each.tracked else []
-        queued = datetime.fromtimestamp(max(run["created_at"] for run in each.runs), UTC)
+        own = [] if each.tracked else with_own(each, [])
+        model = [labels.method({"method": name, "oracle": name in oracles}) for name in own]
+        queued = datetime.fromtimestamp(_queued_at(each), UTC)
         parts = [*model, settings, f"{queued:%Y-%m-%d %H:%M} UTC", each.config_hash[:8]]
         found[each] = " · ".join(filter(None, parts))
     return found
@@ -167,7 +174,7 @@ def marks(
 ) -> None:
     """A chart with a mark for each seed, a row for each label, and a colour for each method."""
     source = labels.data_of([variant])
-    drawn = seed_marks(rows, methods, axis, source, reference=reference, log=log)
+    drawn = seed_marks(rows, methods, axis, source, reference=reference, log=log or None)
     widgets.chart(drawn, key, rows["value"], log=log, recipe=recipe(rows, log=log))
 
 

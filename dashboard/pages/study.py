@@ -56,7 +56,7 @@ def show(connection: Connection) -> None:
         curve_grid.show(connection, name, every, loaded, where)
     if len(kept) > 1 and not is_card:
         with widgets.refusals():
-            _settings(connection, name, kept, where)
+            _settings(connection, kept, reviews, where)
 
 
 def _about(connection: Connection, name: str, variants: list[Variant]) -> None:
@@ -88,6 +88,8 @@ def _table(
     headlines = [sample.rows[0] for each in reviews for sample in each.headlines]
     every = comparison.metrics(variants)
     usual = list(dict.fromkeys(row["metric"] for row in headlines))[:_METRICS]
+    if any(row["axis"] for row in headlines):
+        usual = usual[:1]  # it has a column for each level
     usual = usual or [each for each in every if not each.startswith(("min(", "max("))][:_METRICS]
     with st.columns([3, 2])[0]:
         metrics = address.several("Metrics", "metric", every, ", ".join(usual)) or usual
@@ -117,11 +119,15 @@ def _verdicts(reviews: list[Review], configs: int) -> None:
             st.caption(f"Those of the latest {len(reviews)} configs; `worldlab claims` lists all.")
 
 
-def _settings(connection: Connection, name: str, loaded: list[Variant], where: list[str]) -> None:
+def _settings(
+    connection: Connection, loaded: list[Variant], reviews: list[Review], where: list[str]
+) -> None:
     widgets.section("Which settings matter", sweep_panel.EXPLAINED)
     first, second = st.columns([2, 1])
+    leading = [labels.measure(each.headlines[0].rows[0]) for each in reviews if each.headlines]
+    measures = sorted(comparison.measures(loaded), key=lambda each: each not in leading)
     with first:
-        measure = address.choose("Result", "result", comparison.measures(loaded))
+        measure = address.choose("Result", "result", measures)
     variants = [comparison.measured(each, measure) for each in loaded]
     row = next(row for each in variants for row in each.results)
     fixed = only([row], ["metric", *(["axis"] if row["axis"] else [])])

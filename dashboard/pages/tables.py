@@ -84,6 +84,7 @@ def _builder(connection: Connection) -> None:
     shown = [*layout.rows, *layout.columns]
     variants = narrow(connection, variants, {"metric": metrics}, where, shown=shown)
     asked = {"metric": metrics, "where": list(filter(None, where))} | keys
-    usual = {"statistic": "mean", "digits": 3}
+    asked["stat"] = asked.pop("statistic")
+    usual = {"stat": "mean", "digits": 3}
     recipe = Recipe("table", chosen, {k: v for k, v in asked.items() if v != usual.get(k)})
     widgets.grid(tabulate(variants, layout), "table", recipe)

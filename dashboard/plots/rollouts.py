@@ -72,7 +72,7 @@ class Rollouts:
         chart = lines(
             frame, list(names), ("step", panel), source, grey=[TRUE], narrow=True, methods=names
         )
-        return Drawn(chart.properties(height=300), ())
+        return Drawn(chart.properties(height=400), ())
 
     def films(self, panel: str, example: int) -> dict[str, Array]:
         """Each method's frames (step, height, width, channel), the truth first."""

@@ -82,7 +82,9 @@ def submit(
     take_turns(connection)
     owner = owner or provenance.owner()
     submission = Submission(studies.begin(connection, study, owner))
-    add = partial(_insert, connection, study, owner)
+    # One moment for all its runs, by which it can be told that they were queued together.
+    moment = connection.execute(select(now(connection))).scalar_one()
+    add = partial(_insert, connection, study, owner, moment)
     placement = placement or Placement()
 
     for snapshot in {plan.snapshot for plan in plans if plan.snapshot}:
@@ -149,13 +151,14 @@ def _insert(
     connection: Connection,
     study: str,
     owner: str,
+    created_at: float,
     plan: Plan,
     seed: int,
     upstream: int | None,
     placement: Placement,
 ) -> int:
     run: int = connection.execute(
-        insert(runs).values(created_at=now(connection)).returning(runs.c.id),
+        insert(runs).values(created_at=created_at).returning(runs.c.id),
         {
             "run_id": str(uuid.uuid4()),
             "study": study,

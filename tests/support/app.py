@@ -86,5 +86,23 @@ class Page:
     def marks(self, key):
         return self.chart(key)[1][0]
 
+    def command(self, key):
+        """The shell command that a table or a chart gives, and its entry for a paper file."""
+        return [each.value for each in self._within(f"command-{key}").code]
+
+    def choose(self, label, text):
+        """Choose the first option of a select box that has this text in it."""
+        box = self.widget("selectbox", label)
+        box.set_value(next(place for place, each in enumerate(box.options) if text in each))
+        return self.redraw()
+
+    def chosen(self, label):
+        box = self.widget("selectbox", label)
+        return box.options[box.value]
+
+    def click(self, label):
+        self.widget("button", label).click()
+        return self.redraw()
+
     def download(self, file_name):
         return self._downloads[file_name]()

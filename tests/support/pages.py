@@ -1,5 +1,8 @@
 """The dashboard's pages, and ways to read them in a browser."""
 
+from pathlib import Path
+from urllib.parse import urlsplit
+
 from playwright.sync_api import expect
 
 QUIET = [
@@ -42,6 +45,24 @@ def drawn(page):
     expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
     assert not (errors := page.get_by_test_id("stException").all_inner_texts()), errors
     return page
+
+
+def opened(page):
+    """Wait for the page that the address names, after a link or Back."""
+    words = urlsplit(page.url).path.rpartition("/")[2].replace("-", " ")
+    expect(page.locator("h2")).to_contain_text(words, ignore_case=True)
+    return drawn(page)
+
+
+def choose(page, label, option):
+    drawn(page).get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def download(page, name, within=None):
+    with page.expect_download() as started:
+        (within or page).get_by_role("button", name=name).click()
+    return Path(started.value.path()).read_bytes()
 
 
 def marks(page, chart, label=":"):

@@ -38,6 +38,7 @@ def show(connection: Connection, chosen: Review) -> None:
                 f"R² of {quantity}: 1 − squared error ÷ variance",
                 source,
                 reference=(1, "perfect"),
+                log=False,
             )
             widgets.chart(drawn, quantity, frame["value"], recipe=recipe(frame))
 

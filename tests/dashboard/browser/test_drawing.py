@@ -17,6 +17,18 @@ from worldlab.db.engine.migrate import open_existing
 
 pytestmark = pytest.mark.slow
 
+CUT_TEXTS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart] svg.marks text")]
+    .filter(text => {
+        const box = text.getBoundingClientRect();
+        const frame = text.closest("[data-testid=stVegaLiteChart]").getBoundingClientRect();
+        const outside = Math.max(frame.left - box.left, box.right - frame.right,
+                                 frame.top - box.top, box.bottom - frame.bottom);
+        const isTitle = text.closest(".role-axis-title, .role-legend-label");
+        const hidden = !text.textContent || text.getAttribute("opacity") === "0";
+        return !hidden && (outside > 2 || (isTitle && text.textContent.endsWith("…")));
+    })
+    .map(text => text.textContent)"""
+
 
 def test_every_chart_of_every_page_has_marks_with_values(visit):
     tracked = worldlab.open().runs("demo-tracked").run_id[0]
@@ -30,6 +42,15 @@ def test_every_chart_of_every_page_has_marks_with_values(visit):
         if path == "permanence":
             oracle = marks(page, "switch_rate", "oracle: true; seed").first
             expect(oracle).to_have_attribute("stroke", "#8C8C8C")
+
+
+def test_no_charts_text_is_cut_in_a_narrow_window(visit, tab):
+    tab.set_viewport_size({"width": 900, "height": 900})
+    for path, charts in ((path, charts) for path, charts in CHARTS.items() if charts):
+        page = visit(path if path == "run" else f"{path}?study={STUDY_OF[path]}")
+        for chart in charts:
+            expect(marks(page, chart).first).to_be_attached()
+        assert page.evaluate(CUT_TEXTS) == [], path
 
 
 def test_the_sensors_page_draws_its_entities_in_rank_order(visit):
@@ -46,7 +67,7 @@ def test_the_sensors_page_draws_its_entities_in_rank_order(visit):
 
 
 def test_the_simulator_moves_and_follows_what_is_typed(visit):
-    page = visit("action-orders?study=action-order")
+    page = visit("action-orders?study=action-order&k=6&c=1.5&fy=1.4")
     picture = page.get_by_test_id("stImage").first
     still = picture.screenshot()
     until(lambda: picture.screenshot() != still, 20)

@@ -49,13 +49,25 @@ def test_no_page_sends_data_to_someone_not_signed_in_or_not_on_the_list(cli, tab
         sign_in("other@example.org")
         every_page_shows_only("not on the list")
         tab.get_by_role("button", name="Sign out").click()
+        expect(tab.get_by_role("button", name="Sign in")).to_be_visible()
+        visit("runs?where=seed=0")
         sign_in("listed@example.org")
+        expect(tab.get_by_role("textbox", name="Filter")).to_have_value("seed=0")
         expect(cells(visit("runs"), "rows").get_by_text("hush-hush")).to_be_attached()
         assert any(b"hush" in frame for frame in received)
 
         visit("queue?experiment=intervention").get_by_role("button", name="Queue the runs").click()
         queued = "SELECT owner FROM v_runs WHERE status = 'queued'"
         until(lambda: ask("worldlab.db", queued) == [("listed@example.org",)])
+
+        with tab.context.new_page() as other:
+            other.goto(f"http://127.0.0.1:{port}/queue")
+            expect(other.get_by_role("button", name="Queue the runs")).to_be_visible()
+            tab.get_by_role("button", name="Sign out").click()
+            expect(other.get_by_role("button", name="Sign in")).to_be_visible(timeout=15_000)
+            expect(other.get_by_role("button", name="Queue the runs")).to_have_count(0)
+
+        sign_in("listed@example.org")
         file.write_text(file.read_text().replace("Listed@", "nobody@"))
         expect(drawn(tab).get_by_text("not on the list")).to_be_visible()
 

@@ -4,31 +4,22 @@ import csv
 import io
 import re
 import zipfile
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import worldlab
 from tests.support.data import ask
-from tests.support.pages import cells, drawn, marks, tick
+from tests.support.pages import cells, download, drawn, marks, tick
 from tests.support.programs import until
 
-pytestmark = pytest.mark.slow
-on_both_databases = pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-
-
-def download(page, name, within=None):
-    with page.expect_download() as started:
-        (within or page).get_by_role("button", name=name).click()
-    return Path(started.value.path()).read_bytes()
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("kind", ["sqlite", "postgresql"])]
 
 
 def address(page):
     return page.url.split("/", 3)[3]
 
 
-@on_both_databases
 def test_filter_select_compare_download_and_reopen_the_link(visit):
     page = visit("runs?study=demo-tracked&sort=config.lr")
     page.get_by_role("textbox", name="Filter").fill("batch = 32 and lr > 0.01 and seed = 0")
@@ -71,7 +62,6 @@ def test_a_selection_stays_with_its_run_when_others_arrive_and_pages_turn(visit)
     assert run.id in page.url and worldlab.open().runs(where="index = 0").run_id[0] in page.url
 
 
-@on_both_databases
 def test_ten_long_curves_draw_and_export_with_their_one_spike(visit):
     for seed in range(10):
         with worldlab.track("long", seed=seed) as run:
@@ -83,15 +73,6 @@ def test_ten_long_curves_draw_and_export_with_their_one_spike(visit):
     rows = list(csv.DictReader(io.StringIO(packed.read("data.csv").decode())))
     assert len(rows) < 2000 and [r["step"] for r in rows if float(r["high"]) == 99] == ["54321"]
     assert packed.read("chart.pdf").startswith(b"%PDF") and b"optim.lr" in packed.read("chart.svg")
-
-
-def test_a_running_scripts_curve_grows(visit):
-    with worldlab.track("live") as run:
-        run.log({"loss": 3})
-        run.flush()
-        page = visit(f"run?id={run.id}")
-        run.log({"loss": 3})
-        expect(marks(page, "curve-0", "step: 1")).to_be_attached()
 
 
 def test_a_run_is_submitted_ticked_and_cancelled(visit):

@@ -80,22 +80,13 @@ def test_a_link_keeps_the_swapped_in_entity_and_an_artifact_downloads(full):
     page.widget("toggle", "Swap in a wrong one").set_value(True)
     assert distance(page.redraw()) > same
     page.widget("selectbox", "Wrong entity").set_value(2)
-    link = f"{page.redraw().address}&swap=true"  # a toggle is put in the address by the browser
+    link = page.redraw().address
     assert distance(Page(link)) == distance(page) != same
     assert "The link asks for study absent" in Page("sensors?study=absent").text()
 
     run = worldlab.open().runs("sensor-consistency").run_id[0]
     stored = Page(f"run?id={run}").download("predictions.safetensors")
     assert "measured" in Bundle.from_bytes(stored).arrays
-
-
-def test_the_simulator_follows_its_settings():
-    for query, words in {
-        "": "Comes to rest at x = 0.200",
-        "k=3&c=1.2&fy=0.8": "x = 0.469",
-        "first=AX": "letters A, B and R",
-    }.items():
-        assert words in Page(f"action-orders?{query}").text()
 
 
 class Peek:
@@ -153,12 +144,12 @@ def test_awkward_names_and_values_that_are_not_numbers_open_on_every_page(cli, d
     cli("submit", "sensor-consistency", "--study", name)
     with worldlab.track(name, {name: name}, tags=name, notes=name, dataset=name) as run:
         run.result(name, 1, method=name, denominator=name)
-    for address in ["overview", "compare", "tables", "sensors", "run", f"run?id={name}"]:
+    for address in ["overview", "study", "compare", "tables", "sensors", "run", f"run?id={name}"]:
         page = Page(address)
         assert name in page.text() or page.widget("selectbox", "Study").options == [name], address
     store(database, [result(math.nan)], points=[CurvePoint("m", "zero", 0, math.nan)])
     assert "Not drawn: 1 NaN" in Page("run").text()
-    for path in PAGES[:6]:
+    for path in PAGES[:7]:
         assert not Page(path).app.error, path
 
 

@@ -1,0 +1,101 @@
+"""Pages stay current, and leave alone what the visitor is doing."""
+
+import re
+from contextlib import closing, contextmanager
+from threading import Event, Thread
+
+import psycopg
+import pytest
+from playwright.sync_api import expect
+
+import worldlab
+from tests.support.pages import cells, download, drawn, marks
+from tests.support.programs import free_port
+from tests.support.tracking import seeds, track
+from worldlab.dashboard.server.launch import serve
+from worldlab.db.engine.location import locate
+
+pytestmark = pytest.mark.slow
+on_both_databases = pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+
+
+@on_both_databases
+def test_archiving_a_run_changes_open_pages_and_their_downloads(visit, cli):
+    runs = seeds([1, 2, 9], study="archived", method="m")
+    page = visit("tables?study=archived&spread=none")
+    expect(cells(page, "table").last).to_have_text("4 (n=3)")
+    cli("archive", runs[2])
+    expect(cells(page, "table").last).to_have_text("1.5 (n=2)")
+    assert b"1.5" in download(drawn(page), "Markdown")
+
+    row = visit("overview").get_by_role("row").filter(has=page.get_by_text("archived", exact=True))
+    expect(row).to_contain_text("2 succeeded, 1 archived")
+    cli("archive", runs[1])
+    expect(row).to_contain_text("1 succeeded, 2 archived")
+
+
+@on_both_databases
+@pytest.mark.parametrize(
+    ("path", "chart"), [("run", "curve-0"), ("compare", "curves"), ("study", "curve-0")]
+)
+def test_a_running_scripts_curve_grows(visit, path, chart):
+    with worldlab.track(f"live-{path}") as run:
+        run.log({"loss": 3})
+        run.flush()
+        page = visit(f"{path}?id={run.id}&study=live-{path}")
+        run.log({"loss": 3})
+        expect(marks(page, chart, "step: 1").first).to_be_attached()
+
+
+@contextmanager
+def busy_lab():
+    """Runs begin and end all the time."""
+    stop = Event()
+
+    def work():
+        while not stop.is_set():
+            with worldlab.track("busy"):
+                stop.wait(1)
+
+    (thread := Thread(target=work)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+@on_both_databases
+def test_a_busy_lab_does_not_disturb_the_queues_form(visit):
+    with busy_lab():
+        page = visit("queue?experiment=intervention")
+        page.get_by_role("textbox", name="units").fill("many")
+        page.get_by_role("button", name="Queue the runs").click()
+        expect(error := page.get_by_text("cannot take")).to_be_visible()
+        box = page.get_by_role("textbox", name="Study")
+        box.click()
+        place = box.bounding_box()
+        page.keyboard.type(typed := "typed slowly while runs come and go", delay=220)
+        expect(box).to_have_value(typed)
+        assert error.is_visible() and box.bounding_box() == place
+
+
+def test_an_outage_leaves_what_was_typed(postgres, tab, monkeypatch):
+    monkeypatch.setenv("WORLDLAB_DB", db := postgres.new_database())
+    track()
+    server_url, name = re.fullmatch(r"(.*)/([^/?]+)", db).groups()
+
+    def allow(connections):
+        with closing(psycopg.connect(f"{server_url}/postgres", autocommit=True)) as admin:
+            admin.execute(f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS {connections}')
+            ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
+            admin.execute(ending, [name])
+
+    with serve(locate(db), free_port()) as server:
+        tab.goto(f"{server.url}/queue?experiment=intervention")
+        (box := drawn(tab).get_by_role("textbox", name="Study")).fill("half typed")
+        allow("false")
+        expect(warning := tab.get_by_text("may be out of date")).to_be_visible()
+        allow("true")
+        expect(warning).to_have_count(0)
+        expect(box).to_have_value("half typed")

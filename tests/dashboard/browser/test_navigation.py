@@ -1,0 +1,136 @@
+"""Links, Back, and the study that follows the visitor."""
+
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.data import ask
+from tests.support.pages import PAGES, STUDY_OF, cells, choose, drawn, marks, opened, tick
+from tests.support.programs import until
+from tests.support.tracking import track
+
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("kind", ["sqlite", "postgresql"])]
+
+LINKS = "[data-testid=stMain] [data-testid=stMarkdownContainer] a:visible"
+
+
+def view(page):
+    """The address, and what the page's boxes show."""
+    boxes = drawn(page).locator("[data-testid=stMain] input[type=text], [role=combobox]")
+    return page.url, boxes.evaluate_all("found => found.map(box => box.value)")
+
+
+def there_and_back(page, go):
+    before, entries = view(page), page.evaluate("history.length")
+    go()
+    page.wait_for_url(lambda url: urlsplit(url).path != urlsplit(before[0]).path)
+    path = urlsplit(opened(page).url).path
+    expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+    assert page.evaluate("history.length") <= entries + 1
+    page.go_back()
+    until(lambda: view(opened(page)) == before, 30)
+    return path
+
+
+def test_one_back_returns_from_every_link_of_every_page(visit):
+    followed = set()
+    for path in PAGES:
+        named = STUDY_OF[path] != path or path in ("open-loop", "probe")
+        page = visit(f"{path}?study={STUDY_OF[path]}" if named else path)
+        links = page.locator(LINKS).evaluate_all("found => found.map(link => link.pathname)")
+        for target in dict.fromkeys(links):
+            link = page.locator(LINKS).nth(links.index(target))
+            followed.add((path, there_and_back(page, link.click)))
+    page = visit("study?study=probe")
+    followed.add(("study", there_and_back(page, page.get_by_text("Charts of probe").click)))
+    wanted = [
+        ("overview", "/study"),
+        ("overview", "/runs"),
+        ("study", "/tables"),
+        ("run", "/study"),
+    ]
+    assert followed >= {*wanted, ("study", "/compare"), ("compare", "/runs"), ("study", "/probe")}
+
+
+def test_one_back_returns_from_the_sidebar_a_tables_link_and_a_comparison(visit):
+    page = visit("tables?study=demo-tracked")
+    choose(page, "Statistic", "median")
+    page.wait_for_url(re.compile("stat=median"))
+    there_and_back(page, page.get_by_role("link", name="Compare").click)
+
+    page = visit("runs?study=demo-tracked&where=batch=4")
+    for row in (0, 3):
+        tick(drawn(page), row)
+    expect(link := page.get_by_text("Compare 2 selected")).to_be_visible()
+    assert there_and_back(page, link.click) == "/compare"
+    table = page.locator(".st-key-rows .dvn-scroller")
+
+    def open_a_run():
+        table.hover(position={"x": 65, "y": 52})
+        table.click(position={"x": 65, "y": 52}, delay=100)
+
+    assert there_and_back(page, open_a_run) == "/run"
+
+
+def test_the_chosen_study_follows_and_no_other_choice_does(visit):
+    page = visit("tables")
+    choose(page, "Study", "probe")
+    choose(page, "Statistic", "median")
+    for name in ("Study", "Compare", "Runs", "Probe"):
+        drawn(page).get_by_role("link", name=name, exact=True).click()
+        expect(page.locator("h2")).to_have_text(name)
+        page.wait_for_url(re.compile("study=probe"))
+        assert "stat" not in parse_qs(urlsplit(drawn(page).url).query)
+
+
+def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit):
+    page = visit("")
+    page.get_by_role("link", name="demo-tracked").click()
+    choose(opened(page), "A panel for each", "batch")
+    for index, batch in enumerate((4, 32)):
+        expect(chart := page.locator(f".st-key-curve-{index}")).to_contain_text(f"batch = {batch}")
+        expect(chart.locator(".mark-area path")).to_have_count(3)
+
+    visit("").get_by_role("link", name="Open loop").click()
+    expect(marks(page, "plot-2-0", "true").first).to_be_attached()
+    expect(marks(page, "plot-2-0", "learned").first).to_be_attached()
+
+
+def test_a_click_on_a_surface_or_an_episode_opens_it(visit):
+    for address, chart, label, heading in [
+        ("sensors?study=sensor-consistency", "distances", "same entity", "Features"),
+        ("open-loop?study=open-loop", "plot-1-0", "unit:", "Results"),
+    ]:
+        page = visit(address)
+        mark = marks(page, chart, label).last
+        unit = re.search(r"(?:entity|unit): ([^;]+)", mark.get_attribute("aria-label"))[1]
+
+        def click(mark=mark, page=page, unit=unit, heading=heading):
+            mark.dispatch_event("click")
+            expect(page.get_by_role("heading", name=unit)).to_be_visible()
+            expect(page.get_by_role("heading", name=heading)).to_be_visible()
+            expect(marks(page, "results").first).to_be_attached()
+
+        assert there_and_back(page, click) == "/unit"
+
+
+def test_a_click_on_a_heading_sorts_every_run_and_not_only_the_page(visit):
+    for index in range(60):
+        track("sorted", {"i": index}, results={"loss": 5 + (index + 20) % 60 * 2})
+    page = visit("runs?study=sorted&column=score.loss")
+    headings = page.locator(".st-key-rows th").all_text_contents()
+    place = headings.index("loss")
+    for best in ("5", "123"):
+        table = drawn(page).locator(".st-key-rows .dvn-scroller")
+        before = page.url
+        # The canvas does not say where a column is, so its headings are tried from the left.
+        for x in range(130, 1000, 20):
+            table.click(position={"x": x, "y": 17})
+            page.wait_for_timeout(300)
+            if "sort=score.loss" in drawn(page).url and page.url != before:
+                break
+        expect(cells(page, "rows").nth(place)).to_have_text(best)
+        page = visit(page.url.split("/", 3)[3])
+    assert ask(None, "SELECT count(*) FROM v_runs WHERE study = 'sorted'") == [(60,)]

@@ -1,0 +1,126 @@
+"""What an experiment's page opens on, and whose numbers it shows."""
+
+import io
+import re
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import worldlab
+from tests.support.app import Page
+from tests.support.data import ask
+from tests.support.pages import STUDY_OF
+from worldlab.core.experiments import registry
+from worldlab.core.worlds.elastoplastic import System, integrate
+
+EXAMPLES = Path(__file__).parents[3] / "examples"
+RESPONDS = """
+class Mine:
+    reads = ("position", "action")
+    def respond(self, data):
+        return {} * data["action"]
+"""
+
+
+@pytest.mark.slow
+def test_each_opens_with_its_question_and_this_studys_answer(full):
+    for path in ("open-loop", "sensors", "action-orders", "fusion", "probe", "permanence"):
+        question, answer = Page(path).text("opening").split("\n")
+        assert question == f"**{registry.load(STUDY_OF[path]).question}**"
+        assert answer.startswith("In this study, ") and "claims" in answer
+    ((gap,),) = ask(
+        full,
+        "SELECT mean FROM v_seed_summary "
+        "WHERE metric = 'gap' AND condition = '' AND method = 'cross-sensor'",
+    )
+    said = re.search(r"gap, ([\d.]+)", Page("sensors").text("opening"))[1]
+    assert float(said) == pytest.approx(gap, rel=0.01)
+
+
+@pytest.mark.slow
+def test_after_a_model_is_edited_its_page_opens_on_the_new_one(cli):
+    for slope in ("0.1", "-5.25"):
+        Path("mine.py").write_text(RESPONDS.format(slope))
+        sys.modules.pop("mine", None)
+        cli("run", "intervention", "--set", "units=2000", "--set", "model=mine:Mine")
+    page = Page("intervention")
+    assert "fails" in page.text("opening")
+    newer, older = page.widget("selectbox", "Config").options
+    assert all(re.match(r"Mine · .*\d{4}-\d\d-\d\d \d\d:\d\d UTC", each) for each in (newer, older))
+    assert "holds" in page.choose("Config", older).text("opening")
+
+
+def test_a_sweep_opens_on_its_first_config(cli, db):
+    Path("s.toml").write_text('experiment = "intervention"\n[sweep]\nunits = [300, 100, 200]')
+    cli("submit", "s.toml")
+    assert Page("intervention").chosen("Config").startswith("units=300")
+
+
+@pytest.mark.slow
+def test_sensors_draws_the_chosen_compiler_and_names_it(cli):
+    shutil.copy(EXAMPLES / "compiler.py", ".")
+    settings = "resamples=100 synthetic.surfaces=30 model=compiler:Nearest model.train=true"
+    cli("run", "sensor-consistency", *(f"--set={each}" for each in settings.split()))
+    page = Page("sensors?panels=AB")
+    for option, method in (("Nearest", "Nearest"), ("built-in", "cross-sensor")):
+        assert page.chosen("Compiler") == option and f"Compiler: {option}." in page.text()
+        stored = dict(
+            ask(
+                "worldlab.db",
+                "SELECT unit, value FROM v_unit_results "
+                f"WHERE metric = 'same_distance' AND condition = 'AB' AND method = '{method}'",
+            )
+        )
+        drawn = page.marks("distances").query("metric == 'same_distance'")
+        assert dict(zip(drawn["unit"], drawn["value"], strict=True)) == pytest.approx(stored)
+        said = float(page.text().partition("over all queries: ")[2].split()[0])
+        assert said == pytest.approx(stored[page.chosen("Entity")], rel=0.01)
+        page.choose("Compiler", "built-in")
+
+
+class Diverging:
+    reads = ("start", "actions")
+
+    def rollout(self, data):
+        return data["start"][:, None] * 3.0 ** np.arange(data["actions"].shape[1])[:, None]
+
+
+@pytest.mark.slow
+def test_a_model_that_diverges_leaves_the_baselines_readable():
+    config = {"learned": {"updates": 0}, "trajectories": 50}
+    worldlab.evaluate("constraints", Diverging(), config=config)
+    spec, (marks, *_) = Page("constraints").chart("trajectory_error")
+    scale = spec["layer"][0]["encoding"]["x"]["scale"]
+    baselines = marks["value"][marks["method"].str.startswith("linear")]
+    assert marks["value"].max() > 1e6 * baselines.max()
+    assert scale["type"] == "symlog" and scale["constant"] < baselines.min()
+
+
+@pytest.mark.slow
+def test_an_export_says_which_study_seed_and_regime_it_shows(full):
+    page = Page("constraints?regime=damped&seed=1")
+    svg = zipfile.ZipFile(io.BytesIO(page.download("residuals.zip"))).read("chart.svg").decode()
+    words = " ".join(re.sub(r"<[^>]*>", " ", svg).split())
+    assert all(each in words for each in ("study: constraints", "regime: damped", "seed: 1"))
+
+
+def rests(query):
+    text = Page(f"action-orders?{query}").text()
+    return [float(each) for each in re.findall(r"Comes to rest at x = (\S+)", text)]
+
+
+def test_the_simulator_opens_where_order_plainly_matters():
+    first, second = rests("")
+    assert first < 0 and second - first > 0.5
+    assert "letters A, B and R" in Page("action-orders?first=AX").text()
+
+
+@pytest.mark.parametrize("entity", [(6, 0.2, 0.2), (1, 0.2, 0.2), (1, 4, 4), (20, 0.2, 4)])
+def test_the_simulator_reads_the_rest_position_once_the_mass_has_settled(entity):
+    forces = np.pad(System().forces("AB"), (0, 600))
+    (states,) = integrate(np.array([entity], float), forces, 0.005, 40)
+    assert rests("k={}&c={}&fy={}".format(*entity))[0] == pytest.approx(states[-1, 0], abs=1e-3)
