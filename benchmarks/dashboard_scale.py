@@ -1,4 +1,4 @@
-"""The dashboard on 100,000 runs and 10 million curve points, beside itself on 1,000.
+"""The dashboard on a million runs and 10 million curve points, beside itself on 1,000.
 
 python -m benchmarks.dashboard_scale [sqlite] [postgresql]
 
@@ -6,7 +6,6 @@ Both also hold a small study of every experiment, so that each page has somethin
 """
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -18,11 +17,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from playwright.sync_api import sync_playwright
 from sqlalchemy import Connection
 
 from tests.support import everything
-from tests.support.pages import CHARTS, PAGES, QUIET, drawn, marks
+from tests.support.pages import CHARTS, PAGES, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
 from worldlab.core.analysis import filters
 from worldlab.dashboard.experiment_pages import parts
@@ -32,9 +30,11 @@ from worldlab.db.engine.location import locate
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import workers
 from worldlab.db.read import fields, grouping, lookup, overview, search, study_results
+from worldlab.db.read.curve_reader import CurveReader
 from worldlab.db.read.search import Search
 
 from .big_lab import fill
+from .browsing import browser, peak_megabytes
 
 
 def overview_queries(connection: Connection, claims: bool = True) -> None:
@@ -65,7 +65,19 @@ def runs_queries(
     return ask
 
 
+def study_queries(connection: Connection) -> None:
+    studies.names(connection), overview.progress(connection, 1, "sweep-2")
+    overview.standing_of_studies(connection, names=["sweep-2"], live=True)
+    found = study_results.latest(connection, "sweep-2", 1000)
+    loaded = study_results.with_every_result(connection, found)
+    ends = [row for each in loaded for row in each.results if row["metric"] == "last(loss)"]
+    reader = CurveReader(connection, loaded, None, 0)
+    reader.load_outlines(ends)
+    assert len(list(map(reader, ends))) > 190
+
+
 QUERIES = {
+    "Study": study_queries,
     "Overview": overview_queries,
     "Overview without judging claims": partial(overview_queries, claims=False),
     "Runs": runs_queries(),
@@ -83,7 +95,7 @@ def queries(small: str, large: str) -> None:
     databases = [open_database(db) for db in (small, large)]
     for title, ask in QUERIES.items():
         seconds: list[list[float]] = [[], []]
-        for _ in range(9):
+        for _ in range(5):
             for database, taken in zip(databases, seconds, strict=True):
                 start = time.perf_counter()
                 with database.read() as connection:
@@ -94,13 +106,13 @@ def queries(small: str, large: str) -> None:
 
 
 def load(page: Any, url: str, address: str) -> float:
-    """From the click in the sidebar until the script has ended and the last chart has marks."""
+    """From the click in the sidebar until the script has ended and its first chart has marks."""
     link = page.locator(f"[data-testid=stSidebarNavLink][href='{url}/{address}']")
     title, start = link.inner_text().strip(), time.perf_counter()
     link.click()
     page.get_by_role("heading", name=title, exact=True, level=2).wait_for()
     page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
-    for chart in CHARTS[address][-1:]:
+    for chart in CHARTS[address][:1]:
         marks(page, chart).first.wait_for(state="attached")
     return time.perf_counter() - start
 
@@ -123,9 +135,8 @@ def work(db: str, study: str) -> str:
 
 
 def pages(db: str) -> None:
-    with serve(locate(db), free_port()) as server, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        (page := browser.new_page()).goto(server.url)
+    with serve(locate(db), free_port()) as server, browser() as chromium:
+        (page := chromium.new_page()).goto(server.url)
         drawn(page)
         rounds = [[load(page, server.url, a) for a in PAGES[::-1]] for _ in range(3)]
         medians = [statistics.median(each) for each in zip(*rounds, strict=True)]
@@ -136,13 +147,11 @@ def pages(db: str) -> None:
         page.close()
         alone = work(db, "alone")
         for address in PAGES[:10]:
-            (page := browser.new_page()).goto(f"{server.url}/{address}")
+            (page := chromium.new_page()).goto(f"{server.url}/{address}")
             drawn(page)
         watched = work(db, "watched")
-        status = Path(f"/proc/{server.process.pid}/status").read_text()
-        peak = int(status.partition("VmHWM:")[2].split()[0]) / 1000
         print(f"  alone, {alone}; beside ten browsers, {watched}")
-        print(f"  the server peaked at {peak:.0f} MB", flush=True)
+        print(f"  the server peaked at {peak_megabytes(server):.0f} MB", flush=True)
 
 
 def main(kinds: list[str]) -> None:
@@ -154,7 +163,7 @@ def main(kinds: list[str]) -> None:
             if kind == "postgresql":
                 server = stack.enter_context(closing(Postgres()))
                 both = [server.new_database(), server.new_database()]
-            for db, count in zip(both, (1000, 100_000), strict=True):
+            for db, count in zip(both, (1000, 1_000_000), strict=True):
                 subprocess.run(
                     [*WORLDLAB, "db", "merge", experiments, f"--db={db}"],
                     capture_output=True,

@@ -80,7 +80,7 @@ def check(
     every = [row for rows in sides.values() for row in rows]
     for names, missing in unrecorded.items():
         whom = f"any of the {len(sides):,}" if len(names) == len(sides) > 3 else listing(names)
-        found.unknown.append(f"Never recorded for {whom}: {', '.join(missing)}.")
+        found.unknown.append(f"Never recorded{whom and f' for {whom}'}: {', '.join(missing)}.")
     if unrecorded and any(row["experiment"] in ("tracked", "command") for row in every):
         found.unknown.append(_HOW_TO_RECORD)
     if "reads" in aspects:

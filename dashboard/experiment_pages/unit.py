@@ -28,26 +28,24 @@ def show(connection: Connection) -> None:
         raise InputError(f"The config {config} of {study} has no result for {unit!r}.")
     variant = of_unit[0]
     address.choices().update({"Study": study, "Config": config, "Unit": unit})
-    st.markdown(f"#### {escape_markdown(unit)}")
-    said = [study, variant.keys["experiment"], labels.data_of([variant])]
+    st.subheader(escape_markdown(unit), anchor=False)
+    said = dict.fromkeys([study, variant.keys["experiment"], labels.data_of([variant])])
     st.caption(escape_markdown(" · ".join(filter(None, said))))
     back = address.of("study", study=study) if variant.tracked else links.of_config(variant)
     st.markdown(address.markdown("All units →", back))
 
     _results(variant)
-    if fingerprint := variant.runs[0]["dataset_fingerprint"]:
-        with widgets.refusals():
-            datasets.show_unit(connection, variant.keys["dataset"], fingerprint, unit)
+    with widgets.refusals():
+        datasets.show_unit(connection, variant, unit)
     for review in parts.reviewed(connection, found[:1], every):
         for index, plot in enumerate(each for each in review.plots if each.kind == "rollouts"):
             declared.rollouts_of_unit(connection, review.variant, plot, index, unit)
 
 
 def _results(variant: Variant) -> None:
+    each_seeds_own = variant.synthetic and not variant.runs[0]["dataset_fingerprint"]
     generated = " A generated unit of the same number is another one in each seed."
-    words = "A mark for each seed in which it was measured." + (
-        generated if variant.synthetic else ""
-    )
+    words = "A mark for each seed in which it was measured." + (generated if each_seeds_own else "")
     widgets.section("Results", words)
     with st.columns([2, 1])[0]:
         measure = address.choose("Metric", "metric", comparison.measures([variant]))

@@ -36,7 +36,7 @@ _BANDS = {
     "each": "a line for each",
 }
 _SCALES = {"auto": "automatic", "linear": "linear", "y": "log y", "x": "log x", "xy": "log x and y"}
-_RUNS = {"running": "finished and running", "finished": "finished", "failed": "failed ones too"}
+_RUNS = {"running": "running too", "finished": "finished only", "failed": "failed too"}
 
 
 def show(

@@ -10,6 +10,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
+from ...core.analysis.variants import Variant
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract.experiment import Stored
@@ -61,14 +62,15 @@ def show(connection: Connection) -> None:
     _runs(connection, name, about.get("fingerprint"))
 
 
-def show_unit(connection: Connection, name: str, fingerprint: str, unit: str) -> None:
-    """What was recorded of one entity or episode. Nothing, if a run generated it for itself."""
+def show_unit(connection: Connection, variant: Variant, unit: str) -> None:
+    """What was recorded of one entity or episode. Nothing, if each run simulated its own."""
+    name, fingerprint = variant.keys["dataset"], variant.runs[0]["dataset_fingerprint"]
     stored = [row for row in datasets.current(connection) if row["name"] == name]
-    if name == synthetic.NAME:
-        dataset = _load(connection, name, "")
-        if dataset.fingerprint() != fingerprint:
-            return
-    elif stored and not _too_large(stored[0]):
+    dataset: Stored
+    if name == synthetic.NAME and not variant.tracked:
+        settings = variant.config.get("synthetic") or {}
+        dataset = synthetic.generate(synthetic.SyntheticHaptic(**settings))
+    elif stored and fingerprint and not _too_large(stored[0]):
         dataset = _load(connection, name, fingerprint, stored[0].get("sha256"))
     else:
         return

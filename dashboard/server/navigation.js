@@ -35,9 +35,16 @@
     plainClick = !(event.button || event.ctrlKey || event.metaKey || event.shiftKey);
   }, true);
   addEventListener("click", (event) => {
-    const anchor = event.target.closest("[data-testid=stMarkdownContainer] a");
-    const link = anchor?.href ?? event.target.__data__?.datum?.link; // the latter is a chart's mark
-    if (link && plainClick && follow(link)) event.preventDefault();
+    // Its own links, in the sidebar, would clear the query string of the page that is being left.
+    const anchor = event.target.closest(
+      "[data-testid=stMarkdownContainer] a, a[data-testid=stSidebarNavLink]",
+    );
+    const logo = event.target.closest("[data-testid=stLogoLink]") && `${home}overview`;
+    const link = anchor?.href ?? logo ?? event.target.__data__?.datum?.link; // or a chart's mark
+    if (link && plainClick && follow(link)) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
   }, true);
   const open = window.open.bind(window); // as a table's links do
   window.open = (link, ...more) => (plainClick && follow(link) ? null : open(link, ...more));

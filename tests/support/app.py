@@ -1,8 +1,10 @@
 """The dashboard's pages, drawn in this process by Streamlit's AppTest with no browser."""
 
+import io
 import json
 import re
 import sys
+import zipfile
 from unittest import mock
 from urllib.parse import parse_qs, urlencode
 
@@ -103,6 +105,9 @@ class Page:
     def click(self, label):
         self.widget("button", label).click()
         return self.redraw()
+
+    def exported(self, chart):
+        return zipfile.ZipFile(io.BytesIO(self.download(f"{chart}.zip")))
 
     def download(self, file_name):
         return self._downloads[file_name]()

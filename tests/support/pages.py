@@ -55,7 +55,10 @@ def opened(page):
 
 
 def choose(page, label, option):
-    drawn(page).get_by_role("combobox", name=label).click()
+    box = drawn(page).get_by_role("combobox", name=label)
+    box.scroll_into_view_if_needed()
+    page.wait_for_timeout(300)  # scrolling closes the list
+    box.click()
     page.get_by_role("option", name=option, exact=True).click()
 
 

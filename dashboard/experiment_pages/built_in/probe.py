@@ -59,5 +59,5 @@ def show(connection: Connection, chosen: Review) -> None:
         drawn = seed_marks(
             frame, kinds, "RMS change in predicted position (m)", source, grey=kinds[1:]
         )
-        widgets.chart(drawn, "use", frame["value"], recipe=recipe(frame))
+        widgets.chart(drawn, "use", frame["value"], recipe=recipe(removals))
     claims.show(chosen)

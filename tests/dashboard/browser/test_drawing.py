@@ -25,7 +25,8 @@ CUT_TEXTS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart
                                  frame.top - box.top, box.bottom - frame.bottom);
         const isTitle = text.closest(".role-axis-title, .role-legend-label");
         const hidden = !text.textContent || text.getAttribute("opacity") === "0";
-        return !hidden && (outside > 2 || (isTitle && text.textContent.endsWith("…")));
+        // A text's box has up to 4 px of space above its letters.
+        return !hidden && (outside > 4 || (isTitle && text.textContent.endsWith("…")));
     })
     .map(text => text.textContent)"""
 

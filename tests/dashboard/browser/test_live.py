@@ -25,7 +25,7 @@ def test_archiving_a_run_changes_open_pages_and_their_downloads(visit, cli):
     page = visit("tables?study=archived&spread=none")
     expect(cells(page, "table").last).to_have_text("4 (n=3)")
     cli("archive", runs[2])
-    expect(cells(page, "table").last).to_have_text("1.5 (n=2)")
+    expect(cells(page, "table").last).to_have_text("1.50 (n=2)")
     assert b"1.5" in download(drawn(page), "Markdown")
 
     row = visit("overview").get_by_role("row").filter(has=page.get_by_text("archived", exact=True))

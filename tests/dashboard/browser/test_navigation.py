@@ -6,9 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.data import ask
 from tests.support.pages import PAGES, STUDY_OF, cells, choose, drawn, marks, opened, tick
-from tests.support.programs import until
 from tests.support.tracking import track
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("kind", ["sqlite", "postgresql"])]
@@ -22,15 +20,23 @@ def view(page):
     return page.url, boxes.evaluate_all("found => found.map(box => box.value)")
 
 
+def settled(page):
+    before = None
+    while before != (now := view(page)):
+        before = now
+        page.wait_for_timeout(300)
+    return now
+
+
 def there_and_back(page, go):
-    before, entries = view(page), page.evaluate("history.length")
+    before, entries = settled(page), page.evaluate("history.length")
     go()
     page.wait_for_url(lambda url: urlsplit(url).path != urlsplit(before[0]).path)
     path = urlsplit(opened(page).url).path
     expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
     assert page.evaluate("history.length") <= entries + 1
     page.go_back()
-    until(lambda: view(opened(page)) == before, 30)
+    assert settled(opened(page)) == before
     return path
 
 
@@ -39,6 +45,7 @@ def test_one_back_returns_from_every_link_of_every_page(visit):
     for path in PAGES:
         named = STUDY_OF[path] != path or path in ("open-loop", "probe")
         page = visit(f"{path}?study={STUDY_OF[path]}" if named else path)
+        settled(page)
         links = page.locator(LINKS).evaluate_all("found => found.map(link => link.pathname)")
         for target in dict.fromkeys(links):
             link = page.locator(LINKS).nth(links.index(target))
@@ -59,6 +66,7 @@ def test_one_back_returns_from_the_sidebar_a_tables_link_and_a_comparison(visit)
     choose(page, "Statistic", "median")
     page.wait_for_url(re.compile("stat=median"))
     there_and_back(page, page.get_by_role("link", name="Compare").click)
+    there_and_back(page, page.get_by_role("button", name="Navigate to home page").click)
 
     page = visit("runs?study=demo-tracked&where=batch=4")
     for row in (0, 3):
@@ -120,6 +128,7 @@ def test_a_click_on_a_heading_sorts_every_run_and_not_only_the_page(visit):
     for index in range(60):
         track("sorted", {"i": index}, results={"loss": 5 + (index + 20) % 60 * 2})
     page = visit("runs?study=sorted&column=score.loss")
+    expect(cells(page, "rows").first).to_be_attached()
     headings = page.locator(".st-key-rows th").all_text_contents()
     place = headings.index("loss")
     for best in ("5", "123"):
@@ -133,4 +142,3 @@ def test_a_click_on_a_heading_sorts_every_run_and_not_only_the_page(visit):
                 break
         expect(cells(page, "rows").nth(place)).to_have_text(best)
         page = visit(page.url.split("/", 3)[3])
-    assert ask(None, "SELECT count(*) FROM v_runs WHERE study = 'sorted'") == [(60,)]

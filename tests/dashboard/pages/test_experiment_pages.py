@@ -1,10 +1,8 @@
 """What an experiment's page opens on, and whose numbers it shows."""
 
-import io
 import re
 import shutil
 import sys
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -103,7 +101,7 @@ def test_a_model_that_diverges_leaves_the_baselines_readable():
 @pytest.mark.slow
 def test_an_export_says_which_study_seed_and_regime_it_shows(full):
     page = Page("constraints?regime=damped&seed=1")
-    svg = zipfile.ZipFile(io.BytesIO(page.download("residuals.zip"))).read("chart.svg").decode()
+    svg = page.exported("residuals").read("chart.svg").decode()
     words = " ".join(re.sub(r"<[^>]*>", " ", svg).split())
     assert all(each in words for each in ("study: constraints", "regime: damped", "seed: 1"))
 

@@ -1,8 +1,6 @@
 """What each page says and draws, on both databases, without a browser."""
 
-import io
 import math
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -34,10 +32,6 @@ SEED_CHARTS = {
 EXPERIMENTS = {"sensors": "sensor-consistency", "action-orders": "action-order"}
 
 
-def exported(page, chart):
-    return zipfile.ZipFile(io.BytesIO(page.download(f"{chart}.zip")))
-
-
 @pytest.mark.slow
 def test_every_chart_draws_the_numbers_that_the_views_give(full):
     pages = {path: Page(path) for path in PAGES}
@@ -60,7 +54,7 @@ def test_every_chart_draws_the_numbers_that_the_views_give(full):
 def test_an_unfair_pair_is_flagged_and_its_surfaces_are_paired(full):
     page = Page("compare?study=sensor-consistency&metric=nmmse · test · A")
     assert "Channels read at test time differ" in page.text("fairness")
-    found = pd.read_csv(exported(page, "units").open("data.csv"), dtype={"unit": str})
+    found = pd.read_csv(page.exported("units").open("data.csv"), dtype={"unit": str})
     expected = ask(
         full,
         "SELECT unit, 2 * avg(CASE method WHEN 'accel' THEN value ELSE -value END) "
@@ -109,9 +103,10 @@ def test_a_users_oracle_is_marked_wherever_its_name_appears(cli):
         scale = next(c["scale"] for each in spec["layer"] if (c := each["encoding"].get("color")))
         colours = dict(zip(scale["domain"], scale["range"], strict=True))
         assert colours.get("Peek (oracle)", colours.get("Peek")) == "#8C8C8C", chart
-    files = exported(page, "trajectory")
+    files = page.exported("trajectory")
     said = [files.read(name).decode() for name in files.namelist() if name[-4:] in (".svg", ".csv")]
-    said += [page.text(), Page(f"run?id={run}").text().replace("model.name\nPeek", "")]
+    texts = [page.text(), Page(f"run?id={run}").text().replace("model.name\nPeek", "")]
+    said += [text.replace("method=Peek", "") for text in texts]  # as a command must spell it
     said += [cli("claims", "permanence", "--format", form).out for form in ("table", "csv")]
     said += [cli("table", "permanence", "--metric=switch_rate").out.partition("\n\n")[0]]
     said += [cli("compare", "Peek", "kalman").out.partition("\n")[0]]

@@ -3,7 +3,6 @@
 import io
 import shlex
 import tomllib
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +25,10 @@ def sweep():
     for env, scale in (("cart", 1), ("walk", 10)):
         for lr in (1, 2):
             for seed in range(3):
-                loss = [scale * (lr * t + seed) for t in (1, 2, 3)]
-                curves = {"epoch": [0, 5, 10], "loss": loss}
-                track(
-                    "s", {"env": env, "lr": lr}, seed, curves=curves, results={"r": 9 * lr + seed}
-                )
+                with worldlab.track("s", {"env": env, "lr": lr}, seed=seed) as run:
+                    for step in range(3):
+                        run.log({"epoch": 5 * step, "loss": scale * (lr * (step + 1) + seed)})
+                    run.result("r", 9 * lr + seed)
 
 
 def test_it_opens_with_a_panel_for_each_task_and_a_band_over_seeds(db):
@@ -112,7 +110,11 @@ def test_a_tables_command_and_paper_entry_give_the_same_table(cli, db, address, 
     assert cli(*shlex.split(command)[1:], "--format=csv").out == page.download(f"{key}.csv")
     Path("paper.toml").write_text(entry)
     cli("report", "paper.toml", "--out", "out")
-    assert next(Path("out").rglob("mine.csv")).read_bytes().decode() == page.download(f"{key}.csv")
+    printed, shown = map(
+        pd.read_csv, ["out/tables/mine.csv", io.StringIO(page.download(f"{key}.csv"))]
+    )
+    assert "for :" not in printed.pop("notes")[0]  # a paper's notes are shorter
+    pd.testing.assert_frame_equal(printed, shown.drop(columns="notes"))
 
 
 @pytest.mark.slow
@@ -128,9 +130,7 @@ def test_every_charts_command_runs_and_draws_the_values_on_the_page(cli, full_sq
             options = tomllib.loads(entry)["figures"]["mine"]
             sets = worldlab.open().plot(options.pop("studies"), **options).to_dict()["datasets"]
             made = [v for rows in sets.values() for r in rows for v in r.values() if is_number(v)]
-            shown = pd.read_csv(
-                zipfile.ZipFile(io.BytesIO(page.download(f"{chart}.zip"))).open("data.csv")
-            )["value"]
+            shown = pd.read_csv(page.exported(chart).open("data.csv"))["value"]
             found = [np.isclose(made, value).any() for value in shown.dropna()]
             assert found and all(found), (path, chart)
             checked += 1

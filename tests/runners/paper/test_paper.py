@@ -1,16 +1,15 @@
 import json
 import re
 import runpy
-import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
 import worldlab
+from tests.support.manual import ROOT
 from tests.support.programs import compile_latex
 from tests.support.tracking import seeds, track
-from tests.test_docs import PAGES, ROOT, blocks
 
 PAPER = """
 studies = "s"
@@ -147,18 +146,6 @@ def test_the_example_paper_compiles_and_archiving_a_run_names_just_what_changed(
     cli("report", "paper.toml", "--check")
     log = [compile_latex("paper.tex") for _ in range(2)][-1]
     assert "(2 pages" in log and "Overfull" not in log and "undefined" not in log
-
-    # The manual's examples are on this study, and show what they print.
-    for page in ("paper", "plots"):
-        text = PAGES[ROOT / f"docs/{page}.md"]
-        for line in "".join(blocks(text, "sh")).replace("\\\n", "").splitlines():
-            if re.match("worldlab (table|plot) oscillators", line):
-                printed = cli(*shlex.split(line)[1:]).out
-                assert page == "plots" or printed.split("\n\n")[-1] in text
-
-    exec(blocks(PAGES[ROOT / "docs/plots.md"], "python")[0], {"worldlab": worldlab})
-    Path("short.toml").write_text(blocks(PAGES[ROOT / "docs/paper.md"], "toml")[0])
-    cli("report", "short.toml", "--out=short")
 
     (run,) = worldlab.open().runs(where="env = duffing and model = fourier and seed = 0").run_id
     cli("archive", run)

@@ -9,9 +9,9 @@ from functools import partial
 import pytest
 
 import worldlab
+from tests.manual.test_install import ROOT
 from tests.support.app import Page
 from tests.support.data import ask
-from tests.test_install import ROOT
 
 pytestmark = pytest.mark.slow
 

@@ -4,14 +4,17 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from tests.support.data import ask, write_dataset
+from tests.support.manual import ROOT, follow
 from tests.support.programs import missing
 
-ROOT = Path(__file__).parents[1]
+EXTRAS = ("episodes", "gym", "huggingface", "lightning", "mlflow", "slurm", "tensorboard")
 
 
 def call(*command, **options):
@@ -74,6 +77,39 @@ def installed(source):
     return programs
 
 
+def lend_requirements(packages, extras):
+    """Link in what the release requires with these extras, and nothing else that is installed."""
+    (release,) = metadata.distributions(name="worldlab", path=[str(packages)])
+    waiting, seen = [(release, extra) for extra in ("", *extras)], set()
+    while waiting:
+        holder, extra = waiting.pop()
+        for needed in map(Requirement, holder.requires or ()):
+            if not needed.marker or needed.marker.evaluate({"extra": extra}):
+                fresh = {(needed.name.lower(), each) for each in ("", *needed.extras)} - seen
+                waiting += [(metadata.distribution(name), each) for name, each in fresh]
+                seen |= fresh
+        for top in {file.parts[0] for file in holder.files} - {"..", "__pycache__"}:
+            if not (packages / top).exists():
+                (packages / top).symlink_to(holder.locate_file(top))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extras", [(), EXTRAS], ids=["plain", "extras"])
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_the_tutorial_runs_from_a_release(source, installed, route, extras, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH")
+    wheel = next((source.parent / "dist").glob("*.whl"))
+    packages = install(wheel if route == "wheel" else f"git+{source.as_uri()}", tmp_path)
+    lend_requirements(packages, extras)
+    programs = tmp_path / "env/bin"
+    has = (
+        "from importlib.util import find_spec as f; print(bool(f('gymnasium')), bool(f('pytest')))"
+    )
+    assert call(programs / "python", "-c", has).split() == [str(bool(extras)), "False"]
+    follow("tutorial", programs=programs)
+    assert Path("loss.png").exists() and Path("generated/tables/errors.tex").exists()
+
+
 @pytest.mark.slow
 def test_a_git_url_installs_the_same_files_as_the_wheel(source, installed, tmp_path):
     def files(environment):
@@ -83,9 +119,12 @@ def test_a_git_url_installs_the_same_files_as_the_wheel(source, installed, tmp_p
 
     install(f"git+{source.as_uri()}", tmp_path)
     assert files(tmp_path / "env") == files(installed.parent)
-    assert {"db/views.sql", "docs/views.md", "db/sql/queries/order-errors.sql"} < {
-        *files(installed.parent)
-    }
+    assert {
+        "db/views.sql",
+        "dashboard/server/navigation.js",
+        "docs/views.md",
+        "db/sql/queries/order-errors.sql",
+    } < {*files(installed.parent)}
     assert (tmp_path / "env/bin/worldlab").exists()
 
 

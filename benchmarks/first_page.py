@@ -1,0 +1,65 @@
+"""How soon a new server shows Overview, beside the server of an earlier commit.
+
+python -m benchmarks.first_page COMMIT
+
+Each serves a database that it filled itself, with a small study of every experiment.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from tests.support.programs import free_port
+
+from .browsing import browser
+
+ROOT, ROUNDS = Path(__file__).parents[1], 5
+FILL = "import pathlib, tests.support.everything as e; e.fill('{0}/lab.db', pathlib.Path('{0}'))"
+
+
+def environment(checkout: Path) -> dict[str, str]:
+    return os.environ | {"PYTHONPATH": f"{checkout / '.src'}{os.pathsep}{checkout}"}
+
+
+def first_page(checkout: Path, folder: Path, page: Any) -> tuple[float, float]:
+    """Seconds until the claims are on the page: from the command, and from its printed address."""
+    port, start = free_port(), time.perf_counter()
+    command = [sys.executable, "-m", "worldlab", "dashboard", "--db=lab.db", f"--port={port}"]
+    merged: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=folder, env=environment(checkout), **merged) as server:
+        try:
+            next(line for line in server.stdout or () if str(port) in line)
+            ready = time.perf_counter()
+            page.goto(f"http://127.0.0.1:{port}")
+            page.get_by_text("holds:").first.wait_for(timeout=120_000)
+            page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
+            return time.perf_counter() - start, time.perf_counter() - ready
+        finally:
+            page.goto("about:blank")
+            server.terminate()
+
+
+def main(commit: str) -> None:
+    with tempfile.TemporaryDirectory() as name, browser() as chromium:
+        earlier = Path(name, "earlier")
+        subprocess.run(["git", "clone", "-q", ROOT, earlier], check=True)
+        subprocess.run(["git", "-C", earlier, "checkout", "-q", commit], check=True)
+        folders = {earlier: Path(name, "then"), ROOT: Path(name, "now")}
+        for checkout, folder in folders.items():
+            folder.mkdir()
+            fill = [sys.executable, "-c", FILL.format(folder)]
+            subprocess.run(fill, cwd=folder, env=environment(checkout), check=True)
+        page = chromium.new_page()
+        rounds = [[first_page(*each, page) for each in folders.items()] for _ in range(ROUNDS)]
+        for index, since in enumerate(("the command", "its address")):
+            then, now = (statistics.median(r[side][index] for r in rounds) for side in (0, 1))
+            print(f"From {since}: {then:.1f} s at {commit}, {now:.1f} s now, {now / then:.2f} ×")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

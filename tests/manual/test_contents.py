@@ -1,0 +1,98 @@
+"""The manual stays true: what exists is in it, and what it names exists."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+import worldlab
+from tests.manual.test_install import call
+from tests.support import reference
+from tests.support.manual import PAGES, ROOT
+from tests.support.programs import program
+from worldlab.core.contract.config import documented
+from worldlab.core.experiments import registry
+from worldlab.core.planning.study_file import load_study
+from worldlab.db.schema import VIEWS
+from worldlab.db.sql import console
+
+
+def test_the_views_page_has_every_column_of_every_view_and_no_other(database):
+    page = PAGES["views"]
+    written = {}
+    for view in VIEWS:
+        section = page.split(f"## `{view}`\n")[1].split("\n## ")[0]
+        naming = "".join(
+            line.split("|")[1] if line.startswith("|") else line for line in section.splitlines()
+        )
+        names = set(re.findall(r"`(\w+)`", naming))
+        written[view] = {column for name in names for column in written.get(name, [name])}
+        assert written[view] == set(
+            console.query(database, f"SELECT * FROM {view}", 1, 30).columns
+        ), view
+
+
+# The page follows the pinned Typer's wording, and the quick tests also run on other versions.
+@pytest.mark.slow
+def test_the_reference_is_current_and_has_every_variable():
+    assert PAGES["reference"] == reference.page(), "run `make reference`"
+    source = "".join(
+        f.read_text()
+        for part in ("core", "db", "dashboard", "runners")
+        for f in ROOT.glob(f"{part}/**/*.py")
+    )
+    assert set(re.findall(r'"(WORLDLAB_\w+)"', source)) == {
+        *reference.VARIABLES,
+        "WORLDLAB_DASHBOARD",
+        "WORLDLAB_QUEUED_RUN",
+    }
+
+
+def test_every_command_that_the_prose_names_exists_with_its_options():
+    known = dict(reference.commands())
+    for line in re.findall(r"`(worldlab [a-z][^`]*)`", "".join(PAGES.values())):
+        words = shlex.split(line)
+        (name,) = (name for name in known if words[: name.count(" ") + 1] == name.split())
+        options = {option for parameter in known[name].params for option in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= options, line
+
+
+@pytest.mark.parametrize("name", [name for name in registry.names() if "toy" not in name])
+def test_every_setting_is_explained_and_every_preset_loads(cli, name):
+    assert "Claims" in cli("experiments", name).out
+    usual = registry.load(name)
+    for experiment in filter(None, [usual, usual.in_your_world]):
+        assert [key for key, _, meaning in documented(experiment.config) if not meaning] == []
+        fields = experiment.config.model_fields
+        needed = [("env", "Pendulum-v1")] * ("env" in fields)
+        needed += [("invariant", "laws:energy")] * ("invariant" in fields)
+        needed += [("model", "models:Mine")] * (name == "all")
+        for preset in experiment.presets:
+            assert load_study(name, preset=preset, settings=needed).configs
+
+
+def test_every_public_name_imports_and_every_link_leads_somewhere():
+    assert all(getattr(worldlab, name) for name in dir(worldlab))
+    for page, text in PAGES.items():
+        folder = ROOT if page == "README" else ROOT / "docs"
+        for link, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", re.sub(r"`[^`]*`", "", text)):
+            assert (folder / link).exists(), link
+            headings = re.findall(r"^#+ (.*)", PAGES.get(Path(link).stem or page, ""), re.M)
+            slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+            assert anchor in ["", *slugs], (link, anchor)
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page for page in PAGES if f"docs/{page}.md" not in PAGES["README"]] == ["README"]
+
+
+@pytest.mark.parametrize(
+    "unit", sorted(ROOT.glob("examples/systemd/*")), ids=lambda unit: unit.name
+)
+def test_the_service_units_are_valid(cli, unit):
+    text = unit.read_text().replace("/opt/worldlab/bin", str(Path(sys.executable).parent))
+    Path(unit.name).write_text(text)
+    assert call(program("systemd-analyze"), "verify", Path(unit.name).resolve()) == ""
+    cli(*re.search("ExecStart=\\S+ (.*)", text)[1].split(), "--help")

@@ -1,0 +1,268 @@
+"""Every page of the manual that has code is followed to its end. test_install has the tutorial."""
+
+import os
+import re
+import runpy
+import shutil
+import sys
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psycopg
+import pytest
+import soundfile
+import torch
+
+import worldlab
+from tests.runners.importers.test_mlflow import STORES, unpack
+from tests.support import oscillator
+from tests.support.data import ask
+from tests.support.manual import PAGES, ROOT, blocks, follow, reading
+from tests.support.programs import PASSWORD, Postgres, program
+from tests.support.tracking import commit_all, track
+from worldlab.dashboard.server.policy import Login
+
+pytestmark = pytest.mark.slow
+
+SHORT = "--seeds 0 --set learned.updates=2"
+
+
+def examples(*names):
+    for name in names:
+        shutil.copy(ROOT / "examples" / name, ".")
+
+
+def succeeded():
+    """The number of runs of each experiment, all of which must have succeeded."""
+    runs = worldlab.open().runs()
+    assert set(runs.status) == {"succeeded"}
+    return runs.experiment.value_counts().to_dict()
+
+
+def lerobot_samples():
+    with tarfile.open(ROOT / "tests/core/episodes/samples.tar.gz") as archive:
+        archive.extractall(filter="data")
+    return Path("lerobot-v3.0-video")
+
+
+def test_no_page_with_code_is_left_out():
+    tests = "".join(file.read_text() for file in Path(__file__).parent.glob("*.py"))
+    followed = set(re.findall(r'(?:follow|reading)\(\s*"([\w-]+)"', tests))
+    assert followed == {page for page in PAGES if blocks(page)}
+    hidden = re.findall(r"```text\n(.*?)```", "".join(PAGES.values()), re.S)
+    assert not any(re.search("^worldlab ", text, re.M) for text in hidden)
+
+
+def test_the_readme_and_the_page_on_the_demos_tables(cli):
+    """`make` is told that this environment is installed. This test is itself `make test`."""
+    make = f"{program('make')} -f {ROOT}/Makefile VENV={sys.prefix} -o {sys.prefix}/.installed"
+    changes = {
+        "make demo": f"{make} demo ARGS=--no-dashboard",
+        "make test": f"make -C {ROOT} -n test",
+    }
+    follow("README", cli, changes)
+    assert {"first", "demo-fusion", "my-study"} < set(worldlab.open().runs().study)
+    assert "shared-step" in follow("tables", cli).printed[0]
+
+
+def test_tracking_and_filters(db, cli):
+    listed, table = follow("tracking", cli).printed
+    assert listed.count("succeeded") == 3 and "(n=3)" in table
+    for model, width in (("gru", 4), ("mlp", 8), ("mlp", 4)):
+        track("filtered", {"lr": 0.001, "model": model, "width": width})
+    assert follow("filters", cli).printed[0].count("filtered") == 2
+
+
+def test_media(db, cli):
+    latest = follow("media", cli).names["latest"]
+    assert Path("restored/last.pt").read_bytes() == latest == b"weights of epoch 2"
+    assert len(ask(db, "SELECT 1 FROM v_media")) == 6
+
+
+def test_the_worked_example(db, cli):
+    assert "Paired by unit" in follow("worked-example", cli).printed[-1]
+
+
+def test_running_studies(cli):
+    follow("running", cli, {"run sharing.toml": "run sharing.toml --set synthetic.surfaces=30"})
+    assert succeeded() == {"sensor-consistency": 9}
+
+
+def test_queued_commands(cli):
+    pytest.importorskip("lightning")
+    shutil.copytree(ROOT / "examples/sweep", ".", dirs_exist_ok=True)
+    assert blocks("commands")[0][1].partition("\n")[2] in Path("widths.toml").read_text()
+    commit_all()
+    sys.path.insert(0, os.getcwd())
+    reader = follow("commands", cli, {"[0, 1, 2]": "[0]", "[4, 64]": "[4]"})
+    assert "(n=1)" in reader.printed[-1] and reader.names["model"].hparams.width == 4
+
+
+def test_the_login_file(cli):
+    follow("dashboard")
+    assert Login.read(Path("login.toml")).admits({"sub": "248289761001"})
+
+
+def test_other_trackers(cli):
+    pytest.importorskip("lightning")
+    tensorboard = pytest.importorskip("torch.utils.tensorboard")
+    unpack(STORES[-1])
+    with tensorboard.SummaryWriter("lightning_logs/version_0") as log:
+        log.add_scalar("loss", 1, 0)
+    Path("scores.csv").write_text("method,seed,task,score\nppo,0,pong,3\n")
+    Path("long.csv").write_text("seed,name,value,step\n0,loss,2,0\n")
+    names = follow("other-trackers", cli).names
+    assert callable(names["wandb"].init)
+    names["trainer"].logger.experiment.finish()
+    assert {"old-runs", "atari", "s", "my-study"} < set(worldlab.open().runs().study)
+
+
+def test_sql(cli, full_postgresql, postgres, monkeypatch):
+    monkeypatch.setenv("WORLDLAB_DB", postgres.new_database(like=full_postgresql))
+    with reading("sql", cli) as reader:
+        reader.go()
+        assert "worldlab_reader" in cli("sql", "SELECT current_user").out
+
+
+def test_the_paper_and_its_plots(cli):
+    runpy.run_path(str(ROOT / "examples/paper/train.py"), run_name="__main__")
+    for table in follow("paper", cli).printed[:2]:
+        assert table.split("\n\n")[-1] in PAGES["paper"]
+    follow("plots", cli)
+    assert Path("curves.png").exists() and Path("curves.pdf").exists()
+
+
+def test_your_own_model(cli):
+    examples("tracker.py")
+    changes = {
+        'preset="quick"': 'config={"learned": {"updates": 0}, "trajectories": 100}',
+        "run permanence": f"run permanence {SHORT} --set trajectories=100",
+    }
+    with reading("your-model", cli, changes) as reader:
+        reader.go(1)
+        torch.save(reader.names["Tracker"]().state_dict(), "weights.pt")
+        reader.go()
+    assert "Tracker" in reader.printed[0]
+
+
+def test_your_own_world(cli, test_data, dinov2):
+    examples("pendulum.py", "energy.py")
+    cli("data", "add", test_data / "double-pendulum/dataset.toml")
+    frames = oscillator.episodes(oscillator.drawn, count=8, steps=20, name="my-video")
+    worldlab.evaluate("open-loop", None, data=frames, config={"learned": {"updates": 0}})
+    changes = {f"run {name}": f"run {name} {SHORT}" for name in ("open-loop", "constraints")}
+    changes |= {f"run {name}": f"run {name} {SHORT}" for name in ("intervention", "action-order")}
+    follow("your-world", cli, changes | {'preset="quick"': 'config={"learned": {"updates": 2}}'})
+    assert set(succeeded()) == {"open-loop", "probe", "constraints", "intervention", "action-order"}
+
+
+def test_the_report_card(cli):
+    examples("pendulum.py")
+    sys.path.insert(0, os.getcwd())
+    changes = {"run all": f"run all {SHORT}", 'preset="quick"': 'preset="quick", seeds=[0]'}
+    changes['"invariant": energy'] = '"invariant": energy, "learned": {"updates": 2}'
+    card = follow("report-card", cli, changes).printed[1]
+    assert all(model in card for model in ("sound", "faulty", "Pendulum"))
+
+
+def test_episodes(cli):
+    states, actions = oscillator.arrays(8)
+    for index, episode in enumerate(states):
+        columns = dict(zip(("q1", "v1", "q2", "v2"), np.tile(episode, 2).T, strict=True))
+        table = pd.DataFrame(columns | {"time": 0.03 * np.arange(40), "torque1": 1, "torque2": 2})
+        Path(f"recordings/scene{index % 4}").mkdir(parents=True, exist_ok=True)
+        table.to_csv(f"recordings/scene{index % 4}/{index}.csv", index=False)
+    Path("lab").mkdir()
+    Path("lab/envs.py").write_text(
+        "import gymnasium\n"
+        "def make(): return gymnasium.make('Pendulum-v1', max_episode_steps=10)\n"
+        "def act(observation): return [-observation[2] / 4]\n"
+        "def state(env): return {'angle': env.unwrapped.state[0]}\n"
+    )
+    changes = {"lerobot-folder": str(lerobot_samples()), "--episodes 100": "--episodes 2"}
+    changes["data=data)"] = 'data=data, config={"learned": {"updates": 0}})'
+    with reading("episodes", cli, changes) as reader:
+        reader.names |= {"observations": states, "actions": actions, "angle": states[..., 0]}
+        reader.names |= {"scenes": list("abcdefgh"), "model": oscillator.Exact()}
+        reader.go()
+    assert len(cli("data", "list", "--format=csv").out.splitlines()) == 1 + 5
+
+
+def test_sensor_datasets(cli):
+    with reading("datasets", cli) as reader:
+        reader.go(1)
+        table = reader.take()
+        for sensor in ("audio", "accel"):
+            Path(f"{sensor}.csv").write_text(table)
+        reader.go(1)
+
+        described = Path("dataset.toml").read_text().partition("[sensors]")[0]
+        Path("raw.toml").write_text(described + reader.take())
+        times = np.arange(9000) / 6000
+        tone = np.sin(2 * np.pi * 300 * times) / 2
+        Path("audio").mkdir()
+        Path("accel/wool").mkdir(parents=True)
+        soundfile.write("audio/007_45_20_0.wav", np.tile(tone, 8), 44_100)
+        recorded = pd.DataFrame({"time": times, "x": tone, "y": tone, "z": tone})
+        recorded.to_csv("accel/wool/007_45_20_0.csv", index=False)
+        assert "fabrics" in cli("data", "add", "raw.toml").err
+
+
+def test_cluster_haptic(cli, mini_release):
+    shutil.copy(mini_release, "cluster_haptic_texture_dataset.zip")
+    follow("cluster-haptic", cli, {"--preset paper": "--preset paper --seeds 0"})
+    assert ask(None, "SELECT dataset, status FROM v_runs") == [("cluster-haptic", "succeeded")]
+
+
+def test_sensor_consistency(cli, test_data):
+    cli("data", "add", test_data / "cy101/dataset.toml")
+    follow("sensor-consistency", cli, {"[0, 1, 2, 3, 4]": "[0]"})
+    assert succeeded() == {"sensor-consistency": 1}
+
+
+def test_action_order_and_fusion(cli):
+    short = "--seeds 0 --set updates=2"
+    changes = {
+        "run action-order": f"run action-order {short}",
+        "run fusion": f"run fusion {short} --set samples=2 --set executor.updates=2",
+        "run benchmarks/": f"run {short} {ROOT}/benchmarks/",
+    }
+    follow("action-order-and-fusion", cli, changes)
+    assert set(succeeded()) == {"action-order", "fusion"}
+
+
+def test_a_lab():
+    logins = {"lab": PASSWORD, "worldlab_writer": "w", "worldlab_reader": "r"}
+    Path("pgpass").write_text("".join(f"*:*:*:{role}:{word}\n" for role, word in logins.items()))
+    Path("pgpass").chmod(0o600)
+    with closing(Postgres()) as server, reading("lab") as reader:
+        os.environ["PATH"] += f"{os.pathsep}{server.programs}"
+        os.environ.update(PGHOST="127.0.0.1", PGPORT=str(server.port), PGUSER="lab")
+        os.environ.update(PGPASSFILE=str(Path("pgpass").resolve()))
+        os.environ.update(WORLDLAB_WRITER_PASSWORD="w", WORLDLAB_READER_PASSWORD="r")
+        reader.go(1)
+        for name in ("PGUSER", "WORLDLAB_WRITER_PASSWORD", "WORLDLAB_READER_PASSWORD"):
+            del os.environ[name]
+        reader.go(1)
+        assert ask("worldlab-backup.db", "SELECT DISTINCT status FROM v_runs") == [("succeeded",)]
+        for role, statement in (
+            ("worldlab_reader", "DELETE FROM logs"),
+            ("worldlab_writer", "DROP VIEW v_runs"),
+        ):
+            url = f"postgresql://{role}:{logins[role]}@127.0.0.1:{server.port}/worldlab"
+            assert ask(url, "SELECT count(*) FROM v_runs") == [(3,)]
+            with psycopg.connect(url, autocommit=True) as connection:
+                connection.execute("SET default_transaction_read_only = off")
+                with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                    connection.execute(statement)
+
+        kept = track("scratch", {"lr": 0.001})
+        track("scratch", {"lr": 1}, status="failed")
+        reader.changes |= {"3f2a": kept[:8], "delete": "delete --yes", "slurm": "slurm --dry-run"}
+        reader.go()
+        moved = "SELECT study, name FROM v_runs WHERE experiment = 'tracked'"
+        assert ask(None, moved) == [("paper", "gru-0")]
+        assert "--array=0-7" in reader.printed[-1]
