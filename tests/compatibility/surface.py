@@ -1,7 +1,7 @@
 """List the public surface of the installed worldlab: `python -m tests.compatibility.surface`.
 
 It uses only public names and commands, so it runs against any release. Its output for each
-release is kept beside it, as COMMIT.json.
+release is kept beside it, named for its commit or for its schema.
 """
 
 import dataclasses

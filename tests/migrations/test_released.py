@@ -40,9 +40,9 @@ def copy_into_postgresql(file, db, revision, monkeypatch):
                 )
 
 
-def test_every_schema_but_the_one_being_written_has_its_fixture():
-    released = [f"{number:04}.db.gz" for number in range(1, int(migrate.HEAD))]
-    assert [file.name for file in RELEASED][: len(released)] == released
+def test_every_schema_has_its_fixture():
+    released = [f"{number:04}.db.gz" for number in range(1, int(migrate.HEAD) + 1)]
+    assert [file.name for file in RELEASED] == released
 
 
 @pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
@@ -56,7 +56,7 @@ def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixtu
 
     with closing(sqlite3.connect("then.db")) as then:
         for (view,) in then.execute(
-            "SELECT name FROM sqlite_master WHERE type = 'view'"
+            "SELECT name FROM sqlite_master WHERE type = 'view' AND name GLOB 'v_*'"
         ).fetchall():
             cursor = then.execute(f"SELECT * FROM {view}")
             columns, rows = ", ".join(column[0] for column in cursor.description), cursor.fetchall()

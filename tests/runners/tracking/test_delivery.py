@@ -113,6 +113,28 @@ def test_a_spool_of_the_first_format_still_delivers(db, cli):
     assert spooled() == []
 
 
+def test_a_spool_from_the_release_of_schema_0003_still_delivers(db, cli):
+    """A whole run, with every kind of record, that ended while its database was away."""
+    with tarfile.open(Path(__file__).with_name("spool-0003.tar.gz")) as archive:
+        archive.extractall(spool.home(locate(db)), filter="data")
+    cli("sync")
+    about = "SELECT name, status, seed_text, notes, dataset FROM v_runs"
+    assert ask(db, about) == [("first", "succeeded", str(2**63 + 5), "noted", "d")]
+    assert ask(db, "SELECT level, value FROM v_results ORDER BY value") == [(None, 2), (8, 4)]
+    assert ask(db, "SELECT unit, value FROM v_unit_results") == [("u", 3)]
+    assert ask(db, "SELECT name FROM v_params ORDER BY 1") == [("lr",), ("out",), ("width",)]
+    points = "SELECT count(logged_at), sum(value), max(nonfinite) FROM v_curves"
+    assert ask(db, points) == [(3002, sum(step % 7 for step in range(3000)) + 0.5, "nan")]
+    assert ask(db, "SELECT name, step FROM v_media ORDER BY 1") == [("seen", 1), ("w", 1)]
+    assert ask(db, "SELECT reads, updates FROM v_budgets") == [("audio", 7)]
+    assert ask(db, "SELECT name, value FROM v_tags") == [("gpu", "a100")]
+    assert ask(db, "SELECT 1 FROM v_usage")
+    lab = worldlab.open()
+    (run,) = lab.runs().run_id
+    assert [lab.artifact(run, "a"), lab.artifact(run, "b", step=1)] == [b"abc", b"one"]
+    assert cli("logs", run).out == "hello\n" and spooled() == []
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("when", ["before", "after"])
 def test_a_full_spool_loses_nothing_while_the_database_is_there(db, when):
