@@ -3,6 +3,7 @@
 import os
 import re
 import runpy
+import secrets
 import shutil
 import sys
 import tarfile
@@ -101,8 +102,8 @@ def test_queued_commands(cli):
     assert "(n=1)" in reader.printed[-1] and reader.names["model"].hparams.width == 4
 
 
-def test_the_login_file(cli):
-    follow("dashboard")
+def test_the_login_file():
+    follow("dashboard", changes={"32 or more random characters": secrets.token_hex()})
     assert Login.read(Path("login.toml")).admits({"sub": "248289761001"})
 
 
@@ -152,7 +153,7 @@ def test_your_own_world(cli, test_data, dinov2):
     examples("pendulum.py", "energy.py")
     cli("data", "add", test_data / "double-pendulum/dataset.toml")
     frames = oscillator.episodes(oscillator.drawn, count=8, steps=20, name="my-video")
-    worldlab.evaluate("open-loop", None, data=frames, config={"learned": {"updates": 0}})
+    worldlab.evaluate("probe", lambda images: images[:, 6, :, 0], data=frames)
     changes = {f"run {name}": f"run {name} {SHORT}" for name in ("open-loop", "constraints")}
     changes |= {f"run {name}": f"run {name} {SHORT}" for name in ("intervention", "action-order")}
     follow("your-world", cli, changes | {'preset="quick"': 'config={"learned": {"updates": 2}}'})
@@ -183,12 +184,13 @@ def test_episodes(cli):
         "def state(env): return {'angle': env.unwrapped.state[0]}\n"
     )
     changes = {"lerobot-folder": str(lerobot_samples()), "--episodes 100": "--episodes 2"}
+    changes["wrist"] = "knee"
     changes["data=data)"] = 'data=data, config={"learned": {"updates": 0}})'
     with reading("episodes", cli, changes) as reader:
         reader.names |= {"observations": states, "actions": actions, "angle": states[..., 0]}
         reader.names |= {"scenes": list("abcdefgh"), "model": oscillator.Exact()}
         reader.go()
-    assert len(cli("data", "list", "--format=csv").out.splitlines()) == 1 + 5
+    assert len(cli("data", "list", "--format=csv").out.splitlines()) == 2 + 5  # a heading, and the built-in one
 
 
 def test_sensor_datasets(cli):

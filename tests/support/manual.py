@@ -119,7 +119,8 @@ def _open_the_dashboard():
     with subprocess.Popen(command, **merged) as server:
         try:
             assert any(str(port) in line for line in server.stdout)
-            with urllib.request.urlopen(f"http://127.0.0.1:{port}/overview") as answer:
+            page = urllib.request.Request(f"http://127.0.0.1:{port}", None, {"Accept": "text/html"})
+            with urllib.request.urlopen(page) as answer:
                 assert b"history.pushState" in answer.read()
         finally:
             server.terminate()
