@@ -30,7 +30,7 @@ from .pages import card, compare, datasets, overview, queue, run, runs, study, t
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 3.75rem 2.5rem 5rem }
 [data-testid=stBottomBlockContainer] { padding: 0 2.5rem }
-[data-testid=stMetricValue], [data-testid=stMetricValue] * { font-size: 1.5rem; white-space: normal }
+[data-testid=stMetricValue] * { font-size: 1.5rem; white-space: normal }
 [data-testid=stColumn]:has(input) { min-width: 135px }
 [data-testid=stColumn]:has([data-testid=stVegaLiteChart]) { min-width: 340px }
 [class*=st-key-grid-of-] > * { flex: 0 0 100% !important; min-width: 0 }
@@ -112,7 +112,7 @@ def _draw(title: str, path: str, body: Body, last: Callable[[], None] | None) ->
                 saved_views.show(connection, path)
             with widgets.refusals():
                 body(connection)
-            drawn = refresh.feel(connection)
+            drawn = refresh.current_state(connection)
     except NoDatabaseError as error:
         drawn = str(error)
         widgets.nothing_yet("There is no database here yet.", "worldlab demo")

@@ -1,7 +1,7 @@
 """Stored curves on a page."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import streamlit as st
@@ -32,12 +32,15 @@ def telling_first(names: Iterable[str]) -> list[str]:
     return sorted(names, key=is_bookkeeping)
 
 
-def available(connection: Connection, runs: Sequence[Row]) -> dict[str, list[tuple[Row, Row]]]:
-    """The curves of some runs by name, each with its run."""
+def available(
+    connection: Connection, runs: Sequence[Row], hidden: Collection[int] = ()
+) -> dict[str, list[tuple[Row, Row]]]:
+    """The curves of some runs by name, each with its run. Those with `hidden` ids are left out."""
     by_id = {run["id"]: run for run in runs}
     found: dict[str, list[tuple[Row, Row]]] = {}
     for curve in lookup.curves(connection, list(by_id)):
-        found.setdefault(curve["name"], []).append((by_id[curve["run"]], curve))
+        if curve["id"] not in hidden:
+            found.setdefault(curve["name"], []).append((by_id[curve["run"]], curve))
     return {name: found[name] for name in telling_first(found)}
 
 
@@ -82,7 +85,7 @@ def chart(
     options = {"metric": [name], "where": where, "band": "range"}
     recipe = Recipe("plot", sorted({run["study"] for run in runs}), options)
     # A command draws only the runs that count.
-    counted = all(run["status"] == "succeeded" and not run["archived"] for run in runs)
+    counted = all(run["counts"] and not run["n_replaced"] for run in runs)
     widgets.chart(drawn, key, values, recipe=recipe if counted else None)
 
 

@@ -17,13 +17,13 @@ SECONDS = 3
 # A page that is slow to draw rests so many times as long before it is drawn again.
 _REST = 3
 
-Pulse = Callable[[Connection], object]
+ChangeQuery = Callable[[Connection], object]
 """Cheap to ask, and different whenever something has changed."""
 
 
-def on(pulse: Pulse) -> None:
+def on(query: ChangeQuery) -> None:
     """Redraw the page when this gives another answer."""
-    st.session_state["pulses"].append(pulse)
+    st.session_state["change queries"].append(query)
 
 
 def on_lab() -> None:
@@ -43,17 +43,17 @@ def on_runs(ids: Collection[int]) -> None:
 
 def begin() -> None:
     """Forget what the last page asked for."""
-    st.session_state["pulses"] = [overview.study_count]
+    st.session_state["change queries"] = [overview.study_count]
     st.session_state["began drawing"] = time.monotonic()
 
 
-def feel(connection: Connection) -> object:
-    """The answer of every pulse."""
-    return [pulse(connection) for pulse in st.session_state["pulses"]]
+def current_state(connection: Connection) -> object:
+    """The answer of every query."""
+    return [query(connection) for query in st.session_state["change queries"]]
 
 
 def watch(drawn: object) -> None:
-    """`drawn` is what `feel` gave in the page's own transaction, or the error that ended that."""
+    """`drawn` is the `current_state` of the page's own transaction, or the error that ended it."""
     now = time.monotonic()
     _redraw_on_change(drawn, now, now + _REST * (now - st.session_state["began drawing"]))
 
@@ -66,12 +66,12 @@ def _redraw_on_change(drawn: object, since: float, rested: float) -> None:
         return
     try:
         with access.read() as connection:
-            felt = feel(connection)
+            state = current_state(connection)
     except InputError as error:
-        felt = str(error)
+        state = str(error)
         if isinstance(error, UnavailableError) and not isinstance(drawn, str):
             # The page stays as it is, and so does whatever has been typed into it.
             st.warning(escape_markdown(f"{error} This page may be out of date until it is back."))
             return
-    if felt != drawn:
+    if state != drawn:
         st.rerun()

@@ -130,7 +130,8 @@ def _what_varies(configs: Sequence[Mapping[str, Any]]) -> list[str]:
         for own, each, text in zip(parts, flat, texts, strict=True):
             if len(set(texts)) > 1 and key in each:
                 own.append(f"{key}={text}")
-    return [", ".join(own[:_MOST_SETTINGS] + ["…"] * (len(own) > _MOST_SETTINGS)) for own in parts]
+    cut = ([*own[:_MOST_SETTINGS], "…"] if len(own) > _MOST_SETTINGS else own for own in parts)
+    return list(map(", ".join, cut))
 
 
 def _column(values: list[Any]) -> Any:

@@ -53,7 +53,8 @@ def show(connection: Connection) -> None:
             st.info("None of these counts: they have not succeeded, or are archived.")
         _settings(subjects)
     runs, names = subjects.runs(connection)
-    if found := curve_panel.available(connection, runs):
+    replaced = () if subjects.singly else study_results.replaced_curves(connection, runs)
+    if found := curve_panel.available(connection, runs, replaced):
         widgets.section(
             "Curves",
             "The line is the mean over seeds and the band their range. Where only some have "

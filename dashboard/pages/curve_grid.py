@@ -88,6 +88,10 @@ def show(
     notes = [build.description(grid, plot, tails=colours.saw_tails)]
     if unfinished:
         notes.append(f"Drawn here, but by no command: {count(unfinished, 'unfinished run')}.")
+    if again := sum(
+        run["status"] == "running" and not run["counts"] for v in variants for run in v.runs
+    ):
+        notes.append(f"Not drawn: {count(again, 'run')} still running; the Run page has each.")
     if (size := max(map(reader.points_in_a_bucket, rows))) > 1:
         notes.append(
             f"In a long curve, each point is the mean of up to {size:,.0f}, and a faint upright "

@@ -4,7 +4,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import card as cards
-from ...core.analysis import labels
+from ...core.analysis import filters, labels
 from ...core.analysis.summary import samples
 from ...core.analysis.tables.grid import Layout
 from ...core.analysis.tables.tabulate import tabulate
@@ -93,8 +93,10 @@ def _table(
     usual = usual or [each for each in every if not each.startswith(("min(", "max("))][:_METRICS]
     with st.columns([3, 2])[0]:
         metrics = address.several("Metrics", "metric", every, ", ".join(usual)) or usual
-    where = [*_at_headlines(headlines, metrics), *where]
-    # As `worldlab table` takes them: the headline's filter and the user's are one.
+    # A key that is given twice would allow both values, so the user's takes the headline's place.
+    typed = {clause.key for clause in filters.parse(where).clauses}
+    usual = [each for each in _at_headlines(headlines, metrics) if each.split("=")[0] not in typed]
+    where = [*usual, *where]
     shown = narrow(connection, variants, {"metric": metrics}, where)
     recipe = Recipe("table", [name], {"metric": metrics, "where": where})
     widgets.grid(tabulate(shown, Layout()), "results", recipe, most=8)

@@ -80,9 +80,7 @@ class CurveReader:
     def _read(self, row: Row) -> Curve:
         if (buckets := self._outlines.get(row["id"])) is not None:
             return _middles(buckets), buckets["total"] / buckets["size"]
-        if (stored := study_results.points(self._connection, row)) is None:
-            raise InputError(f"Run {row['run_id'][:8]} is rewriting its curve; let it finish.")
-        return stored
+        return study_results.whole_curve(self._connection, row)
 
     def _axis(self, row: Row) -> Curve:
         if self._axes:

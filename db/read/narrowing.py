@@ -13,6 +13,7 @@ from ...core.analysis.variants import OF_RESULTS, Row, Variant
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SETTING
+from .. import schema
 from . import search
 from .fields import field_of
 from .study_results import RESERVED
@@ -111,7 +112,9 @@ def _passing(
             found |= unset
         elif not (found if len(clause.values) == 1 else ids("=", [value])):
             raise InputError(unknown(key, spell(value), sorted(values[key])))
-    if field_of(connection, full, chosen).is_outcome:
+    if (field := field_of(connection, full, chosen)).is_outcome:
+        if field.table is schema.scores:  # and not the score of a run that has been superseded
+            found &= {run["run_id"] for each in variants for run in each.runs if run["counts"]}
         whole = (v.runs for v in variants if any(run["run_id"] in found for run in v.runs))
         return {run["run_id"] for runs in whole for run in runs}
     return found

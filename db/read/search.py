@@ -185,6 +185,8 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> Test:
         if value not in known:
             raise InputError(unknown(key, value, known))
     if key in ("run_id", "config_hash", "git_commit") and test == "=":
+        if not str(value).strip():  # as an unset shell variable gives, and every id starts so
+            raise InputError(f"Expected the start of a {key} after the =, but got nothing.")
         return starts(runs.c[key], str(value))
     if key == "created_at":
         try:

@@ -43,12 +43,12 @@ def frame(
             if key not in OF_CONFIGS or (key == "dataset" and value)
         }
         for row in variant.results:
-            if curve := study_results.points(connection, row):
-                seed = None if isinstance(row["seed"], Unseeded) else row["seed"]
-                own = row | {"study": variant.keys["study"], "seed": seed}
-                about.append({key: own[key] for key in _OF_CURVES} | settings)
-                steps.append(curve[0])
-                values.append(curve[1])
+            curve = study_results.whole_curve(connection, row)
+            seed = None if isinstance(row["seed"], Unseeded) else row["seed"]
+            own = row | {"study": variant.keys["study"], "seed": seed}
+            about.append({key: own[key] for key in _OF_CURVES} | settings)
+            steps.append(curve[0])
+            values.append(curve[1])
     curves = pd.DataFrame(about, columns=None if about else _OF_CURVES)
     curves["seed"] = pd.Series([each["seed"] for each in about], dtype=object).infer_objects()
     points = curves.take(np.repeat(np.arange(len(about)), [len(each) for each in steps[1:]]))

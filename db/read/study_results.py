@@ -105,9 +105,7 @@ def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Va
     better = {(r["run_id"], r["metric"]): r["better"] for each in found for r in each.results}
     rows = []
     more = (LAST_STEP.label("last_step"), *map(column, _BUDGET))
-    partly = [key for key, run in counted.items() if run["n_replaced"]]
-    replaced = schema.replaced_curves.c
-    hidden = set(connection.scalars(select(replaced.curve).where(among(partly, replaced.run))))
+    hidden = replaced_curves(connection, list(counted.values()))
     for curve in lookup.curves(connection, counted, *more):
         run, name = counted[curve["run"]], curve["name"]
         # While a finished run goes on, a curve counts as it was then, or not at all if it is new.
@@ -123,6 +121,23 @@ def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Va
             value = settled.get(kind, scores[run["id"]][score])
             rows.append(about | {"metric": f"{kind}({name})", "score": score, "value": value})
     return _adding(found, rows)
+
+
+def replaced_curves(connection: Connection, of_runs: Sequence[Row]) -> set[int]:
+    """The ids of the curves that a rerun has replaced, in runs that still count for the rest."""
+    partly = [run["id"] for run in of_runs if run["counts"] and run["n_replaced"]]
+    replaced = schema.replaced_curves.c
+    return set(connection.scalars(select(replaced.curve).where(among(partly, replaced.run))))
+
+
+def whole_curve(connection: Connection, row: Row) -> Curve:
+    """As `points`, for a reader that must not leave the curve out."""
+    if (found := points(connection, row)) is None:
+        raise InputError(
+            f"Run {row['run_id'][:8]} was resumed and has rewritten part of {row['quantity']!r}, "
+            "but has not succeeded since. Let it finish, resume it again, or archive it."
+        )
+    return found
 
 
 def points(connection: Connection, row: Row) -> Curve | None:

@@ -75,3 +75,24 @@ def test_the_sentence_follows_the_evidence(cli, db):
     ):
         seeds(values, {"model": f"m{index}"}, better="higher")
         assert words in " ".join(cli("compare", f"model=m{index}", "model=zero").out.split())
+
+
+def test_what_a_rerun_replaced_is_neither_drawn_nor_sorted_by(db):
+    first = track("s", {"lr": 1}, 0, results={"acc": 0, "other": 1}, curves={"loss": [10, 10]})
+    track("s", {"lr": 1}, 0, results={"acc": 0.9}, curves={"loss": [2, 2]})
+    track("s", {"lr": 2}, 0, results={"acc": 0.6})
+    assert set(Page("compare?study=s").marks("curves")["value"]) == {2}
+    grouped = Page("runs?group=true&sort=score.acc&descending=true").table("rows")
+    assert grouped["config.lr"].tolist() == [1, 2]
+    assert "worldlab plot" not in Page(f"run?id={first}").text()
+
+
+def test_budgets_are_compared_task_by_task(cli, db):
+    for method, spent in (("a", (1, 9, 9)), ("b", (1, 1, 9))):
+        for task, updates in zip("xyz", spent, strict=True):
+            seeds(
+                [1, 2], {"task": task, "model": method}, method=method, budget={"updates": updates}
+            )
+    compared = cli("compare", "a", "b", "--over=task").out
+    assert "Updates differ: 9 (a); 1 (b)" in compared and "no interval" not in compared
+    assert "Updates differ" in cli("table", "s", "--over=task").out

@@ -157,3 +157,21 @@ def test_the_queue_tells_a_sweeps_runs_apart_filters_and_pages(cli, db):
     second = page.click("Next").table("rows")
     assert len({*first["run"], *second["run"]}) == 20 > len(first)
     assert len(Page("queue?where=units > 150 and seed < 3").table("rows")) == 3
+
+
+@pytest.mark.slow
+def test_the_filter_takes_the_place_of_the_headlines(full):
+    shown = pd.read_csv(
+        io.StringIO(Page("study?study=open-loop&where=level=2").download("results.csv"))
+    )
+    stored = worldlab.open().table("open-loop", "nmse", where="level = 2 and condition =").frame
+    assert shown["value"].tolist() == pytest.approx(stored["value"].tolist())
+
+
+def test_a_curve_that_a_failed_attempt_rewrote_is_never_dropped_in_silence(db):
+    runs = [track(seed=seed, curves={"loss": [3, 2, 1]}) for seed in (0, 1)]
+    (again := worldlab.track(resume=runs[1])).log({"loss": 5}, 1)
+    again.finish("failed")
+    assert "resume it again, or archive it" in Page("study?study=s").text()
+    with pytest.raises(worldlab.InputError, match="has rewritten part of 'loss'"):
+        worldlab.open().curves("s")

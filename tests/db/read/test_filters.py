@@ -152,3 +152,24 @@ def test_a_filter_that_makes_no_sense_gets_a_sentence(lab):
         for ask in (lab.runs, lab.results, lambda where: lab.table("s", where=where)):
             with pytest.raises(InputError, match=words):
                 ask(where=where)
+
+
+@pytest.mark.parametrize("key", ["run_id", "config", "git_commit"])
+def test_an_empty_id_deletes_nothing(cli, db, key):
+    track()
+    assert "got nothing" in cli("delete", f"--where={key}=", "--yes", status=2).err
+    assert len(worldlab.open().runs()) == 1
+
+
+def test_a_superseded_score_does_not_pass_a_filter(cli, db):
+    for lr, acc in ((1, 0.1), (1, 0.9), (2, 0.2)):
+        track("s", {"lr": lr}, 0, results={"acc": acc})
+    assert worldlab.open().table("s", "acc", where="acc < 0.5").frame["value"].tolist() == [0.2]
+
+
+def test_a_studys_name_does_not_decide_which_metrics_are_compared(db):
+    for study in ("metric-a", "metric-b"):
+        with worldlab.track(study, seed=0) as run:
+            run.result("acc", 1, better="higher")
+            run.result("seconds", 5)
+    assert worldlab.open().compare("metric-a", "metric-b").frame["metric"].tolist() == ["acc"]
