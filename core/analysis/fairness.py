@@ -50,8 +50,18 @@ class Fairness:
     @property
     def sentences(self) -> list[str]:
         """The reasons for the verdict, the gravest first."""
+        return [*self.objections, *self.remarks]
+
+    @property
+    def objections(self) -> list[str]:
+        """Why it is not known to be fair."""
+        return [*self.differences, *self.unknown]
+
+    @property
+    def remarks(self) -> list[str]:
+        """What is the same, and what else is worth knowing."""
         same = [f"The same: {', '.join(self.same)}."] if self.same else []
-        return [*self.differences, *self.unknown, *same, *self.notes]
+        return [*same, *self.notes]
 
 
 def check(

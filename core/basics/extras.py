@@ -11,6 +11,8 @@ _EXTRAS = {
     "gymnasium": "gym",
     "tensorboard": "tensorboard",
     "lightning": "lightning",
+    "mlflow": "mlflow",
+    "submitit": "slurm",
     "transformers": "huggingface",
 }
 

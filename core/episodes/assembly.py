@@ -17,7 +17,7 @@ from .time_grid import TimeGrid, unbroken
 
 MAX_STEPS = 50_000_000
 MOST_CHANNELS = 16
-RESERVED = ("actions", "visible", "state")
+RESERVED = ("actions", "visible", "state", "future", "step")
 
 
 @dataclass

@@ -47,7 +47,7 @@ class Roles(Config):
     actions: Names = ()
     """The streams or columns that make up the action."""
     discrete: bool | None = None
-    """Whether the action is one of several choices. Unset: if it is one stream of integers."""
+    """Whether the action is one of several choices. Unset: if it is one array of integers."""
     state: Names | dict[str, Names] = ()
     """Streams whose every column is a quantity; or a table of named quantities and their columns.
     Unset: the vector observations."""

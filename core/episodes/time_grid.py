@@ -58,7 +58,7 @@ class TimeGrid:
 
     def held(self) -> Array:
         """The sample that is in force as each step begins."""
-        return self._between()[0]
+        return self._around()[0]
 
     def nearest(self) -> Array:
         """The sample that is nearest to each step."""
@@ -67,8 +67,14 @@ class TimeGrid:
 
     def all_true(self, flags: Array) -> Array:
         """Whether the flag is set in each sample that a step is interpolated from."""
-        before, after, _ = self._between()
+        before, after = self._around()
         return flags[before] & flags[after]
+
+    def _around(self) -> tuple[Array, Array]:
+        """The samples before and after each step. One that is all but on the step is both."""
+        (before, after, _), nearest = self._between(), self.nearest()
+        on_it = np.abs(self.times[nearest] - self.steps) <= _NEAR * self.step_s
+        return np.where(on_it, nearest, before), np.where(on_it, nearest, after)
 
     def _between(self) -> tuple[Array, Array, Array]:
         places = np.interp(self.steps, self.times, np.arange(len(self.times))).round(9)

@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -65,7 +66,12 @@ class HuggingFaceEncoder(nn.Module):
         transformers = require("transformers", "A Hugging Face model")
         if isinstance(model, str):
             model = transformers.AutoModel.from_pretrained(model, revision=revision)
-        own = {} if mean and std else _processor(model.name_or_path, revision)
+        own: dict[str, Any] = {}
+        if not (mean and std):
+            own = _processor(model.name_or_path, revision)
+        elif not size:
+            with suppress(InputError):  # a model with no processor has a size in its config
+                own = _processor(model.name_or_path, revision)
         # Of a model with a head, or a text tower, the part that sees.
         self.network = getattr(model.base_model, "vision_model", model.base_model)
         size = size or _side(own) or getattr(self.network.config, "image_size", None)

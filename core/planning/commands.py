@@ -1,5 +1,6 @@
 """A study whose runs are a command of the user's own, with a setting in place of each {key}."""
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -75,6 +76,9 @@ def _check_settings(command: Sequence[str], config: dict[str, Any], seeds: Seque
     validate(StudyFile, {"config": config})
     keys = [check_name("config key", key) for key in flatten(config)]
     used = {found[2] for each in command for found in _PLACEHOLDER.finditer(each)} - {None}
+    for key, value in flatten(config).items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError(f'Give the {value} of {key} as text, in quotes: "{value}".')
     if "seed" in keys:
         raise InputError("Give the seeds as seeds = [0, 1, 2], and not as a setting.")
     for key in sorted(used - {*keys, "seed"}):

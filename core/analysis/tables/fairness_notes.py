@@ -27,6 +27,11 @@ def written(grid: Grid) -> list[str]:
         notes += _checked(grid, rivals, keys, fairness.OF_DATA).differences
         compared |= contenders(rivals)
     budgets = _checked(grid, compared, keys, fairness.OF_BUDGETS)
+    # Over tasks, the same budgets may have been spent on different ones.
+    for task in dict.fromkeys(task for cell in compared.values() for task in cell.tasks):
+        if not budgets.differences:
+            on_it = {place: c.tasks[task] for place, c in compared.items() if task in c.tasks}
+            budgets.differences = _checked(grid, on_it, keys, fairness.OF_BUDGETS).differences
     everything = fairness.OF_DATA | fairness.OF_BUDGETS
     if style.for_print:
         keys = _deciding(grid, compared, keys, list(everything), recorded_only=True)

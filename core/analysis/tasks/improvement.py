@@ -62,6 +62,12 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comp
         method = "" if across_methods else a.rows[0]["method"]
         rows.append(_improvement(method, a, b, lower_wins=directions == {"lower"}))
         checks.append(fairness.check(dict(zip(sides, (a.rows, b.rows), strict=True))))
+        # The same budgets may have been spent on different tasks.
+        for task in () if checks[-1].differences else a.tasks:
+            on_it = dict(zip(sides, (a.tasks[task].rows, b.tasks[task].rows), strict=True))
+            if (found := fairness.check(on_it)).differences:
+                checks.append(found)
+                break
 
     used = [cell for pair in pairs for cell in pair]
     notes += [note for grid in grids.values() for note in table_notes.on_tasks(grid)]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -78,9 +79,10 @@ def read_recordings(
     recipe = recipe if bands.high_hz else _with_high_edge(source, list(keys), recipe)
     measured, failed = extractor.measure(source, dict.fromkeys(keys, recipe))
     good = sorted(measured)
+    layouts = Counter(tuple(measured[name].channels) for name in good)
     for name in good:
-        if (found := list(measured[name].channels)) != (usual := list(measured[good[0]].channels)):
-            failed[name] = f"its channels are {listing(found)}, but {good[0]} has {listing(usual)}"
+        if (found := tuple(measured[name].channels)) != (usual := layouts.most_common(1)[0][0]):
+            failed[name] = f"its channels are {listing(found)}, but most have {listing(usual)}"
     good = [name for name in good if name not in failed]
     if failed and not (sensor.skip_unreadable and good):
         reasons = "; ".join(

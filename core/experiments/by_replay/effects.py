@@ -38,6 +38,7 @@ class Effects:
         material = self._material = trials.material
         self._quantities, self._futures = material.quantities, trials.rows[..., config.context :]
         self._spreads = self._quantities.spreads(np.flatnonzero(material.in_split("train")))
+        self._without = self._quantities.without(np.flatnonzero(material.in_split("train")), "")
         if not self._spreads:
             raise UnsupportedError(
                 "No quantity moves in the training episodes, so none can be scored."
@@ -142,4 +143,4 @@ class Effects:
     def _place(self, method: str, metric: str, name: str, step: int | None) -> dict[str, Any]:
         about = {"method": method, "metric": metric, "condition": name}
         level = {} if step is None else {"axis": "horizon", "level": step + 1}
-        return about | level | {"population": self._population}
+        return about | level | {"population": self._population + ("" if name else self._without)}

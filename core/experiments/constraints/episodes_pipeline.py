@@ -94,7 +94,11 @@ class Laws:
         train = self._material.rows("train")
         for name, distance in quantities.distances(predicted, self._true, train).items():
             yield from measure(
-                distance.mean(axis=1), units, metric="trajectory_error", condition=name
+                distance.mean(axis=1),
+                units,
+                metric="trajectory_error",
+                condition=name,
+                population=self._population + quantities.without(train, name),
             )
         for name, (low, high) in self._config.bounds.items():
             values = predicted[..., quantities.columns[name]]

@@ -1,8 +1,10 @@
 """What `constraints` measures and claims in every world."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from ...contract.claims import Evidence, Finding
+from ...contract.claims import Evidence, Finding, NotMeasuredError
 from ...numerics.arrays import Array
 
 
@@ -18,7 +20,7 @@ def beyond(paths: Array, low: float, high: float) -> Array:
 
 def respects(method: str, condition: str, run: Evidence, metric: str = "violation_rate") -> Finding:
     """Whether few rollouts violate the law. Their error stands beside it, since rest obeys most."""
-    rate, error = (run.value(method, name, condition) for name in (metric, "trajectory_error"))
-    return Finding(
-        rate < run.config["violation_mark"], {"violation rate": rate, "trajectory error": error}
-    )
+    figures = {"violation rate": (rate := run.value(method, metric, condition))}
+    with suppress(NotMeasuredError):  # as when a rollout is NaN, which is already a violation
+        figures["trajectory error"] = run.value(method, "trajectory_error", condition)
+    return Finding(rate < run.config["violation_mark"], figures)

@@ -26,11 +26,10 @@ def run(config: DatasetFusionConfig, context: Context) -> Iterator[Record]:
     panels = dict(zip(bench.design.sensors, "AB", strict=True))
     beliefs = Beliefs(config, bench)
     if config.model:
-        own = {}
-        for sensor, panel in panels.items():
-            own[f"{config.model.method}/{sensor}"] = yield from user_compiler.branch(
-                config.model, bench, sensor, panel, OTHER_METHODS
-            )
+        found = yield from user_compiler.branches(
+            config.model, bench, panels.items(), OTHER_METHODS
+        )
+        own = {f"{config.model.method}/{sensor}": each for (sensor, _), each in found.items()}
         yield from beliefs.alone_and_fused(own, config.model.method)
     if context.rehearsing:
         return

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...basics.errors import listing
 from ...episodes.episode_set import EpisodeSet
 from ...numerics.angles import difference
 from ...numerics.arrays import Array
@@ -54,6 +55,15 @@ class Quantities:
             for name, squares in self.squared(values, centre).items()
             if np.ptp(values[:, self.columns[name]], axis=0).any()
         }
+
+    def without(self, train: Array, condition: str) -> str:
+        """The end of a population that says which quantities the mean, the condition '', lacks.
+
+        It keeps that mean from being averaged with another seed's that has them.
+        """
+        moving = self.scored if condition else self.spreads(train)
+        still = [name for name in self.scored if name not in moving]
+        return f", without {listing(still)}" if still else ""
 
     def named(self, states: Array) -> "State":
         """States (row, column) as the user's functions get them."""

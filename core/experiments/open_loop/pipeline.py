@@ -23,7 +23,7 @@ from .observations import ObservationErrors
 def run(config: OpenLoopConfig, context: Context) -> Iterator[Record]:
     """Roll out the user's model and the baselines on the same test windows."""
     material = Material(config, context)
-    test = Test(config, material)
+    test = WindowScorer(config, material)
     for subject in lineup.own(material, config, ["predict"]):
         yield from test.take(Forecaster(material, subject))
         yield from subject.weights()
@@ -34,7 +34,7 @@ def run(config: OpenLoopConfig, context: Context) -> Iterator[Record]:
     yield test.rollouts.artifact()
 
 
-class Test:
+class WindowScorer:
     """The test windows, and no-change's error on them, by which every method's is divided."""
 
     def __init__(self, config: OpenLoopConfig, material: Material) -> None:

@@ -34,7 +34,7 @@ Follower = Callable[[int], Forecast]
 def run(config: EpisodePermanenceConfig, context: Context) -> Iterator[Record]:
     """Follow the same gaps with the user's model and with the baselines."""
     material = Material(config, context)
-    course = Course(prepare(config, material.episodes), material)
+    course = GapScorer(prepare(config, material.episodes), material)
     for subject in lineup.own(material, config, ["track", "predict", "encode", "__call__"]):
         yield from course.take(subject)
         yield from subject.weights()
@@ -44,7 +44,7 @@ def run(config: EpisodePermanenceConfig, context: Context) -> Iterator[Record]:
     yield course.rollouts.artifact()
 
 
-class Course:
+class GapScorer:
     """A row for each gap: the context, the gap, and the reappearance, which is not shown."""
 
     def __init__(self, config: EpisodePermanenceConfig, material: Material) -> None:
@@ -101,14 +101,15 @@ class Course:
         lengths = (gaps.end - gaps.start)[ended]
         for condition, distance in distances.items():
             about: dict[str, Any] = {"method": method, "condition": condition}
-            yield from through_gaps(gaps, distance, self._source, **about)
+            source = self._source + material.quantities.without(material.rows("train"), condition)
+            yield from through_gaps(gaps, distance, source, **about)
             for length in np.unique(lengths):
                 yield from mean_of(
                     distance[ended, gaps.end[ended]][lengths == length],
                     metric="reappearance_error",
                     axis="length",
                     level=length,
-                    population=f"usable gaps of this length in test {self._source}",
+                    population=f"usable gaps of this length in test {source}",
                     **about,
                 )
         self.rollouts.add_forecast(method, forecast.state)
@@ -122,9 +123,10 @@ class Course:
         # An oracle does not look at the steps that would be taken away.
         if "" in distances and not material.context.channels.budgets[method].oracle:
             usual = distances[""][self._in_gap]
+            source = self._source + material.quantities.without(material.rows("train"), "")
             for kept in (kept for kept in _CONTEXTS if kept < self._context):
                 shorter = self._distances(follower(kept))[""][self._in_gap]
-                yield from ablation(kept, shorter, usual, self._source, method)
+                yield from ablation(kept, shorter, usual, source, method)
 
     def predicted(self, forecaster: Forecaster, kept: int) -> Forecast:
         """From the context alone. It keeps its length: the first step kept fills those before."""

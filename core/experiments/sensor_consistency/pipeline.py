@@ -20,9 +20,7 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
     design, scorer = bench.design, Scorer(bench.accuracy, config.resamples, context)
     keys = list(itertools.product(design.sensors, design.panels))
     if config.model:
-        own = {}
-        for key in keys:
-            own[key] = yield from user_compiler.branch(config.model, bench, *key, OTHER_METHODS)
+        own = yield from user_compiler.branches(config.model, bench, keys, OTHER_METHODS)
         yield from scorer.own_results(config.model.method, own)
     if context.rehearsing:
         return

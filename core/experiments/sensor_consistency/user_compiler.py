@@ -1,10 +1,12 @@
 """A user's compiler on a sensor dataset: a fresh copy for each sensor and panel."""
 
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Iterable
+from copy import copy
+from typing import Any
 
 import numpy as np
 
-from ...contract.budget import Handed
+from ...contract.budget import Budget, Handed
 from ...contract.records import Artifact
 from ...models.config import Model
 from ...models.subject import own_model
@@ -14,11 +16,36 @@ from .models import ResponseScaler
 from .scoring import Prediction
 
 
-def branch(
+def branches(
+    config: Model, bench: Bench, keys: Iterable[tuple[str, str]], taken: Collection[str]
+) -> Generator[Artifact, None, dict[tuple[str, str], Prediction]]:
+    """The predictions of a copy for each (sensor, panel). Each method pays as ours do."""
+    found, spent = {}, dict[str, list[Budget]]()
+    for sensor, panel in keys:
+        found[sensor, panel] = yield from _branch(config, bench, sensor, panel, taken)
+        of_this_copy = copy(bench.context.channels.budgets[config.method])
+        for method in (config.method, f"{config.method}/{sensor}"):
+            spent.setdefault(method, []).append(of_this_copy)
+    for method, copies in spent.items():
+        parts: list[Any] = [bench.model.executor, *copies]
+        bench.context.channels.spend(
+            method,
+            train_units=copies[0].train_units,
+            updates=_total([each.updates for each in parts]),
+            parameters=_total([each.parameters for each in parts]),
+        )
+    return found
+
+
+def _total(amounts: list[int | None]) -> int | None:
+    return None if None in amounts else sum(filter(None, amounts))
+
+
+def _branch(
     config: Model, bench: Bench, sensor: str, panel: str, taken: Collection[str]
 ) -> Generator[Artifact, None, Prediction]:
     """It gets standardised `recordings` and their `queries`, and learns the `coordinate`."""
-    design, model, channels = bench.design, bench.model, bench.context.channels
+    design, model = bench.design, bench.model
     subject = own_model(config, bench.context, ["locate"], [*taken, *design.sensors])
     channel, method = panel_channel(sensor, panel), f"{subject.name}/{sensor}"
     reads = [channel]
@@ -42,10 +69,6 @@ def branch(
         data[split] = Handed(subject.name, split, arrays, taught)
 
     subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]))
-    spent = channels.budgets[subject.name]
-    channels.spend(
-        method, train_units=spent.train_units, updates=spent.updates, parameters=spent.parameters
-    )
     located = [
         subject.ask("locate", each, (len(each["recordings"]), len(model.chart.spread)))
         for each in (data["test"], data["dev"])

@@ -151,6 +151,13 @@ def test_a_bad_recording_is_refused_with_its_place_or_masked_if_asked(recordings
     assert list(masked.report["unreadable"]) == ["raw/NA_50_0.csv"] and masked.labels == ["10"]
 
 
+def test_the_odd_one_out_is_masked_even_if_it_comes_first(recordings):
+    file = Path("raw/007_10_0.csv")
+    file.write_text(file.read_text().replace("time,z", "time,y"))
+    masked = rig("raw/{sample}_{speed}_{trial}.csv", "skip_unreadable = true")
+    assert list(masked.report["unreadable"]) == ["raw/007_10_0.csv"]
+
+
 def test_a_name_that_splits_two_ways_is_refused_until_the_pattern_settles_it(recordings):
     Path("raw/NA_50_0.csv").rename("raw/red_oak_50_0.csv")
     for pattern, complaint in [

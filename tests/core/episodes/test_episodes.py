@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import worldlab
 from worldlab import Episodes, InputError
 from worldlab.core.episodes.frames import Frames
 from worldlab.core.episodes.readers.formats import read_episodes
+from worldlab.core.episodes.time_grid import TimeGrid
 from worldlab.db.files import datasets
 
 DESCRIPTION = """name = "arm"
@@ -130,3 +132,15 @@ def test_collected_episodes_follow_the_environment_and_its_policy(cli, database)
 def test_an_unknown_environment_gets_a_sentence(cli, env, words):
     (line,) = cli("data", "collect", env, status=2).err.splitlines()
     assert words in line and not Path("worldlab.db").exists()
+
+
+def test_one_dropped_row_does_not_delay_the_other_discrete_actions():
+    times = np.delete(np.arange(300), 250) / 30
+    held = TimeGrid(times, 0.0333333).held()
+    assert held[:250].tolist() == list(range(250)) and held[251:].tolist() == list(range(250, 299))
+
+
+@pytest.mark.parametrize("name", ["future", "step"])
+def test_a_sensor_cannot_take_the_name_of_a_channel_of_ours(name):
+    episodes = worldlab.Episodes({name: np.random.default_rng(0).normal(size=(2, 5, 1))}, name="d")
+    assert list(episodes.vectors) == [f"observed_{name}"]

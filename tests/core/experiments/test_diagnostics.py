@@ -1,9 +1,11 @@
+import re
 from collections import defaultdict
 from functools import cache
 
 import numpy as np
 import pytest
 
+import worldlab
 from tests.support.data import perform, values
 from worldlab import Bundle, Context, Evidence
 from worldlab.core.contract.budget import Channels
@@ -225,3 +227,15 @@ def test_the_learned_model_goes_through_three_diagnostics():
         constraints["learned", "trajectory_error", "elastic"]
         < constraints["linear-free", "trajectory_error", "elastic"]
     )
+
+
+def test_a_rollout_of_nan_fails_the_energy_law(cli):
+    class Broken:
+        def rollout(self, data):
+            return np.full((*data["actions"].shape[:2], 4), np.nan)
+
+    worldlab.evaluate(
+        "constraints", Broken(), config={"learned": {"updates": 0}, "trajectories": 50}
+    )
+    claims = cli("claims", "constraints").out
+    assert re.search(r"fails +Broken respects the energy law", claims)

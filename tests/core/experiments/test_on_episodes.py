@@ -208,3 +208,24 @@ def test_evaluate_stores_its_episodes_for_later_runs_to_name(db):
 
 FILMED_TOO = oscillator.episodes(lambda states: {"joints": states, "camera": drawn(states)})
 JOINTS = {"sensors": "joints"}
+
+
+@pytest.mark.parametrize(
+    ("name", "metric", "settings"),
+    [
+        ("permanence", "hidden_error", {"hide": "blank"}),
+        ("constraints", "trajectory_error", {"bounds": {"x": [-9, 9]}}),
+    ],
+)
+def test_a_mean_that_lacks_a_quantity_says_so_in_its_population(name, metric, settings):
+    states, _ = oscillator.arrays()
+    door = np.zeros((20, 40))
+    door[0] = np.arange(40)  # which moves in training only under some seeds
+    data = oscillator.episodes(state={"x": states[..., 0], "door": door})
+    lacks = {
+        result.population.endswith(", without door")
+        for seed in range(6)
+        for result in perform_on(data, name, seed=seed, **settings).results
+        if (result.metric, result.condition) == (metric, "")
+    }
+    assert lacks == {True, False}

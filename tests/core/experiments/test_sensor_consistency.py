@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import worldlab
 from tests.support.data import perform, values
 from worldlab import Bundle, Context
 from worldlab.core.datasets.synthetic import SyntheticHaptic, generate
@@ -147,3 +148,18 @@ def test_an_entity_with_a_gap_is_left_out_and_counted():
 
 def test_the_cluster_grid_has_panels_of_seven_and_six():
     assert [len(each) for each in (*DESIGN.panels.values(), DESIGN.bridge)] == [7, 6, 67]
+
+
+def test_a_users_compiler_pays_for_every_copy():
+    class Counted:
+        def fit(self, train, dev):
+            self.rank = train["coordinate"].shape[1]
+            return 10
+
+        def locate(self, data):
+            return np.zeros((len(data["recordings"]), getattr(self, "rank", 6)))
+
+    config = {"resamples": 100, "synthetic": {"surfaces": 30}}
+    worldlab.evaluate("sensor-consistency", Counted(), train=True, config=config)
+    spent = worldlab.open().sql("SELECT method, updates FROM v_budgets").set_index("method").updates
+    assert (spent["Counted"], spent["Counted/audio"]) == (40, 20)

@@ -79,3 +79,5 @@ def test_frames_are_normalised_as_the_models_own_processor_does(dinov2):
     wanted = processor(list(frames), do_resize=False, return_tensors="pt")["pixel_values"]
     found = worldlab.HuggingFaceEncoder(dinov2).pixels(torch.tensor(frames))
     assert torch.allclose(found, wanted, atol=1e-5)
+    told = worldlab.HuggingFaceEncoder(dinov2, mean=processor.image_mean, std=processor.image_std)
+    assert torch.allclose(told.pixels(torch.tensor(frames)), wanted, atol=1e-5)
