@@ -1,8 +1,9 @@
 """A study's page with 60 runs of 20 curves, at 1,000 points a curve and at 100,000.
 
-python -m benchmarks.study_page [POINTS]
+python -m benchmarks.study_page [FOLDER]
 
 Logging the larger study's 120 million points takes about ten minutes, and 6 GB of disk.
+In a folder that you name, the databases are kept for the next time.
 """
 
 import os
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import worldlab
-from tests.support.pages import drawn, marks
+from tests.support.pages import drawn
 from tests.support.programs import free_port
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
@@ -56,23 +57,31 @@ def draw(page: Any, url: str) -> float:
     return time.perf_counter() - start
 
 
-def main(most: int) -> None:
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
+def top_of_the_first_axis(page: Any) -> float:
+    said = page.locator(".st-key-curve-0 [aria-label^=Y-axis]").first.get_attribute("aria-label")
+    return float(said.rpartition(" to ")[2])
+
+
+def main(kept: str | None) -> None:
+    with ExitStack() as stack:
+        folder = os.path.abspath(kept or stack.enter_context(tempfile.TemporaryDirectory()))
+        stack.enter_context(chdir(folder))
         os.environ["WORLDLAB_SPOOL"] = folder
         servers = {}
-        for points in (1000, most):
-            fill(db := f"{folder}/{points}.db", points)
+        for points in (1000, 100_000):
+            if not os.path.exists(db := f"{folder}/{points}.db"):
+                fill(db, points)
             servers[points] = stack.enter_context(serve(locate(db), free_port()))
         page = stack.enter_context(browser()).new_page(viewport={"width": 1440, "height": 900})
         seconds: dict[int, list[float]] = {points: [] for points in servers}
         for _ in range(ROUNDS):
             for points, server in servers.items():
                 seconds[points].append(draw(page, server.url))
-                assert marks(page, "curve-0", f": {SPIKE:g}").count(), "the spike is lost"
+                assert top_of_the_first_axis(page) > SPIKE / SEEDS, "the spike is lost"
         few, many = map(statistics.median, seconds.values())
-        print(f"1,000 points: {few:.2f} s; {most:,}: {many:.2f} s; {many / few:.2f} ×")
+        print(f"1,000 points: {few:.2f} s; 100,000: {many:.2f} s; {many / few:.2f} ×")
         print(f"The servers peaked at {max(map(peak_megabytes, servers.values())):.0f} MB")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 100_000)
+    main(sys.argv[1] if sys.argv[1:] else None)

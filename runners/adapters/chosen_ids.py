@@ -5,6 +5,9 @@ import uuid
 import warnings
 from typing import Any
 
+from ...core.basics.dotted_keys import flatten
+from ...core.basics.errors import listing
+from ...core.basics.values import config_json
 from ...db.engine.database import UnavailableError
 from ...db.engine.location import locate
 from ...db.read import lookup
@@ -28,7 +31,17 @@ def track_as(
     state = _state(run_id, options.get("db"))
     if state == "exists" and resume:
         run = track(resume=run_id, **options)
+        before = flatten(dict(run.config))
         run.config.update(config)
+        after = flatten(dict(run.config))
+        if changed := [
+            key for key in before if config_json(before[key]) != config_json(after.get(key))
+        ]:
+            warnings.warn(
+                f"Run {run_id[:8]} is resumed with another {listing(changed)}, which now labels "
+                "its earlier points too. For a separate run, use another id.",
+                stacklevel=3,
+            )
         return run, True
     if state != "is new":
         warnings.warn(f"Run {run_id[:8]} {state}, so this is recorded as another.", stacklevel=3)

@@ -77,8 +77,8 @@ class Compared:
     def __init__(self, comparison: Comparison) -> None:
         self.frame = pd.DataFrame(map(asdict, comparison.differences))
         self.settings, found = comparison.settings, comparison.fairness
-        self.fairness, self.unfair = found.verdict, [*found.differences, *found.unknown]
-        self.notes = [*comparison.notes, *found.sentences[len(self.unfair) :]]
+        self.fairness, self.unfair = found.verdict, found.objections
+        self.notes = [*comparison.notes, *found.remarks]
 
     def __repr__(self) -> str:
         return "\n".join([*self.unfair, self.frame.to_string(), *self.notes])

@@ -88,7 +88,11 @@ def sides(
 
     selected = {}
     for name, (texts, within) in meant.items():
-        hashes = [text[7:] for text in texts if re.fullmatch("config=[0-9a-f]{64}", text)]
+        hashes = [
+            text.removeprefix("config=")
+            for text in texts
+            if re.fullmatch("config=[0-9a-f]{64}", text)
+        ]
         found = study_results.variants(connection, within, hashes or None)
         if by == "unit":
             found = study_results.with_results(connection, found, units=True)
@@ -96,7 +100,8 @@ def sides(
             found = study_results.with_every_result(connection, found, metrics)
         wanted = filters.matching(metric=metrics or None)
         found = directed(narrow(connection, found, where, texts, wanted), layout.better)
-        asked = metrics or "metric" in repr([where, texts])
+        tested = {clause.key for each in (where, texts) for clause in filters.parse(each).clauses}
+        asked = metrics or tested & {"metric", f"{RESULT}metric"}
         if not asked and any(row["better"] for each in found for row in each.results):
             found = [each.keeping(lambda row: row["better"]) for each in found]
         selected[name] = found

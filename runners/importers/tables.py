@@ -28,6 +28,8 @@ _STATES = (
 )
 _BLANK = ("", "-", "na", "n/a", "null", "none")
 _TOTALS = ("total", "totals", "grand total", "sum", "average")
+# A method may be called one of these, but no run is.
+_STATISTICS = ("mean", "avg", "median", "std", "sd", "stdev")
 _NONFINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.I)
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})", re.ASCII)
 _LEADING_ZERO = re.compile(r"0\d")
@@ -84,7 +86,7 @@ def read(
     cells = _Cells(table, roles)
     worded = [key for key in columns.settings if all(table.keys[key])]
     check_keys([*worded, *labels, *filter(None, [columns.method])], [table])
-    _check_no_totals(table, columns.seed)
+    _check_no_totals(table, columns.seed, roles["name"])
     if table.unfinished:
         said.remarks.append(f"{path} does not end in a line break; check that it is not cut short.")
 
@@ -112,14 +114,19 @@ def read(
                 )
     if empty := sum(not run.values and run.status == "succeeded" for run in runs.values()):
         said.notes["runs have none of these metrics"] += empty
-    return [_incoming(study, run) for run in runs.values()]
+    # A wide table's metrics are those that were asked for, whichever cells are filled so far.
+    asked = [] if labels else [(column, not columns.step) for column in numbers]
+    return [_incoming(study, run, asked) for run in runs.values()]
 
 
-def _check_no_totals(table: Table, seed: str | None) -> None:
+def _check_no_totals(table: Table, seed: str | None, name: str | None) -> None:
     """A spreadsheet's row of totals or means would be averaged as one more run."""
     for column, cells in table.keys.items():
         if cells[-1].casefold() in _TOTALS and cells.count(cells[-1]) == 1:
             raise InputError(f"{table.place(-1, column)}: remove this row of totals, or rename it.")
+    for row, cell in enumerate(table.keys[name] if name and not seed else ()):
+        if cell.casefold() in _STATISTICS:
+            raise InputError(f"{table.place(row, str(name))}: remove this summary, or rename it.")
     if seed and any(seeds := table.keys[seed]) and not all(seeds):
         raise InputError(
             f"{table.place(seeds.index(''), seed)}: this row has no seed, though others do. "
@@ -127,7 +134,7 @@ def _check_no_totals(table: Table, seed: str | None) -> None:
         )
 
 
-def _incoming(study: str, run: _Run) -> Incoming:
+def _incoming(study: str, run: _Run, asked: list[tuple[str, bool]]) -> Incoming:
     about, times = run.about, list(run.times.values())
     first, last = (min(times), max(times)) if times else (None, None)
     changes = Changes(
@@ -151,7 +158,7 @@ def _incoming(study: str, run: _Run) -> Incoming:
         if row in run.times:
             changes.times.setdefault(key, {})[step] = run.times[row]
     # With its metrics, so that a file of other metrics adds to these runs' and replaces nothing.
-    metrics = sorted({(metric, step is None) for metric, step in run.values})
+    metrics = sorted(set(asked) or {(metric, step is None) for metric, step in run.values})
     return Incoming(id_from("table", study, about, metrics), changes)
 
 

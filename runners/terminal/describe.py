@@ -167,8 +167,8 @@ def comparison(found: Comparison, form: str) -> None:
     """The fairness check first, then what differs in the configs, then the numbers."""
     fairness = found.fairness
     if form in ("csv", "json"):
-        unfair = [*fairness.differences, *fairness.unknown]
-        notes = [*found.notes, *fairness.sentences[len(unfair) :]]
+        unfair = fairness.objections
+        notes = [*found.notes, *fairness.remarks]
         about = {"by": found.by, "unfair": " ".join(unfair), "notes": " ".join(notes)}
         tidy = [asdict(row) | about | {"fairness": fairness.verdict} for row in found.differences]
         output.records(list(tidy[0]), tidy, form)
@@ -190,7 +190,7 @@ def comparison(found: Comparison, form: str) -> None:
         output.lines(changes)
     output.lines([""])
     output.records(list(rows[0]), rows)
-    if len(found.differences) == 1:
+    if len(found.differences) == 1 and found.by != "task":
         output.lines(["", differences.in_words(found, found.differences[0])])
     elif any(map(differences.seem_to_disagree, found.differences)):
         output.lines(["", differences.WHY_THEY_DISAGREE])

@@ -30,6 +30,7 @@ class Watch:
         self.end, self.stopped = end, False
         self._frame = script.outermost()
         self._error_before = getattr(sys, "last_value", None)
+        self._handled_before = id(sys.exception())  # not the exception, which holds its frames
         # A pool's process outlives its tasks, and is often ended by SIGTERM when they are done.
         self._task = _task_under(self._frame, inspect.currentframe())
         _OPEN[session], exits.listening = self, True
@@ -40,6 +41,11 @@ class Watch:
         """The ending that an exception makes. Leaving early because of SIGTERM is no success."""
         asked = error is None or isinstance(error, SystemExit)
         return STOPPED if self.stopped and asked else Ending.of(error)
+
+    def error_being_handled(self) -> BaseException | None:
+        """That of the current `except` or `finally` block, unless the run began inside it."""
+        error = sys.exception()
+        return None if id(error) == self._handled_before else error
 
     def at_exit(self, raised: BaseException | None) -> Ending:
         """The ending that the end of the process makes."""

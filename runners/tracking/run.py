@@ -212,13 +212,31 @@ class Run:
         return self._session is None or (not self._session.forked and self._session.flush())
 
     def finish(self, status: Literal["succeeded", "failed", "cancelled"] | None = None) -> None:
-        """End the run, by default as succeeded. Leaving a `with` block or the script does too."""
+        """End the run. Leaving a `with` block or the script does too.
+
+        By default it has succeeded, unless an exception is being handled, as in a `finally` block.
+        """
         if status not in ("succeeded", "failed", "cancelled", None):
             raise InputError(unknown("ending", status, ["succeeded", "failed", "cancelled"]))
         if status:
             self._end(Ending(status, stated=True))
-        else:
-            self.__exit__(None, None, None)
+            return
+        error = self._watch.error_being_handled() if self._watch and not self._ended else None
+        if error and not isinstance(error, SystemExit):
+            said = f"finish() was called while handling {type(error).__name__}, so the run has not"
+            warnings.warn(f"{said} succeeded. If it has, call finish('succeeded').", stacklevel=2)
+        self.__exit__(None, error, None)
+
+    def _stored_curve(self, name: str) -> list[float]:
+        """The values of a curve with no method, those of earlier attempts included."""
+        from ...db.read import lookup  # only now, since a run starts sooner without it
+
+        if not (self._session and self.flush()):
+            raise InputError(f"The database is away, so the summary of {name!r} is not updated.")
+        with self._session.link.write() as connection:
+            curves = lookup.curves(connection, lookup.ids_of(connection, [str(self.id)]))
+            (own,) = (each for each in curves if (each["method"], each["name"]) == ("", name))
+            return lookup.points(connection, own["id"])[1].tolist()
 
     def _end(self, ending: Ending) -> None:
         session, ended = self._session, self._ended

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.basics.errors import InputError
+from ...core.basics.extras import require
 from ...db.engine.location import VARIABLE, Location
 
 _WARNING_SECONDS = 60
@@ -67,12 +68,9 @@ def _executor(request: Request, *, offline: bool) -> Any:
     for option, value in (("partition", request.partition), ("account", request.account)):
         if value is not None and not re.fullmatch(r"[\w.,@-]+", value):
             raise InputError(f"Expected --{option} as a name that Slurm knows, but got {value!r}.")
-    try:
-        import submitit
-    except ImportError:
-        raise InputError(
-            "Slurm needs the extra: run `pip install '.[slurm]'` in worldlab's folder."
-        ) from None
+    require("submitit", "Slurm")
+    import submitit
+
     if not offline and not (shutil.which("sbatch") and shutil.which("srun")):
         raise InputError("sbatch and srun are not on PATH; launch from a node of the cluster.")
 

@@ -190,7 +190,9 @@ def test_episodes(cli):
         reader.names |= {"observations": states, "actions": actions, "angle": states[..., 0]}
         reader.names |= {"scenes": list("abcdefgh"), "model": oscillator.Exact()}
         reader.go()
-    assert len(cli("data", "list", "--format=csv").out.splitlines()) == 2 + 5  # a heading, and the built-in one
+    assert (
+        len(cli("data", "list", "--format=csv").out.splitlines()) == 2 + 5
+    )  # a heading, and the built-in one
 
 
 def test_sensor_datasets(cli):

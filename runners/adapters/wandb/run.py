@@ -51,7 +51,7 @@ class Run:
         self.id, self.project, self.entity = about["id"], about["project"], about["entity"]
         self.group, self.job_type = about["group"], about["job_type"]
         self.offline, self.sweep_id = False, None
-        self.config, self.summary = Config(tracked.config), Summary(tracked)
+        self.config, self.summary = Config(tracked.config), Summary(tracked, resumed=resumed)
         self.step = self.starting_step = tracked._session.next_step if tracked._session else 0
         self._tags, self._notes = tags, about["notes"]
         self._folder: str | None = None

@@ -16,8 +16,8 @@ _KINDS = ("min", "max", "mean", "first", "last")
 class Summary(MutableMapping[str, Any]):
     """A number that is set here is a result, and other text a tag. A later `log` changes it too."""
 
-    def __init__(self, run: Run) -> None:
-        vars(self).update(_run=run, _values={}, _set=set(), _asked={}, _seen={})
+    def __init__(self, run: Run, *, resumed: bool) -> None:
+        vars(self).update(_run=run, _resumed=resumed, _values={}, _set=set(), _asked={}, _seen={})
 
     def __getitem__(self, key: str) -> Any:
         return self._values[key]
@@ -60,18 +60,26 @@ class Summary(MutableMapping[str, Any]):
         for name in self._set.intersection(numbers):
             self._store(name, numbers[name])
         for name, value in numbers.items() if self._asked else ():
-            seen = self._seen.setdefault(name, {"first": value, "n": 0, "sum": 0.0})
-            seen["last"] = value
-            if not math.isnan(value):
-                seen |= {"min": min(seen.get("min", value), value), "n": seen["n"] + 1}
-                seen |= {"max": max(seen.get("max", value), value), "sum": seen["sum"] + value}
-                seen["mean"] = seen["sum"] / seen["n"]
+            self._see(name, value)
+
+    def _see(self, name: str, value: float) -> None:
+        seen = self._seen.setdefault(name, {"first": value, "n": 0, "sum": 0.0})
+        seen |= {"last": value, "n": seen["n"] + 1, "sum": seen["sum"] + value}
+        seen["mean"] = seen["sum"] / seen["n"]
+        if not math.isnan(value):
+            seen |= {"min": min(seen.get("min", value), value)}
+            seen |= {"max": max(seen.get("max", value), value)}
 
     def _store_statistics(self) -> None:
-        for name, seen in self._seen.items():
+        for name in list(self._seen):
             fitting = [p for p in self._asked if p == name or fnmatch.fnmatchcase(name, p)]
-            for kind in self._asked.get(name, self._asked[fitting[-1]]) if fitting else ():
-                self._store(f"{name}.{kind}", seen.get(kind, math.nan))
+            kinds = self._asked.get(name, self._asked[fitting[-1]]) if fitting else ()
+            if kinds and self._resumed:
+                del self._seen[name]
+                for value in self._run._stored_curve(name):
+                    self._see(name, value)
+            for kind in kinds:
+                self._store(f"{name}.{kind}", self._seen[name].get(kind, math.nan))
 
     def _store(self, name: str, value: Any) -> None:
         with forgiving(f"The summary's {name!r}"):

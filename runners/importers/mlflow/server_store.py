@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ....core.basics.errors import InputError
+from ....core.basics.extras import require
 from .records import Point, TheirRun
 
 
@@ -16,14 +17,11 @@ def read(uri: str) -> Iterator[TheirRun]:
     os.environ.setdefault("MLFLOW_CONFIGURE_LOGGING", "false")
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    try:
-        from mlflow import MlflowClient
-        from mlflow.entities import ViewType
-    except ImportError:
-        raise InputError("A server needs MLflow: in a clone, pip install '.[mlflow]'.") from None
-    client = _asking(MlflowClient, uri)
-    which = {"run_view_type": ViewType.ALL, "order_by": ["attributes.start_time ASC"]}
-    for experiment in list(_pages(client.search_experiments, view_type=ViewType.ALL)):
+    mlflow = require("mlflow", "Importing from a server")
+    every = mlflow.entities.ViewType.ALL
+    client = _asking(mlflow.MlflowClient, uri)
+    which = {"run_view_type": every, "order_by": ["attributes.start_time ASC"]}
+    for experiment in list(_pages(client.search_experiments, view_type=every)):
         for run in _pages(client.search_runs, [experiment.experiment_id], **which):
             info = run.info
             points = [

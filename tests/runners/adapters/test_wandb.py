@@ -145,3 +145,23 @@ def test_disabled_it_stores_nothing_and_still_has_its_config(monkeypatch):
     wandb.log({"x": 1})
     assert (wandb.config.lr, wandb.summary["x"]) == (1, 1)
     assert list(Path().iterdir()) == []
+
+
+def test_a_summary_covers_every_attempt_and_a_mean_does_not_hide_a_divergence(db):
+    for values in ([0.5, 0.9, 0.8], [0.7, 0.6]):
+        wandb.init(project="s", id="x", resume="allow")
+        wandb.define_metric("*", summary="max,mean,first")
+        for value in values:
+            wandb.log({"acc": value, "loss": float("nan") if value == 0.6 else 1.0})
+        wandb.finish()
+    found = dict(ask(db, "SELECT metric, value FROM v_results"))
+    assert [found[f"acc.{kind}"] for kind in ("max", "mean", "first")] == pytest.approx(
+        [0.9, 0.7, 0.5]
+    )
+    assert found["loss.mean"] is None and found["loss.max"] == 1
+
+
+def test_resuming_with_another_config_warns(db):
+    wandb.init(project="s", id="y", resume="allow", config={"lr": 0.1, "width": 8}).finish()
+    with pytest.warns(UserWarning, match="resumed with another lr, which"):
+        wandb.init(project="s", id="y", resume="allow", config={"lr": 0.5, "width": 8}).finish()

@@ -91,3 +91,20 @@ def test_a_doubtful_table_is_refused_whole(cli, old, new, words):
     Path("a.csv").write_text(WIDE.replace(old, new))
     assert words in cli("import", "csv", "a.csv", *OPTIONS, *METRICS, status=2).err
     assert not Path("worldlab.db").exists()
+
+
+def test_filling_in_a_blank_cell_updates_its_run(cli, db):
+    for f1 in ("", 0.4):
+        Path("t.csv").write_text(f"name,acc,f1\na,0.1,{f1}\nb,0.2,0.5\n")
+        cli("import", "csv", "t.csv", "--study=s", "--name=name", "--metric=acc", "--metric=f1")
+    assert ask(db, "SELECT metric, n_seeds FROM v_seed_summary ORDER BY 1") == [
+        ("acc", 2),
+        ("f1", 2),
+    ]
+
+
+def test_rows_of_means_and_spreads_are_not_taken_for_runs(cli):
+    Path("t.csv").write_text("name,acc\na,0.1\nb,0.3\nMean,0.2\nStd,0.14\n")
+    command = ["import", "csv", "t.csv", "--study=s", "--metric=acc"]
+    assert "remove this summary" in cli(*command, "--name=name", status=2).err
+    cli(*command, "--method=name")

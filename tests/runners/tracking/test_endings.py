@@ -190,3 +190,23 @@ def test_the_commit_is_the_scripts_own_from_any_folder():
         subprocess.run([sys.executable, f"../code/{name}"], cwd="elsewhere", check=True)
     found = ask("elsewhere/worldlab.db", "SELECT git_commit, git_dirty FROM v_runs ORDER BY study")
     assert found == [(own, 0), (own, 1)]
+
+
+def test_finishing_in_a_finally_block_does_not_make_a_crash_a_success(db):
+    def train(name, fault):
+        run = worldlab.track("s", name=name)
+        try:
+            1 / (not fault)
+        finally:
+            run.finish()
+
+    def train_or_retry():
+        try:
+            train("crashed", fault=True)
+        except ZeroDivisionError:
+            train("retried", fault=False)
+
+    with pytest.warns(UserWarning, match="while handling ZeroDivisionError"):
+        train_or_retry()
+    states = ask(db, "SELECT name, status FROM v_runs ORDER BY 1")
+    assert states == [("crashed", "failed"), ("retried", "succeeded")]

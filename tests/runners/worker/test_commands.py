@@ -148,6 +148,7 @@ def test_a_package_that_is_imported_from_the_project_comes_from_the_copy(cli, mo
         ('command = ["python", "train.py", "{lr}"]', "The command has {lr}."),
         ('command = ["python", "train.py"]\n[sweep]\nlr = [1, 2]', "has no {lr}"),
         ('command = ["python", "train.py"]\nseeds = [0, 1]', "has no {seed}"),
+        ('command = ["python", "train.py", "{a}"]\n[sweep]\na = [1.0, inf]', 'in quotes: "inf"'),
         ('command = ["python", "new.py"]', "git does not track new.py"),
         ('command = ["python", "absent.py"]', "absent.py, which is not in"),
         ('command = ["python", "HERE/train.py"]', "Write train.py"),
