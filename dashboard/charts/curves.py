@@ -99,21 +99,25 @@ def with_bands(
         "scale": scale(log),
         "axis": alt.Axis(tickCount=5, format=".6~g"),
     }
-    numbers = (alt.Tooltip(f"{key}:Q", format=".4g") for key in ("value", "low", "high"))
-    base = alt.Chart(drawn).encode(
-        x, colour, detail="of:N", tooltip=["label:N", "of:N", "step:Q", *numbers]
-    )
     shape: Any = "step-after" if stairs else "linear"
-    few = drawn.groupby(["label", "of"]).size().max() <= _MOST_DOTS and not stairs
-    dots = alt.OverlayMarkDef(size=14) if few else False
-    area = base.mark_area(opacity=0.22, interpolate=shape)
-    line = base.mark_line(point=dots, strokeWidth=1.6, interpolate=shape).encode(
-        alt.Y("value:Q", **y),
-        *dashes(colour, grey),
-        opacity=alt.when("datum.tail").then(alt.value(0.45)).otherwise(alt.value(1)),
-    )
+    # Each channel is an object, since Altair is slow to make one from text, and a page has many.
+    shared = (x, colour, alt.Detail("of:N"))
+    tooltip = list(map(alt.Tooltip, ["label:N", "of:N", "step:Q"]))
+    tooltip += [alt.Tooltip(f"{key}:Q", format=".4g") for key in ("value", "low", "high")]
+    look: dict[str, Any] = {"strokeWidth": 1.6, "interpolate": shape}
+    if drawn.groupby(["label", "of"]).size().max() <= _MOST_DOTS and not stairs:
+        look["point"] = alt.OverlayMarkDef(size=14)
+    else:
+        # A line is one mark, so a screen reader gets one label. By default one is made per point.
+        look["description"] = alt.ExprRef("datum.label + ': ' + datum.of")
+    area = alt.Chart().mark_area(opacity=0.22, interpolate=shape, aria=False, tooltip=False)
+    area = area.encode(*shared, alt.Y("low:Q", stack=None, **y), alt.Y2("high:Q"))
+    faint = alt.OpacityValue(1, condition={"test": "datum.tail", "value": 0.45})
+    channels = (*shared, alt.Y("value:Q", **y), *dashes(colour, grey), faint)
+    line = alt.Chart().mark_line(**look).encode(*channels, tooltip=tooltip)
     return alt.LayerChart(
-        layer=[area.encode(alt.Y("low:Q", stack=None, **y), y2="high:Q"), line],
+        drawn,
+        layer=[area, line],
         height=360 + 24 * (len(oracles) // 2),
         title=caption(source),
     )

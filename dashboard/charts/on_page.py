@@ -46,4 +46,5 @@ def _fitted(channel: dict[str, Any]) -> dict[str, Any]:
         return key
     longest = max(len(str(name)) for name in channel["scale"]["domain"] or [""])
     entry = min(_LETTER * longest, key.get("labelLimit", 160)) + _SYMBOL
-    return key | {"columns": {"expr": f"max(1, floor((containerSize()[0] - 70) / {entry}))"}}
+    room = "(containerSize()[0] - 70 + 0 * width)"  # naming `width` has it worked out on a resize
+    return key | {"columns": {"expr": f"max(1, floor({room} / {entry}))"}}

@@ -66,9 +66,9 @@ def states(study: Row) -> str:
 def with_settings(connection: Connection, lines: Sequence[Row]) -> list[Row]:
     """Each line with `settings`: those that vary within its study, such as 'lr=0.1, width=8'."""
     said: dict[int, str] = {}
-    for study in dict.fromkeys(each["study"] for each in lines):
-        own = [each for each in lines if each["study"] == study]
-        recent = lookup.recent_configs(connection, study, _RECENT_CONFIGS)
+    for study, experiment in dict.fromkeys((each["study"], each["experiment"]) for each in lines):
+        own = [each for each in lines if (each["study"], each["experiment"]) == (study, experiment)]
+        recent = lookup.recent_configs(connection, study, experiment, _RECENT_CONFIGS)
         texts = _what_varies([*(each["config"] for each in own), *recent])
         said |= {each["id"]: text for each, text in zip(own, texts, strict=False)}
     return [each | {"settings": said[each["id"]]} for each in lines]

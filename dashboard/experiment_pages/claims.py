@@ -52,8 +52,11 @@ def board(reviews: Sequence[Review], *, with_study: bool, opened: bool) -> None:
     """A line for each config with the count of each verdict, which unfolds to its claims."""
     for each in (each for each in reviews if each.judgements):
         keys = each.variant.keys
-        about = [keys["study"] if with_study else "", each.label, labels.data_of([each.variant])]
-        title = escape_markdown(" · ".join(filter(None, about)) or keys["experiment"])
+        about = [keys["study"]] if with_study else []
+        if not (with_study and keys["experiment"] in keys["study"]):
+            about.append(keys["experiment"])
+        about += [each.label or keys.get("model.name"), labels.data_of([each.variant])]
+        title = escape_markdown(" · ".join(filter(None, about)))
         tally = Counter(claim.verdict for claim in each.judgements)
         marks = " ".join(badge(verdict, tally[verdict]) for verdict in sorted(tally))
         with st.expander(f"{title} {marks}", expanded=opened):

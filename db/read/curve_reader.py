@@ -20,8 +20,9 @@ from . import lookup, study_curves, study_results
 # The x axis of seconds since a curve's first point.
 ELAPSED = "elapsed_s"
 
-# A bucket has a spike if its range is so many times the median of its neighbours'.
-_SPIKE, _NEIGHBOURS, _MOST_SPIKES = 2, 9, 8
+# A bucket has a spike if its range is so many times the median of its neighbours'. The range
+# of a few points varies more by chance, so a small bucket needs up to `_IF_SMALL` times more.
+_SPIKE, _IF_SMALL, _NEIGHBOURS, _MOST_SPIKES = 2, 12, 9, 8
 
 
 class CurveReader:
@@ -72,7 +73,7 @@ class CurveReader:
             return []
         ranges = np.nan_to_num(buckets["high"] - buckets["low"], neginf=0)
         usual = scipy.ndimage.median_filter(ranges, _NEIGHBOURS, mode="mirror")
-        at = np.flatnonzero(ranges > _SPIKE * usual)
+        at = np.flatnonzero(ranges > (_SPIKE + _IF_SMALL / buckets["size"]) * usual)
         found = buckets[at[np.argsort(-ranges[at])[:_MOST_SPIKES]]]
         x = _middles(found) if self._x is None else np.interp(_middles(found), *self._axis(row))
         return list(zip(x, found["low"], found["high"], strict=True))

@@ -136,10 +136,13 @@ def starting_with(connection: Connection, prefix: str) -> list[str]:
     return list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
 
 
-def recent_configs(connection: Connection, study: str, limit: int) -> list[dict[str, Any]]:
-    """The different configs among a study's latest runs."""
-    query = select(runs.c.config).filter_by(study=study).order_by(runs.c.id.desc()).limit(limit)
-    return list(map(json.loads, set(connection.scalars(query))))
+def recent_configs(
+    connection: Connection, study: str, experiment: str, limit: int
+) -> list[dict[str, Any]]:
+    """The different configs among a study's latest runs that are of this experiment."""
+    query = select(runs.c.config, runs.c.experiment).filter_by(study=study)
+    latest = connection.execute(query.order_by(runs.c.id.desc()).limit(limit))
+    return list(map(json.loads, {run.config for run in latest if run.experiment == experiment}))
 
 
 def states(connection: Connection, ids: Collection[int]) -> list[Row]:
