@@ -26,19 +26,21 @@ def environment(checkout: Path) -> dict[str, str]:
     return os.environ | {"PYTHONPATH": f"{checkout / '.src'}{os.pathsep}{checkout}"}
 
 
-def first_page(checkout: Path, folder: Path, page: Any) -> tuple[float, float]:
-    """Seconds until the claims are on the page: from the command, and from its printed address."""
+def first_page(checkout: Path, folder: Path, page: Any, pause: float) -> float:
+    """Seconds until the claims are on the page: from the command, or from a click after a pause."""
     port, start = free_port(), time.perf_counter()
     command = [sys.executable, "-m", "worldlab", "dashboard", "--db=lab.db", f"--port={port}"]
     merged: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=folder, env=environment(checkout), **merged) as server:
         try:
             next(line for line in server.stdout or () if str(port) in line)
-            ready = time.perf_counter()
+            if pause:
+                time.sleep(pause)
+                start = time.perf_counter()
             page.goto(f"http://127.0.0.1:{port}")
             page.get_by_text("holds:").first.wait_for(timeout=120_000)
             page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
-            return time.perf_counter() - start, time.perf_counter() - ready
+            return time.perf_counter() - start
         finally:
             page.goto("about:blank")
             server.terminate()
@@ -55,9 +57,9 @@ def main(commit: str) -> None:
             fill = [sys.executable, "-c", FILL.format(folder)]
             subprocess.run(fill, cwd=folder, env=environment(checkout), check=True)
         page = chromium.new_page()
-        rounds = [[first_page(*each, page) for each in folders.items()] for _ in range(ROUNDS)]
-        for index, since in enumerate(("the command", "its address")):
-            then, now = (statistics.median(r[side][index] for r in rounds) for side in (0, 1))
+        for pause, since in ((0, "the command"), (3, "a click, 3 s after the address is printed")):
+            rounds = [[first_page(*c, page, pause) for c in folders.items()] for _ in range(ROUNDS)]
+            then, now = map(statistics.median, zip(*rounds, strict=True))
             print(f"From {since}: {then:.1f} s at {commit}, {now:.1f} s now, {now / then:.2f} ×")
 
 

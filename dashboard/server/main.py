@@ -1,13 +1,33 @@
-"""The app that Streamlit serves. Its pages are imported before it answers anyone."""
+"""The app that Streamlit serves. Its pages are imported while the browser loads its own scripts."""
 
-import scipy.stats  # noqa: F401
+import gc
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
 import streamlit as st
-from altair.utils.schemapi import disable_debug_mode
 from starlette.middleware import Middleware
 
-from worldlab.dashboard.app import show
 from worldlab.dashboard.server.shell import WithNavigation
 
-# Altair would check each part of a chart against its schema, as the tests still have it do.
-disable_debug_mode()
-app = st.App(show, middleware=[Middleware(WithNavigation)])
+
+def _import_pages() -> Callable[[], None]:
+    gc.disable()  # importing makes no garbage, and looking for some is a fifth of its time
+    from altair.utils.schemapi import disable_debug_mode
+
+    from worldlab.dashboard.app import show
+
+    gc.freeze()
+    gc.enable()
+    # Altair would check each part of a chart against its schema, as the tests still have it do.
+    disable_debug_mode()
+    return show
+
+
+_pages = ThreadPoolExecutor(1).submit(_import_pages)
+
+
+def _show() -> None:
+    _pages.result()()
+
+
+app = st.App(_show, middleware=[Middleware(WithNavigation)])
