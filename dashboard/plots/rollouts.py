@@ -4,6 +4,7 @@ import io
 from collections.abc import Mapping
 from typing import Self
 
+import altair as alt
 import numpy as np
 import pandas as pd
 from PIL import Image
@@ -58,7 +59,7 @@ class Rollouts:
         return found if found.examples else None
 
     def chart(self, panel: str, example: int) -> Drawn:
-        """The truth, dashed and grey, and each method's curve."""
+        """The truth, wide and grey, and each method's curve."""
         oracles = {row["method"] for row in self._variant.results if row["oracle"]}
         methods = sorted(self.curves[panel], key=lambda method: method != TRUE)
         names = {labels.method({"method": m, "oracle": m in oracles}): m for m in methods}
@@ -72,6 +73,9 @@ class Rollouts:
         chart = lines(
             frame, list(names), ("step", panel), source, grey=[TRUE], narrow=True, methods=names
         )
+        # A good model's curve lies on top of the truth, which must still show.
+        wide = {"test": f"datum.series == '{TRUE}'", "value": 7}
+        chart = chart.encode(alt.StrokeWidthValue(2, condition=wide))
         return Drawn(chart.properties(height=400), ())
 
     def films(self, panel: str, example: int) -> dict[str, Array]:

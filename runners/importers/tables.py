@@ -114,9 +114,10 @@ def read(
                 )
     if empty := sum(not run.values and run.status == "succeeded" for run in runs.values()):
         said.notes["runs have none of these metrics"] += empty
-    # A wide table's metrics are those that were asked for, whichever cells are filled so far.
-    asked = [] if labels else [(column, not columns.step) for column in numbers]
-    return [_incoming(study, run, asked) for run in runs.values()]
+    # The metrics are the table's, and not each run's, so that filling in a cell makes no new run.
+    names = set(table.keys[labels[0]] if labels else numbers)
+    metrics = sorted((name, not columns.step) for name in names)
+    return [_incoming(study, run, metrics) for run in runs.values()]
 
 
 def _check_no_totals(table: Table, seed: str | None, name: str | None) -> None:
@@ -134,7 +135,7 @@ def _check_no_totals(table: Table, seed: str | None, name: str | None) -> None:
         )
 
 
-def _incoming(study: str, run: _Run, asked: list[tuple[str, bool]]) -> Incoming:
+def _incoming(study: str, run: _Run, metrics: list[tuple[str, bool]]) -> Incoming:
     about, times = run.about, list(run.times.values())
     first, last = (min(times), max(times)) if times else (None, None)
     changes = Changes(
@@ -158,7 +159,6 @@ def _incoming(study: str, run: _Run, asked: list[tuple[str, bool]]) -> Incoming:
         if row in run.times:
             changes.times.setdefault(key, {})[step] = run.times[row]
     # With its metrics, so that a file of other metrics adds to these runs' and replaces nothing.
-    metrics = sorted(set(asked) or {(metric, step is None) for metric, step in run.values})
     return Incoming(id_from("table", study, about, metrics), changes)
 
 

@@ -1,9 +1,13 @@
 """The dashboard's pages, and ways to read them in a browser."""
 
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
+
+from tests.support.programs import until
 
 QUIET = [
     "--disable-background-networking",
@@ -56,10 +60,17 @@ def opened(page):
 
 def choose(page, label, option):
     box = drawn(page).get_by_role("combobox", name=label)
-    box.scroll_into_view_if_needed()
-    page.wait_for_timeout(300)  # scrolling closes the list
-    box.click()
-    page.get_by_role("option", name=option, exact=True).click()
+    wanted = page.get_by_role("option", name=option, exact=True)
+
+    def chosen():
+        """The list closes if the page scrolls, as it may while its charts arrive."""
+        with suppress(PlaywrightTimeoutError):
+            if not wanted.count():
+                box.click()
+            wanted.click(timeout=3000)
+            return True
+
+    until(chosen)
 
 
 def download(page, name, within=None):

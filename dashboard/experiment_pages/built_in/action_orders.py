@@ -1,5 +1,7 @@
 """The page of `action-order`."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import streamlit as st
@@ -13,6 +15,7 @@ from ....core.numerics.arrays import Bundle
 from ...charts.lines import lines
 from ...charts.seeds import along
 from ...components import address, widgets
+from ...figures.recipes import Recipe
 from .. import claims, parts
 
 _NEAREST = "nearest-program"
@@ -59,7 +62,9 @@ def _budget_curve(variant: Variant, curve: pd.DataFrame) -> None:
         reference=gate,
         log=(True, True),
     )
-    widgets.chart(drawn, "budget", curve["value"], log=True)
+    rows: list[Any] = curve.to_dict("records")
+    recipe = Recipe.of_rows("plot", rows, x="updates", band="none", log="xy")
+    widgets.chart(drawn, "budget", curve["value"], log=True, recipe=recipe)
 
 
 def _errors(variant: Variant, results: pd.DataFrame) -> None:

@@ -9,6 +9,7 @@ from ....core.experiments.intervention.experiment import InterventionConfig
 from ....core.worlds.point_mass import STEP_S
 from ...charts.seeds import along
 from ...components import widgets
+from ...plots.results import recipe
 from .. import claims, parts
 
 _SLOPE = "predicted effect of the action on Δv (s)"
@@ -47,7 +48,7 @@ def show(connection: Connection, chosen: Review) -> None:
             labels.data_of([variant]),
             reference=_TRUE,
         )
-        widgets.chart(drawn, "coupling", swept["value"])
+        widgets.chart(drawn, "coupling", swept["value"], recipe=recipe(swept, sweep=True))
 
     widgets.section(
         "A good fit is not a good intervention",

@@ -15,6 +15,7 @@ from ....core.numerics.arrays import Bundle, section
 from ...charts.experiments.occlusion import trajectory
 from ...charts.seeds import along
 from ...components import address, widgets
+from ...plots.results import recipe
 from .. import claims, parts
 
 
@@ -113,7 +114,10 @@ def _sweep(
         st.info("Not measured: no trajectory had a usable gap.")
         return
     widgets.chart(
-        along(frame, methods, (title, "distance from the truth (m)"), source), axis, frame["value"]
+        along(frame, methods, (title, "distance from the truth (m)"), source),
+        axis,
+        frame["value"],
+        recipe=recipe(frame, sweep=True),
     )
     counted = results[(results["method"] == "oracle") & (results["axis"] == axis)]
     rows = {"gaps, all seeds": counted[counted["metric"] == metric].groupby("level")["n"].sum()}

@@ -3,14 +3,16 @@
 import os
 import shutil
 import sqlite3
+import subprocess
 from contextlib import ExitStack, closing
 from functools import cache
+from unittest import mock
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.pages import QUIET, drawn
-from tests.support.programs import free_port, missing
+from tests.support.programs import WORLDLAB, free_port, missing
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
 
@@ -35,13 +37,18 @@ def servers(request, tmp_path_factory):
     @cache
     def of_kind(kind):
         full = request.getfixturevalue(f"full_{kind}")
+        environment = {}
         if kind == "postgresql":
             db = request.getfixturevalue("postgres").new_database(like=full)
+            environment = {"WORLDLAB_READER": "walker", "WORLDLAB_READER_PASSWORD": "w"}
+            command = [*WORLDLAB, "db", "reader", "--role=walker", f"--db={db}"]
+            subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
         else:
             db = str(tmp_path_factory.mktemp("served") / "lab.db")
             with closing(sqlite3.connect(full)) as source, closing(sqlite3.connect(db)) as copy:
                 source.backup(copy)
-        return db, stack.enter_context(serve(locate(db), free_port()))
+        with mock.patch.dict(os.environ, environment):
+            return db, stack.enter_context(serve(locate(db), free_port()))
 
     with ExitStack() as stack:
         yield of_kind

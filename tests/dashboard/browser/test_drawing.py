@@ -51,7 +51,7 @@ def test_no_charts_text_is_cut_in_a_narrow_window(visit, tab):
         page = visit(path if path == "run" else f"{path}?study={STUDY_OF[path]}")
         for chart in charts:
             expect(marks(page, chart).first).to_be_attached()
-        assert page.evaluate(CUT_TEXTS) == [], path
+        until(lambda page=page: not page.evaluate(CUT_TEXTS), 20)  # once they have been resized
 
 
 def test_the_sensors_page_draws_its_entities_in_rank_order(visit):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.pages import PAGES, STUDY_OF, cells, choose, drawn, marks, opened, tick
 from tests.support.tracking import track
+from worldlab.runners import demo_script
 
 pytestmark = [pytest.mark.slow, pytest.mark.parametrize("kind", ["sqlite", "postgresql"])]
 
@@ -45,7 +46,9 @@ def test_one_back_returns_from_every_link_of_every_page(visit):
     for path in PAGES:
         named = STUDY_OF[path] != path or path in ("open-loop", "probe")
         page = visit(f"{path}?study={STUDY_OF[path]}" if named else path)
-        settled(page)
+        expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
+        if path == "overview":
+            expect(page.locator(LINKS).first).to_be_visible()
         links = page.locator(LINKS).evaluate_all("found => found.map(link => link.pathname)")
         for target in dict.fromkeys(links):
             link = page.locator(LINKS).nth(links.index(target))
@@ -93,9 +96,11 @@ def test_the_chosen_study_follows_and_no_other_choice_does(visit):
         assert "stat" not in parse_qs(urlsplit(drawn(page).url).query)
 
 
-def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit):
+def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit, monkeypatch):
+    monkeypatch.setattr(demo_script, "STUDY", "as-in-the-demo")  # the latest, so it is on Overview
+    demo_script.run(None)
     page = visit("")
-    page.get_by_role("link", name="demo-tracked").click()
+    page.get_by_role("link", name="as-in-the-demo").click()
     choose(opened(page), "A panel for each", "batch")
     for index, batch in enumerate((4, 32)):
         expect(chart := page.locator(f".st-key-curve-{index}")).to_contain_text(f"batch = {batch}")

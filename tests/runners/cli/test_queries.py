@@ -1,4 +1,5 @@
 import json
+import re
 import uuid
 from pathlib import Path
 
@@ -75,7 +76,7 @@ def test_the_reader_role_can_read_and_do_nothing_else(cli, postgres, monkeypatch
         "SELECT * FROM runs FOR UPDATE",
         "SELECT 1; DELETE FROM results",
     ]:
-        assert "The query failed" in cli("sql", statement, status=2).err
+        assert re.search("The query failed|only reads", cli("sql", statement, status=2).err)
     endless = "SELECT set_config('statement_timeout', '0', false), pg_sleep(60)"
     assert "stopped after" in cli("sql", endless, "--timeout", "0.3", status=2).err
     try:  # refused from PostgreSQL 16 on, and rolled back before
