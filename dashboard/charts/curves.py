@@ -116,7 +116,7 @@ def with_bands(
     channels = (*shared, alt.Y("value:Q", **y), *dashes(colour, grey), faint)
     line = alt.Chart().mark_line(**look).encode(*channels, tooltip=tooltip)
     return alt.LayerChart(
-        drawn,
+        data=drawn,
         layer=[area, line],
         height=360 + 24 * (len(oracles) // 2),
         title=caption(source),
