@@ -116,6 +116,8 @@ class Postgres:
 
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync={self.durable}"
+        # The dashboard keeps its database open, and each test of a page gives it another.
+        options += " -c max_connections=500"
         self._run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
 
     def stop(self):
