@@ -74,6 +74,8 @@ def members(name, thing):
         member = inspect.getattr_static(thing, attribute)
         if attribute.startswith("_") or attribute in dir(worldlab.Config):
             continue
+        if str(getattr(member, "__module__", "")).startswith("torch"):  # inherited, and not ours
+            continue
         if inspect.isfunction(member):
             yield from parameters(f"{name}.{attribute}", member)
         else:
