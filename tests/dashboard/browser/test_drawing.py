@@ -31,10 +31,16 @@ CUT_TEXTS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart
     .map(text => text.textContent)"""
 
 
+def with_charts(path):
+    """The address of a study or a run that has them, whatever other walks have added since."""
+    if path == "run":
+        return f"run?id={worldlab.open().runs('demo-tracked').run_id[0]}"
+    return f"{path}?study={STUDY_OF[path]}"
+
+
 def test_every_chart_of_every_page_has_marks_with_values(visit):
-    tracked = worldlab.open().runs("demo-tracked").run_id[0]
     for path, charts in ((path, charts) for path, charts in CHARTS.items() if charts):
-        page = visit(f"{path}?" + (f"id={tracked}" if path == "run" else f"study={STUDY_OF[path]}"))
+        page = visit(with_charts(path))
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
         for chart in charts:
             expect(marks(page, chart).first).to_have_attribute("aria-label", re.compile(r": .*\d"))
@@ -48,7 +54,7 @@ def test_every_chart_of_every_page_has_marks_with_values(visit):
 def test_no_charts_text_is_cut_in_a_narrow_window(visit, tab):
     tab.set_viewport_size({"width": 900, "height": 900})
     for path, charts in ((path, charts) for path, charts in CHARTS.items() if charts):
-        page = visit(path if path == "run" else f"{path}?study={STUDY_OF[path]}")
+        page = visit(with_charts(path))
         for chart in charts:
             expect(marks(page, chart).first).to_be_attached()
         until(lambda page=page: not page.evaluate(CUT_TEXTS), 20)  # once they have been resized
