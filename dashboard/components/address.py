@@ -21,9 +21,9 @@ def of(path: str, **values: str | Sequence[str]) -> str:
     return f"{path}?{urlencode(values, doseq=True)}"
 
 
-def current(path: str, **changed: str) -> str:
-    """The address of the page that is being drawn, with some values changed."""
-    return of(path, **{key: st.query_params.get_all(key) for key in st.query_params} | changed)
+def current(path: str) -> str:
+    """The address of the page that is being drawn."""
+    return of(path, **{key: st.query_params.get_all(key) for key in st.query_params})
 
 
 def markdown(label: str, to: str) -> str:

@@ -127,8 +127,10 @@ def _what_varies(configs: Sequence[Mapping[str, Any]]) -> list[str]:
     parts: list[list[str]] = [[] for _ in flat]
     for key in sorted({key for each in flat for key in each} - {"seed"}):
         texts = shortened(spell_apart([each.get(key) for each in flat]))
+        if len(set(texts)) == 1:
+            continue
         for own, each, text in zip(parts, flat, texts, strict=True):
-            if len(set(texts)) > 1 and key in each:
+            if key in each:
                 own.append(f"{key}={text}")
     cut = ([*own[:_MOST_SETTINGS], "…"] if len(own) > _MOST_SETTINGS else own for own in parts)
     return list(map(", ".join, cut))

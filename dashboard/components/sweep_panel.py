@@ -30,9 +30,9 @@ def swept(variants: Sequence[Variant]) -> list[str]:
 def show(
     sides: Sequence[tuple[str, Sample]],
     axis: str,
-    series: Mapping[str, tuple[str, str]] | None = None,
+    colours: Mapping[str, str] | None = None,
 ) -> bool:
-    """`series` has a legend's name and a colour for each side. False if no setting varies."""
+    """`colours` has one for each side, by its name. False if no setting varies."""
     found = [sample for _, sample in sides]
     variants = [sample.variant for sample in found]
     if not (keys := swept(variants)):
@@ -40,8 +40,9 @@ def show(
     frame = seed_frame(found)
     frame = frame[["label", "oracle", "seed", "value"]]
     frame["config"] = [name for name, sample in sides for _ in sample.rows]
-    if series:
-        frame["label"] = [series[name][0] for name in frame["config"]]
+    if colours:
+        frame["label"] = frame["config"]
+    rows, source = [row for sample in found for row in sample.rows], labels.data_of(variants)
     levels = {key: _levels([s[key] for s in found for _ in s.rows]) for key in keys}
     shares = {key: stats.share_explained(levels[key], frame["value"].to_numpy()) for key in keys}
     keys.sort(key=lambda key: -(shares[key] or 0))
@@ -52,9 +53,9 @@ def show(
     grid = st.container(horizontal=True, key=f"grid-of-{min(len(keys), 2)}-settings")
     for index, key in enumerate([key for key in chosen if key in keys] or keys[:_MOST_SETTINGS]):
         title = key if (share := shares[key]) is None else f"{key} ({share:.0%})"
-        drawn = sweep(frame.assign(level=levels[key]), title, axis, labels.data_of(variants))
-        drawn = recoloured(drawn, dict(series.values())) if series else drawn
-        recipe = Recipe.of_rows("plot", [r for s in found for r in s.rows], x=key, band="none")
+        drawn = sweep(frame.assign(level=levels[key]), title, axis, source)
+        drawn = recoloured(drawn, colours) if colours else drawn
+        recipe = Recipe.of_rows("plot", rows, x=key, band="none")
         with grid.container():
             widgets.chart(drawn, f"sweep-{index}", recipe=recipe, legend=False)
     return True

@@ -61,8 +61,7 @@ def show(
             follows = picked in conditions and set(conditions) <= set(options)
             _metric(connection, variant, plot, [picked or ""] if follows else conditions, index)
     _headlines(chosen)
-    if chosen.judgements:
-        claims.show(chosen)
+    claims.show(chosen)
     if chosen.unmeasured:
         widgets.section("Not measured")
         for each in chosen.unmeasured:

@@ -11,12 +11,12 @@ _PAGES = {"action-order": "action-orders", "sensor-consistency": "sensors"} | {
 }
 
 
-def of_config(variant: Variant, **more: str) -> str:
+def of_config(variant: Variant) -> str:
     """Its experiment's page, open on it."""
     experiment = variant.keys["experiment"]
-    if experiment not in _PAGES:
-        more["experiment"] = experiment
-    return address.of(_PAGES.get(experiment, "experiment"), **_chosen(variant), **more)
+    if experiment in _PAGES:
+        return address.of(_PAGES[experiment], **_chosen(variant))
+    return address.of("experiment", **_chosen(variant), experiment=experiment)
 
 
 def of_units(variant: Variant) -> Callable[[str], str]:

@@ -1,7 +1,6 @@
 """Some runs side by side, and whether that is fair."""
 
 from dataclasses import replace
-from typing import Literal
 
 import pandas as pd
 import streamlit as st
@@ -36,7 +35,6 @@ from ..experiment_pages import links
 from ..figures.recipes import Recipe
 
 _MOST_RUNS, _MOST_ROWS, _MOST_MEDIA = 200, 40, 12
-_VERBS: tuple[Literal["plot"], Literal["table"]] = ("plot", "table")
 
 
 def show(connection: Connection) -> None:
@@ -117,9 +115,7 @@ def _subjects(connection: Connection) -> Subjects | None:
     return subjects
 
 
-def _results(
-    connection: Connection, subjects: Subjects, measures: list[str]
-) -> dict[str, str] | None:
+def _results(connection: Connection, subjects: Subjects, measures: list[str]) -> dict[str, str]:
     """Gives each side's colour, for the charts that follow."""
     columns = st.columns(3)
     with columns[0]:
@@ -148,7 +144,8 @@ def _results(
     drawn = recoloured(drawn, colours)
     rows = [row for each in found for row in each.rows]
     # Runs that are compared singly are not what any command gives.
-    plot, table = (None if subjects.singly else Recipe.of_rows(v, rows) for v in _VERBS)
+    plot = None if subjects.singly else Recipe.of_rows("plot", rows)
+    table = None if subjects.singly else Recipe.of_rows("table", rows)
     widgets.chart(drawn, "seeds", frame["value"], recipe=plot)
     with widgets.refusals():
         grid = tabulate([measured(each, measure) for each in subjects.variants], Layout())
@@ -157,7 +154,7 @@ def _results(
         _units(connection, a, b, axis, source)
     if sweep_panel.swept([sample.variant for sample in alike.values()]):
         widgets.section("Sweep", f"A's method against each setting. {sweep_panel.EXPLAINED}")
-        sweep_panel.show(list(alike.items()), axis, {name: (name, colours[name]) for name in alike})
+        sweep_panel.show(list(alike.items()), axis, colours)
     return colours
 
 

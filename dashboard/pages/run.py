@@ -57,8 +57,7 @@ def show(connection: Connection) -> None:
     if run["experiment"] not in SCRIPTED:
         found = study_results.variants(connection, [run["study"]], [run["config_hash"]])
         for each in parts.reviewed(connection, found, found):
-            if each.judgements:
-                claims.show(each)
+            claims.show(each)
     left, right = st.columns(2)
     with left:
         widgets.section("Config")

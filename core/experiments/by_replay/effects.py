@@ -37,8 +37,9 @@ class Effects:
         self._config, self._trials, self._judged = config, trials, judged
         material = self._material = trials.material
         self._quantities, self._futures = material.quantities, trials.rows[..., config.context :]
-        self._spreads = self._quantities.spreads(np.flatnonzero(material.in_split("train")))
-        self._without = self._quantities.without(np.flatnonzero(material.in_split("train")), "")
+        train = np.flatnonzero(material.in_split("train"))
+        self._spreads = self._quantities.spreads(train)
+        self._without = self._quantities.without(train, "")
         if not self._spreads:
             raise UnsupportedError(
                 "No quantity moves in the training episodes, so none can be scored."

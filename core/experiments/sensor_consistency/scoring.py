@@ -114,11 +114,12 @@ class Scorer:
         for (sensor, panel), prediction in branches.items():
             yield from self.accuracy.of(sensor, panel, prediction.responses)
         yield from self.accuracy.references(oracle, "cross-sensor")
-        yield Artifact(PREDICTIONS, self._bundle(branches, oracle=oracle))
+        yield Artifact(PREDICTIONS, self._bundle(branches, matrices, oracle=oracle))
 
     def own_results(self, name: str, branches: Branches) -> Iterator[Record]:
         """The same measures of a user's compiler, with its agreement under `name`."""
-        for condition, matrix in self._matrices(branches).items():
+        matrices = self._matrices(branches)
+        for condition, matrix in matrices.items():
             tested = matrix[: self.size, : self.size]
             for result in (
                 *self._agreement(branches, condition, tested),
@@ -127,14 +128,14 @@ class Scorer:
                 yield replace(result, method=name)
         for (sensor, panel), prediction in branches.items():
             yield from self.accuracy.of(f"{name}/{sensor}", panel, prediction.responses)
-        yield Artifact(OWN_PREDICTIONS, self._bundle(branches))
+        yield Artifact(OWN_PREDICTIONS, self._bundle(branches, matrices))
 
-    def _bundle(self, branches: Branches, **more: Array) -> bytes:
+    def _bundle(self, branches: Branches, matrices: Mapping[str, Array], **more: Array) -> bytes:
         """The test entities' predictions, and the distances between them."""
         test, dataset = slice(self.size), self.design.dataset
         arrays = {
             f"distances/{condition or 'pooled'}": matrix[test, test]
-            for condition, matrix in self._matrices(branches).items()
+            for condition, matrix in matrices.items()
         }
         arrays |= {"measured": self.accuracy.measured} | more
         for (sensor, panel), prediction in branches.items():
