@@ -74,8 +74,7 @@ class Rollouts:
             frame, list(names), ("step", panel), source, grey=[TRUE], narrow=True, methods=names
         )
         # A good model's curve lies on top of the truth, which must still show.
-        wide = {"test": f"datum.series == '{TRUE}'", "value": 7}
-        chart = chart.encode(alt.StrokeWidthValue(2, condition=wide))
+        chart.mark.strokeWidth = alt.ExprRef(f"datum.series == '{TRUE}' ? 7 : 1.8")
         return Drawn(chart.properties(height=400), ())
 
     def films(self, panel: str, example: int) -> dict[str, Array]:

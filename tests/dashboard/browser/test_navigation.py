@@ -109,6 +109,8 @@ def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit, monke
     visit("").get_by_role("link", name="Open loop").click()
     expect(marks(page, "plot-2-0", "true").first).to_be_attached()
     expect(marks(page, "plot-2-0", "learned").first).to_be_attached()
+    truth = page.locator(".st-key-plot-2-0 .mark-line path[stroke='#8C8C8C']")
+    expect(truth).to_have_attribute("stroke-width", "7")
 
 
 def test_a_click_on_a_surface_or_an_episode_opens_it(visit):
