@@ -44,9 +44,13 @@ STUDY_OF = {path: path for path in PAGES} | {
 }
 
 
+# When the script has ended, a skeleton still stands for each part whose code the browser is loading.
+FINISHED = "[data-test-script-state=notRunning]:has(h2):not(:has([data-testid=stSkeleton]))"
+
+
 def drawn(page):
-    expect(page.locator("h2")).to_be_visible()
-    expect(page.locator("[data-test-script-state=notRunning]")).to_be_attached()
+    """Wait until the page's script has ended and all its parts are in place."""
+    expect(page.locator(FINISHED)).to_be_attached()
     assert not (errors := page.get_by_test_id("stException").all_inner_texts()), errors
     return page
 

@@ -46,7 +46,6 @@ def test_one_back_returns_from_every_link_of_every_page(visit):
     for path in PAGES:
         named = STUDY_OF[path] != path or path in ("open-loop", "probe")
         page = visit(f"{path}?study={STUDY_OF[path]}" if named else path)
-        expect(page.get_by_test_id("stSkeleton")).to_have_count(0)
         if path == "overview":
             expect(page.locator(LINKS).first).to_be_visible()
         links = page.locator(LINKS).evaluate_all("found => found.map(link => link.pathname)")
