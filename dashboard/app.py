@@ -12,7 +12,7 @@ from ..core.basics.errors import InputError
 from ..core.basics.formats import escape_markdown
 from ..db.engine.migrate import NoDatabaseError
 from . import access
-from .components import refresh, saved_views, widgets
+from .components import address, refresh, saved_views, widgets
 from .experiment_pages import declared, unit
 from .experiment_pages.built_in import (
     action_orders,
@@ -103,6 +103,7 @@ def _draw(title: str, path: str, body: Body, last: Callable[[], None] | None) ->
     heading.header(title, anchor=False, width="stretch")
     if not access.let_in():
         return
+    address.catch_up()
     widgets.begin(title)
     refresh.begin()
     drawn: object

@@ -9,11 +9,14 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from ...core.basics.formats import escape_markdown
 from ...core.basics.hashing import digest
 
 T = TypeVar("T")
+
+_MOST_REMEMBERED = 50
 
 
 def of(path: str, **values: str | Sequence[str]) -> str:
@@ -23,7 +26,26 @@ def of(path: str, **values: str | Sequence[str]) -> str:
 
 def current(path: str) -> str:
     """The address of the page that is being drawn."""
-    return of(path, **{key: st.query_params.get_all(key) for key in st.query_params})
+    catch_up()
+    return of(path, **_values())
+
+
+def catch_up() -> None:
+    """Restore what was last written to the address, if the browser has sent an earlier one.
+
+    It sends its address with every input, and that is out of date until our answer to the input
+    before has arrived. Only a link or Back may return to an earlier address.
+    """
+    context = get_script_run_ctx()
+    assert context
+    now = (context.page_script_hash, _values())
+    written = st.session_state.setdefault("addresses", [now])
+    if now == written[-1]:
+        return
+    if now in written and not context.is_history_navigation:
+        st.query_params.from_dict(written[-1][1])
+    else:
+        written[:] = [now]
 
 
 def markdown(label: str, to: str) -> str:
@@ -52,7 +74,7 @@ def choose(label: str, key: str, options: Sequence[T], name: Callable[[T], str] 
     widget = f"{key} {digest([asked, values, shown])}"
 
     def remember() -> None:
-        st.query_params[key] = values[st.session_state[widget]]
+        keep(key, [values[st.session_state[widget]]])
 
     start = values.index(asked) if asked in values else 0
     index = st.selectbox(
@@ -137,12 +159,15 @@ def tabs(key: str, bodies: Mapping[str, Callable[[], None]]) -> None:
 
 def keep(key: str, values: list[str]) -> None:
     """Write a value into the address, or with no values take it out."""
+    catch_up()
     if st.query_params.get_all(key) == values:
         return
+    written = st.session_state["addresses"]
     if values:
         st.query_params[key] = values
     else:
         del st.query_params[key]
+    written[:] = [*written[-_MOST_REMEMBERED:], (written[-1][0], _values())]
 
 
 def page_number() -> int:
@@ -162,6 +187,10 @@ def turn_pages(number: int, more: bool) -> None:
     if number or more:
         st.button("Previous", on_click=keep, args=("page", [str(number)]), disabled=not number)
         st.button("Next", on_click=keep, args=("page", [str(number + 2)]), disabled=not more)
+
+
+def _values() -> dict[str, list[str]]:
+    return {key: st.query_params.get_all(key) for key in st.query_params}
 
 
 def _kept(key: str, asked: Any, written: Callable[[Any], list[str]]) -> dict[str, Any]:

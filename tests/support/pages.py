@@ -44,7 +44,7 @@ STUDY_OF = {path: path for path in PAGES} | {
 }
 
 
-# When the script has ended, a skeleton still stands for each part whose code the browser is loading.
+# After the script ends, a skeleton stands for each part whose code the browser is still loading.
 FINISHED = "[data-test-script-state=notRunning]:has(h2):not(:has([data-testid=stSkeleton]))"
 
 
