@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Select, Subquery, and_, case, exists, func, select
+from sqlalchemy import Connection, Select, Subquery, and_, case, func, select
 
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
 from ...core.contract import score_names
 from ..engine.database import fetch
-from ..schema import COUNTS, budgets, reruns, results, runs, scores, v_runs
+from ..schema import COUNTS, budgets, results, runs, scores, v_runs
 from . import search, study_results
 from .fields import Field
 from .search import Search
@@ -73,10 +73,6 @@ def _mean(groups: Subquery, field: Field) -> Select[Any]:
     alike = [results.c[key] for key in GROUNDS if key in results.c and not parts["kind"]]
     one_sample = [func.min(each) == func.max(each) for each in (*alike, oracle, scores.c.name)]
     finite = func.sum(case((func.abs(number) < float("inf"), 1), else_=0)) == func.count()
-    later = scores.alias()
-    replaced = exists().where(
-        reruns.c.run == runs.c.id, later.c.run == reruns.c.later, later.c.name == scores.c.name
-    )
     return (
         select(case((and_(finite, *one_sample), func.sum(number) / func.count())))
         .join_from(runs, scores)
@@ -84,5 +80,5 @@ def _mean(groups: Subquery, field: Field) -> Select[Any]:
         .outerjoin(results, and_(*place))
         .outerjoin(budgets, and_(budgets.c.run == runs.c.id, budgets.c.method == method))
         .where(*(each == groups.c[each.name] for each in _IDENTITY))
-        .where(COUNTS, ~replaced, scores.c.name.in_(field.names))
+        .where(COUNTS, ~search.measured_again(), scores.c.name.in_(field.names))
     )

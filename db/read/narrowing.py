@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from ...core.analysis import filters
 from ...core.analysis.filters import Clause, Filter, Where
@@ -13,7 +13,8 @@ from ...core.analysis.variants import OF_RESULTS, Row, Variant
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SETTING
-from .. import schema
+from ..queue.lifecycle import among
+from ..schema import scores
 from . import search
 from .fields import field_of
 from .study_results import RESERVED
@@ -113,11 +114,22 @@ def _passing(
         elif not (found if len(clause.values) == 1 else ids("=", [value])):
             raise InputError(unknown(key, spell(value), sorted(values[key])))
     if (field := field_of(connection, full, chosen)).is_outcome:
-        if field.table is schema.scores:  # and not the score of a run that has been superseded
-            found &= {run["run_id"] for each in variants for run in each.runs if run["counts"]}
+        if field.table is scores:
+            found &= _with_standing_score(connection, variants, field.names)
         whole = (v.runs for v in variants if any(run["run_id"] in found for run in v.runs))
         return {run["run_id"] for runs in whole for run in runs}
     return found
+
+
+def _with_standing_score(
+    connection: Connection, variants: Sequence[Variant], names: Sequence[str]
+) -> set[str]:
+    """The runs that count, but for those in which a rerun has replaced this one score."""
+    counted = [run for each in variants for run in each.runs if run["counts"]]
+    partly = among([run["id"] for run in counted if run["n_replaced"]], scores.c.run)
+    query = select(scores.c.run).where(partly, scores.c.name.in_(names), search.measured_again())
+    replaced = set(connection.scalars(query))
+    return {run["run_id"] for run in counted if run["id"] not in replaced}
 
 
 def _unset(variants: Sequence[Variant], key: str) -> set[str]:

@@ -16,7 +16,7 @@ from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_text
 from .. import schema, studies
 from ..queue import lifecycle
-from ..schema import STATES, UNKNOWN, params, runs, scores, tags
+from ..schema import STATES, UNKNOWN, params, reruns, runs, scores, tags
 from .fields import Field, distinct, field_of
 
 _MOST_KEYS = 50
@@ -100,6 +100,14 @@ def matches(
         found = [_contains(column, word) for column in (*texts, runs.c.config)]
         tests.append(or_(*found, exists().where(tags.c.run == runs.c.id, tagged)))
     return and_(*tests)
+
+
+def measured_again() -> Test:
+    """Whether a rerun has replaced a row of the scores."""
+    later = scores.alias()
+    return exists().where(
+        reruns.c.run == scores.c.run, later.c.run == reruns.c.later, later.c.name == scores.c.name
+    )
 
 
 def ordered(value: ColumnElement[Any], key: str) -> ColumnElement[Any]:

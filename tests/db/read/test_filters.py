@@ -161,8 +161,10 @@ def test_an_empty_id_deletes_nothing(cli, db, key):
     assert len(worldlab.open().runs()) == 1
 
 
-def test_a_superseded_score_does_not_pass_a_filter(cli, db):
-    for lr, acc in ((1, 0.1), (1, 0.9), (2, 0.2)):
+@pytest.mark.parametrize("not_measured_again", [{}, {"seconds": 5}])
+def test_a_superseded_score_does_not_pass_a_filter(cli, db, not_measured_again):
+    track("s", {"lr": 1}, 0, results={"acc": 0.1} | not_measured_again)
+    for lr, acc in ((1, 0.9), (2, 0.2)):
         track("s", {"lr": lr}, 0, results={"acc": acc})
     assert worldlab.open().table("s", "acc", where="acc < 0.5").frame["value"].tolist() == [0.2]
 
