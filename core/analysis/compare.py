@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
@@ -15,7 +14,7 @@ from ..basics.text import count
 from . import fairness, labels, stats
 from .seed_settings import merge_repeats
 from .summary import Sample, samples
-from .variants import MEASURE, Variant, caveats, differing, names
+from .variants import MEASURE, Variant, caveats, differing, directions, names
 
 Pairing: TypeAlias = Literal["seed", "unit"]
 
@@ -116,13 +115,15 @@ def compare(
         ours_at, theirs_at = (listing(sorted(commit[:8] for commit in each)) for each in commits)
         notes.append(f"The two ran at different git commits: {ours_at} against {theirs_at}.")
     notes = [_method(by, unpaired, len(tested)), *notes, *caveats(used)]
-    notes += labels.origins([row for each in used for row in each.results])
+    results = [row for each in used for row in each.results]
+    notes += labels.origins(results)
     shown = [labels.method({"method": n, "oracle": o}) for n, o in zip(sides, oracles, strict=True)]
     keys = [*differing(matched[0]), "config"]
     values = {key: spell_apart([each.keys.get(key) for each in matched[0]]) for key in keys}
     settings = {key: (ours, theirs) for key, (ours, theirs) in values.items() if ours != theirs}
     notes = list(dict.fromkeys(notes))
-    return Comparison(shown, by, settings, fairness.combined(checks), notes, rows, _better(used))
+    better = {metric: way for metric, way in directions(results, "metric").items() if way}
+    return Comparison(shown, by, settings, fairness.combined(checks), notes, rows, better)
 
 
 def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
@@ -138,13 +139,6 @@ def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
         )
     with np.errstate(all="ignore"):
         return {key: np.mean(each, axis=0) for key, each in grouped.items()}
-
-
-def _better(variants: Sequence[Variant]) -> dict[str, str]:
-    """Each metric's direction, unless its rows disagree."""
-    said = {(row["metric"], row["better"]) for v in variants for row in v.results if row["better"]}
-    metrics = Counter(metric for metric, _ in said)
-    return {metric: direction for metric, direction in said if metrics[metric] == 1}
 
 
 def _same_measures(a: Variant, b: Variant, across_methods: bool) -> list[tuple[Sample, Sample]]:
@@ -187,9 +181,9 @@ def _difference(
         size, interval = (a - b).mean(), stats.t_interval(a - b)
         p = stats.permutation_p(a - b, np.random.default_rng(0))
     fields |= dict(zip(("low", "high"), interval or (), strict=False))
-    directions = {side.rows[0]["better"] for side in (ours, theirs)} - {""}
-    if len(directions) == 1 and fields["n"] > 1:
-        sign = 1 if "higher" in directions else -1
+    better = directions([*ours.rows, *theirs.rows], "metric")[ours["metric"]]
+    if better and fields["n"] > 1:
+        sign = 1 if better == "higher" else -1
         fields["p_better"] = stats.probability_of_improvement(sign * a, sign * b)
     return Difference(config, method, difference=float(size), p=p, **fields)  # type: ignore[arg-type]
 

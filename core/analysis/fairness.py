@@ -1,11 +1,14 @@
 """Whether numbers may be compared: what is the same behind them, what differs, what is unknown."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from ..basics.errors import listing
+from .summary import Summary
 from .variants import Row
+
+Key = TypeVar("Key")
 
 # What is checked, by the column of a result row that holds it.
 OF_DATA = {"denominator": "denominators", "population": "populations", "data": "datasets"}
@@ -103,6 +106,22 @@ def check(
             found.notes.append(
                 f"Budgets are as scripts declared them, and were not enforced{which}."
             )
+    return found
+
+
+def also_on_each_task(
+    check_cells: Callable[[Mapping[Key, Summary]], Fairness], cells: Mapping[Key, Summary]
+) -> Fairness:
+    """Check some cells. If they aggregate tasks, equal budgets may have gone to different ones."""
+    found = check_cells(cells)
+    if found.differences:
+        return found
+    for task in dict.fromkeys(task for cell in cells.values() for task in cell.tasks):
+        on_it = check_cells({key: c.tasks[task] for key, c in cells.items() if task in c.tasks})
+        if on_it.differences:
+            found.differences = [f"On {task}: {sentence}" for sentence in on_it.differences]
+            found.same = [aspect for aspect in found.same if aspect in on_it.same]
+            break
     return found
 
 

@@ -30,7 +30,7 @@ class Sample:
     """One method's values of one measure in one variant: a row for each seed, or seed and unit.
 
     Where a variant's seeds differ in their `GROUNDS` it has a sample for each, and `ground` says
-    which this is. `seeds` are those that were asked for and did not fall to another sample.
+    which this is. `seeds` are those that were asked of its method, less another sample's.
     """
 
     variant: Variant
@@ -91,7 +91,7 @@ def samples(variants: Sequence[Variant]) -> list[Sample]:
     for by_variant in by_measure.values():
         mixed = [key for key in GROUNDS if any(_mixes(rows, key) for rows in by_variant.values())]
         for variant, rows in by_variant.items():
-            without = set(variant.seeds()) - {row["seed"] for row in rows}
+            without = variant.seeds_asked_of(rows[0]["method"]) - {row["seed"] for row in rows}
             for ground in dict.fromkeys(_ground(row, mixed) for row in rows):
                 own = [row for row in rows if _ground(row, mixed) == ground]
                 found.append(Sample(variant, own, without | {row["seed"] for row in own}, ground))

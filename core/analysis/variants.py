@@ -36,8 +36,9 @@ class Unseeded(int):
 class Variant:
     """`keys` has the study, experiment, dataset, config (the start of its hash) and settings.
 
-    `runs` are all that are not archived, and `results` the rows of those that count, each with its
-    method's budget. `basis` is the protocol, code and data, on which the same settings may differ.
+    `runs` are all that are not archived, each with the `methods` that it was seen to have measured.
+    `results` are the rows of those that count, each with its method's budget. `basis` is the
+    protocol, code and data, on which the same settings may differ.
     """
 
     keys: dict[str, Any]
@@ -56,6 +57,20 @@ class Variant:
         failed = {run["seed"] for run in self.runs if run["status"] in ("failed", "lost")} - counted
         states = {"counted": counted, "failed": failed, "missing": every - counted - failed}
         return sorted(states[state] if state else every)
+
+    def seeds_asked_of(self, method: str) -> set[int]:
+        """The seeds that should have a result of this method.
+
+        Scripts for different methods may share a config and use different seeds. A run was of
+        another script if it finished, and measured only methods that never come with this one.
+        """
+        if not self.tracked:
+            return set(self.seeds())
+        together = [run["methods"] for run in self.runs if method in run["methods"]]
+        # Any script may log a curve without naming a method.
+        ours = {method}.union(*(methods - {""} for methods in together))
+        standing = (r for r in self.runs if not (r["superseded"] and r["status"] == "succeeded"))
+        return {r["seed"] for r in standing if r["methods"] <= {""} or r["methods"] & ours}
 
     def keeping(self, wanted: Callable[[Row], object]) -> Self:
         """The same variant with only some of its results."""
@@ -150,16 +165,21 @@ def _histories(runs: Sequence[Row]) -> list[str]:
     ]
 
 
+def directions(rows: Iterable[Row], key: str) -> dict[str, str]:
+    """The direction that results record, for each value of `key`. It is empty if they disagree."""
+    recorded: dict[str, set[str]] = {}
+    for row in rows:
+        recorded.setdefault(row[key], set()).update({row["better"]} - {""})
+    return {name: each.pop() if len(each) == 1 else "" for name, each in recorded.items()}
+
+
 def directed(variants: Sequence[Variant], said: str | Mapping[str, str] | None) -> list[Variant]:
     """The variants with one direction for each metric: what `said` gives, else what runs recorded.
 
     A curve has one direction, whichever end or extreme of it is shown. Runs that disagree leave
     it unknown. `said` is one direction for all, or a direction for each metric or curve by name.
     """
-    recorded: dict[str, set[str]] = {}
-    for row in (row for each in variants for row in each.results):
-        recorded.setdefault(row["quantity"], set()).update({row["better"]} - {""})
-    found = {name: each.pop() if len(each) == 1 else "" for name, each in recorded.items()}
+    found = directions((row for each in variants for row in each.results), "quantity")
     quantities = {row["metric"]: row["quantity"] for each in variants for row in each.results}
     for name, better in (
         dict.fromkeys(found, said) if isinstance(said, str) else said or {}

@@ -64,7 +64,7 @@ def variants(
                 found[place] = _variant(run)
             run["code"] = json.loads(run["versions"] or "{}").get(EXPERIMENT_CODE)
             run["seed"] = Unseeded.of(run["run_id"]) if run["seed"] is None else run["seed"]
-            found[place].runs.append(run)
+            found[place].runs.append(run | {"methods": set()})
     return list(found.values())
 
 
@@ -282,6 +282,7 @@ def _adding(found: Sequence[Variant], rows: list[Row]) -> list[Variant]:
             data = f"{run['dataset'] or ''} {(run['dataset_fingerprint'] or '')[:8]}".strip()
             row |= {"seed": run["seed"], "data": data or None}
             row.setdefault("quantity", row["metric"])
+            run["methods"].add(row["method"])
             variant.results.append(row)
     for each in found:
         each.results.sort(key=lambda row: (*_key(row)[1:-1], row["level"] or 0, row["seed"]))

@@ -1,6 +1,7 @@
 """The fairness check of the cells that a table compares, as its notes."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from .. import fairness
 from ..labels import Aside
@@ -26,12 +27,8 @@ def written(grid: Grid) -> list[str]:
     for rivals in grid.rivals(same_data=False):
         notes += _checked(grid, rivals, keys, fairness.OF_DATA).differences
         compared |= contenders(rivals)
-    budgets = _checked(grid, compared, keys, fairness.OF_BUDGETS)
-    # Over tasks, the same budgets may have been spent on different ones.
-    for task in dict.fromkeys(task for cell in compared.values() for task in cell.tasks):
-        if not budgets.differences:
-            on_it = {place: c.tasks[task] for place, c in compared.items() if task in c.tasks}
-            budgets.differences = _checked(grid, on_it, keys, fairness.OF_BUDGETS).differences
+    of_budgets = partial(_checked, grid, keys=keys, aspects=fairness.OF_BUDGETS)
+    budgets = fairness.also_on_each_task(of_budgets, compared)
     everything = fairness.OF_DATA | fairness.OF_BUDGETS
     if style.for_print:
         keys = _deciding(grid, compared, keys, list(everything), recorded_only=True)

@@ -64,14 +64,13 @@ def aggregate(
 ) -> list[Summary]:
     """A summary for each statistic. Unless all `expected` tasks have runs, none has a value."""
     present = {name: each for name, each in sorted(tasks.items()) if each.n}
-    without = [_without_result(each) for each in tasks.values()]
     blank = Summary(
         math.nan,
         None,
         None,
         n=sum(each.n for each in present.values()),
-        failed=sum(failed for failed, _ in without),
-        missing=sum(missing for _, missing in without),
+        failed=sum(each.failed for each in tasks.values()),
+        missing=sum(each.missing for each in tasks.values()),
         nonfinite=sum(each.nonfinite for each in tasks.values()),
         samples=[sample for each in tasks.values() for sample in each.samples],
         rows=[row for each in tasks.values() for row in each.rows],
@@ -97,21 +96,3 @@ def intervals_of(estimate: Callable[..., Array], *sides: Runs) -> list[stats.Int
     every = np.array(estimators.bootstrap(estimate, sides, np.random.default_rng(0)))
     pairs = every.reshape(2, -1).T
     return [(float(ends[0]), float(ends[1])) if stats.varies(ends) else None for ends in pairs]
-
-
-def _without_result(task: Summary) -> tuple[int, int]:
-    """How many of a task's seeds failed, and how many are missing.
-
-    Scripts for several methods may share a config and use other seeds, so a script's seed that
-    succeeded is not missing from the methods that it never ran.
-    """
-    failed, missing = set[int](), set[int]()
-    for sample in task.samples:
-        for run in sample.variant.runs:
-            if run["seed"] in task.by_seed or run["seed"] not in sample.seeds:
-                continue
-            if run["status"] in ("failed", "lost") and not run["counts"]:
-                failed.add(run["seed"])
-            elif not (sample.variant.tracked and run["counts"]) or len(task.samples) > 1:
-                missing.add(run["seed"])
-    return len(failed), len(missing - failed)

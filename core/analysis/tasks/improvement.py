@@ -50,7 +50,8 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comp
         "the chance that a run of A beats a run of B on a task picked at random."
     ]
     for a, b in pairs:
-        _check_same_tasks(dict(zip(sides, (a, b), strict=True)), layout.over)
+        cells = dict(zip(sides, (a, b), strict=True))
+        _check_same_tasks(cells, layout.over)
         directions = {each.rows[0]["better"] for each in (a, b)} - {""}
         if len(directions) > 1:
             raise InputError("The two sides record opposite directions; give one with --better.")
@@ -61,13 +62,7 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comp
             )
         method = "" if across_methods else a.rows[0]["method"]
         rows.append(_improvement(method, a, b, lower_wins=directions == {"lower"}))
-        checks.append(fairness.check(dict(zip(sides, (a.rows, b.rows), strict=True))))
-        # The same budgets may have been spent on different tasks.
-        for task in () if checks[-1].differences else a.tasks:
-            on_it = dict(zip(sides, (a.tasks[task].rows, b.tasks[task].rows), strict=True))
-            if (found := fairness.check(on_it)).differences:
-                checks.append(found)
-                break
+        checks.append(fairness.also_on_each_task(_fairness, cells))
 
     used = [cell for pair in pairs for cell in pair]
     notes += [note for grid in grids.values() for note in table_notes.on_tasks(grid)]
@@ -81,6 +76,10 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comp
     return Comparison(
         names, "task", settings, fairness.combined(checks), [*dict.fromkeys(notes)], rows
     )
+
+
+def _fairness(sides: Mapping[str, Summary]) -> fairness.Fairness:
+    return fairness.check({name: cell.rows for name, cell in sides.items()})
 
 
 def _by_measure(name: str, grid: Grid, keys: Sequence[str]) -> dict[tuple[Any, ...], Summary]:

@@ -167,3 +167,39 @@ def test_a_resumed_runs_curve_is_read_as_it_was_or_not_at_all(step, expected):
         run.flush()
         found = worldlab.open().table("s", "mean(loss, last 1)").frame
     assert found[["value", "n", "n_missing"]].values.tolist() == [expected]
+
+
+@pytest.mark.parametrize("over", [(), "task"])
+def test_a_seed_is_missing_only_from_a_method_that_it_should_have_measured(over):
+    def run(seed, *methods, steps=3, status="succeeded"):
+        with worldlab.track("s", {"task": "x"}, seed=seed) as tracked:
+            for step in range(steps):
+                tracked.log({"seconds": step}, step)
+                for method in methods:
+                    tracked.log({"loss": 1}, step, method=method)
+            tracked.finish(status)
+
+    def counts():
+        frame = worldlab.open().table("s", "at(loss, 2)", over=over).frame
+        return {row.method: (row.n, row.n_missing) for row in frame.itertuples()}
+
+    run(0, "a")
+    run(1, "a")
+    run(2, "b", "b-ema")
+    assert counts() == {"a": (2, 0), "b": (1, 0), "b-ema": (1, 0)}
+    run(3, "a", steps=2)  # which stopped short
+    run(4, "b")  # which never came to the second of its methods
+    assert counts() == {"a": (2, 1), "b": (2, 0), "b-ema": (1, 1)}
+    run(5, "b", status="failed")  # and the same seed then succeeds for the other script
+    run(5, "a")
+    assert counts() == {"a": (3, 1), "b": (2, 1), "b-ema": (1, 2)}
+
+
+def test_the_same_budgets_spent_on_different_tasks_are_not_like_for_like():
+    for method, task, updates in (("a", "x", 1), ("a", "yy", 9), ("b", "x", 9), ("b", "yy", 1)):
+        scores(method, task, [1, 2], budget={"updates": updates})
+    lab, said = worldlab.open(), "On x: Updates differ: 1 (a); 9 (b)."
+    found = lab.compare("a", "b", over="task")
+    assert (found.fairness, found.unfair[0]) == ("unfair", said)
+    assert said in lab.table("s", over="task").notes
+    assert said in lab.table("s", over="task", notes="caption").notes
