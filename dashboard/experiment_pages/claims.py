@@ -10,6 +10,7 @@ import streamlit as st
 from ...core.analysis import labels
 from ...core.analysis.card import about_the_model
 from ...core.analysis.summary import Sample, summarise
+from ...core.analysis.variants import Variant
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
@@ -55,7 +56,7 @@ def board(reviews: Sequence[Review], *, with_study: bool, opened: bool) -> None:
         about = [keys["study"]] if with_study else []
         if not (with_study and keys["experiment"] in keys["study"]):
             about.append(keys["experiment"])
-        about += [each.label or keys.get("model.name"), labels.data_of([each.variant])]
+        about += [*_telling_apart(each), labels.data_of([each.variant])]
         title = escape_markdown(" · ".join(filter(None, about)))
         tally = Counter(claim.verdict for claim in each.judgements)
         marks = " ".join(badge(verdict, tally[verdict]) for verdict in sorted(tally))
@@ -85,13 +86,28 @@ def answer(chosen: Review) -> str:
     return sentence and f"In this study, {sentence}."
 
 
+def model_name(variant: Variant) -> str | None:
+    """The method name of the user's model, if the config has one."""
+    if variant.config.get("model") and not variant.tracked:
+        with suppress(InputError):  # a plugin's own setting of that name
+            return validate(Model, variant.config["model"]).method
+    return None
+
+
+def _telling_apart(chosen: Review) -> list[str]:
+    """A config's settings, or else its model's name. An oracle is always named, and marked."""
+    name = model_name(chosen.variant) or ""
+    methods = {row["method"].partition("/")[0] for row in chosen.variant.results if row["oracle"]}
+    if name in methods:
+        return [labels.method({"method": name, "oracle": True}), chosen.label]
+    return [chosen.label or name]
+
+
 def _leading_result(chosen: Review) -> str:
     """The first headline metric at its furthest level: the user's model's, or else the best."""
     found = [each for each in chosen.headlines if each["split"] == "test"]
-    if model := chosen.variant.config.get("model"):
-        with suppress(InputError):
-            name = validate(Model, model).method
-            found = [each for each in found if each["method"].partition("/")[0] == name] or found
+    if name := model_name(chosen.variant):
+        found = [each for each in found if each["method"].partition("/")[0] == name] or found
     if not (found := [each for each in found if not each.oracle] or found):
         return ""
     alike = [s for s in found if all(s[key] == found[0][key] for key in ("metric", "condition"))]

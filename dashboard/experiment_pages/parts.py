@@ -19,7 +19,6 @@ from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract.config import C, validate
 from ...core.experiments import registry
-from ...core.models.config import Model
 from ...core.numerics.arrays import Bundle
 from ...db.read import lookup, study_results
 from ..charts.seeds import seed_frame, seed_marks
@@ -89,7 +88,7 @@ def _named(connection: Connection, variants: Sequence[Variant]) -> dict[Variant,
     oracles = lookup.oracles(connection, [each.runs[-1]["id"] for each in variants])
     found = {}
     for each, settings in names(variants, keys, short=True).items():
-        own = [] if each.tracked else with_own(each, [])
+        own = with_own(each, [])
         model = [labels.method({"method": name, "oracle": name in oracles}) for name in own]
         queued = datetime.fromtimestamp(_queued_at(each), UTC)
         parts = [*model, settings, f"{queued:%Y-%m-%d %H:%M} UTC", each.config_hash[:8]]
@@ -158,8 +157,7 @@ def greyed(variant: Variant, methods: Sequence[str]) -> dict[str, bool]:
 
 def with_own(variant: Variant, methods: Sequence[str]) -> list[str]:
     """These methods, and the user's model if the config has one."""
-    own = variant.config.get("model")
-    return [*methods, *([validate(Model, own).method] if own else [])]
+    return [*methods, *filter(None, [claims.model_name(variant)])]
 
 
 def marks(

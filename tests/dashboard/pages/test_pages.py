@@ -107,12 +107,13 @@ def test_a_users_oracle_is_marked_wherever_its_name_appears(cli):
     said = [files.read(name).decode() for name in files.namelist() if name[-4:] in (".svg", ".csv")]
     texts = [page.text(), Page(f"run?id={run}").text().replace("model.name\nPeek", "")]
     said += [text.replace("method=Peek", "") for text in texts]  # as a command must spell it
+    said += [each.label.replace("\\", "") for each in Page("overview").app.expander]
     said += [cli("claims", "permanence", "--format", form).out for form in ("table", "csv")]
     said += [cli("table", "permanence", "--metric=switch_rate").out.partition("\n\n")[0]]
     said += [cli("compare", "Peek", "kalman").out.partition("\n")[0]]
     for text in said:
         assert "Peek" not in text.replace("Peek (oracle)", "")
-    assert sum("Peek (oracle)" in text for text in said) >= 8
+    assert sum("Peek (oracle)" in text for text in said) >= 9
 
 
 def test_every_page_opens_with_no_database_and_makes_none():
