@@ -3,6 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from ..basics.dotted_keys import flatten, spell
 from ..basics.formats import rounded, within
 from ..basics.text import count
@@ -100,6 +103,18 @@ def counts(found: Summary) -> str:
 def summary(found: Summary, digits: int = 3) -> str:
     """Such as '0.31 [0.20, 0.42] (n=2, 1 failed)'."""
     return " ".join(filter(None, [*estimate(found, digits), f"({counts(found)})"]))
+
+
+def not_drawn(values: ArrayLike, *, log: bool = False) -> str:
+    """A sentence on those of these values that a chart cannot show, if there are any."""
+    numbers = np.asarray(values, dtype=float)
+    finite = numbers[np.isfinite(numbers)]
+    parts = []
+    if diverged := numbers.size - finite.size:
+        parts.append(f"{count(diverged, 'NaN or infinite value')}, and any mean that includes one")
+    if log and (too_low := int((finite <= 0).sum())):
+        parts.append(f"{count(too_low, 'value')} of zero or less, which a log scale cannot show")
+    return f"Not drawn: {'; '.join(parts)}." if parts else ""
 
 
 def origins(rows: Sequence[Row]) -> list[str]:

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
 from ...core.analysis.tables import render
 from ...core.analysis.tables.grid import Grid
 from ...core.basics.errors import InputError
@@ -215,10 +215,5 @@ def chart(
             )
             if recipe:
                 command(recipe, key)
-    numbers = np.asarray(values, dtype=float)
-    if diverged := int((~np.isfinite(numbers)).sum()):
-        st.warning(
-            f"Not drawn: {diverged:,} NaN or infinite values, and any mean that includes one."
-        )
-    if log and (zero := int((numbers[np.isfinite(numbers)] <= 0).sum())):
-        st.warning(f"Not drawn: {zero:,} values of zero or less, which a log scale cannot show.")
+    if omitted := labels.not_drawn(values, log=log):
+        st.warning(omitted)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
@@ -14,7 +13,6 @@ from ...core.contract.plots import Plot
 from ...db.read import study_results
 from ..charts.export import Chart
 from ..charts.seeds import along, seed_frame, seed_marks, unit_columns
-from ..charts.style import caption
 from ..figures.recipes import Recipe
 
 
@@ -26,15 +24,6 @@ class Drawn:
     values: Any
     log: bool = False
     recipe: Recipe | None = None
-
-    def noting_omissions(self) -> Chart:
-        """The chart, with a count of what it cannot show in its caption."""
-        values = np.asarray(self.values, dtype=float)
-        if not (lost := int((~np.isfinite(values) | (self.log & (values <= 0))).sum())):
-            return self.chart
-        reason = "not finite, or not above 0" if self.log else "not finite"
-        note = f"{self.chart.title['text']}; not drawn: {lost:,} values that are {reason}"
-        return self.chart.properties(title=caption(note))
 
 
 def conditions(connection: Connection, variant: Variant, plot: Plot) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from ...core.analysis import labels
 from ...core.analysis.verdicts import Review
 from ...core.contract.plots import Plot
 from ..charts.export import pictures
@@ -52,7 +53,8 @@ def _pictures(
         many = len(conditions) > _MOST_CONDITIONS and "" in conditions
         for condition in conditions[: 1 if many else _MOST_CONDITIONS]:
             if drawn := results.draw(connection, variant, plot, condition):
-                yield condition, pictures(drawn.noting_omissions(), _WIDTH)
+                omitted = labels.not_drawn(drawn.values, log=drawn.log)
+                yield condition, pictures(drawn.chart, _WIDTH, omitted)
         return
     _, run = min((run["seed"], run["id"]) for run in variant.runs if run["counts"])
     if rollouts := Rollouts.of_run(connection, variant, run, plot.artifact):

@@ -1,6 +1,5 @@
 """Write a report's folder, or check one against the database."""
 
-import math
 from base64 import b64encode
 from collections.abc import Mapping
 from html import escape
@@ -71,9 +70,8 @@ def _figure(axis: str, grid: Grid) -> dict[str, bytes]:
         names.append(" · ".join(filter(None, [column, *rows[at].values()])))
     frame = seed_frame(found, names)
     data = labels.data_of([sample.variant for sample in found])
-    if diverged := sum(not math.isfinite(value) for value in frame["value"]):
-        data += f"; not drawn: {diverged} values that are not finite"
-    return pictures(seed_marks(frame, list(frame["method"].unique()), axis, data), 460)
+    chart = seed_marks(frame, list(frame["method"].unique()), axis, data)
+    return pictures(chart, 460, labels.not_drawn(frame["value"]))
 
 
 def _page(

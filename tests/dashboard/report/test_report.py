@@ -134,3 +134,10 @@ def test_a_name_with_control_characters_is_drawn_with_a_sign_for_them(cli):
     done = subprocess.run([*WORLDLAB, "report", "s"], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert any("\u241b[31mred" in file.read_text() for file in Path().rglob("*.svg"))
+
+
+def test_a_figure_says_how_many_values_it_could_not_draw(cli):
+    seeds([1, 2, float("inf")])
+    cli("report", "s", "--out", "out")
+    (figure,) = Path("out/figures").glob("*.svg")
+    assert "Not drawn: 1 NaN or infinite value," in figure.read_text()
