@@ -2,32 +2,28 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
 
 import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
 from ...core.analysis.seed_settings import following_seed
-from ...core.analysis.summary import Sample, samples, summarise
+from ...core.analysis.summary import samples
 from ...core.analysis.variants import Row, caveats
-from ...core.basics.formats import escape_markdown, rounded
+from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract import score_names
 from ...core.contract.score_names import SCORE, SETTING
-from ...core.experiments import registry
 from ...db import schema, studies
 from ...db.read import fields, grouping, lookup, search
 from ...db.read.search import Search
 from .. import access
-from ..components import address, curve_panel, refresh, run_editor, run_table, widgets
+from ..components import address, refresh, run_columns, run_editor, run_table, widgets
 
 PAGE = 50
 
 _MOST_COUNTED = 1000
 _LIVE_SECONDS = 30
-_USUAL_COLUMNS = 3
 _MOST_NOTES = 10
 _NOT_SORTED = ("run", "settings", "results", "tags", "error")
 
@@ -71,7 +67,8 @@ def show(connection: Connection) -> None:
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             address.turn_pages(number, more)
             _bar(connection, asked, number, len(lines), grouped)
-        _table(connection, lines, shown, [] if chosen else _usual(connection, lines, known))
+        usual = [] if chosen else run_columns.automatic(connection, lines, known)
+        run_columns.show(connection, lines, shown, usual, _sort_by)
         if notes:
             st.caption("  \n".join(map(escape_markdown, notes[:_MOST_NOTES])))
         st.session_state["known keys"] = known
@@ -160,91 +157,6 @@ def _groups(connection: Connection, asked: Search, number: int) -> Page:
         for key in following_seed(variants)
     ]
     return lines, len(found) > PAGE, [*notes, *caveats(variants)]
-
-
-def _over_seeds(found: Sequence[Sample]) -> str:
-    return "; ".join(f"{labels.summary(summarise([s]))} {s.ground}".rstrip() for s in found)
-
-
-def _usual(connection: Connection, lines: list[Row], known: list[str]) -> list[str]:
-    """The columns of the settings that vary and of the main results.
-
-    Different studies have different keys, so for several the lines are given one column of each.
-    """
-    if len(of_study := _by_study(lines)) > 1:
-        for line, told in zip(lines, run_table.with_settings(connection, lines), strict=True):
-            line["settings"] = told["settings"]
-        for own in of_study:
-            _say_results(connection, own, _main_results(own, known)[:2])
-        return ["settings", "results"]
-    differing = [
-        key
-        for key in known
-        if key.startswith(SETTING)
-        and key != f"{SETTING}seed"
-        and len({repr(line.get(key)) for line in lines}) > 1
-    ]
-    return differing[:_USUAL_COLUMNS] + _main_results(lines, known)[:_USUAL_COLUMNS]
-
-
-def _by_study(lines: Sequence[Row]) -> list[list[Row]]:
-    names = dict.fromkeys(line["study"] for line in lines)
-    return [[line for line in lines if line["study"] == name] for name in names]
-
-
-def _main_results(lines: Sequence[Row], known: list[str]) -> list[str]:
-    """The keys of these lines' scores, the most telling first."""
-    order = list(registry.meanings(lines[0]["experiment"])) if lines else []
-
-    def rank(key: str) -> tuple[object, ...]:
-        metric = key.removeprefix(SCORE).partition(":")[0]
-        place = order.index(metric) if metric in order else len(order)
-        counter = curve_panel.is_bookkeeping(metric.rstrip(")").rpartition("(")[2])
-        return counter, key.count(":") > 1, place, "(" in key, "last(" not in key
-
-    scores = (key for key in known if key.startswith(SCORE))
-    return sorted((key for key in scores if any(key in line for line in lines)), key=rank)
-
-
-def _say_results(connection: Connection, lines: Sequence[Row], keys: list[str]) -> None:
-    oracles = lookup.oracles(connection, [line["id"] for line in lines])
-    for line in lines:
-        line["results"] = "; ".join(
-            f"{labels.score(key.removeprefix(SCORE), oracles)} = {_said(line[key])}"
-            for key in keys
-            if key in line
-        )
-
-
-def _said(score: Any) -> str:
-    if isinstance(score, list):
-        return _over_seeds(score)
-    return score if isinstance(score, str) else rounded(score, 4)
-
-
-def _table(connection: Connection, lines: list[Row], asked: list[str], usual: list[str]) -> None:
-    one_study = len(_by_study(lines)) == 1
-    keys = [*asked, *usual]
-    own = ["run", "name", *([] if one_study else ["study"]), "seed", "status"]
-    rest = ["study", "experiment", "dataset", "tags", "duration_s", "owner", "created_at", "error"]
-    every = list(dict.fromkeys([*own, *keys, *rest]))
-    oracles = lookup.oracles(connection, [line["id"] for line in lines])
-    config: dict[str, Any] = dict(run_table.CONFIG)
-    for key in every:
-        if key.startswith(SETTING):
-            config[key] = st.column_config.Column(key.removeprefix(SETTING))
-        elif key.startswith(SCORE):
-            config[key] = {"label": labels.score(key.removeprefix(SCORE), oracles)}
-            for line in (line for line in lines if isinstance(line.get(key), list)):
-                line[key] = _over_seeds(line[key])
-    frame = run_table.frame(lines, every, asked)
-    for key in (key for key in keys if key in frame and frame[key].dtype == "Float64"):
-        config[key] = st.column_config.NumberColumn(
-            key.partition(".")[2] and config[key]["label"], format="%.4g"
-        )
-    if lines:
-        ids = [line["run_id"] for line in lines]
-        run_table.pick(frame, ids, config, widgets.height(lines), _sort_by)
 
 
 def _bar(connection: Connection, asked: Search, number: int, size: int, grouped: bool) -> None:

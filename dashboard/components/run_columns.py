@@ -1,0 +1,110 @@
+"""Which settings and scores a list of runs shows, and how their cells and headings read."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import streamlit as st
+from sqlalchemy import Connection
+
+from ...core.analysis import labels
+from ...core.analysis.summary import Sample, summarise
+from ...core.analysis.variants import Row
+from ...core.basics.formats import rounded
+from ...core.contract.score_names import SCORE, SETTING
+from ...core.experiments import registry
+from ...db.read import lookup
+from . import curve_panel, run_table, widgets
+
+_USUAL_COLUMNS = 3
+
+
+def show(
+    connection: Connection,
+    lines: list[Row],
+    asked: list[str],
+    usual: list[str],
+    on_heading: Callable[[str], None],
+) -> None:
+    """The lines as a table to pick from. An `asked` column is shown even if it is empty."""
+    one_study = len(_by_study(lines)) == 1
+    keys = [*asked, *usual]
+    own = ["run", "name", *([] if one_study else ["study"]), "seed", "status"]
+    rest = ["study", "experiment", "dataset", "tags", "duration_s", "owner", "created_at", "error"]
+    every = list(dict.fromkeys([*own, *keys, *rest]))
+    oracles = lookup.oracles(connection, [line["id"] for line in lines])
+    config: dict[str, Any] = dict(run_table.CONFIG)
+    for key in every:
+        if key.startswith(SETTING):
+            config[key] = st.column_config.Column(key.removeprefix(SETTING))
+        elif key.startswith(SCORE):
+            config[key] = {"label": labels.score(key.removeprefix(SCORE), oracles)}
+            for line in (line for line in lines if isinstance(line.get(key), list)):
+                line[key] = _over_seeds(line[key])
+    frame = run_table.frame(lines, every, asked)
+    for key in (key for key in keys if key in frame and frame[key].dtype == "Float64"):
+        config[key] = st.column_config.NumberColumn(
+            key.partition(".")[2] and config[key]["label"], format="%.4g"
+        )
+    if lines:
+        ids = [line["run_id"] for line in lines]
+        run_table.pick(frame, ids, config, widgets.height(lines), on_heading)
+
+
+def automatic(connection: Connection, lines: list[Row], known: list[str]) -> list[str]:
+    """The columns of the settings that vary and of the main results.
+
+    Different studies have different keys, so for several the lines are given one column of each.
+    """
+    if len(of_study := _by_study(lines)) > 1:
+        for line, told in zip(lines, run_table.with_settings(connection, lines), strict=True):
+            line["settings"] = told["settings"]
+        for own in of_study:
+            _say_results(connection, own, _main_results(own, known)[:2])
+        return ["settings", "results"]
+    differing = [
+        key
+        for key in known
+        if key.startswith(SETTING)
+        and key != f"{SETTING}seed"
+        and len({repr(line.get(key)) for line in lines}) > 1
+    ]
+    return differing[:_USUAL_COLUMNS] + _main_results(lines, known)[:_USUAL_COLUMNS]
+
+
+def _by_study(lines: Sequence[Row]) -> list[list[Row]]:
+    names = dict.fromkeys(line["study"] for line in lines)
+    return [[line for line in lines if line["study"] == name] for name in names]
+
+
+def _main_results(lines: Sequence[Row], known: list[str]) -> list[str]:
+    """The keys of these lines' scores, the most telling first."""
+    order = list(registry.meanings(lines[0]["experiment"])) if lines else []
+
+    def rank(key: str) -> tuple[object, ...]:
+        metric = key.removeprefix(SCORE).partition(":")[0]
+        place = order.index(metric) if metric in order else len(order)
+        counter = curve_panel.is_bookkeeping(metric.rstrip(")").rpartition("(")[2])
+        return counter, key.count(":") > 1, place, "(" in key, "last(" not in key
+
+    scores = (key for key in known if key.startswith(SCORE))
+    return sorted((key for key in scores if any(key in line for line in lines)), key=rank)
+
+
+def _say_results(connection: Connection, lines: Sequence[Row], keys: list[str]) -> None:
+    oracles = lookup.oracles(connection, [line["id"] for line in lines])
+    for line in lines:
+        line["results"] = "; ".join(
+            f"{labels.score(key.removeprefix(SCORE), oracles)} = {_said(line[key])}"
+            for key in keys
+            if key in line
+        )
+
+
+def _said(score: Any) -> str:
+    if isinstance(score, list):
+        return _over_seeds(score)
+    return score if isinstance(score, str) else rounded(score, 4)
+
+
+def _over_seeds(found: Sequence[Sample]) -> str:
+    return "; ".join(f"{labels.summary(summarise([s]))} {s.ground}".rstrip() for s in found)
