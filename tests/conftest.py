@@ -1,4 +1,6 @@
+import gc
 import os
+import shutil
 import signal
 import sys
 from contextlib import closing
@@ -64,6 +66,11 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.xdist_group(group))
 
 
+def pytest_collection_finish():
+    """Python would search torch and the other libraries for garbage again and again."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -86,12 +93,32 @@ def postgres():
         yield server
 
 
+@pytest.fixture(scope="session")
+def empty_sqlite(tmp_path_factory):
+    open_database(where := tmp_path_factory.mktemp("empty") / "lab.db", create=True).close()
+    return where
+
+
+@pytest.fixture(scope="session")
+def empty_postgresql(postgres):
+    open_database(where := postgres.new_database(), create=True).close()
+    return where
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def db(request, tmp_path, monkeypatch):
-    """Where an empty database of each kind is; commands find it through the environment."""
+    """Where a database of each kind is, with no rows; commands find it through the environment.
+
+    Its schema is a copy, which is much quicker than migrating. A test marked `no_schema` gets none.
+    """
+    like = None
+    if not request.node.get_closest_marker("no_schema"):
+        like = request.getfixturevalue(f"empty_{request.param}")
     where = str(tmp_path / "lab.db")
     if request.param == "postgresql":
-        where = request.getfixturevalue("postgres").new_database()
+        where = request.getfixturevalue("postgres").new_database(like)
+    elif like:
+        shutil.copy(like, where)
     monkeypatch.setenv("WORLDLAB_DB", where)
     return where
 

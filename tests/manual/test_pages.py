@@ -26,7 +26,7 @@ from tests.support.programs import PASSWORD, Postgres, program
 from tests.support.tracking import commit_all, track
 from worldlab.dashboard.server.policy import Login
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.no_schema]
 
 SHORT = "--seeds 0 --set learned.updates=2"
 

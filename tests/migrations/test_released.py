@@ -16,6 +16,8 @@ from worldlab.core.contract import score_names
 from worldlab.db.engine import migrate
 from worldlab.db.read import lookup, search
 
+pytestmark = pytest.mark.no_schema
+
 RELEASED = sorted(Path(__file__).parent.glob("released/*.db.gz"))
 
 

@@ -19,6 +19,8 @@ from worldlab.db.engine.location import locate
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.schema import metadata
 
+pytestmark = pytest.mark.no_schema
+
 RESULTS = (
     "run_id study experiment config_hash dataset synthetic seed method metric split condition axis "
     "level value nonfinite n population denominator oracle"

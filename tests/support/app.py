@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlencode
 
 import pyarrow as pa
 import streamlit as st
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
@@ -25,6 +26,8 @@ class Page:
         path, _, query = address.partition("?")
         self.app = AppTest.from_string(SCRIPT, default_timeout=60)
         self.app.query_params.update(parse_qs(query))
+        # We have no components, and each AppTest would search every installed package for some.
+        self.app._bidi_component_manager = BidiComponentManager()
         # switch_page takes only pages that are files. Streamlit knows the others by this hash.
         self.app._page_hash = calc_hash(path) if path else ""
         self.path, self._policy, self._downloads = path, Policy(writes), {}

@@ -20,6 +20,8 @@ from worldlab.db.engine.database import Database
 from worldlab.db.engine.location import locate
 from worldlab.db.schema import VIEWS
 
+pytestmark = pytest.mark.no_schema
+
 FILES = "SELECT r.run_id, a.name, a.sha256 FROM artifacts a JOIN runs r ON r.id = a.run"
 REVISION = """
 import sqlalchemy as sa

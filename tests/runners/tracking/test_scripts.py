@@ -15,6 +15,8 @@ from tests.support.tracking import BEGIN, PIPES, script, spooled
 from worldlab import InputError
 from worldlab.db.engine.migrate import open_database
 
+pytestmark = pytest.mark.no_schema
+
 
 def test_tracking_loads_no_heavy_library():
     code = (
