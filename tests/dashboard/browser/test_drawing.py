@@ -38,26 +38,19 @@ def with_charts(path):
     return f"{path}?study={STUDY_OF[path]}"
 
 
-def test_every_chart_of_every_page_has_marks_with_values(visit):
+def test_every_chart_has_marks_with_values_and_no_cut_text_in_a_narrow_window(visit, tab):
+    tab.set_viewport_size({"width": 900, "height": 900})
     for path, charts in ((path, charts) for path, charts in CHARTS.items() if charts):
         page = visit(with_charts(path))
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
         for chart in charts:
             expect(marks(page, chart).first).to_have_attribute("aria-label", re.compile(r": .*\d"))
+        until(lambda page=page: not page.evaluate(CUT_TEXTS), 20)  # once they have been resized
         if path == "fusion":
             expect(marks(page, "errors", "seed:")).to_have_count(6 * 2)
         if path == "permanence":
             oracle = marks(page, "switch_rate", "oracle: true; seed").first
             expect(oracle).to_have_attribute("stroke", "#8C8C8C")
-
-
-def test_no_charts_text_is_cut_in_a_narrow_window(visit, tab):
-    tab.set_viewport_size({"width": 900, "height": 900})
-    for path, charts in ((path, charts) for path, charts in CHARTS.items() if charts):
-        page = visit(with_charts(path))
-        for chart in charts:
-            expect(marks(page, chart).first).to_be_attached()
-        until(lambda page=page: not page.evaluate(CUT_TEXTS), 20)  # once they have been resized
 
 
 def test_the_sensors_page_draws_its_entities_in_rank_order(visit):
