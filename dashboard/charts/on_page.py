@@ -10,6 +10,8 @@ from . import export
 
 # The widths of a letter of a legend, and of an entry's symbol and gaps, in pixels.
 _LETTER, _SYMBOL = 7, 36
+# Vega measures the y axis before a resize, which may then give its labels a point and a digit.
+_PADDING = {"left": 12}
 
 
 def spec(
@@ -36,7 +38,7 @@ def spec(
         for channel in layer["encoding"].values():
             if isinstance(channel, dict) and isinstance(channel.get("legend"), dict):
                 channel["legend"] = _fitted(channel) if legend else None
-    return found | {"datasets": frames}
+    return found | {"datasets": frames, "padding": _PADDING}
 
 
 def _fitted(channel: dict[str, Any]) -> dict[str, Any]:

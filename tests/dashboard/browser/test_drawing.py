@@ -29,6 +29,8 @@ CUT_TEXTS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart
         return !hidden && (outside > 4 || (isTitle && text.textContent.endsWith("…")));
     })
     .map(text => text.textContent)"""
+WIDTHS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart] svg.marks")]
+    .map(svg => Number(svg.getAttribute("width")))"""
 
 
 def with_charts(path):
@@ -51,6 +53,17 @@ def test_every_chart_has_marks_with_values_and_no_cut_text_in_a_narrow_window(vi
         if path == "permanence":
             oracle = marks(page, "switch_rate", "oracle: true; seed").first
             expect(oracle).to_have_attribute("stroke", "#8C8C8C")
+
+
+def test_no_text_is_cut_when_a_wider_window_gives_an_axis_longer_labels(visit, tab):
+    """The legend then takes fewer rows, which leaves room for more ticks and another decimal."""
+    tab.set_viewport_size({"width": 360, "height": 900})
+    page = visit(with_charts("open-loop"))
+    for chart in CHARTS["open-loop"]:
+        expect(marks(page, chart).first).to_be_attached()
+    tab.set_viewport_size({"width": 700, "height": 900})
+    until(lambda: min(page.evaluate(WIDTHS)) > 500)
+    assert page.evaluate(CUT_TEXTS) == []
 
 
 def test_the_sensors_page_draws_its_entities_in_rank_order(visit):
