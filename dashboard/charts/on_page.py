@@ -10,8 +10,9 @@ from . import export
 
 # The widths of a letter of a legend, and of an entry's symbol and gaps, in pixels.
 _LETTER, _SYMBOL = 7, 36
-# Vega measures the y axis before a resize, which may then give its labels a point and a digit.
-_PADDING = {"left": 12}
+# Vega measures the axes before a resize changes their ticks. The y labels may then gain a point
+# and a digit, and the x axis a label that is centred on its very end.
+_PADDING = {"left": 12, "right": 20}
 
 
 def spec(

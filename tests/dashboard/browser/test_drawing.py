@@ -55,11 +55,12 @@ def test_every_chart_has_marks_with_values_and_no_cut_text_in_a_narrow_window(vi
             expect(oracle).to_have_attribute("stroke", "#8C8C8C")
 
 
-def test_no_text_is_cut_when_a_wider_window_gives_an_axis_longer_labels(visit, tab):
-    """The legend then takes fewer rows, which leaves room for more ticks and another decimal."""
+@pytest.mark.parametrize("path", ["open-loop", "constraints"])
+def test_no_text_is_cut_when_a_wider_window_gives_an_axis_other_labels(visit, tab, path):
+    """One page's y axis gains a decimal, and the other's x axis a tick at its very end."""
     tab.set_viewport_size({"width": 360, "height": 900})
-    page = visit(with_charts("open-loop"))
-    for chart in CHARTS["open-loop"]:
+    page = visit(with_charts(path))
+    for chart in CHARTS[path]:
         expect(marks(page, chart).first).to_be_attached()
     tab.set_viewport_size({"width": 700, "height": 900})
     until(lambda: min(page.evaluate(WIDTHS)) > 500)
