@@ -27,6 +27,8 @@ def lines(
     Any other column goes into the tooltip.
     """
     more = [f"{name}:N" for name in frame if name not in ("x", "y")]
+    whole = pd.api.types.is_integer_dtype(frame["x"])  # as steps are, which have no halves
+    ticks = alt.Axis(tickCount=8, tickMinStep=1 if whole else alt.Undefined)
     chart = (
         alt.Chart(
             frame[np.isfinite(frame["y"])], height=460 if narrow else 380, title=caption(source)
@@ -37,7 +39,7 @@ def lines(
                 "x:Q",
                 title=axes[0],
                 scale=alt.Scale(type="log" if log_x else "linear", nice=False),
-                axis=alt.Axis(tickCount=8),
+                axis=ticks,
             ),
             alt.Y("y:Q", title=axes[1], scale=scale(log=False)),
             colours("series", series, grey, columns=2 if narrow else 0, methods=methods),

@@ -1,6 +1,9 @@
 import numpy as np
+import pandas as pd
 
+from worldlab.dashboard.charts import export
 from worldlab.dashboard.charts.curves import Series, curves, thin
+from worldlab.dashboard.charts.lines import lines
 from worldlab.dashboard.charts.style import shades
 
 
@@ -24,6 +27,14 @@ def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
     )
     uneven = points([3.0])[["of", "step", "value"]].values.tolist()
     assert uneven == [["mean of 2 runs", 0, 2], ["a, later", 1, 1]]
+
+
+def test_an_axis_of_steps_has_no_halves_and_one_of_seconds_has():
+    def has_halves(x):
+        frame = pd.DataFrame({"series": "a", "x": x, "y": [10, 90]})
+        return b">0.5<" in export.pictures(lines(frame, ["a"], ("x", "y"), ""), 640)["svg"]
+
+    assert has_halves([0.0, 4.0]) and not has_halves([0, 4])
 
 
 def test_a_method_keeps_its_colour_unless_another_in_the_chart_has_it():
