@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -13,6 +14,9 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import update
+
+from worldlab.db import schema
 
 PASSWORD = "s3cr3t-Pw"
 WORLDLAB = [sys.executable, "-P", "-m", "worldlab"]
@@ -83,6 +87,19 @@ def started(*arguments, code=None, **options):
                 process.wait(20)
             finally:
                 process.kill()
+
+
+@contextmanager
+def paused(process, database):
+    """Stop a worker or script between two of its writes: within one, it would keep its lock."""
+    with database.write() as connection:
+        connection.execute(update(schema.runs).values(progress=schema.runs.c.progress))
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 class Postgres:

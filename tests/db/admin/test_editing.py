@@ -2,7 +2,6 @@
 
 import io
 import threading
-import warnings
 from contextlib import closing
 
 import pytest
@@ -93,13 +92,11 @@ def test_a_run_that_runs_or_that_another_builds_on_is_not_deleted(db, cli):
 def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database, cli):
     run = worldlab.track("s")
     run.flush()
-    cli("cancel", run.id)
-    cli("delete", run.id, "--yes")
-    with warnings.catch_warnings(record=True) as said:
-        warnings.simplefilter("always")
+    with pytest.warns(UserWarning, match="has been deleted"):
+        cli("cancel", run.id)
+        cli("delete", run.id, "--yes")
         run.result("x", 1)
         run.finish()
-    assert any("has been deleted" in str(each.message) for each in said)
     assert ask(db, "SELECT 1 FROM v_runs") == []
 
     attempts = []

@@ -1,7 +1,6 @@
 """Real scripts: how they end, fork and outlive an outage."""
 
 import os
-import signal
 import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 
 import worldlab
 from tests.support.data import ask
-from tests.support.programs import Postgres, free_port, started, until
+from tests.support.programs import Postgres, free_port, paused, started, until
 from tests.support.tracking import BEGIN, PIPES, script, spooled
 from worldlab import InputError
 from worldlab.db.engine.migrate import open_database
@@ -26,21 +25,20 @@ def test_tracking_loads_no_heavy_library():
 
 
 @pytest.mark.slow
-def test_a_silent_script_is_lost_is_never_queued_and_may_still_end_truly(db, cli):
+def test_a_silent_script_is_lost_is_never_queued_and_may_still_end_truly(db, database, cli):
     code = BEGIN + "run.flush(); print(flush=True); input(); run.log({'x': 2})"
     states = "SELECT status FROM v_runs ORDER BY created_at"
     with started(code=code, **PIPES) as killed, ExitStack() as stack:
         killed.stdout.readline()
-        paused = stack.enter_context(started(code=code, **PIPES))
-        paused.stdout.readline()
+        silent = stack.enter_context(started(code=code, **PIPES))
+        silent.stdout.readline()
         cli("worker", "--until-empty")
         killed.kill()
-        paused.send_signal(signal.SIGSTOP)
-        until(lambda: ask(db, states) == [("lost",)] * 2)
-        assert len(worldlab.open().runs(status="lost")) == 2
-        assert "Queued 0 runs" in cli("retry", "--study", "s").err
-        paused.send_signal(signal.SIGCONT)
-        paused.communicate("\n")
+        with paused(silent, database):
+            until(lambda: ask(db, states) == [("lost",)] * 2)
+            assert len(worldlab.open().runs(status="lost")) == 2
+            assert "Queued 0 runs" in cli("retry", "--study", "s").err
+        silent.communicate("\n")
     assert ask(db, states) == [("lost",), ("succeeded",)]
     assert ask(db, "SELECT value FROM v_curves ORDER BY value") == [(1,), (1,), (2,)]
 
@@ -51,9 +49,9 @@ def test_points_arrive_unasked_and_a_resumed_run_goes_on_from_them(db):
     until(lambda: ask(db, "SELECT step FROM v_curves") == [(10,)])
     with pytest.raises(InputError, match="another config"):
         worldlab.track("s", {"lr": 2}, resume=first.id)
-    with worldlab.track(resume=first.id[:8]) as second:
-        second.log({"x": 2})
     with pytest.warns(UserWarning, match="resumed by another script"):
+        with worldlab.track(resume=first.id[:8]) as second:
+            second.log({"x": 2})
         first.finish("failed")
     assert ask(db, "SELECT status, attempts, seed FROM v_runs") == [("succeeded", 2, 3)]
     assert worldlab.open().curves(second.id).step.tolist() == [10, 11]

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from tests.support.data import ask
-from tests.support.programs import PASSWORD, Postgres, started, until
+from tests.support.programs import PASSWORD, Postgres, paused, started, until
 from worldlab.core.planning.plan import Requirements
 from worldlab.db import schema
 from worldlab.runners.worker.settings import Settings
@@ -175,14 +175,9 @@ def test_a_worker_paused_past_its_lease_adds_nothing_and_survives(cli, database,
     submit_waiting(cli, tmp_path)
     with started("worker", "--lease", 2) as late:
         at_the_gate(db, tmp_path)
-        with database.write() as connection:  # so that it is not paused while it holds a lock
-            connection.execute(update(schema.runs).values(progress=0))
-            late.send_signal(signal.SIGSTOP)
-        (tmp_path / "gate").touch()
-        try:
+        with paused(late, database):
+            (tmp_path / "gate").touch()
             cli("worker", "--until-empty", "--lease", 1)
-        finally:
-            late.send_signal(signal.SIGCONT)
         cli("submit", "toy", "--seeds", "1")
         until(lambda: len(ask(db, TOTALS)) > 1)
     assert ask(db, TOTALS) == [(6.0,), (12.0,)]
