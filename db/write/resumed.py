@@ -123,7 +123,7 @@ class Attempt:
 
         said_at = self._now - (time.time() - (changes.at or time.time()))
         before_takeover = said_at <= run["started_at"] and (not self._own or self._own["worked"])
-        self.provisional = False
+        self.provisional = self._displaced = False
         if holds:
             self._admit_results(may_replace=True)
             self._hold_back()
@@ -140,6 +140,8 @@ class Attempt:
         values: dict[str, Any] = {"changed_at": self._now}
         if own["status"] in ("running", "lost"):
             values |= {"status": "running", "lease_expires_at": self._now + lease_seconds}
+            if self._displaced:  # noted at once, since its ending may come in a later batch
+                values["error"] = _DISPLACED
             if end:
                 values |= {key: end.get(key) for key in ("status", "duration_s", "error")}
                 values |= {"traceback": end.get("traceback"), "lease_expires_at": None}
@@ -203,9 +205,11 @@ class Attempt:
 
     def _refuse(self) -> None:
         """Keep what a displaced script says, apart from the run's own curves and results."""
-        changes = self.admitted
-        if self._end and self._own and (self._works or self._own["worked"]):
-            self._end = self._end | {"status": "cancelled", "error": _DISPLACED}
+        changes, own = self.admitted, self._own
+        if own and (self._works or own["worked"] or own["error"] == _DISPLACED):
+            self._displaced = True
+            if self._end:
+                self._end = self._end | {"status": "cancelled", "error": _DISPLACED}
         if self._works or changes.contents():
             self.remarks.append(
                 "was resumed by another script, which now writes it. This one's points go to "

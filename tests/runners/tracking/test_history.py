@@ -138,16 +138,21 @@ def test_a_curve_holds_the_history_that_led_to_its_end_and_the_rest_is_kept(db):
     assert ask(db, abandoned) == [(1, step, 100) for step in range(2, 10)]
 
 
-def test_of_two_scripts_that_resume_at_once_the_later_writes_and_the_other_is_told(db, cli):
+@pytest.mark.parametrize("ends_later", [False, True])
+def test_of_two_scripts_that_resume_at_once_the_later_writes_and_the_other_is_told(
+    db, cli, ends_later
+):
     run_id = track(status="failed")
-    first, second = worldlab.track(resume=run_id), worldlab.track(resume=run_id)
-    second.result("r", 2)
-    second.log({"x": 2}, 0)
-    second.finish()
-    first.result("r", 1)
-    first.result("other", 1)
-    first.log({"x": 1}, 0)
-    with pytest.warns(UserWarning, match="resumed by another script|did not take r = 1"):
+    with pytest.warns(UserWarning, match="resumed by another script|did not take"):
+        first, second = worldlab.track(resume=run_id), worldlab.track(resume=run_id)
+        second.result("r", 2)
+        second.log({"x": 2}, 0)
+        second.finish()
+        first.result("r", 1)
+        first.result("other", 1)
+        first.log({"x": 1}, 0)
+        if ends_later:
+            first.flush()
         first.finish()
     assert (ask(db, RESULTS), ask(db, CURVE)) == ([("", "r", 2)], [(0, 2)])
     assert ask(db, "SELECT value FROM v_abandoned_points") == [(1,)]
@@ -160,8 +165,8 @@ def test_a_result_given_since_a_resume_is_not_replaced_unasked(db):
     second = worldlab.track(resume=first.id)
     first.result("r", 1)
     first.finish()
-    second.result("r", 2)
     with pytest.warns(UserWarning, match="did not take r = 2.0"):
+        second.result("r", 2)
         second.finish()
     assert ask(db, RESULTS) == [("", "r", 1)]
 
