@@ -108,6 +108,8 @@ class Database:
     def unavailable(self, error: BaseException | None) -> UnavailableError:
         """A driver's error as one sentence."""
         reason = self.location.scrub(str(error)).strip().splitlines()[0].rpartition("failed: ")[2]
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+            reason += " by another process, which may be paused in the middle of a write"
         kind = DamagedError if type(error) is sqlite3.DatabaseError else UnavailableError
         return kind(f"Cannot use the database {self.location}: {' '.join(reason.split())}.")
 

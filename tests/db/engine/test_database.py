@@ -56,6 +56,15 @@ def test_a_statements_error_is_never_an_outage(database):
     assert not isinstance(raised.value, UnavailableError)
 
 
+@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
+def test_a_command_that_waits_in_vain_for_the_lock_names_the_cause(database, cli, monkeypatch):
+    seeds([1.0])
+    monkeypatch.setattr("worldlab.db.engine.database.BUSY_TIMEOUT_SECONDS", 0.05)
+    with database.write():
+        said = cli("retry", "--study", "s", status=2).err
+    assert "is locked by another process, which may be paused" in said
+
+
 @pytest.fixture
 def pooled(postgres, monkeypatch):
     """A database behind PgBouncer in transaction mode, whose clients share two connections."""
