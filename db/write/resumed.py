@@ -140,12 +140,12 @@ class Attempt:
         values: dict[str, Any] = {"changed_at": self._now}
         if own["status"] in ("running", "lost"):
             values |= {"status": "running", "lease_expires_at": self._now + lease_seconds}
-            if self._displaced:  # noted at once, since its ending may come in a later batch
-                values["error"] = _DISPLACED
             if end:
                 values |= {key: end.get(key) for key in ("status", "duration_s", "error")}
                 values |= {"traceback": end.get("traceback"), "lease_expires_at": None}
                 values["finished_at"] = self._now - (time.time() - end["at"])
+            if self._displaced:  # the error is noted at once: the ending may be in a later batch
+                values |= {"status": "cancelled" if end else "running", "error": _DISPLACED}
         key = {name: own[name] for name in ("run", "number", "session")}
         self._connection.execute(update(attempts).filter_by(**key), values)
         if not (held and end):
@@ -206,10 +206,7 @@ class Attempt:
     def _refuse(self) -> None:
         """Keep what a displaced script says, apart from the run's own curves and results."""
         changes, own = self.admitted, self._own
-        if own and (self._works or own["worked"] or own["error"] == _DISPLACED):
-            self._displaced = True
-            if self._end:
-                self._end = self._end | {"status": "cancelled", "error": _DISPLACED}
+        self._displaced = bool(own and (self._works or own["worked"] or own["error"] == _DISPLACED))
         if self._works or changes.contents():
             self.remarks.append(
                 "was resumed by another script, which now writes it. This one's points go to "
