@@ -117,8 +117,9 @@ def test_a_run_is_resumed_by_its_id_and_keeps_its_files(db):
 
 def test_what_is_unsupported_warns_once_and_never_raises(db):
     run = wandb.init(project="p")
-    with warnings.catch_warnings(record=True, action="ignore") as said:
-        warnings.simplefilter("always", UserWarning)
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        warnings.simplefilter("ignore", ResourceWarning)  # from other tests' garbage
         for _ in range(2):
             wandb.watch(object(), log="all")
             run.use_artifact("a:latest").download()

@@ -109,7 +109,7 @@ def test_a_number_that_rests_on_a_failed_seed_warns(cli, runs):
     track(config={"model": "b"}, seed=9, status="failed")
     with pytest.warns(UserWarning, match=r"1 seed failed \(9\)") as caught:
         cli("report", "paper.toml")
-    ours = [str(each.message) for each in caught if each.category is UserWarning]
+    ours = [str(each.message) for each in caught if each.category is not ResourceWarning]
     assert {text.split(":")[0] for text in ours} == {"B, Gain"}
 
 

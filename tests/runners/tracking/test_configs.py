@@ -121,7 +121,7 @@ def test_a_seed_of_64_bits_is_stored_exactly(db, cli):
     assert lab.table("s").frame[["n", "value"]].values.tolist() == [[5, 2]]
     assert lab.table("s", where={"seed": every[2]}).frame.value.tolist() == [6]
     assert str(every[3]) in cli("show", ids[3]).out
-    with warnings.catch_warnings(action="error", category=UserWarning):
+    with warnings.catch_warnings(action="error"):
         worldlab.track(resume=ids[3], seed=every[3]).finish()
     cli("db", "merge", db, "--db", "copy.db")
     assert sorted(worldlab.open("copy.db").results().seed) == every

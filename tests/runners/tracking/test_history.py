@@ -143,7 +143,8 @@ def test_of_two_scripts_that_resume_at_once_the_later_writes_and_the_other_is_to
     db, cli, ends_later
 ):
     run_id = track(status="failed")
-    with pytest.warns(UserWarning, match="resumed by another script|did not take"):
+    told = "resumed by another script|did not take r = 1"
+    with pytest.warns(UserWarning, match=told):  # noqa: PT031
         first, second = worldlab.track(resume=run_id), worldlab.track(resume=run_id)
         second.result("r", 2)
         second.log({"x": 2}, 0)
@@ -165,7 +166,7 @@ def test_a_result_given_since_a_resume_is_not_replaced_unasked(db):
     second = worldlab.track(resume=first.id)
     first.result("r", 1)
     first.finish()
-    with pytest.warns(UserWarning, match="did not take r = 2.0"):
+    with pytest.warns(UserWarning, match="did not take r = 2.0"):  # noqa: PT031
         second.result("r", 2)
         second.finish()
     assert ask(db, RESULTS) == [("", "r", 1)]

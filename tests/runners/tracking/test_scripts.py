@@ -49,7 +49,7 @@ def test_points_arrive_unasked_and_a_resumed_run_goes_on_from_them(db):
     until(lambda: ask(db, "SELECT step FROM v_curves") == [(10,)])
     with pytest.raises(InputError, match="another config"):
         worldlab.track("s", {"lr": 2}, resume=first.id)
-    with pytest.warns(UserWarning, match="resumed by another script"):
+    with pytest.warns(UserWarning, match="resumed by another script"):  # noqa: PT031
         with worldlab.track(resume=first.id[:8]) as second:
             second.log({"x": 2})
         first.finish("failed")
