@@ -83,12 +83,11 @@ class Filter:
 Where: TypeAlias = str | Iterable[str] | Mapping[str, Any] | Filter | None
 
 
-def parse(where: Where, is_stored: Callable[[str, str], bool] = lambda key, value: False) -> Filter:
+def parse(where: Where) -> Filter:
     """A filter from one text or several, or from a mapping of keys to a value or a list of them.
 
     Several texts must all hold, but repeating `KEY=VALUE` allows each of the values; a run has
-    many tags, so those must all be there. Where `is_stored` knows the whole of the text after
-    the first = as a value of that key, it is that value, whatever it contains.
+    many tags, so those must all be there.
     """
     if isinstance(where, Filter):
         return where
@@ -100,12 +99,10 @@ def parse(where: Where, is_stored: Callable[[str, str], bool] = lambda key, valu
     for text in filter(str.strip, [where] if isinstance(where, str) else where or ()):
         if len(text) > MAX_CHARACTERS:
             raise InputError(f"A filter is at most {MAX_CHARACTERS:,} characters long.")
-        key, equals, value = text.partition("=")
-        stored = bool(equals) and is_stored(key.strip(), value)
-        part = Clause(key.strip(), "=", [value]) if stored else _parse(text)
+        part = _parse(text)
         if isinstance(part, Filter) and not part.either:
             parts += part.parts
-        elif isinstance(part, Clause) and part.test == "=" and (stored or part.key != "tag"):
+        elif isinstance(part, Clause) and part.test == "=" and part.key != "tag":
             allowed.setdefault(part.key, []).extend(part.values)
         else:
             parts.append(part)
@@ -116,6 +113,15 @@ def matching(where: Where = None, **equal: Any) -> Filter:
     """`where`, and also that each keyword's key has its value. A value of None asks nothing."""
     given = parse({key: value for key, value in equal.items() if value is not None})
     return Filter([*given.parts, *parse(where).parts])
+
+
+def equals(key: str, value: Any) -> str:
+    """The text of a filter for one value, which is in quotes if it could be read as more."""
+    text = spell(value)
+    if re.fullmatch(r"(?!=)[\w.,:/=+-]*", text):
+        return f"{key}={text}"
+    escaped = text.replace('"', '\\"')
+    return f'{key}="{escaped}"'
 
 
 def unquoted(key: str) -> str:
@@ -158,7 +164,7 @@ def _parse(text: str) -> Clause | Filter:
 
 def _value(text: str) -> str:
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
-    return text[1:-1] if quoted else text
+    return text[1:-1].replace('\\"', '"') if quoted else text
 
 
 def _split(text: str, separator: str) -> list[str]:

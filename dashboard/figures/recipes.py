@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
+from ...core.analysis.filters import equals
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import spell
 
@@ -58,7 +59,7 @@ class Recipe:
 
 def only(rows: Sequence[Row], keys: Iterable[str]) -> list[str]:
     """Filters that allow just the values which these rows have."""
-    return [f"{key}={spell(value)}" for key in keys for value in _values(rows, key)]
+    return [equals(key, value) for key in keys for value in _values(rows, key)]
 
 
 def _values(rows: Sequence[Row], key: str) -> list[Any]:

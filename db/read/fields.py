@@ -20,6 +20,7 @@ COLUMNS = (
     *("archived", "tracked", "owner", "host", "git_commit", "git_dirty", "created_at"),
     *("duration_s", "error", "notes"),
 )
+OF_RUNS = (*COLUMNS, "tag")
 
 # A run's name is also plain `name`, where no setting or score is called so.
 RUN_NAME = "run.name"
@@ -92,7 +93,7 @@ def _meaning(connection: Connection, key: str, within: Sequence[str]) -> Field |
 
     if key == RUN_NAME:
         return Field(runs, ["name"])
-    if key in COLUMNS or key == "tag":
+    if key in OF_RUNS:
         return Field(tags if key == "tag" else runs, [key])
     meant = [(params, key), (scores, key)]
     for prefix, table in ((SETTING, params), (SCORE, scores)):

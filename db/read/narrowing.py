@@ -9,15 +9,14 @@ from sqlalchemy import Connection, select
 from ...core.analysis import filters
 from ...core.analysis.filters import Clause, Filter, Where
 from ...core.analysis.summary import GROUNDS
-from ...core.analysis.variants import OF_RESULTS, Row, Variant
+from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Variant
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SETTING
 from ..queue.lifecycle import among
 from ..schema import scores
 from . import search
-from .fields import field_of
-from .study_results import RESERVED
+from .fields import OF_RUNS, field_of
 
 
 def narrow(
@@ -31,12 +30,12 @@ def narrow(
     """
     values: dict[str, dict[str, Any]] = {key: {} for key in (*OF_RESULTS, "seed")}
     for each in variants:
-        pairs = [*each.keys.items(), *(("seed", seed) for seed in each.seeds())]
+        pairs = [*_keys(each).items(), *(("seed", seed) for seed in each.seeds())]
         for key, value in [*pairs, *((k, row[k]) for row in each.results for k in OF_RESULTS)]:
             values.setdefault(key, {})[spell(value)] = value
     parts: list[Clause | Filter] = []
     for where in wheres:
-        later = filters.parse(where, lambda key, value: value in values.get(key, ()))
+        later = filters.parse(where)
         parts = [p for p in parts if not Filter([p]).required.keys() & later.required.keys()]
         parts += [later] if later.either else later.parts
     asked = Filter(parts)
@@ -97,11 +96,7 @@ def _passing(
 ) -> set[str]:
     """The ids of the runs that pass. An = that finds none of a known key's values is an error."""
     key, chosen = clause.key, list({each.keys["study"] for each in variants})
-    full = key
-    if key == "config":
-        full = "config_hash"
-    elif key in values and key.removeprefix(SETTING) not in RESERVED:
-        full = SETTING + key
+    full = "config_hash" if key == "config" else key
 
     def ids(test: str, wanted: Sequence[Any]) -> set[str]:
         within = filters.matching(Filter([Clause(full, test, wanted)]), study=chosen)
@@ -134,4 +129,12 @@ def _with_standing_score(
 
 def _unset(variants: Sequence[Variant], key: str) -> set[str]:
     """The runs whose cell for this key is blank: it is null, or their config lacks it."""
-    return {run["run_id"] for each in variants if each.keys.get(key) is None for run in each.runs}
+    return {run["run_id"] for each in variants if _keys(each).get(key) is None for run in each.runs}
+
+
+def _keys(variant: Variant) -> dict[str, Any]:
+    """Its keys as a filter names them: a run's own column comes before a setting of that name."""
+    return {
+        SETTING + key if key in OF_RUNS and key not in OF_CONFIGS else key: value
+        for key, value in variant.keys.items()
+    }

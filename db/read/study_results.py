@@ -32,7 +32,7 @@ QUERY = """SELECT r.*, b.reads, b.supervision, b.train_units, b.updates, b.param
 FROM v_results r LEFT JOIN v_budgets b ON b.run_id = r.run_id AND b.method = r.method
 WHERE r.study IN :studies"""
 # A setting with one of these names is known as config.NAME.
-RESERVED = (*OF_RESULTS, *OF_CONFIGS, "seed")
+_RESERVED = (*OF_RESULTS, *OF_CONFIGS, "seed")
 
 _HASH_DIGITS = 8
 _MOST_HASHES_LISTED = 1000
@@ -263,7 +263,7 @@ def _variant(run: Row) -> Variant:
     keys = {key: run[key] for key in OF_CONFIGS} | {"config": run["config_hash"][:_HASH_DIGITS]}
     for key, value in flatten(config).items():
         if key not in OF_CONFIGS or value != keys[key]:
-            keys[score_names.SETTING + key if key in RESERVED else key] = value
+            keys[score_names.SETTING + key if key in _RESERVED else key] = value
     basis = (run["requires"], run["dataset_fingerprint"])
     return Variant(keys, config, run["config_hash"], basis, run["synthetic"], scripted)
 

@@ -120,11 +120,11 @@ def _side(connection: Connection, name: str, studies: Sequence[str]) -> tuple[li
 
     every, meanings = study_table.names(connection), {}
     if name in every:
-        meanings["a study"] = ([f"study={name}"], [name])
+        meanings["a study"] = ([filters.equals("study", name)], [name])
     if holders := among(
         "study", **{f"{RESULT}method": name}, status=["succeeded", "unknown"], archived="0"
     ):
-        meanings["a method"] = ([f"method={name}"], list(studies or holders))
+        meanings["a method"] = ([filters.equals("method", name)], list(studies or holders))
     if re.fullmatch(r"[0-9a-f-]{4,}", name):
         for each in among("config_hash", config_hash=name):
             within = list(studies or among("study", config_hash=each))
@@ -145,5 +145,5 @@ def _side(connection: Connection, name: str, studies: Sequence[str]) -> tuple[li
         known = [*every, *lookup.methods(connection)]
         raise InputError(unknown("run, config, study or method", name, known))
     texts = re.split(r",(?=\s*[\w.]+\s*[=<>~!])", name)
-    named = [text.partition("=")[2] for text in texts if re.match(r"\s*study=", text)]
+    named = filters.parse(texts).required.get("study", ())
     return texts, [each for each in named if each in every] or list(studies or every)

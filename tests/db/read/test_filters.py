@@ -4,11 +4,14 @@ import csv
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import worldlab
 from tests.support.app import Page
 from tests.support.tracking import track
 from worldlab import InputError
+from worldlab.core.analysis import filters
 
 RUNS = {
     1: ({"lr": 0.5, "name": "A and B", "huber[d=1.3]": 1, "layers": [1, 2]}, "gru", ""),
@@ -49,17 +52,16 @@ EVERYWHERE = {
     "fast = True": [2],
     "tag = t3": [3],
     "seed = 2 or status = failed": [2],
+    'name=">5"': [3],
+    r'name="\"q\""': [4],
+    "owner != x": [1, 2, 3, 4],
+    "config.owner = x": [3],
+    "config.split = own": [4],
 }
-# As release 356b2c5 took them in tables: the rest of the text is the value, and a setting comes
-# before a run's column of the same name.
 IN_TABLES = {
-    "name=A and B": [1],
-    "name=>5": [3],
-    'name="q"': [4],
-    "method=x or y=z": [4],
+    'method="x or y=z"': [4],
     "metric=mse[d=1]": [1, 2, 3, 4],
-    "owner=x": [3],
-    "config.split=own": [4],
+    "config.owner=null": [1, 2, 4],
     "split=test": [1, 2, 3, 4],
     "fast=null": [1, 4],
     "dataset=null": [1, 2, 3, 4],
@@ -110,7 +112,7 @@ def test_the_commands_and_the_pages_take_it_too(cli, lab):
     assert found.frame["difference"].tolist() == [-1]
 
 
-def test_every_spelling_that_tables_took_keeps_its_meaning(lab):
+def test_a_table_takes_its_own_columns_unset_settings_and_dicts(lab):
     for where, wanted in IN_TABLES.items():
         assert tabled(lab, where) == wanted, where
     (short,) = lab.runs(where="lr = 1").config_hash
@@ -118,6 +120,18 @@ def test_every_spelling_that_tables_took_keeps_its_meaning(lab):
         assert tabled(lab, where) == [2], where
     assert tabled(lab, {"layers": [[1, 2]], "seed": ("1", 2)}) == [1]
     assert sorted(lab.runs(where=f"config={short[:8]}").seed) == [2]
+
+
+@given(st.lists(st.sampled_from([*"a1 =<>~!,()[]'\"", " and ", " or ", " in "])).map("".join))
+def test_a_filter_that_worldlab_writes_reads_back_as_its_value(value):
+    assert filters.parse(filters.equals("method", value)).required == {"method": [value]}
+
+
+def test_a_method_or_study_of_any_name_can_be_a_side(database):
+    for study, method, value in (("a or b", "x and y", 1), ("c > d", "'z'", 3)):
+        track(study, seed=0, results={"loss": value}, method=method)
+    for sides in (("x and y", "'z'"), ("a or b", "c > d"), ('study="a or b"', 'study="c > d"')):
+        assert worldlab.open().compare(*sides).frame["difference"].tolist() == [-2]
 
 
 def test_repeating_a_key_allows_each_value_but_every_tag_must_be_there(lab):
