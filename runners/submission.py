@@ -75,8 +75,8 @@ class Planned(Planning):
             experiment, config = plan.prepared()
             context = Context(
                 self.study.seeds[0],
-                device,
-                self.dataset(plan),
+                device=device,
+                dataset=self.dataset(plan),
                 model=model,
                 objects=objects,
                 checkpoint=plan.checkpoint,

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Generic, TypeAlias
 
 import numpy as np
@@ -41,6 +41,7 @@ class Context:
     """What a run is given besides its config. It never sees the database."""
 
     seed: int
+    _: KW_ONLY
     device: str = "cpu"
     dataset: Stored | None = None
     """The stored dataset that the config names."""
@@ -53,13 +54,13 @@ class Context:
     """Report the fraction done and what is under way. Cheap enough to call at every step."""
     model: Any = None
     """The object given to `worldlab.evaluate`, which takes the place of the config's."""
+    objects: Mapping[str, Any] = field(default_factory=dict)
+    """The functions given to `worldlab.evaluate`, by the names that the config has for them."""
     checkpoint: bytes | None = None
     """The weights that the config's model names, as safetensors."""
     rehearsing: bool = False
     """True in `Experiment.rehearse`, where nothing is trained."""
     channels: Channels = field(default_factory=Channels)
-    objects: Mapping[str, Any] = field(default_factory=dict)
-    """The functions given to `worldlab.evaluate`, by the names that the config has for them."""
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A stream of the run's seed for one purpose, whatever the other streams have drawn."""

@@ -49,12 +49,10 @@ def backup(database: Database, file: Path) -> None:
 
 @dataclass(frozen=True)
 class Upgraded:
-    """The old revision, any backup, and what an earlier release had wrongly hidden as replaced."""
+    """The old revision, and any backup."""
 
     revision: str
     backup: Path | None = None
-    results_back: int = 0
-    runs_back: int = 0
 
 
 def upgrade(given: str | None) -> Upgraded:
@@ -67,25 +65,9 @@ def upgrade(given: str | None) -> Upgraded:
             if path := old.location.path:
                 file = path.with_name(f"{path.name}.schema-{old.revision}-{time.time_ns()}.bak")
                 backup(database, file)
-            results, counted = _shown(database)
             migrate.apply_revisions(database)
-            results_now, counted_now = _shown(database)
-        return Upgraded(old.revision, file, results_now - results, counted_now - counted)
+        return Upgraded(old.revision, file)
     return Upgraded(migrate.HEAD)
-
-
-def _shown(database: Database) -> tuple[int, int]:
-    """How many results and runs count, by views that every revision has."""
-    with database.read() as connection:
-        results, units, counted = (
-            connection.exec_driver_sql(f"SELECT count(*) FROM {source}").scalar_one()
-            for source in (
-                "v_results",
-                "v_unit_results",
-                "v_runs WHERE status = 'succeeded' AND NOT archived AND NOT superseded",
-            )
-        )
-    return results + units, counted
 
 
 @contextmanager

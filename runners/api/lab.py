@@ -138,32 +138,19 @@ class Lab:
             return frames.of_results(connection, asked, _optional("limit", limit), units=units)
 
     def curves(
-        self,
-        run_id: Names = (),
-        name: Names = (),
-        *,
-        method: str | None = None,
-        study: Names = (),
-        where: Where = None,
+        self, of: Names, name: Names = (), *, method: str | None = None, where: Where = None
     ) -> pd.DataFrame:
-        """Every point of some runs' curves: run_id, method, name, step and value.
+        """Every point of the curves of some runs or studies: run_id, method, name, step and value.
 
-        For a study, whose name may also come first, they are the curves that count in its tables,
-        and each point also has its run's study, seed and settings.
+        A study's are those that count in its tables, and each point also has its run's study,
+        seed and settings. A study's name comes before the start of an id.
         """
-        given, chosen = listed(run_id), listed(study)
+        given = listed(of)
         with self._database.read() as connection:
-            if not chosen and set(given) & set(study_table.names(connection)):
-                if all(len(lookup.starting_with(connection, each)) == 1 for each in given):
-                    warnings.warn(
-                        "That starts a run's id; for the study, use study=.", stacklevel=2
-                    )
-                else:
-                    given, chosen = [], given
-            if chosen and not given:
-                return study_curves.frame(connection, chosen, listed(name), method, where)
-            if chosen or where is not None:
-                raise InputError("Give either some runs, or a study and a filter.")
+            if set(given) & set(study_table.names(connection)):
+                return study_curves.frame(connection, given, listed(name), method, where)
+            if where is not None:
+                raise InputError("A filter goes with a study, and not with runs.")
             return frames.of_curves(connection, given, listed(name), method)
 
     def artifact(self, run_id: str, name: str, *, step: int | None = None) -> bytes:

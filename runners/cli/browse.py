@@ -1,6 +1,5 @@
 """The commands that only read: `experiments`, `runs`, `show`, `logs` and `download`."""
 
-import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -76,26 +75,14 @@ def runs(
         output.note(f"These are the {which} {len(rows):,} of {total:,}; --limit shows more.")
 
 
-def show(
-    run: Run,
-    artifact: Annotated[
-        str | None, Option(metavar="NAME", help="Write this artifact to stdout instead.")
-    ] = None,
-    db: Db = None,
-) -> None:
+def show(run: Run, db: Db = None) -> None:
     """Show one run: config, provenance, budgets, results and artifacts."""
-    from ...core.basics.errors import InputError
     from ...db.engine.migrate import open_database
     from ...db.read import lookup
     from ..terminal import describe
 
     with open_database(db).read() as connection:
-        if artifact is None:
-            describe.run(connection, lookup.find_run(connection, run))
-        elif sys.stdout.isatty():
-            raise InputError("An artifact is binary; send it to a file with > FILE.")
-        else:
-            sys.stdout.buffer.write(lookup.artifact(connection, run, artifact))
+        describe.run(connection, lookup.find_run(connection, run))
 
 
 def logs(

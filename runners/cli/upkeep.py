@@ -38,7 +38,6 @@ def sync(
 @app.command()
 def upgrade(db: Db = None) -> None:
     """Bring the schema up to date. A SQLite file is backed up first."""
-    from ...core.basics.text import count
     from ...db.admin import upkeep
     from ...db.engine import migrate
     from ..terminal.output import note
@@ -49,14 +48,6 @@ def upgrade(db: Db = None) -> None:
         return
     kept = f" The old file is {done.backup}." if done.backup else ""
     note(f"Upgraded from {done.revision} to {migrate.HEAD}.{kept}")
-    note(
-        f"{count(done.results_back, 'result')} came back, and {count(done.runs_back, 'run')}: "
-        "later runs had hidden them without measuring the same thing."
-    )
-    note(
-        "v_runs now has a name. In your own queries that join it to another view, say whose name "
-        "is meant, and write USING (run_id) in place of NATURAL JOIN."
-    )
 
 
 @app.command()

@@ -60,7 +60,7 @@ def test_the_later_edit_wins_in_either_direction(db, cli, shared):
     assert both("SELECT value FROM v_tags ORDER BY name") == [("",), ("",), ("later",)]
     assert both("SELECT count(*) FROM v_attempts") == [(4,)]
     assert both(RESULTS) == [("first", 1), ("second", 2)]
-    assert cli("show", shared, "--artifact", "plot").out == "later"
+    assert worldlab.open().artifact(shared, "plot") == b"later"
 
 
 @pytest.mark.slow

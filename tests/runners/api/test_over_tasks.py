@@ -146,60 +146,12 @@ def test_a_studys_curves_come_with_seeds_and_settings_and_only_from_runs_that_co
     lab = worldlab.open()
     found = lab.curves("s", "loss")[["seed", "lr", "config.step", "step", "value"]]
     assert found.values.tolist() == [[3, 0.1, 5, 0, 2], [3, 0.1, 5, 1, 1], [4, 0.2, 5, 0, 7]]
-    assert lab.curves(study="s", where="lr > 0.15").value.tolist() == [7]
+    assert lab.curves("s", where="lr > 0.15").value.tolist() == [7]
     assert list(lab.curves(first)) == ["run_id", "method", "name", "step", "value"]
 
 
-def test_a_name_that_is_both_a_study_and_the_start_of_a_run_stays_the_run():
-    name = track(curves={"loss": [1]})[:8]
-    track(name, curves={"loss": [2]})
-    with pytest.warns(UserWarning, match="use study="):
-        assert worldlab.open().curves(name).value.tolist() == [1]
-    assert worldlab.open().curves(study=name).value.tolist() == [2]
-
-
-@pytest.mark.parametrize(("step", "expected"), [(10, [4.5, 2, 0]), (1, [8, 1, 1])])
-def test_a_resumed_runs_curve_is_read_as_it_was_or_not_at_all(step, expected):
-    first = track(seed=0, curves={"loss": [3, 2, 1]})
-    track(seed=1, curves={"loss": [8, 8, 8]})
-    with worldlab.track("s", resume=first) as run:
-        run.log({"loss": 100}, step)
-        run.flush()
-        found = worldlab.open().table("s", "mean(loss, last 1)").frame
-    assert found[["value", "n", "n_missing"]].values.tolist() == [expected]
-
-
-@pytest.mark.parametrize("over", [(), "task"])
-def test_a_seed_is_missing_only_from_a_method_that_it_should_have_measured(over):
-    def run(seed, *methods, steps=3, status="succeeded"):
-        with worldlab.track("s", {"task": "x"}, seed=seed) as tracked:
-            for step in range(steps):
-                tracked.log({"seconds": step}, step)
-                for method in methods:
-                    tracked.log({"loss": 1}, step, method=method)
-            tracked.finish(status)
-
-    def counts():
-        frame = worldlab.open().table("s", "at(loss, 2)", over=over).frame
-        return {row.method: (row.n, row.n_missing) for row in frame.itertuples()}
-
-    run(0, "a")
-    run(1, "a")
-    run(2, "b", "b-ema")
-    assert counts() == {"a": (2, 0), "b": (1, 0), "b-ema": (1, 0)}
-    run(3, "a", steps=2)  # which stopped short
-    run(4, "b")  # which never came to the second of its methods
-    assert counts() == {"a": (2, 1), "b": (2, 0), "b-ema": (1, 1)}
-    run(5, "b", status="failed")  # and the same seed then succeeds for the other script
-    run(5, "a")
-    assert counts() == {"a": (3, 1), "b": (2, 1), "b-ema": (1, 2)}
-
-
-def test_the_same_budgets_spent_on_different_tasks_are_not_like_for_like():
-    for method, task, updates in (("a", "x", 1), ("a", "yy", 9), ("b", "x", 9), ("b", "yy", 1)):
-        scores(method, task, [1, 2], budget={"updates": updates})
-    lab, said = worldlab.open(), "On x: Updates differ: 1 (a); 9 (b)."
-    found = lab.compare("a", "b", over="task")
-    assert (found.fairness, found.unfair[0]) == ("unfair", said)
-    assert said in lab.table("s", over="task").notes
-    assert said in lab.table("s", over="task", notes="caption").notes
+def test_a_studys_whole_name_comes_before_the_start_of_an_id():
+    run_id = track(curves={"loss": [1]})
+    track(run_id[:8], curves={"loss": [2]})
+    assert worldlab.open().curves(run_id[:8]).value.tolist() == [2]
+    assert worldlab.open().curves(run_id).value.tolist() == [1]

@@ -110,7 +110,7 @@ def test_an_artifact_is_as_it_was_at_the_call(db, cli):
         Path("w.txt").write_text("first" * 1_000_000)
         run.artifact("w.txt")
         Path("w.txt").write_text("second")
-    assert cli("show", run.id, "--artifact", "w.txt").out == "first" * 1_000_000
+    assert worldlab.open().artifact(run.id, "w.txt") == b"first" * 1_000_000
     assert "script's own" in cli("reproduce", run.id, status=2).err
 
 

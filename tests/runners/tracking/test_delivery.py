@@ -109,7 +109,7 @@ def test_a_spool_of_the_first_format_still_delivers(db, cli):
     ]
     assert ask(db, "SELECT DISTINCT name, value FROM v_tags") == [("gpu", "a100")]
     assert ask(db, "SELECT DISTINCT reads, updates FROM v_budgets") == [("audio", 7)]
-    assert cli("show", worldlab.open().runs("first").run_id[0], "--artifact", "a").out == "abc"
+    assert worldlab.open().artifact(worldlab.open().runs("first").run_id[0], "a") == b"abc"
     assert spooled() == []
 
 

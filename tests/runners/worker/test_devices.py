@@ -75,9 +75,9 @@ def test_a_model_is_checked_on_the_device_that_was_asked_for(cli, gpus, monkeypa
     gpus(2)
     Path("mine.py").write_text("class Mine:\n def respond(self, data): return data['action']")
 
-    def noting_the_device(seed, device, *rest, **named):
+    def noting_the_device(seed, device, **named):
         Path(device).touch()
-        return Context(seed, "cpu", *rest, **named)
+        return Context(seed, **named)
 
     monkeypatch.setattr("worldlab.runners.submission.Context", noting_the_device)
     model = ["intervention", "--set=model=mine:Mine", "--set=units=100"]
