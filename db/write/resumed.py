@@ -111,7 +111,7 @@ class Attempt:
 
         every = history.of_run(connection, run["id"])
         order = [each["session"] for each in every]
-        # A script that release 0002 had displaced has no row.
+        # It may have no row, as when the database has been restored from an earlier backup.
         self._own = every[order.index(session)] if session in order else None
         self.number: int = self._own["number"] if self._own else 0
         holds = session == run["worker_id"]
@@ -170,8 +170,7 @@ class Attempt:
         if not self.admitted.results:
             return
         stored, given = values_of(self._connection, self._run["id"]), self.admitted.results
-        # A spool of release 0002 does not say, and its results always replaced.
-        asked = {place_of(each) for each in given if each.get("replace", True) and may_replace}
+        asked = {place_of(each) for each in given if each.get("replace") and may_replace}
         kept, refused = list[dict[str, Any]](), list[dict[str, Any]]()
         for place, result in {place_of(each): each for each in given}.items():
             fits = place in asked or same(stored.get(place, result["value"]), result["value"])

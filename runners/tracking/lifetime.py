@@ -6,14 +6,13 @@ import os
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import Any
 
 from ...core.basics.errors import InputError
-from . import exits, script
+from . import exits, notices, script
 from .endings import STOPPED, UNSEEN, Ending
 from .queued import QueuedSession
 from .sending import dispatch
@@ -144,12 +143,13 @@ def _end_all(ending_of: Callable[[Watch], Ending]) -> None:
     for session, watch in list(_OPEN.items()):
         # A worker sees how its command ends.
         if (ending := ending_of(watch)) is UNSEEN and not isinstance(session, QueuedSession):
-            warnings.warn(f"Run {session.spool.run_id[:8]}: {ending.error}", stacklevel=1)
+            notices.post(f"Run {session.spool.run_id[:8]}: {ending.error}")
         try:
             watch.end(ending)
         except InputError as error:
-            warnings.warn(str(error), stacklevel=1)
+            notices.post(str(error))
     dispatch.leave_the_rest()
+    notices.give()
 
 
 def _in_child() -> None:

@@ -21,7 +21,7 @@ from ...core.planning import provenance
 from ...core.planning.provenance import SNAPSHOT
 from ...db.write.changes import ARTIFACT, StepFile
 from ...db.write.resumed import Place, place_of, same
-from . import lifetime, ranks
+from . import lifetime, notices, ranks
 from .endings import Ending
 from .live_config import LiveConfig
 from .sending.session import Session
@@ -97,6 +97,8 @@ class Run:
                 return self._log_any(values, step, method)
         if self._session:
             self._session.add_points(method, step, values)
+        if notices.waiting:
+            notices.give()
         return None
 
     def result(
@@ -209,7 +211,9 @@ class Run:
 
     def flush(self) -> bool:
         """Wait until the database has all so far. False if it is away, and the spool has it."""
-        return self._session is None or (not self._session.forked and self._session.flush())
+        delivered = self._session is None or (not self._session.forked and self._session.flush())
+        notices.give()
+        return delivered
 
     def finish(self, status: Literal["succeeded", "failed", "cancelled"] | None = None) -> None:
         """End the run. Leaving a `with` block or the script does too.
@@ -255,6 +259,7 @@ class Run:
                 values["archived"] = True
             lifetime.forget(session)
             session.end(values)
+        notices.give()
 
     def _last_words(self) -> None:
         """Store what has waited for the end. A fault in it must not keep the run from ending."""
@@ -262,7 +267,7 @@ class Run:
             try:
                 store()
             except InputError as error:
-                warnings.warn(str(error), stacklevel=1)
+                notices.post(str(error))
 
     def _log_any(self, values: Any, step: int | None, method: str) -> None:
         """The slower way, for values that are not plain floats of known curves."""
@@ -281,6 +286,7 @@ class Run:
             step = self._session.add_points(method, step, numbers)
             for name, found in media.items():
                 self._session.add_media(method, name, step, found)
+        notices.give()
 
     def _configure(self, settings: dict[str, Any]) -> None:
         self._check_open()
@@ -309,6 +315,7 @@ class Run:
             self._session.add(**parts)
             ranks.found_to_follow(self._session)
             lifetime.catch_sigterm()
+        notices.give()
 
 
 def _media_in(value: Any) -> "list[Media] | None":

@@ -20,7 +20,7 @@ from ...core.planning import provenance
 from ...db.engine.database import DamagedError, UnavailableError
 from ...db.engine.location import Location, locate
 from ...db.write import curves, resumed
-from . import queued, ranks, script
+from . import notices, queued, ranks, script
 from .capture.console import Console
 from .capture.usage import Usage
 from .configs import settings
@@ -119,7 +119,9 @@ def track(
     _capture(opened, captured)
     session.spool_now()  # so that the beginning precedes anything that a forked child writes
     dispatcher_of(link).add(session)
-    return Run(session, opened.config, opened.results, name or opened.name)
+    run = Run(session, opened.config, opened.results, name or opened.name)
+    notices.give()
+    return run
 
 
 def _checked_capture(capture: bool | str | Iterable[str]) -> set[str]:
@@ -139,7 +141,7 @@ def _capture(opened: _Opened, captured: set[str]) -> None:
         session.collectors.append(Usage())
     if "patch" in captured and (patch := script.patch()):
         if len(patch) > MAX_PATCH_BYTES:
-            warnings.warn("The uncommitted changes are over 10 MB, and are not kept.", stacklevel=3)
+            notices.post("The uncommitted changes are over 10 MB, and are not kept.")
             return
         for secret in location.secrets():
             patch = patch.replace(secret.encode(), b"***")
@@ -157,7 +159,7 @@ def _prepare(link: Link) -> str | None:
         return str(error)
     adopted = link.adopt()
     for reason in [*adopted.problems, *adopted.blocked]:
-        warnings.warn(reason, stacklevel=3)
+        notices.post(reason)
     return None
 
 

@@ -1,12 +1,12 @@
 """Arrays and tensors as pixels or samples, whichever way their axes lie."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from ....core.basics.errors import InputError
 from ....core.basics.values import shown
+from .. import notices
 
 Pixels = np.ndarray[Any, np.dtype[np.uint8]]
 
@@ -65,10 +65,9 @@ def to_bytes(values: np.ndarray, value_range: tuple[float, float] | None) -> Pix
     if value_range is None and not -255 * _STRAY <= scaled.min() <= scaled.max() <= 255 * (
         1 + _STRAY
     ):
-        warnings.warn(
+        notices.post(
             f"Pixels outside {low} to {high} are clipped, and NaN is black. "
-            "If these have another scale, give value_range=(black, white).",
-            stacklevel=1,
+            "If these have another scale, give value_range=(black, white)."
         )
     return np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255)).astype(np.uint8)
 

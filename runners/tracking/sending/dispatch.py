@@ -6,9 +6,8 @@ They are two so that a database which hangs holds up neither the script nor the 
 import os
 import threading
 import time
-import warnings
 
-from .. import ranks
+from .. import notices, ranks
 from .delivery import Link, send_courier
 from .session import Session
 
@@ -102,10 +101,9 @@ def leave_the_rest() -> None:
             for session in left:
                 session.abandon()
             send_courier(link.location)
-            warnings.warn(
+            notices.post(
                 f"A background process will deliver the spool when {link.location} is back, for "
-                "up to a day. So will `worldlab sync`, or the next tracked run.",
-                stacklevel=1,
+                "up to a day. So will `worldlab sync`, or the next tracked run."
             )
 
 

@@ -3,13 +3,13 @@
 import io
 import threading
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ....core.basics.errors import InputError
 from ....db.write.changes import Changes, Content, StepFile
+from .. import notices
 from ..sources import Source, write_to
 from . import encoding
 from .delivery import Link
@@ -113,7 +113,7 @@ class Session:
                         self.add(**parts)
                 except Exception as error:
                     self.collectors.remove(collector)
-                    self._say(f"{type(collector).__name__} is no longer recorded: {error!r}")
+                    notices.post(f"{type(collector).__name__} is no longer recorded: {error!r}")
             if last:
                 self.collectors = []
 
@@ -180,7 +180,7 @@ class Session:
         """Say, once for each outage, why nothing is reaching the database."""
         if self.trouble is None:
             self.trouble, where = reason, "memory" if self._spool_fails else self.spool.folder
-            self._say(f"{reason} Run {self.spool.run_id[:8]} is kept in {where} meanwhile.")
+            notices.post(f"{reason} Run {self.spool.run_id[:8]} is kept in {where} meanwhile.")
 
     def abandon(self) -> None:
         """Leave the spool to another process, at the end of this one."""
@@ -188,7 +188,9 @@ class Session:
             if self._spool_fails and self._pending and not self._in_transit:
                 self._write()
             if self._spool_fails:
-                self._say(f"Part of run {self.spool.run_id[:8]} is lost: nothing could store it.")
+                notices.post(
+                    f"Part of run {self.spool.run_id[:8]} is lost: nothing could store it."
+                )
         self.spool.release()
 
     def after_fork(self) -> None:
@@ -209,7 +211,7 @@ class Session:
                 )
             self.add(step_files=files)
         except Exception as error:  # no one is there to catch it
-            self._say(f"{place['name']!r} of step {place['step']} could not be stored: {error}")
+            notices.post(f"{place['name']!r} of step {place['step']} could not be stored: {error}")
 
     def _write(self) -> None:
         try:
@@ -236,7 +238,7 @@ class Session:
             self.spool.remove()
 
     def _deliver_files(self) -> None:
-        for changes in self.spool.batches(self._say):
+        for changes in self.spool.batches(notices.post):
             self._store(changes)
 
     def _deliver_memory(self) -> None:
@@ -257,7 +259,9 @@ class Session:
     def _store(self, changes: Changes) -> None:
         stored = self.link.store(self.spool, changes, self.lease_seconds)
         if stored.status == "cancelled" != self._status and not changes.end:
-            self._say(f"Run {self.spool.run_id[:8]} was cancelled; what is logged is still kept.")
+            notices.post(
+                f"Run {self.spool.run_id[:8]} was cancelled; what is logged is still kept."
+            )
         for remark in stored.remarks:
             self._say_once(remark)
         self._renewed, self._status = time.monotonic(), stored.status
@@ -267,10 +271,4 @@ class Session:
     def _say_once(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self._say(text)
-
-    def _say(self, text: str) -> None:
-        try:
-            warnings.warn(text, stacklevel=1)
-        except Warning:  # they have been made errors, which must not stop a delivery
-            warnings.showwarning(text, UserWarning, __file__, 0)
+            notices.post(text)

@@ -20,7 +20,7 @@ from ....core.basics.hashing import digest
 from ....db.engine.location import Location
 from ....db.write.changes import Changes, Content
 from ..sources import Source, write_to
-from . import locks, spool_files
+from . import first_format, locks, spool_files
 
 VARIABLE = "WORLDLAB_SPOOL"
 # In each database's folder, its address without the password.
@@ -82,22 +82,22 @@ class Spool:
         """Those whose scripts have ended, oldest first, each locked until the next is asked for."""
         within = home(location)
         for spool in map(cls, folders(within)):
-            token, has_token, _ = spool.session.partition("-")
+            token = spool.session.partition("-")[0]
             # Some shared disks honour a lock only on the machine that took it.
             here = any_host or spool.folder.name.endswith(f"_{socket.gethostname()}")
             if not here or locks.is_ours(within, token):
                 continue
-            # Release 0002 kept a lock in each folder.
-            file = locks.file_of(within, token) if has_token else spool.folder / "lock"
             try:
-                descriptor = locks.lock(file, create=bool(has_token))
+                if first_format.is_in_use(spool.folder, spool.session):
+                    continue
+                descriptor = locks.lock(file := locks.file_of(within, token), create=True)
             except OSError:  # another user's
                 continue
             if descriptor is not None:
                 try:
                     yield spool
                 finally:
-                    if has_token and not any(f"_{token}-" in f.name for f in folders(within)):
+                    if not any(f"_{token}" in f.name for f in folders(within)):
                         file.unlink(missing_ok=True)
                     os.close(descriptor)
 

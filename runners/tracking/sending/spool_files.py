@@ -8,9 +8,8 @@ from typing import Any
 
 from ....core.basics.errors import InputError
 from ....db.write.changes import Changes, Content, StepFile
+from . import first_format
 
-# Format 1 has only begin, points (without times), results (without `replace`), budgets, tags,
-# notes, artifacts (without a size in their names) and end.
 FORMAT = 2
 
 
@@ -39,8 +38,10 @@ def decode(file: Path, data: bytes) -> Changes:
     """The inverse of `encode`. Raises ValueError for a file that is not whole."""
     try:
         record = json.loads(data)
-        if record.pop("format") > FORMAT:
+        if (version := record.pop("format")) > FORMAT:
             raise NewerFormatError(f"{file} is from a newer worldlab; upgrade the program.")
+        if version == 1:
+            record = first_format.converted(file, record)
         curves, record["points"], record["times"] = record["points"], {}, {}
         for method, name, packed_steps, *columns in curves:
             steps = _unpack("q", packed_steps)
@@ -49,11 +50,9 @@ def decode(file: Path, data: bytes) -> Changes:
         record["artifacts"] = {name: file.with_name(f) for name, f in record["artifacts"].items()}
         record["step_files"] = [
             StepFile(**each | {"content": file.with_name(each["content"])})
-            for each in record.get("step_files", ())
+            for each in record["step_files"]
         ]
-        record |= {part: dict(record.get(part, ())) for part in ("output", "usage")}
-        if "at" not in record:
-            record["at"] = file.stat().st_mtime
+        record |= {part: dict(record[part]) for part in ("output", "usage")}
         changes = Changes(**record)
         Changes().absorb(changes)
     except (AttributeError, KeyError, TypeError, RecursionError, struct.error) as error:
@@ -67,13 +66,11 @@ def artifact_suffix(size_bytes: int) -> str:
 
 
 def is_whole(artifact: Path) -> bool:
-    """Whether an artifact's file is as it was written. Of format 1 only emptiness shows."""
-    _, *size, _ = artifact.name.split(".")
+    """Whether an artifact's file is as it was written."""
     try:
-        found = artifact.stat().st_size
+        return artifact.name.endswith(artifact_suffix(artifact.stat().st_size))
     except OSError:
         return False
-    return str(found) == size[0] if size else found > 0
 
 
 def _name(content: Content) -> str:

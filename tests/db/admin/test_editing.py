@@ -92,11 +92,11 @@ def test_a_run_that_runs_or_that_another_builds_on_is_not_deleted(db, cli):
 def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database, cli):
     run = worldlab.track("s")
     run.flush()
-    with pytest.warns(UserWarning, match="has been deleted"):  # noqa: PT031
-        cli("cancel", run.id)
-        cli("delete", run.id, "--yes")
-        run.result("x", 1)
+    cli("cancel", run.id)
+    cli("delete", run.id, "--yes")
+    with pytest.warns(UserWarning, match="has been deleted|was cancelled") as caught:
         run.finish()
+    assert "has been deleted" in str(caught[-1].message)
     assert ask(db, "SELECT 1 FROM v_runs") == []
 
     attempts = []

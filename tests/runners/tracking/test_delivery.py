@@ -18,7 +18,8 @@ from tests.support.tracking import script, seeds, spooled
 from worldlab import InputError
 from worldlab.db.engine.location import locate
 from worldlab.db.engine.migrate import open_database
-from worldlab.runners.tracking.sending import spool
+from worldlab.runners.tracking import notices
+from worldlab.runners.tracking.sending import locks, spool
 
 # Spools a whole run in three files, delivers none of it, and leaves.
 STRANDED = """
@@ -51,6 +52,21 @@ def test_notes_that_are_not_text_are_refused_at_the_call():
     with pytest.raises(InputError, match="note must be text"):
         worldlab.track("s", notes=[])
     assert list(Path().iterdir()) == spooled() == []
+
+
+@pytest.mark.parametrize(
+    "call", ["log({'x': 1.0})", "log({'y': 1})", "result('r', 1)", "flush()", "finish()"]
+)
+def test_a_warning_of_the_delivery_comes_from_the_scripts_next_call(cli, recwarn, call):
+    with worldlab.track("s", lease=1) as run:
+        run.log({"x": 1.0})
+        run.flush()
+        cli("cancel", run.id)
+        until(lambda: notices.waiting)
+        assert not recwarn
+        eval(compile(f"run.{call}", "train.py", "eval"), {"run": run})
+        (said,) = recwarn
+    assert "was cancelled" in str(said.message) and said.filename == "train.py"
 
 
 def test_a_record_that_the_database_rejects_is_set_aside_and_blocks_nothing(db, cli):
@@ -101,7 +117,12 @@ def test_a_spool_of_the_first_format_still_delivers(db, cli):
     """Release 356b2c5 wrote it: a whole run, and one with `notes=[]`, which stopped it."""
     with tarfile.open(Path(__file__).with_name("spool-356b2c5.tar.gz")) as archive:
         archive.extractall(spool.home(locate(db)), filter="data")
+    (first, _) = spool.folders(spool.home(locate(db)))
+    held = locks.lock(first / "lock")  # as by its script
     cli("sync", status=1 if "://" not in db else 0)
+    assert ask(db, RESULTS) == [("second", 2)]
+    os.close(held)
+    cli("sync")
     assert ask(db, RESULTS) == [("first", 2), ("second", 2)]
     assert ask(db, "SELECT step, value, nonfinite FROM v_curves WHERE name = 'x' ORDER BY 1") == [
         *[(0, 0.5, None)] * 2,

@@ -140,21 +140,20 @@ def test_a_curve_holds_the_history_that_led_to_its_end_and_the_rest_is_kept(db):
 
 @pytest.mark.parametrize("ends_later", [False, True])
 def test_of_two_scripts_that_resume_at_once_the_later_writes_and_the_other_is_told(
-    db, cli, ends_later
+    db, cli, ends_later, recwarn
 ):
     run_id = track(status="failed")
-    told = "resumed by another script|did not take r = 1"
-    with pytest.warns(UserWarning, match=told):  # noqa: PT031
-        first, second = worldlab.track(resume=run_id), worldlab.track(resume=run_id)
-        second.result("r", 2)
-        second.log({"x": 2}, 0)
-        second.finish()
-        first.result("r", 1)
-        first.result("other", 1)
-        first.log({"x": 1}, 0)
-        if ends_later:
-            first.flush()
-        first.finish()
+    first, second = worldlab.track(resume=run_id), worldlab.track(resume=run_id)
+    second.result("r", 2)
+    second.log({"x": 2}, 0)
+    second.finish()
+    first.result("r", 1)
+    first.result("other", 1)
+    first.log({"x": 1}, 0)
+    if ends_later:
+        first.flush()
+    first.finish()
+    assert any("resumed by another script" in str(each.message) for each in recwarn)
     assert (ask(db, RESULTS), ask(db, CURVE)) == ([("", "r", 2)], [(0, 2)])
     assert ask(db, "SELECT value FROM v_abandoned_points") == [(1,)]
     assert "other = 1.0" in cli("logs", run_id).out
@@ -166,8 +165,8 @@ def test_a_result_given_since_a_resume_is_not_replaced_unasked(db):
     second = worldlab.track(resume=first.id)
     first.result("r", 1)
     first.finish()
-    with pytest.warns(UserWarning, match="did not take r = 2.0"):  # noqa: PT031
-        second.result("r", 2)
+    second.result("r", 2)
+    with pytest.warns(UserWarning, match="did not take r = 2.0"):
         second.finish()
     assert ask(db, RESULTS) == [("", "r", 1)]
 

@@ -49,9 +49,9 @@ def test_points_arrive_unasked_and_a_resumed_run_goes_on_from_them(db):
     until(lambda: ask(db, "SELECT step FROM v_curves") == [(10,)])
     with pytest.raises(InputError, match="another config"):
         worldlab.track("s", {"lr": 2}, resume=first.id)
-    with pytest.warns(UserWarning, match="resumed by another script"):  # noqa: PT031
-        with worldlab.track(resume=first.id[:8]) as second:
-            second.log({"x": 2})
+    with worldlab.track(resume=first.id[:8]) as second:
+        second.log({"x": 2})
+    with pytest.warns(UserWarning, match="resumed by another script"):
         first.finish("failed")
     assert ask(db, "SELECT status, attempts, seed FROM v_runs") == [("succeeded", 2, 3)]
     assert worldlab.open().curves(second.id).step.tolist() == [10, 11]
