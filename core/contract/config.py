@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from ..basics.dotted_keys import spell
 from ..basics.errors import InputError, unknown
@@ -40,11 +40,6 @@ class Config(BaseModel):
 
 
 C = TypeVar("C", bound=Config)
-
-
-def added_later(default: Any) -> Any:
-    """A field that is not stored at its default, so that released configs keep their hashes."""
-    return Field(default=default, exclude_if=lambda value: value == default)
 
 
 def _as_tuple(names: Any) -> Any:

@@ -1,7 +1,7 @@
 """A dataset in memory, and its stored form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -47,8 +47,6 @@ class Dataset:
     synthetic: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
     """How raw recordings became features."""
-    caseless: bool = False
-    """Whether the fingerprint passes over the letter case of features; at first it did not."""
     report: Mapping[str, Any] = field(default_factory=dict)
     """What the import found: `notes`, why each file is `unreadable`, and entities' `titles`."""
 
@@ -87,24 +85,21 @@ class Dataset:
         }
 
     def fingerprint(self) -> str:
-        """A hash of the content, whatever its name and however it is stored."""
+        """A hash of the content, whatever its name, its stored form and its features' case."""
         values = {name: digest(a.astype("<f8").tobytes()) for name, a in self.sensors.items()}
-        description = self._description()
-        if self.caseless:
-            description["features"] = {
-                s: [n.casefold() for n in f] for s, f in self.features.items()
-            }
-        return digest([description, values])
+        features = {s: [name.casefold() for name in f] for s, f in self.features.items()}
+        return digest([self._description() | {"features": features}, values])
 
     def to_bytes(self) -> bytes:
         """The stored form, without the name and the report."""
-        return Bundle(self.sensors, self._description() | {"caseless": self.caseless}).to_bytes()
+        return Bundle(self.sensors, self._description()).to_bytes()
 
     @classmethod
     def from_bundle(cls, name: str, bundle: Bundle) -> Self:
         """The inverse of `to_bytes`."""
-        axes = [Axis(**axis) for axis in bundle.labels["axes"]]
-        return cls(name=name, sensors=bundle.arrays, **{**bundle.labels, "axes": axes})
+        labels = {f.name: bundle.labels[f.name] for f in fields(cls) if f.name in bundle.labels}
+        labels["axes"] = [Axis(**axis) for axis in labels["axes"]]
+        return cls(name=name, sensors=bundle.arrays, **labels)
 
     def _description(self) -> dict[str, Any]:
         plain = ("entities", "groups", "conditions", "repeats", "features", "synthetic")

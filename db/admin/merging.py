@@ -116,7 +116,7 @@ def _run(theirs: Copy, target: Connection, merged: Merged) -> int:
     kept, other = (theirs, ours) if further else (ours, theirs)
     if apart := other.work_unknown_to(kept):
         _keep_aside(other, apart[0], target, merged, "target's" if further else "source's")
-    changed = ours.take_edits(theirs, further=further, with_files=further or not apart)
+    changed = ours.take_edits(theirs, with_files=further or not apart)
     if further or not apart:
         changed |= ours.take_attempts(theirs)
     if further:
@@ -149,7 +149,7 @@ def _keep_aside(other: Copy, session: str, target: Connection, merged: Merged, w
     if (before := Copy.find(target, aside, lock=True)) is None:
         renamed.add_to(target)
     elif _further(renamed, before):
-        before.take_edits(renamed, further=True, with_files=True)
+        before.take_edits(renamed, with_files=True)
         before.take_attempts(renamed)
         before.take_work(renamed)
     elif renamed.work_unknown_to(before):

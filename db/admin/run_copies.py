@@ -57,7 +57,7 @@ class Copy:
             return [repr(latest)] if ended and latest not in seen else []
         reached = {each["session"]: each["changed_at"] for each in known if each["worked"]}
         if known[0]["number"] > 1 and ours[0]["number"] == 1:
-            # Release 0002 kept no earlier attempt, but every copy of a run has had the first.
+            # A copy may have no record of its earlier attempts, but each has had the first.
             reached.setdefault(ours[0]["session"], known[0]["started_at"])
         return [a["session"] for a in ours if a["changed_at"] > reached.get(a["session"], -1)]
 
@@ -84,17 +84,15 @@ class Copy:
         for table in _ADDED:
             self._add_missing(other, table)
 
-    def take_edits(self, other: "Copy", *, further: bool, with_files: bool) -> bool:
+    def take_edits(self, other: "Copy", *, with_files: bool) -> bool:
         """Take each edit that is later than this copy's, and say whether there was one.
 
-        Edits of release 0002 have no time, and follow the copy that has gone `further`. Without
-        `with_files`, the other's files and budgets belong to work that is not taken. Those of a
-        worker's run come only with `take_work`.
+        Without `with_files`, the other's files and budgets belong to work that is not taken. Those
+        of a worker's run come only with `take_work`.
         """
         values: Row = {}
         for name, time in _EDITED_COLUMNS.items():
-            is_set = other.row[name] is not None or other.row[time] is not None
-            if is_set and _wins(other.row[time], self.row[time], further):
+            if _is_later(other.row[time], self.row[time]):
                 values |= {name: other.row[name], time: other.row[time]}
         changed = any(self.row[key] != value for key, value in values.items())
         if values.get("study", self.row["study"]) != self.row["study"]:
@@ -102,8 +100,8 @@ class Copy:
         if changed:
             self._set(values)
         for table in _OF_WORK if with_files and self.row["tracked"] else ():
-            changed |= self._take_later(other, table, ties=further)
-        return self._take_tags(other, ties=further) or changed
+            changed |= self._take_later(other, table)
+        return self._take_tags(other) or changed
 
     def take_attempts(self, other: "Copy") -> bool:
         """Take the attempts that this copy lacks or knows less of, with their logs."""
@@ -126,12 +124,12 @@ class Copy:
             self._add_missing(other, table)
         return bool(news)
 
-    def _take_later(self, other: "Copy", table: Table, *, ties: bool) -> bool:
+    def _take_later(self, other: "Copy", table: Table) -> bool:
         ours = self._by_key(table)
         news: list[Row] = [
             row | {"run": self.id}
             for key, row in other._by_key(table).items()
-            if key not in ours or _wins(row["set_at"], ours[key]["set_at"], ties)
+            if key not in ours or _is_later(row["set_at"], ours[key]["set_at"])
         ]
         for row in news if table in _FILES else ():
             blobs.copy(other.connection, self.connection, row["sha256"])
@@ -143,11 +141,11 @@ class Copy:
         rows = (row for key, row in other._by_key(table).items() if key not in known)
         put_rows(self.connection, table, [row | {"run": self.id} for row in rows])
 
-    def _take_tags(self, other: "Copy", *, ties: bool) -> bool:
+    def _take_tags(self, other: "Copy") -> bool:
         """Each tag is as it was last set or removed, in either copy."""
         ours, changed = self._tags(), False
         for name, (at, table, row) in other._tags().items():
-            if name not in ours or _wins(at, ours[name][0], ties):
+            if name not in ours or _is_later(at, ours[name][0]):
                 for each in _TAGS:
                     self.connection.execute(delete(each).filter_by(run=self.id, name=name))
                 put_rows(self.connection, table, [row | {"run": self.id}])
@@ -190,5 +188,5 @@ class Copy:
             target.execute(insert(table), [{**row, **key} for row in rows])
 
 
-def _wins(theirs: float | None, ours: float | None, ties: bool) -> bool:
-    return (theirs or 0) > (ours or 0) or (ties and (theirs or 0) == (ours or 0))
+def _is_later(theirs: float | None, ours: float | None) -> bool:
+    return (theirs or 0) > (ours or 0)

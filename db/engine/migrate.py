@@ -13,7 +13,7 @@ from ..schema import metadata
 from .database import BUSY_TIMEOUT_SECONDS, Database, connect_sqlite, is_postgres, take_turns
 from .location import Location, locate
 
-HEAD = "0003"
+HEAD = "0004"
 VERSION_TABLE = "worldlab_version"
 SCRIPTS = "worldlab.migrations:."
 

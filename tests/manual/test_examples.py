@@ -29,7 +29,7 @@ SHORTER = {
         "belief=point",
         "samples=2",
         "executor.updates=300",
-        'executor.methods=["shared-step"]',
+        'executor.methods=["shared-ode"]',
     ],
 }
 # The metric of each experiment, and the range in which the example's least error must lie. The

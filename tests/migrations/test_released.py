@@ -1,6 +1,7 @@
 """A populated database of each released schema opens, whole, and can be written to."""
 
 import gzip
+import json
 import math
 import sqlite3
 from contextlib import closing
@@ -12,9 +13,14 @@ from sqlalchemy import MetaData, create_engine, insert, select, text
 
 import worldlab
 from tests.support.data import ask
+from tests.support.tracking import track
 from worldlab.core.contract import score_names
+from worldlab.core.contract.config import validate
+from worldlab.core.experiments import registry
 from worldlab.db.engine import migrate
+from worldlab.db.files import datasets
 from worldlab.db.read import lookup, search
+from worldlab.db.schema import true_seed
 
 pytestmark = pytest.mark.no_schema
 
@@ -42,17 +48,22 @@ def copy_into_postgresql(file, db, revision, monkeypatch):
                 )
 
 
-def test_every_schema_has_its_fixture():
-    released = [f"{number:04}.db.gz" for number in range(1, int(migrate.HEAD) + 1)]
-    assert [file.name for file in RELEASED] == released
+def unpack(fixture, db, monkeypatch):
+    """Put a fixture, whose name ends in its schema, at `db` and in then.db."""
+    for file in ("then.db", *([] if "://" in db else [db])):
+        Path(file).write_bytes(gzip.decompress((Path(__file__).parent / fixture).read_bytes()))
+    if "://" in db:
+        copy_into_postgresql("then.db", db, str(fixture).removesuffix(".db.gz")[-4:], monkeypatch)
+
+
+def test_every_schema_before_the_one_in_the_making_has_its_fixture():
+    released = [f"{number:04}.db.gz" for number in range(1, int(migrate.HEAD))]
+    assert [file.name for file in RELEASED][: len(released)] == released
 
 
 @pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
 def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixture, monkeypatch):
-    for file in ("then.db", *([] if "://" in db else [db])):
-        Path(file).write_bytes(gzip.decompress(fixture.read_bytes()))
-    if "://" in db:
-        copy_into_postgresql("then.db", db, fixture.name.split(".")[0], monkeypatch)
+    unpack(fixture, db, monkeypatch)
     cli("db", "upgrade")
     cli("db", "check")
 
@@ -69,6 +80,13 @@ def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixtu
     assert "succeeded" in cli("sql", "--named", "states").out
     cli("worker", "--until-empty")
     assert ask(db, "SELECT count(*) FROM v_runs WHERE status = 'queued'") == [(0,)]
+
+    # A script's next seed joins the stored ones.
+    stored = "SELECT config, seed, dataset, synthetic, ignored, config_hash FROM runs WHERE tracked"
+    for config, seed, dataset, synthetic, ignored, config_hash in ask(db, stored):
+        same = {"dataset": dataset, "synthetic": synthetic, "ignore": json.loads(ignored or "[]")}
+        track("again", json.loads(config), true_seed(seed), options=same)
+        assert worldlab.open().runs("again").config_hash[0] == config_hash
 
 
 @pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
@@ -123,11 +141,7 @@ def rounded(row):
 
 def test_results_that_a_release_wrongly_hid_come_back(cli, db, monkeypatch):
     """Release 356b2c5 made it: a baseline, another method, a rerun of that, and then a video."""
-    hidden = Path(__file__).with_name("hidden-by-0002.db.gz")
-    for file in ("then.db", *([] if "://" in db else [db])):
-        Path(file).write_bytes(gzip.decompress(hidden.read_bytes()))
-    if "://" in db:
-        copy_into_postgresql("then.db", db, "0002", monkeypatch)
+    unpack("hidden-by-0002.db.gz", db, monkeypatch)
     with closing(sqlite3.connect("then.db")) as then:
         assert then.execute("SELECT * FROM v_results").fetchall() == []
     cli("db", "upgrade")
@@ -141,3 +155,49 @@ def test_results_that_a_release_wrongly_hid_come_back(cli, db, monkeypatch):
         run.log({"x": 3})
     assert ask(db, "SELECT step, value FROM v_curves ORDER BY 1") == [(0, 1), (1, 2), (2, 3)]
     assert ask(db, "SELECT attempt FROM v_attempts WHERE attempt > 1 ORDER BY 1") == [(2,), (3,)]
+
+
+@pytest.fixture
+def unstated(cli, db, monkeypatch):
+    """Both releases queued `fusion` in it, and that of schema 0002 tracked and resumed a run."""
+    unpack("unstated-0003.db.gz", db, monkeypatch)
+    cli("db", "upgrade")
+    with worldlab.open() as lab:
+        yield lab
+
+
+def test_queued_runs_keep_the_defaults_that_they_were_queued_with(cli, unstated):
+    fusions = unstated.runs(experiment="fusion", where="executor.shared_ode.activation = relu")
+    assert fusions.set_index("study").frozen.to_dict() == {
+        "step": "shared-step",
+        "ode": "shared-ode",
+    }
+    assert len(unstated.runs(where="shared_ode.learning_rate = 6e-3 and activation = null")) == 2
+    for name, stored in ask(None, "SELECT experiment, config FROM runs WHERE NOT tracked"):
+        config = validate(registry.load(name).config, json.loads(stored))
+        assert config.model_dump(mode="json") == json.loads(stored)
+    cli("worker", "--until-empty")
+    assert set(unstated.runs().status) == {"succeeded"}
+
+
+def test_a_dataset_whose_fingerprint_heeded_letter_case_is_found_by_its_runs(db, unstated):
+    with closing(migrate.open_database(db)) as database, database.read() as connection:
+        stored = {each["name"]: each["fingerprint"] for each in datasets.current(connection)}
+        assert {name: datasets.load(connection, name).fingerprint() for name in stored} == stored
+    assert stored["cased"] == stored["caseless"] != stored["things"]
+    assert ask(db, "SELECT dataset_fingerprint FROM runs WHERE study = 'cased'") == [
+        (stored["cased"],)
+    ]
+
+
+@pytest.mark.parametrize("into_the_earlier", [True, False])
+def test_undated_edits_follow_the_copy_that_went_further(cli, db, unstated, into_the_earlier):
+    earlier = Path(__file__).with_name("earlier-0002.db.gz")
+    Path("earlier.db").write_bytes(gzip.decompress(earlier.read_bytes()))
+    cli("db", "upgrade", "--db=earlier.db")
+    source, target = (db, "earlier.db") if into_the_earlier else ("earlier.db", db)
+    assert "Conflict" not in cli("db", "merge", source, "--db", target).err
+    about = "v_runs JOIN v_tags USING (run_id) JOIN v_budgets USING (run_id)"
+    assert ask(target, f"SELECT notes, value, reads FROM {about}") == [("later",) * 3]
+    with worldlab.open(target) as lab:
+        assert lab.artifact(lab.runs("s").run_id[0], "plot") == b"later"

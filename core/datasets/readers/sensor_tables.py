@@ -80,7 +80,6 @@ def read_dataset(
         features={sensor: table.features for sensor, table in tables.items()},
         synthetic=file.synthetic,
         settings=spectra.described(bands) if bands else {},
-        caseless=True,
         report=report,
     )
 

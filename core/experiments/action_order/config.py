@@ -5,7 +5,7 @@ from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from ...contract.config import Config, added_later
+from ...contract.config import Config
 from ...models.config import Model
 from ...worlds.elastoplastic import ACTIONS, System
 
@@ -21,14 +21,15 @@ PREDICTIONS = "predictions.safetensors"
 _FITTING = "A B AA BB AR BR ARB BRA ARA BRB AAR BBR ARRB BRRA AARB BBRA ARBR"
 
 
+# Each executor's activation and rate have the least mean error in benchmarks/executor_tuning.toml.
 class StepSettings(Config):
     """The shared-step executor, and its ablation."""
 
     width: int = Field(default=128, ge=1, le=2048)
     """Units in each of its two hidden layers."""
-    activation: Activation = "relu"
+    activation: Activation = "silu"
     """Its nonlinearity."""
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 6e-3
     """Adam's first rate."""
     transitions: int = Field(default=256, ge=1, le=16_384)
     """True one-step transitions in a batch."""
@@ -45,7 +46,7 @@ class OdeSettings(Config):
 
     width: int = Field(default=64, ge=1, le=2048)
     """Units in each of its two hidden layers."""
-    activation: Activation = "relu"
+    activation: Activation = "silu"
     """Its nonlinearity."""
     learning_rate: PositiveFloat = 6e-3
     """Adam's first rate."""
@@ -58,9 +59,9 @@ class ProgramSettings(Config):
     """Units of the GRU that reads the program."""
     width: int = Field(default=67, ge=1, le=2048)
     """Units in each of its two hidden layers; 67 matches the shared-step executor's size."""
-    activation: Activation = "silu"
+    activation: Activation = "relu"
     """Its nonlinearity."""
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 2e-2
     """Adam's first rate."""
     batch: int = Field(default=256, ge=1, le=16_384)
     """(entity, program) pairs in a batch."""
@@ -74,8 +75,8 @@ class OrderConfig(Config):
 
     model: Model | None = None
     """Your own executor, tested beside ours."""
-    methods: tuple[Method, ...] = ("shared-step", "whole-program", "shared-step-responses")
-    """The executors to train. The presets add shared-ode."""
+    methods: tuple[Method, ...] = METHODS
+    """The executors to train."""
     updates: int = Field(default=30_000, ge=1)
     """Gradient updates for each executor."""
     gate: PositiveFloat = 0.8
@@ -100,16 +101,16 @@ class OrderConfig(Config):
     """The shared-step executor."""
     whole_program: ProgramSettings = ProgramSettings()
     """The whole-program executor."""
-    shared_ode: OdeSettings = added_later(OdeSettings())
+    shared_ode: OdeSettings = OdeSettings()
     """The shared-ode executor."""
-    activation: Activation | None = added_later(None)
+    activation: Activation | None = None
     """For tuning all alike: this takes the place of every executor's own."""
-    learning_rate: PositiveFloat | None = added_later(None)
+    learning_rate: PositiveFloat | None = None
     """The same for Adam's first rate."""
 
     def alike(self, settings: S) -> S:
         """An executor's settings, with those that are set for all of them."""
-        shared = self.model_dump(include={"activation", "learning_rate"})
+        shared = self.model_dump(include={"activation", "learning_rate"}, exclude_none=True)
         return settings.model_copy(update=shared)
 
     @property

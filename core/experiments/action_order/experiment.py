@@ -2,22 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Generated, Headline, Preset, deferred
 from ...contract.records import Metric
 from ...models.config import own_methods
 from . import in_environment, scoring
-from .config import METHODS, TEST_PROGRAMS, OrderConfig
+from .config import TEST_PROGRAMS, OrderConfig
 
-# Each executor's settings with the least mean test error in benchmarks/executor_tuning.toml.
-PAPER: dict[str, Any] = {
-    "methods": list(METHODS),
-    "shared_step": {"activation": "silu", "learning_rate": 6e-3},
-    "whole_program": {"activation": "relu", "learning_rate": 2e-2},
-    "shared_ode": {"activation": "silu", "learning_rate": 6e-3},
-}
 PAPER_UPDATES, QUICK_UPDATES = 30_000, 3000
 
 _TOLD = {"shared-ode": ", which is told that the force enters linearly,"}
@@ -140,9 +132,9 @@ EXPERIMENT = Experiment(
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
     presets={
-        "quick": Preset(PAPER, (0, 1, 2), {"updates": [QUICK_UPDATES, 1200]}),
-        "paper": Preset(PAPER, (0, 1, 2)),
-        "budget-curve": Preset(PAPER, (0, 1, 2), {"updates": [30_000, 15_000, 6000, 3000, 1200]}),
+        "quick": Preset({}, (0, 1, 2), {"updates": [QUICK_UPDATES, 1200]}),
+        "paper": Preset({}, (0, 1, 2)),
+        "budget-curve": Preset({}, (0, 1, 2), {"updates": [30_000, 15_000, 6000, 3000, 1200]}),
     },
     claims=_claims,
     data=data_source,

@@ -4,7 +4,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from ...contract.config import Config, added_later
+from ...contract.config import Config
 from ...models.config import Model
 from ...worlds.elastoplastic_sensors import Sensors
 from ..action_order.config import OrderConfig
@@ -42,21 +42,14 @@ class FusionConfig(Config):
     """The two records."""
     executor: OrderConfig = OrderConfig()
     """Any setting of `action-order`."""
-    frozen: Literal["shared-step", "shared-ode"] | None = added_later(None)
-    """Which of that run's executors the beliefs go through. By default shared-ode if that run
-    trains it, and otherwise shared-step."""
-
-    @property
-    def frozen_method(self) -> Literal["shared-step", "shared-ode"]:
-        return self.frozen or (
-            "shared-ode" if "shared-ode" in self.executor.methods else "shared-step"
-        )
+    frozen: Literal["shared-step", "shared-ode"] = "shared-ode"
+    """Which of that run's executors the beliefs go through."""
 
     @model_validator(mode="after")
     def _has_an_executor(self) -> Self:
-        if self.frozen_method not in self.executor.methods:
+        if self.frozen not in self.executor.methods:
             raise ValueError(
-                f"executor.methods must include {self.frozen_method}, which fusion freezes."
+                f"executor.methods must include {self.frozen}, or `frozen` must name another."
             )
         if self.sensors.decay_step_s < self.executor.system.integrator_step_s:
             raise ValueError("sensors.decay_step_s is shorter than the simulator's own step.")

@@ -84,19 +84,11 @@ EXPERIMENT = Experiment(
     metrics=METRICS,
     presets={
         "quick": Preset(
-            {
-                "updates": 300,
-                "samples": 16,
-                "executor": order.PAPER | {"updates": order.QUICK_UPDATES},
-            },
+            {"updates": 300, "samples": 16, "executor": {"updates": order.QUICK_UPDATES}},
             (0, 1, 2),
             {"belief": FAMILIES},
         ),
-        "paper": Preset(
-            {"executor": order.PAPER},
-            (0, 1, 2),
-            {"belief": FAMILIES, "training": ["joint", "separate"]},
-        ),
+        "paper": Preset({}, (0, 1, 2), {"belief": FAMILIES, "training": ["joint", "separate"]}),
     },
     claims=_claims,
     data=_data_source,

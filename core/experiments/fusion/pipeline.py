@@ -40,14 +40,12 @@ class Predictor:
 
     def __init__(self, config: FusionConfig, context: Context) -> None:
         assert context.upstream
-        stored = Bundle.from_bytes(
-            context.upstream.artifacts[f"{config.frozen_method}.safetensors"]
-        )
+        stored = Bundle.from_bytes(context.upstream.artifacts[f"{config.frozen}.safetensors"])
         if not all(np.isfinite(array).all() for array in stored.arrays.values()):
             raise ExperimentError(
-                f"The {config.frozen_method} executor that this run builds on has diverged."
+                f"The {config.frozen} executor that this run builds on has diverged."
             )
-        self.executor = StepExecutor(config.frozen_method, config.executor, stored.labels["scale"])
+        self.executor = StepExecutor(config.frozen, config.executor, stored.labels["scale"])
         load_weights(self.executor.network.to(context.device), stored.arrays)
         # The chart is the executor's own, and not one fitted again on this machine.
         self.coordinates = Bundle.from_bytes(
@@ -128,7 +126,7 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
             yield from _scored(world, split, method, belief, predictor)
         stored |= sections({method: _first_recording(belief, shape[0])})
 
-    if KNOWLEDGE in SUPERVISION[config.frozen_method]:
+    if KNOWLEDGE in SUPERVISION[config.frozen]:
         channels.add(KNOWLEDGE, {})
         for method in (*METHODS, *own_methods(config.model)):
             channels.grant(method, supervision=[KNOWLEDGE])
@@ -169,7 +167,7 @@ def _add_channels(
 
 def _gate(config: FusionConfig, context: Context, world: Population) -> Result:
     assert context.upstream
-    error = context.upstream.evidence.value(config.frozen_method, "zero_relative_mse")
+    error = context.upstream.evidence.value(config.frozen, "zero_relative_mse")
     if error > config.executor.gate:
         print(f"The executor fails the gate of {config.executor.gate}: it scores {error:.3g}.")
     return overall(world, "test", "oracle", "zero_relative_mse", error)

@@ -40,7 +40,7 @@ def test_changing_the_test_responses_changes_no_chart_weight_or_checkpoint(monke
     monkeypatch.setattr(System, "simulate", altered)
     after = run()
     changed = [name for name, data in before.artifacts.items() if after.artifacts[name] != data]
-    assert (changed, len(before.artifacts)) == (["predictions.safetensors"], 5)
+    assert (changed, len(before.artifacts)) == (["predictions.safetensors"], 6)
     assert values(after, "dev") == values(before, "dev")
     assert values(after)["shared-step", "nmse", ""] != values(before)["shared-step", "nmse", ""]
 

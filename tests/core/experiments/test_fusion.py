@@ -31,7 +31,7 @@ def upstream():
 
 
 def run(**settings):
-    small = {"updates": 3, "samples": 4, "executor": EXECUTOR}
+    small = {"updates": 3, "samples": 4, "executor": EXECUTOR, "frozen": "shared-step"}
     return perform("fusion", context=Context(0, upstream=upstream()), **small | settings)
 
 
@@ -98,25 +98,14 @@ def test_the_oracle_is_the_frozen_executor_and_points_have_no_calibration():
     assert found["prior", "coverage_90", ""] == np.mean((truth**2).sum(axis=1) < 6.2514)
 
 
-@pytest.mark.parametrize(
-    ("methods", "frozen", "expected"),
-    [
-        (["shared-step"], None, "shared-step"),
-        (["shared-step", "shared-ode"], None, "shared-ode"),
-        (["shared-step", "shared-ode"], "shared-step", "shared-step"),
-    ],
-)
-def test_fusion_builds_on_shared_ode_where_it_was_trained_unless_told_otherwise(
-    methods, frozen, expected
-):
-    executor = EXECUTOR | {"updates": 20, "methods": methods}
+@pytest.mark.parametrize("told", [{}, {"frozen": "shared-step"}])
+def test_fusion_builds_on_shared_ode_unless_told_otherwise(told):
+    executor = EXECUTOR | {"updates": 5, "methods": ["shared-step", "shared-ode"]}
     made = perform("action-order", **executor)
     context = Context(0, upstream=Upstream(Evidence({}, made.results), made.artifacts))
-    fused = perform(
-        "fusion", context=context, updates=1, belief="point", executor=executor, frozen=frozen
-    )
+    fused = perform("fusion", context=context, updates=1, belief="point", executor=executor, **told)
     assert values(fused)["oracle", "nmse", "AB"] == pytest.approx(
-        values(made)[expected, "nmse", "AB"], rel=1e-5
+        values(made)[told.get("frozen", "shared-ode"), "nmse", "AB"], rel=1e-5
     )
 
 

@@ -1,0 +1,115 @@
+"""Fill in what earlier releases left unsaid, so that the program reads every record one way."""
+
+import hashlib
+import json
+from typing import Any
+
+import safetensors.numpy
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0004"
+down_revision = "0003"
+
+# The defaults of `action-order` that were left out of a stored config.
+UNSTATED = {
+    "shared_ode": {"activation": "relu", "learning_rate": 6e-3, "width": 64},
+    "activation": None,
+    "learning_rate": None,
+}
+
+
+def upgrade() -> None:
+    _state_every_setting()
+    _fingerprint_without_case()
+    _date_edits()
+
+
+def _state_every_setting() -> None:
+    """A queued or reproduced run must keep its settings when the defaults change."""
+    found = _run("SELECT id, config FROM runs WHERE experiment IN ('action-order', 'fusion')")
+    for run, text in found.all():
+        config = json.loads(text)
+        executor = config.get("executor", config)
+        if "system" not in executor:  # it ran in a user's own world
+            continue
+        before = _flat(config)
+        executor |= UNSTATED | executor
+        if "executor" in config:
+            has_ode = "shared-ode" in executor["methods"]
+            config.setdefault("frozen", "shared-ode" if has_ode else "shared-step")
+        added = {name: value for name, value in _flat(config).items() if name not in before}
+        _run("UPDATE runs SET config = :config WHERE id = :run", config=_json(config), run=run)
+        for name, value in added.items():
+            _run(
+                "INSERT INTO params (run, name, value_text, value_number) "
+                "VALUES (:run, :name, :text, :number)",
+                run=run,
+                name=name,
+                text=None if value is None else str(value),
+                number=float(value) if isinstance(value, int | float) else None,
+            )
+
+
+def _fingerprint_without_case() -> None:
+    """Every sensor dataset's fingerprint passes over the letter case of its features."""
+    for sha256, old, shape in _run(
+        "SELECT DISTINCT sha256, fingerprint, shape FROM datasets"
+    ).all():
+        if json.loads(shape).get("kind") == "episodes":
+            continue
+        chunks = _run(
+            "SELECT data FROM blob_chunks WHERE sha256 = :of ORDER BY position", of=sha256
+        )
+        if _digest(data := b"".join(chunks.scalars())) != sha256:  # `db check` reports it
+            continue
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        labels = json.loads(header["__metadata__"]["labels"])
+        labels.pop("caseless", None)
+        labels["features"] = {s: [n.casefold() for n in f] for s, f in labels["features"].items()}
+        arrays = safetensors.numpy.load(data)
+        values = {name: _digest(array.astype("<f8").tobytes()) for name, array in arrays.items()}
+        new = _digest(_json([labels, values]).encode())
+        for table, column in (("datasets", "fingerprint"), ("runs", "dataset_fingerprint")):
+            _run(f"UPDATE {table} SET {column} = :new WHERE {column} = :old", new=new, old=old)
+
+
+def _date_edits() -> None:
+    """Schema 0002 gave edits no time. They were made by the end of the last attempt that it knew.
+
+    So in a merge they still follow the copy that has gone further. What was imported stays
+    undated, since that is how the next import knows it.
+    """
+    moment = """(SELECT coalesce(
+        (SELECT min(coalesce(a.finished_at, a.started_at)) FROM attempts a WHERE a.run = r.id),
+        r.finished_at, r.started_at) FROM runs r WHERE r.id = {})"""
+    imported = " OR ".join(f"worker_id LIKE '{s}-%'" for s in ("mlflow", "tensorboard", "table"))
+    scripts = f"(SELECT id FROM runs WHERE tracked AND NOT ({imported}))"
+    for table in ("tags", "budgets", "artifacts"):
+        at = moment.format(f"{table}.run")
+        _run(f"UPDATE {table} SET set_at = {at} WHERE set_at IS NULL AND run IN {scripts}")
+    _run(
+        f"UPDATE runs SET notes_at = {moment.format('runs.id')} "
+        f"WHERE notes IS NOT NULL AND notes_at IS NULL AND id IN {scripts}"
+    )
+
+
+def _run(statement: str, **values: Any) -> sa.CursorResult[Any]:
+    return op.get_bind().execute(sa.text(statement), values)
+
+
+def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
