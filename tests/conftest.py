@@ -19,6 +19,8 @@ from tests.support.programs import Postgres
 from worldlab.db.engine.migrate import open_database
 from worldlab.runners.cli import main
 
+pytest_plugins = ["tests.support.skips"]
+
 PLUGIN = str(Path(__file__).parent / "support" / "plugin")
 sys.path.append(PLUGIN)
 os.environ["PYTHONPATH"] = PLUGIN

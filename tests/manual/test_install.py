@@ -12,7 +12,6 @@ from packaging.requirements import Requirement
 
 from tests.support.data import ask, write_dataset
 from tests.support.manual import ROOT, follow
-from tests.support.programs import missing
 
 EXTRAS = ("episodes", "gym", "huggingface", "lightning", "mlflow", "slurm", "tensorboard")
 
@@ -26,7 +25,7 @@ def call(*command, **options):
 def snapshot(folder):
     """The working tree as a repository of its own, so that uncommitted work is tested too."""
     if not shutil.which("git"):
-        missing("git is not installed")
+        pytest.skip("git is not installed")
     shutil.copytree(
         ROOT,
         folder,

@@ -22,13 +22,8 @@ PASSWORD = "s3cr3t-Pw"
 WORLDLAB = [sys.executable, "-P", "-m", "worldlab"]
 
 
-def missing(reason):
-    """Skip, except where the programs were installed for the purpose."""
-    (pytest.fail if os.environ.get("WORLDLAB_REQUIRE_PROGRAMS") else pytest.skip)(reason)
-
-
 def program(name):
-    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or missing(
+    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(
         f"{name} is not installed"
     )
 
@@ -52,7 +47,7 @@ def unshare(*options):
     """The start of a command that runs in namespaces of its own."""
     command = [program("unshare"), *options]
     if os.geteuid() or subprocess.run([*command, "true"], capture_output=True).returncode:
-        missing("making namespaces takes root")
+        pytest.skip("making namespaces takes root")
     return command
 
 
@@ -108,7 +103,7 @@ class Postgres:
         found = shutil.which("pg_config") and subprocess.getoutput("pg_config --bindir")
         self.programs = Path(found or Path(shutil.which("initdb") or "/absent").parent)
         if not (self.programs / "initdb").exists():
-            missing("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
+            pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="worldlab-pg-")), free_port()
         self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
         if self.user:

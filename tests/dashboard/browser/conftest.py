@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.pages import QUIET, drawn
-from tests.support.programs import WORLDLAB, free_port, missing
+from tests.support.programs import WORLDLAB, free_port
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
 
@@ -24,7 +24,7 @@ def browser():
     """A context whose cache keeps Streamlit's scripts from one test to the next."""
     program = os.environ.get("WORLDLAB_CHROMIUM") or shutil.which("chromium")
     if not program:
-        missing("chromium is not on PATH")
+        pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=program, args=QUIET)
         yield chromium.new_context(viewport={"width": 1366, "height": 900})

@@ -12,7 +12,7 @@ import pytest
 
 import worldlab
 from tests.support.data import ask
-from tests.support.programs import PASSWORD, answers, free_port, missing, program, until
+from tests.support.programs import PASSWORD, answers, free_port, program, until
 from tests.support.tracking import script, seeds
 from worldlab import InputError
 from worldlab.db.engine.database import UnavailableError
@@ -34,7 +34,7 @@ print(*lab.table('s').frame.value, lab.sql('SELECT max(seed_text) FROM v_runs').
 def under_sqlite(version):
     library = Path(os.environ.get("WORLDLAB_TEST_SQLITE", ""), version, "lib/libsqlite3.so.0")
     if not library.is_absolute() or not library.exists():
-        missing(f"WORLDLAB_TEST_SQLITE does not name a folder that has SQLite {version}")
+        pytest.skip(f"WORLDLAB_TEST_SQLITE does not name a folder that has SQLite {version}")
     # The old library comes first. The usual one follows, for the newer functions that Python
     # links against and that nothing here calls.
     usual = [each.path for each in psutil.Process().memory_maps() if "libsqlite3" in each.path]
