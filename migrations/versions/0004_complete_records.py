@@ -4,7 +4,6 @@ import hashlib
 import json
 from typing import Any
 
-import safetensors.numpy
 import sqlalchemy as sa
 from alembic import op
 
@@ -63,6 +62,8 @@ def _fingerprint_without_case() -> None:
         )
         if _digest(data := b"".join(chunks.scalars())) != sha256:  # `db check` reports it
             continue
+        import safetensors.numpy  # only now, since a script that makes a database needs no NumPy
+
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         labels = json.loads(header["__metadata__"]["labels"])
         labels.pop("caseless", None)
