@@ -84,9 +84,21 @@ class System(Config):
         )
         return np.concatenate([acting, np.zeros(self.response_steps)])
 
-    def simulate(self, entities: Array, program: str) -> Array:
-        """States (entity, step, 3) at each model step, starting with rest."""
-        return integrate(entities, self.forces(program), self.integrator_step_s, self.substeps)
+    def simulate(self, entities: Array, *programs: str) -> list[Array]:
+        """For each program, the states (entity, step, 3) at each model step, starting with rest.
+
+        They are integrated side by side, which takes little longer than one of them.
+        """
+        forces = [self.forces(program) for program in programs]
+        together = np.array(list(itertools.zip_longest(*forces, fillvalue=0.0)))
+        states = integrate(
+            np.tile(entities, (len(programs), 1)),
+            together.repeat(len(entities), axis=1),
+            self.integrator_step_s,
+            self.substeps,
+        )
+        parts = np.split(states, len(programs))
+        return [part[:, : len(own) + 1] for part, own in zip(parts, forces, strict=True)]
 
     def response(self, states: Array) -> Array:
         """The (x, v) of the last `response_steps` of states (..., step, 3)."""
@@ -104,6 +116,7 @@ def integrate(
 ) -> Array:
     """Semi-implicit Euler from x = `start`, holding each force for `substeps` steps.
 
+    A force is one number, or one for each entity.
     Returns the first state and the one after each force: (entity, len(forces) + 1, 3).
     """
     k, c, yield_force = np.ascontiguousarray(entities.T)

@@ -87,7 +87,7 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
 def add_channels(world: Population, channels: Channels) -> None:
     """Every method may have the coordinate and the program; only training has responses."""
     train, test = world.split["fit"], world.split["test"]
-    states = padded([world.states(program)[train] for program in world.programs["fit"]], axis=1)
+    states = padded([world.states[program][train] for program in world.programs["fit"]], axis=1)
     channels.add("coordinate", world.by_split(world.coordinates))
     channels.add("programs", {split: np.array(each) for split, each in world.programs.items()})
     forces = {s: padded(list(map(world.system.forces, each))) for s, each in world.programs.items()}
@@ -110,7 +110,7 @@ def _simulator(world: Population) -> Iterator[Result]:
     for parameter, change in sensitivity(tested, world.system.levels).items():
         yield measured_on_grid(world, "response_sensitivity", parameter, change)
     for pulse in "AB":
-        elastic = int((~world.states(pulse)[:, :, 2].any(axis=1)).sum())
+        elastic = int((~world.states[pulse][:, :, 2].any(axis=1)).sum())
         yield measured_on_grid(world, "unyielded", pulse, elastic)
         if elastic:
             print(f"Pulse {pulse} fails to yield {elastic} of {len(world.entities)} entities.")

@@ -7,7 +7,7 @@ import numpy as np
 from ...numerics.arrays import Array
 from ...numerics.linear import PrincipalComponents, Scaler
 from ...worlds.elastoplastic import PARAMETERS
-from .config import OrderConfig
+from .config import NEAREST_PROGRAMS, OrderConfig
 
 POPULATIONS = {
     "fit": "train entities under the fitting programs",
@@ -25,22 +25,18 @@ class Population:
         order = np.random.default_rng(config.split_seed).permutation(len(self.entities))
         held = round(len(order) / 5)
         self.split = dict(zip(POPULATIONS, np.split(order, [-2 * held, -held]), strict=True))
-        self._states: dict[str, Array] = {}
+        words = sorted({"A", "B", *NEAREST_PROGRAMS}.union(*self.programs.values()))
+        self.states = dict(zip(words, self.system.simulate(self.entities, *words), strict=True))
+        """For each program, every entity's (x, v, slider) at each model step."""
 
         fitting = self.responses(config.fit_programs)
         self.scaler = Scaler.fit(fitting[self.split["fit"]])
         self.chart = PrincipalComponents.fit(self.scaler(fitting[self.split["fit"]]), config.rank)
         self.coordinates = self.chart.project(self.scaler(fitting))
 
-    def states(self, program: str) -> Array:
-        """Every entity's (x, v, slider) at each model step."""
-        if program not in self._states:
-            self._states[program] = self.system.simulate(self.entities, program)
-        return self._states[program]
-
     def responses(self, programs: Sequence[str]) -> Array:
         """(entity, program, step, 2) for every entity."""
-        return np.stack([self.system.response(self.states(each)) for each in programs], axis=1)
+        return np.stack([self.system.response(self.states[each]) for each in programs], axis=1)
 
     def measured(self, split: str) -> Array:
         """A split's entities' responses to that split's programs."""

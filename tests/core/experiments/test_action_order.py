@@ -12,7 +12,12 @@ from worldlab.core.experiments.action_order.config import METHODS
 from worldlab.core.numerics import training
 from worldlab.core.worlds.elastoplastic import System
 
-SMALL = {"updates": 6, "shared_step": {"width": 16}, "whole_program": {"width": 8, "memory": 4}}
+SMALL = {
+    "updates": 6,
+    "system": {"levels": 3},
+    "shared_step": {"width": 16},
+    "whole_program": {"width": 8, "memory": 4},
+}
 
 
 def run(context=None, **settings):
@@ -29,13 +34,10 @@ def predictions(outcome):
 def test_changing_the_test_responses_changes_no_chart_weight_or_checkpoint(monkeypatch):
     before, simulate = usual(), System.simulate
 
-    def altered(system, entities, program):
-        states = simulate(system, entities, program)
-        return (
-            np.random.default_rng(0).normal(size=states.shape)
-            if program in ("AB", "BA")
-            else states
-        )
+    def altered(system, entities, *programs):
+        noise = np.random.default_rng(0).normal
+        pairs = zip(programs, simulate(system, entities, *programs), strict=True)
+        return [noise(size=each.shape) if word in ("AB", "BA") else each for word, each in pairs]
 
     monkeypatch.setattr(System, "simulate", altered)
     after = run()
@@ -101,14 +103,14 @@ def test_a_resumed_run_ends_on_the_same_numbers(monkeypatch, fast):
     monkeypatch.setattr(training, "SAVE_SECONDS", 0)
     states = []
     whole = run(Context(0, save=lambda state: states.append(state.to_bytes())), fast=fast)
-    assert len(states) == 18
+    assert len(states) == 6 * len(METHODS)
     for stopped in (2, 8):
         later = []
         resumed = run(
             Context(0, saved=Bundle.from_bytes(states[stopped]), save=later.append), fast=fast
         )
         assert (resumed.results, resumed.artifacts) == (whole.results, whole.artifacts)
-        assert len(later) == 17 - stopped
+        assert len(later) == len(states) - 1 - stopped
 
 
 def test_a_state_saved_on_another_kind_of_device_is_not_resumed():

@@ -20,12 +20,14 @@ def test_the_simulator_matches_the_reference_values(test_data):
         entity = np.array([[float(row[key]) for key in ("k", "c", "yield_force")]])
         step = 6 * len(row["program"]) + round(float(row["seconds_after"]) / 0.2)
         wanted = [float(row[key]) for key in ("x", "v", "slider")]
-        assert SYSTEM.simulate(entity, row["program"])[0, step] == pytest.approx(wanted, abs=1e-6)
+        assert SYSTEM.simulate(entity, row["program"])[0][0, step] == pytest.approx(
+            wanted, abs=1e-6
+        )
 
 
 def test_the_error_halves_with_the_step():
     def run(step):
-        return System(integrator_step_s=step).simulate(SYSTEM.entities(), "AB")
+        return System(integrator_step_s=step).simulate(SYSTEM.entities(), "AB")[0]
 
     finest = run(0.005 / 32)
     errors = np.array([rms(run(step) - finest) for step in (0.01, 0.005, 0.0025)])
@@ -69,3 +71,9 @@ def test_the_default_world_has_the_protocols_split_and_sensitivities():
     assert rms(tested[:, 0] - tested[:, 1]) == pytest.approx(0.446, abs=1e-3)
     assert list(sensitivity(tested, 5).values()) == pytest.approx([0.080, 0.038, 0.072], abs=1e-3)
     assert world.coordinates[world.split["fit"]].std(axis=0) == pytest.approx(1)
+
+
+def test_programs_of_different_lengths_come_out_together_as_each_does_alone():
+    programs, entities = ("A", "ARRB", "BA"), SYSTEM.entities()[::20]
+    for program, states in zip(programs, SYSTEM.simulate(entities, *programs), strict=True):
+        assert np.array_equal(states, SYSTEM.simulate(entities, program)[0])
