@@ -1,3 +1,4 @@
+import fcntl
 import gc
 import os
 import shutil
@@ -16,8 +17,10 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import everything
 from tests.support.programs import Postgres
+from worldlab.db.admin.merging import merge
 from worldlab.db.engine.migrate import open_database
 from worldlab.runners.cli import main
+from worldlab.runners.tracking import notices
 
 pytest_plugins = ["tests.support.skips"]
 
@@ -42,30 +45,26 @@ settings.load_profile("seeded")
 
 
 # Tests that share something large go to one worker, so that it is made once.
-SHARED = {
-    "full": {"full", "full_sqlite", "full_postgresql", "browser"},
-    "installed": {"installed"},
-    "mini": {"mini_release"},
-}
-# The quick subset tries these on both databases, and the others on SQLite.
-QUICK_ON_BOTH = (
-    "tests/migrations/",
-    "test_lifecycle",
-    "test_values",
-    "test_history",
-    "test_queries",
-)
+SHARED = ("browser", "installed")
+# These, and tests marked `both_databases`, run on PostgreSQL too. The quick subset has only these.
+OF_THE_DATABASE = ("tests/db/", "tests/migrations/")
+
+
+def pytest_generate_tests(metafunc):
+    test = metafunc.definition
+    if "db_kind" in metafunc.fixturenames:
+        if test.get_closest_marker("both_databases"):
+            marked = pytest.param("postgresql", marks=pytest.mark.slow)
+            metafunc.parametrize("db_kind", ["sqlite", marked])
+        elif test.nodeid.startswith(OF_THE_DATABASE):
+            metafunc.parametrize("db_kind", ["sqlite", "postgresql"])
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        params = getattr(getattr(item, "callspec", None), "params", {})
-        if params.get("db") == "postgresql" and not any(f in item.nodeid for f in QUICK_ON_BOTH):
-            item.add_marker(pytest.mark.slow)
-        for group, fixtures in SHARED.items():
-            if fixtures & set(item.fixturenames):
-                item.add_marker(pytest.mark.xdist_group(group))
+        for fixture in set(SHARED) & set(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(fixture))
 
 
 def pytest_collection_finish():
@@ -82,6 +81,7 @@ def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     imported = set(sys.modules)
     yield
+    notices.waiting.clear()
     # Many tests write a module called `mine`, and each must import its own.
     for name in set(sys.modules) - imported:
         file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
@@ -107,17 +107,22 @@ def empty_postgresql(postgres):
     return where
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def db(request, tmp_path, monkeypatch):
-    """Where a database of each kind is, with no rows; commands find it through the environment.
+@pytest.fixture
+def db_kind():
+    return "sqlite"
+
+
+@pytest.fixture
+def db(request, db_kind, tmp_path, monkeypatch):
+    """Where a database is, with no rows; commands find it through the environment.
 
     Its schema is a copy, which is much quicker than migrating. A test marked `no_schema` gets none.
     """
     like = None
     if not request.node.get_closest_marker("no_schema"):
-        like = request.getfixturevalue(f"empty_{request.param}")
+        like = request.getfixturevalue(f"empty_{db_kind}")
     where = str(tmp_path / "lab.db")
-    if request.param == "postgresql":
+    if db_kind == "postgresql":
         where = request.getfixturevalue("postgres").new_database(like)
     elif like:
         shutil.copy(like, where)
@@ -166,20 +171,32 @@ def dinov2():
 
 
 @pytest.fixture(scope="session")
-def full_sqlite(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("full")
-    return everything.fill(str(folder / "lab.db"), folder)
+def full_sqlite(tmp_path_factory, worker_id):
+    """The first of pytest's workers to need it fills it for them all."""
+    base = tmp_path_factory.getbasetemp()
+    file = (base if worker_id == "master" else base.parent) / "everything.db"
+    with file.with_suffix(".lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        if not file.exists():
+            everything.fill(file, tmp_path_factory.mktemp("filling"))
+    return str(file)
 
 
 @pytest.fixture(scope="session")
-def full_postgresql(postgres, tmp_path_factory):
-    return everything.fill(postgres.new_database(), tmp_path_factory.mktemp("full"))
+def full_postgresql(postgres, full_sqlite):
+    where = postgres.new_database()
+    with (
+        closing(open_database(full_sqlite)) as source,
+        closing(open_database(where, create=True)) as target,
+    ):
+        merge(source, target)
+    return where
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def full(request, monkeypatch):
-    """A database of each kind that has a study of every experiment. Only read it."""
-    monkeypatch.setenv("WORLDLAB_DB", where := request.getfixturevalue(f"full_{request.param}"))
+@pytest.fixture
+def full(request, db_kind, monkeypatch):
+    """A database that has a study of every experiment. Only read it."""
+    monkeypatch.setenv("WORLDLAB_DB", where := request.getfixturevalue(f"full_{db_kind}"))
     return where
 
 

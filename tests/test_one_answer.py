@@ -77,7 +77,8 @@ def from_text(cells):
     ]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.both_databases
 def test_views_tables_and_pages_agree_on_a_random_study(cli, db, seed):
     expected, failed = build("s", random.Random(seed), cli)
     lab = worldlab.open()

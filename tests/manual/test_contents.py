@@ -19,6 +19,7 @@ from worldlab.db.schema import VIEWS
 from worldlab.db.sql import console
 
 
+@pytest.mark.both_databases
 def test_the_views_page_has_every_column_of_every_view_and_no_other(database):
     page = PAGES["views"]
     written = {}

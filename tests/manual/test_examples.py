@@ -29,7 +29,8 @@ SHORTER = {
         "belief=point",
         "samples=2",
         "executor.updates=300",
-        'executor.methods=["shared-ode"]',
+        'executor.methods=["shared-step"]',
+        "frozen=shared-step",
     ],
 }
 # The metric of each experiment, and the range in which the example's least error must lie. The

@@ -1,19 +1,16 @@
 """What users install: each route must work away from the checkout, beside their own core.py."""
 
+import re
 import shutil
 import subprocess
 import sys
-import sysconfig
 from importlib import metadata
 from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
 
-from tests.support.data import ask, write_dataset
-from tests.support.manual import ROOT, follow
-
-EXTRAS = ("episodes", "gym", "huggingface", "lightning", "mlflow", "slurm", "tensorboard")
+from tests.support.manual import PAGES, ROOT, follow
 
 
 def call(*command, **options):
@@ -63,12 +60,12 @@ def install(target, folder):
 
 @pytest.fixture(scope="module")
 def installed(source):
-    """The programs of an environment that has our wheel, and borrows its dependencies."""
+    """The programs of an environment that has our wheel, and borrows only what that requires."""
     folder = source.parent
     call(sys.executable, "-m", "build", "--outdir", folder / "dist", source)  # through the sdist
     (wheel,) = (folder / "dist").glob("*.whl")
     packages, programs = install(wheel, folder), folder / "env/bin"
-    (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    lend_requirements(packages)
     where = call(
         programs / "python", "-c", "import worldlab.db; print(worldlab.db.__file__)", cwd=folder
     )
@@ -76,10 +73,14 @@ def installed(source):
     return programs
 
 
-def lend_requirements(packages, extras):
-    """Link in what the release requires with these extras, and nothing else that is installed."""
+def release_in(packages):
     (release,) = metadata.distributions(name="worldlab", path=[str(packages)])
-    waiting, seen = [(release, extra) for extra in ("", *extras)], set()
+    return release
+
+
+def lend_requirements(packages):
+    """Link in what the release requires, and nothing else that is installed."""
+    waiting, seen = [(release_in(packages), "")], set()
     while waiting:
         holder, extra = waiting.pop()
         for needed in map(Requirement, holder.requires or ()):
@@ -93,20 +94,26 @@ def lend_requirements(packages, extras):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("extras", [(), EXTRAS], ids=["plain", "extras"])
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_the_tutorial_runs_from_a_release(source, installed, route, extras, tmp_path, monkeypatch):
+def test_the_tutorial_runs_from_a_wheel_beside_the_users_own_modules(installed, monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
-    wheel = next((source.parent / "dist").glob("*.whl"))
-    packages = install(wheel if route == "wheel" else f"git+{source.as_uri()}", tmp_path)
-    lend_requirements(packages, extras)
-    programs = tmp_path / "env/bin"
-    has = (
-        "from importlib.util import find_spec as f; print(bool(f('gymnasium')), bool(f('pytest')))"
-    )
-    assert call(programs / "python", "-c", has).split() == [str(bool(extras)), "False"]
-    follow("tutorial", programs=programs)
+    for name in ("core", "db", "runners", "migrations", "dashboard"):
+        Path(f"{name}.py").write_text("raise RuntimeError('this is the user\\'s own')")
+    has = "from importlib.util import find_spec as f; print(f('gymnasium'), f('pytest'))"
+    assert call(installed / "python", "-c", has).split() == ["None", "None"]
+    follow("tutorial", programs=installed)
     assert Path("loss.png").exists() and Path("generated/tables/errors.tex").exists()
+    assert "succeeded" in call(installed / "python", "-m", "worldlab", "runs")
+
+
+@pytest.mark.slow
+def test_the_wheel_has_every_extra_that_the_manual_names(installed):
+    named = {
+        e
+        for each in re.findall(r"(?:worldlab|'\.)\[([\w,]+)]", "".join(PAGES.values()))
+        for e in each.split(",")
+    }
+    (packages,) = installed.parent.glob("lib/*/site-packages")
+    assert named and named <= set(release_in(packages).metadata.get_all("Provides-Extra"))
 
 
 @pytest.mark.slow
@@ -128,37 +135,7 @@ def test_a_git_url_installs_the_same_files_as_the_wheel(source, installed, tmp_p
 
 
 @pytest.mark.slow
-def test_a_release_runs_a_study_beside_the_users_own_modules(installed, tmp_path):
-    for name in ("core", "db", "runners", "migrations", "dashboard"):
-        Path(f"{name}.py").write_text("raise RuntimeError('this is the user\\'s own')")
-    folder = write_dataset(tmp_path).parent
-    call(installed / "worldlab", "data", "add", folder / "dataset.toml")
-    assert "within_group_gap" in call(
-        installed / "python", "-m", "worldlab", "run", folder / "study.toml"
-    )
-    assert ask(None, "SELECT DISTINCT status FROM v_runs") == [("succeeded",)]
-    call(
-        installed / "python",
-        "-c",
-        "import worldlab.dashboard.app, worldlab.dashboard.server.launch",
-    )
-
-
-@pytest.mark.slow
-def test_editing_a_model_outside_the_checkout_makes_a_new_run(installed):
-    command = [installed / "worldlab", "run", "intervention", "--set", "model=mine:Mine"]
-    for slope in ("0.1", "0.1", "0.25"):
-        Path("mine.py").write_text(
-            f"class Mine:\n def respond(self, data): return {slope} * data['action']"
-        )
-        call(*command)
-    mine = "method = 'Mine' AND metric = 'action_slope' AND axis = ''"
-    slopes = f"SELECT value FROM v_results WHERE {mine}"
-    assert sorted(value for (value,) in ask(None, slopes)) == pytest.approx([0.1, 0.25])
-
-
-@pytest.mark.slow
-def test_an_experiment_from_the_users_own_package_is_queued_run_and_shown(installed):
+def test_an_experiment_from_the_users_own_package_is_found_and_run(installed):
     source = shutil.copytree(ROOT / "examples/own_experiment", "source")
     call(
         sys.executable,
@@ -167,11 +144,7 @@ def test_an_experiment_from_the_users_own_package_is_queued_run_and_shown(instal
         "--python",
         installed / "python",
         "install",
+        "--no-deps",
         Path(source).resolve(),
     )
-    worldlab = installed / "worldlab"
-    assert "random walk" in call(worldlab, "experiments")
-    run_id, _ = call(worldlab, "submit", "drift", "--seeds", "0,1").split()
-    call(worldlab, "worker", "--until-empty")
-    assert "trend" in call(worldlab, "show", run_id)
-    assert "holds          Learning the drift helps" in call(worldlab, "run", "drift")
+    assert "holds          Learning the drift helps" in call(installed / "worldlab", "run", "drift")

@@ -1,5 +1,7 @@
 """Every page of the manual that has code is followed to its end. test_install has the tutorial."""
 
+import io
+import json
 import os
 import re
 import runpy
@@ -18,9 +20,13 @@ import soundfile
 import torch
 
 import worldlab
+from tests.core.experiments.test_fusion import SMALL as SMALL_FUSION
+from tests.runners.api.test_report_card import IN_ENV
 from tests.runners.importers.test_mlflow import STORES, unpack
 from tests.support import oscillator
+from tests.support.app import Page
 from tests.support.data import ask
+from tests.support.everything import STUDIES
 from tests.support.manual import PAGES, ROOT, blocks, follow, reading
 from tests.support.programs import PASSWORD, Postgres, program
 from tests.support.tracking import commit_all, track
@@ -29,6 +35,7 @@ from worldlab.dashboard.server.policy import Login
 pytestmark = [pytest.mark.slow, pytest.mark.no_schema]
 
 SHORT = "--seeds 0 --set learned.updates=2"
+FEW_EPISODES = {"env=Pendulum-v1": "env=Pendulum-v1 --set env.episodes=20 --set env.steps=30"}
 
 
 def examples(*names):
@@ -57,19 +64,27 @@ def test_no_page_with_code_is_left_out():
     assert not any(re.search("^worldlab ", text, re.M) for text in hidden)
 
 
-def test_the_readme_and_the_page_on_the_demos_tables(cli):
-    """`make` is told that this environment is installed. This test is itself `make test`."""
+def test_the_readme(cli):
+    """`make` is told that this environment is installed. This test is itself `make test`.
+
+    test_commands.py has the demo itself.
+    """
     make = f"{program('make')} -f {ROOT}/Makefile VENV={sys.prefix} -o {sys.prefix}/.installed"
-    changes = {
-        "make demo": f"{make} demo ARGS=--no-dashboard",
-        "make test": f"make -C {ROOT} -n test",
-    }
-    follow("README", cli, changes)
-    assert {"first", "demo-fusion", "my-study"} < set(worldlab.open().runs().study)
-    assert "shared-step" in follow("tables", cli).printed[0]
+    changes = {"make demo": f"{make} demo ARGS=--help", "make test": f"make -C {ROOT} -n test"}
+    assert "Usage: worldlab demo" in "".join(follow("README", cli, changes).printed)
+    assert set(worldlab.open().runs().study) == {"first", "my-study"}
 
 
-def test_tracking_and_filters(db, cli):
+def test_tables(cli, full_sqlite):
+    """The shared studies stand for the demo's, once fusion has a second belief to compare."""
+    shutil.copy(full_sqlite, "worldlab.db")
+    settings = [*STUDIES["fusion"].split(), "belief=diagonal"]
+    cli("run", "fusion", "--seeds=0,1", *(f"--set={each}" for each in settings))
+    changes = {"demo-": "", "updates=3000": "updates=20"}
+    assert "shared-step" in follow("tables", cli, changes).printed[0]
+
+
+def test_tracking_and_filters(cli):
     listed, table = follow("tracking", cli).printed
     assert listed.count("succeeded") == 3 and "(n=3)" in table
     for model, width in (("gru", 4), ("mlp", 8), ("mlp", 4)):
@@ -83,7 +98,7 @@ def test_media(db, cli):
     assert len(ask(db, "SELECT 1 FROM v_media")) == 6
 
 
-def test_the_worked_example(db, cli):
+def test_the_worked_example(cli):
     assert "Paired by unit" in follow("worked-example", cli).printed[-1]
 
 
@@ -98,8 +113,16 @@ def test_queued_commands(cli):
     assert blocks("commands")[0][1].partition("\n")[2] in Path("widths.toml").read_text()
     commit_all()
     sys.path.insert(0, os.getcwd())
-    reader = follow("commands", cli, {"[0, 1, 2]": "[0]", "[4, 64]": "[4]"})
-    assert "(n=1)" in reader.printed[-1] and reader.names["model"].hparams.width == 4
+    reader = follow("commands", cli, {"[0, 1, 2]": "[0]", "[4, 64]": "[64]"})
+    lab, best, model = (reader.names[name] for name in ("lab", "best", "model"))
+    assert "(n=1)" in reader.printed[-1] and model.hparams.width == 64
+    (callback,) = torch.load(io.BytesIO(lab.artifact(best.run_id, "best.ckpt")))[
+        "callbacks"
+    ].values()
+    assert callback["best_model_score"].item() == best["min(val/loss)"]
+    state, swing = torch.tensor([1.0, 0.0]), sys.modules["train"].swing
+    assert model(state).tolist() == pytest.approx(swing(state).tolist(), abs=0.15)
+    assert ask(None, "SELECT name FROM v_media") == [("rollout",)]
 
 
 def test_the_login_file():
@@ -156,7 +179,7 @@ def test_your_own_world(cli, test_data, dinov2):
     worldlab.evaluate("probe", lambda images: images[:, 6, :, 0], data=frames)
     changes = {f"run {name}": f"run {name} {SHORT}" for name in ("open-loop", "constraints")}
     changes |= {f"run {name}": f"run {name} {SHORT}" for name in ("intervention", "action-order")}
-    follow("your-world", cli, changes | {'preset="quick"': 'config={"learned": {"updates": 2}}'})
+    follow("your-world", cli, changes | FEW_EPISODES | {'preset="quick"': f"config={IN_ENV}"})
     assert set(succeeded()) == {"open-loop", "probe", "constraints", "intervention", "action-order"}
 
 
@@ -164,8 +187,9 @@ def test_the_report_card(cli):
     examples("pendulum.py")
     sys.path.insert(0, os.getcwd())
     changes = {"run all": f"run all {SHORT}", 'preset="quick"': 'preset="quick", seeds=[0]'}
-    changes['"invariant": energy'] = '"invariant": energy, "learned": {"updates": 2}'
-    card = follow("report-card", cli, changes).printed[1]
+    changes["run all"] += " --set windows=30"
+    changes['"invariant": energy'] = f'"invariant": energy, **{IN_ENV}'
+    card = follow("report-card", cli, changes | FEW_EPISODES).printed[1]
     assert all(model in card for model in ("sound", "faulty", "Pendulum"))
 
 
@@ -217,8 +241,19 @@ def test_sensor_datasets(cli):
 
 def test_cluster_haptic(cli, mini_release):
     shutil.copy(mini_release, "cluster_haptic_texture_dataset.zip")
-    follow("cluster-haptic", cli, {"--preset paper": "--preset paper --seeds 0"})
+    changes = {".zip": ".zip --synthetic", "paper": "paper --seeds 0 --set updates=200"}
+    said = follow("cluster-haptic", cli, changes).noted[-1]
+    assert "10 of 118 surfaces, with 3 for test" in said and "This copy is partial" in said
     assert ask(None, "SELECT dataset, status FROM v_runs") == [("cluster-haptic", "succeeded")]
+    results = json.loads(cli("table", "sensor-consistency", "--metric=gap", "--format=json").out)
+    gaps = {row["method"]: row["value"] for row in results if not row["condition"]}
+    assert gaps["cross-sensor"] > 1 and all(row["synthetic"] for row in results)
+
+    assert Page("sensors").marks("distances")["unit"].nunique() == 3
+    page = Page("datasets?entity=12")
+    assert (page.marks("coverage")["recorded"] == "every repeat").sum() == 10 * 20
+    assert "z 25.717 Hz" in set(page.marks("spectra")["feature"])
+    assert "2,400 recordings missing" in page.text()
 
 
 def test_sensor_consistency(cli, test_data):
@@ -230,19 +265,19 @@ def test_sensor_consistency(cli, test_data):
 def test_action_order_and_fusion(cli):
     short = "--seeds 0 --set updates=2"
     changes = {
-        "run action-order": f"run action-order {short}",
-        "run fusion": f"run fusion {short} --set samples=2 --set executor.updates=2",
-        "run benchmarks/": f"run {short} {ROOT}/benchmarks/",
+        "run action-order": f"run action-order {short} --set system.levels=3",
+        "run fusion": f"run fusion {short} {' '.join(SMALL_FUSION)}",
+        "run benchmarks/": f"run {short} --set system.levels=3 {ROOT}/benchmarks/",
     }
     follow("action-order-and-fusion", cli, changes)
     assert set(succeeded()) == {"action-order", "fusion"}
 
 
-def test_a_lab():
+def test_a_lab(cli):
     logins = {"lab": PASSWORD, "worldlab_writer": "w", "worldlab_reader": "r"}
     Path("pgpass").write_text("".join(f"*:*:*:{role}:{word}\n" for role, word in logins.items()))
     Path("pgpass").chmod(0o600)
-    with closing(Postgres()) as server, reading("lab") as reader:
+    with closing(Postgres()) as server, reading("lab", cli) as reader:
         os.environ["PATH"] += f"{os.pathsep}{server.programs}"
         os.environ.update(PGHOST="127.0.0.1", PGPORT=str(server.port), PGUSER="lab")
         os.environ.update(PGPASSFILE=str(Path("pgpass").resolve()))

@@ -1,12 +1,12 @@
-"""A small run of every experiment, made once for each database."""
+"""A small run of every experiment, made once for all the tests."""
 
-import subprocess
 from contextlib import closing
 
 import pytest
 
-from tests.support.programs import WORLDLAB
+from tests.support.programs import forked
 from worldlab.core.planning.study_file import load_study
+from worldlab.db.admin.upkeep import backup
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue.submit import submit
 from worldlab.runners import demo_script
@@ -25,17 +25,21 @@ STUDIES = {
 }
 
 
-def fill(db, folder):
-    with closing(open_database(db, create=True)) as database:
+def fill(file, folder):
+    """Work in `folder`, and give the database its name only when it is whole."""
+    db = str(folder / "lab.db")
+    with (
+        pytest.MonkeyPatch.context() as patched,
+        closing(open_database(db, create=True)) as database,
+    ):
+        patched.setenv("WORLDLAB_SPOOL", str(folder))
+        patched.chdir(folder)
         for name, settings in STUDIES.items():
             study = load_study(name, settings=settings.split(), seeds=[0, 1])
             plans = Planned(study, db).plans
             with database.write() as connection:
                 submit(connection, name, plans, study.seeds)
-    worker = [*WORLDLAB, "worker", "--until-empty", "--jobs", "2", "--db", db]
-    subprocess.run(worker, check=True, cwd=folder, capture_output=True)
-    with pytest.MonkeyPatch.context() as patched:
-        patched.setenv("WORLDLAB_SPOOL", str(folder))
-        patched.chdir(folder)
+        with forked("worker", "--until-empty", "--jobs", 2, "--db", db) as worker:
+            assert worker.wait() == 0
         demo_script.run(db)
-    return db
+        backup(database, file)

@@ -52,7 +52,7 @@ class Reader:
     def __init__(self, page, cli, changes):
         self.left, self._cli, self.changes = blocks(page), cli, changes
         self.names = {"__name__": "__main__"}
-        self.printed = []
+        self.printed, self.noted = [], []
 
     def take(self):
         """The next block's text, for a test that uses it in a way of its own."""
@@ -89,7 +89,8 @@ class Reader:
         elif words == ["worldlab", "dashboard"]:
             _open_the_dashboard()
         elif self._cli and words[0] == "worldlab" and "|" not in words:
-            printed = self._cli(*words[1:]).out
+            printed = (said := self._cli(*words[1:])).out
+            self.noted.append(said.err)
         else:
             done = subprocess.run(line, shell=True, capture_output=True, text=True)
             assert done.returncode == 0, (line, done.stderr)

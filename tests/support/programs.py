@@ -8,15 +8,18 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 from sqlalchemy import update
 
 from worldlab.db import schema
+from worldlab.runners.cli import main
 
 PASSWORD = "s3cr3t-Pw"
 WORLDLAB = [sys.executable, "-P", "-m", "worldlab"]
@@ -85,6 +88,38 @@ def started(*arguments, code=None, **options):
 
 
 @contextmanager
+def forked(*arguments):
+    """A command in a copy of this process, which has the libraries loaded already."""
+    if not (pid := os.fork()):
+        try:
+            sys.argv = ["worldlab", *map(str, arguments)]
+            main()
+        except SystemExit as exited:
+            os._exit(exited.code or 0)
+        finally:
+            traceback.print_exc(file=sys.__stderr__)
+            os._exit(70)
+    process = psutil.Process(pid)
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+            try:
+                process.wait(20)
+            except psutil.TimeoutExpired:
+                process.kill()
+                raise
+
+
+def expire_leases(database):
+    """As if whoever holds a run had been silent for too long."""
+    running = update(schema.runs).filter_by(status="running")
+    with database.write() as connection:
+        connection.execute(running.values(lease_expires_at=0))
+
+
+@contextmanager
 def paused(process, database):
     """Stop a worker or script between two of its writes: within one, it would keep its lock."""
     with database.write() as connection:
@@ -115,7 +150,7 @@ class Postgres:
             "lab",
             "--pwfile=password",
             "-A",
-            "scram-sha-256",
+            "md5",  # SCRAM is slow on purpose, and the tests connect thousands of times
             "-E",
             "UTF8",
             "--no-sync",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import worldlab
 
-BEGIN = "import os, sys, time, worldlab\nrun = worldlab.track('s', lease=1)\nrun.log({'x': 1})\n"
+BEGIN = "import os, sys, time, worldlab\nrun = worldlab.track('s')\nrun.log({'x': 1})\n"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 

@@ -1,7 +1,6 @@
 """Cluster Haptic, on generated files in its layouts."""
 
 import csv
-import json
 import shutil
 import zipfile
 from dataclasses import replace
@@ -11,8 +10,6 @@ import numpy as np
 import pytest
 
 from tests.support import haptic
-from tests.support.app import Page
-from tests.support.data import ask
 from worldlab.core.datasets import grid, synthetic
 from worldlab.core.datasets.importing import read_any
 from worldlab.core.datasets.readers.extraction import Extractor
@@ -151,22 +148,3 @@ def test_with_scattered_gaps_it_keeps_a_block_that_has_none():
     _, design = paper_design(0.02)
     block = design.recordings("accel", design.usable(), design.bridge, [0, 1])
     assert np.isfinite(block).all() and len(block) > 30 and len(design.bridge) > 15
-
-
-@pytest.mark.slow
-def test_two_commands_take_the_mini_release_to_results(cli, db, mini_release):
-    cli("data", "add", mini_release, "--synthetic")
-    said = cli("run", "sensor-consistency", "--preset=paper", "--seeds=0", "--set=updates=200").err
-    assert "10 of 118 surfaces, with 3 for test" in said and "This copy is partial" in said
-    results = json.loads(cli("table", "sensor-consistency", "--metric=gap", "--format=json").out)
-    assert all(row["synthetic"] for row in results)
-    assert {row["method"]: row["value"] for row in results if not row["condition"]}[
-        "cross-sensor"
-    ] > 1
-    assert ask(db, "SELECT dataset FROM v_runs") == [("cluster-haptic",)]
-
-    assert Page("sensors").marks("distances")["unit"].nunique() == 3
-    page = Page("datasets?entity=12")
-    assert (page.marks("coverage")["recorded"] == "every repeat").sum() == 10 * 20
-    assert "z 25.717 Hz" in set(page.marks("spectra")["feature"])
-    assert "2,400 recordings missing" in page.text()

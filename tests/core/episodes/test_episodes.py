@@ -108,6 +108,7 @@ def test_episodes_may_differ_in_length_and_later_edits_do_not_reach_them():
     assert list(found.state) == ["observations[0]", "observations[1]"]
 
 
+@pytest.mark.both_databases
 def test_collected_episodes_follow_the_environment_and_its_policy(cli, database):
     Path("mine.py").write_text(
         "def damp(seen):\n    return -0.25 * seen[2:]\n\n"

@@ -18,6 +18,7 @@ from worldlab.core.experiments.sensor_consistency import bench
 LEARNED = {"updates": 2, "trajectories": 20, "memory": 4}
 POINT_MASS = {"trajectories": 30, "learned": LEARNED, "world": {"steps": 12}}
 EXECUTOR = {"updates": 2, "shared_step": {"width": 8}, "whole_program": {"width": 8, "memory": 4}}
+EXECUTOR["system"] = {"levels": 3}
 SETTINGS = {
     "sensor-consistency": {"resamples": 100, "synthetic": {"surfaces": 30}},
     "action-order": EXECUTOR,

@@ -21,6 +21,8 @@ SMALL = [
     "executor.shared_step.width=8",
     "--set",
     "executor.updates=2",
+    "--set",
+    "executor.system.levels=3",
 ]
 
 
@@ -148,7 +150,5 @@ def test_one_executor_serves_a_sweep_and_a_weak_one_is_called_out(cli, db):
 
 @pytest.mark.slow
 def test_a_diverged_executor_is_named_as_the_cause(cli):
-    said = cli(
-        "run", "fusion", *SMALL, "--set", "executor.shared_step.learning_rate=1e30", status=1
-    )
+    said = cli("run", "fusion", *SMALL, "--set", "executor.shared_ode.learning_rate=1e30", status=1)
     assert "executor that this run builds on has diverged" in said.err

@@ -1,18 +1,13 @@
-"""One browser, and one server for each kind of database, shared by all the walks."""
+"""One browser and one server, shared by all the walks."""
 
 import os
 import shutil
-import sqlite3
-import subprocess
-from contextlib import ExitStack, closing
-from functools import cache
-from unittest import mock
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.pages import QUIET, drawn
-from tests.support.programs import WORLDLAB, free_port
+from tests.support.programs import free_port
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
 
@@ -31,39 +26,17 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def servers(request, tmp_path_factory):
-    """Gives the database and server of a kind. The database begins as a copy of the full one."""
-
-    @cache
-    def of_kind(kind):
-        full = request.getfixturevalue(f"full_{kind}")
-        environment = {}
-        if kind == "postgresql":
-            db = request.getfixturevalue("postgres").new_database(like=full)
-            environment = {"WORLDLAB_READER": "walker", "WORLDLAB_READER_PASSWORD": "w"}
-            command = [*WORLDLAB, "db", "reader", "--role=walker", f"--db={db}"]
-            subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
-        else:
-            db = str(tmp_path_factory.mktemp("served") / "lab.db")
-            with closing(sqlite3.connect(full)) as source, closing(sqlite3.connect(db)) as copy:
-                source.backup(copy)
-        with mock.patch.dict(os.environ, environment):
-            return db, stack.enter_context(serve(locate(db), free_port()))
-
-    with ExitStack() as stack:
-        yield of_kind
+def shared_server(full_sqlite, tmp_path_factory):
+    """A database that begins as a copy of the full one, and its server."""
+    db = shutil.copy(full_sqlite, str(tmp_path_factory.mktemp("served") / "lab.db"))
+    with serve(locate(db), free_port()) as server:
+        yield db, server
 
 
 @pytest.fixture
-def kind():
-    """The walks that depend on the database are parametrised by this name."""
-    return "sqlite"
-
-
-@pytest.fixture
-def served(servers, kind, monkeypatch):
+def served(shared_server, monkeypatch):
     """The shared server. A walk that writes keeps to studies of its own."""
-    db, server = servers(kind)
+    db, server = shared_server
     monkeypatch.setenv("WORLDLAB_DB", db)
     return server
 

@@ -4,6 +4,7 @@ import math
 import re
 from contextlib import closing
 
+import numpy as np
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -31,6 +32,7 @@ CUT_TEXTS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart
     .map(text => text.textContent)"""
 WIDTHS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart] svg.marks")]
     .map(svg => Number(svg.getAttribute("width")))"""
+PLAYING = "[...document.querySelectorAll('video')].filter(v => v.currentTime > 0.2).length"
 
 
 def with_charts(path):
@@ -106,6 +108,19 @@ def test_awkward_names_are_drawn_as_text(visit):
     page = visit(f"run?id={stored.run_id}")
     for index, each in enumerate(sorted(names)):
         expect(marks(page, f"curve-{index}", each).first).to_be_attached()
+
+
+def test_videos_play_on_a_runs_page_and_side_by_side(visit):
+    for seed in (0, 1):
+        with worldlab.track("films", seed=seed) as run:
+            run.log(
+                {"x": 1, "rollout": worldlab.Video(np.linspace(0, 1, 30 * 64).reshape(30, 8, 8))}
+            )
+    for address, videos in ((f"run?id={run.id}", 1), ("compare?study=films", 2)):
+        expect((page := visit(address)).locator("video")).to_have_count(videos)
+        for video in page.locator("video").all():
+            video.evaluate("video => { video.muted = true; return video.play() }")
+        page.wait_for_function(f"{PLAYING} == {videos}")
 
 
 def test_the_server_listens_on_loopback_alone(served):

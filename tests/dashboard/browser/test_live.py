@@ -1,9 +1,9 @@
 """Pages stay current, and leave alone what the visitor is doing."""
 
 import re
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
-from threading import Event, Thread
+from threading import Event
 
 import psycopg
 import pytest
@@ -18,10 +18,8 @@ from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
 
 pytestmark = pytest.mark.slow
-on_both_databases = pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 
 
-@on_both_databases
 def test_archiving_a_run_changes_open_pages_and_their_downloads(visit, cli):
     runs = seeds([1, 2, 9], study="archived", method="m")
     page = visit("tables?study=archived&spread=none")
@@ -36,7 +34,6 @@ def test_archiving_a_run_changes_open_pages_and_their_downloads(visit, cli):
     expect(row).to_contain_text("1 succeeded, 2 archived")
 
 
-@on_both_databases
 @pytest.mark.parametrize(
     ("path", "chart"), [("run", "curve-0"), ("compare", "curves"), ("study", "curve-0")]
 )
@@ -49,37 +46,21 @@ def test_a_running_scripts_curve_grows(visit, path, chart):
         expect(marks(page, chart, "step: 1").first).to_be_attached()
 
 
-@contextmanager
-def busy_lab():
-    """Runs begin and end all the time."""
-    stop = Event()
-
-    def work():
-        while not stop.is_set():
-            with worldlab.track("busy"):
-                stop.wait(1)
-
-    (thread := Thread(target=work)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-
-
-@on_both_databases
 def test_a_busy_lab_does_not_disturb_the_queues_form(visit):
-    with busy_lab():
-        page = visit("queue?experiment=intervention")
-        page.get_by_role("textbox", name="units").fill("many")
-        page.get_by_role("button", name="Queue the runs").click()
-        expect(error := page.get_by_text("cannot take")).to_be_visible()
-        box = page.get_by_role("textbox", name="Study")
-        box.click()
-        place = box.bounding_box()
-        page.keyboard.type(typed := "typed slowly while runs come and go", delay=220)
-        expect(box).to_have_value(typed)
-        assert error.is_visible() and box.bounding_box() == place
+    page = visit("queue?experiment=intervention")
+    page.get_by_role("textbox", name="units").fill("many")
+    page.get_by_role("button", name="Queue the runs").click()
+    expect(error := page.get_by_text("cannot take")).to_be_visible()
+    box = page.get_by_role("textbox", name="Study")
+    box.click()
+    place = box.bounding_box()
+    for word in ("typed ", "while runs come and go"):
+        with worldlab.track("busy") as run:
+            page.keyboard.type(word)
+            expect(cells(page, "rows").get_by_text(run.id[:8]).first).to_be_attached()
+    page.keyboard.type(".")
+    expect(box).to_have_value("typed while runs come and go.")
+    assert error.is_visible() and box.bounding_box() == place
 
 
 def test_on_a_slow_line_a_second_input_does_not_undo_the_first(visit, tab):

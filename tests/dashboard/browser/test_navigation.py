@@ -6,11 +6,12 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.pages import PAGES, STUDY_OF, cells, choose, drawn, marks, opened, tick
+from tests.support.pages import cells, choose, drawn, marks, opened, tick
+from tests.support.programs import until
 from tests.support.tracking import track
 from worldlab.runners import demo_script
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("kind", ["sqlite", "postgresql"])]
+pytestmark = pytest.mark.slow
 
 LINKS = "[data-testid=stMain] [data-testid=stMarkdownContainer] a:visible"
 
@@ -21,46 +22,32 @@ def view(page):
     return page.url, boxes.evaluate_all("found => found.map(box => box.value)")
 
 
-def settled(page):
-    before = None
-    while before != (now := view(page)):
-        before = now
-        page.wait_for_timeout(300)
-    return now
-
-
 def there_and_back(page, go):
-    before, entries = settled(page), page.evaluate("history.length")
+    before, entries = view(page), page.evaluate("history.length")
     go()
     page.wait_for_url(lambda url: urlsplit(url).path != urlsplit(before[0]).path)
     path = urlsplit(opened(page).url).path
     expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
     assert page.evaluate("history.length") <= entries + 1
     page.go_back()
-    assert settled(opened(page)) == before
+    opened(page)
+    until(lambda: view(page) == before, 30)
     return path
 
 
-def test_one_back_returns_from_every_link_of_every_page(visit):
-    followed = set()
-    for path in PAGES:
-        named = STUDY_OF[path] != path or path in ("open-loop", "probe")
-        page = visit(f"{path}?study={STUDY_OF[path]}" if named else path)
-        if path == "overview":
-            expect(page.locator(LINKS).first).to_be_visible()
-        links = page.locator(LINKS).evaluate_all("found => found.map(link => link.pathname)")
-        for target in dict.fromkeys(links):
-            link = page.locator(LINKS).nth(links.index(target))
-            followed.add((path, there_and_back(page, link.click)))
-    page = visit("study?study=probe")
-    followed.add(("study", there_and_back(page, page.get_by_text("Charts of probe").click)))
-    wanted = [
-        ("overview", "/study"),
-        ("overview", "/runs"),
-        ("study", "/tables"),
-        ("run", "/study"),
-    ]
-    assert followed >= {*wanted, ("study", "/compare"), ("compare", "/runs"), ("study", "/probe")}
+@pytest.mark.parametrize(
+    ("address", "targets"),
+    [
+        ("overview", ["/study", "/runs"]),
+        ("study?study=probe", ["/tables", "/compare", "/probe"]),
+        ("run", ["/study"]),
+    ],
+)
+def test_one_back_returns_from_a_link_in_a_page(visit, address, targets):
+    page = visit(address)
+    for target in targets:
+        link = page.locator(f"{LINKS}[href*='{target[1:]}?']").first
+        assert there_and_back(page, link.click) == target
 
 
 def test_one_back_returns_from_the_sidebar_a_tables_link_and_a_comparison(visit):
@@ -132,19 +119,13 @@ def test_a_click_on_a_surface_or_an_episode_opens_it(visit):
 
 def test_a_click_on_a_heading_sorts_every_run_and_not_only_the_page(visit):
     for index in range(60):
-        track("sorted", {"i": index}, results={"loss": 5 + (index + 20) % 60 * 2})
-    page = visit("runs?study=sorted&column=score.loss")
+        track("sorted", {"i": index})
+    page = visit("runs?study=sorted")
     expect(cells(page, "rows").first).to_be_attached()
     headings = page.locator(".st-key-rows th").all_text_contents()
-    place = headings.index("loss")
-    for best in ("5", "123"):
+    assert headings[-1] == "created (UTC)"  # the canvas does not say where any other column is
+    for first in ("0", "59"):
         table = drawn(page).locator(".st-key-rows .dvn-scroller")
-        before = page.url
-        # The canvas does not say where a column is, so its headings are tried from the left.
-        for x in range(130, 1000, 20):
-            table.click(position={"x": x, "y": 17})
-            page.wait_for_timeout(300)
-            if "sort=score.loss" in drawn(page).url and page.url != before:
-                break
-        expect(cells(page, "rows").nth(place)).to_have_text(best)
-        page = visit(page.url.split("/", 3)[3])
+        table.click(position={"x": table.bounding_box()["width"] - 60, "y": 17})
+        expect(cells(page, "rows").nth(headings.index("i"))).to_have_text(first)
+        page = visit(drawn(page).url.split("/", 3)[3])

@@ -13,7 +13,7 @@ from tests.support.data import ask
 from tests.support.pages import cells, download, drawn, marks, tick
 from tests.support.programs import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.parametrize("kind", ["sqlite", "postgresql"])]
+pytestmark = pytest.mark.slow
 
 
 def address(page):

@@ -1,5 +1,7 @@
 """What Compare opens on, and how it says what it finds."""
 
+import pytest
+
 import worldlab
 from tests.support.app import Page
 from tests.support.tracking import seeds, track
@@ -12,6 +14,7 @@ def colours(page, chart):
     return dict(zip(scale["domain"], scale["range"], strict=True))
 
 
+@pytest.mark.both_databases
 def test_it_opens_on_one_task_and_a_telling_curve_with_one_colour_for_each_config(db):
     for model in ("gru", "mlp"):
         for env in ("cart", "hop", "walk"):

@@ -8,6 +8,7 @@ from tests.support.tracking import track
 CONSOLE = "tables?tab=SQL console&sql=SELECT 1"
 
 
+@pytest.mark.both_databases
 def test_what_is_typed_is_saved_listed_replaced_only_when_asked_and_deleted(cli, db):
     def save(sql):
         page.widget("text_area", "Query").set_value(sql)
@@ -28,6 +29,7 @@ def test_what_is_typed_is_saved_listed_replaced_only_when_asked_and_deleted(cli,
 
 
 @pytest.mark.parametrize("sql", ["delete from runs", "update runs set seed = 1", "drop table tags"])
+@pytest.mark.both_databases
 def test_a_statement_that_writes_gets_the_same_sentence_on_both_databases(cli, db, sql):
     track()
     assert "only reads; give it one SELECT statement" in cli("sql", sql, status=2).err

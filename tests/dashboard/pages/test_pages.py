@@ -33,6 +33,7 @@ EXPERIMENTS = {"sensors": "sensor-consistency", "action-orders": "action-order"}
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_every_chart_draws_the_numbers_that_the_views_give(full):
     pages = {path: Page(path) for path in PAGES}
     for path, page in pages.items():
@@ -64,6 +65,7 @@ def test_an_unfair_pair_is_flagged_and_its_surfaces_are_paired(full):
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_a_link_keeps_the_swapped_in_entity_and_an_artifact_downloads(full):
     def distance(page):
         return float(page.text().partition("over all queries: ")[2].split()[0])
@@ -135,6 +137,7 @@ def test_every_page_opens_on_a_database_that_is_empty_or_has_only_failures(cli, 
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_awkward_names_and_values_that_are_not_numbers_open_on_every_page(cli, database):
     name = "**a** <b>b</b> :red[c] $d$"
     cli("submit", "sensor-consistency", "--study", name)
@@ -149,6 +152,7 @@ def test_awkward_names_and_values_that_are_not_numbers_open_on_every_page(cli, d
         assert not Page(path).app.error, path
 
 
+@pytest.mark.both_databases
 def test_grouping_takes_every_seed_and_never_only_those_that_pass_the_filter(db):
     for lr, values in ((1, [1, 3]), (2, [0.5, np.nan]), (3, [1, 1.5])):
         seeds(values, {"lr": lr})
@@ -161,6 +165,7 @@ def test_grouping_takes_every_seed_and_never_only_those_that_pass_the_filter(db)
     ]
 
 
+@pytest.mark.both_databases
 def test_runs_are_submitted_cancelled_retried_and_archived(database, db):
     page = Page("queue?experiment=intervention")
     for value, refused in (("many", True), ("100", False)):
@@ -181,6 +186,7 @@ def test_runs_are_submitted_cancelled_retried_and_archived(database, db):
         assert ask(db, "SELECT status, archived FROM v_runs") == [state]
 
 
+@pytest.mark.both_databases
 def test_the_console_answers_saves_and_downloads_but_never_as_a_privileged_role(
     cli, db, monkeypatch
 ):
@@ -204,6 +210,7 @@ def test_the_console_answers_saves_and_downloads_but_never_as_a_privileged_role(
     )
 
 
+@pytest.mark.both_databases
 def test_media_follow_the_slider_and_stand_side_by_side(db):
     for seed, steps in enumerate([(0, 10, 20), (5,)]):
         with worldlab.track("s", seed=seed, name=f"*run* {seed}") as run:

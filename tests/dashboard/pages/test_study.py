@@ -42,6 +42,7 @@ def test_it_opens_with_a_panel_for_each_task_and_a_band_over_seeds(db):
         assert drawn["high"].tolist() == pytest.approx(means + scale * half)
 
 
+@pytest.mark.both_databases
 def test_the_controls_change_the_curves_and_stand_in_the_link(db):
     sweep()
     page = Page("study?study=s&curve=loss&pool=lr")
@@ -65,6 +66,7 @@ def test_the_setting_that_matters_comes_first(db):
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_a_long_curve_is_drawn_from_its_outline_with_its_spike(db):
     with worldlab.track("s", seed=0) as run:
         for step in range(30_000):
@@ -168,6 +170,7 @@ def test_the_filter_takes_the_place_of_the_headlines(full):
     assert shown["value"].tolist() == pytest.approx(stored["value"].tolist())
 
 
+@pytest.mark.both_databases
 def test_a_curve_that_a_failed_attempt_rewrote_is_never_dropped_in_silence(db):
     runs = [track(seed=seed, curves={"loss": [3, 2, 1]}) for seed in (0, 1)]
     (again := worldlab.track(resume=runs[1])).log({"loss": 5}, 1)

@@ -38,14 +38,11 @@ def contents(folder):
 def test_every_view_and_shipped_query_answers_alike_on_both_databases(
     cli, full_sqlite, full_postgresql
 ):
-    local = {"run_id", "upstream_run_id", "created_at", "duration_s", "peak_memory_mb"}
-    local |= {"started_at", "finished_at", "logged_at"}
     queries = {view: [f"SELECT * FROM {view}", "--limit", "999999"] for view in VIEWS}
     for name, arguments in (queries | {q.name: ["--named", q.name] for q in shipped()}).items():
         answers = []
         for db in (full_sqlite, full_postgresql):
             rows = json.loads(cli("sql", *arguments, "--format", "json", "--db", db).out)
-            rows = [{key: value for key, value in row.items() if key not in local} for row in rows]
             inexact = ("mean", "std")
             answers.append(
                 sorted(rows, key=lambda row: str([v for k, v in row.items() if k not in inexact]))
@@ -61,6 +58,7 @@ def test_every_view_and_shipped_query_answers_alike_on_both_databases(
             assert ours == theirs | close, name
 
 
+@pytest.mark.both_databases
 def test_shipped_queries_run_in_the_databases_own_shells(cli, full):
     shell = (
         [program("psql"), "-XAtv", "ON_ERROR_STOP=1", full]

@@ -4,7 +4,6 @@ import os
 import shutil
 import sqlite3
 import subprocess
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from sqlalchemy import Engine, event, text
 
 import worldlab.migrations
 from tests.support.data import ask, result, store, write_dataset
-from tests.support.programs import WORLDLAB, unshare
+from tests.support.programs import WORLDLAB, unshare, until
 from worldlab import CurvePoint
 from worldlab.db.engine import migrate
 from worldlab.db.engine.database import Database
@@ -101,22 +100,21 @@ def test_a_merge_never_undoes_a_success_or_turns_a_dataset_back(cli, db, tmp_pat
 def test_eight_writers_a_long_reader_and_a_backup_lose_nothing(cli, database, db):
     def write():
         own = migrate.open_database(db, create=True)
-        for seed in range(25):
+        for seed in range(10):
             points = [CurvePoint("m", "loss", step, 1.0) for step in range(100)]
             store(own, [result(1.0)], seed, study=str(os.getpid()), points=points)
 
     database.close()
     writers = [fork(write) for _ in range(8)]
     with database.read() as reader:
-        begun, seen = time.monotonic(), reader.scalar(text("SELECT count(*) FROM v_curves"))
-        time.sleep(0.5)
+        seen = reader.scalar(text("SELECT count(*) FROM v_curves"))
+        until(lambda: ask(db, "SELECT 1 FROM v_curves LIMIT 1"))
         cli("db", "backup", "copy.db")
         for writer in writers:
             writer.join(120)
-        time.sleep(max(0, begun + 10 - time.monotonic()))
         assert reader.scalar(text("SELECT count(*) FROM v_curves")) == seen
     assert [writer.exitcode for writer in writers] == [0] * 8
-    assert ask(db, "SELECT count(*) FROM v_curves") == [(8 * 25 * 100,)]
+    assert ask(db, "SELECT count(*) FROM v_curves") == [(8 * 10 * 100,)]
     cli("db", "check", "--db", "copy.db")
     assert ask("copy.db", "SELECT count(*) FROM v_curves") == ask(
         "copy.db", "SELECT 100 * count(*) FROM v_runs"

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,7 @@ from tests.support.programs import PASSWORD, answers, free_port, program, until
 from tests.support.tracking import script, seeds
 from worldlab import InputError
 from worldlab.db.engine.database import UnavailableError
+from worldlab.db.engine.migrate import open_database
 
 WHOLE_RUNS = """
 import sqlite3, worldlab
@@ -56,11 +58,10 @@ def test_a_statements_error_is_never_an_outage(database):
     assert not isinstance(raised.value, UnavailableError)
 
 
-@pytest.mark.parametrize("db", ["sqlite"], indirect=True)
-def test_a_command_that_waits_in_vain_for_the_lock_names_the_cause(database, cli, monkeypatch):
+def test_a_command_that_waits_in_vain_for_the_lock_names_the_cause(cli, monkeypatch):
     seeds([1.0])
     monkeypatch.setattr("worldlab.db.engine.database.BUSY_TIMEOUT_SECONDS", 0.05)
-    with database.write():
+    with closing(open_database(create=True)) as database, database.write():
         said = cli("retry", "--study", "s", status=2).err
     assert "is locked by another process, which may be paused" in said
 

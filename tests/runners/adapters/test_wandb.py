@@ -162,6 +162,7 @@ def test_a_summary_covers_every_attempt_and_a_mean_does_not_hide_a_divergence(db
     assert found["loss.mean"] is None and found["loss.max"] == 1
 
 
+@pytest.mark.both_databases
 def test_resuming_with_another_config_warns(db):
     wandb.init(project="s", id="y", resume="allow", config={"lr": 0.1, "width": 8}).finish()
     with pytest.warns(UserWarning, match="resumed with another lr, which"):

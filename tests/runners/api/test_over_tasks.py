@@ -121,6 +121,7 @@ def test_a_reference_that_cannot_scale_every_task_is_refused(lab, cli, text, cau
     assert cause in cli("table", "s", "--over=task", "--normalise=ends.csv", status=2).err
 
 
+@pytest.mark.both_databases
 def test_a_curve_is_read_at_a_step_and_a_seed_that_stopped_short_is_missing(db, cli):
     for method, shift in (("a", 0), ("b", 1)):
         for seed, curve in enumerate([[9, 5, 3, 1], [7, 3, 1], [5, 1]]):
@@ -139,6 +140,7 @@ def test_a_curve_is_read_at_a_step_and_a_seed_that_stopped_short_is_missing(db, 
     assert "loss" in cli("table", "s", "--metric=at(los, 1)", status=2).err
 
 
+@pytest.mark.both_databases
 def test_a_studys_curves_come_with_seeds_and_settings_and_only_from_runs_that_count(db):
     first = track(config={"lr": 0.1, "step": 5}, seed=3, curves={"loss": [2, 1], "other": [0]})
     track(config={"lr": 0.2, "step": 5}, seed=4, curves={"loss": [7]})

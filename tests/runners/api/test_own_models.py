@@ -217,6 +217,7 @@ def test_an_evaluation_that_fails_or_is_interrupted_is_recorded_so(db):
     assert sorted(ask(db, "SELECT status FROM v_runs")) == [("cancelled",), ("failed",)]
 
 
+@pytest.mark.both_databases
 def test_the_run_of_an_object_whose_process_died_is_lost_and_not_queued_again(cli, database, db):
     cli("submit", "toy", "--set", "code=__object__:x")
     assert "worldlab.evaluate" in cli("worker", "--until-empty", "--allow", "__object__").err

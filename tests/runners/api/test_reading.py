@@ -176,6 +176,7 @@ def test_seeds_from_two_commits_get_a_note_in_tables_and_comparisons(lab, monkey
     assert cells(one, "value", "n") == [[100.5, 2]] and "commits" not in " ".join(one.notes)
 
 
+@pytest.mark.both_databases
 def test_a_short_name_sorts_and_filters_when_no_run_has_two_methods(cli, lab):
     for method, value in (("gru", 3), ("rnn", 1), ("gru", 2)):
         track("s", {"v": value}, 0, results={"mse": value}, method=method)

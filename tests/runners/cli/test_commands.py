@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+import worldlab
 from tests.support.data import ask, write_dataset
 from tests.support.programs import PASSWORD, free_port
 from worldlab.core.experiments import registry
 from worldlab.runners.cli import serve
+from worldlab.runners.terminal import study_runs
 
 COUNT = "SELECT count(*) FROM v_runs"
 
@@ -19,6 +21,7 @@ def refused(cli, *arguments):
     return said.err
 
 
+@pytest.mark.both_databases
 def test_a_study_from_tables_to_sql(cli, db, tmp_path):
     assert "added: 20 entities × 3 conditions" in cli("data", "add", write_dataset(tmp_path)).err
     assert "unchanged" in cli("data", "add", tmp_path).err
@@ -154,6 +157,7 @@ def test_a_wrong_password_or_a_misplaced_url_is_not_repeated(cli, postgres):
     assert PASSWORD not in refused(cli, "runs", url) + refused(cli, "run", url)
 
 
+@pytest.mark.both_databases
 def test_an_unknown_run_or_study_is_refused(cli, db):
     cli("submit", "toy", "--seeds", ",".join(map(str, range(17))))
     starts = [run_id[0] for (run_id,) in ask(db, "SELECT run_id FROM v_runs")]
@@ -170,6 +174,12 @@ def test_help_and_import_load_no_heavy_library():
 
 def test_the_demo_covers_every_experiment_and_can_be_run_again(cli, monkeypatch):
     assert set(serve.DEMO) == set(registry.names()) - {"all", "world-model", "toy", "toy-sequel"}
+    with monkeypatch.context() as patched:
+        patched.setattr(study_runs, "complete", lambda *queued, **how: 0)
+        cli("demo", "--no-dashboard")
+    runs = worldlab.open().runs()
+    assert set(runs.study) == {f"demo-{name}" for name in (*serve.DEMO, "tracked")}
+
     monkeypatch.setattr(serve, "DEMO", ["intervention"])
     assert "demo-intervention" in cli("demo", "--no-dashboard").out
     assert "reused 3" in cli("demo", "--no-dashboard").err

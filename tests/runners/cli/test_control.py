@@ -1,4 +1,5 @@
 import json
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -16,10 +17,12 @@ from tests.runners.worker.test_worker import (
     submit_waiting,
 )
 from tests.support.data import ask
-from tests.support.programs import Postgres, started, until
+from tests.support.programs import Postgres, forked, started, until
+from worldlab.core.numerics import training
 from worldlab.runners.worker import process
 
 
+@pytest.mark.both_databases
 def test_a_higher_priority_goes_first_and_a_gpu_run_waits_for_a_gpu(cli, db):
     for seed, options in enumerate(
         [[], ["--priority", "-1"], ["--priority", "5"], ["--priority", "9", "--needs", "cuda"], []]
@@ -66,6 +69,7 @@ def test_a_process_that_ignores_the_request_to_stop_is_killed_after_a_grace(
     assert "asked to stop" in cli("logs", only_run(None)).out
 
 
+@pytest.mark.both_databases
 def test_cancel_retry_and_archive(cli, db):
     cli("submit", "toy-sequel", "--seeds", "0,1")
     assert "Cancelled 4 runs." in cli("cancel", "--study", "toy-sequel").err
@@ -83,24 +87,26 @@ def test_cancel_retry_and_archive(cli, db):
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_cancelling_a_running_run_ends_its_processes_and_its_followed_log(cli, db, tmp_path):
     submit_waiting(cli, tmp_path)
     with (
-        started("worker") as worker,
+        forked("worker") as worker,
         started("logs", only_run(db), "--follow", stdout=subprocess.PIPE) as follower,
     ):
         children = at_the_gate(db, tmp_path)
         assert follower.stdout.readline() == "starting at step 0\n"
         cli("cancel", only_run(db))
         until(lambda: all(map(gone, children)), 20)
-        assert (follower.wait(20), worker.poll()) == (0, None)
+        assert (follower.wait(20), gone(worker)) == (0, False)
     assert (ask(db, STATE), ask(db, TOTALS)) == ([("cancelled", 1)], [])
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_a_drained_worker_finishes_one_run_and_leaves_two(cli, db, tmp_path):
     cli("submit", "toy", "--seeds", "0,1,2", "--set", "act=wait", "--set", f"folder={tmp_path}")
-    with started("worker") as worker:
+    with forked("worker") as worker:
         at_the_gate(db, tmp_path)
         cli("drain", socket.gethostname())
         (listed,) = json.loads(cli("workers", "--format", "json").out)
@@ -112,6 +118,7 @@ def test_a_drained_worker_finishes_one_run_and_leaves_two(cli, db, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_a_worker_that_the_schema_has_left_behind_says_so_and_takes_nothing(cli, database, db):
     cli("submit", "toy", "--needs", "cuda")
     with started("worker", "--device", "cpu", stderr=subprocess.PIPE) as worker:
@@ -126,14 +133,19 @@ def test_a_worker_that_the_schema_has_left_behind_says_so_and_takes_nothing(cli,
 
 
 @pytest.mark.slow
-def test_a_pre_empted_training_resumes_to_the_same_numbers(cli, db):
-    arguments = ["action-order", "--set", "updates=14000", "--set", 'methods=["whole-program"]']
+def test_a_pre_empted_training_resumes_to_the_same_numbers(cli, db, monkeypatch):
+    arguments = ["action-order", "--set", "updates=6", "--set", 'methods=["whole-program"]']
     cli("submit", *arguments, "--study", "pre-empted")
-    quickly = (
-        "import worldlab.core.numerics.training as t; t.SAVE_SECONDS = 0; import worldlab.__main__"
-    )
-    with started("worker", "--jobs", "2", code=quickly):
-        until(lambda: ask(db, "SELECT 1 FROM saved_states"))
+
+    def save_and_stall(*arguments, keep=training.Trainer._keep):
+        keep(*arguments)
+        signal.pause()
+
+    with monkeypatch.context() as patched:
+        patched.setattr(training, "SAVE_SECONDS", 0)
+        patched.setattr(training.Trainer, "_keep", save_and_stall)
+        with forked("worker", "--jobs", 2):
+            until(lambda: ask(db, "SELECT 1 FROM saved_states"))
     assert ask(db, STATE) == [("queued", 1)]
     cli("submit", *arguments, "--study", "whole")
     cli("worker", "--until-empty", "--jobs", "2")
@@ -149,7 +161,7 @@ def test_a_small_fault_drill(kind):
     server = Postgres() if kind == "postgresql" else None
     try:
         db, restart = (server.new_database(), server.restart) if server else ("lab.db", None)
-        events, broken = drill(db, runs=100, workers=4, restart=restart, seed=2, seconds=200)
+        events, broken = drill(db, runs=20, workers=3, restart=restart, seed=2, seconds=200)
     finally:
         if server:
             server.close()

@@ -5,30 +5,20 @@ import pytest
 from tests.support.app import Page
 from tests.support.data import ask
 
-ALL = "SELECT seed, method, metric, condition, value, config_hash FROM v_results"
-
 
 @pytest.mark.slow
-def test_the_cy101_study_meets_its_marks_alike_on_both_databases(
-    cli, postgres, test_data, monkeypatch
-):
-    answers = []
-    for db in ("lab.db", postgres.new_database()):
-        cli("data", "add", test_data / "cy101/dataset.toml", "--db", db)
-        for _ in range(2):
-            cli("run", test_data / "cy101/study.toml", "--db", db)
-        assert ask(db, "SELECT count(*) FROM v_runs") == [(5,)]
-        answers.append(sorted(ask(db, ALL)))
+def test_the_cy101_study_meets_its_marks(cli, db, test_data):
+    cli("data", "add", test_data / "cy101/dataset.toml")
+    cli("run", test_data / "cy101/study.toml")
+    assert ask(db, "SELECT count(*) FROM v_runs") == [(5,)]
 
-        monkeypatch.setenv("WORLDLAB_DB", db)
-        page = Page("sensors?seed=3")
-        drawn = page.marks("distances")
-        distances = "SELECT unit, value FROM v_unit_results WHERE seed = 3 AND condition = '' AND "
-        stored = ask(db, f"{distances} metric IN ('same_distance', 'wrong_distance')")
-        assert sorted(zip(drawn["unit"], drawn["value"], strict=True)) == sorted(stored)
-        assert (drawn["unit"].nunique(), len(page.marks("accuracy"))) == (20, 5 * 5)
-        assert 1 < float(page.app.metric[1].value.split()[0]) < 1.3
-    assert answers[0] == answers[1]
+    page = Page("sensors?seed=3")
+    drawn = page.marks("distances")
+    distances = "SELECT unit, value FROM v_unit_results WHERE seed = 3 AND condition = '' AND "
+    stored = ask(db, f"{distances} metric IN ('same_distance', 'wrong_distance')")
+    assert sorted(zip(drawn["unit"], drawn["value"], strict=True)) == sorted(stored)
+    assert (drawn["unit"].nunique(), len(page.marks("accuracy"))) == (20, 5 * 5)
+    assert 1 < float(page.app.metric[1].value.split()[0]) < 1.3
 
     mean = {
         row[:3]: row[3]

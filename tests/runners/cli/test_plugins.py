@@ -63,6 +63,7 @@ def test_a_claim_that_raises_spoils_only_itself(cli, install):
     assert "It divides" in Page("run").text()
 
 
+@pytest.mark.both_databases
 def test_runs_of_an_edited_experiment_are_never_silently_reused(cli, db, database, install):
     install(1)
     cli("run", "edited", "--seeds=0,1")

@@ -10,6 +10,8 @@ import worldlab
 from tests.support.data import ask, result, store
 from worldlab.db.engine.migrate import open_database
 
+pytestmark = pytest.mark.both_databases
+
 
 def answer(cli, *arguments):
     return json.loads(cli("sql", *arguments, "--format", "json").out)

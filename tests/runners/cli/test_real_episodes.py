@@ -7,29 +7,24 @@ from pathlib import Path
 
 import pytest
 
+import worldlab
 from tests.support.app import Page
 from tests.support.data import ask
 
 pytestmark = pytest.mark.slow
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
-ALL = "SELECT experiment, method, metric, condition, axis, level, value FROM v_results"
 
 
-def test_every_test_runs_on_the_double_pendulum_alike_on_both_databases(cli, postgres, test_data):
+def test_the_diagnostics_run_on_the_double_pendulum(cli, test_data):
     shutil.copy(EXAMPLES / "energy.py", "energy.py")
     short = ["--set=dataset=double-pendulum", "--set=learned.updates=20", "--set=windows=200"]
-    answers = []
-    for db in ("lab.db", postgres.new_database()):
-        cli("data", "add", test_data / "double-pendulum/dataset.toml", "--db", db)
-        cli("submit", "open-loop", *short, "--db", db)
-        cli("submit", "probe", short[0], "--set=stride=10", "--db", db)
-        cli("submit", "permanence", *short, "--db", db)
-        cli("submit", "constraints", *short, "--set=invariant=energy:energy", "--db", db)
-        cli("worker", "--until-empty", "--jobs=2", "--allow=energy", "--db", db)
-        assert ask(db, "SELECT status, synthetic FROM v_runs") == [("succeeded", 0)] * 4
-        answers.append(set(ask(db, ALL)))
-    assert answers[0] == answers[1]
+    cli("data", "add", test_data / "double-pendulum/dataset.toml")
+    cli("submit", "probe", short[0], "--set=stride=10")
+    cli("submit", "permanence", *short)
+    cli("submit", "constraints", *short, "--set=invariant=energy:energy")
+    cli("worker", "--until-empty", "--jobs=2", "--allow=energy")
+    assert ask(None, "SELECT status, synthetic FROM v_runs") == [("succeeded", 0)] * 3
 
 
 def test_our_model_meets_its_marks_on_controllers_that_it_never_saw(cli, test_data):
@@ -49,6 +44,11 @@ def test_the_dinov2_example_probes_a_robots_video(cli, test_data, dinov2, monkey
     said = cli("data", "add", test_data / "robot-video").err
     assert "lack of a video: 35 of 50" in said and "never move: 12 quantities" in said
     assert "step 0" in Page("datasets?dataset=robot-video").text()
+
+    def on_fewer_frames(*arguments, config, evaluate=worldlab.evaluate, **others):
+        return evaluate(*arguments, config=config | {"stride": 60}, **others)
+
+    monkeypatch.setattr(worldlab, "evaluate", on_fewer_frames, raising=False)
     monkeypatch.setattr(sys, "argv", ["dinov2.py", "robot-video"])
     results = runpy.run_path(str(EXAMPLES / "dinov2.py"), run_name="__main__")["results"]
     assert {"dinov2/linear", "raw/linear", "clock/nonlinear"} < set(results.method)

@@ -63,6 +63,7 @@ def test_an_export_of_wandb_keeps_names_times_and_failures(db, cli):
     assert "1 runs had been deleted" in cli("import", "csv", "export.csv", *options).err
 
 
+@pytest.mark.both_databases
 def test_steps_make_curves_and_a_corrected_or_second_file_loses_nothing(db, cli):
     options = ["--study", "s", "--seed", "seed", "--step", "step", "--time", "at"]
     for metric, last in (("loss", 2), ("loss", 1), ("reward", 7)):

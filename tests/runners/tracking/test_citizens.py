@@ -27,6 +27,7 @@ def test_seeds_in_a_config_are_summarised_together_and_a_rerun_supersedes(db):
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_runs_without_seeds_each_count_and_are_compared_unpaired(db, cli):
     first, second = [1.0, 2.0, 4.0], [5.0, 9.0, 6.0, 7.5]
     ids = [trial("s", v, lr=lr) for lr, values in enumerate([first, second]) for v in values]
@@ -63,6 +64,7 @@ def test_curves_of_other_lengths_are_flagged(db):
     assert any("Last steps of the curves differ" in n for n in worldlab.open().table("s").notes)
 
 
+@pytest.mark.both_databases
 def test_runs_are_found_by_tag_owner_time_and_text(db, cli, monkeypatch):
     trial("s", 1, 0, tags=["base"], name="A and B", fast=True)
     monkeypatch.setenv("WORLDLAB_OWNER", "other")

@@ -69,6 +69,7 @@ def test_a_warning_of_the_delivery_comes_from_the_scripts_next_call(cli, recwarn
     assert "was cancelled" in str(said.message) and said.filename == "train.py"
 
 
+@pytest.mark.both_databases
 def test_a_record_that_the_database_rejects_is_set_aside_and_blocks_nothing(db, cli):
     (begin, _, end), _ = stranded()
     edit(begin, notes={"not": "text"})
@@ -93,6 +94,7 @@ def test_a_damaged_artifact_is_named_and_the_rest_is_delivered(db, cli, damage):
     assert ask(db, FILES) == [("first", "empty"), ("second", "a"), ("second", "empty")]
 
 
+@pytest.mark.both_databases
 def test_a_cut_first_file_and_strangers_files_lose_nothing_else(db, cli):
     (begin, *_), _ = stranded()
     begin.write_bytes(begin.read_bytes()[:40])
@@ -113,6 +115,7 @@ def test_sync_says_what_waits_for_another_address(cli, postgres, monkeypatch):
     assert "Waiting" not in cli("sync").err
 
 
+@pytest.mark.both_databases
 def test_a_spool_of_the_first_format_still_delivers(db, cli):
     """Release 356b2c5 wrote it: a whole run, and one with `notes=[]`, which stopped it."""
     with tarfile.open(Path(__file__).with_name("spool-356b2c5.tar.gz")) as archive:
@@ -134,6 +137,7 @@ def test_a_spool_of_the_first_format_still_delivers(db, cli):
     assert spooled() == []
 
 
+@pytest.mark.both_databases
 def test_a_spool_from_the_release_of_schema_0003_still_delivers(db, cli):
     """A whole run, with every kind of record, that ended while its database was away."""
     with tarfile.open(Path(__file__).with_name("spool-0003.tar.gz")) as archive:

@@ -54,6 +54,7 @@ def test_the_status_that_main_returns_is_seen(db):
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_an_ending_that_cannot_be_seen_is_marked_and_displaces_nothing(db):
     assert "could not be seen" in script(MAIN + "raise SystemExit(main(1))").stderr
     lab = worldlab.open()

@@ -12,6 +12,8 @@ from worldlab import InputError
 from worldlab.db.write import tracked
 from worldlab.db.write.changes import Changes
 
+pytestmark = pytest.mark.both_databases
+
 RESULTS = "SELECT method, metric, value FROM v_results ORDER BY 1, 2"
 CURVE = "SELECT step, value FROM v_curves ORDER BY step"
 ATTEMPTS = "SELECT attempt, status FROM v_attempts ORDER BY attempt"
@@ -172,9 +174,8 @@ def test_a_result_given_since_a_resume_is_not_replaced_unasked(db):
 
 
 def test_what_an_earlier_attempt_spooled_elsewhere_arrives_late_and_fills_the_gap(db, database):
-    run_id, said_at = track(curves={"x": [1, 1]}, status="failed"), time.time()
+    run_id, said_at = track(curves={"x": [1, 1]}, status="failed"), time.time() - 1
     ((session,),) = ask(db, "SELECT worker_id FROM runs")
-    time.sleep(0.05)
     with worldlab.track(resume=run_id) as run:
         run.log({"x": 2}, 4)
     late = Changes(points={("", "x"): dict.fromkeys(range(2, 7), 1.0)}, at=said_at)

@@ -122,6 +122,7 @@ def test_media_wait_in_the_spool_while_the_database_is_away(postgres, cli):
     assert ask(db, both) == [("a", 4), ("f", 2)]
 
 
+@pytest.mark.both_databases
 def test_artifacts_come_back_by_version_from_files_folders_and_streams(db, cli):
     Path("model/deep").mkdir(parents=True)
     Path("model/deep/w.bin").write_bytes(b"weights")

@@ -15,6 +15,7 @@ from tests.support.tracking import commit_all, script
 from worldlab.runners.tracking.capture import usage
 
 
+@pytest.mark.both_databases
 def test_a_name_is_listed_found_and_no_part_of_the_config(db, cli, monkeypatch):
     monkeypatch.setenv("WORLDLAB_URL", "https://lab.example.org/w/")
     with worldlab.track("s", name="gru-0") as run:

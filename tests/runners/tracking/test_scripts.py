@@ -9,7 +9,7 @@ import pytest
 
 import worldlab
 from tests.support.data import ask
-from tests.support.programs import Postgres, free_port, paused, started, until
+from tests.support.programs import Postgres, expire_leases, free_port, paused, started, until
 from tests.support.tracking import BEGIN, PIPES, script, spooled
 from worldlab import InputError
 from worldlab.db.engine.migrate import open_database
@@ -25,6 +25,7 @@ def test_tracking_loads_no_heavy_library():
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_a_silent_script_is_lost_is_never_queued_and_may_still_end_truly(db, database, cli):
     code = BEGIN + "run.flush(); print(flush=True); input(); run.log({'x': 2})"
     states = "SELECT status FROM v_runs ORDER BY created_at"
@@ -35,7 +36,8 @@ def test_a_silent_script_is_lost_is_never_queued_and_may_still_end_truly(db, dat
         cli("worker", "--until-empty")
         killed.kill()
         with paused(silent, database):
-            until(lambda: ask(db, states) == [("lost",)] * 2)
+            expire_leases(database)
+            assert ask(db, states) == [("lost",)] * 2
             assert len(worldlab.open().runs(status="lost")) == 2
             assert "Queued 0 runs" in cli("retry", "--study", "s").err
         silent.communicate("\n")
@@ -58,6 +60,7 @@ def test_points_arrive_unasked_and_a_resumed_run_goes_on_from_them(db):
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_forked_loaders_and_pools_neither_end_nor_repeat_nor_lose_anything(db):
     code = """
 import multiprocessing, torch
@@ -133,7 +136,7 @@ def test_a_database_that_will_never_do_is_refused_at_once():
 @pytest.mark.slow
 def test_sync_says_what_it_could_not_deliver(cli):
     away = f"postgresql://lab:hunter2@127.0.0.1:{free_port()}/lab"
-    said = script(BEGIN + "time.sleep(1); os._exit(0)", WORLDLAB_DB=away).stderr
+    said = script(BEGIN + "run.flush(); os._exit(0)", WORLDLAB_DB=away).stderr
     said += cli("sync", "--db", away, status=1).err
     assert "is kept in" in said and "records stay in" in said and spooled()
     assert "hunter2" not in said + "".join(file.read_text() for file in spooled())

@@ -21,6 +21,8 @@ from worldlab.core.basics.dotted_keys import flatten
 from worldlab.db.read import lookup
 from worldlab.db.write import scores
 
+pytestmark = pytest.mark.both_databases
+
 NAN, INF = math.nan, math.inf
 
 

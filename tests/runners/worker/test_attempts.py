@@ -5,10 +5,12 @@ import pytest
 import worldlab
 from tests.support.data import ask
 from worldlab.db.queue import lifecycle
+from worldlab.runners.worker.process import Process
 
 ATTEMPTS = "SELECT attempt, status, error FROM v_attempts ORDER BY attempt"
 
 
+@pytest.mark.both_databases
 def test_a_retried_run_keeps_its_failure_and_none_of_its_points(cli, db, tmp_path):
     cli("run", "toy", "--set=act=fails once", f"--set=folder={tmp_path}", status=1)
     cli("retry", "--study", "toy")
@@ -25,6 +27,7 @@ def test_a_retried_run_keeps_its_failure_and_none_of_its_points(cli, db, tmp_pat
     assert ask(db, "SELECT attempt, count(*) FROM v_abandoned_points GROUP BY 1") == [(1, 11)]
 
 
+@pytest.mark.both_databases
 def test_attempts_that_were_interrupted_are_kept(cli, db, database):
     cli("submit", "toy")
     with database.write() as connection:
@@ -36,6 +39,7 @@ def test_attempts_that_were_interrupted_are_kept(cli, db, database):
     assert ask(db, ATTEMPTS) == [*expected, (3, "succeeded", None)]
 
 
+@pytest.mark.both_databases
 def test_a_run_is_never_left_waiting_for_one_that_is_archived(cli, db):
     cli("submit", "toy-sequel")
     first, second = (run for (run,) in ask(db, "SELECT run_id FROM runs ORDER BY id"))
@@ -49,6 +53,7 @@ def test_a_run_is_never_left_waiting_for_one_that_is_archived(cli, db):
     assert "Queued 2 runs" in cli("retry", second).err
 
 
+@pytest.mark.both_databases
 def test_an_idle_worker_can_leave_while_another_still_works(cli, db, database):
     cli("submit", "toy", "--seeds", "0,1")
     with database.write() as connection:
@@ -64,10 +69,17 @@ def test_a_progress_bar_leaves_its_last_state(cli):
 
 
 @pytest.mark.slow
-def test_memory_that_forked_children_share_counts_once(cli):
+def test_memory_that_forked_children_share_counts_once(cli, tmp_path, monkeypatch):
     """The run holds 400 MB besides torch, and so would each of its three children."""
-    cli("run", "toy", "--set=act=fork", "--memory-limit=1500")
-    assert (
-        "memory limit"
-        in cli("run", "toy", "--set=act=fork", "--force", "--memory-limit=350", status=1).err
-    )
+
+    def measure_and_open_the_gate(self, measure=Process._memory_mb):
+        all_there = any(tmp_path.glob("pids-*"))
+        held.append(measure(self))
+        if all_there:
+            (tmp_path / "gate").touch()
+        return held[-1]
+
+    held = []
+    monkeypatch.setattr(Process, "_memory_mb", measure_and_open_the_gate)
+    cli("run", "toy", "--set=act=fork", f"--set=folder={tmp_path}", "--memory-limit=1500")
+    assert 380 < max(held) < 1500

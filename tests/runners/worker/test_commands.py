@@ -3,15 +3,15 @@
 import json
 import os
 import signal
-import subprocess
 from pathlib import Path
 
 import psutil
 import pytest
 
 import worldlab
+from tests.runners.worker.test_worker import STATE, gone, take_over
 from tests.support.data import ask
-from tests.support.programs import started, until
+from tests.support.programs import forked, until
 from tests.support.tracking import commit_all
 
 TRACK = "import os, sys, time, worldlab\nrun = worldlab.track()\n"
@@ -81,6 +81,7 @@ def test_values_reach_the_script_as_text_and_its_files_are_kept(cli):
     assert not Path("out.txt").exists()
 
 
+@pytest.mark.both_databases
 def test_the_exit_status_decides_and_a_retry_keeps_nothing_of_the_failure(db, cli):
     project(
         TRACK + "first = not os.path.exists(os.environ['WORLDLAB_SUBMITTED_FROM'] + '/mended')\n"
@@ -117,16 +118,22 @@ def test_an_exception_a_wrong_seed_and_a_limit_fail_the_run(cli, code, words):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("how", ["cancel", signal.SIGTERM, signal.SIGKILL])
-def test_a_command_ends_with_its_run_or_its_worker(db, cli, how):
-    project(TRACK + "run.log({'pid': os.getpid()})\ntime.sleep(120)")
+def test_a_command_ends_with_its_run_or_its_worker_and_another_takes_over(db, database, cli, how):
+    project(
+        TRACK + "run.log({'pid': os.getpid()})\n"
+        "while not os.path.exists(os.environ['WORLDLAB_SUBMITTED_FROM'] + '/gate'): time.sleep(0.1)"
+    )
     cli("submit", "s.toml")
-    with started("worker", "--allow-commands", stderr=subprocess.DEVNULL) as worker:
+    with forked("worker", "--allow-commands") as worker:
         ((pid,),) = until(lambda: ask(db, "SELECT value FROM curve_points"))
         command = psutil.Process(int(pid))
         cli("cancel", "--study", "s") if how == "cancel" else worker.send_signal(how)
-        until(lambda: not psutil.pid_exists(command.pid) or command.status() == "zombie")
+        until(lambda: gone(command))
     state = {"cancel": "cancelled", signal.SIGTERM: "queued", signal.SIGKILL: "running"}[how]
-    assert ask(db, "SELECT status FROM v_runs") == [(state,)]
+    assert ask(db, STATE) == [(state, 1)]
+    Path("gate").touch()
+    take_over(cli, database)
+    assert ask(db, STATE) == [("cancelled", 1) if how == "cancel" else ("succeeded", 2)]
 
 
 def test_a_package_that_is_imported_from_the_project_comes_from_the_copy(cli, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from tests.support.data import ask
-from tests.support.programs import PASSWORD, Postgres, paused, started, until
+from tests.support.programs import PASSWORD, Postgres, expire_leases, forked, paused, until
 from worldlab.core.planning.plan import Requirements
 from worldlab.db import schema
 from worldlab.runners.worker.settings import Settings
@@ -32,6 +32,12 @@ def at_the_gate(db, folder):
     return [psutil.Process(int(pid)) for pid in file.name.split("-")[1:]]
 
 
+def take_over(cli, database):
+    """Its own lease is short, since a worker takes nothing back so soon after PostgreSQL starts."""
+    expire_leases(database)
+    cli("worker", "--until-empty", "--allow-commands", "--lease", 1)
+
+
 def gone(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -39,6 +45,7 @@ def gone(process):
         return True
 
 
+@pytest.mark.both_databases
 def test_a_run_stores_its_results_curve_log_and_provenance(cli, db):
     summary = cli("run", "toy", "--seeds", "0,1", "--jobs", "2").out
     assert ask(db, TOTALS) == [(6.0,), (12.0,)]
@@ -140,6 +147,7 @@ def test_a_worker_leaves_runs_of_another_protocol(cli, database, db):
     assert ask(db, STATE) == [("queued", 0)]
 
 
+@pytest.mark.both_databases
 def test_a_run_that_others_build_on_is_queued_once_and_first(cli, db):
     cli("submit", "toy-sequel", "--study", "a", "--seeds", "0,1")
     cli("run", "toy-sequel", "--study", "b", "--seeds", "1", "--set", "scale=10", "--jobs", "2")
@@ -149,6 +157,7 @@ def test_a_run_that_others_build_on_is_queued_once_and_first(cli, db):
     assert sorted(ask(db, linked)) == [(0, 0), (1, 1), (1, 1)]
 
 
+@pytest.mark.both_databases
 def test_runs_say_why_they_cannot_start_when_the_one_before_fails(cli, db):
     said = cli("run", "toy-sequel", "--set", "act=divide", status=1).err
     assert "that it builds on ended as failed. ZeroDivisionError" in said
@@ -156,28 +165,30 @@ def test_runs_say_why_they_cannot_start_when_the_one_before_fails(cli, db):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_killed_workers_run_resumes_and_no_process_lives_on(cli, db, tmp_path, number):
+@pytest.mark.both_databases
+def test_a_killed_workers_run_resumes_and_no_process_lives_on(cli, database, db, tmp_path, number):
     submit_waiting(cli, tmp_path)
-    with started("worker", "--lease", 2) as worker:
+    with forked("worker") as worker:
         children = at_the_gate(db, tmp_path)
         worker.send_signal(number)
         worker.wait(30)
     until(lambda: all(map(gone, children)), 10)
     assert ask(db, STATE) == [("queued" if number == signal.SIGTERM else "running", 1)]
-    cli("worker", "--until-empty", "--lease", 1)
+    take_over(cli, database)
     assert (ask(db, STATE), ask(db, TOTALS)) == ([("succeeded", 2)], [(6.0,)])
     assert ask(db, "SELECT value FROM v_curves ORDER BY step") == [(x + 1.0,) for x in range(6)]
     assert cli("logs", only_run(db)).out.endswith("--- attempt 2 ---\nstarting at step 3\n")
 
 
 @pytest.mark.slow
+@pytest.mark.both_databases
 def test_a_worker_paused_past_its_lease_adds_nothing_and_survives(cli, database, db, tmp_path):
     submit_waiting(cli, tmp_path)
-    with started("worker", "--lease", 2) as late:
+    with forked("worker") as late:
         at_the_gate(db, tmp_path)
         with paused(late, database):
             (tmp_path / "gate").touch()
-            cli("worker", "--until-empty", "--lease", 1)
+            take_over(cli, database)
         cli("submit", "toy", "--seeds", "1")
         until(lambda: len(ask(db, TOTALS)) > 1)
     assert ask(db, TOTALS) == [(6.0,), (12.0,)]
@@ -188,7 +199,7 @@ def test_a_result_finished_during_an_outage_is_committed_after_it(cli, monkeypat
     with closing(Postgres()) as server:
         monkeypatch.setenv("WORLDLAB_DB", db := server.new_database())
         submit_waiting(cli, tmp_path)
-        with started("worker", "--until-empty", "--lease", 2) as worker:
+        with forked("worker", "--until-empty", "--lease", 2) as worker:
             children = at_the_gate(db, tmp_path)
             server.stop()
             (tmp_path / "gate").touch()

@@ -73,7 +73,7 @@ def run(config, context):
         for _ in range(3):
             if not os.fork():
                 time.sleep(60)
-        time.sleep(2.5)
+        wait_at_gate(Path(config.folder))
         total = held[0]
     if config.act == "threads":
         total = sys.modules["torch"].get_num_threads()
