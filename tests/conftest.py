@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -72,12 +73,16 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+@pytest.fixture(scope="session")
+def beside(tmp_path_factory):
+    return tmp_path_factory.mktemp("beside")
+
+
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, tmp_path_factory, monkeypatch):
+def _own_folder(tmp_path, beside, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("WORLDLAB_SPOOL", str(tmp_path_factory.mktemp("spool")))
-    monkeypatch.setenv("WORLDLAB_WORK", str(tmp_path_factory.mktemp("work")))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    for name in ("WORLDLAB_SPOOL", "WORLDLAB_WORK", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, tempfile.mkdtemp(dir=beside))
     monkeypatch.setattr(sys, "path", list(sys.path))
     imported = set(sys.modules)
     yield

@@ -22,7 +22,7 @@ SCRIPT = "from worldlab.dashboard.app import show; show()"
 class Page:
     """One address, drawn on the database that WORLDLAB_DB names. `app` has its widgets."""
 
-    def __init__(self, address, writes=True):
+    def __init__(self, address, writes=True, login=None):
         path, _, query = address.partition("?")
         self.app = AppTest.from_string(SCRIPT, default_timeout=60)
         self.app.query_params.update(parse_qs(query))
@@ -30,7 +30,7 @@ class Page:
         self.app._bidi_component_manager = BidiComponentManager()
         # switch_page takes only pages that are files. Streamlit knows the others by this hash.
         self.app._page_hash = calc_hash(path) if path else ""
-        self.path, self._policy, self._downloads = path, Policy(writes), {}
+        self.path, self._policy, self._downloads = path, Policy(writes, login), {}
         self.redraw()
 
     def redraw(self):

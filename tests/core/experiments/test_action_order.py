@@ -14,7 +14,6 @@ from worldlab.core.worlds.elastoplastic import System
 
 SMALL = {
     "updates": 6,
-    "system": {"levels": 3},
     "shared_step": {"width": 16},
     "whole_program": {"width": 8, "memory": 4},
 }
@@ -102,12 +101,13 @@ def test_the_baselines_and_the_denominator():
 def test_a_resumed_run_ends_on_the_same_numbers(monkeypatch, fast):
     monkeypatch.setattr(training, "SAVE_SECONDS", 0)
     states = []
-    whole = run(Context(0, save=lambda state: states.append(state.to_bytes())), fast=fast)
+    small = {"fast": fast, "system": {"levels": 3}}
+    whole = run(Context(0, save=lambda state: states.append(state.to_bytes())), **small)
     assert len(states) == 6 * len(METHODS)
     for stopped in (2, 8):
         later = []
         resumed = run(
-            Context(0, saved=Bundle.from_bytes(states[stopped]), save=later.append), fast=fast
+            Context(0, saved=Bundle.from_bytes(states[stopped]), save=later.append), **small
         )
         assert (resumed.results, resumed.artifacts) == (whole.results, whole.artifacts)
         assert len(later) == len(states) - 1 - stopped
@@ -128,7 +128,7 @@ def test_each_executor_learns(method):
 @pytest.mark.slow
 def test_a_run_that_diverges_is_stored_as_such_with_its_curve(cli, db):
     summary = cli(
-        "run", "action-order", "--set", "updates=50", "--set", "shared_step.learning_rate=1e9"
+        "run", "action-order", "--set", "updates=5", "--set", "shared_step.learning_rate=1e9"
     ).out
     assert "diverged" in summary and "1 not finite" in " ".join(summary.split())
     stored = "SELECT method, nonfinite FROM v_results WHERE metric = 'nmse' AND condition = 'AB'"

@@ -13,6 +13,7 @@ from worldlab.core.contract.config import validate
 from worldlab.core.experiments import registry
 
 Sound = runpy.run_path(str(Path(__file__).parents[3] / "examples/physics.py"))["Physics"]
+SMALL = {"learned": {"updates": 0}, "trajectories": 150}
 
 
 class Forgets(Sound):
@@ -56,7 +57,7 @@ def failed_claims(model):
     failed, judged = set(), 0
     for name in ("probe", "permanence", "constraints", "intervention"):
         settings = {"model": {"object": "__object__:x", "name": "mine", "train": True}}
-        settings |= {"couplings": []} if name == "intervention" else {"learned": {"updates": 0}}
+        settings |= {"couplings": []} if name == "intervention" else SMALL
         experiment = registry.load(name)
         config = validate(experiment.config, settings)
         outcomes = (

@@ -17,7 +17,8 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="package")
 def browser():
     """A context whose cache keeps Streamlit's scripts from one test to the next."""
-    program = os.environ.get("WORLDLAB_CHROMIUM") or shutil.which("chromium")
+    found = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # quicker first
+    program = os.environ.get("WORLDLAB_CHROMIUM") or found
     if not program:
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:

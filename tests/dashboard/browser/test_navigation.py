@@ -121,11 +121,10 @@ def test_a_click_on_a_heading_sorts_every_run_and_not_only_the_page(visit):
     for index in range(60):
         track("sorted", {"i": index})
     page = visit("runs?study=sorted")
-    expect(cells(page, "rows").first).to_be_attached()
-    headings = page.locator(".st-key-rows th").all_text_contents()
-    assert headings[-1] == "created (UTC)"  # the canvas does not say where any other column is
+    expect(page.locator(".st-key-rows th").nth(2)).to_have_text("i")
     for first in ("0", "59"):
         table = drawn(page).locator(".st-key-rows .dvn-scroller")
-        table.click(position={"x": table.bounding_box()["width"] - 60, "y": 17})
-        expect(cells(page, "rows").nth(headings.index("i"))).to_have_text(first)
+        table.click(position={"x": 350, "y": 17})  # the canvas does not say where a column is
+        page.wait_for_url(re.compile("sort=-?config.i"))
+        expect(cells(page, "rows").nth(2)).to_have_text(first)
         page = visit(drawn(page).url.split("/", 3)[3])

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 import worldlab
 from tests.support import oidc
 from tests.support.data import ask
-from tests.support.pages import PAGES, cells, drawn
+from tests.support.pages import cells, drawn
 from tests.support.programs import free_port, until
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
@@ -45,9 +45,9 @@ def test_no_page_sends_data_to_someone_not_signed_in_or_not_on_the_list(cli, tab
         oidc.provider() as provider,
         serve(locate(), port, login=(file := oidc.login_file(port, provider.url))),
     ):
-        pages_show_only("Sign in", PAGES)
+        pages_show_only("Sign in", ["overview", "queue", "probe"])
         sign_in("other@example.org")
-        pages_show_only("not on the list", ["runs"])
+        pages_show_only("not on the list", ["runs", "run"])
         tab.get_by_role("button", name="Sign out").click()
         expect(tab.get_by_role("button", name="Sign in")).to_be_visible()
         visit("runs?where=seed=0")

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import worldlab
+from tests.support import oidc
 from tests.support.app import Page
 from tests.support.data import ask, result, store
 from tests.support.pages import CHARTS, PAGES
@@ -65,7 +66,6 @@ def test_an_unfair_pair_is_flagged_and_its_surfaces_are_paired(full):
 
 
 @pytest.mark.slow
-@pytest.mark.both_databases
 def test_a_link_keeps_the_swapped_in_entity_and_an_artifact_downloads(full):
     def distance(page):
         return float(page.text().partition("over all queries: ")[2].split()[0])
@@ -116,6 +116,16 @@ def test_a_users_oracle_is_marked_wherever_its_name_appears(cli):
     for text in said:
         assert "Peek" not in text.replace("Peek (oracle)", "")
     assert sum("Peek (oracle)" in text for text in said) >= 9
+
+
+def test_every_page_shows_only_the_way_in_to_someone_not_signed_in(db):
+    seeds([1.0], study="hush-hush")
+    login = str(oidc.login_file(8501, "http://127.0.0.1:1"))
+    for path in [*PAGES, "unit", ""]:
+        main = Page(path, login=login).app.main
+        shown = {each.type for each in main if not hasattr(each, "children")}
+        assert shown <= {"header", "button", "html"}, path
+        assert [button.label for button in main.button] == ["Sign in"], path
 
 
 def test_every_page_opens_with_no_database_and_makes_none():

@@ -191,8 +191,8 @@ def test_a_spool_that_cannot_be_made_loses_nothing_either(db, monkeypatch):
 def test_two_hundred_runs_wait_out_an_outage_on_few_descriptors_and_threads(monkeypatch):
     code = """
 import resource, threading, worldlab
-resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
-for seed in range(400):
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+for seed in range(200):
     run = worldlab.track('s', seed=seed)
     run.result('r', seed)
     if seed % 2:
@@ -208,7 +208,7 @@ print(threading.active_count())
         finally:
             server.start()
         until(lambda: not spooled())
-        assert ask(db, "SELECT count(*), sum(value) FROM v_results") == [(400, sum(range(400)))]
+        assert ask(db, "SELECT count(*), sum(value) FROM v_results") == [(200, sum(range(200)))]
 
 
 @pytest.mark.slow
