@@ -47,18 +47,18 @@ settings.load_profile("seeded")
 
 # Tests that share something large go to one worker, so that it is made once.
 SHARED = ("browser", "installed")
-# These, and tests marked `both_databases`, run on PostgreSQL too. The quick subset has only these.
+# These, and tests marked `both_databases`, run on PostgreSQL too.
 OF_THE_DATABASE = ("tests/db/", "tests/migrations/")
+# The quick subset tries only these there.
+QUICK_ON_BOTH = ("tests/db/queue/", "tests/db/test_views.py", "tests/migrations/test_schema.py")
 
 
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
-    if "db_kind" in metafunc.fixturenames:
-        if test.get_closest_marker("both_databases"):
-            marked = pytest.param("postgresql", marks=pytest.mark.slow)
-            metafunc.parametrize("db_kind", ["sqlite", marked])
-        elif test.nodeid.startswith(OF_THE_DATABASE):
-            metafunc.parametrize("db_kind", ["sqlite", "postgresql"])
+    on_both = test.nodeid.startswith(OF_THE_DATABASE) or test.get_closest_marker("both_databases")
+    if on_both and "db_kind" in metafunc.fixturenames:
+        marks = () if test.nodeid.startswith(QUICK_ON_BOTH) else pytest.mark.slow
+        metafunc.parametrize("db_kind", ["sqlite", pytest.param("postgresql", marks=marks)])
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -95,7 +95,7 @@ def _date_edits() -> None:
     )
 
 
-def _run(statement: str, **values: Any) -> sa.CursorResult[Any]:
+def _run(statement: str, **values: Any) -> Any:
     return op.get_bind().execute(sa.text(statement), values)
 
 

@@ -23,6 +23,7 @@ STUDIES = map(str, itertools.count())
 @example([0.1, 0.2, 1e200])
 @example([0.0, 1e-200, 1.0])
 @example([0.1, 0.1, 0.1])
+@pytest.mark.slow
 def test_the_summary_matches_exact_arithmetic(database, db, values):
     study = next(STUDIES)
     for seed, value in enumerate(values):

@@ -166,6 +166,7 @@ def unstated(cli, db, monkeypatch):
         yield lab
 
 
+@pytest.mark.slow
 def test_queued_runs_keep_the_defaults_that_they_were_queued_with(cli, unstated):
     fusions = unstated.runs(experiment="fusion", where="executor.shared_ode.activation = relu")
     assert fusions.set_index("study").frozen.to_dict() == {

@@ -29,6 +29,7 @@ def full(tmp_path_factory):
     return haptic.generate(tmp_path_factory.mktemp("full"), **SMALL)
 
 
+@pytest.mark.slow
 def test_every_release_and_a_zip_give_the_same_features(full):
     plain = read(full)
     assert (plain.entities, plain.groups) == (["0", "117"], ["wood", "cloths"])

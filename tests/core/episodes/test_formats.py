@@ -111,6 +111,7 @@ def test_a_pointer_or_a_cut_file_gets_one_sentence_and_stores_nothing(cli, sampl
 
 
 @pytest.mark.parametrize("harm", ["is missing", "has changed"])
+@pytest.mark.slow
 def test_large_files_stay_where_they_are_and_a_run_notices_their_loss(cli, monkeypatch, harm):
     monkeypatch.setattr(stored, "SMALL_FILES_BYTES", 0)
     cli("data", "add", "lerobot-v3.0-video", "--name", "large")

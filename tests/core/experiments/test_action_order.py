@@ -49,6 +49,7 @@ def test_changing_the_test_responses_changes_no_chart_weight_or_checkpoint(monke
 @pytest.mark.parametrize(
     "channel", ["states", "nearest_response", "mean_train_response", "parameters"]
 )
+@pytest.mark.slow
 def test_scrambling_a_channel_moves_only_the_methods_that_declared_it(monkeypatch, channel):
     before, add, rng = usual(), Channels.add, np.random.default_rng(0)
 

@@ -116,6 +116,7 @@ class Still:
         return oscillator.Copies().predict(data)
 
 
+@pytest.mark.slow
 def test_a_model_of_pixels_is_scored_beside_its_floor():
     outcome = in_env(Oscillator, "action-order", Still(), pixels=True)
     assert values(outcome)["mine", ORDER, ""] == 1

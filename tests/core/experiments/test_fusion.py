@@ -101,6 +101,7 @@ def test_the_oracle_is_the_frozen_executor_and_points_have_no_calibration():
 
 
 @pytest.mark.parametrize("told", [{}, {"frozen": "shared-step"}])
+@pytest.mark.slow
 def test_fusion_builds_on_shared_ode_unless_told_otherwise(told):
     executor = EXECUTOR | {"updates": 5, "methods": ["shared-step", "shared-ode"]}
     made = perform("action-order", **executor)

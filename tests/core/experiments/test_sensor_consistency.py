@@ -45,6 +45,7 @@ def fitting_entities(models):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("branch", ["audio/A", "audio/B", "accel/A", "accel/B", "oracle"])
+@pytest.mark.slow
 def test_scrambling_data_outside_a_budget_leaves_its_predictions_identical(kind, branch):
     _, before, models = run(**kind)
     everyone = range(len(DATASET.entities))
@@ -104,6 +105,7 @@ def test_stored_results_follow_from_stored_predictions():
     assert (len(units), np.mean(units)) == (8, pytest.approx(found["audio", "nmmse", "B"]))
 
 
+@pytest.mark.slow
 def test_the_gap_follows_what_the_sensors_share_down_to_one():
     found = {
         shared: [

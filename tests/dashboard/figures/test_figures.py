@@ -91,6 +91,7 @@ def test_aggregates_over_tasks_as_intervals_profiles_and_curves(lab):
     np.testing.assert_allclose(curve[["value", "low", "high"]], at[["value", "low", "high"]])
 
 
+@pytest.mark.slow
 def test_an_oracle_a_failed_seed_and_synthetic_data_stay_on_the_figure(cli):
     how = {"method": "m", "options": {"dataset": "toy", "synthetic": True}}
     track(seed=0, curves={"loss": [1, np.nan, 3]}, budget={"oracle": True}, **how)
@@ -136,6 +137,7 @@ def test_files_have_the_printed_width_and_type_of_eight_points(lab, cli):
     assert not Path("g.pdf").exists()
 
 
+@pytest.mark.slow
 def test_a_chart_is_not_held_to_altairs_limit_of_rows():
     with worldlab.track("s") as run:
         for unit in range(5001):
@@ -162,6 +164,7 @@ def test_a_chart_is_not_held_to_altairs_limit_of_rows():
         ("--metric=reward --out=f.jpg", "must end in"),
     ],
 )
+@pytest.mark.slow
 def test_a_plot_that_cannot_be_drawn_says_why(lab, cli, options, cause):
     assert cause in cli("plot", "s", *options.split(), status=2).err
     assert not list(Path().glob("*.pdf"))
@@ -177,6 +180,7 @@ def test_a_figure_with_nothing_finite_still_says_so(kind):
 
 
 @pytest.mark.parametrize("height", [None, "1in"])
+@pytest.mark.slow
 def test_a_panel_whose_rows_are_not_its_neighbours_names_them(height):
     for env, model in (("x", "a"), ("x", "b"), ("y", "b"), ("y", "c")):
         seeds([1, 2], {"env": env, "model": model})

@@ -118,6 +118,7 @@ def test_the_simulator_opens_where_order_plainly_matters():
 
 
 @pytest.mark.parametrize("entity", [(6, 0.2, 0.2), (1, 0.2, 0.2), (1, 4, 4), (20, 0.2, 4)])
+@pytest.mark.slow
 def test_the_simulator_reads_the_rest_position_once_the_mass_has_settled(entity):
     forces = np.pad(System().forces("AB"), (0, 600))
     (states,) = integrate(np.array([entity], float), forces, 0.005, 40)

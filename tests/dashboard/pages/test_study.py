@@ -43,6 +43,7 @@ def test_it_opens_with_a_panel_for_each_task_and_a_band_over_seeds(db):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_the_controls_change_the_curves_and_stand_in_the_link(db):
     sweep()
     page = Page("study?study=s&curve=loss&pool=lr")
@@ -105,6 +106,7 @@ def test_a_view_is_saved_listed_not_overwritten_unasked_and_deleted(db):
         ("tables?study=s&metric=r&columns=env&stat=median&digits=4&where=lr=1", "table"),
     ],
 )
+@pytest.mark.slow
 def test_a_tables_command_and_paper_entry_give_the_same_table(cli, db, address, key):
     sweep()
     page = Page(address)

@@ -84,6 +84,7 @@ def test_runs_go_out_to_a_node_with_no_network_and_come_home(cli, db, tmp_path):
     assert "exists" in cli("db", "backup", "node.db", status=2).err
 
 
+@pytest.mark.slow
 def test_a_merge_never_undoes_a_success_or_turns_a_dataset_back(cli, db, tmp_path):
     cli("data", "add", write_dataset(tmp_path), "--db", "old.db")
     cli("submit", "toy", "--db", "old.db")
@@ -130,6 +131,7 @@ def test_eight_writers_a_long_reader_and_a_backup_lose_nothing(cli, database, db
         ("DROP VIEW v_curves", "Missing from the schema: v_curves"),
     ],
 )
+@pytest.mark.slow
 def test_check_finds_damage(cli, database, damage, complaint):
     cli("run", "toy")
     assert "sound" in cli("db", "check").out

@@ -68,6 +68,7 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     assert cell["baseline_value"] == pytest.approx(dict(stored)[cell["baseline"]])
 
 
+@pytest.mark.slow
 def test_recordings_serve_what_they_can_and_an_environment_the_rest():
     evaluate = partial(worldlab.evaluate, "all", data=oscillator.episodes(), seeds=[0])
     evaluate(Exact(), config=SMALL)
@@ -91,6 +92,7 @@ def test_an_environment_that_does_not_replay_loses_only_the_tests_that_need_it()
     assert "does not replay exactly" in Page("report-card").text("card")
 
 
+@pytest.mark.slow
 def test_two_models_of_one_name_each_keep_a_column():
     for model in (Exact(), Copies()):
         worldlab.evaluate("all", model, name="m", data=oscillator.episodes(), config=SMALL)

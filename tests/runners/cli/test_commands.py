@@ -42,6 +42,7 @@ def test_a_study_from_tables_to_sql(cli, db, tmp_path):
     assert "cut at 1 rows" in cli("sql", gap, "--limit", 1).err
 
 
+@pytest.mark.slow
 def test_changed_data_makes_new_runs_and_queued_ones_keep_their_version(cli, db, tmp_path):
     cli("data", "add", write_dataset(tmp_path))
     cli("submit", "study.toml")
@@ -172,6 +173,7 @@ def test_help_and_import_load_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
+@pytest.mark.slow
 def test_the_demo_covers_every_experiment_and_can_be_run_again(cli, monkeypatch):
     assert set(serve.DEMO) == set(registry.names()) - {"all", "world-model", "toy", "toy-sequel"}
     with monkeypatch.context() as patched:

@@ -64,6 +64,7 @@ def test_a_claim_that_raises_spoils_only_itself(cli, install):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_runs_of_an_edited_experiment_are_never_silently_reused(cli, db, database, install):
     install(1)
     cli("run", "edited", "--seeds=0,1")

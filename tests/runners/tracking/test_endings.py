@@ -38,6 +38,7 @@ STATUS = "SELECT status FROM v_runs ORDER BY seed"
         (CAUGHT + "raise SystemExit(0)", "unknown"),
     ],
 )
+@pytest.mark.slow
 def test_a_run_ends_as_its_script_did(ending, status):
     script(BEGIN + ending)
     assert ask("worldlab.db", "SELECT status, value FROM v_runs, v_curves") == [(status, 1)]
@@ -79,6 +80,7 @@ def test_an_ending_that_cannot_be_seen_is_marked_and_displaces_nothing(db):
     ],
     ids=["pool", "processes", "threads"],
 )
+@pytest.mark.slow
 def test_a_pools_tasks_are_never_given_a_wrong_ending(pool):
     code = """
 import contextlib, multiprocessing, worldlab
@@ -97,6 +99,7 @@ def call(apply):
     assert ask("worldlab.db", STATUS) == [("failed",), ("succeeded",), ("unknown",), ("unknown",)]
 
 
+@pytest.mark.slow
 def test_a_child_process_ends_its_run_with_its_own_status():
     code = """
 import multiprocessing, sys, worldlab
@@ -123,6 +126,7 @@ HANDLER = "signal.signal(15, lambda *_: (print('mine', flush=True), {}))\n"
     ],
     ids=["no handler", "a handler that exits", "a later handler that sets a flag"],
 )
+@pytest.mark.slow
 def test_sigterm_stores_all_that_was_logged_and_the_scripts_handler_runs(db, before, after, code):
     loop = """run.result('r', 2); print(flush=True)
 while not stop:

@@ -35,6 +35,7 @@ def work(cli, status=0):
     return cli("worker", "--until-empty", "--allow-commands", "--jobs", 2, status=status)
 
 
+@pytest.mark.slow
 def test_a_sweep_runs_the_code_as_it_was_submitted_and_is_reproduced(db, cli):
     Path("helper.py").write_text("SCALE = 1")
     project(
@@ -64,6 +65,7 @@ def test_a_sweep_runs_the_code_as_it_was_submitted_and_is_reproduced(db, cli):
     cli("db", "check")
 
 
+@pytest.mark.slow
 def test_values_reach_the_script_as_text_and_its_files_are_kept(cli):
     values = ["; rm x", "$(id)", "`id` 'a' \"b\" * {seed} ${HOME}"]
     project(

@@ -68,6 +68,7 @@ def test_a_run_stores_its_results_curve_log_and_provenance(cli, db):
         ("crash", ("lost", 3), "signal 9"),
     ],
 )
+@pytest.mark.slow
 def test_a_run_that_does_not_finish_never_succeeds(cli, db, act, state, reason):
     assert reason in cli("run", "toy", "--set", f"act={act}", status=1).err
     assert (ask(db, STATE), ask(db, TOTALS)) == ([state], [])
@@ -81,6 +82,7 @@ def test_run_leaves_other_peoples_runs_queued(cli, db):
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_the_cores_are_divided_between_jobs(cli, jobs):
     cli("run", "toy", "--set", "act=threads", "--jobs", jobs)
     assert ask(None, TOTALS) == [(max(1, Settings().threads // jobs),)]
