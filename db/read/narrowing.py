@@ -16,7 +16,7 @@ from ...core.contract.score_names import SETTING
 from ..queue.lifecycle import among
 from ..schema import scores
 from . import search
-from .fields import OF_RUNS, field_of
+from .fields import OF_RUNS, RUN_NAME, field_of
 
 
 def narrow(
@@ -135,6 +135,6 @@ def _unset(variants: Sequence[Variant], key: str) -> set[str]:
 def _keys(variant: Variant) -> dict[str, Any]:
     """Its keys as a filter names them: a run's own column comes before a setting of that name."""
     return {
-        SETTING + key if key in OF_RUNS and key not in OF_CONFIGS else key: value
+        SETTING + key if key in (*OF_RUNS, RUN_NAME) and key not in OF_CONFIGS else key: value
         for key, value in variant.keys.items()
     }

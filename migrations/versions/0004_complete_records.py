@@ -30,7 +30,7 @@ def _state_every_setting() -> None:
     for run, text in found.all():
         config = json.loads(text)
         executor = config.get("executor", config)
-        if "system" not in executor:  # it ran in a user's own world
+        if not isinstance(executor, dict) or "system" not in executor:  # in a user's own world
             continue
         before = _flat(config)
         executor |= UNSTATED | executor
@@ -52,27 +52,28 @@ def _state_every_setting() -> None:
 
 def _fingerprint_without_case() -> None:
     """Every sensor dataset's fingerprint passes over the letter case of its features."""
-    for sha256, old, shape in _run(
-        "SELECT DISTINCT sha256, fingerprint, shape FROM datasets"
-    ).all():
+    stored = _run("SELECT DISTINCT sha256, fingerprint, shape FROM datasets")
+    content = "SELECT data FROM blob_chunks WHERE sha256 = :sha256 ORDER BY position"
+    for sha256, old, shape in stored.all():
         if json.loads(shape).get("kind") == "episodes":
             continue
-        chunks = _run(
-            "SELECT data FROM blob_chunks WHERE sha256 = :of ORDER BY position", of=sha256
-        )
-        if _digest(data := b"".join(chunks.scalars())) != sha256:  # `db check` reports it
-            continue
-        import safetensors.numpy  # only now, since a script that makes a database needs no NumPy
+        data = b"".join(_run(content, sha256=sha256).scalars())
+        # A damaged one is left for `db check` to report.
+        if _digest(data) == sha256 and (new := _fingerprint(data)) != old:
+            for table, key in (("datasets", "fingerprint"), ("runs", "dataset_fingerprint")):
+                _run(f"UPDATE {table} SET {key} = :new WHERE {key} = :old", new=new, old=old)
 
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        labels = json.loads(header["__metadata__"]["labels"])
-        labels.pop("caseless", None)
-        labels["features"] = {s: [n.casefold() for n in f] for s, f in labels["features"].items()}
-        arrays = safetensors.numpy.load(data)
-        values = {name: _digest(array.astype("<f8").tobytes()) for name, array in arrays.items()}
-        new = _digest(_json([labels, values]).encode())
-        for table, column in (("datasets", "fingerprint"), ("runs", "dataset_fingerprint")):
-            _run(f"UPDATE {table} SET {column} = :new WHERE {column} = :old", new=new, old=old)
+
+def _fingerprint(data: bytes) -> str:
+    import safetensors.numpy  # only now, since a script that makes a database needs no NumPy
+
+    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    labels = json.loads(header["__metadata__"]["labels"])
+    labels.pop("caseless", None)
+    labels["features"] = {s: [n.casefold() for n in f] for s, f in labels["features"].items()}
+    arrays = safetensors.numpy.load(data)
+    values = {name: _digest(array.astype("<f8").tobytes()) for name, array in arrays.items()}
+    return _digest(_json([labels, values]).encode())
 
 
 def _date_edits() -> None:

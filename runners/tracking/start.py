@@ -160,6 +160,7 @@ def _prepare(link: Link) -> str | None:
     adopted = link.adopt()
     for reason in [*adopted.problems, *adopted.blocked]:
         notices.post(reason)
+    notices.give()  # now, since the run may yet be refused
     return None
 
 
