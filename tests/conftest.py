@@ -94,6 +94,12 @@ def _own_folder(tmp_path, beside, monkeypatch):
             del sys.modules[name]
 
 
+@pytest.fixture(autouse=True)
+def _one_core(monkeypatch):
+    """The other tests have the other cores, and a run's threads would only wait for each other."""
+    monkeypatch.setattr("worldlab.runners.worker.settings.cores", lambda: 1)
+
+
 @pytest.fixture(scope="session")
 def postgres():
     with closing(Postgres()) as server:

@@ -1,12 +1,13 @@
 import math
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
-from tests.support.data import ask, perform, values
-from worldlab import Bundle, Context, InputError
+from tests.support.data import ask, perform, result, values
+from worldlab import Bundle, Context, Evidence, InputError
 from worldlab.core.contract.budget import Channels
 from worldlab.core.experiments.action_order.config import METHODS
 from worldlab.core.numerics import training
@@ -143,6 +144,16 @@ def test_a_run_that_diverges_is_stored_as_such_with_its_curve(cli, db):
         "WHERE method = 'shared-step' AND name = 'loss' ORDER BY step",
     )
     assert (curve[0], curve[-1] != (None,)) == ((None,), True)
+
+
+@pytest.mark.parametrize(("error", "holds"), [(0.9, True), (0.7, False)])
+def test_the_claim_on_short_training_reads_the_run_of_1200_updates(error, holds):
+    short = Evidence(
+        {"gate": 0.8}, [result(error, method="shared-step", metric="zero_relative_mse")]
+    )
+    (claim,) = (each for each in usual().claims if "1,200" in each.statement)
+    study = SimpleNamespace(where=lambda updates: {1200: short}[updates])
+    assert claim.test(study).holds == holds
 
 
 def test_a_pulse_that_fails_to_yield_is_reported(capsys):

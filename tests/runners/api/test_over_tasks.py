@@ -149,6 +149,8 @@ def test_a_studys_curves_come_with_seeds_and_settings_and_only_from_runs_that_co
     found = lab.curves("s", "loss")[["seed", "lr", "config.step", "step", "value"]]
     assert found.values.tolist() == [[3, 0.1, 5, 0, 2], [3, 0.1, 5, 1, 1], [4, 0.2, 5, 0, 7]]
     assert lab.curves("s", where="lr > 0.15").value.tolist() == [7]
+    with pytest.raises(worldlab.InputError, match="A filter goes with a study"):
+        lab.curves(first, where="lr > 0.15")
     assert list(lab.curves(first)) == ["run_id", "method", "name", "step", "value"]
 
 

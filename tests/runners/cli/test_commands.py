@@ -68,6 +68,8 @@ def test_synthetic_data_is_marked(cli):
     assert "(synthetic)" in cli("run", "sensor-consistency", "--set", "resamples=100").out
     assert "(synthetic)" in cli("runs").out
     assert ask(None, "SELECT DISTINCT synthetic FROM v_seed_summary") == [(1,)]
+    said = cli("submit", "sensor-consistency", "--preset=paper", "--seeds=0").err
+    assert "on synthetic data, since cluster-haptic has not been added" in said
 
 
 def test_names_are_text_in_the_terminal(cli):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tarfile
 import threading
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -67,6 +68,13 @@ def test_a_warning_of_the_delivery_comes_from_the_scripts_next_call(cli, recwarn
         eval(compile(f"run.{call}", "train.py", "eval"), {"run": run})
         (said,) = recwarn
     assert "was cancelled" in str(said.message) and said.filename == "train.py"
+
+
+def test_a_warning_from_the_encoder_is_shown_and_stops_nothing_where_warnings_are_errors():
+    with warnings.catch_warnings(record=True, action="error") as shown, worldlab.track("s") as run:
+        run.log({"seen": worldlab.Image([[7.0]])})
+        assert run.flush() and "are clipped" in str(shown.pop().message)
+    assert ask(None, "SELECT status FROM v_runs, v_media") == [("succeeded",)]
 
 
 @pytest.mark.both_databases

@@ -9,8 +9,9 @@ from sqlalchemy import update
 from tests.support.data import ask
 from tests.support.programs import PASSWORD, Postgres, expire_leases, forked, paused, until
 from worldlab.core.planning.plan import Requirements
+from worldlab.core.planning.provenance import cores
 from worldlab.db import schema
-from worldlab.runners.worker.settings import Settings
+from worldlab.runners.worker import settings
 
 STATE = "SELECT status, attempts FROM v_runs"
 TOTALS = "SELECT value FROM v_results ORDER BY value"
@@ -83,9 +84,10 @@ def test_run_leaves_other_peoples_runs_queued(cli, db):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 @pytest.mark.slow
-def test_the_cores_are_divided_between_jobs(cli, jobs):
+def test_the_cores_are_divided_between_jobs(cli, jobs, monkeypatch):
+    monkeypatch.setattr(settings, "cores", cores)
     cli("run", "toy", "--set", "act=threads", "--jobs", jobs)
-    assert ask(None, TOTALS) == [(max(1, Settings().threads // jobs),)]
+    assert ask(None, TOTALS) == [(max(1, cores() // jobs),)]
 
 
 def test_a_flood_of_output_is_cut_and_says_so(cli):
