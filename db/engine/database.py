@@ -77,6 +77,8 @@ class Database:
             else _postgres_engine(location, self._settings)
         )
         _OPEN.add(self)
+        # Or its connections would outlive it until a collection, out of `_before_fork`'s reach.
+        weakref.finalize(self, self.engine.dispose).atexit = False
 
     def read(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one moment."""

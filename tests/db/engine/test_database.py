@@ -1,5 +1,7 @@
 """What we assume of SQLite and of a connection to PostgreSQL, against the real programs."""
 
+import gc
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -64,6 +66,31 @@ def test_a_command_that_waits_in_vain_for_the_lock_names_the_cause(cli, monkeypa
     with closing(open_database(create=True)) as database, database.write():
         said = cli("retry", "--study", "s", status=2).err
     assert "is locked by another process, which may be paused" in said
+
+
+def test_a_database_left_unclosed_before_a_fork_loses_none_of_the_childs_runs():
+    """Python keeps its connection until it next looks for garbage, here while the child writes."""
+    fork = multiprocessing.get_context("fork")
+    turn = fork.Barrier(2, timeout=60)
+
+    def child():
+        seeds([1.0])
+        turn.wait()
+        turn.wait()
+        seeds([2.0], study="later")
+
+    gc.disable()
+    try:
+        open_database(create=True).close()
+        open_database(create=True)
+        (process := fork.Process(target=child)).start()
+        turn.wait()
+        gc.collect()
+        turn.wait()
+    finally:
+        gc.enable()
+    process.join()
+    assert ask(None, "SELECT value FROM v_results ORDER BY 1") == [(1,), (2,)]
 
 
 @pytest.fixture
