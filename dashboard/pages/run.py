@@ -99,8 +99,8 @@ def _again(run: Row, *, patched: bool) -> list[str]:
         return [f"worldlab retry {short}"] if run["status"] in UNSUCCESSFUL else []
     checkout = run["git_commit"] and shlex.join(["git", "checkout", run["git_commit"]])
     top = '"$(git rev-parse --show-toplevel)"'
-    file = f'"$(worldlab download {short} "$(mktemp -d)" --name {PATCH})"'
-    patch = patched and f"git -C {top} apply {file}"
+    download = f'patch=$(worldlab download {short} "$(mktemp -d)" --name {PATCH})'
+    patch = patched and f'{download}\ngit -C {top} apply "$patch"'
     return [each for each in (checkout, patch, run["command"]) if isinstance(each, str)]
 
 
