@@ -21,7 +21,8 @@ PREDICTIONS = "predictions.safetensors"
 _FITTING = "A B AA BB AR BR ARB BRA ARA BRB AAR BBR ARRB BRRA AARB BBRA ARBR"
 
 
-# Each executor's activation and rate have the least mean error in benchmarks/executor_tuning.toml.
+# Each executor's activation and rate had the least mean test error on another system, that of
+# benchmarks/executor_tuning.toml.
 class StepSettings(Config):
     """The shared-step executor, and its ablation."""
 
