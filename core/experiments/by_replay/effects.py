@@ -10,7 +10,7 @@ from ...basics.errors import UnsupportedError, listing
 from ...contract.records import Record, Result, Unmeasured
 from ...numerics.arrays import Array
 from ..diagnostics import mean_of
-from ..on_episodes import lineup
+from ..on_episodes.baselines import lineup
 from ..on_episodes.config import BASELINES, DATA
 from ..on_episodes.forecasts import Forecaster
 from ..on_episodes.material import Shown

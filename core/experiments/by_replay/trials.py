@@ -9,10 +9,10 @@ from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...episodes.collecting import Played, as_episodes, as_recording
 from ...episodes.roles import Recording
+from ...episodes.splitting import Splitting
 from ...numerics.arrays import Array
 from ...worlds.environments import Simulator, Step, opened
 from ..on_episodes.material import IN_A_REHEARSAL, Material, recorded
-from ..on_episodes.splitting import Splitting
 from .config import ReplayConfig
 
 Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]

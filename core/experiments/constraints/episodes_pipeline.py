@@ -13,7 +13,7 @@ from ...models.answers import checked
 from ...numerics.angles import difference
 from ...numerics.arrays import Array
 from ..diagnostics import mean_of
-from ..on_episodes import lineup
+from ..on_episodes.baselines import lineup
 from ..on_episodes.config import DATA
 from ..on_episodes.forecasts import Forecaster
 from ..on_episodes.material import Material, Shown

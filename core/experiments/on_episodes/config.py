@@ -12,10 +12,10 @@ from ...contract.config import Config, SomeNames
 from ...contract.experiment import Generated, Preset, Stored
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
+from ...episodes.splitting import Splitting
 from ...models.config import Model, own_methods
 from ...worlds.environments import Environment
 from ..diagnostics import LEARNED
-from .splitting import Splitting
 
 DATA = "data"
 BASELINES = ("no-change", "constant-velocity", "linear")

@@ -11,7 +11,7 @@ from ...basics.errors import ExperimentError, listing, unknown
 from ...models.answers import with_spread
 from ...models.subject import Subject
 from ...numerics.arrays import Array
-from .baselines import Baseline
+from .baselines.handcrafted import Baseline
 from .encoding import Encoding, call
 from .material import FUTURE, STATE, Material, Shown
 from .readout import Readout

@@ -13,13 +13,13 @@ from ...contract.experiment import Context
 from ...contract.records import Result
 from ...episodes.collecting import Played, as_episodes, play
 from ...episodes.episode_set import EpisodeSet
+from ...episodes.splitting import SPLITS, Splitting
 from ...models.subject import Subject
 from ...numerics.arrays import Array, LazyRows
 from ...worlds.environments import Simulator, opened
 from .config import DATA, TEST_EPISODES, EpisodesConfig, prepare
 from .quantities import Quantities
 from .sensors import Sensors
-from .splitting import SPLITS, Splitting
 
 STATE, FUTURE, CLOCK = "state", "future", "step"
 MOST_TRAINING_WINDOWS = 20_000

@@ -11,7 +11,7 @@ from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
 from ...numerics.arrays import Array
 from ..diagnostics import mean_of, within_90
-from ..on_episodes import lineup
+from ..on_episodes.baselines import lineup
 from ..on_episodes.config import BASELINES
 from ..on_episodes.forecasts import Forecast, Forecaster
 from ..on_episodes.material import Material, Shown

@@ -15,7 +15,7 @@ from ...models.answers import with_spread
 from ...models.subject import Subject
 from ...numerics.arrays import Array
 from ..diagnostics import mean_of, within_90
-from ..on_episodes import lineup
+from ..on_episodes.baselines import lineup
 from ..on_episodes.encoding import Encoding, call
 from ..on_episodes.forecasts import Forecast, Forecaster
 from ..on_episodes.material import Material, Shown

@@ -9,6 +9,7 @@ import numpy as np
 from ...basics.errors import listing
 from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
+from ...episodes.splitting import SPLITS
 from ...models.subject import own_model
 from ...numerics.angles import on_circle
 from ...numerics.arrays import Array
@@ -16,7 +17,6 @@ from ..on_episodes import material as channels
 from ..on_episodes.config import DATA
 from ..on_episodes.encoding import Encoding, usual_reads
 from ..on_episodes.material import STATE, Material
-from ..on_episodes.splitting import SPLITS
 from .on_episodes import CLOCK, RAW, EpisodeProbeConfig
 from .readouts import Readouts
 

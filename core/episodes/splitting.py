@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...basics.errors import InputError, UnsupportedError
-from ...basics.text import count
-from ...episodes.episode_set import EpisodeSet
-from ...numerics.arrays import Array
+from ..basics.errors import InputError, UnsupportedError
+from ..basics.text import count
+from ..numerics.arrays import Array
+from .episode_set import EpisodeSet
 
 SPLITS = ("train", "dev", "test")
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...models.protocols import Data
-from ...numerics.angles import off_circle, on_circle
-from ...numerics.arrays import Array
-from ...numerics.linear import Ridge, Scaler
-from .material import STATE, Material
+from ....models.protocols import Data
+from ....numerics.angles import off_circle, on_circle
+from ....numerics.arrays import Array
+from ....numerics.linear import Ridge, Scaler
+from ..material import STATE, Material
 
 # A quantity is taken for another's rate if it explains this much of that one's changes.
 _EXPLAINED = 0.75

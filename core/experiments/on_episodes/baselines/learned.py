@@ -6,16 +6,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...contract.records import Fitting
-from ...models.protocols import Data
-from ...numerics.angles import on_circle
-from ...numerics.arrays import Array
-from ...numerics.linear import Scaler
-from ...numerics.training import Autograd, Schedule, Trainer, one_thread, size_of, tensor_for
-from ..diagnostics import LEARNED
-from .baselines import Fitted
-from .config import Learned
-from .material import STATE
+from ....contract.records import Fitting
+from ....models.protocols import Data
+from ....numerics.angles import on_circle
+from ....numerics.arrays import Array
+from ....numerics.linear import Scaler
+from ....numerics.training import Autograd, Schedule, Trainer, one_thread, size_of, tensor_for
+from ...diagnostics import LEARNED
+from ..config import Learned
+from ..material import STATE
+from .handcrafted import Fitted
 
 _MEMORY = 8
 _STEPS_TRAINED = 8

@@ -2,16 +2,16 @@
 
 from collections.abc import Generator, Iterator, Sequence
 
-from ...basics.errors import UnsupportedError
-from ...contract.records import Fitting, Record, Unmeasured
-from ...models.subject import Subject, own_model
-from ..diagnostics import LEARNED
-from .baselines import ConstantVelocity, Linear, NoChange, RecordedVelocity
-from .config import BASELINES, DATA, WindowsConfig
-from .encoding import usual_reads
-from .forecasts import Forecaster
+from ....basics.errors import UnsupportedError
+from ....contract.records import Fitting, Record, Unmeasured
+from ....models.subject import Subject, own_model
+from ...diagnostics import LEARNED
+from ..config import BASELINES, DATA, WindowsConfig
+from ..encoding import usual_reads
+from ..forecasts import Forecaster
+from ..material import Material
+from .handcrafted import ConstantVelocity, Linear, NoChange, RecordedVelocity
 from .learned import LearnedModel
-from .material import Material
 
 
 def own(material: Material, config: WindowsConfig, methods: Sequence[str]) -> Iterator[Subject]:
