@@ -53,8 +53,9 @@ VIEWS = (
     "v_artifacts",
     "v_media",
     "v_usage",
+    "v_splits",
 )
-PRIVATE_VIEWS = ("reruns", "replaced_curves", "standing_files")
+PRIVATE_VIEWS = ("reruns", "replaced_curves", "standing_files", "distinct_results")
 UNKNOWN_N = -1
 
 metadata = MetaData(
@@ -184,6 +185,10 @@ runs = Table(
     Column("study_at", Double),
     # JSON: the dotted keys of `config` that `config_hash` leaves out, or NULL if there are none.
     Column("ignored", _TEXT),
+    # Of an evaluation: the `run_id` of the run that trained its model, which may still be running.
+    Column("evaluates", _TEXT),
+    # JSON: what it took from that run. See `TrainingRun`.
+    Column("training", _TEXT),
     CheckConstraint(f"status IN {STATES}", name="status"),
     Index("ix_runs_identity", "config_hash", "seed", "study", "status"),
     Index("ix_runs_config", "study", "config_hash", "status"),
@@ -193,14 +198,18 @@ runs = Table(
     *(Index(f"ix_runs_{name}", name, "id") for name in ("status", "owner", "experiment")),
 )
 Index("ix_runs_queue", runs.c.status, runs.c.priority.desc(), runs.c.id)
+
+
+def _index_where_set(name: str, first: Column[Any], *more: Column[Any]) -> None:
+    some = first.is_not(None)
+    Index(name, first, *more, sqlite_where=some, postgresql_where=some)
+
+
+_index_where_set("ix_runs_evaluates", runs.c.evaluates)
+_index_where_set("ix_runs_data", runs.c.dataset_fingerprint, runs.c.seed)
+_index_where_set("ix_runs_archived", runs.c.archived_at)
 # An open page asks of it whether any run has been archived or restored.
 EVER_ARCHIVED = runs.c.archived_at.is_not(None)
-Index(
-    "ix_runs_archived",
-    runs.c.archived_at,
-    sqlite_where=EVER_ARCHIVED,
-    postgresql_where=EVER_ARCHIVED,
-)
 
 # A queued run's earlier attempts, and every attempt of a tracked run that has been resumed.
 attempts = Table(
@@ -293,6 +302,10 @@ budgets = Table(
     Column("updates", BigInteger),
     Column("parameters", BigInteger),
     Column("set_at", Double),
+    Column("samples", BigInteger),
+    Column("readout_supervision", _TEXT),
+    Column("readout_parameters", BigInteger),
+    Column("results_hash", _TEXT),
     sqlite_with_rowid=False,
 )
 
@@ -418,6 +431,15 @@ datasets = Table(
     _required("shape"),
     _required("owner"),
     _required("created_at", Double),
+)
+
+# The splits of a version of a dataset, apart from its content, which other versions may share.
+splits = Table(
+    "splits",
+    metadata,
+    *map(_key, ("fingerprint", "unit")),
+    _required("split"),
+    _required("chosen_by"),
 )
 
 queries = Table(

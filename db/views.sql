@@ -39,8 +39,15 @@ FROM tags t JOIN runs r ON r.id = t.run;
 
 CREATE VIEW v_budgets AS
 SELECT r.run_id, b.method, b.reads, b.supervision, b.oracle, b.enforced,
-       b.train_units, b.updates, b.parameters
+       b.train_units, b.updates, b.parameters,
+       b.samples, b.readout_supervision, b.readout_parameters, b.results_hash
 FROM budgets b JOIN runs r ON r.id = b.run;
+
+CREATE VIEW v_splits AS
+SELECT d.name AS dataset, s.fingerprint AS dataset_fingerprint, s.split, s.unit, s.chosen_by,
+       s.fingerprint = (SELECT l.fingerprint FROM datasets l WHERE l.name = d.name
+                        ORDER BY l.created_at DESC, l.id DESC LIMIT 1) AS latest
+FROM splits s JOIN (SELECT DISTINCT name, fingerprint FROM datasets) d ON d.fingerprint = s.fingerprint;
 
 
 -- The results of the runs that have finished and are not archived, but for those that a rerun has
@@ -72,6 +79,18 @@ WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
     SELECT 1 FROM reruns JOIN unit_results y ON y.run = reruns.later
     WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
       AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis);
+
+-- Private. Those results, but for a seed whose method has the very results of a lower seed's on a
+-- dataset's own splits. One set of weights is one seed.
+CREATE VIEW distinct_results AS
+SELECT s.* FROM v_results s
+WHERE NOT EXISTS (
+    SELECT 1 FROM runs r
+    JOIN budgets b ON b.run = r.id AND b.method = s.method AND b.results_hash IS NOT NULL
+    JOIN runs o ON o.config_hash = r.config_hash AND o.study = r.study AND o.seed < r.seed
+    JOIN budgets p ON p.run = o.id AND p.method = b.method AND p.results_hash = b.results_hash
+    WHERE r.run_id = s.run_id AND o.precedence IS NOT NULL AND NOT o.archived
+      AND NOT EXISTS (SELECT 1 FROM reruns WHERE run = o.id));
 
 
 -- Only on postgresql. It sums through numeric, since with doubles the square of one huge value
@@ -110,7 +129,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
               WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
                 AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis)
        ) AS n_replaced
-FROM v_results s
+FROM distinct_results s
 GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
          axis, level, population, denominator, oracle;
 
@@ -139,7 +158,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
                     - sum(((y.value - s.low) / (s.high - s.low)))
                       * sum(((y.value - s.low) / (s.high - s.low))) / s.n
                 ) / (s.n - 1))
-                FROM v_results y
+                FROM distinct_results y
                 WHERE y.study IS s.study AND y.experiment IS s.experiment
                   AND y.config_hash IS s.config_hash AND y.dataset IS s.dataset
                   AND y.synthetic IS s.synthetic AND y.method IS s.method AND y.metric IS s.metric
@@ -168,7 +187,7 @@ FROM (
            CASE WHEN min(value) = max(value) THEN min(value) ELSE avg(value) END AS mean,
            count(*) FILTER (WHERE nonfinite = '-inf') AS below,
            count(*) FILTER (WHERE nonfinite = 'inf') AS above
-    FROM v_results
+    FROM distinct_results
     GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
              axis, level, population, denominator, oracle
 ) s;
@@ -244,7 +263,8 @@ SELECT r.run_id, r.study, r.experiment,
                  = (SELECT count(*) FROM replaced_curves WHERE run = r.id)
        END AS superseded,
        r.owner, r.host, r.git_commit, r.git_dirty, r.attempts, {utc r.created_at} AS created_at,
-       r.duration_s, r.error, r.dataset_fingerprint, u.run_id AS upstream_run_id,
+       r.duration_s, r.error, r.dataset_fingerprint,
+       coalesce(r.evaluates, u.run_id) AS upstream_run_id,
        r.device, r.threads, r.peak_memory_mb, r.priority, r.tracked, r.notes,
        r.precedence IS NOT NULL AS finished,
        CASE WHEN r.precedence IS NULL OR r.archived

@@ -2,8 +2,9 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
+from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -22,11 +23,11 @@ from .worker.child import preload
 class Planned(Planning):
     """A study's plans. Making them only reads, so a mistake in a study creates no database."""
 
-    def __init__(self, study: Study, db: str | None, given: Stored | None = None) -> None:
-        """A dataset that is `given` stands in for the stored one of its name."""
-        super().__init__(
-            study, lambda name: given if given and given.name == name else _load(db, name)
-        )
+    def __init__(
+        self, study: Study, db: str | None, load: Callable[[str], Stored] | None = None
+    ) -> None:
+        """`load` is a `dataset_loader` that several studies share."""
+        super().__init__(study, load or dataset_loader(db))
 
     def rehearse(
         self, model: Any = None, device: str = "cpu", objects: Mapping[str, Any] | None = None
@@ -35,10 +36,13 @@ class Planned(Planning):
 
         In `all`, a test that a model does not support is left out instead.
         """
-        self.leave_out(self._unsupported(model, device, objects or {}))
+        self.leave_out(self._unsupported(model, device, objects or {}, {}))
 
-    def rehearse_apart(self, device: str) -> None:
-        """The same in a process of its own, since running a model makes forking unsafe."""
+    def rehearse_apart(self, device: str, checkpoints: Mapping[str, bytes] | None = None) -> None:
+        """The same in a process of its own, since running a model makes forking unsafe.
+
+        `checkpoints` are a training run's, by the hashes of the plans that name them.
+        """
         if not any(self._with_models()):
             return
         preload()
@@ -46,7 +50,7 @@ class Planned(Planning):
         devices.check_forkable(device)
         receiver, sender = multiprocessing.Pipe(duplex=False)
         process = multiprocessing.get_context("fork").Process(
-            target=self._tell, args=[sender, device]
+            target=self._tell, args=[sender, device, checkpoints or {}]
         )
         process.start()
         sender.close()
@@ -61,14 +65,16 @@ class Planned(Planning):
             raise InputError(answer)
         self.leave_out(answer)
 
-    def _tell(self, sender: Connection, device: str) -> None:
+    def _tell(self, sender: Connection, device: str, checkpoints: Mapping[str, bytes]) -> None:
         os.dup2(2, 1)  # what the model prints is not the command's data
         try:
-            sender.send(self._unsupported(None, device, {}))
+            sender.send(self._unsupported(None, device, {}, checkpoints))
         except InputError as error:
             sender.send(str(error))
 
-    def _unsupported(self, model: Any, device: str, objects: Mapping[str, Any]) -> dict[str, str]:
+    def _unsupported(
+        self, model: Any, device: str, objects: Mapping[str, Any], checkpoints: Mapping[str, bytes]
+    ) -> dict[str, str]:
         """Rehearse, and give the reason for each test of a card that does not apply, by hash."""
         reasons = {}
         for plan in self._with_models():
@@ -79,7 +85,8 @@ class Planned(Planning):
                 dataset=self.dataset(plan),
                 model=model,
                 objects=objects,
-                checkpoint=plan.checkpoint,
+                checkpoint=checkpoints.get(plan.config_hash, plan.checkpoint),
+                training=plan.training,
                 rehearsing=True,
             )
             assert experiment.rehearse
@@ -97,16 +104,27 @@ class Planned(Planning):
         """One plan for each distinct set of the user's code on each dataset, or all of a card's."""
         distinct = {}
         for plan in self.plans:
-            if any(code := [plan.config.get(key) for key in ("model", "env", "invariant")]):
+            if any(
+                code := [plan.config.get(key) for key in ("model", "env", "invariant", "metrics")]
+            ):
                 apart = plan.config_hash if self.cards else plan.dataset
                 distinct[canonical_json([*code, apart])] = plan
         yield from (plan for plan in distinct.values() if plan.prepared()[0].rehearse)
 
 
-def _load(db: str | None, name: str) -> Stored:
-    try:
-        database = open_database(db)
-    except NoDatabaseError:
-        raise datasets.not_stored(name, []) from None
-    with closing(database), database.read() as connection:
-        return datasets.load(connection, name)
+def dataset_loader(db: str | None, given: Stored | None = None) -> Callable[[str], Stored]:
+    """Reads each stored dataset once. One that is `given` stands in for that of its name."""
+
+    @cache
+    def load(name: str) -> Stored:
+        own = given if given and given.name == name else None
+        try:
+            database = open_database(db)
+        except NoDatabaseError:
+            if own:
+                return own
+            raise datasets.not_stored(name, []) from None
+        with closing(database), database.read() as connection:
+            return datasets.as_stored(connection, own) if own else datasets.load(connection, name)
+
+    return load

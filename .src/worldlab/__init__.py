@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from worldlab.core.models.protocols import WorldModel as WorldModel
     from worldlab.core.numerics.arrays import Bundle as Bundle
     from worldlab.runners.adapters.lightning import LightningLogger as LightningLogger
+    from worldlab.runners.api.data import add_data as add_data
     from worldlab.runners.api.evaluate import evaluate as evaluate
     from worldlab.runners.api.lab import open as open
     from worldlab.runners.tracking.media.kinds import Audio as Audio
@@ -70,6 +71,7 @@ _HOMES = {
     "core.episodes.arrays": ["Episodes"],
     "core.models.adapters": ["HuggingFaceEncoder", "StableWorldModel"],
     "runners.adapters.lightning": ["LightningLogger"],
+    "runners.api.data": ["add_data"],
     "runners.api.evaluate": ["evaluate"],
     "runners.api.lab": ["open"],
     "runners.tracking.media.kinds": ["Audio", "Histogram", "Image", "Video"],

@@ -14,6 +14,7 @@ from ..experiments.every_test.experiment import NAME
 from ..experiments.every_test.routing import WORLDS
 from ..models.config import Model
 from . import fairness, labels
+from .evaluations import is_at, on_card
 from .summary import Sample, samples, summarise
 from .variants import Variant, caveats, names
 from .verdicts import Review
@@ -147,7 +148,7 @@ def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
     if not variant.results:
         return Cell(NOT_MEASURED, unfinished, variant)
     try:
-        claims, wanted = about_the_model(review), _results_shown(variant)
+        claims, wanted = about_the_model(review), on_card(variant)
     except InputError:
         return Cell(NOT_MEASURED, ["It was run by another version of worldlab."], variant)
     verdicts = {each.verdict for each in claims}
@@ -172,21 +173,11 @@ def about_the_model(review: Review) -> list[Judgement]:
     test = registry.load(review.variant.keys["experiment"], review.variant.config)
     config: Any = validate(test.config, review.variant.config)
     anyway = {each.statement for each in test.claims_for(config.model_copy(update={"model": None}))}
-    judged = zip(test.claims_for(config), review.judgements, strict=False)
-    return [judgement for claim, judgement in judged if claim.statement not in anyway]
-
-
-def _results_shown(variant: Variant) -> tuple[Headline, Headline]:
-    """The model's result for the card, and the baseline's."""
-    test = registry.load(variant.keys["experiment"], variant.config)
-    config: Any = validate(test.config, variant.config)
-    assert test.on_card
-    return test.on_card(config, config.model.method)
+    return [e for e in review.judgements if e.statement.replace(" (oracle)", "") not in anyway]
 
 
 def _samples(variant: Variant, wanted: Headline) -> list[Sample]:
-    place = vars(wanted).items()
-    return samples([variant.keeping(lambda row: all(row[key] == value for key, value in place))])
+    return samples([variant.keeping(lambda row: is_at(row, wanted))])
 
 
 def _measure(sample: Sample) -> str:

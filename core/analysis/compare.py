@@ -13,7 +13,7 @@ from ..basics.errors import InputError, listing
 from ..basics.text import count
 from . import fairness, labels, stats
 from .seed_settings import merge_repeats
-from .summary import Sample, samples
+from .summary import Sample, distinct, samples
 from .variants import MEASURE, Variant, caveats, differing, directions, names
 
 Pairing: TypeAlias = Literal["seed", "unit"]
@@ -132,8 +132,10 @@ def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
     if by == "unit" and all(len({seed for _, seed in side}) == 1 for side in (a, b)):
         # Two single runs, whose seeds need not agree.
         a, b = ({(unit, 0): value for (unit, _), value in side.items()} for side in (a, b))
+    both = {seed: [r for s in (ours, theirs) for r in s.rows if r["seed"] == seed] for _, seed in a}
+    seeds = distinct(both) if by == "seed" else set(both)
     grouped: dict[Any, list[tuple[float, float]]] = {}
-    for unit, seed in sorted(a.keys() & b.keys()):
+    for unit, seed in sorted(key for key in a.keys() & b.keys() if key[1] in seeds):
         grouped.setdefault(unit if by == "unit" else seed, []).append(
             (a[unit, seed], b[unit, seed])
         )

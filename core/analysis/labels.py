@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..basics.dotted_keys import flatten, spell
+from ..basics.dotted_keys import spell
 from ..basics.formats import rounded, within
 from ..basics.text import count
+from ..basics.values import beside_training
 from ..contract import score_names
+from ..contract.records import POSSIBLY_SEEN
 from ..contract.score_names import SCORE, SETTING
 from .summary import Summary
 from .variants import Variant
@@ -45,6 +47,12 @@ def size(shape: Row) -> str:
     return f"{count(shape['episodes'], 'episode')}{groups}, {count(shape['steps'], 'step')}"
 
 
+def splits(sizes: Mapping[str, int]) -> str:
+    """How many units each of a dataset's splits has, such as 'train 60, dev 20, test 20'."""
+    in_order = sorted(sizes, key=lambda name: (name != "train", name))
+    return ", ".join(f"{name} {sizes[name]:,}" for name in in_order)
+
+
 def sensors(shape: Row) -> str:
     """A dataset's sensors with their sizes, from its `shape`."""
     cameras = [f"{name} ({w} × {h} frames)" for name, (h, w, _) in shape.get("cameras", {}).items()]
@@ -76,7 +84,23 @@ def budget(row: Row) -> str:
     parts += [f"supervised on {row['supervision']}"] if row["supervision"] else []
     parts += [count(row[key], noun) for key, noun in spent.items() if row[key] is not None]
     parts += ["training not recorded"] if row["train_units"] is None else []
-    return f"{'; '.join(parts)}."
+    parts += [f"{row['samples']:,} samples for each window"] if row["samples"] else []
+    return " ".join(filter(None, [f"{'; '.join(parts)}.", readout(row)]))
+
+
+def budget_columns(budgets: Sequence[Row]) -> list[str]:
+    """The columns of a table of budgets: the usual ones, and the others that any of these has."""
+    more = ("samples", "readout_supervision", "readout_parameters")
+    usual = ["method", "reads", "supervision", "train_units", "updates", "parameters"]
+    return [*usual, *(key for key in more if any(row[key] for row in budgets))]
+
+
+def readout(row: Row) -> str:
+    """What is known of the readout through which a result came, if it came through one."""
+    if not row.get("readout_supervision"):
+        return ""
+    size = count(row["readout_parameters"], "parameter")
+    return f"Its readout: supervised on {row['readout_supervision']}; no updates; {size}."
 
 
 def estimate(found: Summary, digits: int = 3) -> tuple[str, str]:
@@ -97,7 +121,8 @@ def counts(found: Summary) -> str:
     if tasks:
         parts.append((f"{len(found.tasks)} of " if found.absent else "") + count(tasks, "task"))
     short = {"not finite": found.nonfinite, "failed": found.failed, "missing": found.missing}
-    return ", ".join([*parts, *(f"{n} {what}" for what, n in short.items() if n)])
+    parts += [f"{n} {what}" for what, n in short.items() if n]
+    return ", ".join(parts) + (POSSIBLY_SEEN if found.possibly_seen else "")
 
 
 def summary(found: Summary, digits: int = 3) -> str:
@@ -167,7 +192,7 @@ def fields(run: Row) -> dict[str, Any]:
     """A run's columns, settings and scores, by the full keys that a search takes."""
     settings = {
         SETTING + name: spell(value) if isinstance(value, list | dict | bool) else value
-        for name, value in flatten(run["config"]).items()
+        for name, value in beside_training(run["config"], run["training"]).items()
     }
     return {**run, **settings, **{SCORE + name: value for name, value in run["summary"].items()}}
 

@@ -32,7 +32,8 @@ def merge_repeats(
     for place in dict.fromkeys((each.keys["study"], each.keys["experiment"]) for each in variants):
         alike = [v for v in variants if (v.keys["study"], v.keys["experiment"]) == place]
         following = following_seed(alike, kept)
-        aside = [key for key in following if key in pool or (alike[0].tracked and _is_seed(key))]
+        scripts = following if alike[0].tracked else alike[0].training_keys or ()
+        aside = [key for key in following if key in pool or (key in scripts and _is_seed(key))]
         merged.variants += [_joined(group, aside) for group in _groups(alike, aside)]
         merged.keys.update(aside)
         if rest := [key for key in following if key not in aside]:

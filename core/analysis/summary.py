@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from ..contract.records import POSSIBLY_SEEN
 from ..numerics.arrays import Array
 from . import stats
 from .variants import OF_RESULTS, Row, Variant
@@ -75,6 +76,11 @@ class Summary:
         return any(row["oracle"] for row in self.rows)
 
     @property
+    def possibly_seen(self) -> bool:
+        """Whether any result behind it is on data that its model may have been trained on."""
+        return any(row["population"].endswith(POSSIBLY_SEEN) for row in self.rows)
+
+    @property
     def better(self) -> str:
         """Whether a 'lower' or a 'higher' value is better; empty if that is unknown."""
         return "lower" if self.statistic == "optimality-gap" else self.rows[0]["better"]
@@ -103,17 +109,19 @@ def summarise(
 ) -> Summary:
     """The centre and spread over seeds of one sample, or of several averaged within each seed.
 
-    A seed counts only if every sample has it, or seeds would be averages of different things.
+    A seed counts only if every sample has it, or seeds would be averages of different things. Seeds
+    that scored the same weights on the same windows count as one.
     """
     rows = [row for sample in pooled for row in sample.rows]
-    by_seed: dict[int, list[float]] = {}
+    by_seed: dict[int, list[Row]] = {}
     for row in rows:
-        by_seed.setdefault(row["seed"], []).append(row["value"])
+        by_seed.setdefault(row["seed"], []).append(row)
     whole = {seed for seed, values in by_seed.items() if len(values) == len(pooled)}
     failed = {seed for sample in pooled for seed in sample.variant.seeds("failed")}
     missing = {seed for sample in pooled for seed in sample.seeds} - failed - whole
+    whole = distinct({seed: by_seed[seed] for seed in whole})
     with np.errstate(all="ignore"):
-        values = np.array([np.mean(by_seed[seed]) for seed in sorted(whole)])
+        values = np.array([np.mean([row["value"] for row in by_seed[s]]) for s in sorted(whole)])
     nonfinite = int((~np.isfinite(values)).sum())
 
     value, size, interval = math.nan, None, None
@@ -131,6 +139,15 @@ def summarise(
     used = [row for row in rows if row["seed"] in whole]
     each_seed = dict(zip(sorted(whole), values.tolist(), strict=True))
     return Summary(value, size, interval, *counts, pooled, used or rows, statistic, each_seed)
+
+
+def distinct(by_seed: Mapping[int, Sequence[Row]]) -> set[int]:
+    """These seeds, less any whose rows are of the very weights and windows of a lower seed's."""
+    first: dict[object, int] = {}
+    for seed in sorted(by_seed):
+        hashes = tuple(row.get("results_hash") for row in by_seed[seed])
+        first.setdefault(hashes if all(hashes) else seed, seed)
+    return set(first.values())
 
 
 def _mixes(rows: Sequence[Row], key: str) -> bool:

@@ -49,6 +49,13 @@ class Variant:
     tracked: bool
     runs: list[Row] = field(default_factory=list)
     results: list[Row] = field(default_factory=list)
+    training_keys: frozenset[str] | None = None
+    """If it evaluates training runs, those of its keys that are their settings."""
+
+    @property
+    def is_evaluation(self) -> bool:
+        """Whether it evaluates training runs."""
+        return self.training_keys is not None
 
     def seeds(self, state: str | None = None) -> list[int]:
         """Every seed that was asked for, or those that are 'counted', 'failed' or 'missing'."""
@@ -82,7 +89,9 @@ def differing(variants: Sequence[Variant]) -> list[str]:
     keys = [key for key in OF_CONFIGS[:3] if _kinds(variants, [key]) > 1]
     for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
         alike = [each for each in variants if each.keys["experiment"] == experiment]
-        settings = sorted({key for each in alike for key in each.keys} - {*OF_CONFIGS, *keys})
+        trained = {key for each in alike for key in each.training_keys or ()}
+        every = {key for each in alike for key in each.keys} - {*OF_CONFIGS, *keys}
+        settings = sorted(every, key=lambda key: (key not in trained, key))
         keys += [key for key in settings if _kinds(alike, [key]) > 1]
     return keys
 

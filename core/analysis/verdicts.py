@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from ..basics.errors import InputError
 from ..basics.values import config_json
-from ..contract.claims import Claim, Evidence, Judgement, judge, unjudged
+from ..contract.claims import Claim, Evidence, Judgement, Place, judge, made, unjudged
 from ..contract.config import validate
 from ..contract.plots import Plot, usual_plots
-from ..contract.records import Unmeasured
+from ..contract.records import Result, Unmeasured
 from ..experiments import registry
 from . import labels
 from .summary import Sample, samples
@@ -18,6 +18,8 @@ from .variants import Row, Variant, differing, names, telling_apart
 
 Peers = Callable[[Variant, Mapping[str, Any]], Sequence[Variant]]
 """Finds the variants of the same study and basis that have a given config, with their results."""
+Units = Callable[[Variant, Place], Sequence[Row]]
+"""Loads a variant's unit results of one measure, which are too many to load unless asked for."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +63,15 @@ def full_names(variants: Sequence[Variant]) -> dict[str, str]:
     return {each.config_hash: name for each, name in found.items()}
 
 
-def review(variants: Sequence[Variant], study: Sequence[Variant], peers: Peers) -> list[Review]:
+def review(
+    variants: Sequence[Variant], study: Sequence[Variant], peers: Peers, units: Units
+) -> list[Review]:
     """Judge the claims of some of a study's variants, from the rows that `v_results` gives."""
     named = full_names(study)
-    return [_review(each, named[each.config_hash], peers) for each in variants]
+    return [_review(each, named[each.config_hash], peers, units) for each in variants]
 
 
-def _review(variant: Variant, label: str, peers: Peers) -> Review:
+def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:
     place = ("method", "metric", "condition", "split", "axis", "level")
     stored: dict[tuple[Any, ...], list[Sample]] = {}
     for sample in samples([variant]):
@@ -77,7 +81,7 @@ def _review(variant: Variant, label: str, peers: Peers) -> Review:
     try:
         experiment = registry.load(variant.keys["experiment"], variant.config)
         config = validate(experiment.config, variant.config)
-        judgements = _judged(variant, experiment.claims_for(config), peers)
+        judgements = _judged(variant, experiment.claims_for(config), peers, units)
         if experiment.headlines:
             wanted = [tuple(vars(each)[k] for k in place) for each in experiment.headlines(config)]
         plots = list(experiment.plots_for(config))
@@ -85,7 +89,11 @@ def _review(variant: Variant, label: str, peers: Peers) -> Review:
         pass
     except Exception as error:  # a plugin's own code, which must not take the whole page with it
         judgements.append(unjudged("The experiment's claims and headlines", error))
-    headlines = [sample for key in wanted for sample in stored.get(key, ())]
+    further = sorted({split for key in stored if (split := key[3]).startswith("test")} - {"test"})
+    wanted += [
+        (*key[:3], split, *key[4:]) for split in further for key in wanted if key[3] == "test"
+    ]
+    headlines = [sample for key in dict.fromkeys(wanted) for sample in stored.get(key, ())]
     return Review(variant, label, headlines, judgements, plots)
 
 
@@ -102,7 +110,9 @@ def claim_rows(reviews: Sequence[Review]) -> tuple[list[str], list[list[Any]]]:
     return ["experiment", "config", "dataset", "claim", "verdict", "evidence", "published"], rows
 
 
-def _judged(variant: Variant, claims: Sequence[Claim], peers: Peers) -> list[Judgement]:
+def _judged(
+    variant: Variant, claims: Sequence[Claim], peers: Peers, units: Units
+) -> list[Judgement]:
     known = {config_json(variant.config): [own := _evidence(variant)]}
 
     def runs_with(seed: int, config: Mapping[str, Any]) -> list[Evidence]:
@@ -110,11 +120,17 @@ def _judged(variant: Variant, claims: Sequence[Claim], peers: Peers) -> list[Jud
             known[key] = list(map(_evidence, peers(variant, config)))
         return [by_seed[seed] for by_seed in known[key] if seed in by_seed]
 
+    of_every_seed = cache(partial(units, variant))
+
+    def units_at(seed: int, place: Place) -> list[Result]:
+        return [Result.of_row(row) for row in of_every_seed(place) if row["seed"] == seed]
+
     for seed, evidence in own.items():
-        evidence.runs_with = partial(runs_with, seed)
+        evidence.runs_with, evidence.units_at = partial(runs_with, seed), partial(units_at, seed)
     oracles = {row["method"] for row in variant.results if row["oracle"]}
     unfinished = len(variant.seeds()) - len(own)
-    return [judge(claim, list(own.values()), unfinished, oracles) for claim in claims]
+    seeds = list(own.values())
+    return [judge(claim, seeds, unfinished, oracles) for claim in made(claims, seeds)]
 
 
 def _evidence(variant: Variant) -> dict[int, Evidence]:

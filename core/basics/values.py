@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from .dotted_keys import without
+from .dotted_keys import flatten, without
 from .errors import InputError
 
 MAX_INTEGER = 2**63 - 1
@@ -86,6 +86,15 @@ def shared_settings(
     """What a script's runs share across seeds: all but the run's seed and the `ignored` keys."""
     repeats = seed is not None and seed_in(config) == seed
     return without(config, {*ignored, "seed"} if repeats else set(ignored))
+
+
+def beside_training(config: Mapping[str, Any], training: Mapping[str, Any]) -> dict[str, Any]:
+    """An evaluation's settings and its training run's, by dotted key.
+
+    One of the training run's whose name the evaluation has too is known as training.NAME.
+    """
+    own = flatten(config)
+    return own | {f"training.{k}" if k in own else k: v for k, v in flatten(training).items()}
 
 
 def scalar(value: Any) -> Any:

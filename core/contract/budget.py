@@ -1,7 +1,8 @@
 """Information budgets: a method is handed the channels that it declares, and no others."""
 
+import copy
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,13 @@ class Budget:
     train_units: int | None = None
     updates: int | None = None
     parameters: int | None = None
+    samples: int | None = None
+    """The futures drawn for each window, if it samples."""
+    readout_supervision: set[str] | None = None
+    readout_parameters: int | None = None
+    """What is said of a readout is not counted in the method's own figures."""
+    results_hash: str | None = None
+    """On a dataset's own splits: seeds that share it have the same weights, and count as one."""
 
 
 class Handed(Mapping[str, Array]):
@@ -113,7 +121,7 @@ class Channels:
         budget = self.budgets.setdefault(check_name("method", method), Budget(method))
         budget.reads.update(reads)
         budget.supervision.update(supervision)
-        budget.oracle = not self._privileged.isdisjoint(budget.reads)
+        budget.oracle |= not self._privileged.isdisjoint(budget.reads)
 
         handed = {}
         for split in {split for splits in self._data.values() for split in splits}:
@@ -121,6 +129,17 @@ class Channels:
             arrays = {n: np.array(self._data[n][split]) for n in names if split in self._data[n]}
             handed[split] = Handed(method, split, arrays, set(supervision) - set(reads))
         return handed
+
+    def alike(self, method: str, source: str, **changes: Any) -> None:
+        """Give a method the budget of the one that it is made from."""
+        own = replace(copy.deepcopy(self.budgets[source]), method=method, **changes)
+        self.budgets[check_name("method", method)] = own
+
+    def read_out(self, method: str, supervision: str, parameters: int) -> None:
+        """Record that a method's results come through a readout that was taught a channel."""
+        budget = self.budgets[method]
+        budget.readout_supervision = {supervision, *(budget.readout_supervision or ())}
+        budget.readout_parameters = int(parameters)
 
     def spend(
         self,

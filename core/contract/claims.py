@@ -8,7 +8,8 @@ from typing import Any, Literal, Self, TypeAlias
 
 from ..basics.dotted_keys import flatten
 from ..basics.text import count
-from .records import Result
+from ..numerics.paired import Interval
+from .records import POSSIBLY_SEEN, Result
 
 Verdict: TypeAlias = Literal[
     "holds", "fails", "lacks evidence", "too short to judge", "fails as designed"
@@ -19,6 +20,14 @@ class NotMeasuredError(Exception):
     """The run has no such result, or has none that is a number."""
 
 
+class DivergedError(Exception):
+    """The method that a claim is about gave NaN or infinity, which refutes the claim."""
+
+
+Place: TypeAlias = tuple[str, str, str, str, str, float | None]
+"""A result's method, metric, split, condition, axis and level."""
+
+
 class Evidence:
     """One run's config and results."""
 
@@ -27,14 +36,16 @@ class Evidence:
         self.runs_with: Callable[[Mapping[str, Any]], Sequence[Evidence]] = lambda wanted: (
             [self] if wanted == config else []
         )
-        self._values = {result.key: result.value for result in results}
+        self._results = {result.key: result for result in results}
+        self.units_at: Callable[[Place], Iterable[Result]] = lambda place: (
+            each for key, each in self._results.items() if key[:-1] == place and each.unit
+        )
         self._methods_read: set[str] = set()
 
     @classmethod
     def of_rows(cls, config: Mapping[str, Any], rows: Iterable[Mapping[str, Any]]) -> Self:
         """The evidence in one run's stored result rows."""
-        fields = [name for name in Result.__annotations__ if name != "unit"]
-        return cls(config, (Result(**{name: row[name] for name in fields}) for row in rows))
+        return cls(config, map(Result.of_row, rows))
 
     def where(self, **settings: Any) -> "Evidence":
         """The run of the same study and seed whose config differs in just these settings."""
@@ -58,12 +69,47 @@ class Evidence:
         level: float | None = None,
     ) -> float:
         """A result's value. If it is absent, NotMeasuredError leaves the claim unjudged."""
-        self._methods_read.add(method)
-        value = self._values.get((method, metric, split, condition, axis, level, None))
-        if value is None or math.isnan(value):
-            state = "was not measured" if value is None else "is NaN"
-            raise NotMeasuredError(f"{metric} of {method} {state}")
+        if math.isnan(value := self._result((method, metric, split, condition, axis, level)).value):
+            raise NotMeasuredError(f"{metric} of {method} is NaN")
         return value
+
+    def units(
+        self,
+        method: str,
+        metric: str,
+        condition: str = "",
+        split: str = "test",
+        *,
+        axis: str = "",
+        level: float | None = None,
+    ) -> dict[str | None, Result]:
+        """The same result for each single unit, by its name."""
+        self._result(place := (method, metric, split, condition, axis, level))
+        if not (found := {each.unit: each for each in self.units_at(place)}):
+            raise NotMeasuredError(f"{metric} of {method} was not kept for single units")
+        return found
+
+    def has(
+        self,
+        method: str,
+        metric: str,
+        condition: str = "",
+        split: str = "test",
+        *,
+        axis: str = "",
+        level: float | None = None,
+    ) -> bool:
+        """Whether the run has a result."""
+        return (method, metric, split, condition, axis, level, None) in self._results
+
+    def _result(self, place: Place) -> Result:
+        method, metric = place[:2]
+        self._methods_read.add(method)
+        if (result := self._results.get((*place, None))) is None:
+            raise NotMeasuredError(f"{metric} of {method} was not measured")
+        if result.population.endswith(POSSIBLY_SEEN):
+            raise NotMeasuredError(f"{method} was scored on data{POSSIBLY_SEEN[1:]}")
+        return result
 
 
 @dataclass(frozen=True)
@@ -72,6 +118,7 @@ class Finding:
 
     holds: bool | None
     figures: Mapping[str, float]
+    intervals: Mapping[str, Interval] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -85,6 +132,8 @@ class Claim:
     """Whether it is meant to fail, and so shows that the test can tell."""
     budget: Mapping[str, int] = field(default_factory=dict, hash=False)
     """What its source spent: the least value of some settings by dotted key, and of 'seeds'."""
+    applies: Callable[[Evidence], bool] | None = None
+    """If it is given, the claim is made only where it is true of some seed."""
 
 
 @dataclass(frozen=True)
@@ -97,12 +146,18 @@ class Judgement:
     published: str = ""
 
 
+def made(claims: Iterable[Claim], seeds: Collection[Evidence]) -> list[Claim]:
+    """Those of the claims that apply."""
+    return [each for each in claims if not each.applies or any(map(each.applies, seeds))]
+
+
 def judge(
     claim: Claim, seeds: Sequence[Evidence], unfinished: int = 0, oracles: Collection[str] = ()
 ) -> Judgement:
     """One seed against the claim refutes it; it holds only when every seed asked for agrees."""
     outcomes, gaps, methods = [], [], set[str]()
     figures: dict[str, list[float]] = {}
+    ends: dict[str, list[float]] = {}
     for seed in seeds:
         seed._methods_read = methods
         try:
@@ -111,11 +166,16 @@ def judge(
             outcomes.append(None if finding.holds is None else bool(finding.holds))
         except NotMeasuredError as gap:
             gaps.append(str(gap))
+        except DivergedError as diverged:
+            outcomes.append(False)
+            gaps.append(str(diverged))
         except Exception as error:  # a claim is anyone's code
             gaps.append(unjudged(claim.statement, error).evidence)
         else:
             for name, value in numbers.items():
                 figures.setdefault(name, []).append(value)
+            for name, interval in finding.intervals.items():
+                ends.setdefault(name, []).extend([interval.low, interval.high])
     agree, asked = outcomes.count(True), len(seeds) + unfinished
 
     parts = [f"{agree} of {count(asked, 'seed')}"] if outcomes else []
@@ -127,6 +187,9 @@ def judge(
     for name, values in figures.items():
         low, high = f"{min(values):.3g}", f"{max(values):.3g}"
         parts.append(f"{name} {low}" if low == high else f"{name} {low} to {high}")
+    for name, values in ends.items():
+        which = "interval" if len(values) == 2 else "intervals"
+        parts.append(f"95% {which} of the {name} within [{min(values):.3g}, {max(values):.3g}]")
 
     statement = claim.statement
     for name in sorted(methods.intersection(oracles) - {"oracle"}):

@@ -49,6 +49,8 @@ def execute(
             if not isinstance(record.data, bytes) or len(record.data) > MAX_ARTIFACT_BYTES:
                 raise ExperimentError(f"The artifact {record.name!r} must be bytes, up to 1 GiB.")
             outcome.artifacts[record.name] = record.data
+        elif isinstance(record, Metric):
+            outcome.metrics[check_name("metric", record.name)] = record
         elif isinstance(record, Unmeasured):
             unmeasured.append({key: check_long(key, text) for key, text in vars(record).items()})
         else:

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,27 @@ from .plots import Plot
 from .records import Metric, Record
 
 Stored: TypeAlias = Dataset | EpisodeSet
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class TrainingRun:
+    """What an evaluation takes from the run that trained its model."""
+
+    run_id: str
+    study: str
+    seed: int
+    config_hash: str
+    config: Mapping[str, Any]
+    settings: Mapping[str, Any]
+    """The part of its config that its other seeds share."""
+    budgets: Mapping[str, Mapping[str, Any]]
+    """What it declared, by method."""
+
+    def budget_of(self, method: str) -> Mapping[str, Any]:
+        """The budget under a model's name, or else that under no name, or the only one."""
+        sole = next(iter(self.budgets.values())) if len(self.budgets) == 1 else {}
+        return self.budgets.get(method) or self.budgets.get("") or sole
 
 
 @dataclass(frozen=True)
@@ -57,10 +78,29 @@ class Context:
     objects: Mapping[str, Any] = field(default_factory=dict)
     """The functions given to `worldlab.evaluate`, by the names that the config has for them."""
     checkpoint: bytes | None = None
-    """The weights that the config's model names, as safetensors."""
+    """The weights that the config's model names: safetensors, or a training run's own file."""
+    training: TrainingRun | None = None
+    split: str = "test"
+    """The split of the data that is scored. A training script's curves are of 'dev'."""
+    shared: dict[str, bytes] = field(default_factory=dict)
+    """What runs of the same data and seed have fitted, by the name of their artifact."""
+    kept: dict[str, Any] = field(default_factory=dict)
+    """See `once`."""
     rehearsing: bool = False
     """True in `Experiment.rehearse`, where nothing is trained."""
     channels: Channels = field(default_factory=Channels)
+
+    @property
+    def model_only(self) -> bool:
+        """Whether the baselines are left out."""
+        return self.rehearsing or self.split == "dev"
+
+    def once(self, purpose: str, make: Callable[[], T]) -> T:
+        """What `make` gave at first, where a config is run on several splits or at many steps."""
+        if purpose not in self.kept:
+            self.kept[purpose] = make()
+        found: T = self.kept[purpose]
+        return found
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A stream of the run's seed for one purpose, whatever the other streams have drawn."""

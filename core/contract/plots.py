@@ -8,6 +8,8 @@ from ..basics.errors import ExperimentError, unknown
 
 Kind = Literal["seeds", "sweep", "units", "each-unit", "rollouts"]
 
+SAMPLES = "/samples"
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -18,7 +20,8 @@ class Plot:
     'sweep' joins the means along the `axis`, within a band from the lowest seed to the highest.
     'rollouts' shows a Bundle whose arrays are named 'PANEL/METHOD': each is curves (example, step),
     or uint8 frames (example, step, height, width, channel). The method 'true' is what happened, and
-    the label 'examples' may name each example.
+    the label 'examples' may name each example. Frames may be of only the first few. A method's
+    samples are curves (example, sample, step) named 'PANEL/METHOD/samples'.
     """
 
     title: str

@@ -1,8 +1,8 @@
 """What an experiment yields."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Result:
     axis: str = ""
     level: float | None = None
     unit: str | None = None
+
+    @classmethod
+    def of_row(cls, row: Mapping[str, Any]) -> Self:
+        """A stored result, or unit result."""
+        return cls(**{name: row[name] for name in cls.__annotations__ if name in row})
 
     @property
     def key(self) -> tuple[str, str, str, str, str, float | None, str | None]:
@@ -75,7 +80,20 @@ class Unmeasured:
 UNMEASURED = "not-measured.json"
 """The artifact in which a run keeps its `Unmeasured` records."""
 
-Record: TypeAlias = Result | CurvePoint | Artifact | Unmeasured
+SHARED = "shared-"
+"""Begins the name of an artifact that later runs of the same data and seed are handed."""
+
+POSSIBLY_SEEN = ", possibly seen in training"
+"""Ends the population of a result on data that its model may have been trained on."""
+
+Record: TypeAlias = Result | CurvePoint | Artifact | Unmeasured | Metric
+"""A `Metric` declares one that only this config has."""
+
+
+def of_split(artifact: str, split: str) -> str:
+    """The name under which a run keeps an artifact of one of its test splits."""
+    return artifact if split == "test" else f"{split}.{artifact}"
+
 
 _T = TypeVar("_T")
 Fitting: TypeAlias = Generator[CurvePoint, None, _T]

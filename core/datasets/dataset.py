@@ -1,13 +1,14 @@
 """A dataset in memory, and its stored form."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from ..basics.hashing import digest
 from ..numerics.arrays import Array, Bundle
+from .splits import Splits, version
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Dataset:
     """How raw recordings became features."""
     report: Mapping[str, Any] = field(default_factory=dict)
     """What the import found: `notes`, why each file is `unreadable`, and entities' `titles`."""
+    splits: Splits | None = None
 
     @property
     def labels(self) -> list[str]:
@@ -85,13 +87,23 @@ class Dataset:
         }
 
     def fingerprint(self) -> str:
-        """A hash of the content, whatever its name, its stored form and its features' case."""
+        """A hash of the content and splits, whatever its name, form and features' case."""
         values = {name: digest(a.astype("<f8").tobytes()) for name, a in self.sensors.items()}
         features = {s: [name.casefold() for name in f] for s, f in self.features.items()}
-        return digest([self._description() | {"features": features}, values])
+        return version(digest([self._description() | {"features": features}, values]), self.splits)
+
+    def with_splits(self, splits: Splits | None) -> Self:
+        """The same recordings, split in another way."""
+        return replace(self, splits=splits)
+
+    @property
+    def group_of(self) -> dict[str, str | None]:
+        """Each entity's group."""
+        groups = zip(self.entities, self.groups or (), strict=False)
+        return dict.fromkeys(self.entities) | dict(groups)
 
     def to_bytes(self) -> bytes:
-        """The stored form, without the name and the report."""
+        """The stored form, without the name, the report and the splits."""
         return Bundle(self.sensors, self._description()).to_bytes()
 
     @classmethod

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from ..basics.errors import InputError
 from ..basics.text import check_name
-from ..contract.config import parse_settings
+from ..contract.config import parse_settings, validate
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.readers.formats import read_episodes
+from ..episodes.roles import Roles
 from . import synthetic
 from .dataset import Dataset
 from .readers import cluster_haptic
 from .readers.extraction import Extractor
 from .readers.sensor_tables import read_dataset
+from .splits import resolve
 
 
 def read_any(
@@ -24,6 +26,9 @@ def read_any(
     if (episodes := read_episodes(source, name, settings, generated)) is not None:
         check_dataset_name(episodes.name)
         return episodes
+    of_splits = [each for each in settings if each.startswith("splits")]
+    splits = validate(Roles, parse_settings(Roles, of_splits), "setting").splits
+    settings = [each for each in settings if each not in of_splits]
     file = source / "dataset.toml" if source.is_dir() else source
     if source.suffix.lower() == ".zip" or (source.is_dir() and not file.exists()):
         changes = parse_settings(cluster_haptic.Features, settings)
@@ -35,6 +40,7 @@ def read_any(
     else:
         dataset = read_dataset(file, name, extractor)
     check_dataset_name(dataset.name)
+    dataset = dataset.with_splits(resolve(splits, dataset.group_of, "entity") or dataset.splits)
     return replace(dataset, synthetic=dataset.synthetic or generated)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..basics.errors import InputError
 from ..basics.text import check_name, count
+from ..basics.values import listed, scalar
 from ..contract.config import validate
 from ..numerics.arrays import Array
 from .assembly import assemble
@@ -23,6 +24,10 @@ class Episodes(EpisodeSet):
     (height, width, channel). `actions[t]` leads from step t to t + 1, and the last may be absent.
     With no `state`, each column of the vector observations is a quantity. `groups` has a label for
     each episode. Mark generated data as `synthetic`, and its results are marked too.
+
+    `splits` gives the members of `test`, and perhaps of `dev`, `train` and any `test-NAME`. A
+    member is an episode's position, or the name of an episode or a group. Unless it is given,
+    `train` is the rest.
     """
 
     def __init__(
@@ -37,9 +42,10 @@ class Episodes(EpisodeSet):
         step_s: float | None = None,
         name: str | None = None,
         synthetic: bool = False,
+        splits: Mapping[str, Any] | None = None,
     ) -> None:
         given = {"observations": observations, "actions": actions, "state": state}
-        found = from_arrays(given | {"visible": visible}, groups, angles, step_s)
+        found = from_arrays(given | {"visible": visible}, groups, angles, step_s, splits)
         found.synthetic = bool(synthetic)
         vars(self).update(vars(assemble(found)))
         unnamed = name is None
@@ -51,6 +57,7 @@ def from_arrays(
     groups: Any,
     angles: Any,
     step_s: Any,
+    splits: Any,
     where: str = "",
     others: Mapping[str, Any] | None = None,
 ) -> Found:
@@ -71,6 +78,11 @@ def from_arrays(
     if step_s is not None:
         roles["step_s"] = np.asarray(step_s).tolist()
 
+    if isinstance(splits, Mapping):
+        roles["splits"] = {name: _members(each) for name, each in splits.items()}
+    elif splits is not None:
+        raise InputError("Expected splits as a dict, such as {'test': [0, 1]}.")
+
     split = {name: _by_episode(where, name, value) for name, value in streams.items()}
     labels = None if groups is None else [str(each) for each in np.ravel(groups).tolist()]
     sizes = {name: len(each) for name, each in split.items()}
@@ -90,6 +102,11 @@ def from_arrays(
         for index in range(size)
     ]
     return Found("", recordings, validate(Roles, roles, "argument"))
+
+
+def _members(given: Any) -> list[Any]:
+    """A list, range, set or array of a split's members, or just one, as plain values."""
+    return list(map(scalar, listed(given.tolist() if hasattr(given, "tolist") else given)))
 
 
 def _by_episode(where: str, name: str, value: Any) -> list[Array | Clip]:

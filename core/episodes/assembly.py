@@ -9,6 +9,7 @@ import numpy as np
 
 from ..basics.errors import InputError, listing, unknown
 from ..basics.text import check_name, count
+from ..datasets.splits import Splits, resolve
 from ..numerics.arrays import Array
 from .episode_set import EpisodeSet
 from .frames import Clip
@@ -76,6 +77,7 @@ def assemble(found: Found) -> EpisodeSet:
         found.synthetic,
         {"notes": notes},
     )
+    episodes.splits = _splits(found, episodes)
     if still := episodes.still:
         notes.append(
             f"Left out of every score, since they never move: "
@@ -84,6 +86,21 @@ def assemble(found: Found) -> EpisodeSet:
     for name in (name for name in episodes.angles if _looks_like_degrees(episodes, name)):
         notes.append(f"Warning: {name} is taken to be in radians, but moves as degrees would.")
     return episodes
+
+
+def _splits(found: Found, episodes: EpisodeSet) -> Splits | None:
+    """Positions count every recording, whether or not it was left out."""
+    if not found.roles.splits:
+        return None
+    groups = {each.id: _group(each, found.roles) for each in found.recordings}
+    absent = set(groups) - set(episodes.ids)
+    splits = resolve(found.roles.splits, groups, "episode", found.split_by, absent)
+    assert splits
+    if cut := splits.parted(dict(zip(episodes.ids, episodes.groups or episodes.ids, strict=True))):
+        raise InputError(f"The splits cut through a group: {cut}; name whole groups.")
+    if twins := splits.parted(dict(zip(episodes.ids, episodes.contents, strict=True))):
+        raise InputError(f"Two episodes have the same content, but {twins}; keep them together.")
+    return splits
 
 
 def _longest(recording: Recording) -> int:

@@ -15,6 +15,9 @@ from .episode_set import EpisodeSet
 from .frames import Clip, are_frames
 from .roles import Found, Recording, Roles
 
+# A model may have been trained on anything that `data collect` records, so no test starts there.
+COLLECTED, TESTED = range(2**31), range(2**31, 2**32)
+
 
 @dataclass(frozen=True)
 class Played:
@@ -34,17 +37,18 @@ def collect(
     """Record `config.episodes`. `rng` gives their seeds."""
     with opened(config, pixels, {}) as simulator:
         recordings = []
-        for episode in play(simulator, rng, {}):
+        for episode in play(simulator, rng, {}, COLLECTED):
             recordings.append(episode.recording)
             progress(len(recordings), config.episodes)
         return as_episodes(simulator, recordings)
 
 
 def play(
-    simulator: Simulator, rng: np.random.Generator, objects: Mapping[str, Any]
+    simulator: Simulator, rng: np.random.Generator, objects: Mapping[str, Any], seeds: range
 ) -> Iterator[Played]:
-    """The episodes of the simulator's config, one after another."""
-    for index, seed in enumerate(rng.integers(2**31, size=simulator.config.episodes).tolist()):
+    """The episodes of the simulator's config, one after another, each reset with one of `seeds`."""
+    drawn = rng.integers(seeds.start, seeds.stop, size=simulator.config.episodes)
+    for index, seed in enumerate(drawn.tolist()):
         policy = _policy(simulator, seed, objects)
         steps, actions = [simulator.reset(seed)], list[Any]()
         while len(actions) < simulator.config.steps and not steps[-1].ended:

@@ -1,17 +1,21 @@
 """A dataset of episodes in memory."""
 
+import copy
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ..basics.errors import InputError
+from ..basics.errors import InputError, unknown
 from ..basics.hashing import digest
+from ..datasets.splits import Splits, version
 from ..numerics.arrays import Array, sections
 from .frame_files import FrameFile
-from .frames import Clip
+from .frames import Clip, Frames
+from .windows import Windows
 
 KIND = "episodes"
 
@@ -41,6 +45,7 @@ class EpisodeSet:
     synthetic: bool = False
     report: Mapping[str, Any] = field(default_factory=dict)
     """What the import found, as `notes`."""
+    splits: Splits | None = None
 
     def __repr__(self) -> str:
         return f"<{len(self.ids):,} episodes of {self.name!r}, with {self.lengths.sum():,} steps>"
@@ -49,6 +54,68 @@ class EpisodeSet:
     def starts(self) -> Array:
         """The row of each episode's first step."""
         return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def steps_left(self) -> Array:
+        """For each row, the steps from it to the end of its episode, itself included."""
+        return np.repeat(self.starts + self.lengths, self.lengths) - np.arange(self.lengths.sum())
+
+    @cached_property
+    def contents(self) -> list[str]:
+        """A hash for each episode, which is the same where two recordings hold the same."""
+        numbers = [*self.vectors.values(), *self.state.values()]
+        hashes: dict[str, str] = {}
+        for name, start, end in zip(self.ids, self.starts, self.starts + self.lengths, strict=True):
+            parts = [each[start:end] for each in numbers]
+            parts += [] if self.actions is None else [self.actions[start : end - 1]]
+            before = f"{hashes.get(name)} {end - start}".encode()
+            plain = ((each + 0).tobytes() for each in parts)  # which makes −0 plain 0
+            hashes[name] = digest(b"".join([before, *plain]))
+        # Decoding is slow, so frames are looked at only where the numbers agree, and only a few.
+        alike, cameras = Counter(hashes.values()), list(map(Frames, self.cameras.values()))
+        in_doubt = {name for name in hashes if cameras and alike[hashes[name]] > 1}
+        for name, start, length in zip(self.ids, self.starts, self.lengths, strict=True):
+            if name in in_doubt:
+                rows = start + np.array([0, length // 2, length - 1])
+                frames = (each[rows].tobytes() for each in cameras)
+                hashes[name] = digest(b"".join([hashes[name].encode(), *frames]))
+        return [hashes[name] for name in self.ids]
+
+    def with_splits(self, splits: Splits | None) -> Self:
+        """The same episodes, split in another way."""
+        other = copy.copy(self)
+        other.splits = splits
+        return other
+
+    def split(self, name: str) -> "EpisodeSet":
+        """The episodes of one of its splits, as a dataset that has none."""
+        if self.splits is None:
+            raise InputError(
+                f"The dataset {self.name!r} has no splits; give them with the data, or draw them "
+                f"with `worldlab data split {self.name}`."
+            )
+        if name not in self.splits.members:
+            raise InputError(unknown("split", name, self.splits.members))
+        chosen = self.splits.positions(self.ids)[name]
+        rows = np.repeat(np.isin(np.arange(len(self.ids)), chosen), self.lengths)
+        return EpisodeSet(
+            f"{self.name}-{name}",
+            [self.ids[index] for index in chosen],
+            self.lengths[chosen],
+            {key: values[rows] for key, values in self.vectors.items()},
+            {key: [clips[index] for index in chosen] for key, clips in self.cameras.items()},
+            {key: values[rows] for key, values in self.state.items()},
+            self.angles,
+            None if self.actions is None else self.actions[rows],
+            None if self.visible is None else self.visible[rows],
+            self.groups and [self.groups[index] for index in chosen],
+            self.step_s,
+            self.synthetic,
+        )
+
+    def windows(self, steps: int) -> Windows:
+        """Every run of so many steps within an episode, to train on."""
+        return Windows(self, steps)
 
     @property
     def sensors(self) -> list[str]:
@@ -102,11 +169,12 @@ class EpisodeSet:
         return {"kind": KIND} | {key: getattr(self, key) for key in plain} | orders
 
     def fingerprint(self) -> str:
-        """A hash of the content, whatever its name and wherever its files are."""
-        return self._fingerprint
+        """A hash of the content and the splits."""
+        return version(self.content_hash, self.splits)
 
     @cached_property
-    def _fingerprint(self) -> str:
+    def content_hash(self) -> str:
+        """A hash of the content, whatever its name and wherever its files are."""
         values = {
             name: [array.shape, digest(array.astype("<f8").tobytes())]
             for name, array in self.arrays().items()

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
-from pydantic import PositiveFloat, field_validator
+from pydantic import Field, PositiveFloat, field_validator
 
 from ..basics.dotted_keys import flatten
 from ..basics.errors import InputError, unknown
 from ..contract.config import Config
+from ..datasets.splits import OWNER, GivenSplits
 from ..numerics.arrays import Array
 from .frames import Clip
 
@@ -61,6 +62,9 @@ class Roles(Config):
     """Seconds from one step to the next. Unset: the usual interval of the timestamps."""
     max_gap_s: PositiveFloat | None = None
     """A longer interval ends an episode. Unset: 2.5 steps, or usual intervals if longer."""
+    splits: GivenSplits = Field(default_factory=dict)
+    """The members of `test`, `dev`, `train` and any `test-NAME`: episodes' positions, or names or
+    globs of episodes or groups. Unless it is given, `train` is the rest."""
 
     @field_validator("observations", "state", mode="before")
     @classmethod
@@ -80,6 +84,8 @@ class Found:
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     synthetic: bool = False
+    split_by: str = OWNER
+    """Who chose the splits among its roles."""
 
 
 def listed(names: Names | Mapping[str, Names]) -> list[str]:

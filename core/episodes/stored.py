@@ -30,7 +30,7 @@ def stays_in_memory(episodes: EpisodeSet) -> bool:
 
 
 def to_bytes(episodes: EpisodeSet) -> bytes:
-    """The stored form, without the name and the report."""
+    """The stored form, without the name, the report and the splits."""
     arrays, cameras = episodes.arrays(), []
     files: dict[str, FrameFile] = {}
     in_place, in_memory = stays_in_place(episodes), stays_in_memory(episodes)
@@ -52,7 +52,7 @@ def to_bytes(episodes: EpisodeSet) -> bytes:
             f"The dataset {episodes.name!r} would take {size >> 20:,} MiB of the database, and the "
             "limit is 1 GiB; use fewer episodes, or fewer streams."
         )
-    labels = episodes.description() | {"cameras": cameras, "fingerprint": episodes.fingerprint()}
+    labels = episodes.description() | {"cameras": cameras, "fingerprint": episodes.content_hash}
     labels["files"] = [asdict(replace(file, data=None)) for file in files.values()]
     return Bundle(arrays, labels).to_bytes()
 
@@ -85,7 +85,7 @@ def from_bundle(name: str, bundle: Bundle) -> EpisodeSet:
         **{key: labels[key] for key in ("ids", "angles", "groups", "step_s", "synthetic")},
     )
     # Packing gave the frames of arrays other positions, which must not make this another version.
-    episodes._fingerprint = labels["fingerprint"]
+    episodes.content_hash = labels["fingerprint"]
     return episodes
 
 

@@ -53,6 +53,7 @@ class HuggingFaceEncoder(nn.Module):
     """
 
     layout = "hwc"
+    trained_on: str | None = None
 
     def __init__(
         self,
@@ -65,6 +66,7 @@ class HuggingFaceEncoder(nn.Module):
         super().__init__()
         transformers = require("transformers", "A Hugging Face model")
         if isinstance(model, str):
+            self.trained_on = "elsewhere"
             model = transformers.AutoModel.from_pretrained(model, revision=revision)
         own: dict[str, Any] = {}
         if not (mean and std):
@@ -84,6 +86,11 @@ class HuggingFaceEncoder(nn.Module):
         )
         parameters = inspect.signature(self.network.forward).parameters
         self._options = dict.fromkeys({"interpolate_pos_encoding"} & set(parameters), True)
+
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        """Weights that are loaded over those of the Hub may have been tuned on anything."""
+        self.trained_on = None
+        return super().load_state_dict(*arguments, **options)
 
     def forward(self, frames: Tensor) -> Any:
         """The network's output, which has `last_hidden_state`."""

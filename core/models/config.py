@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -25,7 +25,12 @@ class Model(UserCode):
     args: dict[str, Any] = Field(default_factory=dict)
     """Keyword arguments, where the object is a class or a function that builds the model."""
     checkpoint: str | None = None
-    """Weights for its `load_state_dict`: a .safetensors, .npz, .pt or .pth file."""
+    """Weights for its `load_state_dict`: a .safetensors, .npz, .pt, .pth or .ckpt file. With
+    `of`, it is the name of each run's artifact."""
+    step: int | None = Field(default=None, ge=0)
+    """With `of`, the step at which that artifact was saved. Unset: the last saved."""
+    trained_on: Literal["elsewhere"] | None = None
+    """Says that it has never seen the dataset, which then needs no splits of its own."""
     train: bool = False
     """Whether to call its `fit` on the experiment's training split."""
 
@@ -33,6 +38,11 @@ class Model(UserCode):
     def method(self) -> str:
         """The method name under which the model's results are stored."""
         return self.name or self.object.replace(":", ".").rpartition(".")[2]
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the run trains it from nothing."""
+        return self.train and not self.checkpoint
 
     @classmethod
     def as_written(cls, value: Any, folder: Path) -> Any:

@@ -1,6 +1,7 @@
 """A model under test. Baselines and users' models are called, checked and charged alike."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -24,21 +25,41 @@ from .adapters import adapted
 from .answers import Shape, checked, with_spread
 from .checkpoints import torch_bytes
 from .config import Model
-from .loading import load
+from .loading import check_unseen, load
 from .protocols import CHANNELS
+from .randomness import Generators
 
 
 class Subject:
-    """`train` says whether `fit` is to be called. A rehearsal never calls it."""
+    """`train` says whether `fit` is to be called. A rehearsal never calls it.
 
-    def __init__(self, name: str, model: Any, context: Context, *, train: bool = False) -> None:
+    `budget` is what the run that trained the model has declared.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        model: Any,
+        context: Context,
+        *,
+        train: bool = False,
+        budget: Mapping[str, Any] | None = None,
+    ) -> None:
         self.name, self.model, self.train, self._context = name, model, train, context
+        self._declared = budget or {}
         self._torch = isinstance(model, torch.nn.Module)
         if self._torch:
             model.to(context.device).eval()
 
+    @cached_property
+    def generators(self) -> Generators:
+        """Those that it can draw from."""
+        return Generators(self.model)
+
     def offers(self, method: str) -> bool:
-        """Whether the model has that method."""
+        """Whether the model has that method. Calling one that predicts is not taken to encode."""
+        if method == "__call__" and self.offers("predict"):
+            return False
         return callable(getattr(self.model, method, None))
 
     def declared(self, attribute: str, usual: Collection[str], held: Collection[str]) -> list[str]:
@@ -67,21 +88,34 @@ class Subject:
             ),
         )
 
-    def fit(self, train: Handed, dev: Handed, units: int) -> None:
-        """Train it if that was asked for, and record what it spent."""
-        updates = None
-        if self.train and not self._context.rehearsing:
-            self._context.progress(0, f"training {self.name}")
-            with blamed(f"{self.name}.fit"), torch.enable_grad():
-                self._mode(training=True)
-                updates = self.model.fit(train.converted(self._given), dev.converted(self._given))
-                self._mode(training=False)
-        self._context.channels.spend(
-            self.name,
-            train_units=units if self.train else getattr(self.model, "train_units", None),
-            updates=updates if type(updates) is int else getattr(self.model, "train_updates", None),
-            parameters=size_of(self.model) if self._torch else None,
-        )
+    def fit(self, train: Handed, dev: Handed, units: int, copy: str = "") -> None:
+        """Train it if that was asked for, and record what it spent. `copy` tells copies apart."""
+        context, updates = self._context, None
+        if self.train and not context.rehearsing:
+            fit = partial(self._trained, train, dev)
+            # It is trained once, however many splits it is scored on.
+            several = context.dataset and context.dataset.splits
+            self.model, updates = context.once(f"{self.name} {copy}", fit) if several else fit()
+        spent = {
+            "train_units": units if self.train else getattr(self.model, "train_units", None),
+            "updates": updates
+            if type(updates) is int
+            else getattr(self.model, "train_updates", None),
+            "parameters": size_of(self.model) if self._torch else None,
+        }
+        declared = {key: value for key, value in self._declared.items() if value is not None}
+        context.channels.spend(self.name, **{key: declared.get(key, spent[key]) for key in spent})
+        budget = context.channels.budgets[self.name]
+        budget.supervision.update(declared.get("supervision", ()))
+        budget.oracle |= declared.get("oracle", False)
+
+    def _trained(self, train: Handed, dev: Handed) -> tuple[Any, Any]:
+        self._context.progress(0, f"training {self.name}")
+        with blamed(f"{self.name}.fit"), torch.enable_grad():
+            self._mode(training=True)
+            updates = self.model.fit(train.converted(self.given), dev.converted(self.given))
+            self._mode(training=False)
+        return self.model, updates
 
     def weights(self, name: str = "trained") -> Iterator[Artifact]:
         """The weights of a torch model after `fit`."""
@@ -109,9 +143,9 @@ class Subject:
         Every prediction passes through here, so this is where supervision is withheld.
         """
         if isinstance(data, Handed):
-            given = data.inputs().converted(self._given)
+            given = data.inputs().converted(self.given)
         else:
-            given = self._given(data)
+            given = self.given(data)
         try:
             with blamed(f"{self.name}.{method}"), torch.no_grad():
                 return getattr(self.model, method)(given)
@@ -124,10 +158,10 @@ class Subject:
         if self._torch:
             torch.nn.Module.train(self.model, training)
 
-    def _given(self, array: Array | LazyRows) -> Any:
+    def given(self, array: Array | LazyRows) -> Any:
         """A copy for each call, since models are free to work in place."""
         if isinstance(array, LazyRows):
-            return array.then(self._given)
+            return array.then(self.given)
         if not self._torch or array.dtype.kind == "U":
             return np.array(array)
         floats = (p.dtype for p in self.model.parameters() if p.is_floating_point())
@@ -142,7 +176,8 @@ def own_model(
     if config.method in taken:
         raise ExperimentError(f"Another method is called {config.method!r}; set model.name.")
     model = adapted(load(config, context))
-    subject = Subject(config.method, model, context, train=config.train)
+    budget = context.training.budget_of(config.method) if context.training else None
+    subject = Subject(config.method, model, context, train=config.train, budget=budget)
     for wanted in [methods, *([["fit"]] if config.train else [])]:
         if not any(map(subject.offers, wanted)):
             defined = vars(type(subject.model))
@@ -151,4 +186,5 @@ def own_model(
                 f"Expected {config.method} to have the method {' or '.join(wanted)}, "
                 f"but it is a {type(subject.model).__name__} with {listing(has) or 'none'}."
             )
+    check_unseen(config, model, context)
     return subject

@@ -42,7 +42,7 @@ class CardPlans:
     def _plan(self, routing: Routing, name: str) -> None:
         try:
             test, config = routing.config_of(name)
-            alone = Study(self._study.name, test, [config], self._study.seeds)
+            alone = replace(self._study, experiment=test, configs=[config], source=None)
             (self._tests[name],) = plan_study(alone, self._load)
         except UnsupportedError as error:
             self._reasons[name] = str(error)

@@ -1,8 +1,8 @@
 """From a config to the identity of its runs."""
 
 import json
-from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from ..basics.hashing import canonical_json, digest
 from ..basics.text import check_name
 from ..basics.values import IN_MEMORY
 from ..contract.config import Config, validate
-from ..contract.experiment import Experiment, Generated, Stored
+from ..contract.experiment import Experiment, Generated, Stored, TrainingRun
 from ..experiments import registry
 from ..models.checkpoints import read_checkpoint
 from ..models.config import Model
@@ -52,14 +52,23 @@ class Requirements:
             **{each.name: values[each.name] for each in fields(kind) if each.name in values}
         )
 
+    def outdated_by(self, experiment: Experiment[Any]) -> str | None:
+        """Why this form of its experiment would give other numbers than were asked for."""
+        if experiment.protocol == self.protocol:
+            return None
+        return (
+            f"It needs {self.experiment} protocol {self.protocol}; this is {experiment.protocol}."
+        )
+
     def unmet(self, allowed: Collection[str], *, commands: bool = False) -> str | None:
         """Why a worker that may import `allowed` cannot take such a run, if it cannot."""
         try:
-            protocol = registry.load(self.experiment).protocol
+            experiment = registry.load(self.experiment)
         except InputError as error:
             return str(error)
-        if protocol != self.protocol:
-            return f"It needs {self.experiment} protocol {self.protocol}; this is {protocol}."
+        reasons = [self.outdated_by(each) for each in (experiment, experiment.form(["dataset"]))]
+        if all(reasons):  # which form it takes is known only from its config
+            return reasons[0]
         if IN_MEMORY in self.modules:
             return "Its model is an object in the process that called worldlab.evaluate."
         for module in self.modules:
@@ -105,12 +114,33 @@ class Plan:
     upstream: "Plan | None" = None
     checkpoint: bytes | None = None
     snapshot: bytes | None = None
+    training: TrainingRun | None = None
+    """The run that trained its model, whose own file is then the `checkpoint` that it requires."""
+    one_seed: bool = False
+    """Whether every seed would score the same weights on the same windows."""
+
+    def seeds(self, asked: Sequence[int]) -> Sequence[int]:
+        """The seeds that it is run with, of those that its study asks for."""
+        if self.training:
+            return [self.training.seed]
+        return asked[:1] if self.one_seed else asked
+
+    def of(self, training: TrainingRun, checkpoint: str) -> "Plan":
+        """The same evaluation of another seed of its training config, from that run's artifact."""
+        requires = replace(self.requires, checkpoint=checkpoint)
+        return replace(self, training=training, requires=requires)
 
     @property
     def config_hash(self) -> str:
-        """Covers the full config, the protocol, and the data, code and weights that it names."""
+        """Covers the full config, the protocol, and the data, code and weights that it names.
+
+        A training run's weights differ with its seed, so its config stands for them.
+        """
         upstream = self.upstream.config_hash if self.upstream else None
-        return digest([self.config, self.requires.identity(), self.dataset_fingerprint, upstream])
+        requires = self.requires.identity()
+        if self.training:
+            requires["checkpoint"] = self.training.config_hash
+        return digest([self.config, requires, self.dataset_fingerprint, upstream])
 
     def prepared(self) -> tuple[Experiment[Any], Config]:
         """Its experiment, in the form that it takes, and its config as that reads it."""
@@ -137,9 +167,11 @@ def plan_study(study: Study, load_dataset: Callable[[str], Stored]) -> list[Plan
             check_name("config key", key)
         modules = {module: module_digest(module) for module in sorted(named_modules(config))}
         model = getattr(config, "model", None)
-        weights = (
-            checkpoint(model.checkpoint) if isinstance(model, Model) and model.checkpoint else None
-        )
+        model, weights = model if isinstance(model, Model) else None, None
+        if model and not study.training:
+            if model.step is not None:
+                raise InputError("model.step picks a training run's checkpoint, so it needs --of.")
+            weights = checkpoint(model.checkpoint) if model.checkpoint else None
         stored = isinstance(source, str)
         requires = Requirements(
             experiment.name,
@@ -158,7 +190,9 @@ def plan_study(study: Study, load_dataset: Callable[[str], Stored]) -> list[Plan
             data = (source.name, digest(asdict(source)), True)
         elif source is not None:
             data = (source, fingerprint(source), load(source).synthetic)
-        return Plan(values, requires, *data, upstream, weights)
+        fixed = bool(model and not model.train and isinstance(source, str) and load(source).splits)
+        training = study.training if model else None
+        return Plan(values, requires, *data, upstream, weights, training=training, one_seed=fixed)
 
     try:
         plans = [plan(study.experiment, config) for config in study.configs]

@@ -14,7 +14,7 @@ from ..basics.errors import InputError
 from ..basics.text import check_name, read_toml
 from ..basics.values import MAX_INTEGER
 from ..contract.config import Config, merge, nest, parse_setting, validate
-from ..contract.experiment import Experiment
+from ..contract.experiment import Experiment, TrainingRun
 from ..experiments import registry
 
 MAX_RUNS = 100_000
@@ -37,6 +37,9 @@ class StudyFile(Config):
     """The settings of the experiment or command."""
     sweep: dict[str, Any] = Field(default_factory=dict)
     """A list of values for each of some settings; every combination is run."""
+    of: str | None = None
+    """A filter of finished training runs. The `model.checkpoint` of each is evaluated, with its
+    seed, and in its study unless this has a `name`."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Study:
     seeds: Sequence[int]
     source: Path | None = None
     prefers: str | None = None
+    of: str | None = None
+    """The filter of the training runs that it evaluates. Its `name` is then empty, for theirs."""
+    training: TrainingRun | None = None
 
 
 def load_study(
@@ -58,6 +64,7 @@ def load_study(
     settings: Sequence[str | tuple[str, Any]] = (),
     seeds: Sequence[int] | None = None,
     name: str | None = None,
+    of: str | None = None,
 ) -> Study:
     """The study that a file or an experiment's name stands for.
 
@@ -71,6 +78,11 @@ def load_study(
             raise InputError("A command is queued by `worldlab run` or `worldlab submit`.")
         if file.experiment is None:
             raise InputError("The study key 'experiment' is required, or else 'command'.")
+        of = file.of if of is None else of
+        if of is not None and (seeds, file.seeds) != (None, None):
+            raise InputError("An evaluation takes its training run's seed, so leave seeds out.")
+        # With `of`, a checkpoint is an artifact, and not a file beside this one.
+        folder = path.parent if path and of is None else Path()
         keys = [s.partition("=")[0] if isinstance(s, str) else s[0] for s in settings]
         experiment = registry.load(file.experiment, [*file.config, *file.sweep, *keys])
         chosen = experiment.preset(file.preset if preset is None else preset)
@@ -87,17 +99,14 @@ def load_study(
         for point in sweep_points(sweep, seeds):
             config = dict(chosen.config)
             for layer in [file.config, *map(nest, point, point.values())]:
-                config = merge(
-                    config, experiment.config.as_written(layer, path.parent if path else Path())
-                )
+                config = merge(config, experiment.config.as_written(layer, folder))
             for override in overrides:
                 config = merge(config, experiment.config.as_written(nest(*override), Path()))
             configs.append(validate(experiment.config, config))
         default = path.stem if path else experiment.name
-        name = next(given for given in (name, file.name, default) if given is not None)
-        return Study(
-            check_name("study name", name), experiment, configs, seeds, path, chosen.prefers
-        )
+        names = (name, file.name, default if of is None else None)
+        name = next((check_name("study name", each) for each in names if each is not None), "")
+        return Study(name, experiment, configs, seeds, path, chosen.prefers, of)
     except InputError as error:
         raise located(error, path) from None
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 
 from ..basics.errors import InputError
 from ..contract.experiment import Stored
@@ -20,7 +19,7 @@ class Planning:
     """`remarks` are for whoever queues the plans. A study of `all` has `cards`."""
 
     def __init__(self, study: Study, load_dataset: Callable[[str], Stored]) -> None:
-        self._load = cache(load_dataset)
+        self._load = load_dataset
         self.remarks: list[str] = []
         self.study = study = self._with_preferred_data(study)
         of_cards = [each for each in study.configs if isinstance(each, AllConfig)]
@@ -31,6 +30,10 @@ class Planning:
             experiment, config = plan.prepared()
             found = experiment.remarks(config, self.dataset(plan))
             self.remarks += [remark for remark in found if remark not in self.remarks]
+        if len(study.seeds) > 1 and any(p.one_seed and not p.training for p in self.plans):
+            self.remarks.append(
+                "The dataset has its own splits, so one set of weights is run with one seed."
+            )
 
     def leave_out(self, unsupported: Mapping[str, str]) -> None:
         """Take out of the cards the tests with these hashes, each for its reason."""
@@ -40,7 +43,7 @@ class Planning:
 
     def dataset(self, plan: Plan) -> Stored | None:
         """The stored dataset that a plan uses."""
-        return self._load(plan.dataset) if plan.requires.stored_dataset else None
+        return self._load(str(plan.dataset)) if plan.requires.stored_dataset else None
 
     def _with_preferred_data(self, study: Study) -> Study:
         chosen = any({"dataset", "synthetic"} & each.model_fields_set for each in study.configs)

@@ -1,6 +1,7 @@
 """The page of any experiment, made from the plots that it declares."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import streamlit as st
 from sqlalchemy import Connection
@@ -11,6 +12,7 @@ from ...core.analysis.variants import Variant
 from ...core.analysis.verdicts import Review
 from ...core.basics.formats import escape_markdown
 from ...core.contract.plots import Plot
+from ...core.contract.records import of_split
 from ...core.numerics.arrays import Array
 from ...db.read import lookup
 from ..components import address, refresh, widgets
@@ -45,11 +47,14 @@ def show(
         own_page(connection, chosen)
         return
     variant = chosen.variant
-    found = {plot: results.conditions(connection, variant, plot) for plot in chosen.plots}
+    columns = st.columns(3)
+    with columns[1]:
+        plots = _on_a_split(chosen)
+    found = {plot: results.conditions(connection, variant, plot) for plot in plots}
     options = max(found.values(), key=len, default=[])
     picked = None
     if len(options) > 1:
-        with st.columns(3)[0]:
+        with columns[0]:
             picked = address.choose(
                 "Condition", "condition", options, lambda c: c or "all together"
             )
@@ -66,6 +71,18 @@ def show(
         widgets.section("Not measured")
         for each in chosen.unmeasured:
             st.markdown(escape_markdown(str(each).removeprefix("Not measured: ")))
+
+
+def _on_a_split(chosen: Review) -> Sequence[Plot]:
+    """Its plots, of the test split that is chosen if the data has several."""
+    splits = {row["split"] for row in chosen.variant.results if row["split"].startswith("test")}
+    if not chosen.declares_plots or len(splits) < 2:
+        return chosen.plots
+    split = address.choose("Split", "split", sorted(splits))
+    return [
+        replace(each, split=split, artifact=each.artifact and of_split(each.artifact, split))
+        for each in chosen.plots
+    ]
 
 
 def _metric(
@@ -106,7 +123,7 @@ def _rollouts(connection: Connection, variant: Variant, plot: Plot, index: int) 
 def rollouts_of_unit(
     connection: Connection, variant: Variant, plot: Plot, index: int, unit: str
 ) -> None:
-    """The first rollout from this unit that any seed kept. A run keeps only a few."""
+    """The first rollout from this unit that any seed kept."""
     for run in (run for run in variant.runs if run["counts"]):
         rollouts = Rollouts.of_run(connection, variant, run["id"], plot.artifact)
         for example, name in enumerate(rollouts.examples if rollouts else ()):
@@ -118,7 +135,8 @@ def rollouts_of_unit(
 
 def _example(rollouts: Rollouts, example: int, index: int) -> None:
     for place, panel in enumerate(rollouts.frames):
-        _films(panel, rollouts.films(panel, example), f"film-{index}-{place}")
+        if films := rollouts.films(panel, example):
+            _films(panel, films, f"film-{index}-{place}")
     for place, panel in enumerate(rollouts.curves):
         if place % 2 == 0:
             columns = st.columns(2)

@@ -41,6 +41,8 @@ def show(connection: Connection) -> None:
     words += f" · {count(about['missing'], 'recording')} missing" if "missing" in about else ""
     words += f" · fingerprint {about['fingerprint'][:12]}" if name in stored else " · built in"
     st.markdown(widgets.marked(words, synthetic=about["synthetic"]))
+    if "splits" in about:
+        st.caption(escape_markdown(f"Splits: {labels.splits(about['splits'])}."))
     for note in report.get("notes", ()):
         st.caption(escape_markdown(note))
     dataset = None

@@ -141,7 +141,7 @@ def _results(connection: Connection, run: Row) -> None:
         shown = [row | {"method": labels.method(row)} for row in budgets]
         widgets.table(
             shown,
-            ["method", "reads", "supervision", "train_units", "updates", "parameters"],
+            labels.budget_columns(budgets),
             height="content",
         )
 

@@ -82,7 +82,7 @@ def _builder(connection: Connection) -> None:
         keys["better"] = address.optional("Better", "better", DIRECTIONS, "As recorded")
     layout, where = Layout(**keys), [part.strip() for part in text.split(";")]
     shown = [*layout.rows, *layout.columns]
-    variants = narrow(connection, variants, {"metric": metrics}, where, shown=shown)
+    variants = narrow(connection, variants, {"metric": metrics}, where, shown=shown, brief=True)
     asked = {"metric": metrics, "where": list(filter(None, where))} | keys
     asked["stat"] = asked.pop("statistic")
     usual = {"stat": "mean", "digits": 3}

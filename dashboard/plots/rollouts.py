@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
+from ...core.contract.plots import SAMPLES
 from ...core.episodes.frames import unreadable
 from ...core.numerics.arrays import Array, Bundle
 from ...db.read import lookup, run_files
@@ -32,8 +33,12 @@ class Rollouts:
         self._variant = variant
         self.curves: dict[str, dict[str, Array]] = {}
         self.frames: dict[str, dict[str, Array]] = {}
+        self._samples: dict[str, dict[str, Array]] = {}
         for name, array in sorted(bundle.arrays.items()):
             panel, _, method = name.partition("/")
+            if method.endswith(SAMPLES) and array.ndim == 3:
+                self._samples.setdefault(panel, {})[method.removesuffix(SAMPLES)] = array
+                continue
             if not method or not (array.ndim == 2 or (array.ndim == 5 and array.dtype == np.uint8)):
                 raise InputError(
                     "Expected rollouts named PANEL/METHOD, as (example, step) or as uint8 frames "
@@ -41,10 +46,9 @@ class Rollouts:
                 )
             panels = self.curves if array.ndim == 2 else self.frames
             panels.setdefault(panel, {})[method] = array
-        named, size = (
-            bundle.labels.get("examples", ()),
-            min(map(len, bundle.arrays.values()), default=0),
-        )
+        # Frames are large, and may be of only the first few examples.
+        every = [a for each in (self.curves or self.frames).values() for a in each.values()]
+        named, size = bundle.labels.get("examples", ()), min(map(len, every), default=0)
         self.examples = [str(named[i]) if i < len(named) else str(i) for i in range(size)]
 
     @classmethod
@@ -59,28 +63,34 @@ class Rollouts:
         return found if found.examples else None
 
     def chart(self, panel: str, example: int) -> Drawn:
-        """The truth, wide and grey, and each method's curve."""
+        """The truth, wide and grey, and each method's curve, with any samples faint."""
         oracles = {row["method"] for row in self._variant.results if row["oracle"]}
         methods = sorted(self.curves[panel], key=lambda method: method != TRUE)
         names = {labels.method({"method": m, "oracle": m in oracles}): m for m in methods}
-        frame = pd.concat(
-            pd.DataFrame(
-                {"series": name, "x": range(len(y := self.curves[panel][method][example])), "y": y}
-            )
-            for name, method in names.items()
-        )
+        samples = self._samples.get(panel, {})
+        parts = []
+        for name, method in names.items():
+            drawn = samples[method][example] if method in samples else ()
+            for number, y in enumerate([self.curves[panel][method][example], *drawn]):
+                about = {"sample": number} if samples else {}
+                parts.append(pd.DataFrame({"series": name, "x": range(len(y)), "y": y} | about))
+        frame = pd.concat(parts)
         source = labels.data_of([self._variant])
         chart = lines(
             frame, list(names), ("step", panel), source, grey=[TRUE], narrow=True, methods=names
         )
         # A good model's curve lies on top of the truth, which must still show.
         chart.mark.strokeWidth = alt.ExprRef(f"datum.series == '{TRUE}' ? 7 : 1.8")
+        if samples:
+            faint = alt.when("datum.sample > 0").then(alt.value(0.3)).otherwise(alt.value(1))
+            chart = chart.encode(alt.Detail("sample:N"), opacity=faint)
         return Drawn(chart.properties(height=400), ())
 
     def films(self, panel: str, example: int) -> dict[str, Array]:
-        """Each method's frames (step, height, width, channel), the truth first."""
-        methods = sorted(self.frames[panel], key=lambda method: method != TRUE)
-        return {method: self.frames[panel][method][example] for method in methods}
+        """Each method's frames (step, height, width, channel), the truth first, if kept."""
+        films = self.frames[panel]
+        methods = sorted(films, key=lambda method: method != TRUE)
+        return {each: films[each][example] for each in methods if example < len(films[each])}
 
 
 def still(frame: Array) -> Image.Image:

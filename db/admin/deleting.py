@@ -49,7 +49,8 @@ def preview(connection: Connection, ids: Collection[int]) -> Loss:
     if run_id := connection.scalar(running.limit(1)):
         raise InputError(f"Run {run_id[:8]} is running; let it end or cancel it first.")
     later = runs.alias()
-    needed = select(runs.c.run_id, later.c.run_id).where(among(ids), later.c.upstream == runs.c.id)
+    builds_on = (later.c.upstream == runs.c.id) | (later.c.evaluates == runs.c.run_id)
+    needed = select(runs.c.run_id, later.c.run_id).where(among(ids), builds_on)
     if found := connection.execute(needed.where(~among(ids, later.c.id)).limit(1)).first():
         raise InputError(
             f"Run {found[1][:8]} builds on run {found[0][:8]}; delete both, or archive it instead."

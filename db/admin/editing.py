@@ -11,7 +11,7 @@ from ...core.basics.text import check_long, check_name, count
 from .. import studies
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows
-from ..queue.lifecycle import among
+from ..queue.lifecycle import among, with_evaluations
 from ..schema import removed_tags, reruns, runs, tags, v_runs
 
 
@@ -65,6 +65,7 @@ def apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) ->
 
     if edit.study is None or not ids:
         return []
+    ids = with_evaluations(connection, ids)
     before = set(replacements(connection, ids))
     studies.begin(connection, edit.study, who)
     move(connection, ids, edit.study, at)

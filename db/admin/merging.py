@@ -14,6 +14,7 @@ from ...core.basics.errors import listing
 from ...core.basics.text import count
 from .. import saved, schema
 from ..engine.database import Database, take_turns, upsert
+from ..engine.rows import put_rows
 from ..files import blobs, datasets
 from ..read import lookup
 from ..schema import runs
@@ -96,6 +97,8 @@ def _shared(theirs: Connection, ours: Connection) -> list[str]:
         if not ours.scalar(select(schema.datasets.c.id).filter_by(**version)):
             blobs.copy(theirs, ours, row["sha256"])
             ours.execute(insert(schema.datasets), row)
+            its_splits = select(schema.splits).filter_by(fingerprint=row["fingerprint"])
+            put_rows(ours, schema.splits, lookup.rows(theirs, its_splits))
     for row in datasets.current(ours):
         if before.get(row["name"], row["fingerprint"]) != row["fingerprint"]:
             notes.append(

@@ -51,6 +51,7 @@ class Attempt:
     needs: str | None
     time_limit_s: float | None
     memory_limit_mb: float | None
+    training: str | None = None
 
     @property
     def held(self) -> ColumnElement[bool]:
@@ -211,11 +212,20 @@ def retry(connection: Connection, ids: Collection[int]) -> int:
     return len(before) + (retry(connection, upstream) if upstream else 0)
 
 
+def with_evaluations(connection: Connection, ids: Collection[int]) -> list[int]:
+    """These runs, and the evaluations of the models that they trained."""
+    trained = select(_upstream.c.run_id).where(among(ids, _upstream.c.id))
+    return sorted(
+        {*ids, *connection.scalars(select(runs.c.id).where(runs.c.evaluates.in_(trained)))}
+    )
+
+
 def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> int:
-    """Set or clear the flag, and count the runs that this changed.
+    """Set or clear the flag, also of these runs' evaluations, and count the runs that changed.
 
     Refuses to archive a run that is running, or one that a queued run still waits for.
     """
+    ids = with_evaluations(connection, ids)
     changed = and_(among(ids), runs.c.archived != archived)
     running = select(runs.c.run_id).where(changed, state(connection) == "running")
     if archived and (run_id := connection.scalar(running.limit(1))):

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, insert, select
 
 from ...core.basics.hashing import canonical_json
 from ...core.basics.text import count
+from ...core.basics.values import beside_training, config_json
 from ...core.experiments import registry
 from ...core.models.config import CHECKPOINT
 from ...core.planning import commands, provenance
@@ -19,7 +20,7 @@ from ...core.planning.plan import Command, Plan
 from .. import studies
 from ..engine.database import now, take_turns
 from ..files import blobs
-from ..schema import UNSUCCESSFUL, artifacts, runs
+from ..schema import UNSUCCESSFUL, artifacts, runs, stored_seed
 from ..write import outcomes
 
 
@@ -121,8 +122,11 @@ def submit(
         return found
 
     for plan in plans:
-        for seed in seeds:
-            found = None if force else reusable(plan, seed, study=study)
+        same = {"study": study}
+        if plan.training:  # with the same weights, which a resumed run may have replaced
+            same |= {"evaluates": plan.training.run_id, "requires": plan.requires.to_json()}
+        for seed in plan.seeds(seeds):
+            found = None if force else reusable(plan, seed, **same)
             if found is None:
                 submission.queued.append(add(plan, seed, upstream_of(plan, seed), placement))
                 continue
@@ -140,7 +144,7 @@ def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> 
     finished_first = [] if match else [(runs.c.status == "succeeded").desc()]
     return connection.execute(
         select(*runs.c["id", "status", "versions"])
-        .filter_by(config_hash=config_hash, seed=seed, archived=False, **match)
+        .filter_by(config_hash=config_hash, seed=stored_seed(seed), archived=False, **match)
         .where(runs.c.status.not_in(UNSUCCESSFUL))
         .order_by(*finished_first, runs.c.created_at.desc(), runs.c.id.desc())
         .limit(1)
@@ -157,6 +161,7 @@ def _insert(
     upstream: int | None,
     placement: Placement,
 ) -> int:
+    training = plan.training
     run: int = connection.execute(
         insert(runs).values(created_at=created_at).returning(runs.c.id),
         {
@@ -166,20 +171,26 @@ def _insert(
             "config": canonical_json(plan.config),
             "config_hash": plan.config_hash,
             "requires": plan.requires.to_json(),
-            "seed": seed,
+            "seed": stored_seed(seed),
             "dataset": plan.dataset,
             "dataset_fingerprint": plan.dataset_fingerprint,
             "synthetic": plan.synthetic,
             "upstream": upstream,
+            "evaluates": training and training.run_id,
+            "training": training and config_json(vars(training)),
             "owner": owner,
             "status": "queued",
             "command": _command(plan, seed),
             **vars(placement),
         },
     ).scalar_one()
-    outcomes.write_params(connection, run, plan.config)
+    settings = beside_training(plan.config, training.settings if training else {})
+    outcomes.write_params(connection, run, settings)
     if plan.checkpoint:
-        stored = {"run": run, "name": CHECKPOINT, "sha256": blobs.put(connection, plan.checkpoint)}
+        blobs.put(connection, plan.checkpoint)
+    if plan.requires.checkpoint:
+        name = plan.config["model"]["checkpoint"] if training else CHECKPOINT
+        stored = {"run": run, "name": name, "sha256": plan.requires.checkpoint}
         connection.execute(insert(artifacts), stored)
     if isinstance(plan.requires, Command):
         stored = {"run": run, "name": provenance.SNAPSHOT, "sha256": plan.requires.snapshot}

@@ -22,13 +22,15 @@ from ...core.analysis.filters import Filter
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError, listing
 from ...core.contract.claims import Evidence
-from ...core.contract.records import UNMEASURED, Unmeasured
+from ...core.contract.records import SHARED, UNMEASURED, Unmeasured
 from .. import schema, studies
 from ..engine.database import fetch
 from ..files import blobs
-from ..queue.lifecycle import among
+from ..queue.lifecycle import among, with_evaluations
 from ..schema import COUNTS, join_value, runs, true_seed, v_runs
 from . import run_files, search
+
+_MOST_SHARED = 32
 
 FLAGS = (
     *("synthetic", "tracked", "archived", "superseded", "finished", "counts"),
@@ -72,7 +74,7 @@ def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
     """Rows of `v_runs` in this order, each with its config, scores and tags."""
     private = (
         *runs.c["id", "config", "summary", "progress", "versions", "traceback", "command"],
-        *runs.c["changed_at", "ignored"],
+        *runs.c["changed_at", "ignored", "training"],
     )
     query: Any = select(literal_column("v_runs.*"), *private, COUNTS.label("counts")).where(
         among(ids)
@@ -82,6 +84,7 @@ def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
     for row in found:
         row.update({key: json.loads(row[key] or "{}") for key in ("config", "summary", "versions")})
         row["ignored"] = json.loads(row["ignored"] or "[]")
+        row["training"] = json.loads(row["training"] or "{}").get("settings", {})
         row["tags"] = tagged.get(row["id"], {})
     return [by_id[run] for run in ids]
 
@@ -224,8 +227,9 @@ def oracles(connection: Connection, ids: Collection[int]) -> set[str]:
 
 
 def downstream(connection: Connection, run: int, limit: int) -> list[int]:
-    """The row ids of the runs that build on this one."""
-    return sorted(connection.scalars(select(runs.c.id).filter_by(upstream=run).limit(limit)))
+    """The row ids of the runs that build on this one, or evaluate its model."""
+    built = connection.scalars(select(runs.c.id).filter_by(upstream=run).limit(limit))
+    return sorted({*built, *with_evaluations(connection, [run])} - {run})[:limit]
 
 
 def artifact(connection: Connection, run_id: str, name: str, step: int | None = None) -> bytes:
@@ -247,6 +251,20 @@ def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, byte
     made = run_files.latest(connection, run)
     files = {name: blobs.get(connection, row["sha256"]) for name, row in made.items()}
     return Evidence.of_rows(config, results(connection, run)), files
+
+
+def shared(connection: Connection, fingerprint: str | None, seed: int) -> dict[str, bytes]:
+    """What the latest runs of this data and seed have fitted for others to use."""
+    if fingerprint is None:
+        return {}
+    made, same = (
+        schema.artifacts.c,
+        (runs.c.dataset_fingerprint == fingerprint, runs.c.seed == seed),
+    )
+    query = select(made.name, func.min(made.sha256)).where(made.run == runs.c.id, *same)
+    query = query.where(made.name.startswith(SHARED)).group_by(made.name)
+    latest = connection.execute(query.order_by(func.max(runs.c.id).desc()).limit(_MOST_SHARED))
+    return {name: blobs.get(connection, sha256) for name, sha256 in latest.all()}
 
 
 def saved_state(connection: Connection, run: int) -> bytes:

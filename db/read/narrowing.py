@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from ...core.analysis import filters
+from ...core.analysis.evaluations import at_a_glance
 from ...core.analysis.filters import Clause, Filter, Where
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Variant
@@ -20,13 +21,18 @@ from .fields import OF_RUNS, RUN_NAME, field_of
 
 
 def narrow(
-    connection: Connection, variants: Sequence[Variant], *wheres: Where, shown: Sequence[str] = ()
+    connection: Connection,
+    variants: Sequence[Variant],
+    *wheres: Where,
+    shown: Sequence[str] = (),
+    brief: bool = False,
 ) -> list[Variant]:
     """What passes every filter; where two require a value of the same key, the later one decides.
 
     A test of how a run came out keeps or drops its whole config, for otherwise a table would
     average only the seeds that did well. Points of a sweep inside a run are left out unless a
-    filter or `shown` names the axis or level.
+    filter or `shown` names the axis or level. With `brief`, so is all but the headline of an
+    evaluation of training runs.
     """
     values: dict[str, dict[str, Any]] = {key: {} for key in (*OF_RESULTS, "seed")}
     for each in variants:
@@ -71,10 +77,10 @@ def narrow(
     ]
     metrics = [c for c, key in keys.items() if key == "metric" and c.test in ("=", "~")]
     kept = [usual(each, metrics) for each in kept]
-    if {"axis", "level"} & {*shown, *keys.values()}:
-        return kept
-    plain = {row["metric"] for each in kept for row in each.results if not row["axis"]}
-    return [each.keeping(lambda r: not r["axis"] or r["metric"] not in plain) for each in kept]
+    if not {"axis", "level"} & (named := {*shown, *keys.values()}):
+        plain = {row["metric"] for each in kept for row in each.results if not row["axis"]}
+        kept = [each.keeping(lambda r: not r["axis"] or r["metric"] not in plain) for each in kept]
+    return at_a_glance(kept, named) if brief else kept
 
 
 def usual(variant: Variant, asked: Sequence[Clause] = ()) -> Variant:

@@ -16,8 +16,9 @@ from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Var
 from ...core.analysis.verdicts import Review, review
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError, unknown
-from ...core.basics.values import config_json, shared_settings
+from ...core.basics.values import beside_training, config_json, shared_settings
 from ...core.contract import score_names
+from ...core.contract.claims import Place
 from ...core.experiments import registry
 from ...core.planning.provenance import EXPERIMENT_CODE
 from .. import schema, studies
@@ -39,10 +40,13 @@ _MOST_HASHES_LISTED = 1000
 _OF_RUNS = (
     *("id", "run_id", "study", "experiment", "seed", "config", "config_hash", "dataset"),
     *("dataset_fingerprint", "synthetic", "requires", "tracked", "git_commit", "versions"),
-    *("error", "ignored", "created_at", "name"),
+    *("error", "ignored", "created_at", "name", "evaluates", "training"),
 )
 _OF_CURVE_ENDS = ("run_id", "study", "config_hash", "experiment", "dataset", "synthetic")
-_BUDGET = ("reads", "supervision", "train_units", "updates", "parameters", "enforced")
+_BUDGET = (
+    *("reads", "supervision", "train_units", "updates", "parameters", "enforced", "samples"),
+    *("readout_supervision", "readout_parameters", "results_hash"),
+)
 
 
 def variants(
@@ -237,7 +241,12 @@ def reviewed(
     connection: Connection, loaded: Sequence[Variant], study: Sequence[Variant]
 ) -> list[Review]:
     """The headlines, verdicts and omissions of some of a study's variants, which have results."""
-    found = review(loaded, study, partial(peers, connection))
+
+    def units(variant: Variant, place: Place) -> list[Row]:
+        match = dict(zip(OF_RESULTS, place, strict=True))
+        return with_results(connection, [variant], units=True, **match)[0].results
+
+    found = review(loaded, study, partial(peers, connection), units)
     for index, each in enumerate(found):
         if not each.variant.tracked:
             counted = [run["id"] for run in each.variant.runs if run["counts"]]
@@ -261,11 +270,17 @@ def _variant(run: Row) -> Variant:
     if scripted := run["experiment"] in SCRIPTED:
         config = shared_settings(config, run["seed"], json.loads(run["ignored"] or "[]"))
     keys = {key: run[key] for key in OF_CONFIGS} | {"config": run["config_hash"][:_HASH_DIGITS]}
-    for key, value in flatten(config).items():
+    training, requires = json.loads(run["training"] or "{}"), run["requires"]
+    for key, value in beside_training(config, training.get("settings", {})).items():
         if key not in OF_CONFIGS or value != keys[key]:
             keys[score_names.SETTING + key if key in _RESERVED else key] = value
-    basis = (run["requires"], run["dataset_fingerprint"])
-    return Variant(keys, config, run["config_hash"], basis, run["synthetic"], scripted)
+    if training:  # each seed has a checkpoint of its own
+        requires = config_json(json.loads(requires) | {"checkpoint": None})
+    basis = (requires, run["dataset_fingerprint"])
+    variant = Variant(keys, config, run["config_hash"], basis, run["synthetic"], scripted)
+    if training:
+        variant.training_keys = frozenset(keys.keys() - {*flatten(config), *OF_CONFIGS})
+    return variant
 
 
 def _key(row: Row) -> tuple[Any, ...]:

@@ -90,15 +90,16 @@ def scores_of(results: Iterable[dict[str, Any]]) -> dict[str, float]:
 def budget_rows(
     run: int, budgets: Iterable[dict[str, Any]], *, enforced: bool, at: float | None = None
 ) -> Rows:
-    """Budgets as rows. Each has the fields of a Budget; channels that were not stated are None."""
+    """Budgets as rows. Each has some fields of a Budget; what was not stated is None."""
 
     def joined(channels: Iterable[str] | None) -> str | None:
         return None if channels is None else ", ".join(sorted(channels))
 
     return [
-        budget
+        dict.fromkeys(schema.budgets.c.keys())
+        | budget
         | {"run": run, "enforced": enforced, "set_at": at}
-        | {key: joined(budget[key]) for key in ("reads", "supervision")}
+        | {key: joined(budget.get(key)) for key in ("reads", "supervision", "readout_supervision")}
         for budget in budgets
     ]
 

@@ -1,7 +1,9 @@
-"""Fill in what earlier releases left unsaid, so that the program reads every record one way."""
+"""Add splits and evaluations of training runs, and fill in what earlier releases left unsaid."""
 
 import hashlib
 import json
+import re
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -16,12 +18,86 @@ UNSTATED = {
     "activation": None,
     "learning_rate": None,
 }
+POSSIBLY_SEEN = ", possibly seen in training"
 
 
 def upgrade() -> None:
+    _add_tables_and_columns()
+    _make_views()
+    _mark_what_may_have_been_seen()
     _state_every_setting()
     _fingerprint_without_case()
     _date_edits()
+
+
+def _revision(name: str) -> Any:
+    return op.get_context().script.get_revision(name).module  # type: ignore[union-attr]
+
+
+def _add_tables_and_columns() -> None:
+    text = _revision(down_revision).TEXT
+    for table, name, kind in (
+        ("runs", "evaluates", text),
+        ("runs", "training", text),
+        ("budgets", "samples", sa.BigInteger),
+        ("budgets", "readout_supervision", text),
+        ("budgets", "readout_parameters", sa.BigInteger),
+        ("budgets", "results_hash", text),
+    ):
+        op.add_column(table, sa.Column(name, kind))
+    for name, columns in (("evaluates", ["evaluates"]), ("data", ["dataset_fingerprint", "seed"])):
+        some = sa.text(f"{columns[0]} IS NOT NULL")
+        op.create_index(
+            f"ix_runs_{name}", "runs", columns, sqlite_where=some, postgresql_where=some
+        )
+    names = ("fingerprint", "unit", "split", "chosen_by")
+    op.create_table(
+        "splits",
+        *(sa.Column(name, text, nullable=False) for name in names),
+        sa.PrimaryKeyConstraint(*names[:2], name="pk_splits"),
+    )
+
+
+def _make_views() -> None:
+    """PostgreSQL replaces a view in place, and so keeps its grants and users' views on it."""
+    dialect = op.get_bind().dialect.name
+    braces = _revision(down_revision).EXPRESSIONS[dialect]
+    source = Path(__file__).with_name("0004_views.sql").read_text("utf-8")
+    for piece in re.sub(r"{(\w+) ?(.*?)}", lambda m: braces[m[1]].format(m[2]), source).split(
+        ";\n"
+    ):
+        view = re.search(r"CREATE VIEW (\w+) (.*)", piece, re.S)
+        if view and ("-- Only on" not in piece or f"-- Only on {dialect}" in piece):
+            if dialect == "sqlite":
+                op.execute(f"DROP VIEW IF EXISTS {view[1]}")
+            op.execute(view[0] if dialect == "sqlite" else f"CREATE OR REPLACE {view[0][7:]}")
+    if dialect == "postgresql":
+        _revision("0002")._grant_alike("params", "splits")
+        _revision("0002")._grant_alike("v_params", "v_splits, distinct_results")
+
+
+def _mark_what_may_have_been_seen() -> None:
+    """A model that came trained was scored on a split that worldlab drew from its dataset."""
+    found = _run("SELECT id, config, requires FROM runs WHERE NOT tracked AND dataset IS NOT NULL")
+    for run, config, requires in found.all():
+        if not json.loads(requires).get("stored_dataset"):
+            continue
+        if not isinstance(model := json.loads(config).get("model"), dict):
+            continue
+        from_the_hub = model["object"] == "worldlab:HuggingFaceEncoder"
+        if (model["train"] or from_the_hub) and not model["checkpoint"]:
+            continue
+        name = model["name"] or model["object"].replace(":", ".").rpartition(".")[2]
+        for table in ("results", "unit_results"):
+            _run(
+                f"UPDATE {table} SET population = population || :mark WHERE run = :run "
+                "AND (method = :name OR substr(method, 1, :size) = :part)",
+                mark=POSSIBLY_SEEN,
+                run=run,
+                name=name,
+                size=len(name) + 1,
+                part=f"{name}/",
+            )
 
 
 def _state_every_setting() -> None:

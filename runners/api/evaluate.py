@@ -1,12 +1,12 @@
 """`worldlab.evaluate`: an experiment on models in memory."""
 
-import itertools
 import operator
 import os
 import sys
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -16,18 +16,19 @@ from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
 from ...core.basics.values import IN_MEMORY
+from ...core.contract.experiment import TrainingRun
 from ...core.datasets.importing import check_dataset_name
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.planning.study_file import load_study
 from ...db.engine.database import Database
 from ...db.engine.migrate import open_database
-from ...db.files import datasets
 from ...db.read import lookup, study_results
-from ..submission import Planned
+from ..submission import Planned, dataset_loader
 from ..terminal import report_card
 from ..worker import devices
 from ..worker.settings import Jobs, Settings
 from . import in_process
+from .data import add_data
 
 
 def evaluate(
@@ -40,6 +41,7 @@ def evaluate(
     name: str | None = None,
     train: bool = False,
     version: str | None = None,
+    metrics: Mapping[str, Callable[..., Any]] | None = None,
     config: Mapping[str, Any] | None = None,
     preset: str | None = None,
     study: str | None = None,
@@ -49,7 +51,8 @@ def evaluate(
     """Run `experiment` with a copy of `model` beside its baselines; return the `v_results` rows.
 
     `data` is `Episodes`, which are stored, or the name of a stored dataset. `env` is a Gymnasium id
-    or a function that makes an environment. `config` may hold functions, such as `invariant`.
+    or a function that makes an environment. `config` may hold functions, such as `invariant`, and
+    `metrics` are your own, by name.
 
     `model` may be a dict of models by name. The experiment "all" runs every test that applies, and
     prints the report card.
@@ -59,32 +62,83 @@ def evaluate(
     With `train`, the copy's `fit` is called first. Raises InputError before anything is stored if
     the model breaks its contract, and ExperimentError if a run fails.
     """
-    models = _by_name(model, name)
-    first_device = devices.named(device)[0]
-    token = uuid.uuid4().hex if version is None else digest(str(version))
+    devices.named(device)
     where = None if db is None else os.fspath(db)
-    settings, objects = _settings(config or {}, data, env, token)
-    given = data if isinstance(data, EpisodeSet) else None
+    request = Request(experiment, model, data, env, name, metrics, config, preset, version, where)
     numbers = None if seeds is None else list(map(operator.index, seeds))
-    studies = []
-    for method, each in models.items():
-        named = {"object": f"{IN_MEMORY}:v{token[:16]}", "name": method, "train": train}
-        every = [*settings, ("model", named)]
-        asked = load_study(experiment, preset=preset, settings=every, seeds=numbers, name=study)
-        studies.append((Planned(asked, where, given), each))
+    studies = [
+        (request.planned(method, train=train, seeds=numbers, study=study), each)
+        for method, each in request.models.items()
+    ]
+    return perform(request, studies, device)
+
+
+@dataclass
+class Request:
+    """The arguments of an evaluation. `settings` have a name in place of each of the `objects`."""
+
+    experiment: str
+    model: Any
+    data: Any
+    env: Any
+    name: str | None
+    metrics: Mapping[str, Any] | None
+    config: Mapping[str, Any] | None
+    preset: str | None
+    version: str | None
+    db: str | None
+
+    def __post_init__(self) -> None:
+        self.models = _by_name(self.model, self.name)
+        self._token = uuid.uuid4().hex if self.version is None else digest(str(self.version))
+        config = {**(self.config or {}), **({"metrics": self.metrics} if self.metrics else {})}
+        self.settings, self.objects = _settings(config, self.data, self.env, self._token)
+        self.given = self.data if isinstance(self.data, EpisodeSet) else None
+        self.load = dataset_loader(self.db, self.given)
+
+    @property
+    def data_version(self) -> str | None:
+        """What tells the data from other data of the same name."""
+        return self.given.fingerprint() if self.given else None
+
+    def planned(
+        self,
+        method: str,
+        training: TrainingRun | None = None,
+        *,
+        train: bool = False,
+        seeds: Sequence[int] | None = None,
+        study: str | None = None,
+    ) -> Planned:
+        """The plans for one of the models."""
+        named = {"object": f"{IN_MEMORY}:v{self._token[:16]}", "name": method, "train": train}
+        every = [*self.settings, ("model", named)]
+        asked = load_study(
+            self.experiment, preset=self.preset, settings=every, seeds=seeds, name=study
+        )
+        if training:
+            asked = replace(asked, name=training.study, training=training)
+        return Planned(asked, self.db, self.load)
+
+    def store_data(self) -> None:
+        """Store the episodes, if they were given as an object."""
+        if self.given:
+            add_data(self.given, self.db)
+
+
+def perform(request: Request, studies: Sequence[tuple[Planned, Any]], device: str) -> pd.DataFrame:
+    """Check each model against its plans, and then do their runs."""
     for remark in dict.fromkeys(remark for planned, _ in studies for remark in planned.remarks):
         print(remark, file=sys.stderr)
-
-    with in_process.random_state_kept():
+    with in_process.as_found(list(request.models.values())):
         for planned, each in studies:
-            planned.rehearse(each, first_device, objects)
-        with closing(open_database(where, create=True)) as database:
-            if given:
-                with database.write() as connection:
-                    datasets.add(connection, given)
-            allowed = {m for planned, _ in studies for p in planned.plans for m in p.modules()}
+            planned.rehearse(each, devices.named(device)[0], request.objects)
+        request.store_data()
+        allowed = {m for planned, _ in studies for p in planned.plans for m in p.modules()}
+        given = request.given and request.load(request.given.name)
+        with closing(open_database(request.db, create=True)) as database:
             jobs = Jobs(database, Settings(device=device, allowed=allowed), given)
-            return pd.DataFrame(_run(database, jobs, studies, objects))
+            return pd.DataFrame(_run(database, jobs, studies, request.objects))
 
 
 def _by_name(model: Any, name: str | None) -> dict[str, Any]:
@@ -107,7 +161,7 @@ def _run(
     rows, failures = list[Row](), list[ExperimentError]()
     name, is_card = studies[0][0].study.name, bool(studies[0][0].cards)
     for planned, model in studies:
-        for plan, seed in itertools.product(planned.plans, planned.study.seeds):
+        for plan, seed in ((p, s) for p in planned.plans for s in p.seeds(planned.study.seeds)):
             try:
                 rows += in_process.run(database, jobs, (name, plan, seed), model, objects)
             except ExperimentError as error:

@@ -5,19 +5,18 @@ thread and a second thread keeps the lease.
 """
 
 import queue as queues
-import random
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 
 from ...core.analysis.variants import Row
 from ...core.basics.errors import ExperimentError
+from ...core.models.randomness import Generators
 from ...core.planning.plan import Plan
 from ...db.engine.database import Database, UnavailableError
 from ...db.queue import lifecycle
@@ -110,13 +109,14 @@ def _results(database: Database, ids: Collection[int]) -> list[Row]:
 
 
 @contextmanager
-def random_state_kept() -> Iterator[None]:
-    """Runs seed the global generators, which the caller's own script may be relying on."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        gpus = [torch.device(each).index for each in devices.probe().usable]
-        with torch.random.fork_rng(devices=gpus):
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)
+def as_found(models: Sequence[Any]) -> Iterator[None]:
+    """Runs seed the generators that the caller may be relying on, and need gradients."""
+    # torch seeds a GPU even before CUDA has started, so those are put back by torch itself.
+    gpus = [torch.device(each).index for each in devices.probe().usable]
+    with (
+        torch.random.fork_rng(devices=gpus),
+        Generators(*models).kept(),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+    ):
+        yield

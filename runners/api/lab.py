@@ -26,11 +26,12 @@ from ...core.basics.errors import InputError
 from ...core.basics.tags import Tags, checked_tags
 from ...core.basics.text import check_name
 from ...core.basics.values import listed, natural
+from ...core.episodes.episode_set import EpisodeSet
 from ...core.planning import provenance
 from ...db import studies as study_table
 from ...db.admin import deleting, editing
 from ...db.engine.migrate import open_database, open_existing
-from ...db.files import downloads
+from ...db.files import datasets, downloads
 from ...db.read import frames, lookup, run_files, search, study_curves, study_results
 from ...db.sql import console
 from . import questions
@@ -152,6 +153,17 @@ class Lab:
             if where is not None:
                 raise InputError("A filter goes with a study, and not with runs.")
             return frames.of_curves(connection, given, listed(name), method)
+
+    def episodes(self, name: str, split: str | None = None) -> EpisodeSet:
+        """A stored dataset of episodes, or one of its splits. `.windows(steps)` feeds a loader."""
+        with self._database.read() as connection:
+            found = datasets.load(connection, check_name("dataset", name))
+        if not isinstance(found, EpisodeSet):
+            raise InputError(
+                f"The dataset {name!r} holds sensor recordings; v_splits lists its entities."
+            )
+        found.check_files()
+        return found if split is None else found.split(split)
 
     def artifact(self, run_id: str, name: str, *, step: int | None = None) -> bytes:
         """An artifact as it was last saved, or at `step`. FOLDER/FILE is one file of a folder."""

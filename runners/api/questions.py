@@ -31,7 +31,7 @@ def table(
     found = study_results.variants(connection, studies)
     found = study_results.with_every_result(connection, found, metrics)
     wanted, shown = filters.matching(metric=metrics or None), [*layout.rows, *layout.columns]
-    return tabulate(narrow(connection, found, wanted, where, shown=shown), layout)
+    return tabulate(narrow(connection, found, wanted, where, shown=shown, brief=True), layout)
 
 
 def reviews(

@@ -1,4 +1,4 @@
-"""`data add`, `data collect` and `data list`."""
+"""`data add`, `data collect`, `data split` and `data list`."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -102,13 +102,33 @@ def collect(
     config = validate(Environment, values, "setting")
     try:
         with counting("Recording") as progress:
-            dataset = collecting.collect(
-                config, pixels, stream(seed, "episodes"), progress=progress
-            )
+            dataset = collecting.collect(config, pixels, stream(seed, "episodes"), progress)
     except ExperimentError as error:
         raise InputError(str(error)) from None
     dataset.name = name or dataset.name + ("-pixels" if pixels else "")
     _store(dataset, db)
+
+
+@app.command()
+def split(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A stored dataset.")],
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Determines the draw.")] = 0,
+    db: Db = None,
+) -> None:
+    """Draw a dataset's splits, 60 / 20 / 20, and store them. One that has splits keeps them."""
+    from ...core.experiments.held_out import drawn_once
+    from ...db.engine.database import take_turns
+    from ...db.engine.migrate import open_existing
+    from ...db.files import datasets
+    from ..terminal import describe, output
+
+    with open_existing(db).write() as connection:
+        take_turns(connection)
+        if (dataset := datasets.load(connection, name)).splits:
+            output.note(f"Dataset {name} keeps its splits, since models may have trained on them.")
+        else:
+            datasets.add_splits(connection, dataset := drawn_once(dataset, seed))
+    describe.splits(dataset)
 
 
 @app.command("list")
@@ -131,8 +151,10 @@ def list_datasets(form: Format = "table", db: Db = None) -> None:
     for row in rows:
         row["sensors"] = labels.sensors(row)
         row["fingerprint"] = row["fingerprint"][: 12 if form == "table" else None]
+        row["splits"] = labels.splits(row.get("splits", {}))
     columns = ["name", "synthetic", "entities", "conditions", "repeats", "sensors", "missing"]
     columns += ["fingerprint", *(["episodes", "steps"] if any("kind" in r for r in rows) else [])]
+    columns += ["splits"] if any(row["splits"] for row in rows) else []
     output.records(columns, [dict.fromkeys(columns) | row for row in rows], form)
 
 
@@ -150,5 +172,6 @@ def _store(dataset: Any, db: str | None) -> None:
     from ..terminal import describe
 
     with open_database(db, create=True).write() as connection:
+        dataset = datasets.as_stored(connection, dataset)
         change = datasets.add(connection, dataset)
     describe.dataset(dataset, change)

@@ -35,6 +35,13 @@ Set = Annotated[
     Option("--set", metavar="KEY=VALUE", help="A TOML value, or bare text; repeatable."),
 ]
 Seeds = Annotated[str | None, Option(metavar="0,1,2", help="One run for each.")]
+Of = Annotated[
+    str | None,
+    Option(
+        metavar="FILTER",
+        help="Evaluate the model.checkpoint of each finished training run that matches.",
+    ),
+]
 StudyName = Annotated[str | None, Option(metavar="NAME", help="The study that the runs join.")]
 Force = Annotated[bool, Option("--force", help="Run anew what the study already has.")]
 Allow = Annotated[

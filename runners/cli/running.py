@@ -1,5 +1,6 @@
 """`run`, `submit` and `worker`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -14,6 +15,7 @@ from .options import (
     Lease,
     MemoryLimit,
     Needs,
+    Of,
     Preset,
     Priority,
     Seeds,
@@ -34,6 +36,7 @@ def run(
     preset: Preset = None,
     settings: Set = None,
     seeds: Seeds = None,
+    of: Of = None,
     study: StudyName = None,
     force: Force = False,
     priority: Priority = 0,
@@ -50,8 +53,10 @@ def run(
 
     devices.named(device)
     placement = Placement(priority, None, time_limit, memory_limit)
-    database, queued = _queue(target, preset, settings, seeds, study, force, placement, db, device)
-    raise Exit(complete(database, [queued], jobs, device))
+    database, queued = _queue(
+        target, preset, settings, seeds, of, study, force, placement, db, device
+    )
+    raise Exit(complete(database, queued, jobs, device))
 
 
 def submit(
@@ -59,6 +64,7 @@ def submit(
     preset: Preset = None,
     settings: Set = None,
     seeds: Seeds = None,
+    of: Of = None,
     study: StudyName = None,
     force: Force = False,
     priority: Priority = 0,
@@ -78,10 +84,20 @@ def submit(
     # The machine that submits often has no GPU, and then the model is tried on its CPU.
     device = "auto" if needs == "cuda" else "cpu"
     database, queued = _queue(
-        target, preset, settings, seeds, study, force, placement, db, None if no_check else device
+        target,
+        preset,
+        settings,
+        seeds,
+        of,
+        study,
+        force,
+        placement,
+        db,
+        None if no_check else device,
     )
+    ids = [run for each in queued for run in each.submission.queued + each.submission.reused]
     with database.read() as connection:
-        for row in lookup.states(connection, queued.submission.queued + queued.submission.reused):
+        for row in lookup.states(connection, ids):
             print(row["run_id"])
 
 
@@ -126,15 +142,18 @@ def _queue(
     preset: str | None,
     settings: list[str] | None,
     seeds: str | None,
+    of: str | None,
     name: str | None,
     force: bool,
     placement: "Placement",
     db: str | None,
     check_on: str | None,
-) -> tuple["Database", "Queued"]:
+) -> tuple["Database", list["Queued"]]:
+    from ...core.basics.errors import InputError
     from ...core.planning.commands import load_command_study
     from ...core.planning.study_file import load_study, parse_seeds, read_target
     from ...db.engine.migrate import open_database
+    from ..evaluations import plans_by_study
     from ..submission import Planned
     from ..terminal.output import note
     from ..terminal.study_runs import enqueue
@@ -142,6 +161,8 @@ def _queue(
     numbers = None if seeds is None else parse_seeds(seeds)
     path, values = read_target(target)
     if path and "command" in values:
+        if of is not None or "of" in values:
+            raise InputError("Training runs are evaluated by an experiment, and not by a command.")
         commands = load_command_study(
             path,
             values if preset is None else values | {"preset": preset},
@@ -150,12 +171,23 @@ def _queue(
             name,
         )
         database = open_database(db, create=True)
-        return database, enqueue(database, commands, commands.plans, force, placement)
-    study = load_study(target, preset=preset, settings=settings or (), seeds=numbers, name=name)
+        return database, [enqueue(database, commands, commands.plans, force, placement)]
+    study = load_study(
+        target, preset=preset, settings=settings or (), seeds=numbers, name=name, of=of
+    )
+    if study.of is not None:
+        by_study, database = (
+            plans_by_study(study, db, check_on, note),
+            open_database(db, create=True),
+        )
+        return database, [
+            enqueue(database, replace(study, name=each), plans, force, placement)
+            for each, plans in by_study.items()
+        ]
     planned = Planned(study, db)
     for remark in planned.remarks:
         note(remark)
     if check_on:
         planned.rehearse_apart(check_on)
     database = open_database(db, create=True)
-    return database, enqueue(database, study, planned.plans, force, placement)
+    return database, [enqueue(database, study, planned.plans, force, placement)]

@@ -58,6 +58,7 @@ def dataset(stored: Stored, change: str) -> None:
     note(f"Dataset {stored.name} {change}: {labels.size(shape)}; sensors {labels.sensors(shape)}.")
     for line in stored.report["notes"]:
         note(line)
+    splits(stored)
     if isinstance(stored, EpisodeSet):
         note(f"Quantities: {listing(q for q in stored.state if q not in stored.still) or 'none'}.")
         if stays_in_place(stored):
@@ -71,7 +72,13 @@ def dataset(stored: Stored, change: str) -> None:
         for file, reason in sorted(stored.report["unreadable"].items()):
             note(f"Unreadable, and so missing: {file}: {reason}.")
     if change == "updated":
-        note("Its content has changed. Earlier runs keep the version that they were queued with.")
+        note("It has changed. Earlier runs keep the version that they were queued with.")
+
+
+def splits(stored: Stored) -> None:
+    """The sizes of a dataset's splits, if it has any."""
+    if own := stored.splits:
+        output.note(f"Split by {own.chosen_by}: {labels.splits(own.sizes)}.")
 
 
 def runs(
@@ -124,7 +131,7 @@ def run(connection: Connection, row: Row) -> None:
     scripted = row["experiment"] in SCRIPTED
     if budgets := lookup.budgets(connection, row["id"]):
         output.heading("Information budgets, as declared" if scripted else "Information budgets")
-        columns = ["method", "reads", "supervision", "train_units", "updates", "parameters"]
+        columns = labels.budget_columns(budgets)
         output.records(columns, [each | {"method": labels.method(each)} for each in budgets])
     if results := lookup.results(connection, row["id"]):
         output.heading("Results")

@@ -4,6 +4,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ...core.basics.errors import InputError, unknown
@@ -28,6 +29,7 @@ from .sending.session import Session
 from .sources import named_source
 
 if TYPE_CHECKING:
+    from ..api.training import Evaluator
     from .media.kinds import Media
 
 MAX_CURVES = 10_000
@@ -45,7 +47,9 @@ class Run:
         config: dict[str, Any],
         results: dict[Place, float] | None = None,
         name: str | None = None,
+        db: str | None = None,
     ) -> None:
+        self._db, self._budgets = db, dict[str, Any]()
         self.id = session.spool.run_id if session else None
         self._session, self._results = session, {} if results is None else results
         self._config, self._name = LiveConfig(config, self._configure), name
@@ -78,6 +82,10 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<worldlab run {self.id}{' (ended)' if self._ended else ''}>"
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """A copy of a model that holds the run logs to the same run."""
+        return self
 
     def __enter__(self) -> Self:
         return self
@@ -176,7 +184,45 @@ class Run:
             "supervision": _channels(supervision),
             "oracle": oracle,
         } | {key: None if value is None else natural(key, value) for key, value in spent.items()}
+        self._budgets[method] = declared
         self._change(budgets={method: declared})
+
+    def evaluate(
+        self,
+        experiment: str,
+        model: Any,
+        *,
+        step: Any = None,
+        data: Any = None,
+        env: Any = None,
+        name: str | None = None,
+        metrics: Mapping[str, Callable[..., Any]] | None = None,
+        config: Mapping[str, Any] | None = None,
+        preset: str | None = None,
+        device: str | None = None,
+    ) -> Any:
+        """Test a copy of the model that this run trains. The rest is as in `worldlab.evaluate`.
+
+        With `step` the dev split is scored: the headline numbers are logged, under the method
+        `name`, and returned as a dict. Without, the test split is: evaluation runs that take this
+        one's seed, settings and budget join its study, and their results are returned.
+        """
+        self._check_open()
+        asked = {"experiment": experiment, "model": model, "data": data, "env": env, "name": name}
+        asked |= {"metrics": metrics, "config": config, "preset": preset, "device": device}
+        if step is not None:
+            scores = self._evaluator.on_dev(step := natural("step", step), **asked)
+            self.log(scores, step, method=name or "")
+            return scores
+        if self.id is None:
+            return None
+        self._config.update()
+        if not self.flush():
+            raise InputError(
+                "The database is away, so nothing was evaluated; keep the weights with "
+                "run.artifact, and evaluate them later with `worldlab run --of`."
+            )
+        return self._evaluator.on_test(self.id, self._budgets, **asked)
 
     def artifact(self, source: Any, name: str | None = None, *, step: Any = None) -> None:
         """Store a file or a folder as it is now, or a stream or some bytes.
@@ -230,6 +276,12 @@ class Run:
             said = f"finish() was called while handling {type(error).__name__}, so the run has not"
             warnings.warn(f"{said} succeeded. If it has, call finish('succeeded').", stacklevel=2)
         self.__exit__(None, error, None)
+
+    @cached_property
+    def _evaluator(self) -> "Evaluator":
+        from ..api.training import Evaluator  # only now, since it loads torch and pandas
+
+        return Evaluator(self._session.link.location.with_password() if self._session else self._db)
 
     def _stored_curve(self, name: str) -> list[float]:
         """The values of a curve with no method, those of earlier attempts included."""

@@ -88,7 +88,7 @@ def track(
     if (lease := finite("lease", lease)) < 1:
         raise InputError(f"The lease must be at least 1 second, but got {lease}.")
     if ranks.follows():
-        return Run(None, plain, name=name)
+        return Run(None, plain, name=name, db=None if db is None else os.fspath(db))
 
     link = link_to(locate(db))
     identity_too = {"synthetic": bool(synthetic), "ignored": ignored, "at": time.time()}

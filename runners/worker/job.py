@@ -14,7 +14,7 @@ import numpy as np
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.contract.config import validate
 from ...core.contract.execution import Outcome, execute
-from ...core.contract.experiment import Context, Stored, Upstream
+from ...core.contract.experiment import Context, Stored, TrainingRun, Upstream
 from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
 from ...core.planning import provenance
@@ -39,6 +39,7 @@ class Job:
     device: str
     threads: int
     allowed: Collection[str]
+    shared: Mapping[str, bytes] = field(default_factory=dict)
     model: Any = None
     objects: Mapping[str, Any] = field(default_factory=dict)
     workspace: Workspace | None = None
@@ -85,11 +86,14 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     settings = json.loads(job.attempt.config)
     experiment = registry.load(job.attempt.experiment, settings)
     config = validate(experiment.config, settings)
+    if reason := Requirements.from_json(job.attempt.requires).outdated_by(experiment):
+        raise InputError(f"{reason} Submit it again.")
     _check_modules(named_modules(config), job)
     # For code that draws from the global generators, as most users' models do.
-    random.seed(job.attempt.seed)
-    np.random.seed(job.attempt.seed % 2**32)
-    torch.manual_seed(job.attempt.seed)
+    seed, training = job.attempt.seed % 2**64, job.attempt.training  # see `stored_seed`
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.manual_seed(seed)
 
     reported = -math.inf
 
@@ -100,13 +104,15 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
             send(Progress(min(1.0, max(0.0, float(fraction))), str(doing)))
 
     context = Context(
-        seed=job.attempt.seed,
+        seed=seed,
         device=job.device,
         dataset=job.dataset,
         upstream=job.upstream,
         model=job.model,
         objects=job.objects,
         checkpoint=job.checkpoint,
+        training=TrainingRun(**json.loads(training)) if training else None,
+        shared=dict(job.shared),
         saved=Bundle.from_bytes(job.saved) if job.saved else None,
         save=lambda state: send(state.to_bytes()),
         progress=progress,

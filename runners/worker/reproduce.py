@@ -77,7 +77,7 @@ def reproduce(
 
     then = now = Requirements.from_json(attempt.requires)
     if not isinstance(then, Command):
-        now = replace(then, protocol=registry.load(then.experiment).protocol)
+        now = replace(then, protocol=registry.load(then.experiment, run["config"]).protocol)
     if reason := now.unmet(allowed, commands=commands):
         raise InputError(reason.replace("start a worker with", "run this with"))
     if not (before := stored.numbers(oracles)):
@@ -88,7 +88,7 @@ def reproduce(
     )
     job = Jobs(database, settings).load(replace(attempt, requires=now.to_json()))
     child.preload()
-    process = Process(replace(job, threads=run["threads"]), [])
+    process = Process(replace(job, threads=run["threads"], shared={}), [])
     try:
         report = _finish(process, observer)
         made = _made(report)

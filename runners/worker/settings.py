@@ -44,7 +44,7 @@ class Jobs:
 
     def __init__(self, database: Database, settings: Settings, given: Stored | None = None) -> None:
         self._database, self._settings = database, settings
-        self._given, self._latest = given, dict[tuple[str, str], Stored]()
+        self._given, self._latest = given, dict[tuple[str | None, ...], Stored]()
 
     def load(self, attempt: Attempt, in_use: Sequence[str] = ()) -> Job:
         """An attempt's job, on a device that is least `in_use`. Raises InputError for damage."""
@@ -57,13 +57,14 @@ class Jobs:
                 else None
             )
             checkpoint = blobs.get(connection, requires.checkpoint) if requires.checkpoint else None
+            shared = lookup.shared(connection, attempt.dataset_fingerprint, attempt.seed)
             saved = lookup.saved_state(connection, attempt.id)
             device = devices.least_busy(settings.device, attempt.needs, in_use)
             workspace = None
             if isinstance(requires, Command):
                 workspace = Workspace(connection, self._database.location, attempt, requires)
         own = (device, settings.threads, settings.allowed)
-        return Job(attempt, dataset, upstream, checkpoint, saved, *own, workspace=workspace)
+        return Job(attempt, dataset, upstream, checkpoint, saved, *own, shared, workspace=workspace)
 
     def _dataset(self, attempt: Attempt) -> Stored:
         name, fingerprint = str(attempt.dataset), attempt.dataset_fingerprint
@@ -72,7 +73,7 @@ class Jobs:
         with self._database.read() as connection:
             # By its stored form, which changes when its files are added again in another place.
             if (
-                key := (name, datasets.stored_as(connection, name, fingerprint))
+                key := (name, fingerprint, datasets.stored_as(connection, name, fingerprint))
             ) not in self._latest:
                 self._latest = {key: datasets.load(connection, name, fingerprint)}
         return self._latest[key]

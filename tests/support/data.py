@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from worldlab.core.contract.claims import Evidence, judge
+from worldlab.core.contract.claims import Evidence, judge, made
 from worldlab.core.contract.config import validate
 from worldlab.core.contract.execution import Outcome, execute
 from worldlab.core.contract.experiment import Context
@@ -66,6 +66,7 @@ def perform_on(data, name, model=None, seed=0, objects=(), **settings):
     if model is not None:
         train = settings.pop("train", False)
         settings["model"] = {"object": "__object__:mine", "name": "mine", "train": train}
+        settings["model"]["trained_on"] = "elsewhere"
     if name != "probe":
         settings.setdefault("learned", {"updates": 0})
     stored = None if isinstance(data, str | dict) else data
@@ -78,8 +79,8 @@ def _performed(name, context, settings):
     written = experiment.config.as_written(settings, Path())
     config = experiment.prepare(validate(experiment.config, written), context.dataset)
     outcome = execute(experiment, config, context)
-    outcome.claims = experiment.claims_for(config)
     outcome.evidence = Evidence(config.model_dump(), outcome.results)
+    outcome.claims = made(experiment.claims_for(config), [outcome.evidence])
     return outcome
 
 

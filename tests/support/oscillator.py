@@ -46,11 +46,15 @@ def future_actions(data):
 
 
 class Exact:
+    trained_on = "elsewhere"
+
     def predict(self, data):
         return rolled(data["observations"][:, -1], future_actions(data))
 
 
 class Copies:
+    trained_on = "elsewhere"
+
     def predict(self, data):
         return data["observations"][:, -1:].repeat(future_actions(data).shape[1], axis=1)
 

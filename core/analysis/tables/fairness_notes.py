@@ -15,6 +15,7 @@ def written(grid: Grid) -> list[str]:
     style = grid.layout.style
     oracles = (row for cell in grid.cells.values() for row in cell.rows if row["oracle"])
     notes = fairness.oracles(r | {"method": style.name(r["method"], "method")} for r in oracles)
+    notes += fairness.possibly_seen(row for cell in grid.cells.values() for row in cell.rows)
     for column in dict.fromkeys(column for _, column in grid.cells):
         metrics = _sides(grid, {p: c for p, c in grid.cells.items() if p[1] == column}, ["metric"])
         found = fairness.check(metrics, {"denominator": "denominators"})
@@ -23,6 +24,8 @@ def written(grid: Grid) -> list[str]:
         notes.append("Seeds that differ in denominator, population or oracle are kept apart.")
     # Budgets belong to a method and not to a measure, so each is said once for the whole table.
     keys = [key for key in [*grid.row_keys, *grid.column_keys] if key not in (*MEASURE, STATISTIC)]
+    if any(s.variant.is_evaluation for cell in grid.cells.values() for s in cell.samples):
+        keys = [key for key in keys if key != "experiment"]  # one model stands under every test
     compared: dict[Place, Summary] = {}
     for rivals in grid.rivals(same_data=False):
         notes += _checked(grid, rivals, keys, fairness.OF_DATA).differences

@@ -117,8 +117,8 @@ def data_of(cell: Summary) -> frozenset[tuple[Any, ...]]:
 
 
 def contenders(cells: Cells) -> dict[Place, Summary]:
-    """The cells that are no oracle's, if there are several."""
-    found = {p: cell for p, cell in cells.items() if not cell.oracle}
+    """The cells that are no oracle's, nor possibly seen in training, if there are several."""
+    found = {p: cell for p, cell in cells.items() if not (cell.oracle or cell.possibly_seen)}
     return found if len(found) > 1 else {}
 
 

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, get_args
 
 from ...basics.dotted_keys import spell_apart
 from ...basics.errors import InputError, unknown
+from ..evaluations import baselines_once
 from ..seed_settings import merge_repeats
 from ..summary import Sample, Spread, Statistic, Summary, samples, summarise
 from ..tasks import aggregates, references
@@ -28,7 +30,11 @@ def tabulate(variants: Sequence[Variant], layout: Layout, *, ranked: bool = True
     _check_metrics(variants, layout)
     merged = merge_repeats(variants, layout.pool, [*layout.rows, *layout.columns, *layout.over])
     variants, pool = merged.variants, [key for key in layout.pool if key not in merged.keys]
-    found = samples(variants)
+    apart = [*layout.columns, *(() if ranked else layout.rows)]
+    found = samples(variants if pool or layout.over else baselines_once(variants, apart))
+    tests = {sample["experiment"] for sample in found if sample.variant.is_evaluation}
+    if ranked and len(tests) > 1 and "experiment" not in (*layout.rows, *layout.columns, *pool):
+        layout = replace(layout, columns=["experiment", *layout.columns])
     row_keys, column_keys = _keys(found, layout)
 
     members: dict[Place, list[Sample]] = {}

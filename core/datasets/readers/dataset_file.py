@@ -7,6 +7,7 @@ from pydantic import Field, PositiveFloat, field_validator, model_validator
 from ...basics.errors import unknown
 from ...contract.config import Config
 from ..spectra import Bands
+from ..splits import GivenSplits
 
 
 class SensorFile(Bands):
@@ -75,6 +76,9 @@ class DatasetFile(TextTables):
     """Columns that are neither keys nor features, such as remarks."""
     synthetic: bool = False
     """Whether the data was generated. Every result on it is then marked."""
+    splits: GivenSplits = Field(default_factory=dict)
+    """The members of `test`, `dev`, `train` and any `test-NAME`: names or globs of entities or
+    groups. Unless it is given, `train` is the rest."""
 
     @property
     def keys(self) -> list[str]:

@@ -12,6 +12,7 @@ from ...basics.text import check_name, read_toml, storable
 from ...contract.config import validate
 from .. import spectra
 from ..dataset import Axis, Dataset, condition_label
+from ..splits import resolve
 from . import file_patterns
 from .dataset_file import DatasetFile, SensorFile
 from .delimited import Table, Wanted, number
@@ -69,7 +70,7 @@ def read_dataset(
         sensors[sensor] = np.full((*grid, len(table.features)), np.nan)
         for key, features in zip(keys[sensor], table.values, strict=True):
             sensors[sensor][tuple(i[part] for i, part in zip(index, key, strict=True))] = features
-    return Dataset(
+    dataset = Dataset(
         name=name,
         entities=entities,
         groups=_groups(file.entity, file.group, every, entities) if file.group else None,
@@ -82,6 +83,10 @@ def read_dataset(
         settings=spectra.described(bands) if bands else {},
         report=report,
     )
+    try:
+        return dataset.with_splits(resolve(file.splits, dataset.group_of, "entity"))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> Table:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ...basics.errors import InputError, listing
 from ...basics.text import read_toml
 from ...contract.config import parse_settings, validate
+from ...datasets.splits import OWNER
 from ..assembly import assemble
 from ..episode_set import KIND, EpisodeSet
 from ..roles import Found, Roles, listed
@@ -50,8 +51,10 @@ def _found(source: Path, settings: Sequence[str]) -> Found | None:
     else:
         return None
     # A role that is set is replaced whole, so that a stream can be taken out of it.
-    values = found.roles.model_dump() | parse_settings(Roles, settings)
-    found.roles = validate(Roles, values, "setting")
+    changes = parse_settings(Roles, settings)
+    found.roles = validate(Roles, found.roles.model_dump() | changes, "setting")
+    if "splits" in changes:
+        found.split_by = OWNER
     return found
 
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 
 from ...basics.errors import InputError
 from ...basics.text import count, read_text
+from ...datasets.splits import DEV, SPLITS, TEST
 from ...numerics.arrays import Array
 from ..decoders import Video
 from ..frame_files import FrameFile
@@ -22,6 +23,7 @@ from .guesses import usual_roles
 INFO = "meta/info.json"
 
 _MAX_META_BYTES = 256 << 20
+_DEV = dict.fromkeys(["val", "valid", "validation", "eval"], DEV)
 _FIELD = re.compile(r"\{(\w+)(:0?\d?d)?\}")
 
 
@@ -60,7 +62,27 @@ def read(folder: Path, sensors: Collection[str] = ()) -> Found:
     notes = [f"Left out for lack of a data file: {count(absent, 'episode')}."] if absent else []
     names = {name: _names(each.get("names")) for name, each in features.items()}
     roles = usual_roles(recordings[0].streams, step_s)
-    return Found(folder.resolve().name, recordings, roles, names, notes)
+    with unreadable(folder / INFO, "LeRobot's description"):
+        splits = _splits(info.get("splits") or {}, recordings, notes)
+    roles = roles.model_copy(update={"splits": splits})
+    return Found(folder.resolve().name, recordings, roles, names, notes, split_by="LeRobot's files")
+
+
+def _splits(
+    ranges: Mapping[str, str], recordings: Sequence[Recording], notes: list[str]
+) -> dict[str, tuple[str, ...]]:
+    """Ranges such as '0:50'. Most datasets have only `train`, which is no real split."""
+    found = {}
+    for name, text in ranges.items():
+        if (split := _DEV.get(name, name)) in SPLITS or split.startswith(TEST):
+            span = range(*map(int, text.split(":")))
+            found[split] = tuple(each.id for each in recordings if int(each.id) in span)
+    if DEV in found and TEST not in found:
+        notes.append("Its validation episodes are the only ones held out, so they are the test.")
+        found[TEST] = found.pop(DEV)
+    if TEST in found and not all(found.values()):
+        notes.append("Its own splits were not taken, since this copy has none of one of them.")
+    return found if TEST in found and all(found.values()) else {}
 
 
 def _episodes(folder: Path, info: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

@@ -17,6 +17,7 @@ from ..roles import Found
 
 _ROLES = ("observations", "actions", "state", "visible")
 _ABOUT = ("groups", "angles", "step_s", "name", "lengths")
+_SPLIT = re.compile(r"splits[/._](.+)")
 _NAMED = re.compile(r"(observations|state)[/._](.+)")
 
 
@@ -26,6 +27,7 @@ def read(path: Path) -> Found:
     with unreadable(path, "an npz file of numbers and strings (object arrays are pickles)"):
         arrays = _arrays(path, file)
     about = {key: arrays.pop(key) for key in _ABOUT if key in arrays}
+    splits = {m[1]: arrays.pop(key) for key in list(arrays) if (m := _SPLIT.fullmatch(key))}
     if "lengths" in about:
         arrays = {key: _cut(path, key, each, about["lengths"]) for key, each in arrays.items()}
     given: dict[str, Any] = {role: arrays.get(role) for role in _ROLES}
@@ -39,6 +41,7 @@ def read(path: Path) -> Found:
         about.get("groups"),
         about.get("angles", ()),
         about.get("step_s"),
+        splits,
         f"{path}, ",
         streams,
     )

@@ -1,6 +1,5 @@
 """The declaration of `action-order` in a Gymnasium environment."""
 
-from functools import partial
 from typing import TypeAlias
 
 from pydantic import Field
@@ -12,6 +11,7 @@ from ...contract.records import Metric
 from ..by_replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
 from ..on_episodes import config as shared
 from ..on_episodes.config import BASELINES, DATA, ROLLOUTS
+from ..paired_claims import ratio
 
 QUESTION = "Do learned dynamics hold when known actions come in a new order?"
 METRIC = "order_effect_nmse"
@@ -49,8 +49,10 @@ METRICS = (
 
 
 def _predicts(method: str, run: Evidence) -> Finding:
-    error = run.value(method, METRIC)
-    return Finding(error < run.config["error_mark"], {"NMSE": error})
+    """No-change's error in an episode is the size of the true difference there."""
+    found = ratio(run, Headline(method, METRIC), Headline(BASELINES[0], METRIC))
+    figures = {"NMSE": run.value(method, METRIC)}
+    return Finding(found.under(run.config["error_mark"]), figures, {"NMSE": found})
 
 
 PLOTS = (
@@ -81,8 +83,9 @@ EXPERIMENT = Experiment(
     metrics=METRICS,
     presets=PRESETS,
     claims=lambda config: [
-        claim(f"{m} predicts the effect of order", partial(_predicts, m)) for m in config.models
+        claim(m, "predicts the effect of order", _predicts) for m in config.models
     ],
+    protocol=shared.PROTOCOL,
     data=shared.data_source,
     headlines=lambda config: [
         *(Headline(method, METRIC) for method in config.methods),

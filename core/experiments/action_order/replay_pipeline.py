@@ -13,6 +13,7 @@ from ...numerics.arrays import Array
 from ...worlds.environments import is_continuous, is_discrete, same_action
 from ..by_replay.effects import Effects
 from ..by_replay.trials import Trials, replayed
+from ..on_episodes.prediction import Forecast
 from .in_environment import METRIC, Action, ReplayOrderConfig
 
 
@@ -27,7 +28,7 @@ def run(config: ReplayOrderConfig, context: Context) -> Iterator[Record]:
         held_a, held_b = [a] * config.hold, [b] * config.hold
         return held_a + held_b + recorded[both:], held_b + held_a + recorded[both:]
 
-    def score(method: str, predicted: Array) -> Iterator[Result]:
+    def score(method: str, predicted: Forecast) -> Iterator[Result]:
         steps = [None, *range(both - 1, both + config.after)]
         yield from effects.nmse(method, METRIC, predicted, steps)
 

@@ -11,11 +11,13 @@ from ...contract.experiment import Preset
 from ...contract.records import Metric
 from ..on_episodes import config as shared
 from ..on_episodes.config import BASELINES, DATA, WindowsConfig
+from ..on_episodes.sampling import REPEATABLE, check_noise_repeats
 
 UNITS = "in its own units; with no condition, all of them in standard deviations of training steps"
 OF_TRIALS = (
     Metric("true_effect", f"The root mean square of a quantity's true difference, {UNITS}"),
     Metric("trials_ended", "Trials that were left out, because the episode ended in them"),
+    REPEATABLE,
     shared.TEST_EPISODES,
 )
 PRESETS = {
@@ -57,13 +59,14 @@ def too_small(size: float, least: float) -> str:
     )
 
 
-def claim(statement: str, test: Callable[[Evidence], Finding]) -> Claim:
-    """A claim that is left open when the two futures hardly differ."""
+def claim(method: str, words: str, test: Callable[[str, Evidence], Finding]) -> Claim:
+    """A claim that is left open when the two futures hardly differ, or their noise does."""
 
     def judged(run: Evidence) -> Finding:
         size, least = run.value(DATA, "true_effect"), run.config["least_effect"]
         if size <= least:
             raise NotMeasuredError(too_small(size, least))
-        return test(run)
+        check_noise_repeats(run, method)
+        return test(method, run)
 
-    return shared.claim(statement, judged)
+    return Claim(f"{method} {words}", judged)

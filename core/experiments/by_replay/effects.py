@@ -14,6 +14,7 @@ from ..on_episodes.baselines import lineup
 from ..on_episodes.config import BASELINES, DATA
 from ..on_episodes.forecasts import Forecaster
 from ..on_episodes.material import Shown
+from ..on_episodes.prediction import Forecast
 from ..on_episodes.rollouts import Rollouts
 from .config import ReplayConfig, too_small
 from .trials import Trials
@@ -23,7 +24,7 @@ _ROUNDING = 1e-5
 
 Steps = Iterable[int | None]
 """Steps of the horizon, from 0. None stands for those that are judged, together."""
-Scoring = Callable[[str, Array], Iterator[Result]]
+Scoring = Callable[[str, Forecast], Iterator[Result]]
 """Gives the results of a method, from its predicted differences."""
 
 
@@ -45,17 +46,17 @@ class Effects:
                 "No quantity moves in the training episodes, so none can be scored."
             )
         self._true = self._apart(self._quantities.values[self._futures])
-        self._sizes = self._products(self._true, self._true)
+        self._sizes = self._pooled(self._true**2)
         self._units = material.units(trials.rows[0, :, 0])
-        self._population = f"trials from test {material.source}, in which neither future ends early"
+        self._population = f"trials from {material.source}, in which neither future ends early"
         self._rollouts = Rollouts(material, trials.rows[0], config.context, np.array(trials.steps))
-        self._rollouts.add_differences("true", self._true)
+        self._rollouts.add_differences("true", Forecast(self._true, self._quantities.angular))
 
     def records(self, metric: str, score: Scoring) -> Iterator[Record]:
         """Fit and score the user's model and the baselines. `metric` is their main one."""
         material, config = self._material, self._config
         for subject in lineup.own(material, config, ["predict"]):
-            yield from self._take(Forecaster(material, subject), score)
+            yield from self._take(Forecaster(material, subject, config.samples), score)
             yield from subject.weights()
         for forecaster in (yield from lineup.ours(material, config, metric, moving=False)):
             yield from self._take(forecaster, score)
@@ -63,34 +64,35 @@ class Effects:
         yield from self._truth(metric)
         yield self._rollouts.artifact()
 
-    def slope(self, method: str, metric: str, predicted: Array, steps: Steps) -> Iterator[Result]:
+    def slope(
+        self, method: str, metric: str, predicted: Forecast, steps: Steps
+    ) -> Iterator[Result]:
         """The regression, through zero, of the predicted difference on the true one."""
-        products = self._products(predicted, self._true)
+        with np.errstate(all="ignore"):
+            products = self._pooled(predicted.state * self._true)
         for step in steps:
-            yield from self._ratios(method, metric, products, step, by_unit=False)
+            yield from self._ratios(method, metric, products, step)
 
-    def nmse(self, method: str, metric: str, predicted: Array, steps: Steps) -> Iterator[Result]:
+    def nmse(self, method: str, metric: str, predicted: Forecast, steps: Steps) -> Iterator[Result]:
         """The squared error ÷ that of predicting no difference."""
-        error = self._apart(np.stack([self._true, predicted]))
-        squares = self._products(error, error)
+        squares = self._pooled(predicted.squared_error(self._true))
         for step in steps:
-            # Episodes are kept only at the end, to bound the rows stored.
-            by_unit = step in (None, self._true.shape[1] - 1)
-            yield from self._ratios(method, metric, squares, step, by_unit)
+            for result in self._ratios(method, metric, squares, step):
+                yield result if result.unit else replace(result, value=np.maximum(result.value, 0))
 
     def _take(self, forecaster: Forecaster, score: Scoring) -> Iterator[Result]:
-        # Both futures are predicted from one and the same context.
+        # Both futures are predicted from one and the same context, and with the same noise.
         seen = self._trials.rows[0, :, : self._config.context]
-        states = [
-            forecaster.forecast(Shown(seen, rows[:, :-1])).state for rows in self._trials.rows
-        ]
-        predicted = self._apart(np.stack(states))
+        both = [forecaster.forecast(Shown(seen, rows[:, :-1])) for rows in self._trials.rows]
+        apart, angular = self._apart([each.futures for each in both]), self._quantities.angular
+        sampled = forecaster.noise.random
+        predicted = Forecast.of_samples(apart, angular) if sampled else Forecast(apart[0], angular)
         if forecaster.name != BASELINES[0]:
             self._rollouts.add_differences(forecaster.name, predicted)
         yield from score(forecaster.name, predicted)
-        if forecaster.readout:
-            floor, true_states = forecaster.floor(self._futures)
-            yield from score(floor, self._apart(true_states))
+        yield from forecaster.about_noise()
+        for floor, found in forecaster.floors(self._futures):
+            yield from score(floor, Forecast(self._apart(found.state), angular))
 
     def _truth(self, metric: str) -> Iterator[Record]:
         """The size of the true difference, and what it is too small for."""
@@ -100,7 +102,7 @@ class Effects:
                 sizes[name, step] = float(np.sqrt(self._at(each, step).mean()))
                 place = self._place(DATA, "true_effect", name, step)
                 yield Result(value=sizes[name, step], n=trials, **place)
-        ended, population = self._trials.ended, f"trials from test {self._material.source}"
+        ended, population = self._trials.ended, f"trials from {self._material.source}"
         yield Result(
             method=DATA, metric="trials_ended", value=ended, n=trials + ended, population=population
         )
@@ -112,8 +114,10 @@ class Effects:
             yield Unmeasured("", f"{metric} of some quantities", reason)
 
     def _ratios(
-        self, method: str, metric: str, sums: dict[str, Array], step: int | None, by_unit: bool
+        self, method: str, metric: str, sums: dict[str, Array], step: int | None
     ) -> Iterator[Result]:
+        # Episodes are kept only at the end, to bound the rows stored.
+        by_unit = step in (None, self._true.shape[1] - 1)
         for name in (name for name in sums if self._differs(name, step)):
             own, size = self._at(sums[name], step), self._at(self._sizes[name], step).mean()
             place = self._place(method, metric, name, step)
@@ -122,15 +126,16 @@ class Effects:
                 overall = replace(overall, value=own.mean() / size)
             yield from (overall, *each)
 
-    def _apart(self, states: Array) -> Array:
+    def _apart(self, states: Array | list[Array]) -> Array:
         with np.errstate(all="ignore"):  # a rollout that blows up is a finding
             return self._quantities.errors(states[1], states[0])
 
-    def _products(self, first: Array, second: Array) -> dict[str, Array]:
+    def _pooled(self, products: Array) -> dict[str, Array]:
         """(trial, horizon) for each quantity, and under '' their mean in units of their spreads."""
         with np.errstate(all="ignore"):
-            both, columns = first * second, self._quantities.columns
-            found = {name: both[..., columns[name]].sum(axis=-1) for name in self._spreads}
+            found = {
+                q: e for q, e in self._quantities.summed(products).items() if q in self._spreads
+            }
             scaled = [found[name] / spread**2 for name, spread in self._spreads.items()]
             return found | {"": np.mean(scaled, axis=0)}
 

@@ -9,10 +9,9 @@ from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...episodes.collecting import Played, as_episodes, as_recording
 from ...episodes.roles import Recording
-from ...episodes.splitting import Splitting
 from ...numerics.arrays import Array
 from ...worlds.environments import Simulator, Step, opened
-from ..on_episodes.material import IN_A_REHEARSAL, Material, recorded
+from ..on_episodes.material import IN_A_REHEARSAL, Material, recorded, split_up
 from .config import ReplayConfig
 
 Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]
@@ -22,8 +21,10 @@ Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]
 class Trials:
     """`rows` is (future, trial, step) in `material`, where each future is a short episode.
 
-    It has the id of the test episode that it branched from, and so is in the test split too.
+    It has the id of the test episode that it branched from, and is in the test split too.
     """
+
+    material: Material
 
     def __init__(
         self, config: ReplayConfig, context: Context, simulator: Simulator, programs: Programs
@@ -31,8 +32,8 @@ class Trials:
         self._config, self._simulator = config, simulator
         played = recorded(config, context, simulator)
         recordings = [each.recording for each in played]
-        splitting = Splitting(as_episodes(simulator, recordings), config.split_by, config.window)
-        tested = [played[index] for index in splitting.draw(context.rng("split"))["test"]]
+        _, splits = split_up(config, context, as_episodes(simulator, recordings))
+        tested = [played[index] for index in splits["test"]]
         starts = [(e, s) for e in tested for s in range(len(e.actions) + 2 - config.window)]
         most = IN_A_REHEARSAL if context.rehearsing else config.windows
         chosen = np.sort(context.rng("trials").permutation(len(starts))[:most])
@@ -49,8 +50,10 @@ class Trials:
                 futures += pair
                 self.steps.append(start)
         self.ended = len(chosen) - len(self.steps)
-        self.material = Material(config, context, as_episodes(simulator, recordings + futures))
-        first_rows = self.material.episodes.starts[len(recordings) :]
+        episodes = as_episodes(simulator, recordings + futures)
+        splits["test"] = np.append(splits["test"], np.arange(len(recordings), len(episodes.ids)))
+        self.split = episodes, splits
+        first_rows = episodes.starts[len(recordings) :]
         self.rows: Array = first_rows.reshape(-1, 2).T[..., None] + np.arange(config.window)
 
     def _pair(self, episode: Played, start: int, programs: Programs) -> list[Recording]:
@@ -93,12 +96,18 @@ class Trials:
 
 def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Trials | None:
     """None if, by chance, none of a rehearsal's few trials lasted."""
-    assert config.env
-    with opened(config.env, config.pixels, context.objects) as simulator:
-        trials = Trials(config, context, simulator, programs)
+    env = config.env
+    assert env
+
+    def replay() -> Trials:
+        with opened(env, config.pixels, context.objects) as simulator:
+            return Trials(config, context, simulator, programs)
+
+    trials = context.once("trials", replay)
+    trials.material = Material(config, context, trials.split)
     if not (trials.steps or context.rehearsing):
         raise UnsupportedError(
-            f"{config.env.name} ended its episode within each of {trials.ended:,} trials; "
+            f"{env.name} ended its episode within each of {trials.ended:,} trials; "
             "make them shorter, or give a policy that keeps it going."
         )
     return trials if trials.steps else None

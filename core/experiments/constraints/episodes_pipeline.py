@@ -17,6 +17,7 @@ from ..on_episodes.baselines import lineup
 from ..on_episodes.config import DATA
 from ..on_episodes.forecasts import Forecaster
 from ..on_episodes.material import Material, Shown
+from ..on_episodes.prediction import Forecast
 from ..on_episodes.rollouts import Rollouts
 from .measures import beyond, violates
 from .on_episodes import EpisodeConstraintsConfig, prepare
@@ -29,7 +30,7 @@ def run(config: EpisodeConstraintsConfig, context: Context) -> Iterator[Record]:
     material = Material(config, context)
     laws = Laws(prepare(config, material.episodes), material)
     for subject in lineup.own(material, config, ["predict"]):
-        yield from laws.take(Forecaster(material, subject))
+        yield from laws.take(Forecaster(material, subject, config.samples))
         yield from subject.weights()
     for forecaster in (yield from lineup.ours(material, config, "trajectory_error")):
         yield from laws.take(forecaster)
@@ -52,7 +53,7 @@ class Laws:
             material.quantities.values[self._future],
             material.units(rows[:, 0]),
         )
-        self._population = f"rollouts from windows of test {material.source}"
+        self._population = f"rollouts from windows of {material.source}"
         self.rollouts = Rollouts(material, rows, config.context)
         if config.invariant:
             with blamed(f"Importing {config.invariant.object}"):
@@ -66,13 +67,13 @@ class Laws:
 
     def take(self, forecaster: Forecaster) -> Iterator[Result]:
         """The measures of a predictor, and of its readout's floor if it has one."""
-        predicted = forecaster.forecast(self._shown).state
-        self.rollouts.add_forecast(forecaster.name, predicted)
+        forecast = forecaster.forecast(self._shown)
+        self.rollouts.add_forecast(forecaster.name, forecast)
         with np.errstate(all="ignore"):  # a rollout that blows up is a finding
-            results = list(self._measures(forecaster.name, predicted))
+            results = list(self._measures(forecaster.name, forecast))
         yield from results
-        if forecaster.readout:
-            yield from self._measures(*forecaster.floor(self._future))
+        for floor, found in forecaster.floors(self._future):
+            yield from self._measures(floor, found)
 
     def summary(self) -> Iterator[Record]:
         """The tolerance that was used."""
@@ -88,11 +89,12 @@ class Laws:
             reason = "Give a function of the state, such as its energy, as invariant."
             yield Unmeasured("", "invariant_residual", reason)
 
-    def _measures(self, method: str, predicted: Array) -> Iterator[Result]:
+    def _measures(self, method: str, forecast: Forecast) -> Iterator[Result]:
+        """A mean of lawful futures need not be lawful, so each sample is held to the laws."""
         quantities, units = self._material.quantities, self._units
         measure = partial(mean_of, method=method, population=self._population)
         train = self._material.rows("train")
-        for name, distance in quantities.distances(predicted, self._true, train).items():
+        for name, distance in quantities.distances(forecast.state, self._true, train).items():
             yield from measure(
                 distance.mean(axis=1),
                 units,
@@ -101,25 +103,24 @@ class Laws:
                 population=self._population + quantities.without(train, name),
             )
         for name, (low, high) in self._config.bounds.items():
-            values = predicted[..., quantities.columns[name]]
+            values = forecast.futures[..., quantities.columns[name]]
             if name in self._material.episodes.angles:  # the turn that is nearest to the bounds
                 values = (low + high) / 2 + difference(
                     values, np.array((low + high) / 2), np.array(True)
                 )
             excess = beyond(values, low, high)
-            yield from measure(excess, units, metric="bound_excess", condition=name)
-            yield from measure(
-                violates(excess, 0), units, metric="bound_violation_rate", condition=name
-            )
+            for metric, each in (("excess", excess), ("violation_rate", violates(excess, 0))):
+                yield from measure(
+                    each.mean(axis=0), units, metric=f"bound_{metric}", condition=name
+                )
         if self._config.invariant:
             # Both changes are from the context's last state, whose invariant therefore cancels.
-            signed = self._invariant(predicted) - self._recorded
-            yield from measure(
-                violates(signed[:, -1], self._tolerance), units, metric="violation_rate"
-            )
+            signed = self._invariant(forecast.futures) - self._recorded
+            violations = violates(signed[..., -1], self._tolerance)
+            yield from measure(violations.mean(axis=0), units, metric="violation_rate")
             for metric, values in (
-                ("signed_invariant_residual", signed),
-                ("invariant_residual", abs(signed)),
+                ("signed_invariant_residual", signed.mean(axis=0)),
+                ("invariant_residual", abs(signed).mean(axis=0)),
             ):
                 yield from measure(values[:, -1], units, metric=metric)
                 for horizon, each in enumerate(values.T, 1):

@@ -10,7 +10,7 @@ from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ..diagnostics import LEARNED, PRESETS, PointMassConfig, data_source, needs
 from . import on_episodes
-from .measures import respects
+from .measures import respects_energy
 
 Regime: TypeAlias = Literal["elastic", "damped", "lossy"]
 
@@ -95,7 +95,7 @@ def _claims(config: ConstraintsConfig) -> list[Claim]:
     return [
         Claim(
             f"{method} respects the energy law when {regime}",
-            partial(respects, method, regime),
+            partial(respects_energy, method, regime),
             control=regime != _MADE_FOR.get(method, regime),
         )
         for method in config.methods[:-1]

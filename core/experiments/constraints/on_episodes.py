@@ -14,8 +14,9 @@ from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
 from ...planning.user_code import UserCode
+from ..held_out import on_each_test_split
 from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig, claim
+from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig
 from .measures import respects
 
 
@@ -89,10 +90,10 @@ def _claims(config: EpisodeConstraintsConfig) -> list[Claim]:
     claims = []
     for method in config.models:
         if config.invariant:
-            claims.append(claim(f"{method} respects the invariant", partial(respects, method, "")))
+            claims.append(Claim(f"{method} respects the invariant", partial(respects, method, "")))
         for name in config.bounds:
             test = partial(respects, method, name, metric="bound_violation_rate")
-            claims.append(claim(f"{method} keeps {name} within its bounds", test))
+            claims.append(Claim(f"{method} keeps {name} within its bounds", test))
     return claims
 
 
@@ -130,18 +131,19 @@ PLOTS = (
         "trajectory_error",
         about="No-change obeys most laws by never moving, so a law alone is a weak test.",
     ),
-    Plot("Predicted and true", "rollouts", artifact=ROLLOUTS, about="Windows at even intervals."),
+    Plot("Predicted and true", "rollouts", artifact=ROLLOUTS, about="A window of each episode."),
 )
 
 EXPERIMENT = Experiment(
     name="constraints",
     question="Do a model's rollouts obey the laws that the recordings do?",
     config=EpisodeConstraintsConfig,
-    run=deferred(f"{__package__}.episodes_pipeline"),
+    run=on_each_test_split(f"{__package__}.episodes_pipeline"),
     rehearse=deferred(f"{__package__}.episodes_pipeline"),
     metrics=METRICS,
     presets=shared.PRESETS,
     claims=_claims,
+    protocol=shared.PROTOCOL,
     data=shared.data_source,
     prepare=prepare,
     remarks=shared.remarks,

@@ -31,7 +31,7 @@ def run(config: DatasetFusionConfig, context: Context) -> Iterator[Record]:
         )
         own = {f"{config.model.method}/{sensor}": each for (sensor, _), each in found.items()}
         yield from beliefs.alone_and_fused(own, config.model.method)
-    if context.rehearsing:
+    if context.model_only:
         return
 
     compilers, alone = {}, {}

@@ -1,5 +1,6 @@
 """The declaration of `fusion`, and its claims."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from ...contract.claims import Claim, Evidence, Finding
@@ -10,7 +11,6 @@ from ..action_order import experiment as order
 from ..action_order import scoring
 from . import on_dataset
 from .config import METHODS, SENSORS, FusionConfig
-from .on_dataset import beats
 
 FAMILIES = ["full", "diagonal", "point"]
 
@@ -29,6 +29,12 @@ METRICS = (
         for name in (*SENSORS, "fused")
     ),
 )
+
+
+def _beats(method: str, others: Sequence[str], metric: str, run: Evidence) -> Finding:
+    """The source's own criterion: whether a method's error is under that of each of the others."""
+    errors = {each: run.value(each, metric) for each in (method, *others)}
+    return Finding(all(errors[method] < errors[each] for each in others), errors)
 
 
 def _diagonal_is_best(run: Evidence) -> Finding:
@@ -56,15 +62,15 @@ def _claims(config: FusionConfig) -> list[Claim]:
         Claim("Each sensor is exactly blind to one parameter", _blind, "both cells are zero"),
         published(
             "Fused beats both single sensors",
-            partial(beats, "fused", SENSORS, "nmse"),
+            partial(_beats, "fused", SENSORS, "nmse"),
             "0.41 alone, 0.32 fused",
         ),
         Claim(
-            "Fused beats the mismatched control", partial(beats, "fused", ["mismatched"], "nmse")
+            "Fused beats the mismatched control", partial(_beats, "fused", ["mismatched"], "nmse")
         ),
         published("Diagonal beliefs give the least fused error", _diagonal_is_best, "they do"),
         *(
-            Claim(f"{own} beats both single sensors", partial(beats, own, SENSORS, "nmse"))
+            Claim(f"{own} beats both single sensors", partial(_beats, own, SENSORS, "nmse"))
             for own in own_methods(config.model)
         ),
     ]

@@ -9,6 +9,9 @@ from ...contract.experiment import Experiment, Headline, Preset, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...models.config import own_methods
+from ...numerics import paired
+from ..held_out import on_each_test_split
+from ..paired_claims import by_unit
 from ..sensor_consistency import design
 from ..sensor_consistency.config import PanelsConfig
 from ..sensor_consistency.experiment import OF_ACCURACY
@@ -31,10 +34,14 @@ class DatasetFusionConfig(PanelsConfig):
     """The covariance of each factor, which is estimated from its errors on dev entities."""
 
 
-def beats(method: str, others: Sequence[str], metric: str, run: Evidence) -> Finding:
-    """Whether a method's error is under that of each of the others."""
-    errors = {each: run.value(each, metric) for each in (method, *others)}
-    return Finding(all(errors[method] < errors[each] for each in others), errors)
+def _beats(method: str, others: Sequence[str], run: Evidence) -> Finding:
+    """Whether a method's error is under that of each of the others, entity by entity."""
+    own, found = Headline(method, "nmmse"), {}
+    for other in others:
+        values = by_unit(run, own, Headline(other, "nmmse"), noun="test entity")
+        found[f"ratio to {other}"] = paired.of_ratio(*values)
+    errors = {each: run.value(each, "nmmse") for each in (method, *others)}
+    return Finding(paired.both(*(each.under(1) for each in found.values())), errors, found)
 
 
 def _claims(config: DatasetFusionConfig) -> list[Claim]:
@@ -47,13 +54,13 @@ def _claims(config: DatasetFusionConfig) -> list[Claim]:
     }
     return [
         *(
-            Claim(f"Fused beats {words}", partial(beats, "fused", others, "nmmse"))
+            Claim(f"Fused beats {words}", partial(_beats, "fused", others))
             for words, others in rivals.items()
         ),
         *(
             Claim(
                 f"{own} predicts better from both sensors than from either",
-                partial(beats, own, [f"{own}/{sensor}" for sensor in sensors], "nmmse"),
+                partial(_beats, own, [f"{own}/{sensor}" for sensor in sensors]),
             )
             for own in own_methods(config.model)
         ),
@@ -104,7 +111,7 @@ EXPERIMENT = Experiment(
     name="fusion",
     question=QUESTION,
     config=DatasetFusionConfig,
-    run=deferred(f"{__package__}.dataset_pipeline"),
+    run=on_each_test_split(f"{__package__}.dataset_pipeline"),
     rehearse=deferred(f"{__package__}.dataset_pipeline"),
     metrics=(*OF_ACCURACY, COVERAGE),
     presets={"quick": Preset(seeds=(0, 1, 2)), "paper": Preset(seeds=tuple(range(10)))},

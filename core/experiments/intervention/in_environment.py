@@ -8,9 +8,11 @@ from ...contract.claims import Evidence, Finding
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
+from ...numerics.paired import both
 from ..by_replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
 from ..on_episodes import config as shared
 from ..on_episodes.config import BASELINES, DATA, ROLLOUTS
+from ..paired_claims import ratio
 
 QUESTION = "Does a model predict the effect of an action, or only its correlate?"
 
@@ -49,10 +51,14 @@ METRICS = (
 
 
 def _predicts(method: str, run: Evidence) -> Finding:
-    at_the_end = partial(run.value, method, axis="horizon", level=run.config["horizon"])
-    slope, error = at_the_end("effect_slope"), at_the_end("effect_nmse")
-    holds = abs(slope - 1) <= run.config["slope_mark"] and error < run.config["error_mark"]
-    return Finding(holds, {"slope": slope, "NMSE": error})
+    """No-change's error in an episode is the size of the true effect there."""
+    last, mark = run.config["horizon"], run.config["slope_mark"]
+    places = {"slope": _at(method, "effect_slope", last), "NMSE": _at(method, "effect_nmse", last)}
+    size = _at(BASELINES[0], "effect_nmse", last)
+    found = {name: ratio(run, place, size) for name, place in places.items()}
+    small = found["NMSE"].under(run.config["error_mark"])
+    figures = {name: run.value(**vars(place)) for name, place in places.items()}
+    return Finding(both(found["slope"].between(1 - mark, 1 + mark), small), figures, found)
 
 
 def _at(method: str, metric: str, level: int) -> Headline:
@@ -101,9 +107,8 @@ EXPERIMENT = Experiment(
     rehearse=deferred(f"{__package__}.replay_pipeline"),
     metrics=METRICS,
     presets=PRESETS,
-    claims=lambda config: [
-        claim(f"{m} predicts interventions", partial(_predicts, m)) for m in config.models
-    ],
+    claims=lambda config: [claim(m, "predicts interventions", _predicts) for m in config.models],
+    protocol=shared.PROTOCOL,
     data=shared.data_source,
     headlines=_headlines,
     plots=_plots,

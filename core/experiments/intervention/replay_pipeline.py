@@ -8,10 +8,10 @@ import numpy as np
 from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
-from ...numerics.arrays import Array
 from ...worlds.environments import is_continuous, same_action
 from ..by_replay.effects import Effects
 from ..by_replay.trials import replayed
+from ..on_episodes.prediction import Forecast
 from .in_environment import ReplayInterventionConfig
 
 _MOST_DRAWS = 1000
@@ -24,7 +24,7 @@ def run(config: ReplayInterventionConfig, context: Context) -> Iterator[Record]:
     def programs(space: Any, recorded: list[Any]) -> tuple[list[Any], list[Any]]:
         return recorded, [_changed(recorded[0], space, config.shift, rng), *recorded[1:]]
 
-    def score(method: str, predicted: Array) -> Iterator[Result]:
+    def score(method: str, predicted: Forecast) -> Iterator[Result]:
         steps = range(config.horizon)
         yield from effects.slope(method, "effect_slope", predicted, steps)
         yield from effects.nmse(method, "effect_nmse", predicted, steps)

@@ -1,27 +1,26 @@
 """The settings that every experiment on episodes has, and their checks against the data."""
 
-from collections.abc import Callable
 from typing import Literal, Self, TypeVar
 
 from pydantic import Field, PositiveInt, model_validator
 
 from ...basics.errors import InputError, UnsupportedError, unknown
 from ...basics.text import count
-from ...contract.claims import Claim, Evidence, Finding, NotMeasuredError
 from ...contract.config import Config, SomeNames
-from ...contract.experiment import Generated, Preset, Stored
+from ...contract.experiment import Generated, Preset, Stored, stream
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
 from ...episodes.splitting import Splitting
 from ...models.config import Model, own_methods
 from ...worlds.environments import Environment
 from ..diagnostics import LEARNED
+from ..paired_claims import LEAST_UNITS, too_few
 
 DATA = "data"
 BASELINES = ("no-change", "constant-velocity", "linear")
 ROLLOUTS = "rollouts.safetensors"
 TEST_EPISODES = Metric("test_episodes", "Episodes in the test split")
-LEAST_TEST_EPISODES = 4
+PROTOCOL = 2
 
 
 class EpisodesConfig(Config):
@@ -36,7 +35,8 @@ class EpisodesConfig(Config):
     pixels: bool = False
     """Whether the model sees the environment's rendered frames."""
     split_by: Literal["group", "episode"] | None = None
-    """What is split 60 / 20 / 20 whole. Unset: groups, where there are any."""
+    """What each seed splits 60 / 20 / 20. Unset: groups, where there are any. It is only for
+    a dataset with no splits of its own."""
     sensors: SomeNames = ()
     """The sensors that are used. Unset: all."""
     quantities: SomeNames = ()
@@ -100,6 +100,8 @@ class WindowsConfig(EpisodesConfig):
     """Steps that the model sees."""
     windows: int = Field(default=2000, ge=2, le=1_000_000)
     """The most windows that are scored. If the test split has more, so many are drawn."""
+    samples: int = Field(default=20, ge=2, le=1000)
+    """Futures drawn for each window, from a model that samples."""
     learned: Learned = Learned()
     """Our small model, trained in the run."""
 
@@ -166,22 +168,7 @@ def remarks(config: EpisodesConfig, stored: EpisodeSet | None) -> list[str]:
         said.append(f"Left out, since they never move: {still}.")
     if stored.groups and config.split_by == "episode":
         said.append("Split by episode, each group is in training and test, which flatters a model.")
-    if splitting.by == "episode" and (tested := splitting.sizes[2]) < LEAST_TEST_EPISODES:
-        said.append(f"{_too_few(tested).capitalize()}. Expect the seeds to disagree widely.")
+    tested = len({stored.ids[index] for index in splitting.splits(stream(0, "split"))["test"]})
+    if splitting.by != "group" and tested < LEAST_UNITS:
+        said.append(f"{too_few(tested).capitalize()}.")
     return said
-
-
-def claim(statement: str, test: Callable[[Evidence], Finding]) -> Claim:
-    """A claim that is left open when there are too few test episodes to judge it."""
-
-    def judged(run: Evidence) -> Finding:
-        if (tested := int(run.value(DATA, TEST_EPISODES.name))) < LEAST_TEST_EPISODES:
-            raise NotMeasuredError(_too_few(tested))
-        return test(run)
-
-    return Claim(statement, judged)
-
-
-def _too_few(tested: int) -> str:
-    episodes = count(tested, "test episode")
-    return f"with {episodes} nothing is settled; a claim needs {LEAST_TEST_EPISODES}"

@@ -11,12 +11,14 @@ from ...basics.errors import ExperimentError, InputError, UnsupportedError, unkn
 from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Result
-from ...episodes.collecting import Played, as_episodes, play
+from ...datasets.splits import SPLITS
+from ...episodes.collecting import TESTED, Played, as_episodes, play
 from ...episodes.episode_set import EpisodeSet
-from ...episodes.splitting import SPLITS, Splitting
+from ...episodes.splitting import Splitting, kept_together
 from ...models.subject import Subject
 from ...numerics.arrays import Array, LazyRows
 from ...worlds.environments import Simulator, opened
+from ..held_out import roles
 from .config import DATA, TEST_EPISODES, EpisodesConfig, prepare
 from .quantities import Quantities
 from .sensors import Sensors
@@ -26,6 +28,9 @@ MOST_TRAINING_WINDOWS = 20_000
 
 IN_A_REHEARSAL = 3
 _OCCLUDER_SHADE = 128
+
+Split = tuple[EpisodeSet, dict[str, Array]]
+"""Episodes, and the indices of those that are for 'train', 'dev' and 'test'."""
 
 
 @dataclass(frozen=True)
@@ -54,14 +59,21 @@ class Material:
     """Budgets are enforced here: `hand` reads only the channels that a method was granted."""
 
     def __init__(
-        self, config: EpisodesConfig, context: Context, episodes: EpisodeSet | None = None
+        self, config: EpisodesConfig, context: Context, split: Split | None = None
     ) -> None:
+        """In `splits`, 'test' is whichever split of the data the context has scored."""
         self.context = context
-        self.episodes = episodes = episodes or _episodes(config, context)
+        find = partial(_episodes, config, context)
+        episodes, self.splits = split or context.once(f"{context.split} episodes", find)
+        self.episodes = episodes
         self._training: tuple[Callable[[Array], Array], str] | None = None
         self.config = config = prepare(config, episodes)
-        self.splits = Splitting(episodes, config.split_by, config.window).draw(context.rng("split"))
-        self.source = f"episodes, split by {config.split_by}"
+        self.drawing = replace(context, seed=0) if episodes.splits else context
+        """The source of chance in scoring. On a dataset's own splits, all seeds share it."""
+        self.rng = self.drawing.rng
+        drawn = f"{config.split_by}, drawn by worldlab for each seed"
+        chosen_by = episodes.splits.chosen_by if episodes.splits else drawn
+        self.source = f"{context.split} episodes, split by {chosen_by}"
         self.episode_of = np.repeat(np.arange(len(episodes.ids)), episodes.lengths)
         self.step_of = np.arange(len(self.episode_of)) - episodes.starts[self.episode_of]
         everywhere = np.ones(len(self.step_of), bool)
@@ -76,7 +88,7 @@ class Material:
             context.channels.add(name, {}, privileged=name in (STATE, FUTURE))
 
     def summary(self) -> Iterator[Result]:
-        """How many episodes the test has, by which claims know whether they can be judged."""
+        """How many episodes the test has, on which its claims rest."""
         self.context.channels.grant(DATA)
         tested = self.count("test")
         yield Result(
@@ -104,8 +116,7 @@ class Material:
 
     def windows(self, split: str, steps: int, context: int, most: int) -> Array:
         """The rows (window, step) of windows in a split whose first `context` steps are visible."""
-        fits = self.step_of + steps <= self.episodes.lengths[self.episode_of]
-        starts = np.flatnonzero(self.in_split(split) & fits)
+        starts = np.flatnonzero(self.in_split(split) & (self.episodes.steps_left >= steps))
         starts = starts[self.visible[starts[:, None] + np.arange(context)].all(axis=1)]
         if not len(starts):
             raise UnsupportedError(
@@ -128,7 +139,7 @@ class Material:
         """The rows, or so many of them drawn at random, in order."""
         if self.context.rehearsing:
             return rows[:IN_A_REHEARSAL]
-        return np.sort(self.context.rng(purpose).permutation(rows)[:most])
+        return np.sort(self.rng(purpose).permutation(rows)[:most])
 
     def batches(self, rows: int, steps: int) -> list[slice]:
         """Some rows of so many steps, in the batches that a model gets."""
@@ -145,6 +156,10 @@ class Material:
             reads=self.as_channels(subject.declared("reads", reads, held)),
             supervision=self.as_channels(subject.declared("supervision", taught, held)),
         )
+
+    def seed(self, subject: Subject) -> None:
+        """Start whatever a model draws from at the same place, each time that this is called."""
+        subject.generators.seed(int(self.rng("samples").integers(2**32)))
 
     def sensors_of(self, method: str) -> list[str]:
         """The sensors that a method reads."""
@@ -185,21 +200,26 @@ class Material:
             arrays[CLOCK] = self.step_of[shown.rows]
         return Handed(method, split, arrays, budget.supervision - budget.reads)
 
-    def for_fitting(self, method: str, steps: int, context: int, layout: str) -> list[Handed]:
-        """Whole windows of train and of dev."""
-        every = (self.windows(s, steps, context, MOST_TRAINING_WINDOWS) for s in SPLITS[:2])
+    def fitting_windows(self, steps: int, context: int) -> list[Array]:
+        """The rows of the windows of train and of dev."""
+        return [self.windows(s, steps, context, MOST_TRAINING_WINDOWS) for s in SPLITS[:2]]
+
+    def for_fitting(self, method: str, windows: Sequence[Array], layout: str) -> list[Handed]:
+        """Those windows, whole."""
         return [
             self.hand(method, Shown(rows, rows[:, :-1]), layout, split)
-            for split, rows in zip(SPLITS, every, strict=False)
+            for split, rows in zip(SPLITS, windows, strict=False)
         ]
 
     def fit(self, subject: Subject, steps: int, context: int, layout: str) -> None:
         """Train a model on windows if that was asked for, and record what it spent."""
-        nothing = [Handed(subject.name, split, {}) for split in SPLITS[:2]]
-        train, dev = (
-            self.for_fitting(subject.name, steps, context, layout) if subject.train else nothing
-        )
+        train, dev = (Handed(subject.name, split, {}) for split in SPLITS[:2])
+        if subject.train:
+            train, dev = self.for_fitting(
+                subject.name, self.fitting_windows(steps, context), layout
+            )
         subject.fit(train, dev, self.count("train"))
+        self.seed(subject)
 
     def step_shape(self, sensor: str, layout: str) -> tuple[int, ...]:
         """The shape of one step of a sensor, in a layout."""
@@ -244,7 +264,7 @@ def recorded(config: EpisodesConfig, context: Context, simulator: Simulator) -> 
     """A seed's own episodes. A rehearsal records only as many as it needs."""
     found: list[Played] = []
     long_enough = 0
-    for episode in play(simulator, context.rng("episodes"), context.objects):
+    for episode in play(simulator, context.rng("episodes"), context.objects, TESTED):
         found.append(episode)
         context.progress(len(found) / simulator.config.episodes, "recording episodes")
         long_enough += len(episode.actions) + 1 >= config.window
@@ -253,11 +273,21 @@ def recorded(config: EpisodesConfig, context: Context, simulator: Simulator) -> 
     return found
 
 
-def _episodes(config: EpisodesConfig, context: Context) -> EpisodeSet:
+def split_up(config: EpisodesConfig, context: Context, episodes: EpisodeSet) -> Split:
+    """The episodes, with the part that each plays in a run."""
+    splitting = Splitting(episodes, config.split_by, config.window)
+    # A rehearsal records so few that some may be alike by chance.
+    splits = splitting.splits(context.rng("split"), twins_apart=context.rehearsing)
+    whole = filter(None, [episodes.groups, episodes.ids])
+    labels = (kept_together(episodes, np.array(each)) for each in whole)
+    return episodes, roles(splits, context.split, labels)
+
+
+def _episodes(config: EpisodesConfig, context: Context) -> Split:
     if config.env is None:
         assert isinstance(context.dataset, EpisodeSet)
         context.dataset.check_files()
-        return context.dataset
+        return split_up(config, context, context.dataset)
     with opened(config.env, config.pixels, context.objects) as simulator:
-        played = recorded(config, context, simulator)
-        return as_episodes(simulator, [each.recording for each in played])
+        played = [each.recording for each in recorded(config, context, simulator)]
+        return split_up(config, context, as_episodes(simulator, played))

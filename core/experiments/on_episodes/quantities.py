@@ -34,8 +34,12 @@ class Quantities:
     def squared(self, predicted: Array, true: Array) -> dict[str, Array]:
         """Each scored quantity's squared error, summed over its columns."""
         with np.errstate(over="ignore"):  # a rollout that blows up is a finding
-            squares = self.errors(predicted, true) ** 2
-            return {name: squares[..., self.columns[name]].sum(axis=-1) for name in self.scored}
+            return self.summed(self.errors(predicted, true) ** 2)
+
+    @np.errstate(all="ignore")
+    def summed(self, values: Array) -> dict[str, Array]:
+        """Values (..., column), summed over the columns of each scored quantity."""
+        return {name: values[..., self.columns[name]].sum(axis=-1) for name in self.scored}
 
     def distances(self, predicted: Array, true: Array, train: Array) -> dict[str, Array]:
         """Each quantity's distance in its own units, and under '' their mean.

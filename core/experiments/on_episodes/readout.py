@@ -25,9 +25,7 @@ class Readout:
         self._finite = np.isfinite(train).all() and np.isfinite(dev).all()
         train, dev = (np.nan_to_num(each, posinf=0, neginf=0) for each in (train, dev))
         self._inputs = Scaler.fit(train)
-        self._layer = RandomFeatures.draw(
-            train.shape[1], _FEATURES, material.context.rng("readout")
-        )
+        self._layer = RandomFeatures.draw(train.shape[1], _FEATURES, material.rng("readout"))
         wanted = [on_circle(material.quantities.values[each], self._angular) for each in rows]
         self._targets = Scaler.fit(wanted[0])
         candidates = []
@@ -45,7 +43,8 @@ class Readout:
 
     def charge(self, method: str) -> None:
         """Record that a method's results come through a readout that was taught the state."""
-        self._material.context.channels.grant(method, supervision=[STATE])
+        size = sum(len(fit.weights) + 1 for _, fit in self._best)
+        self._material.context.channels.read_out(method, STATE, size)
 
     def __call__(self, inputs: Array) -> Array:
         """The state (..., column) for inputs (..., width). It is NaN if the fit saw any NaN."""

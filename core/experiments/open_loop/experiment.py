@@ -1,15 +1,21 @@
 """The declaration of `open-loop`."""
 
+from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
+from ...planning.user_code import UserCode
+from ..held_out import on_each_test_split
 from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig, claim
+from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig
+from ..on_episodes.sampling import REPEATABLE
+from .claims import claims
 
 
 class OpenLoopConfig(WindowsConfig):
@@ -18,7 +24,27 @@ class OpenLoopConfig(WindowsConfig):
     horizon: int = Field(default=16, ge=1, le=1000)
     """Steps that it predicts."""
     sensitivity_mark: float = 1.1
-    """A model uses its actions when another window's raise its error by more than this factor."""
+    """A model ignores its actions when another window's hardly move its predictions, and raise
+    its error by less than this factor."""
+    spread_mark: float = Field(default=1.5, gt=1)
+    """A model knows its own error when its spread is within this factor of it."""
+    metrics: dict[str, UserCode] = Field(default_factory=dict)
+    """Your own, as `metrics.NAME = "module:function"`. Each gets the predicted and the true values
+    (row, horizon, ...) of what the model predicts, and returns (row, horizon)."""
+
+    @classmethod
+    def as_written(cls, value: Any, folder: Path) -> Any:
+        if isinstance(value, Mapping) and isinstance(own := value.get("metrics"), Mapping):
+            value = {**value, "metrics": {k: UserCode.as_written(own[k], folder) for k in own}}
+        return super().as_written(value, folder)
+
+    @model_validator(mode="after")
+    def _metrics_fit(self) -> Self:
+        if self.metrics and not self.model:
+            raise ValueError("Your own metrics are of what a model predicts, so they need a model.")
+        for name in self.metrics.keys() & {metric.name for metric in METRICS}:
+            raise ValueError(f"open-loop has a metric {name!r} already; give yours another name.")
+        return self
 
     @property
     def window(self) -> int:
@@ -35,6 +61,15 @@ METRICS = (
     Metric(
         "nmse", "Squared error of a quantity; with no condition, their mean", "lower", _NO_CHANGE
     ),
+    Metric("rmse", "The root of a quantity's mean squared error, in its own units", "lower"),
+    Metric(
+        "crps",
+        "Continuous ranked probability score; for a point prediction, its absolute error",
+        "lower",
+        "no-change's absolute error on the same windows",
+    ),
+    Metric("nmse_other_actions", "nmse under another window's actions", "", _NO_CHANGE),
+    Metric("action_effect", "Squared change in the prediction under those actions", "", _NO_CHANGE),
     Metric(
         "action_sensitivity",
         "The error under another window's actions",
@@ -47,33 +82,20 @@ METRICS = (
         "lower",
         "the last observation's squared error on the same values",
     ),
+    Metric("psnr", "Peak signal-to-noise ratio of each frame in dB, up to 100", "higher"),
+    Metric("ssim", "Structural similarity of each frame", "higher"),
     Metric("coverage_90", "True values inside the predicted 90% interval", "", "values"),
+    Metric("predicted_nmse", "The variance that the model predicts", "", _NO_CHANGE),
+    Metric("spread_ratio", "The predicted spread, of which 1 is right", "", "the actual error"),
+    REPEATABLE,
     shared.TEST_EPISODES,
 )
 
 
-def _at_the_end(run: Evidence, method: str, metric: str) -> float:
-    return run.value(method, metric, axis="horizon", level=run.config["horizon"])
-
-
-def _beats(method: str, baseline: str, run: Evidence) -> Finding:
-    own, theirs = (_at_the_end(run, each, "nmse") for each in (method, baseline))
-    return Finding(own < theirs, {"NMSE": own, baseline: theirs})
-
-
-def _uses_actions(method: str, run: Evidence) -> Finding:
-    sensitivity = _at_the_end(run, method, "action_sensitivity")
-    return Finding(sensitivity > run.config["sensitivity_mark"], {"sensitivity": sensitivity})
-
-
-def _claims(config: OpenLoopConfig) -> list[Claim]:
-    claims = []
-    for method in config.models:
-        for baseline in BASELINES:
-            statement = f"{method} beats {baseline} at horizon {config.horizon}"
-            claims.append(claim(statement, partial(_beats, method, baseline)))
-        claims.append(claim(f"{method} uses its actions", partial(_uses_actions, method)))
-    return claims
+_OF_MODELS = (
+    *("crps", "action_sensitivity", "observation_nmse", "psnr", "ssim"),
+    *("coverage_90", "spread_ratio"),
+)
 
 
 def _headlines(config: OpenLoopConfig) -> list[Headline]:
@@ -84,7 +106,7 @@ def _headlines(config: OpenLoopConfig) -> list[Headline]:
         *(at(method, "nmse", level=horizon) for horizon in horizons for method in methods),
         *(
             at(method, metric, level=config.horizon)
-            for metric in ("action_sensitivity", "observation_nmse", "coverage_90")
+            for metric in (*_OF_MODELS, *config.metrics)
             for method in config.models
         ),
     ]
@@ -95,11 +117,17 @@ def _plots(config: OpenLoopConfig) -> list[Plot]:
     return [
         along(
             "Error by horizon",
+            metric="rmse",
+            log=True,
+            about="In each quantity's own units. No-change says that nothing moves.",
+        ),
+        along(
+            "Error against no-change's",
             metric="nmse",
             log=True,
-            about="Under 1, a method does better than saying that nothing changes. A floor is a "
-            "model's readout on the true future, which no prediction through it can be expected "
-            "to beat.",
+            about="Under 1, a method does better than saying that nothing changes. That grows "
+            "worse too, so this can fall while the error rises. A floor is a model's readout on "
+            "the true future, which no prediction through it can be expected to beat.",
         ),
         Plot(
             "Each episode",
@@ -115,7 +143,7 @@ def _plots(config: OpenLoopConfig) -> list[Plot]:
             "Predicted and true",
             "rollouts",
             artifact=ROLLOUTS,
-            about="Test windows at even intervals, which were not chosen for their error.",
+            about="The middle window of a test episode. Thin lines are a model's samples.",
         ),
         along(
             "Does it use its actions?",
@@ -124,7 +152,12 @@ def _plots(config: OpenLoopConfig) -> list[Plot]:
             reference=(1, "ignores them"),
         ),
         along("Error in the observations", metric="observation_nmse", reference=(1, "no change")),
+        along("Peak signal-to-noise ratio", metric="psnr"),
+        along("Structural similarity", metric="ssim"),
+        along("CRPS", metric="crps", log=True, about="It rewards a spread that is right."),
         along("Coverage", metric="coverage_90", reference=(0.9, "calibrated")),
+        along("Spread against error", metric="spread_ratio", reference=(1, "calibrated")),
+        *(along(name, metric=name) for name in config.metrics),
     ]
 
 
@@ -132,11 +165,12 @@ EXPERIMENT = Experiment(
     name="open-loop",
     question="How fast does a model's error grow as it runs on its own predictions?",
     config=OpenLoopConfig,
-    run=deferred(f"{__package__}.pipeline"),
+    run=on_each_test_split(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
     presets=shared.PRESETS,
-    claims=_claims,
+    claims=lambda config: claims(config.models, config.horizon),
+    protocol=shared.PROTOCOL,
     data=shared.data_source,
     prepare=shared.prepare,
     remarks=shared.remarks,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,25 +11,34 @@ from ...basics.errors import listing
 from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
 from ...numerics.arrays import Array
-from ..diagnostics import mean_of, within_90
+from ..diagnostics import mean_of
 from ..on_episodes.baselines import lineup
 from ..on_episodes.config import BASELINES
-from ..on_episodes.forecasts import Forecast, Forecaster
-from ..on_episodes.material import Material, Shown
+from ..on_episodes.forecasts import OBSERVATIONS, Forecaster
+from ..on_episodes.material import STATE, Material, Shown
+from ..on_episodes.prediction import LEAST_FOR_COVERAGE, Forecast
 from ..on_episodes.rollouts import Rollouts
+from ..on_episodes.sampling import MeanOfDraws
 from .experiment import OpenLoopConfig
 from .observations import ObservationErrors
+from .own_metrics import OwnMetrics
+
+ByQuantity = Mapping[str, Array]
+"""Values (window, horizon) for each quantity."""
 
 
 def run(config: OpenLoopConfig, context: Context) -> Iterator[Record]:
     """Roll out the user's model and the baselines on the same test windows."""
     material = Material(config, context)
-    test = WindowScorer(config, material)
+    test, metrics = WindowScorer(config, material), None
     for subject in lineup.own(material, config, ["predict"]):
-        yield from test.take(Forecaster(material, subject))
+        model = Forecaster(material, subject, config.samples)
+        metrics = OwnMetrics(config.metrics, model, test.future)
+        yield from metrics.declared()
+        yield from test.take(model, metrics)
         yield from subject.weights()
     for forecaster in (yield from lineup.ours(material, config, "nmse")):
-        yield from test.take(forecaster)
+        yield from test.take(forecaster, metrics if metrics and metrics.space == STATE else None)
     yield from test.unmeasured()
     yield from material.summary()
     yield test.rollouts.artifact()
@@ -41,49 +51,50 @@ class WindowScorer:
         self._material, self._context = material, config.context
         rows = self._rows = material.windows("test", config.window, config.context, config.windows)
         self._shown = Shown(rows[:, : config.context], rows[:, :-1])
-        self._swapped = self._with_other_actions()
-        self._units, self._population = (
-            material.units(rows[:, 0]),
-            f"windows of test {material.source}",
-        )
-        state = material.quantities.values[rows[:, config.context - 1 :]]
-        self._true = state[:, 1:]
-        still = material.quantities.squared(state[:, :1], self._true)
-        self._still = {name: e.mean(axis=0) for name, e in still.items() if e.any(axis=0).all()}
-        self._unmoved = [name for name in still if name not in self._still]
+        self._units, self._population = material.units(rows[:, 0]), f"windows of {material.source}"
+        self.future, quantities = rows[:, config.context :], material.quantities
+        self._true = quantities.values[self.future]
+        moved = quantities.errors(quantities.values[rows[:, config.context - 1, None]], self._true)
+        still = quantities.summed(moved**2)
+        self._unmoved = [name for name, each in still.items() if not each.any(axis=0).all()]
+        self._squared, self._absolute = self._summed(moved**2), self._summed(np.abs(moved))
         self.rollouts = Rollouts(material, rows, config.context)
 
-    def take(self, forecaster: Forecaster) -> Iterator[Record]:
-        """Every measure that a predictor allows."""
+    def take(self, forecaster: Forecaster, metrics: OwnMetrics | None) -> Iterator[Record]:
+        """Every measure that a predictor allows. On the dev split it predicts only once."""
         name, material = forecaster.name, self._material
-        errors = ObservationErrors(
-            material.sensors, self._rows[:, self._context - 1 :], material.visible
-        )
+        rows = self._rows[:, self._context - 1 :]
+        errors = ObservationErrors(material.sensors, rows, material.visible)
 
-        def watch(batch: slice, predicted: Mapping[str, Array]) -> None:
-            errors.add(batch, predicted)
-            self.rollouts.add_frames(name, batch, predicted)
+        def watch(batch: slice, predicted: MeanOfDraws) -> None:
+            if forecaster.predicts == OBSERVATIONS:
+                errors.add(batch, predicted)
+            if metrics:
+                metrics.add(batch, predicted)
 
         forecast = forecaster.forecast(self._shown, watch)
-        for condition, horizon, value in errors.ratios():
-            yield Result(
-                value=value,
-                n=len(self._rows),
-                **self._at(name, "observation_nmse", condition, horizon),
-            )
-        if not self._still:
+        yield from self._of_observations(name, errors)
+        if metrics:
+            yield from self._own(name, metrics)
+        squared = self._summed(forecast.squared_error(self._true))
+        if self._squared:
+            yield from self._errors(name, forecast, squared)
+            yield from self._spread(forecaster, forecast, squared)
+        if material.context.split == "dev":
             return
-        yield from self._nmse(name, forecast.state)
-        self.rollouts.add_forecast(name, forecast.state)
-        if forecaster.readout:
-            yield from self._nmse(*forecaster.floor(self._rows[:, self._context :]))
+        if forecaster.predicts == OBSERVATIONS and material.sensors.cameras:
+            last = _shares(squared, self._squared)[""][:, -1] if squared else errors.of_frames
+            filmed = self._shown[self.rollouts.single_out(last)]
+            forecaster.forecast(filmed, partial(self.rollouts.add_frames, name))
+        if not self._squared:
+            return
+        self.rollouts.add_forecast(name, forecast)
+        for floor, found in forecaster.floors(self.future):
+            yield from self._errors(floor, found, self._summed(found.squared_error(self._true)))
         if self._swapped and name not in BASELINES[:2]:
-            yield from self._sensitivity(name, forecast, forecaster.forecast(self._swapped))
-        if forecast.std is not None:
-            yield from self._coverage(name, forecast.state, forecast.std)
-        elif not forecaster.is_ours:
-            reason = "It needs a (mean, std) pair, of the state or of observations that hold it."
-            yield Unmeasured(name, "coverage_90", reason)
+            other = forecaster.forecast(self._swapped)
+            yield from self._sensitivity(name, forecast, other, squared)
+        yield from forecaster.about_noise()
 
     def unmeasured(self) -> Iterator[Unmeasured]:
         """What the data cannot support, for any method."""
@@ -96,55 +107,136 @@ class WindowScorer:
             reason = "It needs actions that differ between the test windows."
             yield Unmeasured("", "action_sensitivity", reason)
 
-    def _with_other_actions(self) -> Shown | None:
+    @cached_property
+    def _swapped(self) -> Shown | None:
         """Each window keeps its context, and from there on has the actions of another."""
         actions, rows = self._material.episodes.actions, self._shown.action_rows
-        order = self._material.context.rng("other actions").permutation(len(rows))
+        order = self._material.rng("other actions").permutation(len(rows))
         swapped = rows.copy()
         swapped[order, self._context - 1 :] = rows[np.roll(order, 1), self._context - 1 :]
         if actions is None or np.array_equal(actions[swapped], actions[rows]):
             return None
         return replace(self._shown, action_rows=swapped)
 
-    def _errors(self, predicted: Array) -> Iterator[tuple[str, Array, Array]]:
-        """For each quantity and for their mean: NMSE (horizon,), and each window's share of it."""
-        squared = self._material.quantities.squared(predicted, self._true)
-        with np.errstate(over="ignore"):
-            whole = {q: squared[q].mean(axis=0) / still for q, still in self._still.items()}
-            shares = {q: squared[q] / still for q, still in self._still.items()}
-            found = [(q, whole[q], shares[q]) for q in whole]
-            found.append(("", sum(whole.values()) / len(whole), sum(shares.values()) / len(whole)))
-        yield from found
+    def _summed(self, values: Array) -> ByQuantity:
+        """Over the columns of each quantity that moves."""
+        every = self._material.quantities.summed(values)
+        return {name: each for name, each in every.items() if name not in self._unmoved}
 
-    def _nmse(self, method: str, predicted: Array) -> Iterator[Result]:
-        for condition, whole, shares in self._errors(predicted):
-            for horizon, value in enumerate(whole, 1):
-                # A quantity's episodes are kept at the last step alone, to bound the rows stored.
-                units = self._units if not condition or horizon == len(whole) else None
-                place = self._at(method, "nmse", condition, horizon)
-                overall, *each = mean_of(shares[:, horizon - 1], units, **place)
-                yield from (replace(overall, value=value), *each)
-
-    def _sensitivity(self, method: str, own: Forecast, other: Forecast) -> Iterator[Result]:
-        pairs = zip(self._errors(own.state), self._errors(other.state), strict=True)
-        for (condition, usual, _), (_, swapped, _) in pairs:
-            with np.errstate(all="ignore"):  # an exact model's is infinite, unless both are 0
-                ratios = np.where((swapped == 0) & (usual == 0), 1, swapped / usual)
-            for horizon, value in enumerate(ratios, 1):
-                place = self._at(method, "action_sensitivity", condition, horizon)
-                yield Result(value=value, n=len(self._rows), **place)
-
-    def _coverage(self, method: str, mean: Array, std: Array) -> Iterator[Result]:
-        quantities = self._material.quantities
-        inside = within_90(quantities.errors(mean, self._true) / std)
-        found = {name: inside[..., quantities.columns[name]].mean(axis=-1) for name in self._still}
-        for condition, values in (found | {"": np.mean(list(found.values()), axis=0)}).items():
+    def _of_observations(self, method: str, errors: ObservationErrors) -> Iterator[Result]:
+        population: dict[str, Any] = {"population": self._population}
+        for condition, horizon, value in errors.ratios():
+            place = self._at(method, "observation_nmse", condition, horizon) | population
+            yield Result(value=value, n=len(self._rows), **place)
+        for metric, condition, values in errors.pictures():
             for horizon, each in enumerate(values.T, 1):
-                yield from mean_of(each, **self._at(method, "coverage_90", condition, horizon))
+                yield from mean_of(
+                    each, **self._at(method, metric, condition, horizon) | population
+                )
+
+    def _errors(self, method: str, forecast: Forecast, squared: ByQuantity) -> Iterator[Result]:
+        yield from self._relative(method, "nmse", squared, self._squared, every_step=True)
+        crps = self._summed(forecast.crps(self._true))
+        yield from self._relative(method, "crps", crps, self._absolute)
+        roots = {name: np.sqrt(_mean(each)) for name, each in squared.items()}
+        yield from self._curves(method, "rmse", roots)
+
+    def _spread(
+        self, forecaster: Forecaster, forecast: Forecast, squared: ByQuantity
+    ) -> Iterator[Record]:
+        method, quantities = forecaster.name, self._material.quantities
+        if forecast.std is not None:
+            with np.errstate(over="ignore"):
+                variance = self._summed(forecast.std**2)
+            yield from self._relative(method, "predicted_nmse", variance, self._squared)
+            ratios = _quotient(*(_ratios(each, self._squared) for each in (variance, squared)))
+            yield from self._curves(method, "spread_ratio", {q: e**0.5 for q, e in ratios.items()})
+        if forecast.has_coverage:
+            inside = self._summed(forecast.inside_90(self._true))
+            shares = {
+                q: each.mean(axis=0) / len(quantities.columns[q]) for q, each in inside.items()
+            }
+            yield from self._curves(method, "coverage_90", _with_mean(shares))
+        elif forecaster.noise.random:
+            yield Unmeasured(method, "coverage_90", f"It needs {LEAST_FOR_COVERAGE} samples.")
+        elif not forecaster.is_ours:
+            reason = "It needs samples, or a (mean, std) pair of the state or of what holds it."
+            yield Unmeasured(method, "coverage_90", reason)
+
+    def _sensitivity(
+        self, method: str, own: Forecast, other: Forecast, squared: ByQuantity
+    ) -> Iterator[Result]:
+        swapped = self._summed(other.squared_error(self._true))
+        yield from self._relative(method, "nmse_other_actions", swapped, self._squared)
+        ratios = _quotient(*(_ratios(each, self._squared) for each in (swapped, squared)))
+        yield from self._curves(method, "action_sensitivity", ratios)
+        moved = self._summed(Forecast(own.state, own.angular).squared_error(other.state))
+        yield from self._curves(method, "action_effect", {"": _ratios(moved, self._squared)[""]})
+
+    def _relative(
+        self, method: str, metric: str, own: ByQuantity, still: ByQuantity, every_step: bool = False
+    ) -> Iterator[Result]:
+        """Each quantity's mean ÷ no-change's, and the mean of those.
+
+        To bound the rows that are stored, episodes are kept only for that mean at the last step.
+        With `every_step` they are kept for all its steps, and for each quantity's last.
+        """
+        yield from self._curves(method, metric, _ratios(own, still))
+        for condition, shares in _shares(own, still).items():
+            first = 1 if every_step and not condition else shares.shape[1]
+            for horizon in range(first, shares.shape[1] + 1) if every_step or not condition else ():
+                place = self._at(method, metric, condition, horizon)
+                yield from list(mean_of(shares[:, horizon - 1], self._units, **place))[1:]
+
+    def _own(self, method: str, metrics: OwnMetrics) -> Iterator[Result]:
+        """The user's metrics, with each episode's value at the last step."""
+        population = {"population": f"{self._population}, in the {metrics.space}"}
+        for metric, values in metrics.taken().items():
+            for horizon, each in enumerate(values.T, 1):
+                units = self._units if horizon == values.shape[1] else None
+                yield from mean_of(
+                    each, units, **self._at(method, metric, "", horizon) | population
+                )
+
+    def _curves(self, method: str, metric: str, values: Mapping[str, Array]) -> Iterator[Result]:
+        for condition, each in values.items():
+            for horizon, value in enumerate(each, 1):
+                place = self._at(method, metric, condition, horizon)
+                yield Result(value=value, n=len(self._rows), **place)
 
     def _at(self, method: str, metric: str, condition: str, horizon: int) -> dict[str, Any]:
         # A mean that lacks some quantities must not be averaged with another seed's that has them.
-        partly = self._unmoved and not condition and metric != "observation_nmse"
+        partly = self._unmoved and not condition
         population = self._population + (f", without {listing(self._unmoved)}" if partly else "")
         about = {"method": method, "metric": metric, "condition": condition}
         return about | {"axis": "horizon", "level": horizon, "population": population}
+
+
+@np.errstate(all="ignore")
+def _mean(values: Array) -> Array:
+    """Over the windows. Only the correction for a finite number of samples can go under 0."""
+    return np.maximum(values.mean(axis=0), 0)
+
+
+@np.errstate(all="ignore")
+def _with_mean(values: Mapping[str, Array]) -> dict[str, Array]:
+    """With the mean over the quantities, under ''."""
+    return {**values, "": np.mean(list(values.values()), axis=0)}
+
+
+@np.errstate(all="ignore")
+def _ratios(own: ByQuantity, still: ByQuantity) -> dict[str, Array]:
+    """(horizon,) for each quantity and their mean."""
+    return _with_mean({name: _mean(own[name]) / _mean(still[name]) for name in still})
+
+
+@np.errstate(all="ignore")
+def _shares(own: ByQuantity, still: ByQuantity) -> dict[str, Array]:
+    """Each window's share (window, horizon) of those."""
+    return _with_mean({name: own[name] / _mean(still[name]) for name in still})
+
+
+@np.errstate(all="ignore")
+def _quotient(above: Mapping[str, Array], below: Mapping[str, Array]) -> dict[str, Array]:
+    """Over an exact model's error it is infinite, unless both are 0."""
+    return {q: np.where((above[q] == 0) & (below[q] == 0), 1, above[q] / below[q]) for q in above}

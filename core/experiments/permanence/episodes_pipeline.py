@@ -1,6 +1,5 @@
 """One run of `permanence` on episodes."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -11,14 +10,14 @@ import numpy as np
 from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
-from ...models.answers import with_spread
 from ...models.subject import Subject
 from ...numerics.arrays import Array
-from ..diagnostics import mean_of, within_90
+from ..diagnostics import mean_of
 from ..on_episodes.baselines import lineup
-from ..on_episodes.encoding import Encoding, call
-from ..on_episodes.forecasts import Forecast, Forecaster
+from ..on_episodes.encoding import Encoding
+from ..on_episodes.forecasts import Forecaster
 from ..on_episodes.material import Material, Shown
+from ..on_episodes.prediction import Forecast
 from ..on_episodes.readout import Readout
 from ..on_episodes.rollouts import Rollouts
 from .gaps import Gaps
@@ -48,7 +47,7 @@ class GapScorer:
     """A row for each gap: the context, the gap, and the reappearance, which is not shown."""
 
     def __init__(self, config: EpisodePermanenceConfig, material: Material) -> None:
-        self._material, self._context = material, config.context
+        self._material, self._context, self._samples = material, config.context, config.samples
         find = self._recorded if config.hide == "recorded" else self._made
         self._rows, lengths, ended = find(config)
         steps, start = np.arange(config.window), np.full(len(lengths), config.context)
@@ -75,28 +74,38 @@ class GapScorer:
         name, material = subject.name, self._material
         encoding, readout = Encoding(material, subject), None
         if subject.offers("track"):
-            yield from self.follow(name, partial(self._tracked, subject))
+            tracker = Forecaster(material, subject, self._samples, "track")
+            yield from self.follow(name, partial(self._tracked, tracker))
         elif subject.offers("predict"):
-            forecaster = Forecaster(material, subject)
+            forecaster = Forecaster(material, subject, self._samples)
             yield from self.follow(name, partial(self.predicted, forecaster))
-            if forecaster.readout:
-                floor, state = forecaster.floor(self._rows[:, self._context :])
-                yield from self.follow(floor, lambda kept: Forecast(state))
+            for floor, found in forecaster.floors(self._rows[:, self._context :]):
+                yield from self._scores(floor, found)
             readout = forecaster.readout if forecaster.predicts == "latent" else None
         if subject.offers("track") or subject.offers("predict"):
             if not subject.offers("encode"):
                 return
-            name, budgets = f"{name}/encode", material.context.channels.budgets
-            budgets[name] = replace(copy.deepcopy(budgets[subject.name]), method=name)
+            material.context.channels.alike(name := f"{name}/encode", subject.name, samples=None)
         readout = readout or Readout(material, encoding.of_rows)
         readout.charge(name)
         yield from self.follow(name, partial(self._encoded, encoding, readout))
 
     def follow(self, method: str, follower: Follower) -> Iterator[Result]:
         """Every measure of one way of following the gaps."""
-        gaps, material = self._gaps, self._material
-        forecast = follower(self._context)
+        material, forecast = self._material, follower(self._context)
+        yield from self._scores(method, forecast)
         distances = self._distances(forecast)
+        # An oracle does not look at the steps that would be taken away.
+        oracle = material.context.channels.budgets[method].oracle
+        if "" in distances and not oracle and material.context.split != "dev":
+            usual = distances[""][self._in_gap]
+            source = self._source + material.quantities.without(material.rows("train"), "")
+            for kept in (kept for kept in _CONTEXTS if kept < self._context):
+                shorter = self._distances(follower(kept))[""][self._in_gap]
+                yield from ablation(kept, shorter, usual, source, method)
+
+    def _scores(self, method: str, forecast: Forecast) -> Iterator[Result]:
+        gaps, material, distances = self._gaps, self._material, self._distances(forecast)
         ended = np.flatnonzero(gaps.ended)
         lengths = (gaps.end - gaps.start)[ended]
         for condition, distance in distances.items():
@@ -109,24 +118,18 @@ class GapScorer:
                     metric="reappearance_error",
                     axis="length",
                     level=length,
-                    population=f"usable gaps of this length in test {source}",
+                    population=f"usable gaps of this length in {source}",
                     **about,
                 )
-        self.rollouts.add_forecast(method, forecast.state)
-        if forecast.std is not None:
-            quantities = material.quantities
-            z = quantities.errors(forecast.state, self._true[:, self._context :]) / forecast.std
-            scored = np.concatenate([quantities.columns[name] for name in quantities.scored])
-            inside = within_90(z[self._in_gap[:, self._context :]][:, scored]).mean(axis=1)
+        self.rollouts.add_forecast(method, forecast)
+        if forecast.has_coverage:
+            inside = forecast.inside_90(self._true[:, self._context :])
+            columns = [material.quantities.columns[name] for name in material.quantities.scored]
+            shares = inside[self._in_gap[:, self._context :]][:, np.concatenate(columns)].mean(
+                axis=1
+            )
             population = hidden_frames(self._source)
-            yield from mean_of(inside, method=method, metric="coverage_90", population=population)
-        # An oracle does not look at the steps that would be taken away.
-        if "" in distances and not material.context.channels.budgets[method].oracle:
-            usual = distances[""][self._in_gap]
-            source = self._source + material.quantities.without(material.rows("train"), "")
-            for kept in (kept for kept in _CONTEXTS if kept < self._context):
-                shorter = self._distances(follower(kept))[""][self._in_gap]
-                yield from ablation(kept, shorter, usual, source, method)
+            yield from mean_of(shares, method=method, metric="coverage_90", population=population)
 
     def predicted(self, forecaster: Forecaster, kept: int) -> Forecast:
         """From the context alone. It keeps its length: the first step kept fills those before."""
@@ -135,24 +138,14 @@ class GapScorer:
         blank = np.full((len(shown), self._context), not kept)
         return forecaster.forecast(Shown(shown.rows[:, places], shown.action_rows[:, :-1], blank))
 
-    def _tracked(self, subject: Subject, kept: int) -> Forecast:
-        material, shown, parts = self._material, self._shortened(kept), []
-        for batch in material.batches(*shown.rows.shape):
-            data = material.hand(subject.name, shown[batch], material.layout(subject))
-            answer = call(material, subject, "track", data)
-            parts.append(with_spread(f"{subject.name}.track", answer, self._true[batch].shape))
-        mean, std = (
-            None if any(part is None for part in each) else np.concatenate(each)[:, self._context :]
-            for each in zip(*parts, strict=True)
-        )
-        assert mean is not None
-        return Forecast(mean, std)
+    def _tracked(self, tracker: Forecaster, kept: int) -> Forecast:
+        return tracker.forecast(self._shortened(kept)).from_step(self._context)
 
     def _encoded(self, encoding: Encoding, readout: Readout, kept: int) -> Forecast:
         shown = self._shortened(kept)
         batches = self._material.batches(*shown.rows.shape)
         states = [readout(encoding.of(shown[batch])[:, self._context :]) for batch in batches]
-        return Forecast(np.concatenate(states))
+        return Forecast(np.concatenate(states), self._material.quantities.angular)
 
     def _shortened(self, kept: int) -> Shown:
         """The rows with only the last `kept` steps of their context, and the actions from there."""

@@ -11,6 +11,7 @@ from ...contract.experiment import Headline
 from ...contract.records import Result
 from ...numerics.arrays import Array
 from ..diagnostics import mean_of
+from ..paired_claims import ratio
 from .gaps import Gaps
 
 QUESTION = "Does a model keep track of what it cannot see?"
@@ -18,8 +19,8 @@ LAST_SEEN = "last-seen"
 
 
 def hidden_frames(source: str) -> str:
-    """The population of `hidden_error`. `source` says what the test gaps are in."""
-    return f"hidden frames of usable gaps in test {source}"
+    """The population of `hidden_error`. `source` says what the gaps are in."""
+    return f"hidden frames of usable gaps in {source}"
 
 
 def through_gaps(gaps: Gaps, distance: Array, source: str, **about: Any) -> Iterator[Result]:
@@ -36,14 +37,14 @@ def through_gaps(gaps: Gaps, distance: Array, source: str, **about: Any) -> Iter
             metric="hidden_error",
             axis="horizon",
             level=level,
-            population=f"usable gaps in test {source} that last this long",
+            population=f"usable gaps in {source} that last this long",
         )
     ended = np.flatnonzero(gaps.ended)
     yield from measure(
         distance[ended, gaps.end[ended]],
         gaps.trajectory[ended],
         metric="reappearance_error",
-        population=f"usable gaps in test {source} that end",
+        population=f"usable gaps in {source} that end",
     )
 
 
@@ -62,7 +63,7 @@ def on_card(config: object, model: str) -> tuple[Headline, Headline]:
 
 def tracks(method: str, run: Evidence) -> Finding:
     """Whether a method's error while hidden is under the config's fraction of last-seen's."""
+    found = ratio(run, *on_card(None, method))
     error, last_seen = (run.value(each, "hidden_error") for each in (method, LAST_SEEN))
-    return Finding(
-        error < run.config["error_mark"] * last_seen, {"error": error, LAST_SEEN: last_seen}
-    )
+    figures = {"error": error, LAST_SEEN: last_seen}
+    return Finding(found.under(run.config["error_mark"]), figures, {"ratio": found})

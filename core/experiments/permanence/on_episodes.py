@@ -11,8 +11,9 @@ from ...contract.experiment import Experiment, Headline, Stored, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
+from ..held_out import on_each_test_split
 from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig, claim
+from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig
 from .measures import LAST_SEEN, QUESTION, on_card, tracks
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -75,7 +76,7 @@ METRICS = (
 
 
 def _claims(config: EpisodePermanenceConfig) -> list[Claim]:
-    return [claim(f"{m} tracks hidden objects", partial(tracks, m)) for m in config.models]
+    return [Claim(f"{m} tracks hidden objects", partial(tracks, m)) for m in config.models]
 
 
 def _headlines(config: EpisodePermanenceConfig) -> list[Headline]:
@@ -94,7 +95,7 @@ PLOTS = (
     Plot("Error through the gap", "sweep", "hidden_error", "horizon", log=True),
     Plot("Error at reappearance", "sweep", "reappearance_error", "length", log=True),
     Plot("Each episode", "units", "hidden_error", log=True),
-    Plot("Predicted and true", "rollouts", artifact=ROLLOUTS, about="Gaps at even intervals."),
+    Plot("Predicted and true", "rollouts", artifact=ROLLOUTS, about="A gap of each episode."),
     Plot(
         "Does it use its memory?",
         "seeds",
@@ -109,11 +110,12 @@ EXPERIMENT = Experiment(
     name="permanence",
     question=QUESTION,
     config=EpisodePermanenceConfig,
-    run=deferred(f"{__package__}.episodes_pipeline"),
+    run=on_each_test_split(f"{__package__}.episodes_pipeline"),
     rehearse=deferred(f"{__package__}.episodes_pipeline"),
     metrics=METRICS,
     presets=shared.PRESETS,
     claims=_claims,
+    protocol=shared.PROTOCOL,
     data=shared.data_source,
     prepare=prepare,
     remarks=shared.remarks,

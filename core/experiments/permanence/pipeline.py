@@ -20,7 +20,8 @@ from .gaps import Gaps, Scenes
 from .measures import ablation, hidden_frames, through_gaps
 from .predictors import ConstantVelocity, Kalman, LastSeen, TrueState
 
-_FRAMES = hidden_frames("trajectories")
+_SOURCE = "test trajectories"
+_FRAMES = hidden_frames(_SOURCE)
 _UNDRIVEN = "undriven test trajectories with a usable gap at this half-width"
 
 
@@ -110,7 +111,7 @@ class Course:
         predicted, std = _track(subject, data["test"], gaps.channels)
         distance, (row, step) = gaps.distance(predicted), gaps.hidden()
         units, horizon = gaps.trajectory[row], step - gaps.start[row] + 1
-        yield from through_gaps(gaps, distance, "trajectories", method=subject.name)
+        yield from through_gaps(gaps, distance, _SOURCE, method=subject.name)
         bends = np.linalg.norm(np.diff(predicted, 2, axis=1), axis=-1)[row, step - 2]
         yield from measure(
             bends[horizon >= 3],
@@ -127,7 +128,7 @@ class Course:
         for frames, cut in self._contexts.items():
             without = _track(subject, data[f"test context {frames}"], cut.channels)[0]
             shorter = cut.distance(without)[cut.hidden()]
-            yield from ablation(frames, shorter, distance[row, step], "trajectories", subject.name)
+            yield from ablation(frames, shorter, distance[row, step], _SOURCE, subject.name)
 
         path = self.paths[f"predicted/{subject.name}"] = np.full_like(self.paths["true"], np.nan)
         path[units, step] = predicted[row, step]

@@ -9,7 +9,7 @@ import numpy as np
 from ...basics.errors import listing
 from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
-from ...episodes.splitting import SPLITS
+from ...datasets.splits import SPLITS
 from ...models.subject import own_model
 from ...numerics.angles import on_circle
 from ...numerics.arrays import Array
@@ -38,11 +38,13 @@ def run(config: EpisodeProbeConfig, context: Context) -> Iterator[Record]:
         yield from targets.probe(own.name, Encoding(material, own).of_rows)
         yield from own.weights()
         sensors = material.sensors_of(own.name) or sensors
-    if context.rehearsing:
+    if context.model_only:
         return
     context.channels.grant(RAW, reads=material.as_channels(sensors))
+    context.channels.spend(RAW, train_units=0)
     yield from targets.probe(RAW, partial(material.sensors.reduced, names=sensors))
     context.channels.grant(CLOCK, reads=[channels.CLOCK])
+    context.channels.spend(CLOCK, train_units=0)
     yield from targets.probe(CLOCK, lambda rows: material.step_of[rows, None].astype(float))
     if targets.unmoved:
         reason = f"No test step differs from another in {listing(targets.unmoved)}."
@@ -75,16 +77,9 @@ class Targets:
             split: encoded[np.searchsorted(every, rows)] for split, rows in self._rows.items()
         }
         del encoded
-        readouts = Readouts(
-            material.context,
-            encoder,
-            f"{encoder}/",
-            states,
-            self._features,
-            material.count("train"),
-        )
+        readouts = Readouts(material.drawing, encoder, f"{encoder}/", states, self._features)
         units = material.units(self._rows["test"])
-        population = f"visible steps of test {material.source}"
+        population = f"visible steps of {material.source}"
         scores: dict[tuple[str, str | None], list[Result]] = {}
         for name, true in self._true.items():
             for result in readouts.scores(name, true, STATE, units, population):

@@ -1,7 +1,10 @@
 """The names, metrics and claim that `probe` has in every world."""
 
 from ...contract.claims import Evidence, Finding
+from ...contract.experiment import Headline
 from ...contract.records import Metric
+from ...numerics import paired
+from ..paired_claims import by_unit
 
 QUESTION = "What can a simple readout recover from a frozen representation?"
 READOUTS = ("linear", "nonlinear")
@@ -21,5 +24,16 @@ def control_of(probe: str) -> str:
 
 def accessible(probe: str, quantity: str, run: Evidence) -> Finding:
     """Whether a readout's R² exceeds its control's by the config's margin."""
-    score, control = (run.value(method, "r2", quantity) for method in (probe, control_of(probe)))
-    return Finding(score - control > run.config["margin"], {"R²": score, "control": control})
+    return explains_more(probe, control_of(probe), quantity, run.config["margin"], run)
+
+
+def explains_more(probe: str, rival: str, quantity: str, margin: float, run: Evidence) -> Finding:
+    """Whether one R² exceeds another by a margin.
+
+    The interval is that of the ratio of their errors, in which an episode's own variance cancels.
+    """
+    own, theirs, sizes = by_unit(run, *(Headline(each, "r2", quantity) for each in (probe, rival)))
+    score, other = (run.value(each, "r2", quantity) for each in (probe, rival))
+    errors = paired.of_ratio(1 - own, 1 - theirs, sizes)
+    gain = paired.Interval(*((1 - other) * (1 - end) for end in (errors.high, max(errors.low, 0))))
+    return Finding(gain.over(margin), {"R²": score, rival: other}, {"gain": gain})

@@ -8,9 +8,10 @@ from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Headline, Preset, deferred
 from ...contract.plots import Plot
 from ...models.config import own_methods
+from ..held_out import on_each_test_split
 from ..on_episodes import config as shared
-from ..on_episodes.config import EpisodesConfig, claim
-from .measures import OF_READOUTS, QUESTION, READOUTS, accessible, control_of
+from ..on_episodes.config import EpisodesConfig
+from .measures import OF_READOUTS, QUESTION, READOUTS, accessible, control_of, explains_more
 
 RAW, CLOCK = "raw", "clock"
 
@@ -30,10 +31,11 @@ class EpisodeProbeConfig(EpisodesConfig):
 
 
 def _beats_the_clock(encoder: str, quantity: str, run: Evidence) -> Finding:
-    """Each readout against the clock's nonlinear one, since a straight line in time is no rival."""
-    own = {readout: run.value(f"{encoder}/{readout}", "r2", quantity) for readout in READOUTS}
-    clock = run.value(f"{CLOCK}/nonlinear", "r2", quantity)
-    return Finding(max(own.values()) > max(clock, 0), own | {CLOCK: clock})
+    """The better readout against the clock's nonlinear one, since a straight line is no rival."""
+    rival = f"{CLOCK}/nonlinear"
+    margin = max(-run.value(rival, "r2", quantity), 0)  # so that its own R² is over 0 too
+    found = [explains_more(f"{encoder}/{e}", rival, quantity, margin, run) for e in READOUTS]
+    return min(found, key=lambda each: [True, None, False].index(each.holds))
 
 
 def _claims(config: EpisodeProbeConfig) -> list[Claim]:
@@ -42,10 +44,10 @@ def _claims(config: EpisodeProbeConfig) -> list[Claim]:
         what = quantity or "the state"
         for probe in (f"{encoder}/{readout}" for readout in READOUTS):
             claims.append(
-                claim(f"{probe}: {what} is accessible", partial(accessible, probe, quantity))
+                Claim(f"{probe}: {what} is accessible", partial(accessible, probe, quantity))
             )
         statement = f"{encoder} tells more of {what} than the clock does"
-        claims.append(claim(statement, partial(_beats_the_clock, encoder, quantity)))
+        claims.append(Claim(statement, partial(_beats_the_clock, encoder, quantity)))
     return claims
 
 
@@ -72,11 +74,12 @@ EXPERIMENT = Experiment(
     name="probe",
     question=QUESTION,
     config=EpisodeProbeConfig,
-    run=deferred(f"{__package__}.episodes_pipeline"),
+    run=on_each_test_split(f"{__package__}.episodes_pipeline"),
     rehearse=deferred(f"{__package__}.episodes_pipeline"),
     metrics=(*OF_READOUTS, shared.TEST_EPISODES),
     presets={name: Preset(seeds=each.seeds) for name, each in shared.PRESETS.items()},
     claims=_claims,
+    protocol=shared.PROTOCOL,
     data=shared.data_source,
     prepare=shared.prepare,
     remarks=shared.remarks,

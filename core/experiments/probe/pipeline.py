@@ -71,8 +71,7 @@ def _probe(
             subject, data[name], each["visible"], states["train"].shape[1] if states else None
         )
     test = splits["test"]["visible"]
-    units = len(splits["train"]["visible"])
-    readouts = Readouts(context, subject.name, prefix, states, config.features, units)
+    readouts = Readouts(context, subject.name, prefix, states, config.features)
     for quantity, part in QUANTITIES.items():
         true = {name: each["true_state"][each["visible"]][:, part] for name, each in splits.items()}
         yield from readouts.scores(quantity, true, "true_state", test.nonzero()[0], _FRAMES)

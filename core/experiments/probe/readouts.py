@@ -19,15 +19,9 @@ class Readouts:
     """`states` is (frame, dimension) for train, dev and test, from the method `encoder`."""
 
     def __init__(
-        self,
-        context: Context,
-        encoder: str,
-        prefix: str,
-        states: BySplit,
-        features: int,
-        units: int,
+        self, context: Context, encoder: str, prefix: str, states: BySplit, features: int
     ) -> None:
-        self._context, self._encoder, self._prefix, self._units = context, encoder, prefix, units
+        self._context, self._encoder, self._prefix = context, encoder, prefix
         self.finite = all(np.isfinite(each).all() for each in states.values())
         if not self.finite:  # the fits need numbers; the scores will still be NaN
             states = {name: np.nan_to_num(s, posinf=0, neginf=0) for name, s in states.items()}
@@ -74,10 +68,6 @@ class Readouts:
                 yield replace(overall, metric="probe_strength", value=fit.strength)
 
     def _charge(self, method: str, channel: str, fit: Ridge) -> None:
-        """A readout reads what its encoder reads, and is supervised on the true state."""
-        channels = self._context.channels
-        encoder = channels.budgets[self._encoder]
-        channels.grant(method, reads=encoder.reads, supervision={channel, *encoder.supervision})
-        channels.spend(
-            method, train_units=self._units, parameters=fit.weights.size + fit.intercept.size
-        )
+        """A probe has its encoder's budget, and a readout that is taught the true state."""
+        self._context.channels.alike(method, self._encoder)
+        self._context.channels.read_out(method, channel, fit.weights.size + fit.intercept.size)

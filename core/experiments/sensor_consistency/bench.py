@@ -28,7 +28,7 @@ class Bench:
             config = config.model_copy(update={"executor": "linear"})
         self.config, self.context = config, context
         self.design = Design(config, dataset_for(config, context.dataset))
-        self.split = _split(config, self.design, context.seed)
+        self.split = _split(config, self.design, context)
         self.queries = self.design.dataset.queries()
         self.bridge = f"{self.design.target}/bridge"
         self._add_channels()
@@ -51,7 +51,7 @@ class Bench:
         measured = design.recordings(
             design.target, bench.split["test"], design.bridge, design.score_repeats
         )
-        bench.accuracy = Accuracy(design, bench.split, bench.model.scaler(measured))
+        bench.accuracy = Accuracy(design, bench.split, bench.model.scaler(measured), context.split)
         return bench
 
     def grant(self, method: str, channels: Sequence[str]) -> dict[str, Handed]:
@@ -121,11 +121,13 @@ class Bench:
         channels.add(self.bridge, by_split(design.target, design.bridge), privileged=True)
 
 
-def _split(config: PanelsConfig, design: Design, seed: int) -> dict[str, Array]:
+def _split(config: PanelsConfig, design: Design, context: Context) -> dict[str, Array]:
+    if design.dataset.splits:
+        return design.own_split(context.split)
     assert config.test_entities
     assert config.dev_entities
     usable = design.usable()
     groups = np.array(design.dataset.groups or [""] * len(design.dataset.entities))[usable]
-    rng = stream(seed if config.split_seed is None else config.split_seed, "split")
+    rng = stream(context.seed if config.split_seed is None else config.split_seed, "split")
     positions = stratified_split(groups, config.test_entities, config.dev_entities, rng)
     return {name: usable[chosen] for name, chosen in positions.items()}

@@ -34,7 +34,7 @@ class PanelsConfig(Config):
     score_repeats: tuple[int, ...] | None = Field(default=None, min_length=1)
     """Repeats that predictions are scored against. Unset: the rest."""
     test_entities: int | None = Field(default=None, ge=MIN_TEST_ENTITIES)
-    """How many entities are tested. Unset: a fifth."""
+    """How many entities are tested, unless the dataset has its own splits. Unset: a fifth."""
     dev_entities: int | None = Field(default=None, ge=MIN_DEV_ENTITIES)
     """How many entities choose ridge strengths and checkpoints. Unset: a fifth."""
     split_seed: int | None = Field(default=None, ge=0)

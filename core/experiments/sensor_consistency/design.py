@@ -9,8 +9,10 @@ from ...basics.errors import InputError, listing, unknown
 from ...contract.experiment import Generated, Stored
 from ...datasets import grid, synthetic
 from ...datasets.dataset import Dataset, condition_label
+from ...datasets.splits import DEV, TEST
 from ...datasets.synthetic import SyntheticHaptic
 from ...numerics.arrays import Array
+from ..held_out import roles
 from . import partial_copy
 from .config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, ConditionName, PanelsConfig
 
@@ -106,6 +108,19 @@ class Design:
     def usable(self) -> Array:
         """Indices of the entities that have a recording everywhere the experiment needs one."""
         return np.flatnonzero(self._panelled() & self._bridged().all(axis=1))
+
+    def own_split(self, scored: str) -> dict[str, Array]:
+        """The usable entities to fit on, to choose on and to score, by the dataset's splits."""
+        assert self.dataset.splits
+        every = self.dataset.splits.positions(self.dataset.entities)
+        usable = {split: np.intersect1d(each, self.usable()) for split, each in every.items()}
+        for split, each in usable.items():
+            if len(each) < (least := MIN_DEV_ENTITIES if split == DEV else MIN_TEST_ENTITIES):
+                raise InputError(
+                    f"The split {split} of {self.dataset.name!r} needs {least} entities that have "
+                    f"every recording needed, but has {len(each)}."
+                )
+        return roles(usable, scored, [np.arange(len(self.dataset.entities))], MIN_DEV_ENTITIES)
 
     def _panelled(self) -> Array:
         seen = self.panels["A"] + self.panels["B"]
@@ -221,8 +236,14 @@ def _sizes(config: PanelsConfig, dataset: Dataset) -> dict[str, object]:
     usable = len(design.usable())
     test = config.test_entities or max(round(usable / 5), MIN_TEST_ENTITIES)
     dev = config.dev_entities or max(round(usable / 5), MIN_DEV_ENTITIES)
+    if dataset.splits:
+        train, dev, test = map(len, design.own_split(TEST).values())
+        usable = train + dev + test
     if partial_copy.is_cluster(dataset):
-        if {config.test_entities, config.dev_entities} <= {None, partial_copy.PAPER_ENTITIES}:
+        if not dataset.splits and {config.test_entities, config.dev_entities} <= {
+            None,
+            partial_copy.PAPER_ENTITIES,
+        }:
             test, dev = (
                 partial_copy.held_out(usable, n) for n in (MIN_TEST_ENTITIES, MIN_DEV_ENTITIES)
             )

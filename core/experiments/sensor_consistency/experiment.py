@@ -4,6 +4,7 @@ from ...contract.experiment import Experiment, Headline, Preset, deferred
 from ...contract.records import Metric
 from ...datasets import grid
 from ...models.config import own_methods
+from ..held_out import on_each_test_split
 from .claims import claims
 from .config import SensorConfig
 from .design import data_source, prepare, remarks
@@ -82,7 +83,7 @@ EXPERIMENT = Experiment(
     name="sensor-consistency",
     question="Do two sensors, fitted apart, predict the same entity's responses?",
     config=SensorConfig,
-    run=deferred(f"{__package__}.pipeline"),
+    run=on_each_test_split(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
     presets={

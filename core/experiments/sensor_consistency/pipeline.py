@@ -22,7 +22,7 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
     if config.model:
         own = yield from user_compiler.branches(config.model, bench, keys, OTHER_METHODS)
         yield from scorer.own_results(config.model.method, own)
-    if context.rehearsing:
+    if context.model_only:
         return
 
     # The control loses the link between one sensor and the entities, inside each split.

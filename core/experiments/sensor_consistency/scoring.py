@@ -19,7 +19,6 @@ OWN_PREDICTIONS = "own-predictions.safetensors"
 # The first sensor's panel, then the second's.
 ASSIGNMENTS = ("AB", "BA")
 
-_TESTED = "test entities"
 _IN_GROUP = (
     "test entities against others of their group; "
     "dev entities too where a group has one test entity"
@@ -40,7 +39,12 @@ Branches: TypeAlias = Mapping[tuple[str, str], Prediction]
 class Accuracy:
     """Holds what no method may read: the test entities' responses in the score repeats."""
 
-    def __init__(self, design: Design, split: Mapping[str, Array], measured: Array) -> None:
+    def __init__(
+        self, design: Design, split: Mapping[str, Array], measured: Array, scored: str
+    ) -> None:
+        """`scored` is the dataset's name for the entities that `split` has under 'test'."""
+        own = design.dataset.splits
+        self._population = f"{scored} entities" + (f", split by {own.chosen_by}" if own else "")
         self.design, self.split, self.measured = design, split, measured
         self.size = len(split["test"])
         self.names = [design.dataset.entities[index] for index in split["test"]]
@@ -53,7 +57,7 @@ class Accuracy:
             condition=condition,
             value=float(value),
             n=self.size,
-            population=_TESTED,
+            population=self._population,
         )
 
     def per_entity(

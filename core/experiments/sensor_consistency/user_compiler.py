@@ -68,7 +68,7 @@ def _branch(
         taught = () if bench.bridge in reads else ("responses", "coordinate")
         data[split] = Handed(subject.name, split, arrays, taught)
 
-    subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]))
+    subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]), channel)
     located = [
         subject.ask("locate", each, (len(each["recordings"]), len(model.chart.spread)))
         for each in (data["test"], data["dev"])

@@ -63,7 +63,8 @@ def test_each_planted_fault_is_caught(model, failures):
 
 
 def test_the_residual_is_the_predicted_change_less_the_recorded_one():
-    states = rolled(np.ones((10, 2)), np.zeros((10, 30, 1)))  # whose energy is always 1
+    starts = 2**0.5 * np.stack([np.cos(np.arange(10)), np.sin(np.arange(10))], axis=1)
+    states = rolled(starts, np.zeros((10, 30, 1)))  # whose energy is always 1
     data = worldlab.Episodes(
         states, np.zeros((10, 30, 1)), {"x": states[..., 0], "v": states[..., 1]}
     )
@@ -183,7 +184,12 @@ class Says(Exact):
             "the invariant to return shape",
         ),
         ("permanence", Exact(), {"hide": "occluder"}, "no sensor has any"),
-        ("probe", lambda vectors: vectors[:1], {}, "to return shape"),
+        (
+            "probe",
+            lambda vectors: vectors[:1],
+            {"model.trained_on": "elsewhere"},
+            "to return shape",
+        ),
     ],
 )
 def test_a_broken_contract_gets_a_sentence_and_stores_nothing(name, model, config, words, tmp_path):

@@ -1,9 +1,11 @@
 """`open-loop` against closed forms, and what a model is and is not shown."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy
 import torch
 
 import worldlab
@@ -145,7 +147,7 @@ def test_a_spread_gives_coverage():
 
 
 class CopiesFrames(torch.nn.Module):
-    layout = "chw"
+    layout, trained_on = "chw", "elsewhere"
 
     def predict(self, data):
         frames = data["observations"]
@@ -198,3 +200,125 @@ def test_our_model_learns_with_discrete_actions():
     outcome = perform_on(env, "open-loop", horizon=4, learned={"updates": 200})
     assert along(outcome, "learned", "nmse").max() < 0.05
     assert along(outcome, "learned", "action_sensitivity").min() > 10
+
+
+def test_a_model_that_diverges_fails_and_a_narrow_win_lacks_evidence():
+    class Diverges(Exact):
+        def predict(self, data):
+            return super().predict(data) * np.nan
+
+    class Jitters(Copies):
+        def predict(self, data):
+            return super().predict(data) + 0.02 * np.sin(1e3 * future_actions(data))
+
+    assert set(verdicts(perform_on(DATA, "open-loop", Diverges())).values()) == {"fails"}
+    outcome = perform_on(DATA, "open-loop", Jitters())
+    assert along(outcome, "mine", "nmse")[-1] != 1
+    assert verdicts(outcome)["mine beats no-change at horizon 16"] == "lacks evidence"
+
+
+def test_rmse_is_in_each_quantitys_own_units():
+    class Off(Exact):
+        def predict(self, data):
+            return super().predict(data) + [0.5, -3]  # noqa: RUF005
+
+    outcome = perform_on(DATA, "open-loop", Off())
+    assert along(outcome, "mine", "rmse", "x") == pytest.approx(0.5)
+    assert along(outcome, "mine", "rmse", "v") == pytest.approx(3)
+
+
+def test_a_budget_describes_the_model_and_its_readout_has_its_own():
+    class Encoder(torch.nn.Linear):
+        train_updates = 70
+
+    for test, method in (("probe", "mine/linear"), ("permanence", "mine")):
+        outcome = perform_on(DATA, test, Encoder(2, 5))
+        (budget,) = (each for each in outcome.budgets if each.method == method)
+        assert (budget.supervision, budget.updates, budget.parameters) == (set(), 70, 15)
+        assert budget.readout_supervision == {"state"} and budget.readout_parameters
+
+
+def l1(predicted, true):
+    return abs(predicted - true).reshape(*true.shape[:2], -1).mean(-1)
+
+
+l1.better = "lower"
+
+
+def test_a_users_metric_gets_what_the_model_predicts():
+    def scored(model, data, metric=l1):
+        config = {"horizon": 2, "learned.updates": 0}
+        found = worldlab.evaluate(
+            "open-loop", model, data=data, metrics={"l1": metric}, config=config
+        )
+        return found.query("metric == 'l1' and level == 2").set_index("method")
+
+    with pytest.raises(
+        worldlab.InputError, match=r"metric l1 to return shape \(3, 2\), but got \(3,\)"
+    ):
+        scored(Exact(), DATA, lambda predicted, true: l1(predicted, true)[:, 0])
+    assert not Path("worldlab.db").exists()
+    found = scored(Copies(), DATA)
+    assert found.value["Copies"] == found.value["no-change"] > 0.1 and set(found.better) == {
+        "lower"
+    }
+    latents = scored(Rotated(), DATA)
+    assert latents.value.to_dict() == {"Rotated": pytest.approx(0, abs=1e-12)}
+    assert latents.population["Rotated"].endswith("in the latent")
+    pixels = scored(Copies(), FILMED).value["Copies"]
+    assert scored(CopiesFrames(), FILMED).value["CopiesFrames"] == pytest.approx(pixels / 255)
+
+
+def ssim(first, second):
+    """Wang and others' definition, for two grey pictures from 0 to 255."""
+
+    def local(values):
+        return scipy.ndimage.gaussian_filter(values, 1.5, radius=5)[5:-5, 5:-5]
+
+    a, b, small, large = local(first), local(second), 2.55**2, 7.65**2
+    variances, both = local(first**2 + second**2) - a**2 - b**2, local(first * second) - a * b
+    return np.mean(
+        (2 * a * b + small) * (2 * both + large) / (a**2 + b**2 + small) / (variances + large)
+    )
+
+
+@pytest.mark.slow
+def test_each_sensor_has_its_error_and_frames_their_picture_metrics():
+    class Dims(Copies):
+        def predict(self, data):
+            joints = Exact().predict({"observations": data["joints"], "actions": data["actions"]})
+            return {"joints": joints, "camera": 0.5 * data["camera"][:, -1:]}
+
+    data = oscillator.episodes(lambda states: {"joints": states, "camera": drawn(states)}, steps=3)
+    outcome = perform_on(data, "open-loop", Dims(), horizon=1)
+    tested = sorted({int(result.unit) for result in outcome.results if result.unit})
+    frames = drawn(oscillator.arrays(steps=3)[0][tested])[..., 0].astype(float)
+    pairs = list(zip(0.5 * frames[:, 1], frames[:, 2], strict=True))
+    decibels = [10 * np.log10(255**2 / np.mean((a - b) ** 2)) for a, b in pairs]
+    assert along(outcome, "mine", "psnr") == pytest.approx(np.mean(decibels), rel=1e-4)
+    assert along(outcome, "mine", "ssim") == pytest.approx(
+        np.mean([ssim(*p) for p in pairs]), rel=1e-3
+    )
+    joints, camera, both = (
+        along(outcome, "mine", "observation_nmse", c) for c in ("joints", "camera", "")
+    )
+    assert joints == 0 and both == pytest.approx(camera / 2) and camera > 1
+
+
+@pytest.mark.slow
+def test_the_best_the_median_and_the_worst_episode_keep_their_frames():
+    outcome = perform_on(FILMED, "open-loop", Copies(), horizon=4)
+    errors = {r.unit: r.value for r in outcome.results if r.unit and r.key[:6] == OWN_KEY}
+    ranked, kept = (
+        sorted(errors, key=errors.get),
+        Bundle.from_bytes(outcome.artifacts["rollouts.safetensors"]),
+    )
+    assert [each[:4] for each in kept.labels["examples"]] == [ranked[at] for at in (0, 2, 3, 1)]
+    assert kept.labels["examples"][2].endswith("the worst episode")
+    assert len(kept.arrays["observations/mine"]) == 3 and len(kept.arrays["x/linear"]) == 4
+    step = int(kept.labels["examples"][2].split()[3].rstrip(","))
+    true = drawn(oscillator.arrays()[0][int(ranked[3]), step : step + 6])
+    assert np.array_equal(kept.arrays["observations/true"][2], true)
+
+
+OWN_KEY = ("mine", "nmse", "test", "", "horizon", 4)

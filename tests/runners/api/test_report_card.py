@@ -129,7 +129,7 @@ def test_a_test_that_fails_is_shown_with_its_error_and_the_others_still_run(caps
     assert measured(verdicts()["BreaksLate"]) == ["permanence"]
 
 
-class Misshapen:
+class Misshapen(Exact):
     def predict(self, data):
         return data["observations"]
 

@@ -1,13 +1,15 @@
 """The handcrafted predictors of the state. Each is written as a user's model would be."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
+from ....contract.records import CurvePoint
 from ....models.protocols import Data
 from ....numerics.angles import off_circle, on_circle
-from ....numerics.arrays import Array
-from ....numerics.linear import Ridge, Scaler
+from ....numerics.arrays import Array, section, sections
+from ....numerics.linear import STRENGTHS, Ridge, Scaler
 from ..material import STATE, Material
 
 # A quantity is taken for another's rate if it explains this much of that one's changes.
@@ -76,6 +78,26 @@ class Fitted(Baseline):
     """A baseline that learns the state from the sensors and the actions."""
 
     reads, supervision = ("observations", "actions"), (STATE,)
+    settings: Any = None
+    """Whatever determines the fit, besides the data."""
+    size: int
+    """The numbers that were fitted."""
+
+    def train_on(self, train: Data, dev: Data) -> Iterable[CurvePoint]:
+        """Fit it, giving any learning curves."""
+        raise NotImplementedError
+
+    def arrays(self) -> dict[str, Array]:
+        """All that was fitted."""
+        scalers = sections({"history": vars(self._history), "actions": vars(self._actions)})
+        return scalers | ({} if self._choices is None else {"choices": self._choices})
+
+    def load(self, arrays: Mapping[str, Array]) -> None:
+        """The inverse of `arrays`."""
+        self._choices: Array | None = arrays.get("choices")
+        self._history, self._actions = (
+            Scaler(**section(arrays, k)) for k in ("history", "actions")
+        )
 
     def standardise(self, train: Data) -> None:
         """Fit the scalers of the inputs."""
@@ -103,24 +125,35 @@ class Fitted(Baseline):
 
 
 class Linear(Fitted):
-    """For each step ahead, ridge regression on the context and the actions up to that step."""
+    """For each step ahead, ridge regression on the context and the actions up to that step.
 
-    def fit(self, train: Data, dev: Data) -> None:
+    All steps share one strength. Each with its own, the error could jump from one to the next,
+    since dev episodes may do about as well with a good fit as with none.
+    """
+
+    def train_on(self, train: Data, dev: Data) -> Iterable[CurvePoint]:
         self.standardise(train)
         targets, dev_targets = self._targets(train), self._targets(dev)
-        self.fits: list[Ridge] = []
+        errors = np.zeros(len(STRENGTHS))
         for step, (inputs, tried) in enumerate(
             zip(self._inputs(train), self._inputs(dev), strict=True)
         ):
             wanted, scale = dev_targets[:, step], Scaler.fit(targets[:, step]).scale
             fits = Ridge.path(inputs, targets[:, step])
-            errors = [(((fit(tried) - wanted) / scale) ** 2).mean() for fit in fits]
-            self.fits.append(fits[np.argmin(errors)])
+            errors += [(((fit(tried) - wanted) / scale) ** 2).mean() for fit in fits]
+        best = STRENGTHS[[errors.argmin()]]
+        steps = enumerate(self._inputs(train))
+        self.fits = [Ridge.path(inputs, targets[:, step], best)[0] for step, inputs in steps]
+        return ()
 
-    @property
-    def size(self) -> int:
-        """The numbers that were fitted."""
-        return sum(fit.weights.size + fit.intercept.size for fit in self.fits)
+    def arrays(self) -> dict[str, Array]:
+        return super().arrays() | sections({str(at): vars(e) for at, e in enumerate(self.fits)})
+
+    def load(self, arrays: Mapping[str, Array]) -> None:
+        super().load(arrays)
+        parts: list[Any] = [section(arrays, str(step)) for step in range(self.horizon)]
+        self.fits = [Ridge(**each) for each in parts]
+        self.size = sum(fit.weights.size + fit.intercept.size for fit in self.fits)
 
     def predict(self, data: Data) -> Array:
         steps = zip(self.fits, self._inputs(data), strict=True)

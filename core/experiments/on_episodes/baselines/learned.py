@@ -1,20 +1,29 @@
 """`learned`: a small network that steps the state, trained on the run's own episodes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ....contract.records import Fitting
+from ....contract.records import CurvePoint
 from ....models.protocols import Data
 from ....numerics.angles import on_circle
-from ....numerics.arrays import Array
+from ....numerics.arrays import Array, section, sections
 from ....numerics.linear import Scaler
-from ....numerics.training import Autograd, Schedule, Trainer, one_thread, size_of, tensor_for
+from ....numerics.training import (
+    Autograd,
+    Schedule,
+    Trainer,
+    load_weights,
+    one_thread,
+    size_of,
+    tensor_for,
+    weights_of,
+)
 from ...diagnostics import LEARNED
 from ..config import Learned
-from ..material import STATE
+from ..material import STATE, Material
 from .handcrafted import Fitted
 
 _MEMORY = 8
@@ -30,20 +39,20 @@ class Stepper(nn.Module):
     """
 
     def __init__(
-        self, sizes: tuple[int, int], width: int, angular: Array, points: Scaler, step_size: Array
+        self, sizes: tuple[int, int], width: int, angular: Array, constants: Mapping[str, Array]
     ) -> None:
+        """The `constants` are the `mean` and `scale` of the state, and the size of a `step`."""
         super().__init__()
-        (history, action), embedded = sizes, len(points.mean)
+        (history, action), embedded = sizes, len(constants["mean"])
         self.begin = _layers(history, width, embedded + _MEMORY, hidden=1)
         self.step = _layers(embedded + action + _MEMORY, width, len(angular) + _MEMORY, hidden=2)
-        constants = {"mean": points.mean, "scale": points.scale, "step_size": step_size}
-        self._constants = {name: torch.tensor(each).float() for name, each in constants.items()}
+        self._constants = [torch.tensor(constants[k]).float() for k in ("mean", "scale", "step")]
         # Angles go last inside, as `on_circle` has them.
         self._plain, self._order = int((~angular).sum()), np.argsort(angular, kind="stable")
 
     def forward(self, history: Tensor, controls: Tensor, start: Tensor | None) -> Tensor:
         """The state at the last step of the context and after each action: (row, step, column)."""
-        mean, scale, step_size = (each.to(history.device) for each in self._constants.values())
+        mean, scale, step_size = (each.to(history.device) for each in self._constants)
         point, memory = self.begin(history).split([len(mean), _MEMORY], dim=1)
         state = self._off_circle(point * scale + mean) if start is None else start[:, self._order]
         states, step_size = [state], step_size[self._order]
@@ -63,9 +72,14 @@ class Stepper(nn.Module):
 class LearnedModel(Fitted):
     """Trained on short rollouts. Dev error over the whole horizon chooses the checkpoint."""
 
-    def train_on(self, train: Data, dev: Data, config: Learned) -> Fitting[int]:
-        """Yield the learning curves, and return the number of weights."""
+    def __init__(self, material: Material, context: int, horizon: int, config: Learned) -> None:
+        super().__init__(material, context, horizon)
+        self._config, self.train_updates = config, config.updates
+        self.settings = [config.model_dump(), material.context.seed]
+
+    def train_on(self, train: Data, dev: Data) -> Iterator[CurvePoint]:
         self.standardise(train)
+        config = self._config
         tables, dev_tables = self._tables(train), self._tables(dev)
         dev_tables = [each[:: max(len(each) // _DEV_WINDOWS, 1)] for each in dev_tables]
         truth = tables[-1].astype(float)
@@ -77,10 +91,9 @@ class LearnedModel(Fitted):
             np.vstack([moved[:1], moved]) if self.observed else np.tile(spread, (len(moved) + 1, 1))
         )
         trainer = Trainer(self.material.context, config.updates)
+        self._constants = vars(points) | {"step": moved[0]}
         with trainer.seeded(LEARNED):
-            sizes = (tables[0].shape[1], tables[1].shape[2])
-            network = self.network = Stepper(sizes, config.width, self.angular, points, moved[0])
-        network.to(trainer.device)
+            network = self._build()
         weights = tensor_for(network, np.divide(1, unit, np.zeros_like(unit), where=unit > 0))
         turn = tensor_for(network, np.where(self.angular, 2 * np.pi, 0))
 
@@ -107,7 +120,21 @@ class LearnedModel(Fitted):
         # So small a network gains nothing from threads, and on a busy machine it waits for them.
         with one_thread():
             yield from trainer.fit(LEARNED, Autograd(network, loss), draw, dev_error, schedule)
-        return size_of(network)
+
+    def arrays(self) -> dict[str, Array]:
+        own = {"constants": self._constants, "weights": weights_of(self.network)}
+        return super().arrays() | sections(own)
+
+    def load(self, arrays: Mapping[str, Array]) -> None:
+        super().load(arrays)
+        self._constants = section(arrays, "constants")
+        load_weights(self._build(), section(arrays, "weights"))
+        self.size = size_of(self.network)
+
+    def _build(self) -> Stepper:
+        sizes = (len(self._history.mean), len(self._actions.mean))
+        self.network = Stepper(sizes, self._config.width, self.angular, self._constants)
+        return self.network.to(self.material.context.device)
 
     def predict(self, data: Data) -> Tensor:
         network = self.network

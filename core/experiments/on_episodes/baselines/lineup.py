@@ -3,15 +3,19 @@
 from collections.abc import Generator, Iterator, Sequence
 
 from ....basics.errors import UnsupportedError
-from ....contract.records import Fitting, Record, Unmeasured
+from ....basics.hashing import digest
+from ....contract.records import SHARED, Artifact, Record, Unmeasured
 from ....models.subject import Subject, own_model
+from ....numerics.arrays import Bundle
 from ...diagnostics import LEARNED
-from ..config import BASELINES, DATA, WindowsConfig
+from ..config import BASELINES, DATA, PROTOCOL, WindowsConfig
 from ..encoding import usual_reads
 from ..forecasts import Forecaster
 from ..material import Material
-from .handcrafted import ConstantVelocity, Linear, NoChange, RecordedVelocity
+from .handcrafted import ConstantVelocity, Fitted, Linear, NoChange, RecordedVelocity
 from .learned import LearnedModel
+
+_MOST_SHARED_BYTES = 64 << 20
 
 
 def own(material: Material, config: WindowsConfig, methods: Sequence[str]) -> Iterator[Subject]:
@@ -36,7 +40,7 @@ def ours(
     `still` names the one that never moves. Without `moving`, constant velocity is left out.
     """
     context = material.context
-    if context.rehearsing or not material.quantities.scored:
+    if context.model_only or not material.quantities.scored:
         return []
     sizes = (material, config.context, config.window - config.context)
     subjects = [Subject(still, NoChange(*sizes), context)]
@@ -51,24 +55,34 @@ def ours(
         material.grant(subject, ())
         context.channels.spend(subject.name, train_units=subject.model.train_units)
     try:
-        subjects += yield from _fitted(material, config)
+        subjects.append((yield from _fitted(material, config, BASELINES[2], Linear(*sizes))))
+        if config.learned.updates:
+            network = LearnedModel(*sizes, config.learned)
+            subjects.append((yield from _fitted(material, config, LEARNED, network)))
     except UnsupportedError as error:
         yield Unmeasured("", f"{metric} of the baselines that are fitted", str(error))
-    return [Forecaster(material, subject) for subject in subjects]
+    return [Forecaster(material, subject, 1) for subject in subjects]
 
 
-def _fitted(material: Material, config: WindowsConfig) -> Fitting[list[Subject]]:
-    context, units = material.context, material.count("train")
-    sizes = (material, config.context, config.window - config.context)
-    subjects = [Subject(BASELINES[2], linear := Linear(*sizes), context, train=True)]
-    material.grant(subjects[0], ())
-    material.fit(subjects[0], config.window, config.context, "brief")
-    context.channels.spend(BASELINES[2], train_units=units, parameters=linear.size)
-    if config.learned.updates:
-        subjects.append(Subject(LEARNED, model := LearnedModel(*sizes), context))
-        material.grant(subjects[-1], ())
-        train, dev = material.for_fitting(LEARNED, config.window, config.context, "brief")
-        size = yield from model.train_on(train, dev, config.learned)
-        updates = config.learned.updates
-        context.channels.spend(LEARNED, train_units=units, updates=updates, parameters=size)
-    return subjects
+def _fitted(
+    material: Material, config: WindowsConfig, name: str, model: Fitted
+) -> Generator[Record, None, Subject]:
+    """Fit a baseline, unless an earlier run has on the same windows, and leave it to later ones."""
+    context, subject = material.context, Subject(name, model, material.context)
+    material.grant(subject, ())
+    rows = material.fitting_windows(config.window, config.context)
+    settings = material.config.model_dump(include={"sensors", "quantities", "stride", "context"})
+    same = [PROTOCOL, settings, model.settings, material.episodes.fingerprint()]
+    same += [[each.shape, digest(each.tobytes())] for each in rows]
+    file = f"{SHARED}{name}-{digest(same)[:16]}.safetensors"
+    if file not in context.shared:
+        for point in model.train_on(*material.for_fitting(name, rows, "brief")):
+            if not context.training:  # whose study's curves are to be the user's own
+                yield point
+        context.shared[file] = Bundle(model.arrays()).to_bytes()
+    model.load(Bundle.from_bytes(context.shared[file]).arrays)
+    if len(context.shared[file]) <= _MOST_SHARED_BYTES:
+        yield Artifact(file, context.shared[file])
+    spent = {"updates": model.train_updates, "parameters": model.size}
+    context.channels.spend(name, train_units=material.count("train"), **spent)
+    return subject

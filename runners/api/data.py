@@ -1,0 +1,19 @@
+"""`worldlab.add_data`: store episodes from Python."""
+
+import os
+from contextlib import closing
+
+from ...core.basics.errors import InputError
+from ...core.datasets.importing import check_dataset_name
+from ...core.episodes.episode_set import EpisodeSet
+from ...db.engine.migrate import open_database
+from ...db.files import datasets
+
+
+def add_data(episodes: EpisodeSet, db: str | os.PathLike[str] | None = None) -> None:
+    """Store `Episodes` under their name, as `worldlab data add` stores a file."""
+    if not isinstance(episodes, EpisodeSet):
+        raise InputError(f"Expected worldlab.Episodes, but got {type(episodes).__name__}.")
+    check_dataset_name(episodes.name)
+    with closing(open_database(db, create=True)) as database, database.write() as connection:
+        datasets.add(connection, episodes)
