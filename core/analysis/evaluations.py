@@ -26,19 +26,14 @@ def is_at(row: Row, place: Headline) -> bool:
     return all(row[key] == value for key, value in vars(place).items())
 
 
-def evaluated(variants: Sequence[Variant]) -> set[str]:
-    """The ids of the training runs whose evaluations have results among these."""
-    runs = (run for each in variants if each.results for run in each.runs)
-    return {run["evaluates"] for run in runs if run["evaluates"]}
-
-
 def at_a_glance(variants: Sequence[Variant], named: Collection[str]) -> list[Variant]:
     """Evaluations of training runs with only their headlines, but for the keys that are `named`.
 
     A headline is the last level of a sweep, with no condition. If no metric is named it is that on
     the report card, and the ends of the training runs' curves are left out.
     """
-    trained = set() if "metric" in named else evaluated(variants)
+    runs = (run for each in variants if each.results for run in each.runs)
+    trained = set() if "metric" in named else {run["evaluates"] for run in runs}
     return [
         _headlines(each, named)
         if each.is_evaluation

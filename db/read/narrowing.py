@@ -1,5 +1,6 @@
 """Apply filters to loaded variants. SQL tests the runs, exactly as when they are listed."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -78,8 +79,10 @@ def narrow(
     metrics = [c for c, key in keys.items() if key == "metric" and c.test in ("=", "~")]
     kept = [usual(each, metrics) for each in kept]
     if not {"axis", "level"} & (named := {*shown, *keys.values()}):
-        plain = {row["metric"] for each in kept for row in each.results if not row["axis"]}
-        kept = [each.keeping(lambda r: not r["axis"] or r["metric"] not in plain) for each in kept]
+        # Two tests may share a metric's name, and only one have it on a sweep.
+        measure = operator.itemgetter("experiment", "metric")
+        plain = {measure(row) for each in kept for row in each.results if not row["axis"]}
+        kept = [each.keeping(lambda r: not r["axis"] or measure(r) not in plain) for each in kept]
     return at_a_glance(kept, named) if brief else kept
 
 

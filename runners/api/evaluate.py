@@ -172,7 +172,7 @@ def _run(
         if is_card:
             hashes = {plan.config_hash for planned, _ in studies for plan in planned.plans}
             report_card.show(study_results.card(connection, name, hashes))
-        else:
+        elif not studies[0][0].study.training:
             ids = lookup.ids_of(connection, {row["run_id"] for row in rows})
             for lacking in lookup.unmeasured(connection, ids):
                 print(lacking, file=sys.stderr)

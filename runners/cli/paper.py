@@ -13,6 +13,7 @@ Study = Annotated[str, Argument(metavar="STUDY")]
 
 def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     """List a study's claims, with verdicts, evidence and published figures."""
+    from ...core.analysis.card import is_card
     from ...core.analysis.verdicts import claim_rows
     from ...db.engine.migrate import open_database
     from ..api import questions
@@ -23,7 +24,8 @@ def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     if form != "table":
         output.table(*claim_rows(reviews), form)
         return
-    for review in reviews:
+    tests = [each for each in reviews if not (each.variant.tracked or is_card(each.variant))]
+    for review in tests or reviews:
         study_runs.print_review(review, headlines=False)
 
 

@@ -1,10 +1,11 @@
 """Every example runs, by the command that its own docstring gives."""
 
+import itertools
 import re
 import runpy
 import shlex
 import shutil
-from functools import partial
+from functools import partial, partialmethod
 
 import pytest
 
@@ -112,6 +113,28 @@ def test_the_latent_example_learns_the_angle_and_its_floor_shows_that_it_has_no_
     found = errors.set_index(["method", "condition"]).value
     assert max(found["Latent", f"observations[{column}]"] for column in (0, 1)) < 0.3
     assert found["Latent/floor", "observations[2]"] > 1
+
+
+@pytest.mark.parametrize("data", ["Pendulum-v1", "double-pendulum"])
+def test_models_of_a_plain_loop_reach_the_studys_page_and_table(cli, data, request, monkeypatch):
+    """One seed is enough on the real recordings, whose figures the manual has."""
+    if data == "Pendulum-v1":
+        cli("data", "collect", data, "--episodes=20", "--steps=40")
+    else:
+        cli("data", "add", request.getfixturevalue("test_data") / data / "dataset.toml")
+    cli("data", "split", data)
+    few = {"windows": 40, "samples": 2, "learned.updates": 0, "stride": 4}
+    monkeypatch.setattr(worldlab.Run, "evaluate", partialmethod(worldlab.Run.evaluate, config=few))
+    train = runpy.run_path(str(EXAMPLES / "own_loop.py"))["train"]
+    seeds = range(3 if data == "Pendulum-v1" else 1)
+    for kind, seed in itertools.product(("recurrent", "latent"), seeds):
+        train(data, kind, seed, 3)
+
+    table = worldlab.open().table(f"train-{data}").frame.query("metric in ['nmse', 'hidden_error']")
+    counts = {(row.method, row.kind, row.n) for row in table.dropna(subset="kind").itertuples()}
+    assert counts == {("Latent", "latent", len(seeds)), ("Recurrent", "recurrent", len(seeds))}
+    marks = Page(f"study?study=train-{data}&curve=open-loop/nmse").marks("curve-0")
+    assert set(marks["label"]) == {"kind=latent", "kind=recurrent"} and set(marks.step) == {1, 2, 3}
 
 
 def test_the_manual_shows_the_report_card_example_as_it_is():

@@ -101,7 +101,7 @@ def test_the_tutorial_runs_from_a_wheel_beside_the_users_own_modules(installed, 
     has = "from importlib.util import find_spec as f; print(f('gymnasium'), f('pytest'))"
     assert call(installed / "python", "-c", has).split() == ["None", "None"]
     follow("tutorial", programs=installed)
-    assert Path("loss.png").exists() and Path("generated/tables/errors.tex").exists()
+    assert Path("dev.png").exists() and Path("generated/tables/errors.tex").exists()
     assert "succeeded" in call(installed / "python", "-m", "worldlab", "runs")
 
 

@@ -22,6 +22,7 @@ import torch
 import worldlab
 from tests.core.experiments.test_fusion import SMALL as SMALL_FUSION
 from tests.runners.api.test_report_card import IN_ENV
+from tests.runners.api.test_training_runs import build
 from tests.runners.importers.test_mlflow import STORES, unpack
 from tests.support import oscillator
 from tests.support.app import Page
@@ -176,11 +177,25 @@ def test_your_own_world(cli, test_data, dinov2):
     examples("pendulum.py", "energy.py")
     cli("data", "add", test_data / "double-pendulum/dataset.toml")
     frames = oscillator.episodes(oscillator.drawn, count=8, steps=20, name="my-video")
-    worldlab.evaluate("probe", lambda images: images[:, 6, :, 0], data=frames)
+    worldlab.add_data(frames)
     changes = {f"run {name}": f"run {name} {SHORT}" for name in ("open-loop", "constraints")}
     changes |= {f"run {name}": f"run {name} {SHORT}" for name in ("intervention", "action-order")}
     follow("your-world", cli, changes | FEW_EPISODES | {'preset="quick"': f"config={IN_ENV}"})
     assert set(succeeded()) == {"open-loop", "probe", "constraints", "intervention", "action-order"}
+
+
+def test_evaluating_as_you_train(cli):
+    Path("mine.py").write_text("from tests.runners.api.test_training_runs import build")
+    few = {"windows": 50, "samples": 2, "learned.updates": 0}
+    changes = {'data="mine")': f'data="mine", config={few})'}
+    changes["run all"] = " ".join(["run all", *(f"--set={k}={v}" for k, v in few.items())])
+    scenes = np.repeat(["garden", "kitchen", "cellar-1", "hall", "yard"], 4)
+    with reading("training", cli, changes) as reader:
+        reader.names |= dict(zip(("observations", "actions"), oscillator.arrays(), strict=True))
+        reader.names |= {"scenes": scenes, "build": build, "config": {"width": 4, "folder": "out/"}}
+        reader.go()
+    assert "test-dark" in reader.printed[-3] and "(n=3)" in reader.printed[-2]
+    assert succeeded() == {"tracked": 3, "all": 6, "open-loop": 6, "permanence": 6}
 
 
 def test_the_report_card(cli):
@@ -212,7 +227,7 @@ def test_episodes(cli):
     changes["data=data)"] = 'data=data, config={"learned": {"updates": 0}})'
     with reading("episodes", cli, changes) as reader:
         reader.names |= {"observations": states, "actions": actions, "angle": states[..., 0]}
-        reader.names |= {"scenes": list("abcdefgh"), "model": oscillator.Exact()}
+        reader.names |= {"scenes": ["kitchen", *"bcdefgh"], "model": oscillator.Exact()}
         reader.go()
     assert (
         len(cli("data", "list", "--format=csv").out.splitlines()) == 2 + 5

@@ -202,3 +202,25 @@ def test_undated_edits_follow_the_copy_that_went_further(cli, db, unstated, into
     assert ask(target, f"SELECT notes, value, reads FROM {about}") == [("later",) * 3]
     with worldlab.open(target) as lab:
         assert lab.artifact(lab.runs("s").run_id[0], "plot") == b"later"
+
+
+def test_a_result_on_data_that_its_model_may_have_seen_is_marked_and_wins_nothing(
+    cli, db, monkeypatch
+):
+    """Release a2c73fc made it: two models that came trained, one trained in its run, and so on."""
+    unpack("seen-0003.db.gz", db, monkeypatch)
+    cli("db", "upgrade")
+    numbers = "SELECT run_id, method, metric, condition, value FROM v_results"
+    with closing(sqlite3.connect("then.db")) as then:
+        assert sorted(map(rounded, ask(db, numbers))) == sorted(map(rounded, then.execute(numbers)))
+    for view in ("v_results", "v_unit_results"):
+        marked = f"SELECT DISTINCT method FROM {view} WHERE population LIKE '%possibly seen%'"
+        assert {each.partition("/")[0] for (each,) in ask(db, marked)} == {"came", "also"}
+
+    table = worldlab.open().table("s", "nmse", where="condition =")
+    assert "(n=1, possibly seen in training)" in table.to_markdown()
+    assert list(table.frame.query("best").method) == ["linear"]
+    claims = json.loads(cli("claims", "s", "--format=json").out)
+    assert {each["verdict"] for each in claims} == {"lacks evidence"}
+    assert "holds          fresh beats no-change" in cli("claims", "fresh").out
+    assert "protocol 1; this is 2. Submit it again" in cli("worker", "--until-empty", status=1).err

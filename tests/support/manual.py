@@ -109,7 +109,7 @@ def same_output(printed, shown):
         return
     for ours, theirs in zip(lines(printed), lines(shown), strict=True):
         assert _NUMBER.sub("0", ours) == _NUMBER.sub("0", theirs)
-        if not ours.startswith("learned"):  # training takes another path on another processor
+        if not ours.startswith(("learned", "Net")):  # training differs on another processor
             found, wanted = (list(map(float, _NUMBER.findall(each))) for each in (ours, theirs))
             assert found == pytest.approx(wanted, rel=0.02), ours
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from ...basics.errors import listing
 from ...basics.text import count
 from .. import labels
-from ..evaluations import evaluated
 from ..labels import Aside
 from ..summary import Summary
 from ..tasks import references
@@ -164,12 +163,15 @@ def _named(grid: Grid, place: Place) -> str:
 def _left_out(variants: Sequence[Variant]) -> list[str]:
     """A sentence naming the studies and configs that succeeded and yet have no cell."""
     shown = {each.keys["study"] for each in variants if each.results}
-    trained = evaluated(variants)  # which have a row, though not of each of their runs
+    # A training run and its evaluations are of one model, which has a row if any of them has.
+    trained = {
+        r["evaluates"] or r["run_id"] for each in variants if each.results for r in each.runs
+    }
     absent = [
         f"[{name}]" if each.keys["study"] in shown else f"the study {each.keys['study']}"
         for each, name in names(variants).items()
         if each.seeds("counted") and not each.results
-        if not any({run["run_id"], run["evaluates"]} & trained for run in each.runs)
+        if not any((run["evaluates"] or run["run_id"]) in trained for run in each.runs)
     ]
     if not absent:
         return []
