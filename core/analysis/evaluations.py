@@ -45,8 +45,8 @@ def at_a_glance(variants: Sequence[Variant], named: Collection[str]) -> list[Var
 def _headlines(variant: Variant, named: Collection[str]) -> Variant:
     if "metric" not in named:
         with suppress(InputError):
-            kept = {(each.method, each.metric) for each in on_card(variant)}
-            variant = variant.keeping(lambda row: (row["method"], row["metric"]) in kept)
+            for key in {"metric", "method"}.difference(named):
+                variant = _among(variant, key, {vars(each)[key] for each in on_card(variant)})
     if "condition" not in named:
         plain = {row["metric"] for row in variant.results if not row["condition"]}
         variant = variant.keeping(lambda row: not (row["condition"] and row["metric"] in plain))
@@ -55,6 +55,10 @@ def _headlines(variant: Variant, named: Collection[str]) -> Variant:
     in_order = sorted(variant.results, key=lambda row: row["level"] or 0)
     last = {(row["metric"], row["axis"]): row["level"] for row in in_order}
     return variant.keeping(lambda row: row["level"] == last[row["metric"], row["axis"]])
+
+
+def _among(variant: Variant, key: str, values: Collection[str]) -> Variant:
+    return variant.keeping(lambda row: row[key] in values)
 
 
 def baselines_once(variants: Sequence[Variant], kept_apart: Collection[str]) -> list[Variant]:

@@ -8,7 +8,7 @@ from ..basics.errors import listing
 from ..contract.records import POSSIBLY_SEEN
 from . import labels
 from .summary import Summary
-from .variants import Row
+from .variants import Row, is_possibly_seen
 
 Key = TypeVar("Key")
 
@@ -101,7 +101,8 @@ def check(
     if "reads" in aspects:
         all_oracles = all(row["oracle"] for row in every)
         (found.notes if all_oracles else found.differences)[:0] = oracles(every)
-        found.differences += possibly_seen(every)
+        if seen := [name for name, rows in sides.items() if any(map(is_possibly_seen, rows))]:
+            found.differences.append(f"Scored on data{POSSIBLY_SEEN[1:]}: {listing(seen)}.")
         if read_out := [n for n, rows in sides.items() if any(map(labels.readout, rows))]:
             found.notes.append(
                 f"Scored through a readout, whose training is its own: {listing(read_out)}."
@@ -148,17 +149,6 @@ def oracles(rows: Iterable[Row]) -> list[str]:
         f"{method or 'One'} is an oracle: it reads {reads or 'privileged data'} at test time, "
         "and is never counted as best."
         for method, reads in found.items()
-    ]
-
-
-def possibly_seen(rows: Iterable[Row]) -> list[str]:
-    """A sentence on the methods that were scored on a split drawn after they had been trained."""
-    methods = sorted({row["method"] for row in rows if row["population"].endswith(POSSIBLY_SEEN)})
-    if not methods:
-        return []
-    return [
-        f"Scored on data{POSSIBLY_SEEN[1:]}, and never counted as best: {listing(methods)}. "
-        "Give the dataset its splits, and evaluate again."
     ]
 
 

@@ -7,10 +7,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..contract.records import POSSIBLY_SEEN
 from ..numerics.arrays import Array
 from . import stats
-from .variants import OF_RESULTS, Row, Variant
+from .variants import OF_RESULTS, Row, Variant, is_possibly_seen
 
 Spread: TypeAlias = Literal["ci", "sd", "se", "bootstrap", "none"]
 Statistic: TypeAlias = Literal["mean", "median", "iqm", "optimality-gap"]
@@ -78,7 +77,7 @@ class Summary:
     @property
     def possibly_seen(self) -> bool:
         """Whether any result behind it is on data that its model may have been trained on."""
-        return any(row["population"].endswith(POSSIBLY_SEEN) for row in self.rows)
+        return any(map(is_possibly_seen, self.rows))
 
     @property
     def better(self) -> str:

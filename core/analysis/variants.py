@@ -9,6 +9,7 @@ from ..basics.dotted_keys import shortened, spell_apart
 from ..basics.errors import InputError, listing, unknown
 from ..basics.text import count
 from ..basics.values import config_json
+from ..contract.records import POSSIBLY_SEEN
 
 Row: TypeAlias = dict[str, Any]
 
@@ -141,6 +142,11 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
             if (seeds := each.seeds(state))
         ]
         found += _histories(each.runs)
+        if any(map(is_possibly_seen, each.results)):
+            found.append(
+                f"its model was scored on data{POSSIBLY_SEEN[1:]}, and is never counted as best; "
+                "give the dataset its splits, and evaluate it again"
+            )
         for column, kind in (("git_commit", "git commits"), ("code", "versions of the experiment")):
             by_value: dict[str, list[int]] = {}
             for run in each.runs:
@@ -152,6 +158,11 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
         if found:
             sentences.append(f"{name or each.keys['study']}: {', '.join(found)}.")
     return sentences
+
+
+def is_possibly_seen(row: Row) -> bool:
+    """Whether a result is on data that its model may have been trained on."""
+    return bool(row["population"].endswith(POSSIBLY_SEEN))
 
 
 def _histories(runs: Sequence[Row]) -> list[str]:

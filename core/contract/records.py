@@ -92,7 +92,7 @@ Record: TypeAlias = Result | CurvePoint | Artifact | Unmeasured | Metric
 
 def of_split(artifact: str, split: str) -> str:
     """The name under which a run keeps an artifact of one of its test splits."""
-    return artifact if split == "test" else f"{split}.{artifact}"
+    return f"{split}.{artifact}" if split.startswith("test") and split != "test" else artifact
 
 
 _T = TypeVar("_T")

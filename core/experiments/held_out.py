@@ -77,7 +77,8 @@ def on_each_test_split(module: str) -> Pipeline:
             yield from _renamed((r for r in run(config, again) if r not in said), split)
         for method, budget in context.channels.budgets.items():
             own = [r for r in records if isinstance(r, Result) and r.method == method]
-            budget.results_hash = digest(repr(own).encode())
+            if not any(np.isnan(each.value) for each in own):  # as any weights' may all be
+                budget.results_hash = digest(repr(own).encode())
 
     return scored
 

@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import weakref
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -55,7 +56,7 @@ def held(model: object) -> Iterator[object]:
     while waiting and len(seen) < _MOST_OBJECTS:
         yield (each := waiting.popleft())
         for inner in _within(each):
-            if id(inner) not in seen:
+            if id(inner) not in seen and type(inner) not in weakref.ProxyTypes:
                 seen.add(id(inner))
                 waiting.append(inner)
     yield from waiting

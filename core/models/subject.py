@@ -182,8 +182,9 @@ def own_model(
         if not any(map(subject.offers, wanted)):
             defined = vars(type(subject.model))
             has = [name for name in defined if not name.startswith("_") and subject.offers(name)]
+            would_do = (each for each in wanted if each != "__call__" or "predict" not in has)
             raise (ExperimentError if wanted == ["fit"] else UnsupportedError)(
-                f"Expected {config.method} to have the method {' or '.join(wanted)}, "
+                f"Expected {config.method} to have the method {' or '.join(would_do)}, "
                 f"but it is a {type(subject.model).__name__} with {listing(has) or 'none'}."
             )
     check_unseen(config, model, context)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import BaseModel, field_validator
 
@@ -59,9 +59,10 @@ def code_keys(model: type[Config]) -> list[str]:
     return [
         key
         for key, _, _ in documented(model)
-        if any(
-            isinstance(t, type) and issubclass(t, UserCode) for t in types_at(model, key.split("."))
-        )
+        for kinds in [types_at(model, key.split("."))]
+        # Or a table of them, by name.
+        for kind in [*kinds, *(inner for each in kinds for inner in get_args(each))]
+        if isinstance(kind, type) and issubclass(kind, UserCode)
     ]
 
 

@@ -1,5 +1,7 @@
 """One episode, surface or trajectory of one config: what it is, and each method's result on it."""
 
+from dataclasses import replace
+
 import streamlit as st
 from sqlalchemy import Connection
 
@@ -8,6 +10,7 @@ from ...core.analysis.summary import samples
 from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
+from ...core.contract.records import of_split
 from ...db.read import study_results
 from ..components import address, comparison, refresh, widgets
 from ..pages import datasets
@@ -39,7 +42,8 @@ def show(connection: Connection) -> None:
         datasets.show_unit(connection, variant, unit)
     for review in parts.reviewed(connection, found[:1], every):
         for index, plot in enumerate(each for each in review.plots if each.kind == "rollouts"):
-            declared.rollouts_of_unit(connection, review.variant, plot, index, unit)
+            own = replace(plot, artifact=of_split(plot.artifact, variant.results[0]["split"]))
+            declared.rollouts_of_unit(connection, review.variant, own, index, unit)
 
 
 def _results(variant: Variant) -> None:

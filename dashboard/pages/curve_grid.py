@@ -47,6 +47,8 @@ def show(
     where: list[str],
 ) -> None:
     """`loaded` are the `variants` with the results of their finished runs."""
+    # An evaluation of a training run has no curves, and its settings would only be in the way.
+    variants, loaded = ([v for v in each if not v.is_evaluation] for each in (variants, loaded))
     asked = st.query_params.get("runs", "running")
     states = {"finished": [], "failed": ["running", "failed", "lost"]}.get(asked, ["running"])
     variants, unfinished = _with_unfinished(variants, states)

@@ -105,7 +105,7 @@ def _again(run: Row, *, patched: bool) -> list[str]:
 
 
 def _lineage(connection: Connection, run: Row) -> None:
-    before = [lookup.find_run(connection, each) for each in filter(None, [run["upstream_run_id"]])]
+    before = lookup.list_runs(connection, lookup.ids_of(connection, [run["upstream_run_id"] or ""]))
     after = lookup.list_runs(connection, lookup.downstream(connection, run["id"], _CHOICES))
     related = [row | {"relation": "this run builds on it"} for row in before]
     related += [row | {"relation": "it builds on this run"} for row in after]

@@ -73,7 +73,9 @@ def _fields(experiment: Experiment[Any], start: Preset) -> list[str]:
     model, preset = experiment.config, flatten(start.config) | dict(start.sweep)
     every, code = list(documented(model)), tuple(f"{key}." for key in code_keys(model))
     tables = {key.rpartition(".")[0] for key, _, _ in every}
-    fields = [each for each in every if each[0] not in tables and not each[0].startswith(code)]
+    fields = [
+        each for each in every if each[0] not in tables and not f"{each[0]}.".startswith(code)
+    ]
     settings = []
     for index, (key, default, meaning) in enumerate(fields):
         if index % 4 == 0:

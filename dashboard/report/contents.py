@@ -137,11 +137,8 @@ def described(connection: Connection, studies: Iterable[str], wanted: set[str]) 
     """The config, data and code of some of these studies' runs, and of any run upstream of one."""
     ids = [run for study in studies for run in lookup.of_study(connection, study)]
     used = [run for run in lookup.list_runs(connection, ids) if run["run_id"] in wanted]
-    used += [
-        lookup.find_run(connection, run["upstream_run_id"])
-        for run in used
-        if run["upstream_run_id"]
-    ]
+    upstream = {run["upstream_run_id"] for run in used} - {None}
+    used += lookup.list_runs(connection, lookup.ids_of(connection, upstream))
     return {run["run_id"]: {key: run[key] for key in _RUN} for run in used}
 
 

@@ -65,7 +65,7 @@ def apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) ->
 
     if edit.study is None or not ids:
         return []
-    ids = with_evaluations(connection, ids)
+    ids = with_evaluations(connection, ids, "study")
     before = set(replacements(connection, ids))
     studies.begin(connection, edit.study, who)
     move(connection, ids, edit.study, at)

@@ -212,12 +212,11 @@ def retry(connection: Connection, ids: Collection[int]) -> int:
     return len(before) + (retry(connection, upstream) if upstream else 0)
 
 
-def with_evaluations(connection: Connection, ids: Collection[int]) -> list[int]:
-    """These runs, and the evaluations of the models that they trained."""
-    trained = select(_upstream.c.run_id).where(among(ids, _upstream.c.id))
-    return sorted(
-        {*ids, *connection.scalars(select(runs.c.id).where(runs.c.evaluates.in_(trained)))}
-    )
+def with_evaluations(connection: Connection, ids: Collection[int], *alike: str) -> list[int]:
+    """These runs, and those evaluations of their models that have the same in some columns."""
+    same = (runs.c[name] == _upstream.c[name] for name in alike)
+    theirs = (among(ids, _upstream.c.id), runs.c.evaluates == _upstream.c.run_id, *same)
+    return sorted({*ids, *connection.scalars(select(runs.c.id).where(*theirs))})
 
 
 def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> int:
@@ -225,7 +224,8 @@ def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> 
 
     Refuses to archive a run that is running, or one that a queued run still waits for.
     """
-    ids = with_evaluations(connection, ids)
+    # One that was archived for a reason of its own does not come back with its training run.
+    ids = with_evaluations(connection, ids, *(() if archived else ["archived_at"]))
     changed = and_(among(ids), runs.c.archived != archived)
     running = select(runs.c.run_id).where(changed, state(connection) == "running")
     if archived and (run_id := connection.scalar(running.limit(1))):

@@ -45,6 +45,7 @@ def taken_from(
         for method, budget in (stored | dict(budgets or {})).items()
     }
     config, settings = run["config"], shared_settings(run["config"], run["seed"], run["ignored"])
+    settings = ({"dataset": run["dataset"]} if run["dataset"] else {}) | settings
     if not run["tracked"]:  # a command's run has its script's settings by dotted key
         config = reduce(merge, map(nest, config, config.values()), {"seed": run["seed"]})
     # Each run that has no seed is a repeat of its own, so its evaluations need one of their own.

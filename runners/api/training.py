@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 
 from ...core.basics.errors import ExperimentError, InputError, UnsupportedError
-from ...core.basics.values import config_json
 from ...core.contract.execution import execute
 from ...core.contract.experiment import Context, Experiment
 from ...core.contract.records import Result
@@ -52,7 +51,7 @@ class Evaluator:
             raise InputError("With step, give one model in each call, and tell them apart by name.")
         ((method, model),) = request.models.items()
         key = (request.experiment, request.name)
-        identity = config_json([request.settings, request.preset, request.data_version])
+        identity = repr([request.settings, request.preset, request.data_version])
         test = self._on_dev.get(key) or _DevTest(identity, request.planned(method))
         if test.identity != identity or (test.latest[0] == step and test.latest[1] is not model):
             raise InputError(

@@ -104,7 +104,7 @@ def test_a_model_of_twenty_lines_reaches_its_page_as_the_docs_show_it(monkeypatc
     evaluate = partial(worldlab.evaluate, config={"learned": {"updates": 0}})
     monkeypatch.setattr(worldlab, "evaluate", evaluate, raising=False)
     runpy.run_path(str(EXAMPLES / "pendulum.py"), run_name="__main__")
-    marks = Page("open-loop?study=mine").marks("plot-0-0").query("label == 'Pendulum'")
+    marks = Page("open-loop?study=mine").marks("plot-1-0").query("label == 'Pendulum'")
     assert len(marks) == 16 and marks["top"].max() < 0.01
 
 
@@ -134,7 +134,7 @@ def test_models_of_a_plain_loop_reach_the_studys_page_and_table(cli, data, reque
     counts = {(row.method, row.kind, row.n) for row in table.dropna(subset="kind").itertuples()}
     assert counts == {("Latent", "latent", len(seeds)), ("Recurrent", "recurrent", len(seeds))}
     marks = Page(f"study?study=train-{data}&curve=open-loop/nmse").marks("curve-0")
-    assert set(marks["label"]) == {"kind=latent", "kind=recurrent"} and set(marks.step) == {1, 2, 3}
+    assert set(marks["label"]) == {"latent", "recurrent"} and set(marks.step) == {1, 2, 3}
 
 
 def test_the_manual_shows_the_report_card_example_as_it_is():

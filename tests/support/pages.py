@@ -25,7 +25,7 @@ CHARTS = {
     "queue": [],
     "datasets": ["coverage", "spectra"],
     "report-card": [],
-    "open-loop": ["plot-0-0", "plot-1-0", "plot-2-0", "plot-3-0"],
+    "open-loop": ["plot-0-0", "plot-1-0", "plot-2-0", "plot-3-0", "plot-4-0"],
     "experiment": [],
     "sensors": ["distances", "responses", "accuracy"],
     "action-orders": ["simulator", "errors", "order-AB", "order-BA", "budget"],

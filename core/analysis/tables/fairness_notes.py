@@ -15,7 +15,6 @@ def written(grid: Grid) -> list[str]:
     style = grid.layout.style
     oracles = (row for cell in grid.cells.values() for row in cell.rows if row["oracle"])
     notes = fairness.oracles(r | {"method": style.name(r["method"], "method")} for r in oracles)
-    notes += fairness.possibly_seen(row for cell in grid.cells.values() for row in cell.rows)
     for column in dict.fromkeys(column for _, column in grid.cells):
         metrics = _sides(grid, {p: c for p, c in grid.cells.items() if p[1] == column}, ["metric"])
         found = fairness.check(metrics, {"denominator": "denominators"})

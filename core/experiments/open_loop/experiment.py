@@ -143,7 +143,7 @@ def _plots(config: OpenLoopConfig) -> list[Plot]:
             "Predicted and true",
             "rollouts",
             artifact=ROLLOUTS,
-            about="The middle window of a test episode. Thin lines are a model's samples.",
+            about="The middle window of a test episode. Faint lines are a model's samples.",
         ),
         along(
             "Does it use its actions?",

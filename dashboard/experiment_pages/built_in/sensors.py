@@ -1,5 +1,7 @@
 """The page of `sensor-consistency`."""
 
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
@@ -56,7 +58,7 @@ def show(connection: Connection) -> None:
         with st.columns(3)[0]:
             compiler = address.choose("Compiler", "compiler", [*compilers], compilers.__getitem__)
     parts.figures(
-        chosen,
+        replace(chosen, headlines=[each for each in chosen.headlines if each["split"] == "test"]),
         {
             title: (compiler if method == _BUILT_IN else method, metric, text)
             for title, (method, metric, text) in _FIGURES.items()
@@ -68,7 +70,7 @@ def show(connection: Connection) -> None:
             what = sample["metric"].partition("_")[0].capitalize()
             st.warning(f"{what} left out, for lack of recordings: {left_out:.0f}.")
     whose = f" Compiler: {compilers[compiler]}." if len(compilers) > 1 else ""
-    accuracy = parts.results(variant, metric="nmmse")
+    accuracy = parts.results(variant, metric="nmmse", split="test")
 
     widgets.section(
         "Same and wrong distance",
@@ -84,7 +86,7 @@ def show(connection: Connection) -> None:
             "Panels", "panels", ["", *ASSIGNMENTS], lambda p: _assignment(variant, p)
         )
     units = parts.unit_results(
-        connection, variant, run_id=run_id, method=compiler, condition=panels
+        connection, variant, split="test", run_id=run_id, method=compiler, condition=panels
     )
     units = units[units["metric"] != "population_distance"]
     widgets.chart(

@@ -3,7 +3,7 @@ SELECT study, substr(config_hash, 1, 8) AS config, dataset, synthetic, seed, uni
        min(value) FILTER (WHERE metric = 'same_distance') AS same_distance,
        min(value) FILTER (WHERE metric = 'wrong_distance') AS wrong_distance
 FROM v_unit_results
-WHERE experiment = 'sensor-consistency'
+WHERE experiment = 'sensor-consistency' AND split = 'test'
   AND method = 'cross-sensor' AND condition = ''
 GROUP BY study, config_hash, dataset, synthetic, seed, unit
 ORDER BY study, config_hash, seed, same_distance NULLS LAST, unit;

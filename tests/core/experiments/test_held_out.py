@@ -204,6 +204,8 @@ def test_sensor_recordings_follow_the_same_rule_by_entity(cli, tmp_path, test):
     worldlab.evaluate(test, Locates(), **asked)
     units = ask(None, "SELECT DISTINCT split, unit FROM v_unit_results WHERE metric = 'nmmse'")
     assert {(split, int(unit) % 4) for split, unit in units} == {("test", 0), ("test-other", 1)}
+    if test == "sensor-consistency":
+        assert {int(each) % 4 for each in Page("sensors").marks("distances")["unit"]} == {0}
 
 
 @pytest.mark.slow

@@ -93,16 +93,16 @@ def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit, monke
         expect(chart.locator(".mark-area path")).to_have_count(3)
 
     visit("").get_by_role("link", name="Open loop").click()
-    expect(marks(page, "plot-2-0", "true").first).to_be_attached()
-    expect(marks(page, "plot-2-0", "learned").first).to_be_attached()
-    truth = page.locator(".st-key-plot-2-0 .mark-line path[stroke='#8C8C8C']")
+    expect(marks(page, "plot-3-0", "true").first).to_be_attached()
+    expect(marks(page, "plot-3-0", "learned").first).to_be_attached()
+    truth = page.locator(".st-key-plot-3-0 .mark-line path[stroke='#8C8C8C']")
     expect(truth).to_have_attribute("stroke-width", "7")
 
 
 def test_a_click_on_a_surface_or_an_episode_opens_it(visit):
     for address, chart, label, heading in [
         ("sensors?study=sensor-consistency", "distances", "same entity", "Features"),
-        ("open-loop?study=open-loop", "plot-1-0", "unit:", "Results"),
+        ("open-loop?study=open-loop", "plot-2-0", "unit:", "Results"),
     ]:
         page = visit(address)
         mark = marks(page, chart, label).last

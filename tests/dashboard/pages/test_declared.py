@@ -20,17 +20,17 @@ def test_a_model_of_frames_has_curves_marks_and_films_on_its_page_and_in_the_rep
     worldlab.evaluate("open-loop", Copies(), data=data, seeds=[0, 1], config=config)
     page = Page("open-loop?condition=x")
     rows = "WHERE metric = 'nmse' AND condition = 'x'"
-    _, (band, means, *_) = page.chart("plot-0-0")
+    _, (band, means, *_) = page.chart("plot-1-0")
     for shown, query in (
         (band["value"], f"min FROM v_seed_summary {rows}"),
         (band["top"], f"max FROM v_seed_summary {rows}"),
         (means["value"], f"mean FROM v_seed_summary {rows}"),
-        (page.marks("plot-1-0")["value"], f"value FROM v_unit_results {rows} AND level = 3"),
+        (page.marks("plot-2-0")["value"], f"value FROM v_unit_results {rows} AND level = 3"),
     ):
         assert sorted(shown) == pytest.approx(
             sorted(value for (value,) in ask(db, f"SELECT {query}"))
         )
-    assert "Copies/floor (oracle)" in set(page.marks("plot-0-0")["label"])
+    assert {"Copies/floor (oracle)", "no-change (oracle)"} < set(page.marks("plot-0-0")["label"])
     assert "true | Copies" in page.text() and "coverage_90 of Copies" in page.text()
     page.widget("select_slider", "observations").set_value(3)
     assert "true\nCopies" in page.redraw().text()

@@ -49,8 +49,8 @@ def test_every_view_and_shipped_query_answers_alike_on_both_databases(
                 if name in VIEWS
                 else rows
             )
-        # test_history.py and test_editing.py fill these views on both databases.
-        assert answers[0] or name in ("v_abandoned_points", "v_media", "v_usage"), name
+        # test_history.py, test_editing.py and test_splits.py fill these views on both databases.
+        assert answers[0] or name in ("v_abandoned_points", "v_media", "v_usage", "v_splits"), name
         for ours, theirs in zip(*answers, strict=True):
             close = {
                 k: pytest.approx(v, rel=1e-9) for k, v in theirs.items() if isinstance(v, float)

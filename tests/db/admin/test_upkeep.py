@@ -1,6 +1,7 @@
 import json
 import multiprocessing
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -58,7 +59,7 @@ def test_sqlite_to_postgresql_to_sqlite_gives_identical_views_and_hashes(
     cli("db", "merge", server, "--db", "home.db")
     assert everything("home.db") == everything(full_sqlite)
     empty = [query for query, rows in everything("home.db").items() if not rows]
-    assert all(any(word in query for word in ("abandoned", "media", "usage")) for query in empty)
+    assert all(re.search("abandoned|media|usage|splits", query) for query in empty)
     for db in (server, "home.db"):
         cli("db", "check", "--db", db)
 

@@ -157,8 +157,8 @@ def test_a_study_file_sweeps_models_through_a_worker_and_runs_nothing_twice(cli,
     monkeypatch.setenv("PYTHONPATH", str(EXAMPLES))
     monkeypatch.syspath_prepend(EXAMPLES)
     Path("cards.toml").write_text(
-        'experiment = "all"\n[config]\nenv = {id = "Pendulum-v1", episodes = 20, steps = 30}\n'
-        'learned.updates = 0\nwindows = 20\ninvariant = "report_card:energy"\n'
+        'experiment = "all"\n[config]\nenv = {id = "Pendulum-v1", episodes = 40, steps = 30}\n'
+        'learned.updates = 0\nwindows = 60\ninvariant = "report_card:energy"\n'
         '[sweep]\nmodel = ["pendulum:Pendulum", "report_card:IgnoresTorque"]\n'
     )
     assert len(cli("submit", "cards.toml").out.split()) == 2 * 6

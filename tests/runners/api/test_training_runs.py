@@ -199,8 +199,11 @@ def test_a_study_file_evaluates_a_checkpoint_at_a_step_in_the_training_runs_stud
     cli("edit", run.id, "--study", "moved")
     assert ask(None, "SELECT DISTINCT study FROM v_runs") == [("moved",)]
     assert "builds on run" in cli("delete", run.id, "--yes", status=2).err
+    cli("archive", evaluation)
     cli("archive", run.id)
     assert ask(None, "SELECT 1 FROM v_results") == []
+    cli("archive", "--undo", run.id)
+    assert ask(None, "SELECT run_id FROM v_runs WHERE archived") == [(evaluation,)]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_our_model_meets_its_marks_on_controllers_that_it_never_saw(cli, test_da
     assert mean["learned", "nmse"] < min(0.3, mean["constant-velocity", "nmse"])
     assert mean["learned", "action_sensitivity"] > 2
     assert ask(None, f"SELECT DISTINCT population {at_8}") == [
-        ("windows of test episodes, split by group",)
+        ("windows of test episodes, split by group, drawn by worldlab for each seed",)
     ]
 
 
