@@ -11,7 +11,8 @@ from ...episodes.collecting import Played, as_episodes, as_recording
 from ...episodes.roles import Recording
 from ...numerics.arrays import Array
 from ...worlds.environments import Simulator, Step, opened
-from ..on_episodes.material import IN_A_REHEARSAL, Material, recorded, split_up
+from ..on_episodes.material import IN_A_REHEARSAL, Material
+from ..on_episodes.source import recorded, split_up
 from .config import ReplayConfig
 
 Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]

@@ -1,4 +1,4 @@
-"""One run's episodes: their splits, their windows, and what each method is handed of them."""
+"""One run's episodes: their windows, and what each method is handed of them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,25 +12,18 @@ from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Result
 from ...datasets.splits import SPLITS
-from ...episodes.collecting import TESTED, Played, as_episodes, play
-from ...episodes.episode_set import EpisodeSet
-from ...episodes.splitting import Splitting, kept_together
 from ...models.subject import Subject
 from ...numerics.arrays import Array, LazyRows
-from ...worlds.environments import Simulator, opened
-from ..held_out import roles
 from .config import DATA, TEST_EPISODES, EpisodesConfig, prepare
 from .quantities import Quantities
 from .sensors import Sensors
+from .source import Split, episodes_of
 
 STATE, FUTURE, CLOCK = "state", "future", "step"
 MOST_TRAINING_WINDOWS = 20_000
 
 IN_A_REHEARSAL = 3
 _OCCLUDER_SHADE = 128
-
-Split = tuple[EpisodeSet, dict[str, Array]]
-"""Episodes, and the indices of those that are for 'train', 'dev' and 'test'."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +56,7 @@ class Material:
     ) -> None:
         """In `splits`, 'test' is whichever split of the data the context has scored."""
         self.context = context
-        find = partial(_episodes, config, context)
+        find = partial(episodes_of, config, context)
         episodes, self.splits = split or context.once(f"{context.split} episodes", find)
         self.episodes = episodes
         self._training: tuple[Callable[[Array], Array], str] | None = None
@@ -258,36 +251,3 @@ class Material:
     def _as_sensors(self, channels: Collection[str]) -> list[str]:
         pairs = zip(self.sensors.names, self.channels, strict=True)
         return [sensor for sensor, channel in pairs if channel in channels]
-
-
-def recorded(config: EpisodesConfig, context: Context, simulator: Simulator) -> list[Played]:
-    """A seed's own episodes. A rehearsal records only as many as it needs."""
-    found: list[Played] = []
-    long_enough = 0
-    for episode in play(simulator, context.rng("episodes"), context.objects, TESTED):
-        found.append(episode)
-        context.progress(len(found) / simulator.config.episodes, "recording episodes")
-        long_enough += len(episode.actions) + 1 >= config.window
-        if context.rehearsing and long_enough >= len(SPLITS):
-            break
-    return found
-
-
-def split_up(config: EpisodesConfig, context: Context, episodes: EpisodeSet) -> Split:
-    """The episodes, with the part that each plays in a run."""
-    splitting = Splitting(episodes, config.split_by, config.window)
-    # A rehearsal records so few that some may be alike by chance.
-    splits = splitting.splits(context.rng("split"), twins_apart=context.rehearsing)
-    whole = filter(None, [episodes.groups, episodes.ids])
-    labels = (kept_together(episodes, np.array(each)) for each in whole)
-    return episodes, roles(splits, context.split, labels)
-
-
-def _episodes(config: EpisodesConfig, context: Context) -> Split:
-    if config.env is None:
-        assert isinstance(context.dataset, EpisodeSet)
-        context.dataset.check_files()
-        return split_up(config, context, context.dataset)
-    with opened(config.env, config.pixels, context.objects) as simulator:
-        played = [each.recording for each in recorded(config, context, simulator)]
-        return split_up(config, context, as_episodes(simulator, played))

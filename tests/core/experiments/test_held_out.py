@@ -46,6 +46,7 @@ def test_a_look_up_table_is_refused_without_a_split_and_scores_1_with_one(tmp_pa
     assert set(own.population) == {"windows of test episodes, split by the dataset's owner"}
 
 
+@pytest.mark.slow
 def test_training_from_a_checkpoint_is_no_way_round_the_refusal(cli):
     np.savez("start.npz", weights=np.zeros(1))
     worldlab.add_data(oscillator.episodes())
@@ -147,6 +148,7 @@ def test_an_environments_test_episodes_are_none_that_can_be_collected(cli, monke
     assert not any(each in collecting.COLLECTED for each in seeds)
 
 
+@pytest.mark.slow
 def test_a_further_test_split_is_scored_under_its_name_by_the_same_weights():
     data = oscillator.episodes(splits={"test": range(4), "test-heavy": range(4, 9)})
     config = SMALL | {"learned.updates": 2}
@@ -174,6 +176,7 @@ def test_one_set_of_weights_is_one_seed_in_tables_and_in_sql(capsys):
     assert set(worldlab.open().compare("Copies", "linear", where="level = 4").frame.n) == {1}
 
 
+@pytest.mark.slow
 def test_a_baseline_is_fitted_once_and_stands_once_in_a_table(monkeypatch):
     fitted, standardise = [], Fitted.standardise
     monkeypatch.setattr(Fitted, "standardise", lambda *a: fitted.append(a[0]) or standardise(*a))
@@ -195,6 +198,7 @@ class Locates:
 
 
 @pytest.mark.parametrize("test", ["sensor-consistency", "fusion"])
+@pytest.mark.slow
 def test_sensor_recordings_follow_the_same_rule_by_entity(cli, tmp_path, test):
     cli("data", "add", file := write_dataset(tmp_path))
     asked = {"data": "things", "config": {"panel_a": ["poke"], "panel_b": ["rub"], "rank": 2}}

@@ -89,6 +89,7 @@ def test_a_model_is_handed_the_context_and_the_actions_and_nothing_later():
 
 
 @pytest.mark.parametrize("observe", [lambda states: states, drawn], ids=["vectors", "frames"])
+@pytest.mark.slow
 def test_changing_what_follows_the_context_changes_no_prediction(observe):
     class Reads:
         predicts = "state"
@@ -158,6 +159,7 @@ class CopiesFrames(torch.nn.Module):
 
 
 @pytest.mark.parametrize("model", [Copies, CopiesFrames])
+@pytest.mark.slow
 def test_frames_are_scored_as_pixels_and_as_the_state_that_they_show(model):
     outcome = perform_on(FILMED, "open-loop", model(), horizon=4)
     for pixels in ("", "moving"):
@@ -245,6 +247,7 @@ def l1(predicted, true):
 l1.better = "lower"
 
 
+@pytest.mark.slow
 def test_a_users_metric_gets_what_the_model_predicts():
     def scored(model, data, metric=l1):
         config = {"horizon": 2, "learned.updates": 0}

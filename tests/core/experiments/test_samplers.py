@@ -193,6 +193,7 @@ def test_a_sampler_that_ignores_its_actions_fails_and_a_biased_model_that_uses_t
         assert (verdicts(outcome)["mine uses its actions"] == "fails") == fails
 
 
+@pytest.mark.slow
 def test_the_page_draws_the_samples_beside_the_truth_for_every_test_episode():
     config = {"env.episodes": 25, "env.steps": 12, "horizon": 3, "learned.updates": 0}
     found = worldlab.evaluate("open-loop", Sampler(), env=Noisy, config=config)

@@ -137,6 +137,7 @@ def test_a_mistake_gets_a_sentence_and_stores_nothing(asked, said):
 
 
 @pytest.mark.parametrize("step", [0, None])
+@pytest.mark.slow
 def test_a_second_model_never_takes_the_place_of_the_first(step):
     asked = {"data": DATA, "step": step, "config": SMALL}
     with worldlab.track("train", seed=0) as run:
@@ -236,6 +237,7 @@ def test_a_split_that_was_not_held_out_in_training_is_refused(cli):
     assert "'0003' was not held out when it ran" in cli(*submit, status=2).err
 
 
+@pytest.mark.slow
 def test_runs_without_seeds_are_repeats_and_evaluating_one_again_replaces():
     for _ in range(2):
         run, model = train(None)
