@@ -55,7 +55,7 @@ VIEWS = (
     "v_usage",
     "v_splits",
 )
-PRIVATE_VIEWS = ("reruns", "replaced_curves", "standing_files", "distinct_results")
+PRIVATE_VIEWS = ("kept_runs", "reruns", "replaced_curves", "standing_files", "distinct_results")
 UNKNOWN_N = -1
 
 metadata = MetaData(
@@ -189,6 +189,12 @@ runs = Table(
     Column("evaluates", _TEXT),
     # JSON: what it took from that run. See `TrainingRun`.
     Column("training", _TEXT),
+    # A digest of the user's code that made the run, and the file that it was imported from.
+    Column("code", _TEXT),
+    Column("source", _TEXT),
+    # Of a run in the bin: when it was deleted, and by whom. No view shows it.
+    Column("binned_at", Double),
+    Column("binned_by", _TEXT),
     CheckConstraint(f"status IN {STATES}", name="status"),
     Index("ix_runs_identity", "config_hash", "seed", "study", "status"),
     Index("ix_runs_config", "study", "config_hash", "status"),

@@ -11,12 +11,16 @@
 --   postgresql  {unsigned X}  CAST(mod(X + 18446744073709551616, 18446744073709551616) AS text)
 
 
+-- Private. The runs that are not in the bin.
+CREATE VIEW kept_runs AS
+SELECT * FROM runs WHERE binned_at IS NULL;
+
 -- Private. Each run beside every run of the same study, config and seed that takes precedence over
 -- it. NULL seeds never compare equal, so runs without one have none.
 CREATE VIEW reruns AS
 SELECT r.id AS run, later.id AS later
-FROM runs r
-JOIN runs later ON later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
+FROM kept_runs r
+JOIN kept_runs later ON later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
 WHERE NOT later.archived
   AND (later.precedence, later.id) > (coalesce(r.precedence, r.created_at), r.id);
 
@@ -31,17 +35,17 @@ WHERE EXISTS (
 
 CREATE VIEW v_params AS
 SELECT r.run_id, p.name, p.value_text, p.value_number
-FROM params p JOIN runs r ON r.id = p.run;
+FROM params p JOIN kept_runs r ON r.id = p.run;
 
 CREATE VIEW v_tags AS
 SELECT r.run_id, t.name, t.value
-FROM tags t JOIN runs r ON r.id = t.run;
+FROM tags t JOIN kept_runs r ON r.id = t.run;
 
 CREATE VIEW v_budgets AS
 SELECT r.run_id, b.method, b.reads, b.supervision, b.oracle, b.enforced,
        b.train_units, b.updates, b.parameters,
        b.samples, b.readout_supervision, b.readout_parameters, b.results_hash
-FROM budgets b JOIN runs r ON r.id = b.run;
+FROM budgets b JOIN kept_runs r ON r.id = b.run;
 
 CREATE VIEW v_splits AS
 SELECT d.name AS dataset, s.fingerprint AS dataset_fingerprint, s.split, s.unit, s.chosen_by,
@@ -59,7 +63,7 @@ SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r
        x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
        coalesce(b.oracle, FALSE) AS oracle, x.better
 FROM results x
-JOIN runs r ON r.id = x.run
+JOIN kept_runs r ON r.id = x.run
 LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
 WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
     SELECT 1 FROM reruns JOIN results y ON y.run = reruns.later
@@ -73,7 +77,7 @@ SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r
        x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
        coalesce(b.oracle, FALSE) AS oracle, x.better, x.unit
 FROM unit_results x
-JOIN runs r ON r.id = x.run
+JOIN kept_runs r ON r.id = x.run
 LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
 WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
     SELECT 1 FROM reruns JOIN unit_results y ON y.run = reruns.later
@@ -85,9 +89,9 @@ WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
 CREATE VIEW distinct_results AS
 SELECT s.* FROM v_results s
 WHERE NOT EXISTS (
-    SELECT 1 FROM runs r
+    SELECT 1 FROM kept_runs r
     JOIN budgets b ON b.run = r.id AND b.method = s.method AND b.results_hash IS NOT NULL
-    JOIN runs o ON o.config_hash = r.config_hash AND o.study = r.study AND o.seed < r.seed
+    JOIN kept_runs o ON o.config_hash = r.config_hash AND o.study = r.study AND o.seed < r.seed
     JOIN budgets p ON p.run = o.id AND p.method = b.method AND p.results_hash = b.results_hash
     WHERE r.run_id = s.run_id AND o.precedence IS NOT NULL AND NOT o.archived
       AND NOT EXISTS (SELECT 1 FROM reruns WHERE run = o.id));
@@ -99,13 +103,13 @@ CREATE VIEW v_seed_summary AS
 SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
        axis, level, population, denominator, oracle,
        count(*) AS n_seeds,
-       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM runs f
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM kept_runs f
         WHERE f.config_hash = s.config_hash AND f.study = s.study
           AND (f.status IN ('failed', 'lost')
                OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
           AND NOT f.archived
           AND NOT EXISTS (
-              SELECT 1 FROM runs ok
+              SELECT 1 FROM kept_runs ok
               WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
                 AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
        count(nonfinite) AS n_nonfinite,
@@ -119,7 +123,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
        CASE WHEN count(*) FILTER (WHERE nonfinite = '-inf') = 0 THEN min(value) END AS min,
        CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END AS max,
        min(better) AS better,
-       (SELECT count(*) FROM runs o JOIN results x ON x.run = o.id
+       (SELECT count(*) FROM kept_runs o JOIN results x ON x.run = o.id
         WHERE o.study = s.study AND o.config_hash = s.config_hash
           AND o.precedence IS NOT NULL AND NOT o.archived
           AND x.method = s.method AND x.metric = s.metric AND x.split = s.split
@@ -139,13 +143,13 @@ CREATE VIEW v_seed_summary AS
 SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
        axis, level, population, denominator, oracle,
        n AS n_seeds,
-       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM runs f
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM kept_runs f
         WHERE f.config_hash = s.config_hash AND f.study = s.study
           AND (f.status IN ('failed', 'lost')
                OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
           AND NOT f.archived
           AND NOT EXISTS (
-              SELECT 1 FROM runs ok
+              SELECT 1 FROM kept_runs ok
               WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
                 AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
        odd AS n_nonfinite,
@@ -169,7 +173,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
        CASE WHEN below = 0 THEN low END AS min,
        CASE WHEN above = 0 THEN high END AS max,
        better,
-       (SELECT count(*) FROM runs o JOIN results x ON x.run = o.id
+       (SELECT count(*) FROM kept_runs o JOIN results x ON x.run = o.id
         WHERE o.study = s.study AND o.config_hash = s.config_hash
           AND o.precedence IS NOT NULL AND NOT o.archived
           AND x.method = s.method AND x.metric = s.metric AND x.split = s.split
@@ -195,7 +199,7 @@ FROM (
 
 CREATE VIEW v_curves AS
 SELECT r.run_id, c.method, c.name, p.step, p.value, p.nonfinite, p.logged_at
-FROM curve_points p JOIN curves c ON c.id = p.curve JOIN runs r ON r.id = c.run;
+FROM curve_points p JOIN curves c ON c.id = p.curve JOIN kept_runs r ON r.id = c.run;
 
 CREATE VIEW v_curve_summary AS
 SELECT r.run_id, c.method, c.name,
@@ -210,18 +214,18 @@ SELECT r.run_id, c.method, c.name,
        (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END
         FROM curve_points p WHERE p.curve = c.id) AS max,
        c.id IN (SELECT curve FROM replaced_curves WHERE run = c.run) AS replaced
-FROM curves c JOIN runs r ON r.id = c.run;
+FROM curves c JOIN kept_runs r ON r.id = c.run;
 
 CREATE VIEW v_abandoned_points AS
 SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite, p.logged_at
-FROM abandoned_points p JOIN runs r ON r.id = p.run;
+FROM abandoned_points p JOIN kept_runs r ON r.id = p.run;
 
 -- Private. Media and versions of artifacts, but for those of a step that a later attempt logged
 -- again, or went back before. One that logged no point or result has not gone back.
 CREATE VIEW standing_files AS
 SELECT f.run, f.kind, f.method, f.name, f.step, f.attempt, f.position, f.sha256, f.media_type,
        f.caption, f.set_at
-FROM step_files f JOIN runs r ON r.id = f.run
+FROM step_files f JOIN kept_runs r ON r.id = f.run
 WHERE f.attempt >= r.attempts OR NOT EXISTS (
     SELECT 1 FROM step_files g
     WHERE g.run = f.run AND g.kind = f.kind AND g.method = f.method AND g.name = f.name
@@ -232,20 +236,20 @@ WHERE f.attempt >= r.attempts OR NOT EXISTS (
 CREATE VIEW v_media AS
 SELECT r.run_id, f.method, f.name, f.step, f.position, f.kind, f.media_type, f.caption,
        b.size_bytes, f.sha256, f.set_at AS logged_at
-FROM standing_files f JOIN runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
+FROM standing_files f JOIN kept_runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
 WHERE f.kind <> 'artifact';
 
 CREATE VIEW v_artifacts AS
 SELECT r.run_id, a.name, CAST(NULL AS bigint) AS step, b.size_bytes, a.sha256, a.set_at AS logged_at
-FROM artifacts a JOIN runs r ON r.id = a.run JOIN blobs b ON b.sha256 = a.sha256
+FROM artifacts a JOIN kept_runs r ON r.id = a.run JOIN blobs b ON b.sha256 = a.sha256
 UNION ALL
 SELECT r.run_id, f.name, f.step, b.size_bytes, f.sha256, f.set_at
-FROM standing_files f JOIN runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
+FROM standing_files f JOIN kept_runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
 WHERE f.kind = 'artifact';
 
 CREATE VIEW v_usage AS
 SELECT r.run_id, u.attempt, u.name, u.logged_at, u.value
-FROM usage u JOIN runs r ON r.id = u.run;
+FROM usage u JOIN kept_runs r ON r.id = u.run;
 
 
 -- A script that has stopped renewing its lease is lost, whether or not any worker has noticed.
@@ -276,7 +280,7 @@ SELECT r.run_id, r.study, r.experiment,
                + (SELECT count(*) FROM replaced_curves WHERE run = r.id)
        END AS n_replaced,
        {unsigned r.seed} AS seed_text, r.name
-FROM runs r LEFT JOIN runs u ON u.id = r.upstream;
+FROM kept_runs r LEFT JOIN runs u ON u.id = r.upstream;
 
 -- A run's own row stands for its latest attempt until that is copied to `attempts`.
 CREATE VIEW v_attempts AS
@@ -285,13 +289,13 @@ SELECT r.run_id, a.number AS attempt,
            AS status,
        {utc a.started_at} AS started_at, {utc a.finished_at} AS finished_at,
        a.duration_s, a.host, a.git_commit, a.git_dirty, a.command, a.error, a.traceback
-FROM attempts a JOIN runs r ON r.id = a.run
+FROM attempts a JOIN kept_runs r ON r.id = a.run
 UNION ALL
 SELECT r.run_id, r.attempts,
        CASE WHEN (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now}) THEN 'lost'
             WHEN r.ending_unknown THEN 'unknown' ELSE r.status END,
        {utc r.started_at}, {utc r.finished_at},
        r.duration_s, r.host, r.git_commit, r.git_dirty, r.command, r.error, r.traceback
-FROM runs r
+FROM kept_runs r
 WHERE r.attempts > 0 AND r.status <> 'queued'
   AND NOT EXISTS (SELECT 1 FROM attempts a WHERE a.run = r.id AND a.number = r.attempts);

@@ -39,6 +39,10 @@ def _add_tables_and_columns() -> None:
     for table, name, kind in (
         ("runs", "evaluates", text),
         ("runs", "training", text),
+        ("runs", "code", text),
+        ("runs", "source", text),
+        ("runs", "binned_at", sa.Double),
+        ("runs", "binned_by", text),
         ("budgets", "samples", sa.BigInteger),
         ("budgets", "readout_supervision", text),
         ("budgets", "readout_parameters", sa.BigInteger),
@@ -73,7 +77,7 @@ def _make_views() -> None:
             op.execute(view[0] if dialect == "sqlite" else f"CREATE OR REPLACE {view[0][7:]}")
     if dialect == "postgresql":
         _revision("0002")._grant_alike("params", "splits")
-        _revision("0002")._grant_alike("v_params", "v_splits, distinct_results")
+        _revision("0002")._grant_alike("v_params", "v_splits, distinct_results, kept_runs")
 
 
 def _mark_what_may_have_been_seen() -> None:

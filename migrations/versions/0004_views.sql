@@ -1,10 +1,40 @@
--- The views that revision 0004 adds or changes. db/views.sql explains them.
+-- The views of schema 0004. db/views.sql explains the braces.
+
+-- Private. The runs that are not in the bin.
+CREATE VIEW kept_runs AS
+SELECT * FROM runs WHERE binned_at IS NULL;
+
+-- Private. Each run beside every run of the same study, config and seed that takes precedence over
+-- it. NULL seeds never compare equal, so runs without one have none.
+CREATE VIEW reruns AS
+SELECT r.id AS run, later.id AS later
+FROM kept_runs r
+JOIN kept_runs later ON later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
+WHERE NOT later.archived
+  AND (later.precedence, later.id) > (coalesce(r.precedence, r.created_at), r.id);
+
+-- Private. The curves that a rerun has too, unless only an unfinished attempt of it has logged them.
+CREATE VIEW replaced_curves AS
+SELECT c.run, c.id AS curve
+FROM curves c
+WHERE EXISTS (
+    SELECT 1 FROM reruns JOIN curves y ON y.run = reruns.later
+    WHERE reruns.run = c.run AND y.method = c.method AND y.name = c.name
+      AND coalesce(y.settled, '') <> 'null');
+
+CREATE VIEW v_params AS
+SELECT r.run_id, p.name, p.value_text, p.value_number
+FROM params p JOIN kept_runs r ON r.id = p.run;
+
+CREATE VIEW v_tags AS
+SELECT r.run_id, t.name, t.value
+FROM tags t JOIN kept_runs r ON r.id = t.run;
 
 CREATE VIEW v_budgets AS
 SELECT r.run_id, b.method, b.reads, b.supervision, b.oracle, b.enforced,
        b.train_units, b.updates, b.parameters,
        b.samples, b.readout_supervision, b.readout_parameters, b.results_hash
-FROM budgets b JOIN runs r ON r.id = b.run;
+FROM budgets b JOIN kept_runs r ON r.id = b.run;
 
 CREATE VIEW v_splits AS
 SELECT d.name AS dataset, s.fingerprint AS dataset_fingerprint, s.split, s.unit, s.chosen_by,
@@ -12,28 +42,63 @@ SELECT d.name AS dataset, s.fingerprint AS dataset_fingerprint, s.split, s.unit,
                         ORDER BY l.created_at DESC, l.id DESC LIMIT 1) AS latest
 FROM splits s JOIN (SELECT DISTINCT name, fingerprint FROM datasets) d ON d.fingerprint = s.fingerprint;
 
+
+-- The results of the runs that have finished and are not archived, but for those that a rerun has
+-- measured again. A sweep along an axis, or a set of units, is replaced as a whole.
+CREATE VIEW v_results AS
+SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r.seed,
+       x.method, x.metric, x.split, x.condition, x.axis,
+       CASE WHEN x.axis <> '' THEN x.level END AS level,
+       x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
+       coalesce(b.oracle, FALSE) AS oracle, x.better
+FROM results x
+JOIN kept_runs r ON r.id = x.run
+LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
+WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
+    SELECT 1 FROM reruns JOIN results y ON y.run = reruns.later
+    WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
+      AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis);
+
+CREATE VIEW v_unit_results AS
+SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r.seed,
+       x.method, x.metric, x.split, x.condition, x.axis,
+       CASE WHEN x.axis <> '' THEN x.level END AS level,
+       x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
+       coalesce(b.oracle, FALSE) AS oracle, x.better, x.unit
+FROM unit_results x
+JOIN kept_runs r ON r.id = x.run
+LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
+WHERE r.precedence IS NOT NULL AND NOT r.archived AND NOT EXISTS (
+    SELECT 1 FROM reruns JOIN unit_results y ON y.run = reruns.later
+    WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
+      AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis);
+
+-- Private. Those results, but for a seed whose method has the very results of a lower seed's on a
+-- dataset's own splits. One set of weights is one seed.
 CREATE VIEW distinct_results AS
 SELECT s.* FROM v_results s
 WHERE NOT EXISTS (
-    SELECT 1 FROM runs r
+    SELECT 1 FROM kept_runs r
     JOIN budgets b ON b.run = r.id AND b.method = s.method AND b.results_hash IS NOT NULL
-    JOIN runs o ON o.config_hash = r.config_hash AND o.study = r.study AND o.seed < r.seed
+    JOIN kept_runs o ON o.config_hash = r.config_hash AND o.study = r.study AND o.seed < r.seed
     JOIN budgets p ON p.run = o.id AND p.method = b.method AND p.results_hash = b.results_hash
     WHERE r.run_id = s.run_id AND o.precedence IS NOT NULL AND NOT o.archived
       AND NOT EXISTS (SELECT 1 FROM reruns WHERE run = o.id));
 
--- Only on postgresql
+
+-- Only on postgresql. It sums through numeric, since with doubles the square of one huge value
+-- fails the whole query. A failed run without a seed counts once in n_failed.
 CREATE VIEW v_seed_summary AS
 SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
        axis, level, population, denominator, oracle,
        count(*) AS n_seeds,
-       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM runs f
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM kept_runs f
         WHERE f.config_hash = s.config_hash AND f.study = s.study
           AND (f.status IN ('failed', 'lost')
                OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
           AND NOT f.archived
           AND NOT EXISTS (
-              SELECT 1 FROM runs ok
+              SELECT 1 FROM kept_runs ok
               WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
                 AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
        count(nonfinite) AS n_nonfinite,
@@ -47,7 +112,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
        CASE WHEN count(*) FILTER (WHERE nonfinite = '-inf') = 0 THEN min(value) END AS min,
        CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END AS max,
        min(better) AS better,
-       (SELECT count(*) FROM runs o JOIN results x ON x.run = o.id
+       (SELECT count(*) FROM kept_runs o JOIN results x ON x.run = o.id
         WHERE o.study = s.study AND o.config_hash = s.config_hash
           AND o.precedence IS NOT NULL AND NOT o.archived
           AND x.method = s.method AND x.metric = s.metric AND x.split = s.split
@@ -61,18 +126,19 @@ FROM distinct_results s
 GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
          axis, level, population, denominator, oracle;
 
--- Only on sqlite
+-- Only on sqlite, which has no stddev. Sums of values moved into [0, 1] neither cancel nor
+-- overflow. It uses no window, through which a filter would not reach the indexes.
 CREATE VIEW v_seed_summary AS
 SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
        axis, level, population, denominator, oracle,
        n AS n_seeds,
-       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM runs f
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM kept_runs f
         WHERE f.config_hash = s.config_hash AND f.study = s.study
           AND (f.status IN ('failed', 'lost')
                OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
           AND NOT f.archived
           AND NOT EXISTS (
-              SELECT 1 FROM runs ok
+              SELECT 1 FROM kept_runs ok
               WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
                 AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
        odd AS n_nonfinite,
@@ -96,7 +162,7 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
        CASE WHEN below = 0 THEN low END AS min,
        CASE WHEN above = 0 THEN high END AS max,
        better,
-       (SELECT count(*) FROM runs o JOIN results x ON x.run = o.id
+       (SELECT count(*) FROM kept_runs o JOIN results x ON x.run = o.id
         WHERE o.study = s.study AND o.config_hash = s.config_hash
           AND o.precedence IS NOT NULL AND NOT o.archived
           AND x.method = s.method AND x.metric = s.metric AND x.split = s.split
@@ -119,6 +185,64 @@ FROM (
              axis, level, population, denominator, oracle
 ) s;
 
+
+CREATE VIEW v_curves AS
+SELECT r.run_id, c.method, c.name, p.step, p.value, p.nonfinite, p.logged_at
+FROM curve_points p JOIN curves c ON c.id = p.curve JOIN kept_runs r ON r.id = c.run;
+
+CREATE VIEW v_curve_summary AS
+SELECT r.run_id, c.method, c.name,
+       (SELECT count(*) FROM curve_points p WHERE p.curve = c.id) AS n_points,
+       (SELECT count(nonfinite) FROM curve_points p WHERE p.curve = c.id) AS n_nonfinite,
+       (SELECT max(step) FROM curve_points p WHERE p.curve = c.id) AS last_step,
+       (SELECT value FROM curve_points p WHERE p.curve = c.id ORDER BY step DESC LIMIT 1) AS last,
+       (SELECT nonfinite FROM curve_points p WHERE p.curve = c.id ORDER BY step DESC LIMIT 1)
+           AS last_nonfinite,
+       (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = '-inf') = 0 THEN min(value) END
+        FROM curve_points p WHERE p.curve = c.id) AS min,
+       (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END
+        FROM curve_points p WHERE p.curve = c.id) AS max,
+       c.id IN (SELECT curve FROM replaced_curves WHERE run = c.run) AS replaced
+FROM curves c JOIN kept_runs r ON r.id = c.run;
+
+CREATE VIEW v_abandoned_points AS
+SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite, p.logged_at
+FROM abandoned_points p JOIN kept_runs r ON r.id = p.run;
+
+-- Private. Media and versions of artifacts, but for those of a step that a later attempt logged
+-- again, or went back before. One that logged no point or result has not gone back.
+CREATE VIEW standing_files AS
+SELECT f.run, f.kind, f.method, f.name, f.step, f.attempt, f.position, f.sha256, f.media_type,
+       f.caption, f.set_at
+FROM step_files f JOIN kept_runs r ON r.id = f.run
+WHERE f.attempt >= r.attempts OR NOT EXISTS (
+    SELECT 1 FROM step_files g
+    WHERE g.run = f.run AND g.kind = f.kind AND g.method = f.method AND g.name = f.name
+      AND g.step <= f.step AND g.attempt > f.attempt
+      AND (g.step = f.step OR NOT EXISTS (
+          SELECT 1 FROM attempts a WHERE a.run = g.run AND a.number = g.attempt AND NOT a.worked)));
+
+CREATE VIEW v_media AS
+SELECT r.run_id, f.method, f.name, f.step, f.position, f.kind, f.media_type, f.caption,
+       b.size_bytes, f.sha256, f.set_at AS logged_at
+FROM standing_files f JOIN kept_runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
+WHERE f.kind <> 'artifact';
+
+CREATE VIEW v_artifacts AS
+SELECT r.run_id, a.name, CAST(NULL AS bigint) AS step, b.size_bytes, a.sha256, a.set_at AS logged_at
+FROM artifacts a JOIN kept_runs r ON r.id = a.run JOIN blobs b ON b.sha256 = a.sha256
+UNION ALL
+SELECT r.run_id, f.name, f.step, b.size_bytes, f.sha256, f.set_at
+FROM standing_files f JOIN kept_runs r ON r.id = f.run JOIN blobs b ON b.sha256 = f.sha256
+WHERE f.kind = 'artifact';
+
+CREATE VIEW v_usage AS
+SELECT r.run_id, u.attempt, u.name, u.logged_at, u.value
+FROM usage u JOIN kept_runs r ON r.id = u.run;
+
+
+-- A script that has stopped renewing its lease is lost, whether or not any worker has noticed.
+-- A run is superseded if it has a rerun, and no result or curve of its own is left in the tables.
 CREATE VIEW v_runs AS
 SELECT r.run_id, r.study, r.experiment,
        CASE WHEN (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now}) THEN 'lost'
@@ -145,4 +269,22 @@ SELECT r.run_id, r.study, r.experiment,
                + (SELECT count(*) FROM replaced_curves WHERE run = r.id)
        END AS n_replaced,
        {unsigned r.seed} AS seed_text, r.name
-FROM runs r LEFT JOIN runs u ON u.id = r.upstream;
+FROM kept_runs r LEFT JOIN runs u ON u.id = r.upstream;
+
+-- A run's own row stands for its latest attempt until that is copied to `attempts`.
+CREATE VIEW v_attempts AS
+SELECT r.run_id, a.number AS attempt,
+       CASE WHEN a.status = 'running' AND a.lease_expires_at < {now} THEN 'lost' ELSE a.status END
+           AS status,
+       {utc a.started_at} AS started_at, {utc a.finished_at} AS finished_at,
+       a.duration_s, a.host, a.git_commit, a.git_dirty, a.command, a.error, a.traceback
+FROM attempts a JOIN kept_runs r ON r.id = a.run
+UNION ALL
+SELECT r.run_id, r.attempts,
+       CASE WHEN (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now}) THEN 'lost'
+            WHEN r.ending_unknown THEN 'unknown' ELSE r.status END,
+       {utc r.started_at}, {utc r.finished_at},
+       r.duration_s, r.host, r.git_commit, r.git_dirty, r.command, r.error, r.traceback
+FROM kept_runs r
+WHERE r.attempts > 0 AND r.status <> 'queued'
+  AND NOT EXISTS (SELECT 1 FROM attempts a WHERE a.run = r.id AND a.number = r.attempts);
