@@ -55,8 +55,13 @@ VIEWS = (
     "v_usage",
     "v_splits",
 )
-PRIVATE_VIEWS = ("kept_runs", "reruns", "replaced_curves", "standing_files", "distinct_results")
+PRIVATE_VIEWS = (
+    *("kept_runs", "marked_runs", "later_runs", "reruns", "rivals", "run_variants"),
+    *("replaced_curves", "distinct_results", "left_out", "standing_files"),
+)
 UNKNOWN_N = -1
+# What tells runs of one config and seed apart.
+MARKS = ("group", "name", "source", "code")
 
 metadata = MetaData(
     naming_convention={
@@ -172,8 +177,9 @@ runs = Table(
     Column("command", _TEXT),
     Column("changed_at", Double),
     # NULL until the run has finished, and so has results that count. Of two runs that measure the
-    # same thing, the higher stands. It is `created_at`, or minus that if the ending is unknown.
+    # same thing, the higher stands. It is `created_at`.
     Column("precedence", Double),
+    # Its status is then 'succeeded', but it has no precedence.
     _required("ending_unknown", Boolean, server_default=false()),
     # JSON: what a finished run has measured since it was resumed. It counts once that succeeds.
     Column("held_results", _TEXT),
@@ -478,6 +484,8 @@ v_runs = table(
     column("n_replaced", Integer),
 )
 reruns = table("reruns", column("run"), column("later"))
+rivals = table("rivals", *map(column, ("run", "later", "study", "config_hash", "apart")))
+run_variants = table("run_variants", *map(column, ("id", *MARKS, "variant")))
 replaced_curves = table("replaced_curves", column("run"), column("curve"))
 standing_files = table("standing_files", *(column(each.name) for each in step_files.c))
 v_budgets = table("v_budgets", column("run_id"), *(column(each.name) for each in budgets.c))

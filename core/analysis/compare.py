@@ -109,7 +109,7 @@ def compare(
     tested = [index for index, row in enumerate(rows) if row.p is not None]
     for index, p in zip(tested, stats.holm(np.array([rows[i].p for i in tested])), strict=True):
         rows[index] = replace(rows[index], p_holm=float(p))
-    used = list({(v.keys["study"], v.config_hash): v for pair in matched for v in pair}.values())
+    used = list({(v.keys["study"], v.address): v for pair in matched for v in pair}.values())
     commits = [{row["git_commit"] for row in v.runs if row["counts"]} for v in matched[0]]
     if commits[0] != commits[1] and None not in commits[0] | commits[1]:
         ours_at, theirs_at = (listing(sorted(commit[:8] for commit in each)) for each in commits)

@@ -120,7 +120,8 @@ def counts(found: Summary) -> str:
     parts, tasks = [f"n={found.n}"], len(found.tasks) + len(found.absent)
     if tasks:
         parts.append((f"{len(found.tasks)} of " if found.absent else "") + count(tasks, "task"))
-    short = {"not finite": found.nonfinite, "failed": found.failed, "missing": found.missing}
+    short = {"not finite": found.nonfinite, "failed": found.failed}
+    short |= {"unfinished": found.unfinished, "missing": found.missing - found.unfinished}
     parts += [f"{n} {what}" for what, n in short.items() if n]
     return ", ".join(parts) + (POSSIBLY_SEEN if found.possibly_seen else "")
 
@@ -172,7 +173,7 @@ def state(run: Row) -> str:
     hidden = [key for key in ("superseded", "archived") if run.get(key)]
     if run.get("n_replaced") and not hidden:
         hidden.append("partly superseded")
-    if run.get("counts") and run["status"] not in ("succeeded", "unknown"):
+    if run.get("counts") and run["status"] != "succeeded":
         hidden.append("earlier results count")
     return ", ".join([run["status"] + done, *hidden])
 
@@ -224,7 +225,8 @@ def attempts(found: Sequence[Row]) -> list[dict[str, Any]]:
 def provenance(run: Row) -> dict[str, str]:
     """What is known of where and how a run ran."""
     keys = ("owner", "host", "device", "threads", "attempts", "git_commit", "git_dirty", "command")
-    known = {k: run[k] for k in (*keys, "config_hash", "dataset_fingerprint", "upstream_run_id")}
+    digests = ("config_hash", "code", "dataset_fingerprint")
+    known = {k: run[k] for k in (*keys, *digests, "source", "upstream_run_id")}
     known["created_at"] = f"{run['created_at']} UTC"
     known |= {key: run[key] and round(run[key], 1) for key in ("duration_s", "peak_memory_mb")}
     return {key: str(v) for key, v in (known | run["versions"]).items() if v is not None}

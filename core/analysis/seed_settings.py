@@ -52,8 +52,8 @@ def merge_repeats(
 
 def following_seed(variants: Sequence[Variant], kept: Collection[str] = ()) -> list[str]:
     """The settings of which no two seeds share a value, and without which seeds share a config."""
-    keys = []
-    for key in (key for key in differing(variants) if key not in (*OF_CONFIGS, *kept)):
+    keys, marks = [], {key for each in variants for key in each.marks}
+    for key in (key for key in differing(variants) if key not in (*OF_CONFIGS, *kept, *marks)):
         seeds_by_value: dict[str, set[object]] = {}
         holders = [each for each in variants if key in each.keys]
         for each in holders:

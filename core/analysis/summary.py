@@ -68,6 +68,8 @@ class Summary:
     """In an aggregate over tasks, the summary of each. `n` then counts the runs on all of them."""
     absent: Sequence[str] = ()
     """The tasks that an aggregate lacks. If there are any, `value` is NaN."""
+    unfinished: int = 0
+    """How many of the `missing` seeds ended without a word of how."""
 
     @property
     def oracle(self) -> bool:
@@ -118,6 +120,7 @@ def summarise(
     whole = {seed for seed, values in by_seed.items() if len(values) == len(pooled)}
     failed = {seed for sample in pooled for seed in sample.variant.seeds("failed")}
     missing = {seed for sample in pooled for seed in sample.seeds} - failed - whole
+    unfinished = missing & {s for sample in pooled for s in sample.variant.seeds("unfinished")}
     whole = distinct({seed: by_seed[seed] for seed in whole})
     with np.errstate(all="ignore"):
         values = np.array([np.mean([row["value"] for row in by_seed[s]]) for s in sorted(whole)])
@@ -137,7 +140,8 @@ def summarise(
     counts = (len(whole), len(failed), len(missing), nonfinite)
     used = [row for row in rows if row["seed"] in whole]
     each_seed = dict(zip(sorted(whole), values.tolist(), strict=True))
-    return Summary(value, size, interval, *counts, pooled, used or rows, statistic, each_seed)
+    behind = (pooled, used or rows, statistic, each_seed)
+    return Summary(value, size, interval, *counts, *behind, unfinished=len(unfinished))
 
 
 def distinct(by_seed: Mapping[int, Sequence[Row]]) -> set[int]:

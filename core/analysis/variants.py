@@ -1,4 +1,7 @@
-"""A variant is one config of one study, with its runs over all seeds and their results."""
+"""A variant is one config of one study, with its runs over all seeds and their results.
+
+Where the views part a config's runs by group, name, source or code, each part is a variant.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -7,6 +10,7 @@ from typing import Any, Self, TypeAlias
 
 from ..basics.dotted_keys import shortened, spell_apart
 from ..basics.errors import InputError, listing, unknown
+from ..basics.hashing import digest
 from ..basics.text import count
 from ..basics.values import config_json
 from ..contract.records import POSSIBLY_SEEN
@@ -19,6 +23,11 @@ OF_CONFIGS = ("study", "experiment", "dataset", "config")
 DIRECTIONS = ("lower", "higher")
 
 _TASKS = ("dataset", "data", "env", "environment", "task", "game")
+_LEFT_OUT = {
+    "failed": "failed",
+    "unfinished": "left out, since how the script ended is unknown",
+    "missing": "not finished",
+}
 
 
 class Unseeded(int):
@@ -52,6 +61,18 @@ class Variant:
     results: list[Row] = field(default_factory=list)
     training_keys: frozenset[str] | None = None
     """If it evaluates training runs, those of its keys that are their settings."""
+    marks: dict[str, str | None] = field(default_factory=dict)
+    """Those of its keys that tell it from other runs of the same config."""
+
+    @property
+    def address(self) -> str:
+        """What tells it from every other variant of its study. It begins with its config's hash."""
+        return self.config_hash[:12] + (f"-{digest(self.marks)[:6]}" if self.marks else "")
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether it is a user's own script, or evaluates one."""
+        return self.tracked or self.is_evaluation
 
     @property
     def is_evaluation(self) -> bool:
@@ -59,11 +80,16 @@ class Variant:
         return self.training_keys is not None
 
     def seeds(self, state: str | None = None) -> list[int]:
-        """Every seed that was asked for, or those that are 'counted', 'failed' or 'missing'."""
+        """Every seed that was asked for, or those in a state.
+
+        That is 'counted', 'failed', 'unfinished' if its ending is unknown, or else 'missing'.
+        """
         every = {run["seed"] for run in self.runs}
         counted = {run["seed"] for run in self.runs if run["counts"]}
         failed = {run["seed"] for run in self.runs if run["status"] in ("failed", "lost")} - counted
-        states = {"counted": counted, "failed": failed, "missing": every - counted - failed}
+        unseen = {run["seed"] for run in self.runs if run["status"] == "unknown"} - counted - failed
+        states = {"counted": counted, "failed": failed, "unfinished": unseen}
+        states["missing"] = every - counted - failed - unseen
         return sorted(states[state] if state else every)
 
     def seeds_asked_of(self, method: str) -> set[int]:
@@ -92,7 +118,8 @@ def differing(variants: Sequence[Variant]) -> list[str]:
         alike = [each for each in variants if each.keys["experiment"] == experiment]
         trained = {key for each in alike for key in each.training_keys or ()}
         every = {key for each in alike for key in each.keys} - {*OF_CONFIGS, *keys}
-        settings = sorted(every, key=lambda key: (key not in trained, key))
+        marks = {key for each in alike for key in each.marks}
+        settings = sorted(every, key=lambda key: (key in marks, key not in trained, key))
         keys += [key for key in settings if _kinds(alike, [key]) > 1]
     return keys
 
@@ -138,7 +165,7 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
     for each, name in names(variants).items():
         found = [
             f"{count(len(seeds), 'seed')} {words} ({listing(seeds)})"
-            for state, words in (("failed", "failed"), ("missing", "not finished"))
+            for state, words in _LEFT_OUT.items()
             if (seeds := each.seeds(state))
         ]
         found += _histories(each.runs)
@@ -152,7 +179,8 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
             for run in each.runs:
                 if run["counts"]:
                     by_value.setdefault((run[column] or "unknown")[:8], []).append(run["seed"])
-            if len(by_value) > 1:
+            # A script's file is also edited just to change its seed.
+            if len(by_value) > 1 and not (column == "code" and each.is_scripted):
                 where = "; ".join(f"{v}: {listing(sorted(seeds))}" for v, seeds in by_value.items())
                 found.append(f"its seeds come from {len(by_value)} {kind} ({where})")
         if found:
@@ -170,10 +198,7 @@ def _histories(runs: Sequence[Row]) -> list[str]:
     seeds: dict[str, list[int]] = {}
     for run in runs:
         if run["n_replaced"]:
-            replaced = "whose ending is unknown set aside" if run["status"] == "unknown" else ""
-            words = replaced or "replaced by a rerun with the same config and seed"
-        elif run["counts"] and run["status"] == "unknown":
-            words = "counted, although how the script ended is unknown"
+            words = "replaced by a rerun with the same config and seed"
         elif run["counts"] and run["status"] != "succeeded":
             words = f"counted as before being resumed, and now {run['status']}"
         else:

@@ -55,12 +55,12 @@ class Review:
 
 
 def full_names(variants: Sequence[Variant]) -> dict[str, str]:
-    """By hash, every setting on which each of a study's variants differs from its experiment's."""
+    """By address, every key on which each of a study's variants differs from its experiment's."""
     found: dict[Variant, str] = {}
     for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
         alike = [each for each in variants if each.keys["experiment"] == experiment]
         found |= names(alike, telling_apart(alike, differing(alike)))
-    return {each.config_hash: name for each, name in found.items()}
+    return {each.address: name for each, name in found.items()}
 
 
 def review(
@@ -68,7 +68,7 @@ def review(
 ) -> list[Review]:
     """Judge the claims of some of a study's variants, from the rows that `v_results` gives."""
     named = full_names(study)
-    return [_review(each, named[each.config_hash], peers, units) for each in variants]
+    return [_review(each, named[each.address], peers, units) for each in variants]
 
 
 def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:

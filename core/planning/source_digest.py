@@ -3,7 +3,8 @@
 import ast
 import importlib.util
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ..basics.errors import InputError
@@ -42,6 +43,31 @@ def package_digest(module: str) -> str:
             package = name if file.name == "__init__.py" else name.rpartition(".")[0]
             pending += _imports(source, file, package)
     return digest(sources)
+
+
+def script_digest(files: Iterable[Path]) -> str:
+    """A hash of the user's files that a script has loaded, and of any that it may yet load.
+
+    A package counts whole, since Hydra and registries import its modules by name.
+    """
+    sources: dict[Path, str] = {}
+    pending = list(files)
+    while pending:
+        if (file := pending.pop()) in sources:
+            continue
+        folder, sources[file] = file.parent, ""
+        with suppress(OSError, ValueError, InputError):  # no stray file may stop a training
+            sources[file] = digest(source := file.read_bytes())
+            if file.name == "__init__.py":
+                pending += [*folder.glob("*.py"), *folder.glob("*/__init__.py")]
+            elif (folder / "__init__.py").is_file():
+                pending.append(folder / "__init__.py")
+            else:
+                for name in _imports(source, file, ""):
+                    parts = name.split(".")
+                    within = (".".join(parts[: n + 1]) for n in range(len(parts)))
+                    pending += filter(None, (_file(folder, each) for each in within))
+    return digest(sorted(sources.values()))
 
 
 def _file(root: Path, module: str) -> Path | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from sqlalchemy import Connection
 
@@ -22,10 +23,11 @@ class Subjects:
     """The configs of some runs, each over all its seeds; or, if they share one, the runs singly."""
 
     def __init__(self, connection: Connection, picked: Sequence[Row], *, whole: bool) -> None:
-        places = list(dict.fromkeys((run["study"], run["config_hash"]) for run in picked))
-        studies, hashes = (set(each) for each in zip(*places[:MOST_CONFIGS], strict=True))
+        of = itemgetter("study", "config_hash", "variant")
+        places = list(dict.fromkeys(map(of, picked)))
+        studies, hashes, _ = (set(each) for each in zip(*places[:MOST_CONFIGS], strict=True))
         loaded = study_results.variants(connection, list(studies), hashes)
-        by_place = {(each.keys["study"], each.config_hash): each for each in loaded}
+        by_place = {of(each.runs[0]): each for each in loaded}
         found = [by_place[place] for place in places[:MOST_CONFIGS] if place in by_place]
         self.picked, self.cut = picked, len(places) > MOST_CONFIGS
         self.singly = len(places) == 1 and len(picked) > 1 and not whole

@@ -25,4 +25,4 @@ def of_units(variant: Variant) -> Callable[[str], str]:
 
 
 def _chosen(variant: Variant) -> dict[str, str]:
-    return {"study": variant.keys["study"], "config": variant.config_hash[:12]}
+    return {"study": variant.keys["study"], "config": variant.address}

@@ -51,7 +51,7 @@ def pick(connection: Connection, experiment: str) -> Review | None:
     ours = [each for each in found if each.keys["experiment"] == experiment]
     # The newest come first, and those of one sweep stay in its order.
     ours.sort(key=lambda each: -_queued_at(each))
-    if not (options := {each.config_hash[:12]: each for each in ours}):
+    if not (options := {each.address: each for each in ours}):
         st.info(f"None of the study's latest {_LATEST_RUNS:,} runs is of this experiment.")
         return None
     named = _named(connection, ours)

@@ -25,7 +25,7 @@ def show(connection: Connection) -> None:
         return
     every = study_results.latest(connection, study, 1, config)
     refresh.on_studies([study])
-    found = [each for each in every if each.config_hash.startswith(config)]
+    found = [v for v in every if v.address == config or v.config_hash.startswith(config)]
     of_unit = study_results.with_results(connection, found, units=True, unit=unit.replace("\0", ""))
     if not (of_unit and of_unit[0].results):
         raise InputError(f"The config {config} of {study} has no result for {unit!r}.")

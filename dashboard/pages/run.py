@@ -56,6 +56,7 @@ def show(connection: Connection) -> None:
     _media(connection, run)
     if run["experiment"] not in SCRIPTED:
         found = study_results.variants(connection, [run["study"]], [run["config_hash"]])
+        found = [each for each in found if each.runs[0]["variant"] == run["variant"]]
         for each in parts.reviewed(connection, found, found):
             claims.show(each)
     left, right = st.columns(2)

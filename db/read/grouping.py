@@ -1,5 +1,6 @@
 """Which variants make up one page of a search whose runs are grouped over seeds."""
 
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, Select, Subquery, and_, case, func, select
@@ -29,8 +30,10 @@ def page(connection: Connection, asked: Search, limit: int, offset: int) -> list
         places = _latest(connection, matching, offset + limit)[offset:]
     studies, hashes = list({study for study, _ in places}), {key for _, key in places}
     loaded = study_results.variants(connection, studies, hashes)
-    by_place = {(each.keys["study"], each.config_hash): each for each in loaded}
-    found = study_results.with_results(connection, [by_place[p] for p in places], axis="")
+    order = {tuple(place): index for index, place in enumerate(places)}
+    ranked = [(order.get((each.keys["study"], each.config_hash)), each) for each in loaded]
+    chosen = sorted((pair for pair in ranked if pair[0] is not None), key=itemgetter(0))
+    found = study_results.with_results(connection, [each for _, each in chosen], axis="")
     return study_results.with_curve_ends(connection, found)
 
 

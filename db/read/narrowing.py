@@ -16,7 +16,7 @@ from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SETTING
 from ..queue.lifecycle import among
-from ..schema import scores
+from ..schema import MARKS, scores
 from . import search
 from .fields import OF_RUNS, RUN_NAME, field_of
 
@@ -53,7 +53,9 @@ def narrow(
         for value in clause.values if key in OF_RESULTS and clause.test == "=" else ():
             if not any(map(Clause(key, "=", [value]).accepts, values[key].values())):
                 raise InputError(unknown(key, spell(value), sorted(values[key])))
-        if key not in OF_RESULTS and (key in values or key not in GROUNDS):
+        if mark := _mark(variants, key):
+            passing[clause] = _marked(variants, clause, mark)
+        elif key not in OF_RESULTS and (key in values or key not in GROUNDS):
             known = replace(clause, key=key) if key in values else clause
             passing[clause] = _passing(connection, variants, known, values)
 
@@ -125,6 +127,22 @@ def _passing(
     return found
 
 
+def _mark(variants: Sequence[Variant], key: str) -> str | None:
+    """Which of the things that tell runs apart a key means, if no setting is called so."""
+    mark = key.removeprefix("run.")
+    is_setting = any(key in each.keys and key not in each.marks for each in variants)
+    return mark if mark in MARKS and not is_setting else None
+
+
+def _marked(variants: Sequence[Variant], clause: Clause, mark: str) -> set[str]:
+    """The ids of the runs that pass a test of a mark, which an evaluation takes from its model."""
+    marks = {run["run_id"]: run[mark] or None for each in variants for run in each.runs}
+    for value in clause.values if clause.test == "=" else ():
+        if not any(map(Clause(mark, "=", [value]).accepts, marks.values())):
+            raise InputError(unknown(mark, spell(value), sorted(map(spell, set(marks.values())))))
+    return {run_id for run_id, value in marks.items() if clause.accepts(value)}
+
+
 def _with_standing_score(
     connection: Connection, variants: Sequence[Variant], names: Sequence[str]
 ) -> set[str]:
@@ -143,7 +161,8 @@ def _unset(variants: Sequence[Variant], key: str) -> set[str]:
 
 def _keys(variant: Variant) -> dict[str, Any]:
     """Its keys as a filter names them: a run's own column comes before a setting of that name."""
+    own = {*OF_CONFIGS, *variant.marks}
     return {
-        SETTING + key if key in (*OF_RUNS, RUN_NAME) and key not in OF_CONFIGS else key: value
+        SETTING + key if key in (*OF_RUNS, RUN_NAME) and key not in own else key: value
         for key, value in variant.keys.items()
     }

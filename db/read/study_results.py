@@ -20,10 +20,9 @@ from ...core.basics.values import beside_training, config_json, shared_settings
 from ...core.contract import score_names
 from ...core.contract.claims import Place
 from ...core.experiments import registry
-from ...core.planning.provenance import EXPERIMENT_CODE
 from .. import schema, studies
 from ..queue.lifecycle import among
-from ..schema import COUNTS, SCRIPTED, runs, v_runs
+from ..schema import COUNTS, MARKS, SCRIPTED, run_variants, runs, v_runs
 from ..write.curves import LAST_STEP
 from . import lookup, search
 
@@ -40,7 +39,7 @@ _MOST_HASHES_LISTED = 1000
 _OF_RUNS = (
     *("id", "run_id", "study", "experiment", "seed", "config", "config_hash", "dataset"),
     *("dataset_fingerprint", "synthetic", "requires", "tracked", "git_commit", "versions"),
-    *("error", "ignored", "created_at", "name", "evaluates", "training"),
+    *("error", "ignored", "created_at", "evaluates", "training"),
 )
 _OF_CURVE_ENDS = ("run_id", "study", "config_hash", "experiment", "dataset", "synthetic")
 _BUDGET = (
@@ -56,27 +55,27 @@ def variants(
     for study in chosen:
         studies.check(connection, study)
     standing = (*v_runs.c["status", "superseded", "n_replaced"], COUNTS.label("counts"))
-    query = select(*runs.c[_OF_RUNS], *standing)
+    query = select(*runs.c[_OF_RUNS], *standing, *run_variants.c[(*MARKS, "variant")])
     query = query.join_from(runs, v_runs, v_runs.c.run_id == runs.c.run_id)
+    query = query.join(run_variants, run_variants.c.id == runs.c.id)
     query = query.where(runs.c.study.in_(chosen), ~runs.c.archived).order_by(runs.c.id)
     if hashes is not None and len(hashes) <= _MOST_HASHES_LISTED:
         query = query.where(runs.c.config_hash.in_(hashes))
-    found: dict[tuple[str, str], Variant] = {}
+    found: dict[tuple[str, str, str], Variant] = {}
     for run in lookup.rows(connection, query):
         if hashes is None or run["config_hash"] in hashes:
-            if (place := (run["study"], run["config_hash"])) not in found:
+            if (place := (run["study"], run["config_hash"], run["variant"])) not in found:
                 found[place] = _variant(run)
-            run["code"] = json.loads(run["versions"] or "{}").get(EXPERIMENT_CODE)
             run["seed"] = Unseeded.of(run["run_id"]) if run["seed"] is None else run["seed"]
             found[place].runs.append(run | {"methods": set()})
     return list(found.values())
 
 
 def latest(connection: Connection, study: str, size: int, also: str = "") -> list[Variant]:
-    """The variants of a study's latest `size` runs, and one whose hash starts with `also`."""
+    """The variants of a study's latest `size` runs, and those of the address `also`."""
     recent = select(runs.c.config_hash).filter_by(study=study).order_by(runs.c.id.desc())
     hashes = set(connection.scalars(recent.limit(size)))
-    if also.isalnum():
+    if (also := also.partition("-")[0]).isalnum():
         starting = select(runs.c.config_hash).where(search.starts(runs.c.config_hash, also))
         hashes.update(connection.scalars(starting.limit(1)))
     return variants(connection, [study], hashes)
@@ -280,6 +279,10 @@ def _variant(run: Row) -> Variant:
     variant = Variant(keys, config, run["config_hash"], basis, run["synthetic"], scripted)
     if training:
         variant.training_keys = frozenset(keys.keys() - {*flatten(config), *OF_CONFIGS})
+    for mark in MARKS:
+        if f", {mark}={run[mark]}, " in f", {run['variant']}, ":
+            variant.marks[f"run.{mark}" if mark in keys else mark] = run[mark] or None
+    keys |= variant.marks
     return variant
 
 

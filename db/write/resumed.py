@@ -18,7 +18,7 @@ from .. import schema
 from ..engine.database import now
 from ..engine.rows import put_rows
 from ..queue import history
-from ..schema import UNKNOWN, attempts, join_value, runs
+from ..schema import attempts, join_value, runs
 from . import curves
 from .changes import Changes
 
@@ -26,7 +26,6 @@ PLACE = ("metric", "method", "split", "condition", "axis", "level", "unit")
 
 _PROVENANCE = ("host", "git_commit", "git_dirty", "versions")
 _CLEARED = dict.fromkeys(["finished_at", "peak_memory_mb", "error", "traceback"])
-_FINISHED = ("succeeded", UNKNOWN)
 _MOST_NAMED = 3
 # A position in a log that no script's own output reaches.
 _AFTER_OUTPUT = 2**40
@@ -51,9 +50,7 @@ def resume(
 
 def precedence(run: dict[str, Any], status: str) -> float | None:
     """A run's precedence once an attempt has ended so. A failure takes nothing away."""
-    if status == "succeeded":
-        return run["created_at"]
-    return -run["created_at"] if status == UNKNOWN and not run["precedence"] else run["precedence"]
+    return run["created_at"] if status == "succeeded" else run["precedence"]
 
 
 def values_of(connection: Connection, run: int) -> dict[Place, float]:
@@ -150,7 +147,7 @@ class Attempt:
         self._connection.execute(update(attempts).filter_by(**key), values)
         if not (held and end):
             return {}
-        if end["status"] in _FINISHED:
+        if end["status"] == "succeeded":
             curves.settle(self._connection, run["id"])
         spent = select(func.sum(attempts.c.duration_s)).filter_by(run=run["id"], worked=True)
         return {"duration_s": self._connection.scalar(spent) or end.get("duration_s")}
@@ -184,7 +181,7 @@ class Attempt:
             return
         self.provisional = True
         results = [*json.loads(run["held_results"] or "[]"), *self.admitted.results]
-        if end and end["status"] in _FINISHED and run["status"] != "cancelled":
+        if end and end["status"] == "succeeded" and run["status"] != "cancelled":
             self.admitted.results, self.run_values["held_results"] = results, None
         elif self.admitted.results:
             latest = {place_of(each): each for each in results}

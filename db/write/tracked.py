@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import (
+    Boolean,
     ColumnElement,
     Connection,
     Double,
@@ -29,7 +30,7 @@ from .. import outlines, schema, studies
 from ..engine.database import Inserter, inserter, now
 from ..engine.rows import put_rows, put_tables
 from ..schema import UNKNOWN, deleted_runs, runs, stored_seed, true_seed
-from . import outcomes, records, resumed
+from . import outcomes, records, resumed, rivals
 from .changes import Changes
 
 EXPERIMENT, REQUIRES = "tracked", "{}"
@@ -77,7 +78,7 @@ def store(
         if not (changes.points or changes.config):  # its row is complete as it was inserted
             made = records.rows(connection, run["id"], 1, changes, json.loads(run["summary"]))
             put_tables(connection, made | settings)
-            return Stored(run["status"])
+            return Stored(run["status"], _on_rivals(connection, run["id"], changes))
         put_tables(connection, settings)
     elif run["attempts"] > 1 or run["worker_id"] != session:
         attempt = resumed.Attempt(connection, run, session, changes)
@@ -97,7 +98,12 @@ def store(
     if attempt:
         values |= attempt.close(lease_seconds, held=held)
     connection.execute(_update(now(connection), held), values | {"run": run["id"]})
-    return Stored(status, attempt.remarks if attempt else [])
+    remarks = _on_rivals(connection, run["id"], changes)
+    return Stored(status, [*(attempt.remarks if attempt else ()), *remarks])
+
+
+def _on_rivals(connection: Connection, run: int, changes: Changes) -> list[str]:
+    return rivals.remarks(connection, run) if changes.end else []
 
 
 def was_deleted(connection: Connection, run_id: str) -> bool:
@@ -114,6 +120,7 @@ def replace(connection: Connection, run: int, session: str, changes: Changes) ->
     assert changes.begin
     values = _identity(changes.begin) | {"status": "running", "worker_id": session, "error": None}
     values |= {"summary": "{}", "precedence": None, "ending_unknown": False}
+    values["source"] = changes.begin.get("source")
     connection.execute(update(runs).filter_by(id=run).values(values))
     settings = outcomes.param_rows(run, changes.begin["config"], changes.begin["numbers"])
     put_rows(connection, schema.params, settings)
@@ -167,8 +174,7 @@ def _add(
     row |= {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
     row |= {"run_id": run_id, "worker_id": session}
     row["summary"] = json.dumps(outcomes.scores_of(changes.results))
-    status = changes.end["status"] if changes.end else "running"
-    row["sign"] = resumed.precedence({"created_at": 1, "precedence": None}, status)
+    row["finished"] = bool(changes.end and changes.end["status"] == "succeeded")
     studies.begin(connection, row["study"], row["owner"])
     statement = _insert(now(connection), inserter(connection))
     row["since"] = time.time() - row["at"]
@@ -185,11 +191,11 @@ def _insert(clock: ColumnElement[float], insert: Inserter) -> Executable:
     Where the script's clock agrees to within `slack` seconds, its own time is taken, which keeps
     quick runs in their order.
     """
-    names = ("at", "since", "sign", "slack")
-    at, since, sign, slack = (bindparam(name, type_=Double) for name in names)
+    at, since, slack = (bindparam(name, type_=Double) for name in ("at", "since", "slack"))
     started = case((func.abs(clock - since - at) < slack, at), else_=clock - since)
     new = insert(runs)
-    times = {"created_at": started, "started_at": started, "precedence": sign * started}
+    precedence = case((bindparam("finished", type_=Boolean), started))
+    times = {"created_at": started, "started_at": started, "precedence": precedence}
     new = new.values(changed_at=clock, **times, **_held(clock))
     return new.on_conflict_do_nothing(index_elements=["run_id"]).returning(*runs.c[_OF_RUN])
 

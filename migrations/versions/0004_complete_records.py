@@ -18,6 +18,10 @@ UNSTATED = {
     "activation": None,
     "learning_rate": None,
 }
+NEW_VIEWS = (
+    *("v_splits", "kept_runs", "marked_runs", "later_runs", "rivals", "run_variants"),
+    *("distinct_results", "left_out"),
+)
 POSSIBLY_SEEN = ", possibly seen in training"
 
 
@@ -28,6 +32,8 @@ def upgrade() -> None:
     _state_every_setting()
     _fingerprint_without_case()
     _date_edits()
+    _name_code()
+    _run("UPDATE runs SET precedence = NULL WHERE precedence < 0")  # their endings are unknown
 
 
 def _revision(name: str) -> Any:
@@ -77,7 +83,7 @@ def _make_views() -> None:
             op.execute(view[0] if dialect == "sqlite" else f"CREATE OR REPLACE {view[0][7:]}")
     if dialect == "postgresql":
         _revision("0002")._grant_alike("params", "splits")
-        _revision("0002")._grant_alike("v_params", "v_splits, distinct_results, kept_runs")
+        _revision("0002")._grant_alike("v_params", ", ".join(NEW_VIEWS))
 
 
 def _mark_what_may_have_been_seen() -> None:
@@ -174,6 +180,24 @@ def _date_edits() -> None:
         f"UPDATE runs SET notes_at = {moment.format('runs.id')} "
         f"WHERE notes IS NOT NULL AND notes_at IS NULL AND id IN {scripts}"
     )
+
+
+def _name_code() -> None:
+    """Of a script's code there is its commit and its patch, and of an experiment's its digest."""
+    found = _run(
+        "SELECT r.id, r.tracked, r.git_commit, r.git_dirty, a.sha256, r.versions FROM runs r "
+        "LEFT JOIN artifacts a ON a.run = r.id AND a.name = 'uncommitted.patch' "
+        "WHERE (r.tracked AND r.git_commit IS NOT NULL) OR r.versions LIKE '%experiment code%'"
+    )
+    named = []
+    for run, tracked, commit, dirty, patch, versions in found.all():
+        if tracked:
+            code = commit[:8] + (f"+{(patch or 'edits')[:8]}" if dirty else "")
+        else:
+            code = json.loads(versions)["experiment code"][:8]
+        named.append({"run": run, "code": code})
+    if named:
+        op.get_bind().execute(sa.text("UPDATE runs SET code = :code WHERE id = :run"), named)
 
 
 def _run(statement: str, **values: Any) -> Any:

@@ -4,14 +4,68 @@
 CREATE VIEW kept_runs AS
 SELECT * FROM runs WHERE binned_at IS NULL;
 
--- Private. Each run beside every run of the same study, config and seed that takes precedence over
--- it. NULL seeds never compare equal, so runs without one have none.
+-- Private. What tells runs of one config and seed apart. An evaluation has its training run's.
+CREATE VIEW marked_runs AS
+SELECT r.id, r.study, r.config_hash, r.seed, r.created_at, r.precedence, r.archived,
+       coalesce((SELECT g.value FROM runs t JOIN tags g ON g.run = t.id AND g.name = 'group'
+                 WHERE t.run_id = coalesce(r.evaluates, r.run_id)), '') AS "group",
+       coalesce((SELECT t.name FROM runs t WHERE t.run_id = r.evaluates), r.name, '') AS name,
+       coalesce((SELECT t.source FROM runs t WHERE t.run_id = r.evaluates), r.source, '') AS source,
+       coalesce((SELECT t.code FROM runs t WHERE t.run_id = r.evaluates), r.code, '') AS code
+FROM kept_runs r;
+
+-- Private. Each run beside every later finished run of the same study, config and seed, with the
+-- first thing that tells the two apart. NULL seeds never compare equal, so such runs have none.
+CREATE VIEW later_runs AS
+SELECT r.id AS run, later.id AS later, r.study, r.config_hash,
+       r.precedence IS NOT NULL AS finished, r.archived,
+       CASE WHEN later."group" <> r."group" THEN 'group' WHEN later.name <> r.name THEN 'name'
+            WHEN later.source <> r.source THEN 'source' WHEN later.code <> r.code THEN 'code'
+            ELSE '' END AS apart
+FROM marked_runs r
+JOIN marked_runs later
+  ON later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
+WHERE NOT later.archived AND (later.precedence, later.id) > (r.created_at, r.id);
+
+-- Private. The later runs that are the same thing again. Mended code is a rerun of one that failed.
 CREATE VIEW reruns AS
-SELECT r.id AS run, later.id AS later
-FROM kept_runs r
-JOIN kept_runs later ON later.config_hash = r.config_hash AND later.seed = r.seed AND later.study = r.study
-WHERE NOT later.archived
-  AND (later.precedence, later.id) > (coalesce(r.precedence, r.created_at), r.id);
+SELECT run, later FROM later_runs WHERE apart = '' OR (apart = 'code' AND NOT finished);
+
+-- Private. Two different runs that count, and would put one seed in a cell twice.
+CREATE VIEW rivals AS
+SELECT p.run, p.later, p.study, p.config_hash, p.apart
+FROM later_runs p
+WHERE p.finished AND NOT p.archived AND p.apart <> '' AND (
+    EXISTS (SELECT 1 FROM curves x JOIN curves y ON y.method = x.method AND y.name = x.name
+            WHERE x.run = p.run AND y.run = p.later)
+    OR EXISTS (SELECT 1 FROM results x JOIN results y
+               ON y.method = x.method AND y.metric = x.metric AND y.split = x.split
+                  AND y.condition = x.condition AND y.axis = x.axis
+               WHERE x.run = p.run AND y.run = p.later)
+    OR EXISTS (SELECT 1 FROM unit_results x JOIN unit_results y
+               ON y.method = x.method AND y.metric = x.metric AND y.split = x.split
+                  AND y.condition = x.condition AND y.axis = x.axis
+               WHERE x.run = p.run AND y.run = p.later));
+
+-- Private. A config's runs are parted by group, if it has several, and by whatever tells any of its
+-- rivals apart. Usually nothing does, and `variant` is empty.
+CREATE VIEW run_variants AS
+SELECT r.id, r."group", r.name, r.source, r.code,
+       substr(
+           CASE WHEN r."group" <> '' AND EXISTS (
+               SELECT 1 FROM marked_runs o
+               WHERE o.study = r.study AND o.config_hash = r.config_hash AND o."group" <> r."group"
+                 AND o.precedence IS NOT NULL AND NOT o.archived)
+           THEN ', group=' || r."group" ELSE '' END
+           || (SELECT CASE WHEN count(*) FILTER (WHERE c.apart = 'name') > 0
+                           THEN ', name=' || r.name ELSE '' END
+                   || CASE WHEN count(*) FILTER (WHERE c.apart = 'source') > 0
+                           THEN ', source=' || r.source ELSE '' END
+                   || CASE WHEN count(*) FILTER (WHERE c.apart = 'code') > 0
+                           THEN ', code=' || r.code ELSE '' END
+               FROM rivals c WHERE c.study = r.study AND c.config_hash = r.config_hash),
+           3) AS variant
+FROM marked_runs r;
 
 -- Private. The curves that a rerun has too, unless only an unfinished attempt of it has logged them.
 CREATE VIEW replaced_curves AS
@@ -50,7 +104,8 @@ SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r
        x.method, x.metric, x.split, x.condition, x.axis,
        CASE WHEN x.axis <> '' THEN x.level END AS level,
        x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
-       coalesce(b.oracle, FALSE) AS oracle, x.better
+       coalesce(b.oracle, FALSE) AS oracle, x.better,
+       (SELECT variant FROM run_variants WHERE id = r.id) AS variant
 FROM results x
 JOIN kept_runs r ON r.id = x.run
 LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
@@ -64,7 +119,8 @@ SELECT r.run_id, r.study, r.experiment, r.config_hash, r.dataset, r.synthetic, r
        x.method, x.metric, x.split, x.condition, x.axis,
        CASE WHEN x.axis <> '' THEN x.level END AS level,
        x.value, x.nonfinite, nullif(x.n, -1) AS n, x.population, x.denominator,
-       coalesce(b.oracle, FALSE) AS oracle, x.better, x.unit
+       coalesce(b.oracle, FALSE) AS oracle, x.better, x.unit,
+       (SELECT variant FROM run_variants WHERE id = r.id) AS variant
 FROM unit_results x
 JOIN kept_runs r ON r.id = x.run
 LEFT JOIN budgets b ON b.run = x.run AND b.method = x.method
@@ -83,7 +139,23 @@ WHERE NOT EXISTS (
     JOIN kept_runs o ON o.config_hash = r.config_hash AND o.study = r.study AND o.seed < r.seed
     JOIN budgets p ON p.run = o.id AND p.method = b.method AND p.results_hash = b.results_hash
     WHERE r.run_id = s.run_id AND o.precedence IS NOT NULL AND NOT o.archived
-      AND NOT EXISTS (SELECT 1 FROM reruns WHERE run = o.id));
+      AND NOT EXISTS (SELECT 1 FROM reruns WHERE run = o.id)
+      AND (SELECT variant FROM run_variants WHERE id = o.id) = s.variant);
+
+-- Private. The runs that failed, or whose ending is unknown, and whose seed no other run supplies.
+CREATE VIEW left_out AS
+SELECT r.study, r.config_hash, r.seed, NOT r.ending_unknown AS failed,
+       (SELECT variant FROM run_variants WHERE id = r.id) AS variant
+FROM kept_runs r
+WHERE NOT r.archived AND r.precedence IS NULL
+  AND (r.status IN ('failed', 'lost') OR r.ending_unknown
+       OR (r.tracked AND r.status = 'running' AND r.lease_expires_at < {now}))
+  AND NOT EXISTS (
+      SELECT 1 FROM kept_runs ok
+      WHERE ok.config_hash = r.config_hash AND ok.seed = r.seed AND ok.study = r.study
+        AND ok.precedence IS NOT NULL AND NOT ok.archived
+        AND (SELECT variant FROM run_variants WHERE id = ok.id)
+            = (SELECT variant FROM run_variants WHERE id = r.id));
 
 
 -- Only on postgresql. It sums through numeric, since with doubles the square of one huge value
@@ -92,15 +164,9 @@ CREATE VIEW v_seed_summary AS
 SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
        axis, level, population, denominator, oracle,
        count(*) AS n_seeds,
-       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM kept_runs f
-        WHERE f.config_hash = s.config_hash AND f.study = s.study
-          AND (f.status IN ('failed', 'lost')
-               OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
-          AND NOT f.archived
-          AND NOT EXISTS (
-              SELECT 1 FROM kept_runs ok
-              WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
-                AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM left_out f
+        WHERE f.study = s.study AND f.config_hash = s.config_hash AND f.variant = s.variant
+          AND f.failed) AS n_failed,
        count(nonfinite) AS n_nonfinite,
        CASE WHEN count(nonfinite) = 0
             THEN CAST(round(avg(CAST(CAST(value AS text) AS numeric)), 322) AS double precision)
@@ -121,10 +187,17 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
               SELECT 1 FROM reruns JOIN results y ON y.run = reruns.later
               WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
                 AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis)
-       ) AS n_replaced
+          AND (SELECT variant FROM run_variants WHERE id = o.id) = s.variant
+       ) AS n_replaced,
+       variant,
+       (SELECT count(DISTINCT f.seed) - count(DISTINCT f.seed) FILTER (WHERE f.failed)
+               + count(*) FILTER (WHERE f.seed IS NULL AND NOT f.failed)
+        FROM left_out f
+        WHERE f.study = s.study AND f.config_hash = s.config_hash AND f.variant = s.variant
+       ) AS n_unfinished
 FROM distinct_results s
 GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
-         axis, level, population, denominator, oracle;
+         axis, level, population, denominator, oracle, variant;
 
 -- Only on sqlite, which has no stddev. Sums of values moved into [0, 1] neither cancel nor
 -- overflow. It uses no window, through which a filter would not reach the indexes.
@@ -132,15 +205,9 @@ CREATE VIEW v_seed_summary AS
 SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
        axis, level, population, denominator, oracle,
        n AS n_seeds,
-       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM kept_runs f
-        WHERE f.config_hash = s.config_hash AND f.study = s.study
-          AND (f.status IN ('failed', 'lost')
-               OR (f.tracked AND f.status = 'running' AND f.lease_expires_at < {now}))
-          AND NOT f.archived
-          AND NOT EXISTS (
-              SELECT 1 FROM kept_runs ok
-              WHERE ok.config_hash = f.config_hash AND ok.seed = f.seed AND ok.study = f.study
-                AND ok.precedence IS NOT NULL AND NOT ok.archived)) AS n_failed,
+       (SELECT count(DISTINCT f.seed) + count(*) - count(f.seed) FROM left_out f
+        WHERE f.study = s.study AND f.config_hash = s.config_hash AND f.variant = s.variant
+          AND f.failed) AS n_failed,
        odd AS n_nonfinite,
        CASE WHEN odd = 0 THEN mean END AS mean,
        CASE WHEN odd > 0 OR n = 1 THEN NULL
@@ -157,7 +224,8 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
                   AND y.synthetic IS s.synthetic AND y.method IS s.method AND y.metric IS s.metric
                   AND y.split IS s.split AND y.condition IS s.condition AND y.axis IS s.axis
                   AND y.level IS s.level AND y.population IS s.population
-                  AND y.denominator IS s.denominator AND y.oracle IS s.oracle)
+                  AND y.denominator IS s.denominator AND y.oracle IS s.oracle
+                  AND y.variant = s.variant)
        END AS std,
        CASE WHEN below = 0 THEN low END AS min,
        CASE WHEN above = 0 THEN high END AS max,
@@ -171,10 +239,17 @@ SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split
               SELECT 1 FROM reruns JOIN results y ON y.run = reruns.later
               WHERE reruns.run = x.run AND y.method = x.method AND y.metric = x.metric
                 AND y.split = x.split AND y.condition = x.condition AND y.axis = x.axis)
-       ) AS n_replaced
+          AND (SELECT variant FROM run_variants WHERE id = o.id) = s.variant
+       ) AS n_replaced,
+       variant,
+       (SELECT count(DISTINCT f.seed) - count(DISTINCT f.seed) FILTER (WHERE f.failed)
+               + count(*) FILTER (WHERE f.seed IS NULL AND NOT f.failed)
+        FROM left_out f
+        WHERE f.study = s.study AND f.config_hash = s.config_hash AND f.variant = s.variant
+       ) AS n_unfinished
 FROM (
     SELECT study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
-           axis, level, population, denominator, oracle,
+           axis, level, population, denominator, oracle, variant,
            count(*) AS n, count(nonfinite) AS odd, min(better) AS better,
            min(value) AS low, max(value) AS high,
            CASE WHEN min(value) = max(value) THEN min(value) ELSE avg(value) END AS mean,
@@ -182,7 +257,7 @@ FROM (
            count(*) FILTER (WHERE nonfinite = 'inf') AS above
     FROM distinct_results
     GROUP BY study, experiment, config_hash, dataset, synthetic, method, metric, split, condition,
-             axis, level, population, denominator, oracle
+             axis, level, population, denominator, oracle, variant
 ) s;
 
 
@@ -268,7 +343,8 @@ SELECT r.run_id, r.study, r.experiment,
                - (SELECT count(*) FROM v_unit_results WHERE run_id = r.run_id)
                + (SELECT count(*) FROM replaced_curves WHERE run = r.id)
        END AS n_replaced,
-       {unsigned r.seed} AS seed_text, r.name
+       {unsigned r.seed} AS seed_text, r.name, r.code, r.source,
+       (SELECT variant FROM run_variants WHERE id = r.id) AS variant
 FROM kept_runs r LEFT JOIN runs u ON u.id = r.upstream;
 
 -- A run's own row stands for its latest attempt until that is copied to `attempts`.

@@ -121,9 +121,7 @@ def _side(connection: Connection, name: str, studies: Sequence[str]) -> tuple[li
     every, meanings = study_table.names(connection), {}
     if name in every:
         meanings["a study"] = ([filters.equals("study", name)], [name])
-    if holders := among(
-        "study", **{f"{RESULT}method": name}, status=["succeeded", "unknown"], archived="0"
-    ):
+    if holders := among("study", **{f"{RESULT}method": name}, status="succeeded", archived="0"):
         meanings["a method"] = ([filters.equals("method", name)], list(studies or holders))
     if re.fullmatch(r"[0-9a-f-]{4,}", name):
         for each in among("config_hash", config_hash=name):

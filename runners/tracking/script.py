@@ -7,12 +7,14 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from ...core.basics.hashing import digest
 from ...core.planning import provenance
+from ...core.planning.source_digest import script_digest
 from . import exits
 
 # These call a user's function and keep its exception to themselves.
@@ -84,6 +86,13 @@ def patch() -> bytes:
     return _asked(provenance.patch, _own_file(), os.getcwd(), int(time.monotonic()))
 
 
+def code() -> str:
+    """A short hash of the user's code: their files, a notebook's cells, and `python -c`'s text."""
+    cells = getattr(sys.modules["__main__"], "_ih", ())  # IPython's history
+    typed = sys.orig_argv[-len(sys.argv) :][:1] if sys.argv[:1] == ["-c"] else []
+    return digest([_files_digest(_own_file()), sorted({*cells, *typed})])[:8]
+
+
 def command() -> list[str]:
     """The command line. In a Hydra sweep it is that of this one job."""
     hydra = getattr(sys.modules.get("hydra.core.hydra_config"), "HydraConfig", None)
@@ -102,6 +111,15 @@ def _own_file() -> str | None:
     files = (frame.f_code.co_filename for frame in stack(inspect.currentframe()))
     own = [file for file in dict.fromkeys(files) if _is_users(file)]
     return own[-1] if own else None
+
+
+@cache
+def _files_digest(own: str | None) -> str:
+    """The files are read once, since a process goes on running the code that it has loaded."""
+    theirs = (m for name, m in sys.modules.copy().items() if name.partition(".")[0] != "worldlab")
+    loaded = (inspect.getattr_static(each, "__file__", None) for each in theirs)
+    files = {own, *(f for f in loaded if isinstance(f, str) and "-packages" not in f)}
+    return script_digest(Path(file).resolve() for file in files if file and _is_users(file))
 
 
 @lru_cache(maxsize=256)

@@ -106,6 +106,7 @@ def track(
             identity["seed"] = seed_in(plain) if seed is None else identity["seed"]
             owner = check_name("owner", provenance.owner())
             about["begin"] = identity | identity_too | where | {"owner": owner}
+            about["begin"]["code"] = script.code()
             spool = Spool.create(link.location, _run_id or str(uuid.uuid4()))
             opened = _Opened(Session(link, spool, lease, 0), plain)
         else:

@@ -71,6 +71,7 @@ def aggregate(
         n=sum(each.n for each in present.values()),
         failed=sum(each.failed for each in tasks.values()),
         missing=sum(each.missing for each in tasks.values()),
+        unfinished=sum(each.unfinished for each in tasks.values()),
         nonfinite=sum(each.nonfinite for each in tasks.values()),
         samples=[sample for each in tasks.values() for sample in each.samples],
         rows=[row for each in tasks.values() for row in each.rows],
