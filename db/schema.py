@@ -490,7 +490,8 @@ replaced_curves = table("replaced_curves", column("run"), column("curve"))
 standing_files = table("standing_files", *(column(each.name) for each in step_files.c))
 v_budgets = table("v_budgets", column("run_id"), *(column(each.name) for each in budgets.c))
 _OF_RESULTS: dict[str, Any] = {
-    **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "dataset"], Text),
+    **dict.fromkeys(["run_id", "study", "experiment", "config_hash", "variant"], Text),
+    "dataset": Text,
     **{"synthetic": Boolean, "seed": Integer},
     **dict.fromkeys(["method", "metric", "split", "condition", "axis"], Text),
     **{"level": Double, "unit": Text, "value": Double, "nonfinite": Text, "n": Integer},

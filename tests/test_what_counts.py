@@ -109,8 +109,8 @@ def test_two_names_both_stand_and_a_seed_that_only_one_has_stays_with_it(db, cod
     track("s", None, 2, results={"loss": 5}, options={"name": "gru"})
     assert cells("name") == [("gru", 3, 3), ("transformer", 3, 20)]
     assert cells(where="name=gru") == [(3, 3)]
-    (row,) = worldlab.open().compare("name=gru", "name=transformer", studies="s").differences
-    assert abs(row.difference) == 17
+    compared = worldlab.open().compare("name=gru", "name=transformer", studies="s")
+    assert compared.frame.difference.abs().tolist() == [17]
 
 
 def test_groups_stay_apart_whatever_their_seeds_and_their_runs_names(db):

@@ -3,7 +3,7 @@
 import ast
 import importlib.util
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,10 +45,10 @@ def package_digest(module: str) -> str:
     return digest(sources)
 
 
-def script_digest(files: Iterable[Path]) -> str:
+def script_digest(files: Sequence[Path]) -> str:
     """A hash of the user's files that a script has loaded, and of any that it may yet load.
 
-    A package counts whole, since Hydra and registries import its modules by name.
+    The script comes first. A package counts whole, since Hydra imports its modules by name.
     """
     sources: dict[Path, str] = {}
     pending = list(files)
@@ -63,10 +63,13 @@ def script_digest(files: Iterable[Path]) -> str:
             elif (folder / "__init__.py").is_file():
                 pending.append(folder / "__init__.py")
             else:
+                roots = {folder, files[0].parent}
                 for name in _imports(source, file, ""):
                     parts = name.split(".")
                     within = (".".join(parts[: n + 1]) for n in range(len(parts)))
-                    pending += filter(None, (_file(folder, each) for each in within))
+                    pending += filter(
+                        None, (_file(root, each) for each in within for root in roots)
+                    )
     return digest(sorted(sources.values()))
 
 

@@ -18,10 +18,10 @@ from .. import schema
 from ..engine.database import fetch
 from ..schema import runs
 from . import lookup, search
-from .fields import COLUMNS, RUN_NAME
+from .fields import COLUMNS
 from .search import Search
 
-_OF_RUNS = (*COLUMNS[:9], "superseded", *COLUMNS[9:], "name")
+_OF_RUNS = (*COLUMNS[:9], "superseded", *COLUMNS[9:], "name", "variant")
 _RUNS_AT_ONCE = 500
 _DTYPES = {str: "str", int: "Int64", bool: "boolean"}
 
@@ -48,8 +48,9 @@ def of_runs(connection: Connection, ids: Sequence[int]) -> pd.DataFrame:
         by_setting.add(list(map(flatten, settings)) if nested else settings)
         by_score.add(scores)
     columns = {name: _array(values, name) for name, values in zip(_OF_RUNS, own, strict=True)}
-    if "name" in by_setting.parts or "name" in by_score.parts:
-        columns[RUN_NAME] = columns.pop("name")
+    for name in ("name", "variant"):
+        if name in by_setting.parts or name in by_score.parts:
+            columns[f"run.{name}"] = columns.pop(name)
     tags = lookup.tags(connection, ids)
     columns["tags"] = _objects([tags.get(run) or {} for run in ids])
     taken = {*columns, *(by_setting.parts.keys() & by_score.parts.keys())}
@@ -72,7 +73,7 @@ def of_results(
 
     def own(clause: Clause) -> Any:
         key = unquoted(clause.key)
-        of_result = key in values_of and key not in COLUMNS
+        of_result = key in values_of and key not in (*COLUMNS, "variant")  # a common setting
         return search.compared(values_of[key], clause) if of_result else None
 
     query = select(view).join_from(view, runs, runs.c.run_id == view.c.run_id)

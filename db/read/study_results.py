@@ -87,7 +87,8 @@ def with_results(
     """These variants with their rows of `v_results`, or `v_unit_results`, that `match`."""
     view = schema.v_unit_results if units else schema.v_results
     spent = schema.v_budgets.c
-    query = select(view, *(spent[name] for name in _BUDGET)).outerjoin_from(
+    own = (each for each in view.c if each.name != "variant")  # it is known from the run
+    query = select(*own, *(spent[name] for name in _BUDGET)).outerjoin_from(
         view, schema.v_budgets, (spent.run_id == view.c.run_id) & (spent.method == view.c.method)
     )
     query = query.where(view.c.study.in_({each.keys["study"] for each in found}))

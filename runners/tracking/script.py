@@ -118,8 +118,8 @@ def _files_digest(own: str | None) -> str:
     """The files are read once, since a process goes on running the code that it has loaded."""
     theirs = (m for name, m in sys.modules.copy().items() if name.partition(".")[0] != "worldlab")
     loaded = (inspect.getattr_static(each, "__file__", None) for each in theirs)
-    files = {own, *(f for f in loaded if isinstance(f, str) and "-packages" not in f)}
-    return script_digest(Path(file).resolve() for file in files if file and _is_users(file))
+    files = [own, *(f for f in loaded if isinstance(f, str) and "-packages" not in f)]
+    return script_digest([Path(file).resolve() for file in files if file and _is_users(file)])
 
 
 @lru_cache(maxsize=256)

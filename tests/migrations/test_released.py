@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -227,3 +228,26 @@ def test_a_result_on_data_that_its_model_may_have_seen_is_marked_and_wins_nothin
     assert ask(db, "SELECT error FROM v_runs WHERE study = 'queued'") == [
         ("It needs permanence protocol 1; this is 2. Submit it again.",)
     ]
+
+
+def test_the_upgrade_says_what_came_back_and_what_no_longer_counts(cli, db, monkeypatch):
+    """In it are a trial of edited code, two names, a plain rerun, and `raise SystemExit(1)`."""
+    unpack("replaced-0003.db.gz", db, monkeypatch)
+    stored = "SELECT run, value FROM results ORDER BY 1"
+    with closing(sqlite3.connect("then.db")) as then:
+        before = then.execute(stored).fetchall()
+    said = cli("db", "upgrade").err
+    assert ask(db, stored) == before
+    assert re.findall(r"(Back in sight|No longer counted) in (\w+): 1 run", said) == [
+        ("Back in sight", "edited"),
+        ("Back in sight", "named"),
+        ("No longer counted", "endings"),
+    ]
+    means = "SELECT study, n_seeds, n_unfinished, mean FROM v_seed_summary ORDER BY 1, 4"
+    assert [(*row[:3], round(row[3], 6)) for row in ask(db, means)] == [
+        *[("edited", 3, 0, 1.1), ("edited", 1, 0, 20), ("endings", 2, 1, 0.6)],
+        *[("folders", 3, 0, 1.1), ("named", 1, 0, 3.1), ("named", 1, 0, 11.1)],
+        ("rerun", 1, 0, 0.1),
+    ]
+    cli(*re.search(r"`worldlab (edit --where .*?)`", said)[1].split())
+    assert ask(db, "SELECT n_seeds FROM v_seed_summary WHERE study = 'endings'") == [(3,)]
