@@ -75,7 +75,7 @@ def test_each_code_has_its_cell_and_a_number_that_could_mean_either_is_refused(d
     assert "That is 2 numbers" in cli("report", "paper.toml", status=2).err
     Path("paper.toml").write_text(number + 'where = "code=real"')
     cli("report", "paper.toml")
-    assert r"\mbox{2.00}" in Path("generated/numbers.tex").read_text()
+    assert r"\mbox{2}" in Path("generated/numbers.tex").read_text()
 
 
 def test_old_code_is_retired_only_once_the_new_has_every_seed(db, code, cli):
