@@ -20,7 +20,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from tests.support import everything
-from tests.support.pages import CHARTS, PAGES, drawn, marks
+from tests.support.pages import CHARTS, PAGES, admit, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
 from worldlab.core.analysis import filters
 from worldlab.dashboard.experiment_pages import parts
@@ -135,8 +135,8 @@ def work(db: str, study: str) -> str:
 
 
 def pages(db: str) -> None:
-    with serve(locate(db), free_port()) as server, browser() as chromium:
-        (page := chromium.new_page()).goto(server.url)
+    with serve(locate(db), free_port(), state=Path()) as server, browser() as chromium:
+        (page := chromium.new_page()).goto(server.entrance)
         drawn(page)
         rounds = [[load(page, server.url, a) for a in PAGES[::-1]] for _ in range(3)]
         medians = [statistics.median(each) for each in zip(*rounds, strict=True)]
@@ -147,7 +147,7 @@ def pages(db: str) -> None:
         page.close()
         alone = work(db, "alone")
         for address in PAGES[:10]:
-            (page := chromium.new_page()).goto(f"{server.url}/{address}")
+            (page := admit(chromium.new_page(), server)).goto(f"{server.url}/{address}")
             drawn(page)
         watched = work(db, "watched")
         print(f"  alone, {alone}; beside ten browsers, {watched}")

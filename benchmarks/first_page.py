@@ -6,6 +6,7 @@ Each serves a database that it filled itself, with a small study of every experi
 """
 
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -33,11 +34,12 @@ def first_page(checkout: Path, folder: Path, page: Any, pause: float) -> float:
     merged: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=folder, env=environment(checkout), **merged) as server:
         try:
-            next(line for line in server.stdout or () if str(port) in line)
+            printed = next(line for line in server.stdout or () if str(port) in line)
+            (address,) = re.findall(r"http://[^\s;]+", printed)
             if pause:
                 time.sleep(pause)
                 start = time.perf_counter()
-            page.goto(f"http://127.0.0.1:{port}")
+            page.goto(address)
             page.get_by_text("holds:").first.wait_for(timeout=120_000)
             page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
             return time.perf_counter() - start

@@ -12,12 +12,13 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, chdir
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import worldlab
-from tests.support.pages import drawn
+from tests.support.pages import admit, drawn
 from tests.support.programs import free_port
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
@@ -71,12 +72,14 @@ def main(kept: str | None) -> None:
         for points in (1000, 100_000):
             if not os.path.exists(db := f"{folder}/{points}.db"):
                 fill(db, points)
-            servers[points] = stack.enter_context(serve(locate(db), free_port()))
+            servers[points] = stack.enter_context(
+                serve(locate(db), free_port(), state=Path(folder))
+            )
         page = stack.enter_context(browser()).new_page(viewport={"width": 1440, "height": 900})
         seconds: dict[int, list[float]] = {points: [] for points in servers}
         for _ in range(ROUNDS):
             for points, server in servers.items():
-                seconds[points].append(draw(page, server.url))
+                seconds[points].append(draw(admit(page, server), server.url))
                 assert top_of_the_first_axis(page) > SPIKE / SEEDS, "the spike is lost"
         few, many = map(statistics.median, seconds.values())
         print(f"1,000 points: {few:.2f} s; 100,000: {many:.2f} s; {many / few:.2f} ×")

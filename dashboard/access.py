@@ -12,16 +12,14 @@ from ..core.planning import provenance
 from ..db.engine.database import Database
 from ..db.engine.location import locate
 from ..db.engine.migrate import open_database, open_existing
+from .server.credentials import Credentials
 from .server.policy import Login, Policy
-
-# Streamlit's own signing out clears the cookie, and leaves other open tabs as they were.
-_SIGNED_OUT: set[str] = set()
 
 
 def visitor() -> str | None:
     """The visitor, if they are allowed. The list is read each time, so a removal holds at once."""
     if (file := Policy.current().login) is None:
-        return provenance.owner()
+        return provenance.owner()  # the server has already asked for the token
     try:
         return Login.read(Path(file)).admits(st.user) if _signed_in() else None
     except InputError:
@@ -73,17 +71,16 @@ def write() -> Iterator[Connection]:
 
 
 def _signed_in() -> bool:
-    return bool(st.user.get("is_logged_in")) and _sign_in_id() not in _SIGNED_OUT
+    return bool(st.user.get("is_logged_in")) and not _credentials().is_signed_out(st.user)
 
 
 def _sign_out() -> None:
-    _SIGNED_OUT.add(_sign_in_id())
+    _credentials().sign_out(st.user)
     st.logout()
 
 
-def _sign_in_id() -> str:
-    """The same in every tab that one sign-in serves, and different after the next."""
-    return repr([st.user.get(claim) for claim in ("sub", "nonce", "iat")])
+def _credentials() -> Credentials:
+    return Credentials(Path(Policy.current().credentials))
 
 
 @st.cache_resource(show_spinner=False)

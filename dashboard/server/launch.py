@@ -8,22 +8,26 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
 from urllib.parse import SplitResult, urlsplit
 
 from ...core.basics.errors import InputError
 from ...db.engine.location import VARIABLE, Location
+from .credentials import Credentials
 from .policy import Login, Policy
 
 ADDRESS = "127.0.0.1"
 
 _PORTS = range(8501, 8601)
 _START_SECONDS = 60
+_REDIRECT = '<!doctype html><meta http-equiv="refresh" content="0; url={}">'
 _OPTIONS = (
     "--server.headless=true",
     "--server.fileWatcherType=none",
@@ -44,12 +48,28 @@ class Server:
     """A dashboard that is answering."""
 
     url: str
+    entrance: str = field(repr=False)
+    """The address to print: the one that visitors use, with the token if there is one."""
     process: subprocess.Popen[bytes]
 
-    def open_browser(self) -> None:
-        """Only where there is a screen; otherwise Python would start a text browser."""
-        if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ):
-            webbrowser.open(self.url)
+    @contextmanager
+    def opened_in_browser(self) -> Iterator[None]:
+        """Only where there is a screen; otherwise Python would start a text browser.
+
+        Any account can read a browser's command line, so it gets a private file that leads here.
+        """
+        has_screen = {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
+        with ExitStack() as stack:
+            with suppress(OSError):  # the address is printed too
+                if sys.platform == "darwin" or has_screen:
+                    # A snap, such as Ubuntu's browser, sees neither /tmp nor hidden folders.
+                    folder = Path.home() if (Path.home() / "snap").is_dir() else None
+                    page = stack.enter_context(
+                        tempfile.NamedTemporaryFile("wb", 0, suffix="-worldlab.html", dir=folder)
+                    )
+                    page.write(_REDIRECT.format(escape(self.entrance)).encode())
+                    webbrowser.open(Path(page.name).as_uri())
+            yield
 
     def wait(self) -> None:
         """Serve until Ctrl-C or SIGTERM."""
@@ -64,20 +84,35 @@ def serve(
     port: int | None = None,
     host: str = ADDRESS,
     *,
+    state: Path,
     login: Path | None = None,
     no_login: bool = False,
     read_only: bool = False,
     url: str | None = None,
 ) -> Iterator[Server]:
-    """The dashboard, for the length of the block. `url` is its address at a proxy."""
+    """The dashboard, for the length of the block.
+
+    `state` is the folder for what outlasts a restart, and `url` is the address at a proxy.
+    """
     public = _public_address(url, login)
-    policy, options = _access(host, public, login, no_login, read_only)
+    options = _access_options(host, public, login, no_login)
     prefix = public.path.rstrip("/") if public else ""
     if public:
         # A proxy may rewrite Host, and then a visitor's page seems to come from another site.
         options += [f"--server.corsAllowedOrigins={public.scheme}://{public.netloc}"]
         options += [f"--server.baseUrlPath={prefix}"] if prefix else []
     port = _free_port(host, port)
+    (credentials := Credentials(state.resolve() / "dashboard")).prepare()
+    writes = not (read_only or no_login)
+    policy = Policy(
+        writes=writes,
+        login=str(login.resolve()) if login else None,
+        token=None if login else credentials.token(location, writes),
+        url=public.geturl().rstrip("/") if public else None,
+        credentials=str(credentials.folder),
+    )
+    direct = f"http://{f'[{host}]' if ':' in host else host}:{port}{prefix}"
+    entrance = (policy.url or direct) + (f"/?token={policy.token}" if policy.token else "")
     script = str(Path(__file__).with_name("main.py"))
     # -P keeps the user's own files, such as a random.py, off the import path.
     command = [
@@ -99,7 +134,7 @@ def serve(
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _await(process, host, port)
-        yield Server(f"http://{f'[{host}]' if ':' in host else host}:{port}{prefix}", process)
+        yield Server(direct, entrance, process)
     finally:
         signal.signal(signal.SIGTERM, before)
         process.terminate()
@@ -120,10 +155,10 @@ def _public_address(url: str | None, login: Path | None) -> SplitResult | None:
     return urlsplit(address)
 
 
-def _access(
-    host: str, public: SplitResult | None, login: Path | None, no_login: bool, read_only: bool
-) -> tuple[Policy, list[str]]:
-    """The pages' policy, and Streamlit's options."""
+def _access_options(
+    host: str, public: SplitResult | None, login: Path | None, no_login: bool
+) -> list[str]:
+    """Streamlit's options for who may connect. Refuses to serve others unless that was meant."""
     try:
         local = host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -133,13 +168,13 @@ def _access(
     if not (login or no_login) and (public or not local):
         raise InputError(
             f"On {public.hostname if public else host} others can reach the dashboard. "
-            "Give --login FILE, or --no-login to let anyone who reaches it read the whole database."
+            "Give --login FILE, or --no-login to let anyone with its token read the whole database."
         )
     # Another site's page must not reach the data by pointing its own name at this address.
     names = [] if no_login else [ADDRESS, "localhost", host, *([public.hostname] if public else [])]
     options = [f"--server.allowedHosts={name}" for name in names]
     options += [f"--secrets.files={login.resolve()}"] if login else []
-    return Policy(not (read_only or no_login), str(login.resolve()) if login else None), options
+    return options
 
 
 def _free_port(host: str, wanted: int | None) -> int:

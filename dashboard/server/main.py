@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import streamlit as st
 from starlette.middleware import Middleware
 
+from worldlab.dashboard.server.policy import Policy
 from worldlab.dashboard.server.shell import WithNavigation
+from worldlab.dashboard.server.token_gate import TokenGate
 
 
 def _import_pages() -> Callable[[], None]:
@@ -30,4 +32,6 @@ def _show() -> None:
     _pages.result()()
 
 
-app = st.App(_show, middleware=[Middleware(WithNavigation)])
+_policy = Policy.current()
+_gate = [] if _policy.login else [Middleware(TokenGate, _policy.token, _policy.url)]
+app = st.App(_show, middleware=[*_gate, Middleware(WithNavigation)])

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -19,10 +19,15 @@ _LEAST_SECRET = 32
 
 @dataclass(frozen=True)
 class Policy:
-    """`login` is the path of a login file."""
+    """Visitors need to sign in if there is a `login` file, and otherwise need the `token`."""
 
     writes: bool = False
     login: str | None = None
+    token: str | None = field(default=None, repr=False)
+    url: str | None = None
+    """The dashboard's address at a proxy."""
+    credentials: str = ""
+    """The folder that remembers who has signed out."""
 
     def to_environment(self) -> dict[str, str]:
         """The policy as environment variables, for the server's process."""
@@ -30,7 +35,7 @@ class Policy:
 
     @classmethod
     def current(cls) -> Self:
-        """Read-only, if the pages were started some other way."""
+        """If the server was started some other way, it has no token and lets nobody in."""
         return cls(**json.loads(os.environ.get(VARIABLE, "{}")))
 
 

@@ -31,7 +31,7 @@ def dashboard(
         Path | None, Option(metavar="FILE", help="The OIDC settings, and who is allowed.")
     ] = None,
     no_login: Annotated[
-        bool, Option("--no-login", help="Let anyone who reaches it read, and change nothing.")
+        bool, Option("--no-login", help="Let anyone with the token read, and change nothing.")
     ] = False,
     read_only: Annotated[
         bool, Option("--read-only", help="Offer no way to change anything.")
@@ -47,13 +47,21 @@ def dashboard(
     from ...db.engine.location import locate
     from ...db.engine.migrate import NoDatabaseError, open_database
     from ..terminal.output import note
+    from ..tracking.sending.spool import state_folder
 
     with suppress(NoDatabaseError):  # the pages say how to fill it
         open_database(db).close()
     with serve(
-        locate(db), port, host, login=login, no_login=no_login, read_only=read_only, url=url
+        locate(db),
+        port,
+        host,
+        state=state_folder(),
+        login=login,
+        no_login=no_login,
+        read_only=read_only,
+        url=url,
     ) as server:
-        note(f"The dashboard is at {url or server.url}; Ctrl-C stops it.")
+        note(f"The dashboard is at {server.entrance} (Ctrl-C stops it)")
         server.wait()
 
 
@@ -71,10 +79,12 @@ def demo(
     from ..submission import Planned
     from ..terminal.output import note
     from ..terminal.study_runs import complete, enqueue
+    from ..tracking.sending.spool import state_folder
     from ..worker.settings import Settings
 
     with closing(open_database(db, create=True)) as database, ExitStack() as stack:
-        server = None if no_dashboard else stack.enter_context(serve(database.location, port))
+        serving = serve(database.location, port, state=state_folder())
+        server = None if no_dashboard else stack.enter_context(serving)
         has_gymnasium = find_spec("gymnasium") is not None
         if not has_gymnasium:
             note("The study on Pendulum is left out; for it, run: pip install 'worldlab[gym]'")
@@ -91,12 +101,12 @@ def demo(
         if not tracked:
             demo_script.run(db)
         if server:
-            note(f"The dashboard is at {server.url}, and fills as runs finish.")
-            server.open_browser()
+            note(f"The dashboard is at {server.entrance} and fills as runs finish.")
+            stack.enter_context(server.opened_in_browser())
         status = complete(
             database, queued, jobs=min(Settings().threads, 8), device="cpu", brief=True
         )
         if server and status < 128:
-            note(f"\nThe dashboard is at {server.url}; Ctrl-C stops it.")
+            note(f"\nThe dashboard is at {server.entrance} (Ctrl-C stops it)")
             server.wait()
     raise Exit(status)

@@ -117,11 +117,15 @@ def same_output(printed, shown):
 def _open_the_dashboard():
     command = ["worldlab", "dashboard", f"--port={(port := free_port())}"]
     merged = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, **merged) as server:
+    environment = os.environ | {"XDG_STATE_HOME": os.path.abspath("state")}
+    with subprocess.Popen(command, env=environment, **merged) as server:
         try:
-            assert any(str(port) in line for line in server.stdout)
-            page = urllib.request.Request(f"http://127.0.0.1:{port}", None, {"Accept": "text/html"})
-            with urllib.request.urlopen(page) as answer:
+            printed = next(line for line in server.stdout if str(port) in line)
+            address = re.search(r"http://\S+", printed)[0]
+            page = urllib.request.Request(address, None, {"Accept": "text/html"})
+            with urllib.request.build_opener(urllib.request.HTTPCookieProcessor).open(
+                page
+            ) as answer:
                 assert b"history.pushState" in answer.read()
         finally:
             server.terminate()

@@ -1,6 +1,7 @@
 """The dashboard's pages, and ways to read them in a browser."""
 
-from contextlib import suppress
+import http.client
+from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -46,6 +47,23 @@ STUDY_OF = {path: path for path in PAGES} | {
 
 # After the script ends, a skeleton stands for each part whose code the browser is still loading.
 FINISHED = "[data-test-script-state=notRunning]:has(h2):not(:has([data-testid=stSkeleton]))"
+
+
+def admit(page, server):
+    """Give the page's browser the cookie that the printed address sets, without drawing a page."""
+    assert page.request.get(server.entrance, max_redirects=0).status == 303
+    return page
+
+
+def handshake(url, origin=None):
+    """The status with which a page of `origin`, with no cookie, is answered at the websocket."""
+    headers = {"Upgrade": "websocket", "Connection": "Upgrade"}
+    headers |= {"Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "A" * 22 + "=="}
+    headers |= {"Origin": origin} if origin else {}
+    address = urlsplit(url)
+    with closing(http.client.HTTPConnection(address.netloc, timeout=30)) as connection:
+        connection.request("GET", f"{address.path}/_stcore/stream", headers=headers)
+        return connection.getresponse().status
 
 
 def drawn(page):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.pages import QUIET, drawn
+from tests.support.pages import QUIET, admit, drawn
 from tests.support.programs import free_port
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
@@ -29,8 +29,9 @@ def browser():
 @pytest.fixture(scope="package")
 def shared_server(full_sqlite, tmp_path_factory):
     """A database that begins as a copy of the full one, and its server."""
-    db = shutil.copy(full_sqlite, str(tmp_path_factory.mktemp("served") / "lab.db"))
-    with serve(locate(db), free_port()) as server:
+    folder = tmp_path_factory.mktemp("served")
+    db = shutil.copy(full_sqlite, str(folder / "lab.db"))
+    with serve(locate(db), free_port(), state=folder) as server:
         yield db, server
 
 
@@ -58,6 +59,7 @@ def tab(browser):
 @pytest.fixture
 def visit(tab, served):
     """Open an address of the shared server, and wait until it is drawn."""
+    admit(tab, served)
 
     def go(address):
         tab.goto(f"{served.url}/{address}")

@@ -3,6 +3,7 @@
 import re
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from threading import Event
 
 import psycopg
@@ -11,7 +12,7 @@ from playwright.sync_api import expect
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import worldlab
-from tests.support.pages import cells, download, drawn, marks
+from tests.support.pages import admit, cells, download, drawn, marks
 from tests.support.programs import free_port, until
 from tests.support.tracking import seeds, track
 from worldlab.dashboard.server.launch import serve
@@ -109,8 +110,8 @@ def test_an_outage_leaves_what_was_typed(postgres, tab, monkeypatch):
             ending = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s"
             admin.execute(ending, [name])
 
-    with serve(locate(db), free_port()) as server:
-        tab.goto(f"{server.url}/queue?experiment=intervention")
+    with serve(locate(db), free_port(), state=Path()) as server:
+        admit(tab, server).goto(f"{server.url}/queue?experiment=intervention")
         (box := drawn(tab).get_by_role("textbox", name="Study")).fill("half typed")
         allow("false")
         expect(warning := tab.get_by_text("may be out of date")).to_be_visible()

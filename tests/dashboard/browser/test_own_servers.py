@@ -1,5 +1,6 @@
 """Who sees what, and who can change it, on servers that were started for the purpose."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.slow
 CONSOLE = "tables?tab=SQL+console&sql="
 
 
-def test_no_page_sends_data_to_someone_not_signed_in_or_not_on_the_list(cli, tab):
+def test_no_data_reaches_someone_unlisted_or_signed_out_even_after_a_restart(cli, tab):
     cli("run", "intervention", "--set=units=100", "--study=hush-hush")
     port, received = free_port(), []
     tab.on("websocket", lambda socket: socket.on("framereceived", received.append))
@@ -41,10 +42,9 @@ def test_no_page_sends_data_to_someone_not_signed_in_or_not_on_the_list(cli, tab
         tab.get_by_role("button", name="Sign in").click()
         expect(tab.get_by_role("button", name="Sign out")).to_be_visible()
 
-    with (
-        oidc.provider() as provider,
-        serve(locate(), port, login=(file := oidc.login_file(port, provider.url))),
-    ):
+    with oidc.provider() as provider, ExitStack() as running:
+        file = oidc.login_file(port, provider.url)
+        running.enter_context(serve(locate(), port, state=Path(), login=file))
         pages_show_only("Sign in", ["overview", "queue", "probe"])
         sign_in("other@example.org")
         pages_show_only("not on the list", ["runs", "run"])
@@ -60,6 +60,7 @@ def test_no_page_sends_data_to_someone_not_signed_in_or_not_on_the_list(cli, tab
         queued = "SELECT owner FROM v_runs WHERE status = 'queued'"
         until(lambda: ask("worldlab.db", queued) == [("listed@example.org",)])
 
+        old_cookies = tab.context.cookies()
         with tab.context.new_page() as other:
             other.goto(f"http://127.0.0.1:{port}/queue")
             expect(other.get_by_role("button", name="Queue the runs")).to_be_visible()
@@ -68,13 +69,21 @@ def test_no_page_sends_data_to_someone_not_signed_in_or_not_on_the_list(cli, tab
             expect(other.get_by_role("button", name="Queue the runs")).to_have_count(0)
 
         sign_in("listed@example.org")
+        new_cookies = tab.context.cookies()
+        running.close()
+        running.enter_context(serve(locate(), port, state=Path(), login=file))
+        for cookies, button in ((old_cookies, "Sign in"), (new_cookies, "Sign out")):
+            tab.context.add_cookies(cookies)
+            expect(visit("queue").get_by_role("button", name=button)).to_be_visible()
+
         file.write_text(file.read_text().replace("Listed@", "nobody@"))
         expect(drawn(tab).get_by_text("not on the list")).to_be_visible()
 
 
 def test_a_server_with_no_login_fills_without_a_reload_changes_nothing_and_ends(cli, tab):
-    with serve(locate(), free_port(), "127.0.0.2", no_login=True) as server:
-        tab.goto(server.url)
+    with serve(locate(), free_port(), "127.0.0.2", state=Path(), no_login=True) as server:
+        assert tab.goto(server.url).status == 403
+        tab.goto(server.entrance)
         expect(tab.get_by_text("worldlab demo")).to_be_visible()
         assert not Path("worldlab.db").exists()
         cli("submit", "toy")

@@ -1,16 +1,15 @@
 """The dashboard behind a real nginx, configured by the example that the manual gives."""
 
-import http.client
 import socket
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support import oidc
-from tests.support.pages import cells, drawn
+from tests.support.pages import cells, drawn, handshake
 from tests.support.programs import answers, free_port, program, until
 from tests.support.tracking import track
 from worldlab.dashboard.server.launch import serve
@@ -40,15 +39,6 @@ def nginx(port, upstream):
             server.kill()
 
 
-def handshake(port, origin):
-    """The status with which a page of `origin` is answered when it asks for the websocket."""
-    headers = {"Origin": origin, "Upgrade": "websocket", "Connection": "Upgrade"}
-    headers |= {"Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "A" * 22 + "=="}
-    with closing(http.client.HTTPConnection(PUBLIC_HOST, port, timeout=30)) as connection:
-        connection.request("GET", "/worldlab/_stcore/stream", headers=headers)
-        return connection.getresponse().status
-
-
 def test_signing_in_and_links_work_under_a_prefix_and_nothing_is_looked_up(tab, monkeypatch):
     run_id = track("behind-nginx", results={"r": 1})
     port, upstream = free_port(), free_port()
@@ -61,7 +51,7 @@ def test_signing_in_and_links_work_under_a_prefix_and_nothing_is_looked_up(tab, 
             monkeypatch.setenv(name, "127.0.0.1")
         login = oidc.login_file(port, provider.url)
         login.write_text(login.read_text().replace(f"http://127.0.0.1:{port}", url))
-        with serve(locate(), upstream, login=login, url=url), nginx(port, upstream):
+        with serve(locate(), upstream, state=Path(), login=login, url=url), nginx(port, upstream):
             # As Microsoft Entra does, it never says that the address is verified.
             provider.claims = {"sub": "AAAA-7", "email": "listed@example.org"}
             tab.goto(f"{url}/runs")
@@ -76,8 +66,22 @@ def test_signing_in_and_links_work_under_a_prefix_and_nothing_is_looked_up(tab, 
             expect(tab.get_by_text("Provenance")).to_be_visible()
             assert tab.url.startswith(f"{url}/run?")
 
-            assert handshake(port, f"http://{PUBLIC_HOST}:{port}") == 101
-            assert handshake(port, "http://127.0.0.3") == 403
+            assert handshake(url, f"http://{PUBLIC_HOST}:{port}") == 101
+            assert handshake(url, "http://127.0.0.3") == 403
         outside.setblocking(False)
         with pytest.raises(BlockingIOError):
             outside.accept()
+
+
+def test_with_no_login_the_token_is_needed_through_the_proxy_and_past_it(tab):
+    track("behind-nginx", results={"r": 1})
+    port, upstream = free_port(), free_port()
+    url = f"http://{PUBLIC_HOST}:{port}/worldlab"
+    with (
+        serve(locate(), upstream, state=Path(), no_login=True, url=url) as server,
+        nginx(port, upstream),
+    ):
+        assert handshake(url) == handshake(server.url) == 403
+        tab.goto(server.entrance)
+        expect(drawn(tab).get_by_text("behind-nginx").first).to_be_attached()
+        assert tab.url.startswith(f"{url}/overview") and "token" not in tab.url
