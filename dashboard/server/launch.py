@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import os
 import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -173,8 +174,20 @@ def _access_options(
     # Another site's page must not reach the data by pointing its own name at this address.
     names = [] if no_login else [ADDRESS, "localhost", host, *([public.hostname] if public else [])]
     options = [f"--server.allowedHosts={name}" for name in names]
-    options += [f"--secrets.files={login.resolve()}"] if login else []
+    if login:
+        _check_private(login)
+        options += [f"--secrets.files={login.resolve()}"]
     return options
+
+
+def _check_private(login: Path) -> None:
+    """A file of root's may reach a service through its group."""
+    found = login.stat()
+    if found.st_mode & (0o007 if found.st_uid == 0 else 0o077):
+        raise InputError(
+            f"Other accounts can open {login}, and its cookie_secret lets them sign in as anyone. "
+            f"Choose a new cookie_secret, and run: chmod 600 {shlex.quote(str(login))}"
+        )
 
 
 def _free_port(host: str, wanted: int | None) -> int:

@@ -69,4 +69,5 @@ def login_file(port, issuer, allowed='"Listed@example.org"'):
         f'cookie_secret = "{secrets.token_hex()}"\nclient_id = "worldlab"\nclient_secret = "s"\n'
         f'server_metadata_url = "{issuer}/.well-known/openid-configuration"\n'
     )
+    Path("login.toml").chmod(0o600)
     return Path("login.toml")

@@ -14,6 +14,11 @@ def test_an_address_that_others_can_reach_needs_a_login_or_the_flag(cli):
     assert "needs client_id" in cli("dashboard", "--login", file, status=2).err
 
 
+def test_a_login_file_that_other_accounts_can_read_is_refused(cli):
+    (file := login_file(1, "http://127.0.0.1:1")).chmod(0o644)
+    assert "chmod 600 login.toml" in cli("dashboard", "--login", file, status=2).err
+
+
 def test_only_a_verified_address_or_a_subject_on_the_list_is_let_in():
     login = Login(["Kim@example.org", "sub:7"], "")
     for claims, name in [
