@@ -1,6 +1,7 @@
 """`worldlab import`: MLflow's stores, TensorBoard's event files, and tables."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -35,12 +36,17 @@ def mlflow(
     from ..importers.storing import Imported
 
     store, imported = importing.open_store(uri), Imported()
-    _store("mlflow", importing.read(store, seed_param, imported.notes), imported, db)
+    _store(
+        "mlflow",
+        importing.read(store, importing.source(uri), seed_param, imported.notes),
+        imported,
+        db,
+    )
 
 
 @app.command()
 def tensorboard(
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="Each folder under it is a run.")],
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Each training under it is a run.")],
     study: Study,
     seed_param: SeedParam = "seed",
     db: Db = None,
@@ -85,7 +91,8 @@ def csv(
     from ...core.basics.text import check_name
     from ...core.contract.config import validate
     from ...core.datasets.readers.dataset_file import TextTables
-    from ..importers import tables
+    from ...db.engine.migrate import open_database
+    from ..importers import former_ids, tables
     from ..importers.storing import Imported
 
     columns = tables.Columns(
@@ -93,11 +100,13 @@ def csv(
     )
     text, imported = validate(TextTables, {"decimal": decimal, "encoding": encoding}), Imported()
     runs = tables.read(file, check_name("study name", study), columns, text, sheet, imported)
+    with closing(open_database(db, create=True)) as database, database.read() as connection:
+        runs = former_ids.adopt(connection, runs)
     _store("table", runs, imported, db)
 
 
 def _store(
-    source: str, runs: Iterable["Incoming | InputError"], imported: "Imported", db: str | None
+    tracker: str, runs: Iterable["Incoming | InputError"], imported: "Imported", db: str | None
 ) -> None:
     from ...core.basics.text import count
     from ...db.engine.migrate import open_database
@@ -106,7 +115,7 @@ def _store(
 
     with err.status("Importing") as status:
         database = open_database(db, create=True)
-        store_all(source, runs, database, imported, lambda n: status.update(f"Imported {n:,}"))
+        store_all(tracker, runs, database, imported, lambda n: status.update(f"Imported {n:,}"))
     added, updated, same = (imported.counts[key] for key in ("added", "updated", "unchanged"))
     note(f"Added {count(added, 'run')}, updated {updated:,}, and left {same:,} as they were.")
     counted = (f"{number:,} {what}." for what, number in imported.notes.items())

@@ -4,16 +4,17 @@ import hashlib
 import time
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
+from ...core.basics.text import storable
 from ...core.basics.values import config_json
-from ...db.engine.database import Database, take_turns
+from ...db.engine.database import Database, now, take_turns
 from ...db.queue import lifecycle
 from ...db.schema import runs
 from ...db.write import tracked
@@ -27,6 +28,12 @@ class Incoming:
     run_id: str
     changes: Changes
     archived: bool = False
+    former_id: str = ""
+    """The id of a table's run before ids named the file."""
+    known_by_time: bool = False
+    """Whether its name and its beginning identify it, whichever file it is in."""
+    parts: Sequence[str] = ()
+    """Runs that an earlier import may have made of parts of this one. They are archived."""
 
 
 @dataclass
@@ -44,8 +51,18 @@ def id_from(*parts: object) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, config_json(parts)))
 
 
+def source_of(path: Path, part: str | None = None) -> str:
+    """What tells a file or folder, or a part of one, from any other: 'ppo/progress.csv #3fa2c1'.
+
+    It is the end of the path and a digest of all of it, so it is the same from any folder.
+    """
+    whole = path.resolve()
+    end = storable("/".join(whole.parts[1:][-3:]))[-80:]
+    return f"{end}{f', {storable(part)}' if part else ''} #{digest(bytes(whole))[:6]}"
+
+
 def store_all(
-    source: str,
+    tracker: str,
     incoming: Iterable[Incoming | InputError],
     database: Database,
     imported: Imported,
@@ -55,7 +72,7 @@ def store_all(
     for done, run in enumerate(incoming, 1):
         if isinstance(run, InputError):
             imported.refused.append(str(run))
-        elif (outcome := _store(database, f"{source}-", run)) == tracked.DELETED:
+        elif (outcome := _store(database, f"{tracker}-", run)) == tracked.DELETED:
             imported.notes["runs had been deleted here, and stay so"] += 1
         else:
             imported.counts[outcome] += 1
@@ -70,20 +87,25 @@ def _store(database: Database, prefix: str, run: Incoming) -> str:
     moment = {"at": time.time()} if changes.begin["at"] is None else {}
     begin = changes.begin | moment | {"imported": True}
     changes = replace(changes, begin=begin, end=changes.end | moment)
-    query = select(*runs.c["id", "worker_id", "archived"]).filter_by(run_id=run.run_id)
+    own = runs.c["id", "worker_id", "source", "binned_at"]
+    query = select(*own).filter_by(run_id=run.run_id)
     with database.write() as connection:
         take_turns(connection)
-        if tracked.was_deleted(connection, run.run_id):
-            return tracked.DELETED
         before = connection.execute(query).first()
+        if tracked.was_deleted(connection, run.run_id) or (before and before.binned_at):
+            return tracked.DELETED
+        if before and before.source != begin["source"]:
+            moved = {"source": begin["source"], "changed_at": now(connection)}
+            connection.execute(update(runs).filter_by(id=before.id).values(moved))
         # One that has been resumed here has gone further than its tracker knows.
         if before and (before.worker_id == session or not before.worker_id.startswith(prefix)):
             return "unchanged"
         if before:
             tracked.replace(connection, before.id, session, changes)
         tracked.store(connection, run.run_id, session, changes, 0)
-        if run.archived:
-            lifecycle.archive(connection, [connection.execute(query).one().id], archived=True)
+        if retired := [*run.parts, *([run.run_id] if run.archived else [])]:
+            ids = connection.scalars(select(runs.c.id).where(runs.c.run_id.in_(retired))).all()
+            lifecycle.archive(connection, ids, archived=True)
     return "updated" if before else "added"
 
 
@@ -95,7 +117,8 @@ def _content(run: Incoming) -> str:
             return hashlib.file_digest(file, "sha256").digest()
 
     assert run.changes.begin
-    # Not the owner, who may only be whoever imports it.
-    own = replace(run.changes, begin=run.changes.begin | {"owner": ""})
+    # Not the owner, who may only be whoever imports it; nor the source, which may have been moved.
+    begin = {key: value for key, value in run.changes.begin.items() if key != "source"}
+    own = replace(run.changes, begin=begin | {"owner": ""})
     own.move_contents(hashed)
     return digest(repr((own, run.archived)).encode())

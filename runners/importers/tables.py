@@ -16,10 +16,12 @@ from ...core.datasets.readers.delimited import Table, Wanted, folded_name, numbe
 from ...core.datasets.readers.table_files import check_keys, read_table
 from ...core.planning import provenance
 from ...db.write.changes import Changes
-from .storing import Imported, Incoming, id_from
+from .endings import Furthest
+from .storing import Imported, Incoming, id_from, source_of
 
 # W&B's export is known by these columns.
 _OF_WANDB = {"name": "Name", "status": "State", "time": "Created"}
+_GROUP = "Group"
 _STATES = (
     dict.fromkeys(["finished", "succeeded", "success", "completed", "done"], "succeeded")
     | dict.fromkeys(["failed", "crashed"], "failed")
@@ -66,6 +68,7 @@ class _Run:
     """`values` has each number, with the row that gave it, by metric and step."""
 
     about: dict[str, Any]
+    group: str | None
     values: dict[tuple[str, int | None], tuple[float, int]] = field(default_factory=dict)
     times: dict[int, float] = field(default_factory=dict)
     status: str = "succeeded"
@@ -74,15 +77,16 @@ class _Run:
 def read(
     path: Path, study: str, columns: Columns, text: TextTables, sheet: str | None, said: Imported
 ) -> list[Incoming]:
-    """A run for each method, seed, name and set of settings."""
+    """A run for each method, seed, name, group and set of settings."""
     numbers = [columns.value] if columns.value else list(columns.metrics)
     roles = {key: vars(columns)[key] for key in ("method", "seed", "step", *_OF_WANDB)}
     labels = list(columns.metrics) if columns.value else []
     keys = [*columns.settings, *labels, *filter(None, roles.values())]
-    wanted = Wanted(numbers, only=True, as_text=True, if_there=list(_OF_WANDB.values()))
+    wanted = Wanted(numbers, only=True, as_text=True, if_there=[*_OF_WANDB.values(), _GROUP])
     table = read_table(path, keys, wanted, text, sheet)
-    if all(column in table.keys for column in _OF_WANDB.values()):
+    if of_wandb := all(column in table.keys for column in _OF_WANDB.values()):
         roles |= {key: column for key, column in _OF_WANDB.items() if not roles[key]}
+    roles["group"] = _GROUP if of_wandb and _GROUP in table.keys else None
     cells = _Cells(table, roles)
     worded = [key for key in columns.settings if all(table.keys[key])]
     check_keys([*worded, *labels, *filter(None, [columns.method])], [table])
@@ -98,7 +102,9 @@ def read(
         }
         about |= {"seed": cells.whole(row, "seed", MAX_SEED), "name": cells.text(row, "name")}
         about["method"] = cells.text(row, "method") or ""
-        run = runs.setdefault(config_json(about), _Run(about))
+        group = cells.text(row, "group")
+        group = None if group == "-" else group
+        run = runs.setdefault(config_json([about, group]), _Run(about, group))
         step, run.status = cells.whole(row, "step", MAX_INTEGER), cells.status(row)
         if (moment := cells.time(row)) is not None:
             run.times[row] = moment
@@ -117,7 +123,13 @@ def read(
     # The metrics are the table's, and not each run's, so that filling in a cell makes no new run.
     names = set(table.keys[labels[0]] if labels else numbers)
     metrics = sorted((name, not columns.step) for name in names)
-    return [_incoming(study, run, metrics) for run in runs.values()]
+    source = source_of(path, sheet)
+    found = [_incoming(study, run, metrics, source, of_wandb=of_wandb) for run in runs.values()]
+    if not roles["status"]:
+        furthest = Furthest(run.changes for run in found)
+        for each in found:
+            furthest.doubt_if_short(each.changes, said.notes)
+    return found
 
 
 def _check_no_totals(table: Table, seed: str | None, name: str | None) -> None:
@@ -135,12 +147,16 @@ def _check_no_totals(table: Table, seed: str | None, name: str | None) -> None:
         )
 
 
-def _incoming(study: str, run: _Run, metrics: list[tuple[str, bool]]) -> Incoming:
+def _incoming(
+    study: str, run: _Run, metrics: list[tuple[str, bool]], source: str, *, of_wandb: bool
+) -> Incoming:
     about, times = run.about, list(run.times.values())
     first, last = (min(times), max(times)) if times else (None, None)
     changes = Changes(
         begin={"study": study, "owner": provenance.owner(), "numbers": {}, "at": first}
-        | {"config": about["config"], "seed": about["seed"], "dataset": None, "synthetic": False},
+        | {"config": about["config"], "seed": about["seed"], "dataset": None, "synthetic": False}
+        | {"source": source},
+        tags={"group": run.group} if run.group else {},
         name=about["name"],
         end={
             "status": run.status,
@@ -159,7 +175,11 @@ def _incoming(study: str, run: _Run, metrics: list[tuple[str, bool]]) -> Incomin
         if row in run.times:
             changes.times.setdefault(key, {})[step] = run.times[row]
     # With its metrics, so that a file of other metrics adds to these runs' and replaces nothing.
-    return Incoming(id_from("table", study, about, metrics), changes)
+    identity = ("table", study, about, metrics)
+    # W&B gives every export another file name, and a later one holds the same runs again.
+    by_time = of_wandb and first is not None
+    run_id = id_from(*identity, run.group, first if by_time else source)
+    return Incoming(run_id, changes, former_id=id_from(*identity), known_by_time=by_time)
 
 
 def _by_metric_and_step(item: tuple[tuple[str, int | None], Any]) -> tuple[str, int]:

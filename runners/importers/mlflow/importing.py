@@ -20,23 +20,21 @@ from ....core.basics.values import MAX_SEED, config_json
 from ....db.write.changes import Changes
 from ...tracking.configs import settings
 from ..histories import Logged, add_curve
-from ..storing import Incoming
+from ..storing import Incoming, source_of
 from . import artifacts, folder_store, server_store, sql_store
 from .records import Point, TheirRun
 
 _STATES = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "cancelled"}
 _SQL_SCHEMES = ("postgres", "mysql", "mariadb", "mssql")
 _REPEATS = (
-    "finished runs have the parameters and seed of an earlier one, and replace its metrics in "
-    "tables. If each is a repeat of its own, such as a fold, import again with --seed-param ''"
+    "finished runs have the parameters and seed of an earlier one, and are not averaged with it. "
+    "If each is a repeat of its own, such as a fold, import again with --seed-param ''"
 )
 
 
 def open_store(uri: str) -> Iterator[TheirRun | InputError]:
     """The runs of any kind of store. One that cannot be read at all is refused here."""
-    parts = urlsplit(uri)
-    scheme = parts.scheme.partition("+")[0]
-    path = Path(unquote(parts.path[1:] if scheme == "sqlite" else parts.path) if scheme else uri)
+    scheme, path = _parsed(uri)
     found: Iterator[TheirRun | InputError]
     if scheme.startswith(_SQL_SCHEMES):
         found = sql_store.read(uri)
@@ -51,8 +49,24 @@ def open_store(uri: str) -> Iterator[TheirRun | InputError]:
     return chain(list(islice(found, 1)), found)
 
 
+def source(uri: str) -> str:
+    """What tells one store from another. A server's has no user name or password."""
+    scheme, path = _parsed(uri)
+    if scheme in ("", "file", "sqlite"):
+        return source_of(path)
+    parts = urlsplit(uri)
+    return f"{parts.netloc}{parts.path}".rpartition("@")[2].rstrip("/")
+
+
+def _parsed(uri: str) -> tuple[str, Path]:
+    parts = urlsplit(uri)
+    scheme = parts.scheme.partition("+")[0]
+    path = unquote(parts.path[1:] if scheme == "sqlite" else parts.path) if scheme else uri
+    return scheme, Path(path)
+
+
 def read(
-    store: Iterable[TheirRun | InputError], seed_key: str, notes: Counter[str]
+    store: Iterable[TheirRun | InputError], source: str, seed_key: str, notes: Counter[str]
 ) -> Iterator[Incoming | InputError]:
     """Each run as it is to be stored, or why it is left out. `notes` counts what was altered."""
     finished = set()
@@ -68,6 +82,7 @@ def read(
             continue
         changes.artifacts = artifacts.files_in(run.folders, notes)
         assert changes.begin
+        changes.begin["source"] = source
         if run.status == "FINISHED" and not run.deleted and changes.begin["seed"] is not None:
             identity = config_json([changes.begin[key] for key in ("study", "config", "seed")])
             if identity in finished:

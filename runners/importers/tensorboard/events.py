@@ -1,4 +1,4 @@
-"""What one folder's event files hold, read with TensorBoard's own library."""
+"""What an event file holds, read with TensorBoard's own library."""
 
 import math
 from collections import Counter
@@ -19,15 +19,31 @@ _FRAME_BYTES = 16
 
 @dataclass
 class Events:
-    """Everything by its tag, in the order of logging. `cut` names the files that end too soon."""
+    """Everything by its tag, in the order of logging."""
 
+    files: list[Path]
     scalars: dict[str, list[Logged]] = field(default_factory=dict)
     media: dict[str, list[tuple[Logged, list[Media]]]] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)
     hparams: dict[str, Any] | None = None
     first: float = math.inf
     last: float = 0.0
-    cut: list[Path] = field(default_factory=list)
+    opened: float = 0.0
+    purge_step: int | None = None
+    """The step from which its writer declared the events of earlier files void."""
+    cut: bool = False
+    """Whether it ends too soon."""
+    parts: list["Events"] = field(default_factory=list)
+    """What it has taken in from the folders inside its own."""
+
+    def purge(self, step: int) -> int:
+        """Forget everything from a step on, as TensorBoard does, and count the scalars."""
+        before = sum(map(len, self.scalars.values()))
+        scalars = {tag: [p for p in each if p.step < step] for tag, each in self.scalars.items()}
+        media = {tag: [m for m in each if m[0].step < step] for tag, each in self.media.items()}
+        self.scalars = {tag: each for tag, each in scalars.items() if each}
+        self.media = {tag: each for tag, each in media.items() if each}
+        return before - sum(map(len, self.scalars.values()))
 
 
 def check_installed() -> None:
@@ -35,33 +51,35 @@ def check_installed() -> None:
     require("tensorboard", "Reading event files")
 
 
-def read(files: list[Path], notes: Counter[str]) -> Events:
-    """The events of some files, which are in the order of their making."""
+def read(file: Path, notes: Counter[str]) -> Events:
+    """The events of one file."""
     from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
-    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
     from tensorboard.data_compat import migrate_value
 
-    found, plugins = Events(), dict[str, str]()
-    for file in files:
-        try:
-            size_bytes, whole_bytes = file.stat().st_size, 0
-            file.open("rb").close()
-        except OSError as error:
-            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-        for record in RawEventFileLoader(str(file)).Load():
-            whole_bytes += len(record) + _FRAME_BYTES
-            event = Event.FromString(record)
-            found.first = min(found.first, event.wall_time or math.inf)
-            found.last = max(found.last, event.wall_time)
-            for value in map(migrate_value, event.summary.value):
-                # TensorFlow names the plugin only with a tag's first value.
-                plugin = plugins.setdefault(value.tag, value.metadata.plugin_data.plugin_name)
-                try:
-                    _take(found, value.metadata.plugin_data.plugin_name or plugin, value, event)
-                except (InputError, ValueError, TypeError):
-                    notes[f"values of the kind {plugin or 'tensor'!r} were left out"] += 1
-        if whole_bytes < size_bytes:
-            found.cut.append(file)
+    found, plugins = Events([file]), dict[str, str]()
+    try:
+        size_bytes, whole_bytes = file.stat().st_size, 0
+        file.open("rb").close()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+    for record in RawEventFileLoader(str(file)).Load():
+        whole_bytes += len(record) + _FRAME_BYTES
+        event = Event.FromString(record)
+        found.opened = found.opened or event.wall_time
+        found.first = min(found.first, event.wall_time or math.inf)
+        found.last = max(found.last, event.wall_time)
+        if event.session_log.status == SessionLog.START:
+            found.purge(step := max(event.step, 0))
+            found.purge_step = step if found.purge_step is None else min(found.purge_step, step)
+        for value in map(migrate_value, event.summary.value):
+            # TensorFlow names the plugin only with a tag's first value.
+            plugin = plugins.setdefault(value.tag, value.metadata.plugin_data.plugin_name)
+            try:
+                _take(found, value.metadata.plugin_data.plugin_name or plugin, value, event)
+            except (InputError, ValueError, TypeError):
+                notes[f"values of the kind {plugin or 'tensor'!r} were left out"] += 1
+    found.cut = whole_bytes < size_bytes
     return found
 
 

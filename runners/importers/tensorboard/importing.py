@@ -12,21 +12,18 @@ from typing import Any
 from ....core.basics.dotted_keys import flatten
 from ....core.basics.errors import InputError
 from ....core.basics.text import MAX_TOML_BYTES, check_name, read_text, storable
-from ....core.basics.values import MAX_SEED, config_json, shared_settings
+from ....core.basics.values import MAX_SEED
 from ....core.planning import provenance
 from ....db.schema import UNKNOWN
 from ....db.write.changes import Changes, StepFile
 from ...tracking.configs import settings
+from ..endings import Furthest
 from ..histories import add_curve, steps_of
-from ..storing import Imported, Incoming, id_from
-from . import events
+from ..storing import Imported, Incoming, id_from, source_of
+from . import events, trainings
 from .events import Events
 
 _SEED_IN_NAME = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,18})(?!\d)", re.I)
-_ALIKE = (
-    "runs have the settings and seed of another. Without a seed they are averaged as repeats, and "
-    "with one the later replaces the earlier; if they differ, import them into separate studies"
-)
 
 
 def find(root: Path) -> dict[Path, list[Path]]:
@@ -44,71 +41,105 @@ def find(root: Path) -> dict[Path, list[Path]]:
 def read(
     root: Path, found: dict[Path, list[Path]], study: str, seed_key: str, imported: Imported
 ) -> Iterator[Incoming | InputError]:
-    """A run for each folder, with those folders inside it that torch made for the same writer."""
-    taken: set[Path] = set()
-    ids, identities = set(), set()
-    for folder in (folder for folder in sorted(found) if folder not in taken):
+    """A run for each training. The files are read twice, so as to hold one folder at a time."""
+    first_reading = _runs(root, found, study, seed_key, Imported())
+    furthest = Furthest(run.changes for run in first_reading if isinstance(run, Incoming))
+    for run in _runs(root, found, study, seed_key, imported):
+        if isinstance(run, Incoming):
+            furthest.doubt_if_short(run.changes, imported.notes)
+        yield run
+
+
+def _runs(
+    root: Path, found: dict[Path, list[Path]], study: str, seed_key: str, imported: Imported
+) -> Iterator[Incoming | InputError]:
+    def id_of(own: Events) -> str:
+        return id_from("tensorboard", study, min(own.files).name, own.first)
+
+    left, ids = {folder: list(files) for folder, files in found.items()}, set()
+    for folder in sorted(found):
+        name = os.path.relpath(folder, root) if root in folder.parents else folder.resolve().name
         try:
-            own = events.read(found[folder], imported.notes)
-            inside = {f: found[f] for f in found if f.parent == folder and f != folder}
-            taken |= _absorb(own, inside)
-            imported.remarks += [
-                f"{file} is cut short or damaged; what comes before that was imported."
-                for file in own.cut
-            ]
-            if not (own.scalars or own.media or own.hparams or own.texts):
-                continue
-            name = (
-                os.path.relpath(folder, root) if root in folder.parents else folder.resolve().name
-            )
-            changes = _changes(own, _config(folder, own), storable(name), seed_key, imported)
+            every = _trainings(folder, left, imported)
+            for number, own in enumerate(every, 1):
+                part = f"training {number}" if number > 1 else None
+                # Lightning writes hparams.yaml once, so it is about the folder's first training.
+                is_described = len(every) == 1 or (number == 1 and own.hparams)
+                config = (is_described and _written_config(folder)) or _logged_config(own)
+                own_name = storable(f"{name} ({number})" if part else name)
+                changes = _changes(own, config, own_name, seed_key, imported)
+                assert changes.begin
+                changes.begin |= {"study": study, "source": source_of(folder, part)}
+                if (run_id := id_of(own)) in ids:
+                    copy = f"{folder}, {part}," if part else folder
+                    imported.remarks.append(f"{copy} is a copy of another, and was left out.")
+                    continue
+                ids.add(run_id)
+                yield Incoming(run_id, changes, parts=[id_of(each) for each in own.parts])
         except InputError as error:
             yield InputError(f"{folder} was left out. {error}")
-            continue
-        assert changes.begin
-        changes.begin["study"] = study
-        if (run_id := id_from("tensorboard", study, found[folder][0].name, own.first)) in ids:
-            imported.remarks.append(f"{folder} is a copy of another folder, and was left out.")
-            continue
-        config, seed = changes.begin["config"], changes.begin["seed"]
-        if (identity := config_json([shared_settings(config, seed), seed])) in identities:
-            imported.notes[_ALIKE] += 1
-        ids.add(run_id)
-        identities.add(identity)
-        yield Incoming(run_id, changes)
 
 
-def _absorb(own: Events, inside: dict[Path, list[Path]]) -> set[Path]:
-    """Take in the folders of `add_scalars`, and that of `add_hparams` if there is only one."""
-    taken, with_hparams = {}, {}
-    for folder, files in inside.items():
+def _trainings(folder: Path, left: dict[Path, list[Path]], imported: Imported) -> list[Events]:
+    """A folder's trainings. The files that torch made inside it for them are taken from `left`."""
+    files = [events.read(file, imported.notes) for file in left[folder]]
+    if not files:
+        return []
+    files.sort(key=lambda each: each.opened or math.inf)
+    inside: list[list[Events]] = [[] for _ in files]
+    for path in (p for f in left if f.parent == folder and f != folder for p in left[f]):
         # What is left out of a folder that is a run of its own is counted when its turn comes.
-        other = events.read(files, Counter())
-        tags = [tag for tag in other.scalars if folder.name.startswith(tag.replace("/", "_") + "_")]
+        other = events.read(path, Counter())
+        writer = sum(0 < each.opened <= other.opened for each in files) - 1
+        inside[max(writer, 0)].append(other)
+    for own, others in zip(files, inside, strict=True):
+        _absorb(own, others)
+        for part in own.parts:
+            left[part.files[0].parent].remove(part.files[0])
+        imported.remarks += [
+            f"{each.files[0]} is cut short or damaged; what comes before that was imported."
+            for each in [own, *own.parts]
+            if each.cut
+        ]
+        own.cut = any(each.cut for each in [own, *own.parts])
+    found = trainings.split(files, imported.notes)
+    return [own for own in found if own.scalars or own.media or own.hparams or own.texts]
+
+
+def _absorb(own: Events, inside: list[Events]) -> None:
+    """Take in the files of `add_scalars`, and that of `add_hparams` if there is only one."""
+    with_hparams = []
+    for other in inside:
+        folder = other.files[0].parent.name
+        tags = [tag for tag in other.scalars if folder.startswith(tag.replace("/", "_") + "_")]
         if len(tags) == len(other.scalars) == 1 and other.hparams is None:
-            own.scalars[f"{tags[0]}/{folder.name[len(tags[0]) + 1 :]}"] = other.scalars[tags[0]]
-            taken[folder] = other
+            name = f"{tags[0]}/{folder[len(tags[0]) + 1 :]}"
+            own.scalars.setdefault(name, []).extend(other.scalars[tags[0]])
+            own.parts.append(other)
         elif other.hparams is not None and all(len(each) == 1 for each in other.scalars.values()):
-            with_hparams[folder] = other
+            with_hparams.append(other)
     if len(with_hparams) == 1 and own.hparams is None:
-        ((folder, other),) = with_hparams.items()
-        own.hparams, taken[folder] = other.hparams, other
+        (other,) = with_hparams
+        own.hparams = other.hparams
+        own.parts.append(other)
         own.scalars |= {
             f"{t}/final" if t in own.scalars else t: v for t, v in other.scalars.items()
         }
-    for other in taken.values():
-        own.last, own.cut = max(own.last, other.last), own.cut + other.cut
-    return set(taken)
+    own.last = max(each.last for each in [own, *own.parts])
 
 
-def _config(folder: Path, own: Events) -> dict[str, Any]:
+def _written_config(folder: Path) -> dict[str, Any]:
     """Lightning's hparams.yaml keeps the types and nesting that its events lose."""
     import yaml
 
     with suppress(InputError, yaml.YAMLError, RecursionError):
         written = yaml.safe_load(read_text(folder / "hparams.yaml", MAX_TOML_BYTES, "utf-8"))
-        if isinstance(written, dict) and written:
+        if isinstance(written, dict):
             return settings(written)
+    return {}
+
+
+def _logged_config(own: Events) -> dict[str, Any]:
     return settings(dict(sorted((own.hparams or {}).items())))
 
 

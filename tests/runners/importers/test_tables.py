@@ -1,13 +1,18 @@
 """`import csv`, on tables as people save them."""
 
 import math
+import re
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from sqlalchemy import update
 
 import worldlab
 from tests.support.data import ask
+from worldlab.db import schema
+from worldlab.runners.importers import former_ids
 
 WIDE = (
     "model,seed,lr,größe,bias,nmse,return\n"
@@ -29,19 +34,20 @@ SAVED = {
 
 @pytest.mark.parametrize("how", [*SAVED, "long", "xlsx"])
 def test_the_same_table_gives_the_same_runs_however_it_was_saved(cli, how):
-    Path("clean.csv").write_text(WIDE)
-    assert "Added 3 runs" in cli("import", "csv", "clean.csv", *OPTIONS, *METRICS).err
-    file, metrics = "other.xlsx" if how == "xlsx" else "other.csv", METRICS
-    frame = pd.read_csv("clean.csv", keep_default_na=False)
+    file, metrics = "t.xlsx" if how == "xlsx" else "t.csv", METRICS
+    Path("t.csv").write_text(WIDE)
+    assert "Added 3 runs" in cli("import", "csv", "t.csv", *OPTIONS, *METRICS).err
+    frame = pd.read_csv("t.csv", keep_default_na=False)
     if how == "long":
         frame.melt(list(frame.columns[:5]), var_name="what").to_csv(file, index=False)
         metrics = ["--metric", "what", "--value", "value"]
     elif how == "xlsx":
         frame.to_excel(file, index=False)
+        cli("delete", "--where", "study = s", "--yes")
     else:
         Path(file).write_bytes(SAVED[how])
     said = cli("import", "csv", file, *OPTIONS, *metrics).err
-    assert "Added 0 runs, updated 0, and left 3" in said
+    assert ("Added 3 runs" if how == "xlsx" else "Added 0 runs, updated 0, and left 3") in said
     found = worldlab.open().results(sort=["method", "seed", "metric"])
     assert found.value.tolist() == pytest.approx([0.25, 1200, 0.75, math.nan, -3], nan_ok=True)
 
@@ -109,3 +115,70 @@ def test_rows_of_means_and_spreads_are_not_taken_for_runs(cli):
     command = ["import", "csv", "t.csv", "--study=s", "--metric=acc"]
     assert "remove this summary" in cli(*command, "--name=name", status=2).err
     cli(*command, "--method=name")
+
+
+CURVES = ["--study=s", "--step=step", "--metric=reward"]
+LAST = "SELECT source, (SELECT max(value) FROM v_curves c WHERE c.run_id = r.run_id) FROM runs r"
+
+
+def progress(folder, *rewards):
+    Path(folder).mkdir(exist_ok=True)
+    rows = "".join(f"{step},{reward}\n" for step, reward in enumerate(rewards))
+    (file := Path(folder, "progress.csv")).write_text(f"step,reward\n{rows}")
+    return str(file)
+
+
+def best_by_folder(db):
+    found = ask(db, LAST)
+    return sorted((re.search(r"(\w+)/progress.csv #\w{6}$", s)[1], v) for s, v in found)
+
+
+@pytest.mark.both_databases
+def test_two_files_are_two_runs_and_each_updates_its_own_by_any_path(db, cli):
+    for file in (progress("ppo", 1, 2), progress("dqn", 1, 5)):
+        assert "Added 1 run" in cli("import", "csv", file, *CURVES).err
+    progress("ppo", 7, 8, 9)
+    assert "updated 1" in cli("import", "csv", "dqn/../ppo/progress.csv", *CURVES).err
+    assert best_by_folder(db) == [("dqn", 5), ("ppo", 9)]
+
+
+def test_two_sheets_are_two_sources(db, cli):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for sheet in ("ppo", "dqn"):
+            pd.DataFrame({"acc": [1]}).to_excel(book, sheet_name=sheet, index=False)
+    for sheet in ("ppo", "dqn"):
+        cli("import", "csv", "book.xlsx", "--study=s", "--metric=acc", f"--sheet={sheet}")
+    assert ask(db, "SELECT count(DISTINCT source) FROM runs") == [(2,)]
+
+
+@pytest.mark.both_databases
+def test_a_run_imported_with_no_source_is_updated_only_by_its_own_file(
+    db, database, cli, monkeypatch
+):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(
+            former_ids, "adopt", lambda _, runs: [replace(r, run_id=r.former_id) for r in runs]
+        )
+        cli("import", "csv", progress("ppo", 0, 0, 0, 0, 1, 2), *CURVES)
+    with database.write() as connection:
+        connection.execute(update(schema.runs).values(source=None))
+    assert "Added 1 run" in cli("import", "csv", progress("dqn", 0, 0, 0, 0, 3, 4), *CURVES).err
+    assert "updated 1" in cli("import", "csv", progress("ppo", 0, 0, 0, 0, 1, 2, 3), *CURVES).err
+    assert "updated 1" in cli("import", "csv", progress("ppo", 9), *CURVES).err
+    assert best_by_folder(db) == [("dqn", 4), ("ppo", 9)]
+
+
+def test_a_later_export_of_wandb_updates_its_runs_and_keeps_their_groups(db, cli):
+    for file, state in (("monday.csv", "running"), ("friday.csv", "finished")):
+        rows = [f"a,{state},2025-03-01T09:30:00Z,{group},0.5" for group in ("baseline", "ours")]
+        Path(file).write_text("\n".join(["Name,State,Created,Group,acc", *rows, ""]))
+        said = cli("import", "csv", file, "--study=s", "--metric=acc").err
+    assert "Added 0 runs, updated 2" in said
+    assert sorted(tags["group"] for tags in worldlab.open().runs().tags) == ["baseline", "ours"]
+
+
+def test_a_curve_that_stops_well_short_of_its_fellows_has_an_unknown_ending(db, cli):
+    Path("t.csv").write_text("lr,seed,step,reward\n1,0,100,1\n1,1,97,1\n1,2,3,9\n2,3,3,1\n")
+    said = cli("import", "csv", "t.csv", *CURVES, "--seed=seed", "--setting=lr").err
+    assert "--status succeeded" in said
+    assert ask(db, "SELECT seed FROM v_runs WHERE status = 'unknown'") == [(2,)]

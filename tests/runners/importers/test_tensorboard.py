@@ -81,10 +81,59 @@ def test_a_cut_file_gives_what_it_has_and_the_rest_once_it_is_whole(cli, writer)
     assert f"{file} is cut short" in cli("import", "tensorboard", "logs", "--study", "s").err
     lab = worldlab.open()
     # Without hyperparameters, only their folders tell the two apart.
-    assert lab.table("s").frame[["folder", "value"]].values.tolist() == [["gru", 8], ["lstm", 9]]
+    runs = lab.runs("s", sort="name")[["folder", "status", "last(x)"]]
+    assert runs.values.tolist() == [["gru", "unknown", 8], ["lstm", "succeeded", 9]]
     file.write_bytes(whole)
     assert "updated 1, and left 1" in cli("import", "tensorboard", "logs", "--study", "s").err
     assert lab.table("s").frame.value.tolist() == [9, 9]
     assert (
         "has no TensorBoard" in cli("import", "tensorboard", "none", "--study", "s", status=2).err
     )
+
+
+def train(writer, folder, steps, value, **options):
+    with writer(folder, **options) as log:
+        for step in steps:
+            log.add_scalar("loss", value, step)
+
+
+def test_each_training_in_a_folder_is_a_run_and_a_resumed_one_stays_one(db, cli, writer):
+    for number in range(5):
+        with writer("logs") as log:
+            for step in range(number, 100, 10):  # as episodes end, at steps of their own
+                log.add_scalar("loss", number, step)
+            log.add_scalars("by", {"val": number}, 50)
+            log.add_hparams({"lr": number}, {"acc": number}, run_name=f"h{number}")
+        if number == 0:
+            cli("import", "tensorboard", "logs", "--study", "s")
+    train(writer, "logs", range(100, 200, 10), 7)
+    assert "Added 4 runs, updated 0" in cli("import", "tensorboard", "logs", "--study", "s").err
+    runs = worldlab.open().runs("s", sort="lr")
+    assert runs.name.tolist() == ["logs", *(f"logs ({k})" for k in range(2, 6))]
+    assert runs["last(loss)"].tolist() == [0, 1, 2, 3, 7]
+    assert runs["last(by/val)"].tolist() == runs["last(acc)"].tolist() == [0, 1, 2, 3, 4]
+    assert ask(db, "SELECT count(DISTINCT source) FROM runs") == [(5,)]
+
+
+@pytest.mark.parametrize("purge_step", [100, None])
+def test_a_restart_drops_the_steps_that_it_abandoned(cli, writer, purge_step):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    train(writer, "logs", range(151), 99)
+    train(writer, "logs", range(100, 121), 1, purge_step=purge_step, filename_suffix="z")
+    assert "51 points were abandoned" in cli("import", "tensorboard", "logs", "--study", "s").err
+    lab = worldlab.open()
+    (run_id,) = lab.runs().run_id
+    values = lab.curves(run_id, "loss").value.tolist()
+    assert values == [99] * 100 + [1] * 21
+    if purge_step:
+        # It reads files in the order of their names, which end in a count that is not padded.
+        next(Path("logs").glob("*z")).rename("logs/z.tfevents")
+        assert values == [each.value for each in EventAccumulator("logs").Reload().Scalars("loss")]
+
+
+def test_a_seed_that_stops_well_short_of_the_others_has_an_unknown_ending(db, cli, writer):
+    for seed, steps in enumerate([100, 2, 98]):
+        train(writer, f"logs/gru_seed{seed}", range(steps), 1)
+    cli("import", "tensorboard", "logs", "--study", "s")
+    assert ask(db, "SELECT seed FROM v_runs WHERE status = 'unknown'") == [(1,)]
