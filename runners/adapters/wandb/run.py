@@ -12,7 +12,7 @@ from ...tracking import run as tracking
 from ...tracking.configs import settings
 from ...tracking.live_config import LiveConfig
 from .data_types import Artifact, Table, Wrapped
-from .summary import Summary, dotted
+from .summary import Summary
 from .unsupported import Nothing, forgiving, stand_in, warn_once
 
 
@@ -181,7 +181,7 @@ class Run:
 
     def _log(self, data: Mapping[Any, Any]) -> None:
         numbers = {}
-        for name, value in dotted(data).items():
+        for name, value in self.summary._flattened(data).items():
             if type(value) is float:
                 numbers[name] = value
                 continue

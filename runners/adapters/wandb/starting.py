@@ -3,31 +3,17 @@
 import os
 import re
 import uuid
-from pathlib import Path
 from typing import Any
 
-from ....core.basics.errors import InputError
 from ....core.basics.tags import checked_tags
-from ....core.basics.text import MAX_TOML_BYTES, read_text
 from ....core.basics.values import listed
 from ...tracking import run as tracking
-from ...tracking.configs import settings
 from ...tracking.start import track
 from ..chosen_ids import track_as
+from . import arguments
 from .run import Run
 from .unsupported import warn_once
 
-# W&B's own variables, by the argument that each stands for.
-_VARIABLES = {
-    "project": "WANDB_PROJECT",
-    "name": "WANDB_NAME",
-    "notes": "WANDB_NOTES",
-    "group": "WANDB_RUN_GROUP",
-    "job_type": "WANDB_JOB_TYPE",
-    "mode": "WANDB_MODE",
-    "id": "WANDB_RUN_ID",
-    "resume": "WANDB_RESUME",
-}
 _POSITIONAL = ("entity", "project")
 _OF_TRACK = ("seed", "ignore", "dataset", "synthetic", "capture", "lease", "db")
 # These say where W&B keeps things and who may see them, and mean nothing here.
@@ -50,16 +36,17 @@ def init(*positional: Any, **given: Any) -> Run:
     global _latest
     given = dict(zip(_POSITIONAL, positional, strict=False)) | given
     given = {key: value for key, value in given.items() if value is not None}
-    reinit = given.pop("reinit", None)
+    reinit = given.pop("reinit", arguments.setting(given, "reinit"))
     if (earlier := current()) and reinit != "create_new":
         # W&B would give the same run again whatever is asked for, and so mix two configs.
         if reinit == "return_previous" or not (given or reinit):
             return earlier
         earlier.finish()
 
-    about = {key: given.pop(key, os.environ.get(name) or None) for key, name in _VARIABLES.items()}
-    about |= {"entity": given.pop("entity", None), "project": about["project"] or "uncategorized"}
-    config, names = _config(given), tuple(listed(given.pop("tags", ())))
+    about = arguments.take_about(given)
+    about["project"] = about["project"] or "uncategorized"
+    config = arguments.take_config(given, listed(about["config_paths"] or ()))
+    names = tuple(listed(about["tags"] or ()))
     options = {key: given.pop(key) for key in _OF_TRACK if key in given}
     options |= {"name": about["name"] or None, "notes": about["notes"]}
     pairs = {key: about[key] for key in ("group", "job_type") if about[key]}
@@ -80,26 +67,6 @@ def init(*positional: Any, **given: Any) -> Run:
 def generate_id(length: int = 8) -> str:
     """An id to give `init`, and to give again when resuming."""
     return uuid.uuid4().hex[:length]
-
-
-def _config(given: dict[str, Any]) -> dict[str, Any]:
-    config = given.pop("config", None)
-    config = settings(_read_yaml(Path(config)) if isinstance(config, str) else config)
-    kept, left = given.pop("config_include_keys", config), given.pop("config_exclude_keys", ())
-    return {key: value for key, value in config.items() if key in kept and key not in left}
-
-
-def _read_yaml(file: Path) -> Any:
-    """In W&B's own files each setting stands under `value`."""
-    import yaml
-
-    try:
-        found = yaml.safe_load(read_text(file, MAX_TOML_BYTES))
-        return {
-            k: v["value"] if isinstance(v, dict) and "value" in v else v for k, v in found.items()
-        }
-    except (yaml.YAMLError, AttributeError):
-        raise InputError(f"{file} is not a YAML file of settings.") from None
 
 
 def _track(

@@ -167,3 +167,40 @@ def test_resuming_with_another_config_warns(db):
     wandb.init(project="s", id="y", resume="allow", config={"lr": 0.1, "width": 8}).finish()
     with pytest.warns(UserWarning, match="resumed with another lr, which"):
         wandb.init(project="s", id="y", resume="allow", config={"lr": 0.5, "width": 8}).finish()
+
+
+def test_a_resumed_run_has_its_summary_back(db):
+    with wandb.init(project="s", id="z", resume="allow") as run:
+        run.log({"epoch": 3, "val": {"x": 0.5}})
+        run.summary.update({"best": 0.9, "optimiser": "adam"})
+    with wandb.init(project="s", id="z", resume="allow") as run:
+        run.summary["best"] = max(run.summary.get("best", 0), 0.6)
+        expected = {"epoch": 3, "val": {"x": 0.5}, "best": 0.9, "optimiser": "adam"}
+        assert run.summary._as_dict() == expected
+        assert len(range(run.summary["epoch"])) == 3
+    assert ask(db, "SELECT metric, value FROM v_results") == [("best", 0.9)]
+
+
+def test_the_summary_is_nested_as_its_values_were(db):
+    with wandb.init(project="s") as run:
+        run.log({"val": {"x": 0.5}, "a.b": 1.0})
+        run.summary["val"]["y"] = run.summary["val"]["x"] + run.summary.val.x
+        run.summary["test"] = {}
+        run.summary["test"]["z"] = 2
+        assert dict(run.summary) == {"val": {"x": 0.5, "y": 1}, "a.b": 1, "test": {"z": 2}}
+    assert dict(ask(db, "SELECT metric, value FROM v_results")) == {"val.y": 1, "test.z": 2}
+
+
+def test_arguments_come_before_settings_and_settings_before_variables_and_files(monkeypatch):
+    wandb.init(settings=wandb.Settings(mode="disabled")).finish()
+    assert list(Path().iterdir()) == []
+    monkeypatch.setenv("WANDB_TAGS", "a,b")
+    monkeypatch.setenv("WANDB_NAME", "variable")
+    Path("config-defaults.yaml").write_text(
+        "wandb_version: 1\nlr:\n  desc: The rate\n  value: 0.1\nwidth:\n  value: 2\n"
+    )
+    told = wandb.Settings(run_name="setting", project="setting")
+    with wandb.init(project="p", config={"width": 8}, settings=told) as run:
+        assert run.config.as_dict() == {"lr": 0.1, "width": 8}
+    found = worldlab.open().runs("p").loc[0, ["name", "tags", "lr"]].tolist()
+    assert found == ["setting", {"a": "", "b": ""}, 0.1]
