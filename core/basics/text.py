@@ -12,12 +12,11 @@ MAX_NAME_BYTES = 400
 MAX_TEXT_CHARACTERS = 100_000
 MAX_TOML_BYTES = 1_000_000
 
-# A file's path in double quotes; or else any other string or a comment, to be stepped over.
-_PATH = re.compile(
-    r'"([^"\n]*\.(?:csv|tsv|txt|parquet|xlsx|npz|wav|flac|pt|pth|safetensors))"'
-    r"""|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|#.*""",
-    re.I,
+BACKSLASHES = (
+    "In double quotes a backslash begins an escape, so write a Windows path in 'single quotes', "
+    "or with forward slashes."
 )
+
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
@@ -97,22 +96,26 @@ def decode(path: Path, data: bytes, encoding: str | None = None) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The tables of a TOML file."""
-    text = re.sub(r"\r\n?", "\n", read_text(path, MAX_TOML_BYTES))
+    """The tables of a TOML file. One that is not UTF-8 is decoded as other text files are."""
+    data = read_bytes(path, MAX_TOML_BYTES)
     try:
-        return tomllib.loads(_PATH.sub(_as_typed, text))
+        text = decode(path, data, "utf-8")
+    except InputError:
+        text = decode(path, data)
+    text = re.sub(r"\r\n?", "\n", text)
+    try:
+        return tomllib.loads(text)
     except ValueError as error:
-        hint = " Write a Windows path in 'single quotes'." if "\\" in text else ""
+        line = re.search(r"at line (\d+)", str(error))
+        at_fault = text.split("\n")[int(line[1]) - 1] if line else text
+        hint = f" {BACKSLASHES}" if re.search(r'"[^"]*\\', at_fault) else ""
         raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to read.") from None
 
 
-def _as_typed(match: re.Match[str]) -> str:
-    """In double quotes TOML would refuse "data\\audio.csv", and read a tab in "data\\touch.csv"."""
-    path = match[1]
-    return (
-        match[0]
-        if path is None or re.search(r"\\(\\|u[0-9a-fA-F]{4})", path)
-        else f'"{path}"'.replace("\\", "/")
-    )
+def portable_path(written: str) -> str:
+    """A path from a TOML file, which may have been typed on Windows, with forward slashes."""
+    if re.search(r"[\b\t\n\f\r]", written):
+        raise InputError(f"The path {written!r} holds a control character. {BACKSLASHES}")
+    return written.replace("\\", "/")

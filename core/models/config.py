@@ -6,10 +6,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ..basics.text import portable_path
 from ..contract.config import merge
 from ..planning.user_code import UserCode
 
 CHECKPOINT = "checkpoint.safetensors"
+HUB_ADAPTER = "worldlab:HuggingFaceEncoder"
 
 _ON_THE_HUB = re.compile(r"hf:(.*/([^/]+))/?")
 
@@ -49,9 +51,9 @@ class Model(UserCode):
         value = super().as_written(value, folder)
         if isinstance(value, dict) and (hub := _ON_THE_HUB.fullmatch(str(value.get("object")))):
             adapter = {"name": hub[2], "args": {"model": hub[1]}}
-            value = merge(adapter, value | {"object": "worldlab:HuggingFaceEncoder"})
+            value = merge(adapter, value | {"object": HUB_ADAPTER})
         if isinstance(value, dict) and isinstance(value.get("checkpoint"), str):
-            return value | {"checkpoint": str(folder / value["checkpoint"].replace("\\", "/"))}
+            return value | {"checkpoint": str(folder / portable_path(value["checkpoint"]))}
         return value
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from ..contract.experiment import Experiment, Generated, Stored, TrainingRun
 from ..experiments import registry
 from ..models.checkpoints import read_checkpoint
 from ..models.config import Model
+from ..models.hub import commit_of, pinned
+from .named_files import file_digest, named_files
 from .study_file import Study, located
 from .user_code import is_allowed, named_modules, source_digest
 
@@ -34,14 +36,20 @@ class Requirements:
     stored_dataset: bool = False
     checkpoint: str | None = None
     """The SHA-256 of the model's weights, which are stored with the run."""
+    files: dict[str, str] = field(default_factory=dict)
+    """The hash of each file that `model.args` or `env.args` names, by its path."""
 
     def to_json(self) -> str:
         """The plan as the JSON that is stored with a queued run."""
-        return canonical_json(asdict(self))
+        return canonical_json(self._values())
 
     def identity(self) -> dict[str, Any]:
         """The part of it that tells runs apart."""
-        return asdict(self)
+        return self._values()
+
+    def _values(self) -> dict[str, Any]:
+        """Without `files` if there are none, which keeps the hashes of stored runs."""
+        return {key: value for key, value in asdict(self).items() if value or key != "files"}
 
     @staticmethod
     def from_json(text: str) -> "Requirements":
@@ -158,16 +166,19 @@ def plan_study(study: Study, load_dataset: Callable[[str], Stored]) -> list[Plan
     fingerprint = cache(lambda name: load(name).fingerprint())
     module_digest = cache(source_digest)
     checkpoint = cache(lambda path: read_checkpoint(Path(path)))
+    hashed, commit = cache(file_digest), cache(commit_of)
 
     def plan(experiment: Experiment[Any], config: Config) -> Plan:
         source = experiment.data(config)
         config = experiment.prepare(config, load(source) if isinstance(source, str) else None)
+        model = getattr(config, "model", None)
+        model, weights = pinned(model, commit) if isinstance(model, Model) else None, None
+        config = config.model_copy(update={"model": model}) if model else config
         values = config.model_dump(mode="json")
         for key in flatten(values):
             check_name("config key", key)
         modules = {module: module_digest(module) for module in sorted(named_modules(config))}
-        model = getattr(config, "model", None)
-        model, weights = model if isinstance(model, Model) else None, None
+        of_env = named_files(getattr(getattr(config, "env", None), "args", {}), hashed)
         if model and not study.training:
             if model.step is not None:
                 raise InputError("model.step picks a training run's checkpoint, so it needs --of.")
@@ -179,6 +190,7 @@ def plan_study(study: Study, load_dataset: Callable[[str], Stored]) -> list[Plan
             modules,
             stored,
             digest(weights) if weights else None,
+            of_env | named_files(model.args if model else {}, hashed),
         )
 
         upstream = None
@@ -187,7 +199,11 @@ def plan_study(study: Study, load_dataset: Callable[[str], Stored]) -> list[Plan
             upstream = plan(other, validate(other.config, need.config))
         data: tuple[str | None, str | None, bool] = (None, None, False)
         if isinstance(source, Generated):
-            data = (source.name, digest(asdict(source)), True)
+            data = (
+                source.name,
+                digest(asdict(source) | ({"files": of_env} if of_env else {})),
+                True,
+            )
         elif source is not None:
             data = (source, fingerprint(source), load(source).synthetic)
         fixed = bool(model and not model.train and isinstance(source, str) and load(source).splits)

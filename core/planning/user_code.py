@@ -16,6 +16,8 @@ from ..contract.config import Config, documented, types_at
 from .source_digest import package_digest
 
 _REFERENCE = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
+# An object in memory: what it is and its version, or only the version.
+_DESCRIBED = re.compile(r"<(?:(.+), )?[^,]+>", re.S)
 
 
 class UserCode(Config):
@@ -31,14 +33,20 @@ class UserCode(Config):
     @field_validator("object")
     @classmethod
     def _well_formed(cls, value: str) -> str:
-        if not _REFERENCE.fullmatch(value):
+        if not (_REFERENCE.fullmatch(value) or _DESCRIBED.fullmatch(value)):
             raise ValueError(f"Expected code named as package.module:object, but got {value!r}.")
         return value
 
     @property
     def module(self) -> str:
         """The module that loading it imports."""
-        return self.object.partition(":")[0]
+        return IN_MEMORY if _DESCRIBED.fullmatch(self.object) else self.object.partition(":")[0]
+
+    @property
+    def title(self) -> str:
+        """What results call it."""
+        described = _DESCRIBED.fullmatch(self.object)
+        return (described and described[1]) or self.object
 
     def load(self, in_memory: Mapping[str, Any] | None = None) -> Any:
         """Import the object that this field names, unless it is one of those `in_memory`."""
@@ -47,6 +55,11 @@ class UserCode(Config):
         search_current_folder()
         path = self.object.partition(":")[2].split(".")
         return reduce(getattr, path, importlib.import_module(self.module))
+
+
+def in_memory_name(version: str, what: str = "") -> str:
+    """What stands in a config for an object in memory: '<make(mass=2.0), version v1>'."""
+    return f"<{what}, {version}>" if what else f"<{version}>"
 
 
 def named_modules(value: object) -> set[str]:

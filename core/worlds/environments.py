@@ -66,7 +66,7 @@ class Environment(Config):
     @property
     def name(self) -> str:
         """What results call it."""
-        return self.factory.object if self.factory else str(self.id)
+        return self.factory.title if self.factory else str(self.id)
 
 
 @dataclass(frozen=True)

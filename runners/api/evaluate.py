@@ -2,6 +2,7 @@
 
 import operator
 import os
+import re
 import sys
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -15,11 +16,11 @@ from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
-from ...core.basics.values import IN_MEMORY
 from ...core.contract.experiment import TrainingRun
 from ...core.datasets.importing import check_dataset_name
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.planning.study_file import load_study
+from ...core.planning.user_code import in_memory_name
 from ...db.engine.database import Database
 from ...db.engine.migrate import open_database
 from ...db.read import lookup, study_results
@@ -29,6 +30,7 @@ from ..worker import devices
 from ..worker.settings import Jobs, Settings
 from . import in_process
 from .data import add_data
+from .function_names import name_of
 
 
 def evaluate(
@@ -58,14 +60,17 @@ def evaluate(
     prints the report card.
 
     worldlab cannot see what is inside an object, so every call runs anew, as a config of its own.
-    Calls that give the same `version` are taken for one model, and summarised together over seeds.
+    Calls that give the same `version` are taken for one model, and summarised together over seeds,
+    unless their functions differ in name or in the values that they were made with.
     With `train`, the copy's `fit` is called first. Raises InputError before anything is stored if
     the model breaks its contract, and ExperimentError if a run fails.
     """
     devices.named(device)
     where = None if db is None else os.fspath(db)
-    request = Request(experiment, model, data, env, name, metrics, config, preset, version, where)
     numbers = None if seeds is None else list(map(operator.index, seeds))
+    seed = numbers[0] if numbers and len(numbers) == 1 else None
+    asked = (experiment, model, data, env, name, metrics, config, preset, version, where)
+    request = Request(*asked, seed=seed)
     studies = [
         (request.planned(method, train=train, seeds=numbers, study=study), each)
         for method, each in request.models.items()
@@ -87,14 +92,20 @@ class Request:
     preset: str | None
     version: str | None
     db: str | None
+    seed: int | None = None
+    """The seed, if there is just one."""
+    name_function: Callable[[Any, int | None], str] = name_of
 
     def __post_init__(self) -> None:
         self.models = _by_name(self.model, self.name)
-        self._token = uuid.uuid4().hex if self.version is None else digest(str(self.version))
+        self._version = _readable(self.version)
         config = {**(self.config or {}), **({"metrics": self.metrics} if self.metrics else {})}
-        self.settings, self.objects = _settings(config, self.data, self.env, self._token)
+        self.settings, self.objects = _settings(config, self.data, self.env, self._named)
         self.given = self.data if isinstance(self.data, EpisodeSet) else None
         self.load = dataset_loader(self.db, self.given)
+
+    def _named(self, function: Any) -> str:
+        return in_memory_name(self._version, self.name_function(function, self.seed))
 
     @property
     def data_version(self) -> str | None:
@@ -111,7 +122,7 @@ class Request:
         study: str | None = None,
     ) -> Planned:
         """The plans for one of the models."""
-        named = {"object": f"{IN_MEMORY}:v{self._token[:16]}", "name": method, "train": train}
+        named = {"object": in_memory_name(self._version), "name": method, "train": train}
         every = [*self.settings, ("model", named)]
         asked = load_study(
             self.experiment, preset=self.preset, settings=every, seeds=seeds, name=study
@@ -139,6 +150,14 @@ def perform(request: Request, studies: Sequence[tuple[Planned, Any]], device: st
         with closing(open_database(request.db, create=True)) as database:
             jobs = Jobs(database, Settings(device=device, allowed=allowed), given)
             return pd.DataFrame(_run(database, jobs, studies, request.objects))
+
+
+def _readable(version: str | None) -> str:
+    """A version as labels show it. A call that gives none is a version of its own."""
+    if version is None:
+        return f"call {uuid.uuid4().hex[:12]}"
+    text = re.sub(r"[^\w .+/:=-]", "_", given := str(version))[:60]
+    return f"version {text}" if text == given else f"version {text}#{digest(ascii(given))[:8]}"
 
 
 def _by_name(model: Any, name: str | None) -> dict[str, Any]:
@@ -182,7 +201,7 @@ def _run(
 
 
 def _settings(
-    config: Mapping[str, Any], data: Any, env: Any, token: str
+    config: Mapping[str, Any], data: Any, env: Any, named: Callable[[Any], str]
 ) -> tuple[list[tuple[str, Any]], dict[str, Any]]:
     """The settings with a name in place of each function, and the functions by those names."""
     if not isinstance(data, EpisodeSet | str | None):
@@ -200,11 +219,13 @@ def _settings(
         "dataset": data.name if isinstance(data, EpisodeSet) else data,
         "env.factory" if callable(env) else "env": env,
     }
-    settings, objects = [], {}
+    settings, objects = [], dict[str, Any]()
     given = [(key, each) for key, each in sources.items() if each is not None]
     for key, value in [*given, *flatten(config).items()]:
         if callable(value):
-            name = f"{IN_MEMORY}:v{digest([token, key, getattr(value, '__qualname__', '')])[:16]}"
+            name = named(value)
+            if objects.get(name, value) is not value:  # another that looks the same
+                name = f"<{key}={name[1:]}"
             objects[name], value = value, name
         settings.append((key, value))
     return settings, objects

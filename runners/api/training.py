@@ -21,6 +21,7 @@ from ...db.read import lookup, training_runs
 from ..submission import Planned
 from ..worker import devices
 from .evaluate import Request, perform
+from .function_names import name_of
 
 # The training run's config tells its model from others, so every seed has this for its version.
 _VERSION = "training"
@@ -43,10 +44,11 @@ class Evaluator:
         self._db = db
         self._on_dev: dict[tuple[str, str | None], _DevTest] = {}
         self._tested: dict[str, Any] = {}
+        self._names: list[tuple[Any, str]] = []
 
     def on_dev(self, step: int, device: str | None, **asked: Any) -> dict[str, float]:
         """The model's headline numbers on the dev split, by the names of their curves."""
-        request = Request(**asked, version=_VERSION, db=self._db)
+        request = Request(**asked, version=_VERSION, db=self._db, name_function=self._first_name)
         if len(request.models) > 1:
             raise InputError("With step, give one model in each call, and tell them apart by name.")
         ((method, model),) = request.models.items()
@@ -70,10 +72,10 @@ class Evaluator:
         self, run_id: str, budgets: Mapping[str, Any], device: str | None, **asked: Any
     ) -> pd.DataFrame:
         """Make evaluation runs in the run's study, and give their results."""
-        request = Request(**asked, version=_VERSION, db=self._db)
         with closing(open_database(self._db)) as database, database.read() as connection:
             run = lookup.find_run(connection, run_id)
             training = training_runs.taken_from(connection, run, budgets)
+            request = Request(**asked, version=_VERSION, db=self._db, seed=run["seed"])
             studies = [(request.planned(m, training), each) for m, each in request.models.items()]
             for plan in studies[0][0].plans:
                 training_runs.check_held_out(connection, run, studies[0][0].dataset(plan))
@@ -86,6 +88,14 @@ class Evaluator:
         results = perform(request, studies, _device(device, studies[0][1]))
         self._tested |= models
         return results
+
+    def _first_name(self, function: Any, seed: int | None) -> str:
+        """A function keeps its name from step to step, though what it holds may be in training."""
+        for known, name in self._names:
+            if known == function:
+                return name
+        self._names = [*self._names[-100:], (function, name := name_of(function, seed))]
+        return name
 
 
 def _device(asked: str | None, model: Any) -> str:

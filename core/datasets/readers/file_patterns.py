@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ...basics.errors import InputError, listing, unknown
+from ...basics.text import portable_path
 from .. import spectra
 from ..spectra import Bands
 from .dataset_file import DatasetFile
@@ -45,7 +46,7 @@ def matching(
 
 def _rooted(folder: Path, path: str) -> tuple[Source, str, str]:
     """The folder where a pattern begins, the pattern from there on, and the way to that folder."""
-    path = path.replace("\\", "/")
+    path = portable_path(path)
     root, _, _ = re.split(r"[{*]", path)[0].rpartition("/")
     if not (folder / root).is_dir():
         raise InputError(f"The folder {folder / root} of the pattern {path!r} does not exist.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...basics.errors import InputError, listing
-from ...basics.text import check_name, read_toml, storable
+from ...basics.text import check_name, portable_path, read_toml, storable
 from ...contract.config import validate
 from .. import spectra
 from ..dataset import Axis, Dataset, condition_label
@@ -90,7 +90,7 @@ def read_dataset(
 
 
 def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> Table:
-    path, wanted = folder / sensor.path.replace("\\", "/"), Wanted(ignored=file.ignore)
+    path, wanted = folder / portable_path(sensor.path), Wanted(ignored=file.ignore)
     if unused := sensor.model_fields_set - {"path", "sheet"}:
         raise InputError(f"{path} is a table of features, so {min(unused)} does not apply to it.")
     return read_table(path, file.keys, wanted, file, sensor.sheet)

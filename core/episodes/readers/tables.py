@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...basics.errors import InputError, listing
+from ...basics.text import portable_path
 from ...contract.config import validate
 from ...datasets.readers import file_patterns
 from ...datasets.readers.dataset_file import TextTables
@@ -77,7 +78,7 @@ def read(path: Path, values: Mapping[str, Any]) -> Found:
 def _files(folder: Path, path: str) -> dict[Path, dict[str, str]]:
     """Each table, with the episode and group that its name gives."""
     if not file_patterns.is_pattern(folder, path):
-        return {folder / path.replace("\\", "/"): {}}
+        return {folder / portable_path(path): {}}
     source, names = file_patterns.matching(folder, path, ["episode", "group"], ["group"])
     return {source.path / name: names[name] for name in sorted(names, key=_in_order)}
 

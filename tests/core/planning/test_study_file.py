@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from worldlab import InputError
+from worldlab.core.basics.text import read_toml
 from worldlab.core.planning.plan import plan_study
 from worldlab.core.planning.study_file import load_study
 
@@ -97,3 +98,46 @@ def test_the_hash_follows_a_users_module_and_what_it_imports():
 def test_a_mistake_names_the_file_and_the_cause(text, complaint):
     with pytest.raises(InputError, match=rf"^s\.toml.*{complaint}"):
         from_file(text)
+
+
+def test_valid_toml_is_read_unedited():
+    Path("a.toml").write_text('notes = "line one\\nsee results.csv"\nodd = "Ã©"', "utf-8")
+    assert read_toml(Path("a.toml")) == {"notes": "line one\nsee results.csv", "odd": "Ã©"}
+
+
+@pytest.mark.parametrize("path", [r"C:\Users\w.pt", r"runs\best.pt"], ids=["invalid", "valid"])
+def test_a_windows_path_in_double_quotes_is_named_as_the_cause(path):
+    text = f'experiment = "probe"\n[config.model]\nobject = "a:b"\ncheckpoint = "{path}"'
+    with pytest.raises(InputError, match="Windows path in 'single quotes'"):
+        from_file(text)
+    (config,) = from_file(text.replace('"', "'")).configs
+    assert config.model.checkpoint == path.replace("\\", "/")
+
+
+@pytest.mark.parametrize("named", ["weights/w.npy", "weights"])
+def test_the_hash_follows_the_files_that_a_models_arguments_name(named):
+    Path("mine.py").write_text("")
+    Path("weights").mkdir()
+    Path("weights/w.npy").write_text("old")
+    study = load_study("probe", settings=["model=mine:Model", f"model.args.path={named}"])
+    before = hashes(study)
+    Path("weights/train.log").write_text("")
+    assert hashes(study) == before
+    Path("weights/w.npy").write_text("new")
+    assert hashes(study) != before
+
+
+@pytest.mark.slow
+def test_a_model_on_the_hub_is_tied_to_its_commit(monkeypatch, tmp_path):
+    pytest.importorskip("transformers")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    study, cached = load_study("probe", settings=["model=hf:lab/net"]), Path("models--lab--net")
+    with pytest.raises(InputError, match="Cannot find 'main' of lab/net"):
+        hashes(study)
+    for commit in ("a" * 40, "b" * 40):
+        for name, text in (("refs/main", commit), (f"snapshots/{commit}/config.json", "{}")):
+            (tmp_path / cached / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / cached / name).write_text(text)
+        (plan,) = plan_study(study, pytest.fail)
+        assert plan.config["model"]["args"] == {"model": "lab/net", "revision": commit}
