@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from sqlalchemy import select
+
 from ....core.basics.errors import InputError
+from ....db.schema import curves
 from ....db.write.resumed import PLACE
 from ...tracking.run import Run
 
@@ -21,16 +24,17 @@ def texts_and_last_values(run: Run) -> dict[str, Any]:
     """The texts that were assigned to it, and the last value of each curve."""
     from ....db.read import lookup  # only now, since a run starts sooner without it
 
-    if not (run._session and (run._ended or run.flush())):
+    if not (run._session and run.flush()):
         raise InputError("The database is away, so the resumed run's summary cannot be read.")
     with run._session.link.write() as connection:
         ids = lookup.ids_of(connection, [str(run.id)])
         tags = (pair for own in lookup.tags(connection, ids).values() for pair in own.items())
         found: dict[str, Any] = {key: text for key, text in tags if text and key not in _OF_INIT}
-        for curve in lookup.curves(connection, ids):
-            if not curve["method"] and len(values := lookup.points(connection, curve["id"])[1]):
-                found[curve["name"]] = _as_given(float(values[-1]))
-    return found
+        own = select(curves.c.name).distinct().where(curves.c.run.in_(ids), curves.c.method == "")
+        names = connection.scalars(own).all()
+    return found | {
+        name: _as_given(last) for name in names for last in run._stored_curve(name)[-1:]
+    }
 
 
 def _as_given(value: float) -> float:

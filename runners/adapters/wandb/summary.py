@@ -28,7 +28,7 @@ class _Part(MutableMapping[str, Any]):
         raise KeyError(key)
 
     def __iter__(self) -> Iterator[str]:
-        keys = {}
+        keys: dict[str, None] = {}
         for name in [*self._whole._current(), *sorted(self._whole._nested)]:
             if name.startswith(self._prefix):
                 rest = name.removeprefix(self._prefix)
@@ -97,7 +97,7 @@ class Summary(_Part):
 
     def _flattened(self, values: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
         """Nested values under the names that W&B gives them: {'a': {'b': 1}} gives {'a.b': 1}."""
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in values.items():
             name = f"{prefix}{scalar(key)}"
             if isinstance(value, Mapping):

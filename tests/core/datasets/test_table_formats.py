@@ -100,7 +100,7 @@ def test_files_saved_on_windows_work(tmp_path, encoding):
     Path("data").mkdir()
     Path("touch.csv").rename("data/touch.csv")
     for each in (file, study):
-        text = "# été\n" + each.read_text().replace("touch.csv", r"data\touch.csv")
+        text = "# été\n" + each.read_text().replace('"touch.csv"', r"'data\touch.csv'")
         each.write_text(text, encoding, newline="\r\n")
     assert (read_dataset(file).fingerprint(), load_study("study.toml").configs) == clean
 

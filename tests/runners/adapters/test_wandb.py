@@ -179,6 +179,8 @@ def test_a_resumed_run_has_its_summary_back(db):
         assert run.summary._as_dict() == expected
         assert len(range(run.summary["epoch"])) == 3
     assert ask(db, "SELECT metric, value FROM v_results") == [("best", 0.9)]
+    (ended := wandb.init(project="s", id="z", resume="allow")).finish()
+    assert ended.summary["val"]["x"] == 0.5
 
 
 def test_the_summary_is_nested_as_its_values_were(db):
