@@ -1,6 +1,7 @@
 """The object that a script logs to. A call that is refused changes nothing."""
 
 import os
+import random
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -279,8 +280,10 @@ class Run:
 
     @cached_property
     def _evaluator(self) -> "Evaluator":
+        state = random.getstate()  # a library draws from it as it is imported
         from ..api.training import Evaluator  # only now, since it loads torch and pandas
 
+        random.setstate(state)
         return Evaluator(self._session.link.location.with_password() if self._session else self._db)
 
     def _stored_curve(self, name: str) -> list[float]:

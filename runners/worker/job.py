@@ -18,6 +18,7 @@ from ...core.contract.experiment import Context, Stored, TrainingRun, Upstream
 from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
 from ...core.planning import provenance
+from ...core.planning.named_files import check_unchanged
 from ...core.planning.plan import Requirements
 from ...core.planning.user_code import is_allowed, named_modules, source_digest
 from ...db.queue.lifecycle import Attempt
@@ -89,6 +90,7 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     if reason := Requirements.from_json(job.attempt.requires).outdated_by(experiment):
         raise InputError(f"{reason} Submit it again.")
     _check_modules(named_modules(config), job)
+    check_unchanged(Requirements.from_json(job.attempt.requires).files)
     # For code that draws from the global generators, as most users' models do.
     seed, training = job.attempt.seed % 2**64, job.attempt.training  # see `stored_seed`
     random.seed(seed)

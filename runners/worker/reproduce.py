@@ -82,7 +82,7 @@ def reproduce(
         raise InputError(reason.replace("start a worker with", "run this with"))
     if not (before := stored.numbers(oracles)):
         raise InputError(f"Run {prefix} stored no numbers to reproduce.")
-    now = replace(now, modules={module: source_digest(module) for module in then.modules})
+    now = replace(now, modules={module: source_digest(module) for module in then.modules}, files={})
     settings = Settings(
         device=device or ("cpu" if run["device"] == "cpu" else "auto"), allowed=allowed
     )

@@ -114,6 +114,21 @@ def test_what_a_model_lacks_is_not_measured(run):
     assert not {"nll", "coverage_90", "trained_with_resets"} & metrics
 
 
+@pytest.mark.slow
+def test_a_file_in_a_models_arguments_that_is_overwritten_makes_a_new_run(run, cli, db):
+    Path("loads.py").write_text(
+        "from mine import np, Still\nclass Loads(Still):\n"
+        "    def __init__(self, path):\n        self.w = np.load(path)\n"
+    )
+    for weight in (1, 1, 2):
+        np.save("w.npy", weight)
+        run("loads:Loads", "model.args.path=w.npy", command="submit")
+    cli("worker", "--until-empty", "--allow", "loads", status=1)
+    old, new = ask(db, "SELECT status, error FROM runs ORDER BY id")
+    assert "w.npy is missing here, or differs" in old[1]
+    assert new[0] == "succeeded"
+
+
 @pytest.mark.parametrize("suffix", [".pt", ".safetensors", ".npz"])
 @pytest.mark.slow
 def test_a_checkpoint_travels_in_the_database_and_is_part_of_the_identity(run, cli, db, suffix):
