@@ -57,24 +57,30 @@ WHERE p.finished AND NOT p.archived AND p.apart <> '' AND (
                   AND y.condition = x.condition AND y.axis = x.axis
                WHERE x.run = p.run AND y.run = p.later));
 
--- Private. A config's runs are parted by group, if it has several, and by whatever tells any of its
--- rivals apart. Usually nothing does, and `variant` is empty.
+-- Private. A config's runs are parted by whatever tells any of its rivals apart, by their groups,
+-- and if they have no seed, by any mark. Usually nothing parts them, and `variant` is empty.
 CREATE VIEW run_variants AS
 SELECT r.id, r."group", r.name, r.source, r.code,
-       substr(
-           CASE WHEN r."group" <> '' AND EXISTS (
-               SELECT 1 FROM marked_runs o
-               WHERE o.study = r.study AND o.config_hash = r.config_hash AND o."group" <> r."group"
-                 AND o.precedence IS NOT NULL AND NOT o.archived)
-           THEN ', group=' || r."group" ELSE '' END
-           || (SELECT CASE WHEN count(*) FILTER (WHERE c.apart = 'name') > 0
-                           THEN ', name=' || r.name ELSE '' END
-                   || CASE WHEN count(*) FILTER (WHERE c.apart = 'source') > 0
-                           THEN ', source=' || r.source ELSE '' END
-                   || CASE WHEN count(*) FILTER (WHERE c.apart = 'code') > 0
-                           THEN ', code=' || r.code ELSE '' END
-               FROM rivals c WHERE c.study = r.study AND c.config_hash = r.config_hash),
-           3) AS variant
+       (SELECT substr(
+               CASE WHEN count(*) FILTER (WHERE apart = 'group') > 0 AND r."group" <> ''
+                    THEN ', group=' || r."group" ELSE '' END
+               || CASE WHEN count(*) FILTER (WHERE apart = 'name') > 0
+                       THEN ', name=' || r.name ELSE '' END
+               || CASE WHEN count(*) FILTER (WHERE apart = 'source') > 0
+                       THEN ', source=' || r.source ELSE '' END
+               || CASE WHEN count(*) FILTER (WHERE apart = 'code') > 0
+                       THEN ', code=' || r.code ELSE '' END, 3)
+        FROM (
+            SELECT c.apart FROM rivals c WHERE c.study = r.study AND c.config_hash = r.config_hash
+            UNION ALL
+            SELECT CASE WHEN o."group" <> r."group" THEN 'group'
+                        WHEN o.seed IS NOT NULL OR r.seed IS NOT NULL THEN ''
+                        WHEN o.name <> r.name THEN 'name' WHEN o.source <> r.source THEN 'source'
+                        WHEN o.code <> r.code THEN 'code' END
+            FROM marked_runs o
+            WHERE (r."group" <> '' OR r.seed IS NULL) AND o.precedence IS NOT NULL
+              AND o.study = r.study AND o.config_hash = r.config_hash AND NOT o.archived
+        ) reasons) AS variant
 FROM marked_runs r;
 
 -- Private. The curves that a rerun has too, unless only an unfinished attempt of it has logged them.

@@ -121,6 +121,25 @@ def test_groups_stay_apart_whatever_their_seeds_and_their_runs_names(db):
     assert cells("group") == [("baseline", 2, 0.5), ("later", 1, 5), ("ours", 2, 1.5)]
 
 
+def test_runs_without_a_seed_are_averaged_only_if_nothing_tells_them_apart(db, code):
+    for digest, name, value in (("a", "x", 1), ("a", "x", 3), ("b", "x", 70), ("a", "y", 5)):
+        code(digest)
+        track("s", results={"loss": value}, options={"name": name})
+    parted = [("name=x, code=a", 2, 2), ("name=x, code=b", 1, 70), ("name=y", 1, 5)]
+    assert ask(db, SUMMARY) == parted
+    assert cells() == [(1, 5), (1, 70), (2, 2)]
+
+
+def test_two_imported_files_have_a_cell_each(db, cli):
+    for folder, value in (("ppo", 1), ("dqn", 2)):
+        Path(folder).mkdir()
+        Path(folder, "progress.csv").write_text(f"step,reward\n0,0\n10,{value}\n")
+        cli(
+            "import", "csv", f"{folder}/progress.csv", "--study=s", "--step=step", "--metric=reward"
+        )
+    assert [row[1:] for row in cells("source")] == [(1, 2), (1, 1)]
+
+
 def test_what_differs_is_labelled_beside_the_settings_and_a_setting_of_its_name(db):
     seeds([1], {"name": "a"}, options={"name": "x"})
     seeds([2], {"name": "a"}, options={"name": "y"})
