@@ -11,8 +11,9 @@ from ...core.basics.dotted_keys import flatten, without
 from ...core.basics.values import config_json
 from .. import schema
 from ..engine.database import now
+from ..queue import lifecycle
 from ..queue.lifecycle import Attempt
-from ..schema import runs
+from ..schema import UNKNOWN, runs
 from . import outcomes, records, resumed, scores
 from .changes import Changes
 
@@ -39,7 +40,7 @@ def begin_again(connection: Connection, attempt: Attempt) -> None:
 
 
 def store(connection: Connection, attempt: Attempt, changes: Changes) -> None:
-    """Write one batch. Its ending is passed over, since the command's exit status decides that."""
+    """Write one batch. Its ending is passed over: that waits for the command's own."""
     own = runs.c[(*records.OF_RUN, "config")]
     run = dict(connection.execute(select(*own).filter_by(id=attempt.id)).mappings().one())
     changes = replace(changes, results=_admitted(connection, attempt, changes.results))
@@ -48,6 +49,22 @@ def store(connection: Connection, attempt: Attempt, changes: Changes) -> None:
         values |= _configure(connection, attempt.id, json.loads(run["config"]), changes.config)
     values |= {key: value for key, value in (changes.begin or {}).items() if value}
     _set(connection, attempt, values)
+
+
+def end_as_told(connection: Connection, attempt: Attempt, ending: Mapping[str, Any]) -> str:
+    """End the run of a command that exited with 0, though its script's run did not succeed.
+
+    Gives 'failed', which is how the worker counts any such run.
+    """
+    status = ending["status"]
+    error = ending.get("error") or f"The script called finish({status!r})."
+    said = {"error": error, "traceback": ending.get("traceback")}
+    if status == UNKNOWN:
+        lifecycle.end(connection, attempt, "succeeded", ending_unknown=True, **said)
+        _set(connection, attempt, {"precedence": None})
+    else:
+        lifecycle.end(connection, attempt, status, **said)
+    return "failed"
 
 
 def _admitted(

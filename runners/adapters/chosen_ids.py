@@ -26,8 +26,9 @@ def track_as(
 
     An id that cannot be used gives a warning and a run with another, so that nothing is mixed up.
     """
-    if queued.joined() or ranks.follows():
-        return track(study, config, **options), False
+    if (joined := queued.joined()) or ranks.follows():
+        again = bool(resume and joined and joined.run_id == run_id)
+        return track(study, config, resume=run_id if again else None, **options), again
     state = _state(run_id, options.get("db"))
     if state == "exists" and resume:
         run = track(resume=run_id, **options)

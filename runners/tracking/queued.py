@@ -15,21 +15,25 @@ from ...core.basics.errors import InputError
 from ...core.basics.values import seed_in
 from ...db.write.changes import Changes
 from ...db.write.resumed import Place
+from .sending import steps
 from .sending.delivery import Link
 from .sending.session import Session
 from .sending.spool import Spool
 
 VARIABLE = "WORLDLAB_QUEUED_RUN"
+ID_VARIABLE = "WORLDLAB_RUN_ID"
 
 # The worker holds the real lease. This only paces the dispatcher.
 _LEASE_SECONDS = 30
+# In the spool once any of the command's processes has joined.
+_JOINED = "joined"
 
 
 @dataclass
 class QueuedRun:
     """What a worker tells its command: where to spool, and what the run was queued with.
 
-    A script may join more than once, and the other fields carry over from one time to the next.
+    A script may resume the run, and the other fields carry over from one time to the next.
     """
 
     spool: str
@@ -38,12 +42,20 @@ class QueuedRun:
     results: dict[Place, float] = field(default_factory=dict)
     latest: Session | None = None
 
-    def environment(self) -> dict[str, str]:
-        """The variable by which `joined` finds it."""
-        return {VARIABLE: json.dumps([self.spool, self.seed, self.config])}
+    @property
+    def run_id(self) -> str:
+        """The id of the worker's run."""
+        return Spool(Path(self.spool)).run_id
 
-    def join(self, link: Link, seed: int | None, config: dict[str, Any]) -> Session:
-        """A session, unless the script's seed shows that it is measuring another run."""
+    def environment(self) -> dict[str, str]:
+        """The variable by which `joined` finds it, and the id for a script to resume."""
+        found = json.dumps([self.spool, self.seed, self.config])
+        return {VARIABLE: found, ID_VARIABLE: self.run_id}
+
+    def join(
+        self, link: Link, seed: int | None, config: dict[str, Any], *, resumes: bool
+    ) -> Session:
+        """A session, unless the script is measuring another run than the one that was queued."""
         seed = seed_in(config) if seed is None else seed
         if seed not in (None, self.seed):
             raise InputError(
@@ -58,15 +70,26 @@ class QueuedRun:
                     f"This script has {key} = {value}, but its run was queued with {asked}. "
                     "Name the two apart if both are right."
                 )
+        try:
+            Path(self.spool, _JOINED).touch(exist_ok=resumes)
+        except FileExistsError:
+            raise InputError(
+                "This command has already begun its run, and a second would overwrite it. Put "
+                "the seeds and settings in the study file or, to go on with the same run, give "
+                f"resume=os.environ[{ID_VARIABLE!r}]."
+            ) from None
+        except OSError:  # the disk is full, which the session will say
+            pass
         next_step = self.latest.next_step if self.latest else 0
         self.latest = QueuedSession(link, Spool(Path(self.spool)), _LEASE_SECONDS, next_step)
+        steps.take_up(self.latest)
         return self.latest
 
 
 def joined(resume: str | None = None) -> QueuedRun | None:
     """The run that a worker started this process for, unless the script resumes some other."""
     found = _parsed(text) if (text := os.environ.get(VARIABLE)) else None
-    if found and (resume is None or Spool(Path(found.spool)).run_id.startswith(str(resume))):
+    if found and (resume is None or found.run_id.startswith(str(resume))):
         return found
     return None
 
@@ -78,6 +101,11 @@ def _parsed(text: str) -> QueuedRun:
 
 class QueuedSession(Session):
     """Its records count as delivered once they are in the worker's spool."""
+
+    def end(self, ending: dict[str, Any]) -> bool:
+        """A later process of the command may go on with the run."""
+        steps.hand_on(self)
+        return super().end(ending)
 
     def _deliver(self, *, last: bool) -> None:
         with self._lock:

@@ -20,13 +20,15 @@ from ...core.basics.values import (
 )
 from ...core.planning import provenance
 from ...core.planning.provenance import SNAPSHOT
+from ...db.write import ranks as stored_ranks
 from ...db.write.changes import ARTIFACT, StepFile
 from ...db.write.resumed import Place, place_of, same
-from . import lifetime, notices, ranks
-from .endings import Ending
+from . import notices, ranks
 from .live_config import LiveConfig
 from .sending.session import Session
 from .sources import named_source
+from .watching import lifetime
+from .watching.endings import INTERRUPTED, UNSEEN, Ending
 
 if TYPE_CHECKING:
     from ..api.training import Evaluator
@@ -56,7 +58,12 @@ class Run:
         self._curves: dict[str, set[str]] = {}
         self._started, self._ended = time.monotonic(), False
         self._before_end: list[Callable[[], None]] = []
-        self._watch = lifetime.Watch(session, self._end) if session else None
+        self._watch = lifetime.Watch(session, self._end) if session and not session.forked else None
+        # Whether this is a child whose parent waits for it, so that it may count steps alone.
+        self._stands_in = False
+        self._task = ranks.task()
+        if session and self._task:
+            session.add(tags={stored_ranks.TAG: self._task})
 
     @property
     def config(self) -> LiveConfig:
@@ -262,9 +269,10 @@ class Run:
         return delivered
 
     def finish(self, status: Literal["succeeded", "failed", "cancelled"] | None = None) -> None:
-        """End the run. Leaving a `with` block or the script does too.
+        """End the run, as leaving a `with` block does.
 
-        By default it has succeeded, unless an exception is being handled, as in a `finally` block.
+        By default it has succeeded, unless Ctrl-C or SIGTERM has come, or an exception is being
+        handled, as in a `finally` block.
         """
         if status not in ("succeeded", "failed", "cancelled", None):
             raise InputError(unknown("ending", status, ["succeeded", "failed", "cancelled"]))
@@ -294,6 +302,15 @@ class Run:
             (own,) = (each for each in curves if (each["method"], each["name"]) == ("", name))
             return lookup.points(connection, own["id"])[1].tolist()
 
+    def _give_way(self, *, finished: bool) -> None:
+        """End the run because an adapter begins its next."""
+        if self._watch and not self._ended:
+            if not finished or self._watch.site.skipped_finish():
+                self._end(self._watch.when_followed())
+                return
+            self._watch.disregard()
+        self.finish()
+
     def _end(self, ending: Ending) -> None:
         session, ended = self._session, self._ended
         if session and not ended and not session.forked:
@@ -309,6 +326,15 @@ class Run:
             values["peak_memory_mb"] = provenance.peak_memory_mb()
             if ranks.found_to_follow(session):
                 values["archived"] = True
+            elif ending.status == "succeeded" and self._task:
+                values["task"] = self._task
+            if ending is UNSEEN:
+                notices.post(f"Run {session.spool.run_id[:8]}: {ending.error}")
+            elif ending is INTERRUPTED:
+                notices.post(
+                    f"Run {session.spool.run_id[:8]} went on after Ctrl-C, and does not count. If "
+                    "it has finished all the same, call finish('succeeded')."
+                )
             lifetime.forget(session)
             session.end(values)
         notices.give()
@@ -350,7 +376,7 @@ class Run:
 
     def _step(self, step: Any) -> int | None:
         self._check_open()
-        if step is None and self._session and self._session.forked:
+        if step is None and self._session and self._session.forked and not self._stands_in:
             raise InputError("In a forked process, give the step: it cannot count with its parent.")
         return None if step is None else natural("step", step)
 
@@ -360,13 +386,15 @@ class Run:
         if len(new) + sum(map(len, self._curves.values())) > MAX_CURVES:
             raise InputError(f"With {min(new)!r} the run would have over {MAX_CURVES:,} curves.")
         self._curves.setdefault(method, known).update(new)
-        lifetime.catch_sigterm()
+        if self._watch:
+            self._watch.in_use()
 
     def _change(self, **parts: Any) -> None:
         if self._session:
             self._session.add(**parts)
             ranks.found_to_follow(self._session)
-            lifetime.catch_sigterm()
+        if self._watch:
+            self._watch.in_use()
         notices.give()
 
 

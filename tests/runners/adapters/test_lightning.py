@@ -1,6 +1,10 @@
 """`LightningLogger` under a real Trainer."""
 
 import io
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -49,3 +53,48 @@ def test_each_logger_is_one_run_with_its_test_and_its_best_checkpoint(db):
     assert lab.curves(run.id, "error").value.tolist() == [1, 0.25, 0.5]
     assert lab.table("s", "last(test_error)", where="width = 2").frame.n.tolist() == [2]
     assert torch.load(io.BytesIO(lab.artifact(run.id, "best.ckpt")))["epoch"] == 1
+
+
+LAUNCHED = """
+import sys, lightning, torch, worldlab
+class Model(lightning.LightningModule):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(1))
+    def training_step(self, batch):
+        self.log('rank', float(self.global_rank))
+        return self.weight.sum()
+    def test_step(self, batch):
+        self.log('test_error', 0.25)
+    def configure_optimizers(self):
+        return torch.optim.SGD(self.parameters(), 1)
+if __name__ == '__main__':
+    logger, data = worldlab.LightningLogger('s'), torch.utils.data.DataLoader(torch.zeros(2))
+    how = {'strategy': sys.argv[1], 'devices': int(sys.argv[2]), 'accelerator': 'cpu'}
+    trainer = lightning.Trainer(logger=logger, max_epochs=3, log_every_n_steps=2, **how)
+    trainer.fit(model := Model(), data)
+    trainer.test(model, data)
+    logger.experiment.result('r', 1)
+"""
+
+
+@pytest.mark.parametrize(("strategy", "devices"), [("ddp_fork", 2), ("ddp_spawn", 1)])
+def test_a_fit_and_a_test_in_launched_processes_keep_every_point(db, strategy, devices):
+    pytest.importorskip("lightning")
+    Path("train.py").write_text(LAUNCHED.replace("steps=2", f"steps={2 // devices}"))
+    local = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    subprocess.run([sys.executable, "train.py", strategy, str(devices)], check=True, env=local)
+    assert ask(db, "SELECT status, attempts FROM v_runs") == [("succeeded", 1)]
+    points = {}
+    for name, value in ask(db, "SELECT name, value FROM v_curves ORDER BY step"):
+        points.setdefault(name, []).append(value)
+    assert points == {"rank": [0, 0, 0], "epoch": [0, 1, 2, 0], "test_error": [0.25]}
+    assert ask(db, "SELECT 1 FROM v_abandoned_points") == []
+    assert ask(db, "SELECT value FROM v_results") == [(1,)]
+
+
+def test_the_trainers_log_dir_is_the_runs_own_as_lightning_cli_needs():
+    lightning = pytest.importorskip("lightning")
+    logger = worldlab.LightningLogger("s")
+    trainer = lightning.Trainer(logger=logger, default_root_dir="out", accelerator="cpu")
+    assert trainer.log_dir == os.path.join("out", logger.name, logger.version)

@@ -80,7 +80,7 @@ def test_both_record_the_same_history(code):
 
 def test_a_loop_over_seeds_gives_a_table_of_its_summaries(db):
     for seed in range(3):  # with no finish, as W&B's users often leave it
-        wandb.init(project="p", group="g", tags=["t"], config={"seed": seed, "lr": 1})
+        wandb.init(project="p", group="g", tags=["t"], config={"seed": seed, "lr": 1}, reinit=True)
         wandb.config.update({"lr": 2}, allow_val_change=True)
         wandb.log({"loss": np.float32(seed)})
         wandb.summary["best"] = wandb.summary["loss"] + 1

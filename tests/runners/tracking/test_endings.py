@@ -10,7 +10,7 @@ import pytest
 import worldlab
 from tests.support.data import ask
 from tests.support.programs import started
-from tests.support.tracking import BEGIN, PIPES, script, seeds, spooled
+from tests.support.tracking import BEGIN, PIPES, script, seeds, spooled, track
 
 MAIN = """
 import sys, worldlab
@@ -19,6 +19,7 @@ def main(status):
     return status
 """
 CAUGHT = "try: sys.exit(2)\nexcept SystemExit: pass\n"
+CATCH_CTRL_C = "try: os.kill(os.getpid(), 2); time.sleep(9)\nexcept KeyboardInterrupt: pass"
 STATUS = "SELECT status FROM v_runs ORDER BY seed"
 
 
@@ -34,7 +35,9 @@ STATUS = "SELECT status FROM v_runs ORDER BY seed"
         ("with run: raise SystemExit('no')", "failed"),
         ("with run: sys.exit(0)", "succeeded"),
         ("os.kill(os.getpid(), 2); time.sleep(9)", "cancelled"),
+        (CATCH_CTRL_C, "cancelled"),
         (CAUGHT, "succeeded"),
+        ("try: 1 / 0; run.finish()\nexcept ZeroDivisionError: pass", "unknown"),
         (CAUGHT + "raise SystemExit(0)", "unknown"),
     ],
 )
@@ -55,18 +58,58 @@ def test_the_status_that_main_returns_is_seen(db):
 
 
 @pytest.mark.slow
-@pytest.mark.both_databases
-def test_an_ending_that_cannot_be_seen_is_marked_and_displaces_nothing(db):
-    assert "could not be seen" in script(MAIN + "raise SystemExit(main(1))").stderr
-    lab = worldlab.open()
-    assert len(lab.runs(status="unknown")) == 1 and lab.runs(status="succeeded").empty
-    table = lab.table("s")
-    assert table.frame.value.tolist() == [9] and "ended is unknown" in " ".join(table.notes)
+@pytest.mark.parametrize(("code", "status"), [(0, "succeeded"), (1, "failed")])
+def test_the_status_that_main_returns_to_a_bare_raise_is_seen(code, status):
+    ended = script(MAIN + f"raise SystemExit(main({code}))")
+    assert (ended.returncode, ended.stderr) == (code, "")
+    assert ask("worldlab.db", STATUS) == [(status,)]
+
+
+@pytest.mark.slow
+def test_a_seed_that_crashes_is_finished_by_neither_the_next_nor_the_scripts_end():
+    code = """
+import worldlab
+from worldlab import wandb
+for seed in range(8):
+    try:
+        run = worldlab.track('s', seed=seed) if seed > 3 else wandb.init(project='s', seed=seed)
+        1 / (seed % 2 - 1)
+        getattr(run, 'finish')()
+    except ZeroDivisionError:
+        pass
+"""
+    assert script(code).stderr.count("so it does not count. Put `with`") == 4
+    assert ask("worldlab.db", STATUS) == [("succeeded",), ("unknown",)] * 4
+
+
+@pytest.mark.slow
+def test_reinit_finishes_a_run_and_lets_the_scripts_end_finish_the_last():
+    code = "for seed in (0, 1): wandb.init(project='s', seed=seed, reinit=True)"
+    assert script("from worldlab import wandb\n" + code).stderr == ""
+    assert ask("worldlab.db", STATUS) == [("succeeded",)] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("work", "handler", "status"),
+    [("1 / 0", "print('diverged')", "unknown"), ("pass", "raise", "succeeded")],
+)
+def test_a_script_that_carries_on_after_a_crash_does_not_vouch_for_its_run(work, handler, status):
+    code = f"def main(): worldlab.track('s'); {work}\ntry: main()\nexcept Exception: {handler}"
+    Path("train.py").write_text("import worldlab\n" + code)
+    subprocess.run([sys.executable, "train.py"], check=True, capture_output=True)
+    assert ask("worldlab.db", STATUS) == [(status,)]
+
+
+def test_leaving_the_block_after_a_caught_ctrl_c_cancels_the_run(db):
     seeds([1.0])
-    script(MAIN + "raise SystemExit(main(1))")
-    table = lab.table("s")
-    assert table.frame.value.tolist() == [1]
-    assert "2 runs whose ending is unknown set aside" in " ".join(table.notes)
+    run = worldlab.track("s", seed=0)
+    with pytest.raises(KeyboardInterrupt):
+        signal.raise_signal(signal.SIGINT)
+    with pytest.warns(UserWarning, match="after Ctrl-C"), run:
+        run.result("loss", 9)
+    assert sorted(ask(db, STATUS)) == [("cancelled",), ("succeeded",)]
+    assert ask(db, "SELECT value FROM v_results") == [(1,)]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +124,7 @@ def test_an_ending_that_cannot_be_seen_is_marked_and_displaces_nothing(db):
     ids=["pool", "processes", "threads"],
 )
 @pytest.mark.slow
-def test_a_pools_tasks_are_never_given_a_wrong_ending(pool):
+def test_a_pools_task_succeeds_only_if_it_returns(pool):
     code = """
 import contextlib, multiprocessing, worldlab
 from concurrent import futures
@@ -96,7 +139,7 @@ def call(apply):
             apply(task, [seed])
 """
     assert script(code + pool).returncode == 0
-    assert ask("worldlab.db", STATUS) == [("failed",), ("succeeded",), ("unknown",), ("unknown",)]
+    assert ask("worldlab.db", STATUS) == [("failed",), ("succeeded",), ("unknown",), ("succeeded",)]
 
 
 @pytest.mark.slow
@@ -142,23 +185,28 @@ while not stop:
 
 
 @pytest.mark.parametrize(
-    ("environment", "recorded"),
-    [
-        ({"SLURM_PROCID": "3"}, True),
-        ({"LOCAL_RANK": "3"}, True),
-        ({"LOCAL_RANK": "3", "WORLD_SIZE": "4"}, False),
-        ({"LOCAL_RANK": "0", "RANK": "4", "WORLD_SIZE": "8"}, False),
-    ],
+    "environment",
+    [{"LOCAL_RANK": "3", "WORLD_SIZE": "4"}, {"LOCAL_RANK": "0", "RANK": "4", "WORLD_SIZE": "8"}],
 )
-def test_a_task_that_may_be_a_rank_is_recorded_with_a_warning(environment, recorded, monkeypatch):
+def test_a_rank_other_than_the_first_records_nothing(environment, monkeypatch):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    if recorded:
-        with pytest.warns(UserWarning, match="is 3, so this is one task of several"):
-            seeds([1.0])
-        assert ask("worldlab.db", "SELECT value FROM v_results") == [(1,)]
-    else:
-        assert seeds([1.0]) == [None]
+    assert seeds([1.0]) == [None]
+
+
+@pytest.mark.both_databases
+def test_of_a_job_steps_tasks_with_one_seed_the_first_counts(db, monkeypatch):
+    def step(number, ranks, seed):
+        monkeypatch.setenv("SLURM_STEP_ID", str(number))
+        for rank in ranks:
+            monkeypatch.setenv("SLURM_PROCID", str(rank))
+            track(seed=seed(rank), results={"r": 10 * number + rank})
+        return [value for (value,) in ask(db, "SELECT value FROM v_results ORDER BY seed")]
+
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    assert step(0, [0, 1, 2, 3], lambda rank: 0) == [0]
+    assert step(1, [2, 3, 0, 1], lambda rank: 0) == [10]
+    assert step(2, [0, 1, 2, 3], lambda rank: rank) == [20, 21, 22, 23]
 
 
 @pytest.mark.slow

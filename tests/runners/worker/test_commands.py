@@ -119,6 +119,35 @@ def test_an_exception_a_wrong_seed_and_a_limit_fail_the_run(cli, code, words):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("run.finish('failed')", "failed"),
+        ("try: 1 / 0; run.finish()\nexcept ZeroDivisionError: pass", "unknown"),
+    ],
+)
+def test_exiting_with_0_does_not_overrule_the_scripts_own_ending(db, cli, code, status):
+    project(TRACK + "run.result('x', 1)\n" + code)
+    cli("submit", "s.toml")
+    work(cli, status=1)
+    assert ask(db, "SELECT status FROM v_runs") == [(status,)]
+    assert ask(db, "SELECT 1 FROM v_results") == []
+
+
+@pytest.mark.slow
+def test_a_command_cannot_begin_a_second_run_but_may_resume_its_own(db, cli):
+    project(
+        TRACK + "run.log({'x': 1}); run.finish()\n"
+        "try: worldlab.track().log({'x': 9}, 0)\n"
+        "except worldlab.InputError as error: print(error)\n"
+        "with worldlab.track(resume=os.environ['WORLDLAB_RUN_ID']) as run: run.log({'x': 2})"
+    )
+    cli("run", "s.toml")
+    assert ask(db, "SELECT value FROM v_curves ORDER BY step") == [(1,), (2,)]
+    assert "already begun its run" in cli("logs", worldlab.open().runs().run_id[0]).out
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["cancel", signal.SIGTERM, signal.SIGKILL])
 def test_a_command_ends_with_its_run_or_its_worker_and_another_takes_over(db, database, cli, how):
     project(

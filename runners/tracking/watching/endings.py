@@ -4,7 +4,7 @@ import traceback as tracebacks
 from dataclasses import dataclass
 from typing import Self
 
-from ...db.schema import UNKNOWN
+from ....db.schema import UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class Ending:
 
 
 STOPPED = Ending("cancelled", "Stopped by SIGTERM.")
+INTERRUPTED = Ending("cancelled", "Stopped by Ctrl-C.")
 UNSEEN = Ending(
     UNKNOWN,
-    "How it ended could not be seen. Put `with` before worldlab.track, or call finish().",
+    "How it ended could not be seen, so it does not count. Put `with` before worldlab.track, or "
+    "call finish().",
 )

@@ -1,0 +1,1 @@
+"""How a run that a script has begun learns its ending."""
