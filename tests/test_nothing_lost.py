@@ -22,8 +22,8 @@ from worldlab.db.engine.database import UnavailableError
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle
 from worldlab.db.read import lookup
-from worldlab.runners.tracking import lifetime
 from worldlab.runners.tracking.sending import delivery, dispatch
+from worldlab.runners.tracking.watching import lifetime
 
 SIDE = st.sampled_from([0, 1])
 PICK = st.integers(0, 50)

@@ -30,7 +30,7 @@ from .. import outlines, schema, studies
 from ..engine.database import Inserter, inserter, now
 from ..engine.rows import put_rows, put_tables
 from ..schema import UNKNOWN, deleted_runs, runs, stored_seed, true_seed
-from . import outcomes, records, resumed, rivals
+from . import outcomes, ranks, records, resumed, rivals
 from .changes import Changes
 
 EXPERIMENT, REQUIRES = "tracked", "{}"
@@ -78,6 +78,7 @@ def store(
         if not (changes.points or changes.config):  # its row is complete as it was inserted
             made = records.rows(connection, run["id"], 1, changes, json.loads(run["summary"]))
             put_tables(connection, made | settings)
+            ranks.put_in_order(connection, run["id"], changes)
             return Stored(run["status"], _on_rivals(connection, run["id"], changes))
         put_tables(connection, settings)
     elif run["attempts"] > 1 or run["worker_id"] != session:
@@ -98,6 +99,8 @@ def store(
     if attempt:
         values |= attempt.close(lease_seconds, held=held)
     connection.execute(_update(now(connection), held), values | {"run": run["id"]})
+    if held:
+        ranks.put_in_order(connection, run["id"], changes)
     remarks = _on_rivals(connection, run["id"], changes)
     return Stored(status, [*(attempt.remarks if attempt else ()), *remarks])
 
@@ -143,7 +146,7 @@ def _state(end: dict[str, Any] | None, lease_seconds: float) -> dict[str, Any]:
     """The values of a run's row while it goes on, or once it has ended `age` seconds ago."""
     if not end:
         return {"status": "running", "lease": lease_seconds, "age": None}
-    values = {key: value for key, value in end.items() if key not in ("at", "stated")}
+    values = {key: value for key, value in end.items() if key not in ("at", "stated", "task")}
     if end["status"] == UNKNOWN:
         values |= {"status": "succeeded", "ending_unknown": True}
     if end.get("archived"):

@@ -49,7 +49,7 @@ def outermost() -> FrameType:
 
     No frame of a user's function is ever kept, since that would keep its variables alive.
     """
-    frames = list(stack(inspect.currentframe()))
+    frames = list(stack(inspect.currentframe()))[1:]  # this one would make a cycle of them all
     for frame in frames:
         place = (module_of(frame), frame.f_code.co_name)
         if is_pool(frame) or place in (

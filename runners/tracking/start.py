@@ -95,7 +95,8 @@ def track(
     if joined:
         # The worker keeps the command's output, and the code that it was submitted with.
         captured -= {"console", "patch"}
-        opened = _Opened(joined.join(link, identity["seed"], plain), plain, joined.results)
+        session = joined.join(link, identity["seed"], plain, resumes=resume is not None)
+        opened = _Opened(session, plain, joined.results)
         about |= {"begin": {"dataset": dataset, "synthetic": bool(synthetic)}, "config": plain}
         trouble = None
     else:
@@ -115,7 +116,7 @@ def track(
     session = opened.session
     if trouble:
         session.warn(trouble)
-    session.may_follow = is_new and ranks.warn_if_unsure()
+    session.may_follow = is_new and ranks.may_follow()
     session.add(**about)
     _capture(opened, captured)
     session.spool_now()  # so that the beginning precedes anything that a forked child writes

@@ -110,6 +110,8 @@ def _settle(database: Database, connection: Connection, report: Unstored, stoppi
             peak_memory_mb=ending.peak_memory_mb,
         )
         return "failed"
+    if report.script_ending.get("status", "succeeded") != "succeeded":
+        return commanded.end_as_told(connection, attempt, report.script_ending)
     if ending.outcome:
         outcomes.write_outcome(connection, attempt.id, ending.outcome)
     lifecycle.end(

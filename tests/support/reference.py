@@ -25,6 +25,7 @@ VARIABLES = {
     "WORLDLAB_URL": "The dashboard's address, for run.url, instead of http://127.0.0.1:8501",
     "WORLDLAB_WORK": "Where a worker runs commands, instead of ~/.local/state/worldlab/work",
     "WORLDLAB_SUBMITTED_FROM": "Given to a queued command: the folder that it was submitted from",
+    "WORLDLAB_RUN_ID": "Given to a queued command: the id of its run",
     "WORLDLAB_READER": "The PostgreSQL role that users' queries run as",
     "WORLDLAB_READER_PASSWORD": "Its password",
     "WORLDLAB_WRITER_PASSWORD": "The password that db writer sets",

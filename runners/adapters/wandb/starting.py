@@ -41,7 +41,7 @@ def init(*positional: Any, **given: Any) -> Run:
         # W&B would give the same run again whatever is asked for, and so mix two configs.
         if reinit == "return_previous" or not (given or reinit):
             return earlier
-        earlier.finish()
+        earlier.tracked._give_way(finished=reinit in (True, "finish_previous"))
 
     about = arguments.take_about(given)
     about["project"] = about["project"] or "uncategorized"
