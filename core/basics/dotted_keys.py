@@ -1,11 +1,13 @@
 """Configs as flat settings, spelt for people."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence, Set
 from os.path import commonprefix
 from typing import Any
 
 _CONTEXT = 5
+_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|[^\W_]+")
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -33,6 +35,11 @@ def without(values: Mapping[str, Any], keys: Set[str], prefix: str = "") -> dict
         elif inner := without(value, keys, f"{prefix}{key}."):
             kept[key] = inner
     return kept
+
+
+def words(key: str) -> list[str]:
+    """A name's words: 'hub.apiKey' and '--hub-api-key' both give hub, api and key."""
+    return [word.lower() for word in _WORD.findall(key)]
 
 
 def spell(value: Any) -> str:

@@ -3,11 +3,14 @@
 import json
 import math
 import numbers
+import re
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
-from .dotted_keys import flatten, without
+from ..masking.recognising import MASK, is_for_a_secret, is_secret
+from .dotted_keys import flatten, without, words
 from .errors import InputError
 
 MAX_INTEGER = 2**63 - 1
@@ -17,6 +20,23 @@ MAX_DEPTH = 20
 
 # Stands for an object given to `worldlab.evaluate`, which no other process can import.
 IN_MEMORY = "__object__"
+
+# Names that say where or when a run writes, as their words with a space after each. Only these
+# words may come first, since after any other, as in `teacher.run_dir`, it may be what a run reads.
+_SECTION = (
+    "(hydra|sweep|runtime|train|training|trainer|args|init args|config|cfg|general|common|meta|io"
+    "|paths?|run|job|exp|experiment|logger|logging|logs?|outputs?|callbacks|wandb|tensorboard|tb) "
+)
+_MODEL = "((model|checkpoint|ckpt) )*"
+_WHERE = re.compile(
+    f"({_SECTION})*("
+    f"({_MODEL}(save|out|outputs?) {_MODEL}|(logs?|logging|results?|tensorboard|tb|wandb) )"
+    "(dir|directory|folder|root|path|file)"
+    "|(run|sweep|work|exp|experiment|default root) (dir|directory|folder)"
+    "|(log|out|output|save|run|work)dir|(log|out)file|model checkpoint dirpath"
+    "|run name|wandb name|wandb run id|(slurm )?job id) "
+)
+_WHEN = re.compile(f"({_SECTION})*(timestamp|time stamp|(created|started) at|launch time) ")
 
 
 def number(what: str, value: Any) -> float:
@@ -83,9 +103,28 @@ def seed_in(config: Mapping[str, Any]) -> int | None:
 def shared_settings(
     config: Mapping[str, Any], seed: int | None, ignored: Collection[str] = ()
 ) -> dict[str, Any]:
-    """What a script's runs share across seeds: all but the run's seed and the `ignored` keys."""
+    """What a script's runs share across seeds, and so what tells its configs apart.
+
+    That is all but the run's seed, the `ignored` keys, secrets, and where or when it writes.
+    """
+    aside = {*ignored, *(key for key, value in flatten(config).items() if _is_aside(key, value))}
     repeats = seed is not None and seed_in(config) == seed
-    return without(config, {*ignored, "seed"} if repeats else set(ignored))
+    return without(config, aside | {"seed"} if repeats else aside)
+
+
+def _is_aside(key: str, value: Any) -> bool:
+    where, when = _says_where_and_when(key)
+    if when:  # and not `timestamp = true`, or 0.5 s into an episode
+        return value is None or sum(map(str.isdigit, str(value).partition(".")[0])) >= 6
+    if where:
+        return not isinstance(value, bool | float)
+    return value == MASK or is_secret(key, value) or (value in (None, "") and is_for_a_secret(key))
+
+
+@lru_cache(maxsize=20_000)
+def _says_where_and_when(key: str) -> tuple[bool, bool]:
+    spaced = "".join(f"{word} " for word in words(key))
+    return bool(_WHERE.fullmatch(spaced)), bool(_WHEN.fullmatch(spaced))
 
 
 def beside_training(config: Mapping[str, Any], training: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ..basics.errors import InputError, unknown
 from ..basics.hashing import digest
 from ..basics.text import check_name
 from ..contract.config import Config, merge, nest, parse_setting, validate
+from ..masking import masks
 from . import provenance
 from .plan import COMMAND, Command, Plan
 from .snapshot import Snapshot
@@ -56,6 +57,8 @@ def load_command_study(
             for key, value in (point | overrides).items():
                 config = merge(config, nest(key, value))
             _check_settings(file.command, config, seeds)
+            masks.refuse_secrets(config)
+            masks.refuse_secrets({"command": arguments(file.command, config, 0)})
             configs.append(config)
         name = check_name(
             "study name", next(n for n in (name, file.name, path.stem) if n is not None)

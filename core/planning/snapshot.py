@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from ..basics import archives
 from ..basics.errors import InputError
 from ..basics.hashing import digest
+from ..masking import masks
 from .provenance import git
 
 MAX_SNAPSHOT_BYTES = 200_000_000
@@ -65,8 +66,17 @@ class Snapshot:
         return name in (".", *self.files) or any(f.startswith(f"{name}/") for f in self.files)
 
     def packed(self) -> bytes:
-        """All of it as one archive."""
+        """All of it as one archive. A file with a secret is refused: masked, it would not work."""
+        masks.remember_surroundings()
         try:
+            for name, file in sorted(self.files.items()):
+                if line := masks.line_of_secret(file.read_bytes()):
+                    raise InputError(
+                        f"Line {line} of {name} holds a secret, and the files that git tracks are "
+                        "stored with the runs. Take it out, or `git rm --cached` the file, and "
+                        "set it in the worker's environment. If it is no secret, end the line "
+                        f"with the comment `{masks.ALLOWED[0]}`."
+                    )
             archives.pack(out := io.BytesIO(), self.files, self.links)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None

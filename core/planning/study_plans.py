@@ -8,6 +8,7 @@ from ..basics.errors import InputError
 from ..contract.experiment import Stored
 from ..datasets.dataset import Dataset
 from ..experiments.every_test.experiment import AllConfig
+from ..masking import masks
 from .card_plans import CardPlans
 from .plan import Plan, plan_study
 from .study_file import Study
@@ -19,6 +20,8 @@ class Planning:
     """`remarks` are for whoever queues the plans. A study of `all` has `cards`."""
 
     def __init__(self, study: Study, load_dataset: Callable[[str], Stored]) -> None:
+        for each in study.configs:
+            masks.refuse_secrets(each.model_dump(mode="json"))
         self._load = load_dataset
         self.remarks: list[str] = []
         self.study = study = self._with_preferred_data(study)

@@ -15,6 +15,7 @@ from ...core.analysis.verdicts import Review, claim_rows
 from ...core.basics import formats
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
+from ...core.masking import masks
 from ...db.read import lookup, study_results
 from ...db.read.narrowing import usual
 from ...db.sql import named_queries
@@ -139,7 +140,8 @@ def described(connection: Connection, studies: Iterable[str], wanted: set[str]) 
     used = [run for run in lookup.list_runs(connection, ids) if run["run_id"] in wanted]
     upstream = {run["upstream_run_id"] for run in used} - {None}
     used += lookup.list_runs(connection, lookup.ids_of(connection, upstream))
-    return {run["run_id"]: {key: run[key] for key in _RUN} for run in used}
+    # An earlier release may have stored them, secrets and all.
+    return {run["run_id"]: {key: masks.settings(run[key]) for key in _RUN} for run in used}
 
 
 def source_of(grid: Grid, studies: list[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from ...core.basics.errors import InputError
+from ...core.masking import masks
 
 VARIABLE = "WORLDLAB_DB"
 DEFAULT = "worldlab.db"
@@ -52,10 +53,9 @@ class Location:
         return sorted(spellings, key=len, reverse=True)
 
     def scrub(self, text: str) -> str:
-        """`text` without the password."""
-        for secret in self.secrets():
-            text = text.replace(secret, "***")
-        return text
+        """`text` without the password, however short that is, or any other secret."""
+        masks.remember_surroundings()
+        return masks.text(text, self.secrets())
 
     def network_filesystem(self, mounts: Path = Path("/proc/mounts")) -> str | None:
         """The kind of shared disk that the SQLite file is on, where its locks cannot be trusted."""

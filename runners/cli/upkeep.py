@@ -1,4 +1,4 @@
-"""`sync`, and `worldlab db`: upgrade, check, back up, merge, free space, and set up roles."""
+"""`sync`, and `worldlab db`: upgrade, check, back up, merge, mask, free space, set up roles."""
 
 import os
 import re
@@ -82,11 +82,14 @@ def merge(
 ) -> None:
     """Copy another database's runs, datasets and artifacts into this one."""
     from ...core.basics.text import count
-    from ...db.admin import merging, upkeep
-    from ...db.engine.migrate import open_database
+    from ...db.admin import masking, merging, upkeep
+    from ...db.engine.location import locate
+    from ...db.engine.migrate import open_database, open_existing
     from ..terminal import output
 
     with upkeep.as_current(source) as theirs, output.err.status("Merging") as status:
+        if theirs.location != locate(source):  # a copy of a file from before secrets were masked
+            masking.mask(open_existing(theirs.location.path))
         merged = merging.merge(
             theirs,
             open_database(db, create=True),
@@ -95,6 +98,23 @@ def merge(
     counts = f"Added {count(merged.added, 'run')}, updated {merged.updated:,}"
     for line in [f"{counts}, and left {merged.unchanged:,} as they were.", *merged.notes]:
         output.note(line)
+
+
+@app.command()
+def mask(db: Db = None) -> None:
+    """Mask the secrets that are already stored, for good. Others wait meanwhile."""
+    from ...core.basics.text import count
+    from ...db.admin import masking
+    from ...db.engine.migrate import open_existing
+    from ..terminal import output
+
+    with output.err.status("Masking"):
+        done = masking.mask(open_existing(db))
+    output.note(f"Masked secrets in {count(done.runs, 'run')}.")
+    if done.rehashed:
+        output.note(f"Gave {count(done.rehashed, 'run')} the config hash that new runs get.")
+    if done.runs:
+        output.note("Earlier backups and reports still hold those secrets, so revoke them.")
 
 
 @app.command()

@@ -1,9 +1,12 @@
 """What a worker is told, and what it reads for each attempt."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from ...core.basics.errors import InputError
 from ...core.contract.experiment import Stored, Upstream
+from ...core.masking.masks import MARK
 from ...core.planning.plan import Command, Requirements
 from ...core.planning.provenance import cores
 from ...db.engine.database import Database
@@ -48,6 +51,11 @@ class Jobs:
 
     def load(self, attempt: Attempt, in_use: Sequence[str] = ()) -> Job:
         """An attempt's job, on a device that is least `in_use`. Raises InputError for damage."""
+        if MARK in json.loads(attempt.requires):
+            raise InputError(
+                "A secret in its settings or files has been masked, so it cannot run as it was "
+                "queued. Set the secret in the worker's environment, and submit it again."
+            )
         requires, settings = Requirements.from_json(attempt.requires), self._settings
         dataset = self._dataset(attempt) if requires.stored_dataset else None
         with self._database.read() as connection:

@@ -20,6 +20,7 @@ from ....db.engine.location import VARIABLE, Location
 from ....db.engine.migrate import check_revision, open_database
 from ....db.write import tracked
 from ....db.write.changes import Changes
+from ....db.write.masked import masked
 from ....db.write.tracked import Stored
 from .locks import lock
 from .spool import ADDRESS_FILE, Spool, folders, home, root
@@ -105,7 +106,8 @@ class Link:
         for spool in Spool.abandoned(self.location, any_host=any_host):
             try:
                 for changes in spool.batches(done.problems.append):
-                    done.problems += self.store(spool, changes, lease_seconds=-1).remarks
+                    # An earlier release may have written it.
+                    done.problems += self.store(spool, masked(changes), lease_seconds=-1).remarks
             except (InputError, OSError) as error:
                 done.blocked.append(f"{error} Its records stay in {spool.folder}.")
                 if isinstance(error, UnavailableError):

@@ -4,8 +4,11 @@ They are two so that a database which hangs holds up neither the script nor the 
 """
 
 import os
+import sys
 import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 
 from .. import notices, ranks
 from .delivery import Link, send_courier
@@ -93,18 +96,40 @@ def dispatcher_of(link: Link) -> Dispatcher:
 
 
 def leave_the_rest() -> None:
-    """As the process ends, hand whatever has not been delivered to one that will wait."""
+    """As the process ends, hand whatever has not been delivered to one that will wait.
+
+    If part of a run is on no disk, the process exits with status 1.
+    """
     while _DISPATCHERS:
         link, dispatcher = _DISPATCHERS.popitem()
         left, dispatcher.sessions = dispatcher.sessions, []
         if left := [session for session in left if not session.is_delivered]:
-            for session in left:
-                session.abandon()
-            send_courier(link.location)
-            notices.post(
-                f"A background process will deliver the spool when {link.location} is back, for "
-                "up to a day. So will `worldlab sync`, or the next tracked run."
-            )
+            whole = [session.abandon() for session in left]
+            with suppress(OSError):
+                send_courier(link.location)
+                if all(whole):
+                    notices.post(
+                        f"A background process will deliver the spool when {link.location} is "
+                        "back, for up to a day. So will `worldlab sync`, or the next tracked run."
+                    )
+            if not all(whole):
+                _exit_with_failure()
+
+
+def _exit_with_failure() -> None:
+    """An exit handler cannot set the status, so end the process once the others have all run."""
+    processes = sys.modules.get("multiprocessing")
+    if processes and processes.parent_process():  # its children never clear their modules
+        processes.util.Finalize(None, os._exit, args=(1,), exitpriority=-100)
+    else:
+        vars(sys).setdefault("_worldlab_failures", []).append(_Failure())
+
+
+class _Failure:
+    """Kept in `sys`, which Python clears last, when it has closed the script's files."""
+
+    def __del__(self, leave: Callable[[int], object] = os._exit) -> None:
+        leave(1)
 
 
 def _in_child() -> None:

@@ -8,7 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ....core.basics.errors import InputError
+from ....core.masking import masks
 from ....db.write.changes import Changes, Content, StepFile
+from ....db.write.masked import masked
 from .. import notices
 from ..sources import Source, write_to
 from . import encoding
@@ -52,6 +54,7 @@ class Session:
         self._spool_fails = self._in_transit = False
         self._renewed, self._status = time.monotonic(), "running"
         self._said: set[str] = set()
+        masks.remember(link.location.secrets())
 
     @property
     def is_delivered(self) -> bool:
@@ -89,9 +92,10 @@ class Session:
             encoding.in_background(partial(self._encode, media, place), size_bytes)
 
     def add(self, **parts: Any) -> None:
-        """Buffer anything else that `Changes` can hold."""
+        """Buffer anything else that `Changes` can hold, without its secrets."""
+        changes = masked(Changes(**parts))
         with self._lock:
-            self._pending.absorb(Changes(**parts))
+            self._pending.absorb(changes)
             self._size += 10
             if self._size > self._room:
                 self.spool_now(wake=True)
@@ -149,14 +153,23 @@ class Session:
             return self._delivered >= wanted
 
     def end(self, ending: dict[str, Any]) -> bool:
-        """End the run and flush. If that fails, delivery goes on while the process lives."""
+        """End the run and flush. If that fails, delivery goes on while the process lives.
+
+        Raises InputError if part of the run is on no disk, and so would end with the process.
+        """
         encoding.wait()
         self.collect(last=True)
         with self._lock:
             self.add(end=ending)
             self.spool_now()
             self.ended = True
-        return self.flush()
+        if not (delivered := self.flush()) and not self._is_on_disk():
+            raise InputError(
+                f"Run {self.spool.run_id[:8]} is not stored: neither the database nor the spool "
+                f"{self.spool.folder} can be written. Make room for either while this process "
+                f"lives, or run it again with {VARIABLE} naming a folder on another disk."
+            )
+        return delivered
 
     def deliver(self) -> bool:
         """Store all that waits, or else renew the lease if that is due. True after the last."""
@@ -182,16 +195,12 @@ class Session:
             self.trouble, where = reason, "memory" if self._spool_fails else self.spool.folder
             notices.post(f"{reason} Run {self.spool.run_id[:8]} is kept in {where} meanwhile.")
 
-    def abandon(self) -> None:
-        """Leave the spool to another process, at the end of this one."""
-        with self._lock:
-            if self._spool_fails and self._pending and not self._in_transit:
-                self._write()
-            if self._spool_fails:
-                notices.post(
-                    f"Part of run {self.spool.run_id[:8]} is lost: nothing could store it."
-                )
+    def abandon(self) -> bool:
+        """Leave the spool to another process, at the end of this one. False if it lacks a part."""
+        if not (whole := self._is_on_disk()):
+            notices.post(f"Part of run {self.spool.run_id[:8]} is lost: nothing could store it.")
         self.spool.release()
+        return whole
 
     def after_fork(self) -> None:
         """In a forked child, drop the buffer: it is the parent's to write."""
@@ -213,6 +222,13 @@ class Session:
         except Exception as error:  # no one is there to catch it
             notices.post(f"{place['name']!r} of step {place['step']} could not be stored: {error}")
 
+    def _is_on_disk(self) -> bool:
+        """Whether the spool or the database has all that left the buffer, after one more try."""
+        with self._lock:
+            if self._spool_fails and not self._in_transit:
+                self._write()
+            return not (self._spool_fails or self._in_transit)
+
     def _write(self) -> None:
         try:
             self.spool.write(self._pending, durable=self.trouble is not None)
@@ -221,7 +237,9 @@ class Session:
             advice = f"{VARIABLE} can name another folder."
             if self.forked:
                 raise InputError(f"{reason} {advice}") from None
-            self._say_once(f"{reason} Records go straight to the database. {advice}")
+            self._say_once(
+                f"{reason} Records go straight to the database, or wait in memory for it. {advice}"
+            )
             self._spool_fails = True
         else:
             self._pending, self._spool_fails = Changes(), False

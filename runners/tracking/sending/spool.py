@@ -152,12 +152,11 @@ class Spool:
                 changes, used, size = Changes(), [], 0
 
     def set_aside(self, changes: Changes) -> None:
-        """Keep records that the database has rejected, if there is room."""
-        with suppress(OSError):
-            self.aside.mkdir(0o700, parents=True, exist_ok=True)
-            other = Spool(self.aside)
-            changes.move_contents(lambda _, data: other.keep(data))
-            other.write(changes)
+        """Keep records that the database has rejected. Raises OSError if there is no room."""
+        self.aside.mkdir(0o700, parents=True, exist_ok=True)
+        other = Spool(self.aside)
+        changes.move_contents(lambda _, data: other.keep(data))
+        other.write(changes)
 
     def release(self) -> None:
         """Leave a spool of this process to whoever comes next."""

@@ -187,6 +187,28 @@ run.artifact(bytes(100_000), 'a'); run.result('r', 2); run.finish()
     assert ask(db, "SELECT count(*), sum(value - step) FROM v_curves") == [(50_000, 0)]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["run.finish()", ""])
+def test_a_run_that_no_disk_has_room_for_fails_aloud(db, ending):
+    code = f"""import atexit, os, worldlab
+atexit.register(print, 'its own handler ran')
+run = worldlab.track('s'); run.flush()
+os.system('cat /dev/zero > disk/filler 2>/dev/null')
+for step in range(20_000): run.log({{'x': step}})
+{ending}
+"""
+    Path("disk").mkdir()
+    Path("job.py").write_text(code)
+    job = 'WORLDLAB_DB=disk/lab.db WORLDLAB_SPOOL=disk "$0" job.py'
+    mounted = f"mount -t tmpfs -o size=2m tmpfs disk && cp lab.db disk && {job}"
+    # In a namespace of process ids too, so that the courier ends with the script.
+    command = [*unshare("--mount", "--pid", "--fork"), "sh", "-c", mounted, sys.executable]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "its own handler ran\n")
+    assert "is not stored" in done.stderr and "will deliver" not in done.stderr
+    assert ("InputError" in done.stderr) == bool(ending)
+
+
 def test_a_spool_that_cannot_be_made_loses_nothing_either(db, monkeypatch):
     Path("file").touch()
     monkeypatch.setenv("WORLDLAB_SPOOL", "file/spool")

@@ -1,0 +1,1 @@
+"""Keep passwords, keys and tokens out of everything that is stored."""
