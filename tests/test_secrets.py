@@ -1,5 +1,6 @@
 """Made-up secrets, spilt in every way, are in no byte that worldlab writes."""
 
+import gzip
 import json
 import os
 import sqlite3
@@ -132,6 +133,16 @@ def test_masking_says_so_when_a_reader_keeps_the_old_bytes(db, cli, monkeypatch)
         assert "another process is reading it" in cli("db", "mask", status=2).err
     cli("db", "mask")
     assert leaked("lab.db*") == set()
+
+
+@pytest.mark.slow
+def test_a_file_of_an_earlier_release_is_masked_as_it_is_merged(db, cli):
+    released = Path(__file__).parent / "migrations/released/0003.db.gz"
+    Path("old.db").write_bytes(gzip.decompress(released.read_bytes()))
+    with closing(sqlite3.connect("old.db")) as old, old:
+        old.execute("UPDATE runs SET notes = ?", [f"It ran with {HF}"])
+    cli("db", "merge", "old.db")
+    assert (leaked("old.db"), leaked("lab.db*")) == ({HF}, set())
 
 
 def test_runs_with_different_keys_or_none_are_seeds_of_one_config(db):
