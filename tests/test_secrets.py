@@ -245,3 +245,21 @@ def test_a_worker_masks_its_own_secrets_and_runs_nothing_that_was_masked(db, cli
     errors = dict(ask(db, "SELECT study, error FROM v_runs WHERE status = 'failed'"))
     assert "has been masked" in errors["old"] and errors["s"].endswith("RuntimeError: ***")
     assert leaked("../lab.db*") == set()
+
+
+def test_imports_and_edits_are_masked_too(db, cli):
+    Path("old.csv").write_text(f"api_key,seed,loss\n{SETTING},0,1\n{LATER},1,3\n")
+    columns = ["--study", "s", "--setting", "api_key", "--seed", "seed", "--metric", "loss"]
+    cli("import", "csv", "old.csv", *columns)
+    lab = worldlab.open()
+    cli("edit", lab.runs().run_id[0], "--notes", f"It ran with {HF}", f"--add-tag=password={OLD}")
+    assert lab.table("s").frame[["value", "n"]].values.tolist() == [[2, 2]]
+    assert leaked("lab.db*") == set()
+
+
+def test_a_run_resumes_with_another_key_and_folder_and_its_script_keeps_the_key(db):
+    first = track("s", {"lr": 1, "hub": {"token": FLAG}, "output_dir": "a"})
+    config = {"lr": 1, "hub": {"token": LATER}, "output_dir": "b"}
+    with worldlab.track(config=config, resume=first) as run:
+        assert run.config.hub["token"] == LATER
+    assert leaked("lab.db*") == set()

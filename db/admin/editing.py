@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from ...core.basics.errors import InputError
 from ...core.basics.text import check_long, check_name, count
+from ...core.masking import masks
 from .. import studies
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows
@@ -49,16 +50,18 @@ def apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) ->
     take_turns(connection)
     at = connection.execute(select(now(connection))).scalar_one()
     values: dict[str, Any] = {"name": runs.c.name}  # which locks the rows even if only tags change
+    masks.remember_surroundings()
     for key, text in (("name", edit.name), ("notes", edit.notes)):
         if text is not None:
-            values |= {key: text or None, f"{key}_at": at}
+            values |= {key: masks.text(text) or None, f"{key}_at": at}
     ids = connection.scalars(
         update(runs).where(among(ids)).values(values).returning(runs.c.id)
     ).all()
 
     for table, names in ((tags, edit.remove_tags), (removed_tags, edit.add_tags)):
         connection.execute(delete(table).where(among(ids, table.c.run), table.c.name.in_(names)))
-    added = [{"name": name, "value": value, "set_at": at} for name, value in edit.add_tags.items()]
+    given = masks.settings(edit.add_tags)
+    added = [{"name": name, "value": value, "set_at": at} for name, value in given.items()]
     removed = [{"name": name, "removed_at": at} for name in edit.remove_tags]
     for table, rows in ((tags, added), (removed_tags, removed)):
         put_rows(connection, table, [row | {"run": run} for run in ids for row in rows])

@@ -19,6 +19,7 @@ from ...db.queue import lifecycle
 from ...db.schema import runs
 from ...db.write import tracked
 from ...db.write.changes import Changes, Content
+from ...db.write.masked import masked
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _store(database: Database, prefix: str, run: Incoming) -> str:
     assert changes.end
     moment = {"at": time.time()} if changes.begin["at"] is None else {}
     begin = changes.begin | moment | {"imported": True}
-    changes = replace(changes, begin=begin, end=changes.end | moment)
+    changes = masked(replace(changes, begin=begin, end=changes.end | moment))
     own = runs.c["id", "worker_id", "source", "binned_at"]
     query = select(*own).filter_by(run_id=run.run_id)
     with database.write() as connection:

@@ -10,12 +10,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.basics.dotted_keys import flatten, without
+from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.hashing import canonical_json
 from ...core.basics.tags import Tags, checked_tags
 from ...core.basics.text import check_long, check_name, storable
-from ...core.basics.values import MAX_SEED, config_json, finite, listed, natural, scalar, seed_in
+from ...core.basics.values import (
+    MAX_SEED,
+    config_json,
+    finite,
+    listed,
+    natural,
+    scalar,
+    seed_in,
+    shared_settings,
+)
+from ...core.masking import masks
 from ...core.planning import provenance
 from ...db.engine.database import DamagedError, UnavailableError
 from ...db.engine.location import Location, locate
@@ -145,8 +155,6 @@ def _capture(opened: _Opened, captured: set[str]) -> None:
         if len(patch) > MAX_PATCH_BYTES:
             notices.post("The uncommitted changes are over 10 MB, and are not kept.")
             return
-        for secret in location.secrets():
-            patch = patch.replace(secret.encode(), b"***")
         prefix = f"attempt {opened.attempt}/" if opened.attempt > 1 else ""
         session.add(artifacts={prefix + provenance.PATCH: patch})
 
@@ -187,17 +195,22 @@ def _resume(
         resumed.resume(connection, run["id"], spool.session, lease, where)
         session = Session(link, spool, lease, curves.next_step(connection, run["id"]))
         results = resumed.values_of(connection, run["id"])
-        return _Opened(session, run["config"], results, run["name"], run["attempts"] + 1)
+        config = masks.restored(run["config"], given["config"] or {})
+        return _Opened(session, config, results, run["name"], run["attempts"] + 1)
 
 
 def _matches(run: dict[str, Any], key: str, given: Any) -> bool:
     """A config may lack what the run added later, and differ in what the run ignores."""
     if key != "config":
         return config_json(given) == config_json(run[key])
-    stored = flatten(run["config"])
+    masks.remember_surroundings()
+    masks.remember_in(given)
+    stored = flatten(masks.settings(run["config"]))
     return all(
         name in stored and config_json(value) == config_json(stored[name])
-        for name, value in flatten(without(given, set(run["ignored"]))).items()
+        for name, value in flatten(
+            shared_settings(masks.settings(given), None, run["ignored"])
+        ).items()
     )
 
 
