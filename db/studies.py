@@ -1,9 +1,9 @@
-"""The table of studies. Each counts its runs, so that no page has to."""
+"""The table of studies. Each counts its runs outside the bin, so that no page has to."""
 
 from collections import Counter
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, bindparam, func, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from ..core.basics.errors import InputError, unknown
 from .engine.database import now, upsert
@@ -31,14 +31,15 @@ def count_in(connection: Connection, name: str, ids: list[int]) -> None:
 
 
 def recount(connection: Connection, left: Iterable[str], joined: Iterable[str]) -> None:
-    """Call it when runs have been moved or deleted, with the study of each before and after.
+    """Call it after moving, deleting or restoring runs, with the study of each before and after.
 
     A study that is now empty keeps its row, since a script may be about to add a run to it.
     """
     changes = Counter(joined)
     changes.subtract(left)
     for name, more in sorted(changes.items()):
-        last = connection.scalar(select(func.max(runs.c.id)).filter_by(study=name))
+        kept = select(runs.c.id).filter_by(study=name, binned_at=None)
+        last = connection.scalar(kept.order_by(runs.c.id.desc()).limit(1))
         connection.execute(_COUNT_IN, {"study": name, "more": more, "last_run": last or 0})
 
 

@@ -16,12 +16,13 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from sqlalchemy import text
 
 import worldlab
-from worldlab.db import schema
+from worldlab.db import schema, studies
+from worldlab.db.admin import deleting
 from worldlab.db.admin.merging import merge
 from worldlab.db.engine.database import UnavailableError
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle
-from worldlab.db.read import lookup
+from worldlab.db.read import lookup, search
 from worldlab.runners.tracking import lifetime
 from worldlab.runners.tracking.sending import delivery, dispatch
 
@@ -52,6 +53,7 @@ class Run:
     curve: dict = field(default_factory=dict)
     last: int | None = None
     archived: tuple = (0, False)
+    binned: bool = False
 
 
 class Lab(RuleBasedStateMachine):
@@ -59,7 +61,7 @@ class Lab(RuleBasedStateMachine):
         super().__init__()
         self.places, self.databases, self.study = places, databases, uuid.uuid4().hex
         self.models, self.spooled = [{}, {}], [None, None]
-        self.kept_aside = [[], []]
+        self.kept_aside, self.gone = [[], []], [set(), set()]
 
     def teardown(self):
         for side, database in enumerate(self.databases):
@@ -130,7 +132,38 @@ class Lab(RuleBasedStateMachine):
         assert not done.problems and not done.blocked
         if self.spooled[side]:
             run_id, model = self.spooled[side]
-            self.models[side][run_id], self.spooled[side] = model, None
+            self.spooled[side] = None
+            if run_id not in self.gone[side]:
+                self.models[side][run_id] = model
+
+    @rule(side=SIDE, pick=PICK)
+    def delete(self, side, pick):
+        """A spool that is still waiting comes later, and its run stays in the bin."""
+        late = self.spooled[side] and self.spooled[side][0]
+        if run_id := self.pick(side, pick):
+            with self.databases[side].write() as connection:
+                if run_id == late:  # its script has been silent for too long
+                    connection.execute(text("UPDATE runs SET lease_expires_at = 0"))
+                    self.spooled[side][1].binned = True
+                deleting.delete_runs(connection, [run_id], "someone")
+            self.models[side][run_id].binned = True
+
+    @rule(side=SIDE, pick=PICK)
+    def restore(self, side, pick):
+        self.sync(side)
+        if run_id := self.pick(side, pick, binned=True):
+            with worldlab.open(self.places[side]) as lab:
+                assert lab.restore(run_id) == [run_id]
+            self.models[side][run_id].binned = False
+
+    @rule(side=SIDE, pick=PICK)
+    def empty(self, side, pick):
+        """A spool that is still waiting comes later, and is dropped."""
+        if run_id := self.pick(side, pick, binned=True):
+            with self.databases[side].write() as connection:
+                assert deleting.empty(connection, [run_id]) == 1
+            del self.models[side][run_id]
+            self.gone[side].add(run_id)
 
     @rule(side=SIDE, pick=PICK)
     def archive(self, side, pick):
@@ -149,20 +182,25 @@ class Lab(RuleBasedStateMachine):
             self.sync(side)
         source, target = self.databases[1 - target_side], self.databases[target_side]
         merged, conflicts, model = merge(source, target), 0, self.models[target_side]
+        self.gone[target_side] |= self.gone[1 - target_side] - set(model)
         for run_id, theirs in self.models[1 - target_side].items():
             ours = model.get(run_id, theirs)
+            if run_id in self.gone[target_side] or theirs.binned > ours.binned:
+                continue
             kept = theirs if theirs.scripts >= ours.scripts else ours
             if not theirs.scripts <= kept.scripts:
                 conflicts += 1
                 self.kept_aside[target_side].append(copy.deepcopy(theirs))
             model[run_id] = copy.deepcopy(kept)
             model[run_id].archived = max(ours.archived, theirs.archived)
-        assert len(merged.notes) >= conflicts and bool(merged.notes) <= any(self.kept_aside)
+            model[run_id].binned = ours.binned
+        told = [note for note in merged.notes if note.startswith("Conflict")]
+        assert len(told) >= conflicts and bool(told) <= any(self.kept_aside)
         again = merge(source, target)
         assert (again.added, again.updated) == (0, 0)
 
-    def pick(self, side, number):
-        run_ids = list(self.models[side])
+    def pick(self, side, number, binned=False):
+        run_ids = [key for key, run in self.models[side].items() if run.binned == binned]
         return run_ids[number % len(run_ids)] if run_ids else None
 
     def rows(self, side, query):
@@ -174,7 +212,7 @@ class Lab(RuleBasedStateMachine):
         for side, model in enumerate(self.models):
             standing, ends = {}, {}
             for run_id, run in sorted(model.items(), key=lambda item: item[1].begun):
-                if run.counted is not None and not run.archived[1]:
+                if run.counted is not None and not run.archived[1] and not run.binned:
                     repeat = run_id if run.seed is None else run.seed
                     standing |= {(repeat, *k): (run_id, *k, v) for k, v in run.counted.items()}
                     ends |= {} if run.last is None else {repeat: run.last}
@@ -192,8 +230,21 @@ class Lab(RuleBasedStateMachine):
     def each_curve_is_the_history_that_led_to_its_end(self):
         for side, model in enumerate(self.models):
             found = self.rows(side, "SELECT run_id, step, value FROM v_curves")
-            expected = [(key, *point) for key, run in model.items() for point in run.curve.items()]
+            kept = {key: run for key, run in model.items() if not run.binned}
+            expected = [(key, *point) for key, run in kept.items() for point in run.curve.items()]
             assert sorted(row for row in found if row[0] in model) == sorted(expected)
+
+    @invariant()
+    def each_run_is_in_sight_or_in_the_bin_until_that_is_emptied(self):
+        for side, model in enumerate(self.models):
+            with self.databases[side].read() as connection:
+                listed = search.values(connection, search.Search(), "run_id")
+                binned = [run["run_id"] for run in deleting.in_bin(connection)]
+                assert studies.size(connection, [self.study]) == len(listed)
+            assert sorted(self.rows(side, "SELECT run_id FROM v_runs")) == [(r,) for r in listed]
+            found = dict.fromkeys(listed, False) | dict.fromkeys(binned, True)
+            assert not self.gone[side] & set(found)
+            assert all(found[run_id] == run.binned for run_id, run in model.items())
 
     @invariant()
     def the_other_side_of_a_conflict_is_kept(self):

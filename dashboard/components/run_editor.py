@@ -15,6 +15,8 @@ from ...db.read import lookup
 from .. import access
 from . import run_table, widgets
 
+_UNDO = f"For {deleting.BIN_DAYS} days, the command 'worldlab restore' can bring them back."
+
 
 def show(connection: Connection, run_ids: Sequence[str]) -> None:
     """A form for these runs, and what deleting them would take away."""
@@ -32,9 +34,9 @@ def show(connection: Connection, run_ids: Sequence[str]) -> None:
         )
     with delete, widgets.refusals():
         loss = deleting.preview(connection, lookup.ids_of(connection, run_ids))
-        said = [f"This deletes {loss}.", *loss.remarks, "It cannot be undone."]
+        said = [f"This deletes {loss}.", *loss.remarks, _UNDO]
         st.warning(escape_markdown(" ".join(said)))
-        sure = st.checkbox("Delete them for good", key=f"sure {key}")
+        sure = st.checkbox("Move them to the bin", key=f"sure {key}")
         work = partial(_delete, loss.run_ids)
         st.button(
             "Delete", on_click=widgets.act, args=[work, "editor"], disabled=not sure, type="primary"
@@ -58,4 +60,4 @@ def _edit(run_ids: Sequence[str], connection: Connection) -> str:
 def _delete(run_ids: Sequence[str], connection: Connection) -> str:
     loss = deleting.delete_runs(connection, run_ids, access.visitor() or "")
     run_table.untick()
-    return f"Deleted {loss}."
+    return f"Deleted {loss}. {_UNDO}"

@@ -27,7 +27,7 @@ _ACTIONS: dict[str, tuple[Callable[..., int], str, tuple[str, ...]]] = {
     "Cancel": (lifecycle.cancel, "Cancelled", _VIEWS[:1]),
     "Retry": (lifecycle.retry, "Queued", _VIEWS[1:2]),
     "Archive": (partial(lifecycle.archive, archived=True), "Archived", _VIEWS[:3]),
-    "Restore": (partial(lifecycle.archive, archived=False), "Restored", _VIEWS[3:]),
+    "Unarchive": (partial(lifecycle.archive, archived=False), "Unarchived", _VIEWS[3:]),
 }
 _LISTED = "queue listed"
 

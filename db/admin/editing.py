@@ -1,6 +1,11 @@
-"""Rename, move, annotate and tag runs. Each edit has a time, by which a merge finds the later."""
+"""Rename, move, annotate and tag runs, and say that one finished whose ending was not seen.
 
-from collections.abc import Collection, Mapping
+Each edit has a time, by which a merge finds the later.
+"""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,8 +16,14 @@ from ...core.basics.text import check_long, check_name, count
 from .. import studies
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows
-from ..queue.lifecycle import among, with_evaluations
-from ..schema import removed_tags, reruns, runs, tags, v_runs
+from ..queue import lifecycle
+from ..queue.lifecycle import KEPT, among, with_evaluations
+from ..schema import UNKNOWN, attempts, removed_tags, reruns, runs, tags, v_runs
+from ..write import curves, records
+from ..write.changes import Changes
+
+# The least by which a time can be later on every database's clock.
+_TICK_S = 0.001
 
 
 @dataclass(frozen=True)
@@ -24,10 +35,18 @@ class Edit:
     notes: str | None = None
     add_tags: Mapping[str, str] = field(default_factory=dict)
     remove_tags: Collection[str] = ()
+    status: str | None = None
 
     def __post_init__(self) -> None:
-        if (self.name, self.study, self.notes) == (None,) * 3 and not self.changes_tags:
-            raise InputError("Say what to change: a name, a study, notes or tags.")
+        if (self.name, self.study, self.notes, self.status) == (
+            None,
+        ) * 4 and not self.changes_tags:
+            raise InputError("Say what to change: a name, a study, notes, tags or the status.")
+        if self.status not in (None, "succeeded"):
+            raise InputError(
+                f"The status can only be set to 'succeeded', but got {self.status!r}; "
+                "`worldlab archive` leaves a run out."
+            )
         if self.name is not None:
             check_name("run's name", self.name, may_be_empty=True)
         if self.study is not None:
@@ -47,6 +66,29 @@ class Edit:
 def apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) -> list[str]:
     """Edit these runs, and give a sentence for each effect on which runs count."""
     take_turns(connection)
+    moved = [] if edit.study is None else with_evaluations(connection, ids, "study")
+    with effects(connection, {*ids, *moved}) as said:
+        _apply(connection, ids, edit, moved, who)
+    return said
+
+
+@contextmanager
+def effects(connection: Connection, ids: Collection[int]) -> Iterator[list[str]]:
+    """A list that ends up with a sentence for each effect of a change to these runs on others."""
+    said: list[str] = []
+    before = set(replacements(connection, ids))
+    yield said
+    after = set(replacements(connection, ids))
+    sentences = {
+        "A later run with the same config and seed now replaces results of": after - before,
+        "No later run any longer replaces results of": before - after,
+    }
+    said += [f"{words} {count(len(which), 'run')}." for words, which in sentences.items() if which]
+
+
+def _apply(
+    connection: Connection, ids: Collection[int], edit: Edit, moved: list[int], who: str
+) -> None:
     at = connection.execute(select(now(connection))).scalar_one()
     values: dict[str, Any] = {"name": runs.c.name}  # which locks the rows even if only tags change
     for key, text in (("name", edit.name), ("notes", edit.notes)):
@@ -63,23 +105,42 @@ def apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) ->
     for table, rows in ((tags, added), (removed_tags, removed)):
         put_rows(connection, table, [row | {"run": run} for run in ids for row in rows])
 
-    if edit.study is None or not ids:
-        return []
-    ids = with_evaluations(connection, ids, "study")
-    before = set(replacements(connection, ids))
-    studies.begin(connection, edit.study, who)
-    move(connection, ids, edit.study, at)
-    after = set(replacements(connection, ids))
-    sentences = {
-        "A later run with the same config and seed now replaces results of": after - before,
-        "No later run any longer replaces results of": before - after,
-    }
-    return [f"{words} {count(len(which), 'run')}." for words, which in sentences.items() if which]
+    if edit.status:
+        _let_in(connection, ids)
+    if edit.study is not None and moved:
+        studies.begin(connection, edit.study, who)
+        move(connection, moved, edit.study, at)
+
+
+def _let_in(connection: Connection, ids: Collection[int]) -> None:
+    """End each run's last attempt as if its script had said that it succeeded."""
+    state = lifecycle.state(connection)
+    other = select(runs.c.run_id, state).where(among(ids), state.not_in([UNKNOWN, "succeeded"]))
+    if found := connection.execute(other.limit(1)).first():
+        raise InputError(
+            f"Only a run whose status is {UNKNOWN} can be set to succeeded, "
+            f"but that of run {found[0][:8]} is {found[1]}."
+        )
+    own = runs.c[(*records.OF_RUN, "attempts", "worker_id", "held_results")]
+    unknown = select(*own).where(among(ids), runs.c.ending_unknown)
+    for run in map(dict, connection.execute(unknown).mappings().all()):
+        held = Changes(results=json.loads(run["held_results"] or "[]"))
+        values = records.write(connection, run, run["attempts"], held, provisional=False)
+        curves.settle(connection, run["id"])
+        # A tick later, the attempt has gone further than any copy of it that was not let in, so a
+        # merge takes this one. Two copies that were both let in are still alike.
+        values |= {"ending_unknown": False, "precedence": runs.c.created_at, "held_results": None}
+        values["changed_at"] = runs.c.changed_at + _TICK_S
+        connection.execute(update(runs).filter_by(id=run["id"]).values(values))
+        last = update(attempts).filter_by(run=run["id"], session=run["worker_id"], status=UNKNOWN)
+        connection.execute(
+            last.values(status="succeeded", changed_at=attempts.c.changed_at + _TICK_S)
+        )
 
 
 def move(connection: Connection, ids: Collection[int], study: str, at: float | None) -> None:
     """Put runs into a study that has been begun."""
-    left = list(connection.scalars(select(runs.c.study).where(among(ids))))
+    left = list(connection.scalars(select(runs.c.study).where(among(ids), KEPT)))
     connection.execute(update(runs).where(among(ids)).values(study=study, study_at=at))
     studies.recount(connection, left, [study] * len(left))
 

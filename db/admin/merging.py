@@ -1,7 +1,8 @@
 """Merge one database into another, run by run. Merging again changes nothing.
 
 Of two copies of a run, the one that has gone further stays, with the later of each edit. If each
-has gone its own way, the other copy is kept too, as an archived run.
+has gone its own way, the other copy is kept too, as an archived run. A run that only the
+source has arrives as it is, in the bin or out of it; otherwise the bin is each database's own.
 """
 
 import uuid
@@ -18,8 +19,7 @@ from ..engine.rows import put_rows
 from ..files import blobs, datasets
 from ..read import lookup
 from ..schema import runs
-from ..write import tracked
-from .run_copies import Copy
+from .run_copies import OF_BIN, Copy
 
 
 @dataclass
@@ -38,11 +38,11 @@ def merge(
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Merged:
     """Copy one moment of `source`. Each run arrives whole, so an interrupted merge can be rerun."""
-    merged, deleted = Merged(), 0
+    merged, deleted, binned = Merged(), 0, 0
     with source.read() as theirs:
         with target.write() as ours:
             take_turns(ours)
-            merged.notes = _shared(theirs, ours) + _deletions(theirs, ours)
+            merged.notes, kept = _shared(theirs, ours), _deletions(theirs, ours)
         # A run's row comes after that of the run it builds on, so this has it by then.
         local: dict[int, int] = {}
         run_ids = list(theirs.scalars(select(runs.c.run_id).order_by(runs.c.id)))
@@ -51,30 +51,55 @@ def merge(
             assert run
             with target.write() as ours:
                 take_turns(ours)
-                if tracked.was_deleted(ours, run_id):
+                # Locked, so that a worker cannot finish it between this look and the change.
+                here = Copy.find(ours, run_id, lock=True)
+                upstream = run.row["upstream"]
+                if _is_gone(ours, run_id):
                     deleted += 1
-                elif (upstream := run.row["upstream"]) and upstream not in local:
+                elif here and run.binned and not here.binned:
+                    kept.append(run_id[:8])
+                    local[run.id] = here.id
+                elif upstream and not _can_build_on(ours, local.get(upstream), here or run):
                     merged.notes.append(
                         f"Run {run_id[:8]} was left out, since it builds on one that was deleted."
                     )
                 else:
                     run.row["upstream"] = upstream and local[upstream]
-                    local[run.id] = _run(run, ours, merged)
+                    local[run.id] = _run(run, here, ours, merged)
+                    binned += bool(here and here.binned and not run.binned)
             progress(done, len(run_ids))
+    if kept:
+        merged.notes.append(f"Deleted in the source, and kept here: {listing(kept)}.")
+    if binned:
+        merged.notes.append(
+            f"Left {count(binned, 'run')} in the bin here; `worldlab restore` lists what is in it."
+        )
     if deleted:
         merged.notes.append(f"Left out {count(deleted, 'run')} that had been deleted here.")
     return merged
 
 
+def _is_gone(target: Connection, run_id: str) -> bool:
+    """Whether it has been emptied out of the bin."""
+    return bool(target.scalar(select(schema.deleted_runs.c.run_id).filter_by(run_id=run_id)))
+
+
+def _can_build_on(target: Connection, upstream: int | None, run: Copy) -> bool:
+    """Only a run in the bin can build on one in the bin."""
+    if upstream is None:
+        return False
+    return run.binned or target.scalar(select(runs.c.binned_at).filter_by(id=upstream)) is None
+
+
 def _deletions(theirs: Connection, ours: Connection) -> list[str]:
-    """Remember what the source has deleted. A merge itself never deletes a run."""
+    """Remember what the source has deleted for good, and name those of them that are kept here."""
     kept = []
     for row in lookup.rows(theirs, select(schema.deleted_runs)):
-        if lookup.ids_of(ours, [row["run_id"]]):
+        if Copy.find(ours, row["run_id"]):
             kept.append(row["run_id"][:8])
         else:
             ours.execute(upsert(ours, schema.deleted_runs).on_conflict_do_nothing(), row)
-    return [f"Deleted in the source, and kept here: {listing(kept)}."] if kept else []
+    return kept
 
 
 def _shared(theirs: Connection, ours: Connection) -> list[str]:
@@ -107,10 +132,8 @@ def _shared(theirs: Connection, ours: Connection) -> list[str]:
     return notes
 
 
-def _run(theirs: Copy, target: Connection, merged: Merged) -> int:
+def _run(theirs: Copy, ours: Copy | None, target: Connection, merged: Merged) -> int:
     """Merge one run, count it, and give its row id in the target."""
-    # Locked, so that a worker cannot finish it between this look and the change.
-    ours = Copy.find(target, theirs.row["run_id"], lock=True)
     if ours is None:
         merged.added += 1
         return theirs.add_to(target)
@@ -118,6 +141,7 @@ def _run(theirs: Copy, target: Connection, merged: Merged) -> int:
     further = _further(theirs, ours)
     kept, other = (theirs, ours) if further else (ours, theirs)
     if apart := other.work_unknown_to(kept):
+        other = other.with_values(**{name: ours.row[name] for name in OF_BIN})
         _keep_aside(other, apart[0], target, merged, "target's" if further else "source's")
     changed = ours.take_edits(theirs, with_files=further or not apart)
     if further or not apart:
@@ -146,7 +170,7 @@ def _keep_aside(other: Copy, session: str, target: Connection, merged: Merged, w
     """Store a copy that has gone its own way as an archived run, with an id made from its own."""
     run_id = other.row["run_id"]
     aside = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{run_id} {session}"))
-    if tracked.was_deleted(target, aside):
+    if _is_gone(target, aside):
         return
     renamed = other.with_values(run_id=aside, archived=True, archived_at=0.0)
     if (before := Copy.find(target, aside, lock=True)) is None:

@@ -21,6 +21,8 @@ _FILES = (schema.artifacts, schema.step_files)
 _OF_WORK = (schema.budgets, *_FILES)
 _TAGS = (schema.tags, schema.removed_tags)
 _EDITED_COLUMNS = {name: f"{name}_at" for name in ("archived", "notes", "name", "study")}
+# The bin is each database's own: a merge neither deletes a run nor restores one.
+OF_BIN = ("binned_at", "binned_by")
 # Rows that are only ever added to.
 _ADDED = (schema.logs, schema.abandoned_points, schema.usage)
 
@@ -41,6 +43,11 @@ class Copy:
         if found is None:
             return None
         return cls(connection, found["id"], {k: v for k, v in found.items() if k != "id"})
+
+    @property
+    def binned(self) -> bool:
+        """Whether it is in its database's bin."""
+        return self.row["binned_at"] is not None
 
     def with_values(self, **values: Any) -> Self:
         """The same copy, as if its row had these values."""
@@ -64,13 +71,13 @@ class Copy:
     def add_to(self, target: Connection) -> int:
         """Store all of it in a database that lacks it, and give its row id there."""
         new: int = target.execute(insert(runs).returning(runs.c.id), self.row).scalar_one()
-        studies.count_in(target, self.row["study"], [new])
+        studies.count_in(target, self.row["study"], [] if self.binned else [new])
         self._send(target, new, (*WORK, *_OF_WORK, *_TAGS, *_ADDED, attempts))
         return new
 
     def take_work(self, other: "Copy") -> None:
         """Replace this copy's state, results and curves by those of one that has gone further."""
-        edited = {*_EDITED_COLUMNS, *_EDITED_COLUMNS.values()}
+        edited = {*_EDITED_COLUMNS, *_EDITED_COLUMNS.values(), *OF_BIN}
         if other.row["tracked"]:
             edited.add("attempts")
         self._set({key: value for key, value in other.row.items() if key not in edited})

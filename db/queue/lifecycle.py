@@ -27,6 +27,10 @@ from . import history
 
 MAX_LOSSES = 3
 
+# Whatever reads `runs` for a user asks for one of these, or joins a view, which does so itself.
+KEPT = runs.c.binned_at.is_(None)
+ACTIVE = and_(KEPT, ~runs.c.archived)
+
 # A user's script, or a model that was an object in its memory, cannot be run again by a worker.
 _UNREPEATABLE = runs.c.tracked | runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
 
@@ -89,7 +93,7 @@ class Scope:
         suited = table.c.needs.is_(None) | table.c.needs.in_(self.devices)
         if self.refused:
             suited &= table.c.requires.not_in(self.refused)
-        return suited & ~table.c.archived
+        return suited & ~table.c.archived & table.c.binned_at.is_(None)
 
     @property
     def conditions(self) -> list[ColumnElement[bool]]:
@@ -131,7 +135,7 @@ def claim(
 
 def next_up(connection: Connection, limit: int, *among_those: ColumnElement[bool]) -> list[int]:
     """The queued runs that will be taken next."""
-    query = select(runs.c.id).filter_by(status="queued", archived=False).where(*among_those)
+    query = select(runs.c.id).filter_by(status="queued").where(ACTIVE, *among_those)
     return list(connection.scalars(query.order_by(runs.c.priority.desc(), runs.c.id).limit(limit)))
 
 
@@ -194,7 +198,7 @@ def cancel(connection: Connection, ids: Collection[int]) -> int:
 
 def retry(connection: Connection, ids: Collection[int]) -> int:
     """Queue those of these runs, and of the runs they build on, that ended without results."""
-    again = and_(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_UNREPEATABLE, ~runs.c.archived)
+    again = and_(among(ids), runs.c.status.in_(UNSUCCESSFUL), ~_UNREPEATABLE, ACTIVE)
     blocked = select(runs.c.run_id, _upstream.c.run_id).where(
         again, _upstream.c.id == runs.c.upstream
     )
@@ -213,7 +217,10 @@ def retry(connection: Connection, ids: Collection[int]) -> int:
 
 
 def with_evaluations(connection: Connection, ids: Collection[int], *alike: str) -> list[int]:
-    """These runs, and those evaluations of their models that have the same in some columns."""
+    """These runs, and those evaluations of their models that have the same in some columns.
+
+    Those in the bin are among them, so that they are with their training run when restored.
+    """
     same = (runs.c[name] == _upstream.c[name] for name in alike)
     theirs = (among(ids, _upstream.c.id), runs.c.evaluates == _upstream.c.run_id, *same)
     return sorted({*ids, *connection.scalars(select(runs.c.id).where(*theirs))})
@@ -234,14 +241,14 @@ def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> 
         )
     waiting = select(runs.c.run_id, _upstream.c.run_id).where(_upstream.c.id == runs.c.upstream)
     waiting = waiting.where(among(ids, _upstream.c.id), _upstream.c.status == "queued")
-    waiting = waiting.where(runs.c.status == "queued", ~runs.c.archived, ~among(ids))
+    waiting = waiting.where(runs.c.status == "queued", ACTIVE, ~among(ids))
     if archived and (found := connection.execute(waiting.limit(1)).first()):
         raise InputError(
             f"Run {found[0][:8]} waits for run {found[1][:8]}, and would never start; "
             "archive or cancel it too."
         )
     edit = update(runs).where(changed).values(archived=archived, archived_at=now(connection))
-    return connection.execute(edit).rowcount
+    return connection.scalars(edit.returning(runs.c.binned_at)).all().count(None)
 
 
 def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> None:

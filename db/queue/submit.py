@@ -22,6 +22,7 @@ from ..engine.database import now, take_turns
 from ..files import blobs
 from ..schema import UNSUCCESSFUL, artifacts, runs, stored_seed
 from ..write import outcomes
+from .lifecycle import ACTIVE
 
 
 @dataclass(frozen=True)
@@ -144,8 +145,8 @@ def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> 
     finished_first = [] if match else [(runs.c.status == "succeeded").desc()]
     return connection.execute(
         select(*runs.c["id", "status", "versions"])
-        .filter_by(config_hash=config_hash, seed=stored_seed(seed), archived=False, **match)
-        .where(runs.c.status.not_in(UNSUCCESSFUL))
+        .filter_by(config_hash=config_hash, seed=stored_seed(seed), **match)
+        .where(ACTIVE, runs.c.status.not_in(UNSUCCESSFUL))
         .order_by(*finished_first, runs.c.created_at.desc(), runs.c.id.desc())
         .limit(1)
     ).first()

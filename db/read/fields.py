@@ -64,32 +64,47 @@ class Field:
         return [select(column).where(*own).limit(1).scalar_subquery() for column in columns]
 
 
-def field_of(connection: Connection, key: str, within: Sequence[str] = ()) -> Field:
+def field_of(
+    connection: Connection, key: str, within: Sequence[str] = (), *, binned: bool = False
+) -> Field:
     """What a key means in these studies, or else in the lab. One that could mean two is refused."""
+    these = ~lifecycle.KEPT if binned else lifecycle.KEPT
     # A score's own name may have quotes in it, so the key is first tried as it was written.
     for spelling in dict.fromkeys([check_text("key", key), unquoted(key)]):
-        if found := _meaning(connection, spelling, within):
+        if found := _meaning(connection, spelling, within, these):
             return found
     if within:
-        return field_of(connection, key)
-    known = [name for table in (scores, params) for name in distinct(connection, table.c.name)]
+        return field_of(connection, key, binned=binned)
+    known = [
+        name for table in (scores, params) for name in distinct(connection, table.c.name, these)
+    ]
     raise InputError(unknown("key", key, [*known, *COLUMNS, "name", *_OF_RESULTS]))
 
 
-def distinct(connection: Connection, column: Column[Any]) -> list[str]:
-    """The values of an indexed column, in order. It hops through the index, and reads no more."""
+def distinct(
+    connection: Connection, column: Column[Any], these: ColumnElement[bool] = lifecycle.KEPT
+) -> list[str]:
+    """The values that an indexed column has in these runs, in order. It hops through the index."""
     found = select(func.min(column).label("value")).cte(recursive=True)
     following = select(func.min(column)).where(column > found.c.value).scalar_subquery()
     found = found.union_all(select(following).where(found.c.value.is_not(None)))
-    return list(connection.scalars(select(found).where(found.c.value.is_not(None))))
+    # Not EXISTS, which PostgreSQL may turn into a join that reads every run.
+    one = select(runs.c.id).where(column == found.c.value, these).limit(1)
+    if column.table is not runs:
+        one = one.where(column.table.c.run == runs.c.id)
+    return list(connection.scalars(select(found).where(one.scalar_subquery().is_not(None))))
 
 
-def _meaning(connection: Connection, key: str, within: Sequence[str]) -> Field | None:
+def _meaning(
+    connection: Connection, key: str, within: Sequence[str], anywhere: ColumnElement[bool]
+) -> Field | None:
+    these = anywhere & runs.c.study.in_(within) if within else anywhere
+
     def known(table: Table, name: str) -> bool:
         first = connection.scalar(select(func.min(table.c.name)).where(table.c.name >= name))
         has = exists().where(table.c.run == runs.c.id, table.c.name == name)
-        here = select(exists().where(runs.c.study.in_(within), has))
-        return first == name and bool(not within or connection.scalar(here))
+        here = select(exists().where(these, has))
+        return first == name and bool(connection.scalar(here))
 
     if key == RUN_NAME:
         return Field(runs, ["name"])
@@ -110,12 +125,12 @@ def _meaning(connection: Connection, key: str, within: Sequence[str]) -> Field |
     start = key.removeprefix(SCORE).removesuffix(")")
     near = [
         name
-        for name in distinct(connection, scores.c.name)
+        for name in distinct(connection, scores.c.name, anywhere)
         for inside in [name.partition("(")[2] if score_names.parts(name)["kind"] else name]
         if any(text.startswith((f"{start}:", f"{start})")) for text in (name, inside))
         and known(scores, name)
     ]
-    if len(near) > 1 and not _one_for_each_run(connection, near, within):
+    if len(near) > 1 and not _one_for_each_run(connection, near, these):
         raise InputError(f"{key!r} could be {listing(near)}; name one of them.")
     if near:
         return Field(scores, near)
@@ -124,11 +139,12 @@ def _meaning(connection: Connection, key: str, within: Sequence[str]) -> Field |
     return Field(runs, ["config_hash"]) if key == "config" else None
 
 
-def _one_for_each_run(connection: Connection, names: Sequence[str], within: Sequence[str]) -> bool:
+def _one_for_each_run(
+    connection: Connection, names: Sequence[str], these: ColumnElement[bool]
+) -> bool:
     """Whether these scores differ only in their method, and no run has two of them."""
     if len({repr(score_names.parts(name) | {"method": ""}) for name in names}) > 1:
         return False
     query = select(scores.c.run).where(scores.c.name.in_(names)).group_by(scores.c.run)
-    if within:
-        query = query.join(runs).where(runs.c.study.in_(within))
+    query = query.join(runs).where(these)
     return connection.scalar(query.having(func.count() > 1).limit(1)) is None

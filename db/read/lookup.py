@@ -26,7 +26,7 @@ from ...core.contract.records import SHARED, UNMEASURED, Unmeasured
 from .. import schema, studies
 from ..engine.database import fetch
 from ..files import blobs
-from ..queue.lifecycle import among, with_evaluations
+from ..queue.lifecycle import ACTIVE, KEPT, among, with_evaluations
 from ..schema import COUNTS, join_value, runs, true_seed, v_runs
 from . import run_files, search
 
@@ -58,7 +58,7 @@ def view(connection: Connection, name: str, **match: Any) -> list[Row]:
 
 def studies_of(connection: Connection, experiment: str) -> list[str]:
     """The studies with unarchived runs of an experiment, the most recently used first."""
-    query = select(runs.c.study).filter_by(experiment=experiment, archived=False)
+    query = select(runs.c.study).filter_by(experiment=experiment).where(ACTIVE)
     return list(
         connection.scalars(query.group_by(runs.c.study).order_by(func.max(runs.c.id).desc()))
     )
@@ -66,7 +66,7 @@ def studies_of(connection: Connection, experiment: str) -> list[str]:
 
 def experiments(connection: Connection) -> list[str]:
     """The experiments that have unarchived runs. A user's own script is none."""
-    query = select(runs.c.experiment).distinct().filter_by(archived=False)
+    query = select(runs.c.experiment).distinct().where(ACTIVE)
     return sorted(connection.scalars(query.where(runs.c.experiment.not_in(schema.SCRIPTED))))
 
 
@@ -92,21 +92,24 @@ def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
 def ids_of(connection: Connection, run_ids: Collection[str]) -> list[int]:
     """The row ids of those of these runs that there are."""
     given = [each for each in run_ids if each.isprintable()]
-    return sorted(connection.scalars(select(runs.c.id).where(runs.c.run_id.in_(given))))
+    return sorted(connection.scalars(select(runs.c.id).where(runs.c.run_id.in_(given), KEPT)))
 
 
 def of_study(connection: Connection, study: str) -> list[int]:
     """The row ids of every run of a study."""
     studies.check(connection, study)
-    return list(connection.scalars(select(runs.c.id).filter_by(study=study).order_by(runs.c.id)))
+    query = select(runs.c.id).filter_by(study=study).where(KEPT)
+    return list(connection.scalars(query.order_by(runs.c.id)))
 
 
-def chosen(connection: Connection, prefixes: Collection[str] | None, where: Filter) -> list[int]:
+def chosen(
+    connection: Connection, prefixes: Collection[str] | None, where: Filter, *, binned: bool = False
+) -> list[int]:
     """The row ids of the runs that pass a filter, among those named if any are."""
-    named = {find_run(connection, prefix)["id"] for prefix in prefixes or ()}
+    named = {_id_of(connection, prefix, binned=binned) for prefix in prefixes or ()}
     if prefixes is not None and not where.parts:
         return sorted(named)
-    passing = search.ids(connection, search.Search(where), None)
+    passing = search.ids(connection, search.Search(where, binned=binned), None)
     return sorted(run for run in passing if prefixes is None or run in named)
 
 
@@ -121,21 +124,32 @@ def tags(connection: Connection, ids: Collection[int]) -> dict[int, dict[str, st
 
 def find_run(connection: Connection, prefix: str) -> Row:
     """The one run whose id starts with `prefix`."""
-    found = starting_with(connection, prefix)
+    return list_runs(connection, [_id_of(connection, prefix)])[0]
+
+
+def _id_of(connection: Connection, prefix: str, *, binned: bool = False) -> int:
+    found = starting_with(connection, prefix, binned=binned)
+    if not found and binned:
+        raise InputError(f"No id in the bin starts with {prefix!r}; `worldlab restore` lists them.")
+    if not found and (deleted := starting_with(connection, prefix, binned=True)):
+        short = deleted[0][:8]
+        raise InputError(f"Run {short} is in the bin; `worldlab restore {short}` brings it back.")
     if not found:
         raise InputError(f"No run's id starts with {prefix!r}; `worldlab runs` lists them.")
     if len(found) > 1:
         raise InputError(f"Several runs' ids start with {prefix!r}, among them {listing(found)}.")
-    run = connection.execute(select(runs.c.id).filter_by(run_id=found[0])).scalar_one()
-    return list_runs(connection, [run])[0]
+    run: int = connection.execute(select(runs.c.id).filter_by(run_id=found[0])).scalar_one()
+    return run
 
 
-def starting_with(connection: Connection, prefix: str) -> list[str]:
+def starting_with(connection: Connection, prefix: str, *, binned: bool = False) -> list[str]:
     """The first few run ids that start with `prefix`. A blank one starts none."""
     start = prefix.strip().lower()
     if not start or not start.isprintable():
         return []
-    query = select(runs.c.run_id).where(search.starts(runs.c.run_id, start))
+    query = select(runs.c.run_id).where(
+        search.starts(runs.c.run_id, start), ~KEPT if binned else KEPT
+    )
     return list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
 
 
@@ -143,7 +157,7 @@ def recent_configs(
     connection: Connection, study: str, experiment: str, limit: int
 ) -> list[dict[str, Any]]:
     """The different configs among a study's latest runs that are of this experiment."""
-    query = select(runs.c.config, runs.c.experiment).filter_by(study=study)
+    query = select(runs.c.config, runs.c.experiment).filter_by(study=study).where(KEPT)
     latest = connection.execute(query.order_by(runs.c.id.desc()).limit(limit))
     return list(map(json.loads, {run.config for run in latest if run.experiment == experiment}))
 
@@ -211,7 +225,7 @@ def point_times(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndar
 
 def methods(connection: Connection) -> list[str]:
     """Every method that has a budget."""
-    return sorted(connection.scalars(select(schema.budgets.c.method).distinct()))
+    return sorted(connection.scalars(select(schema.v_budgets.c.method).distinct()))
 
 
 def has_units(connection: Connection, chosen: Sequence[str]) -> bool:
@@ -228,8 +242,10 @@ def oracles(connection: Connection, ids: Collection[int]) -> set[str]:
 
 def downstream(connection: Connection, run: int, limit: int) -> list[int]:
     """The row ids of the runs that build on this one, or evaluate its model."""
-    built = connection.scalars(select(runs.c.id).filter_by(upstream=run).limit(limit))
-    return sorted({*built, *with_evaluations(connection, [run])} - {run})[:limit]
+    kept = select(runs.c.id).where(KEPT).limit(limit)
+    evaluations = among({*with_evaluations(connection, [run])} - {run})
+    found = (connection.scalars(kept.where(each)) for each in (runs.c.upstream == run, evaluations))
+    return sorted(set().union(*found))[:limit]
 
 
 def artifact(connection: Connection, run_id: str, name: str, step: int | None = None) -> bytes:
@@ -259,7 +275,7 @@ def shared(connection: Connection, fingerprint: str | None, seed: int) -> dict[s
         return {}
     made, same = (
         schema.artifacts.c,
-        (runs.c.dataset_fingerprint == fingerprint, runs.c.seed == seed),
+        (runs.c.dataset_fingerprint == fingerprint, runs.c.seed == seed, KEPT),
     )
     query = select(made.name, func.min(made.sha256)).where(made.run == runs.c.id, *same)
     query = query.where(made.name.startswith(SHARED)).group_by(made.name)

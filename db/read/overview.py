@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
 from ...core.analysis.variants import Row
 from ..queue import lifecycle
+from ..queue.lifecycle import ACTIVE, KEPT
 from ..schema import EVER_ARCHIVED, LIVE, SCRIPTED, UNSUCCESSFUL, runs, studies, tags
 from . import fields, lookup
 
@@ -29,9 +30,9 @@ def progress(connection: Connection, limit: int, only: str | None = None) -> lis
         runs.c.status.in_([*LIVE, *UNSUCCESSFUL]),
         (runs.c.status == "succeeded") & (runs.c.archived == True),  # noqa: E712
     ):
-        for study, status, archived, number in connection.execute(tally.where(which)):
+        for study, status, archived, number in connection.execute(tally.where(which, KEPT)):
             counts[study]["archived" if archived else status] += number
-    silent = select(runs.c.study).where(lifecycle.silent(connection), ~runs.c.archived)
+    silent = select(runs.c.study).where(lifecycle.silent(connection), ACTIVE)
     for study in connection.scalars(silent):
         counts.get(study, Counter()).update(running=-1, lost=1)
     for row in found:
@@ -45,7 +46,7 @@ def latest_of_each(connection: Connection) -> list[str]:
     found: list[Any] = []
     for experiment in fields.distinct(connection, runs.c.experiment):
         if experiment not in SCRIPTED:
-            query = select(runs.c.id, runs.c.study).filter_by(experiment=experiment, archived=False)
+            query = select(runs.c.id, runs.c.study).filter_by(experiment=experiment).where(ACTIVE)
             newest = query.order_by(runs.c.experiment.desc(), runs.c.id.desc())
             found += connection.execute(newest.limit(1)).all()
     return list(dict.fromkeys(study for _, study in sorted(found)))
@@ -55,7 +56,7 @@ def failures(connection: Connection, limit: int) -> list[Row]:
     """The latest runs that failed or were lost, and are not archived."""
     ids: list[int] = []
     for which in (runs.c.status == "failed", runs.c.status == "lost", lifecycle.silent(connection)):
-        query = select(runs.c.id).where(which, ~runs.c.archived)
+        query = select(runs.c.id).where(which, ACTIVE)
         ids += connection.scalars(
             query.order_by(runs.c.status.desc(), runs.c.id.desc()).limit(limit)
         )
@@ -70,10 +71,8 @@ def study_count(connection: Connection) -> int:
 def activity(connection: Connection) -> tuple[Any, ...]:
     """Cheap to ask, and different once a run is queued, started, ended, archived or deleted."""
     alive = (runs.c.status == "running") & ~lifecycle.silent(connection)
-    next_up = (
-        select(runs.c.id).filter_by(status="queued").order_by(runs.c.priority.desc(), runs.c.id)
-    )
-    front = next_up.limit(_MOST_COUNTED).subquery()
+    queued = select(runs.c.id).filter_by(status="queued").where(KEPT)
+    front = queued.order_by(runs.c.priority.desc(), runs.c.id).limit(_MOST_COUNTED).subquery()
     parts = (
         select(func.max(runs.c.id)),
         select(func.sum(runs.c.id)).where(alive),
@@ -101,6 +100,6 @@ def _standing(connection: Connection, which: ColumnElement[bool], *, live: bool)
     if live:
         parts += [func.max(runs.c.changed_at), func.sum(cast(1000 * runs.c.progress, Integer))]
     states = select(lifecycle.state(connection).label("state"), runs.c.archived, *parts)
-    states = states.where(which).group_by("state", runs.c.archived)
+    states = states.where(which, KEPT).group_by("state", runs.c.archived)
     tagged = select(func.count(), func.max(tags.c.set_at)).join_from(runs, tags).where(which)
     return [set(connection.execute(query)) for query in (states, tagged)]

@@ -31,6 +31,8 @@ class Search:
     where: Filter = field(default_factory=Filter)
     sort: Sequence[str] = ()
     text: str = ""
+    binned: bool = False
+    """Whether it looks in the bin, in place of the other runs."""
 
     @property
     def studies(self) -> list[str]:
@@ -39,7 +41,7 @@ class Search:
 
     def field(self, connection: Connection, key: str) -> Field:
         """What a key means in this search."""
-        return field_of(connection, key, self.studies)
+        return field_of(connection, key, self.studies, binned=self.binned)
 
 
 def ids(connection: Connection, search: Search, limit: int | None, offset: int = 0) -> list[int]:
@@ -89,7 +91,7 @@ def matches(
             return ~func.coalesce(of_clause(Clause(clause.key, "=", plain)), false())
         if (found := own(clause := Clause(clause.key, clause.test, plain))) is not None:
             return found
-        return _of_field(connection, search.field(connection, clause.key), clause)
+        return _of_field(connection, search, clause)
 
     tests = [search.where.reduce(of_clause, lambda each: and_(true(), *each), _any)]
     for word in check_text("search", search.text).split()[:_MOST_KEYS]:
@@ -99,7 +101,7 @@ def matches(
         tagged = _contains(tags.c.name, word) | _contains(tags.c.value, word)
         found = [_contains(column, word) for column in (*texts, runs.c.config)]
         tests.append(or_(*found, exists().where(tags.c.run == runs.c.id, tagged)))
-    return and_(*tests)
+    return and_(*tests, ~lifecycle.KEPT if search.binned else lifecycle.KEPT)
 
 
 def measured_again() -> Test:
@@ -129,9 +131,12 @@ def _any(tests: Sequence[Test]) -> Test:
     return or_(false(), *tests)
 
 
-def _of_field(connection: Connection, meant: Field, clause: Clause) -> Test:
+def _of_field(connection: Connection, search: Search, clause: Clause) -> Test:
+    meant = search.field(connection, clause.key)
     table, name, test = meant.table, meant.names[0], clause.test
     if table is runs:
+        for value in clause.values if test == "=" and not search.binned else ():
+            _check_known(connection, name, value)
         return _any([_of_run(connection, name, test, value) for value in clause.values])
     if table is schema.results:  # the run has such a result, or a curve of that method
         sources = [s for s in (table, schema.unit_results, schema.curves) if name in s.c]
@@ -178,6 +183,13 @@ def _of_named(table: sa.Table, key: str, test: str, value: Any) -> Test:
     return (table.c.value_number == number) | (text == spell(value))
 
 
+def _check_known(connection: Connection, key: str, value: Any) -> None:
+    if key == "study":
+        studies.check(connection, str(value))
+    if key == "experiment" and value not in (known := distinct(connection, runs.c.experiment)):
+        raise InputError(unknown(key, value, known))
+
+
 def _of_run(connection: Connection, key: str, test: str, value: Any) -> Test:
     if key == "status" and test == "=":
         if value not in (*STATES, UNKNOWN):
@@ -186,12 +198,6 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> Test:
         return and_(runs.c.status.in_(stored), lifecycle.state(connection) == value)
     if key == "seed" and value not in (None, "null"):
         return _of_seed(test, value)
-    if key == "study" and test == "=":
-        studies.check(connection, str(value))
-    if key == "experiment" and test == "=":
-        known = distinct(connection, runs.c.experiment)
-        if value not in known:
-            raise InputError(unknown(key, value, known))
     if key in ("run_id", "config_hash", "git_commit") and test == "=":
         if not str(value).strip():  # as an unset shell variable gives, and every id starts so
             raise InputError(f"Expected the start of a {key} after the =, but got nothing.")

@@ -86,7 +86,7 @@ class Compared:
 
 
 class Lab:
-    """A database. Only `edit` and `delete` change it."""
+    """A database. Only `edit`, `delete` and `restore` change it."""
 
     def __init__(self, db: str | os.PathLike[str] | None = None) -> None:
         self._database = open_database(db)
@@ -194,12 +194,16 @@ class Lab:
         notes: str | None = None,
         add_tags: Tags = (),
         remove_tags: Names = (),
+        status: Literal["succeeded"] | None = None,
     ) -> int:
         """Rename runs, move them to `study`, or change their notes and tags, and count them.
 
         `runs` is an id, several, a frame from `runs()`, or a filter. `where` narrows them.
+        `status` lets runs whose ending is unknown count.
         """
-        asked = editing.Edit(name, study, notes, checked_tags(add_tags), listed(remove_tags))
+        asked = editing.Edit(
+            name, study, notes, checked_tags(add_tags), listed(remove_tags), status
+        )
         with self._write() as connection:
             ids = _chosen(connection, runs, where)
             remarks = editing.apply(connection, ids, asked, provenance.owner())
@@ -208,7 +212,7 @@ class Lab:
         return len(ids)
 
     def delete(self, runs: Runs = None, *, where: Where = None, dry_run: bool = False) -> list[str]:
-        """Delete runs for good, and give their ids. With `dry_run`, only say what would go."""
+        """Put runs in the bin for 30 days, and give their ids. `dry_run` only says which."""
         with self._write() as connection:
             loss = deleting.preview(connection, _chosen(connection, runs, where))
             if not dry_run:
@@ -218,6 +222,23 @@ class Lab:
         for remark in loss.remarks:
             warnings.warn(remark, stacklevel=2)
         return loss.run_ids
+
+    def bin(self) -> pd.DataFrame:
+        """A row for each deleted run that `restore` can bring back. The last deleted come first."""
+        with self._database.read() as connection:
+            return pd.DataFrame(deleting.in_bin(connection), columns=list(deleting.LISTED))
+
+    def restore(self, runs: Runs = None, *, where: Where = None) -> list[str]:
+        """Bring runs back from the bin, with those that they build on, and give their ids.
+
+        `runs` is an id, several, a frame from `bin()`, or a filter. `where` narrows them.
+        """
+        with self._write() as connection:
+            ids = _chosen(connection, runs, where, binned=True)
+            restored, remarks = deleting.restore(connection, ids)
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
+        return restored
 
     def sql(
         self,
@@ -390,15 +411,16 @@ def open(db: str | os.PathLike[str] | None = None) -> Lab:
     return Lab(db)
 
 
-def _chosen(connection: Connection, runs: Runs, where: Where) -> list[int]:
+def _chosen(connection: Connection, runs: Runs, where: Where, *, binned: bool = False) -> list[int]:
     if isinstance(runs, str) and where is None and re.search(r"[=<>~(\[]", runs):
         runs, where = None, runs
     if not (wanted := filters.parse(where)).parts and runs is None:
         raise InputError("Name some runs, or give a filter such as where='study = NAME'.")
     if runs is None:
-        return lookup.chosen(connection, None, wanted)
+        return lookup.chosen(connection, None, wanted, binned=binned)
     given = list(runs.get("run_id", [None])) if isinstance(runs, pd.DataFrame) else listed(runs)
-    return lookup.chosen(connection, [check_name("run's id", each) for each in given], wanted)
+    prefixes = [check_name("run's id", each) for each in given]
+    return lookup.chosen(connection, prefixes, wanted, binned=binned)
 
 
 def _optional(what: str, number: int | None) -> int | None:

@@ -51,7 +51,7 @@ def archive(
         study,
         db,
         partial(lifecycle.archive, archived=not undo),
-        "Restored" if undo else "Archived",
+        "Unarchived" if undo else "Archived",
         "were so already",
     )
 

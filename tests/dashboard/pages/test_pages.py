@@ -188,7 +188,7 @@ def test_runs_are_submitted_cancelled_retried_and_archived(database, db):
         ("running and queued", "Cancel", ("cancelled", 0)),
         ("ended badly", "Retry", ("queued", 0)),
         ("running and queued", "Archive", ("queued", 1)),
-        ("archived", "Restore", ("queued", 0)),
+        ("archived", "Unarchive", ("queued", 0)),
     ]:
         page = Page(f"queue?show={view}&run={run}")
         page.widget("button", button).click()

@@ -71,6 +71,8 @@ def test_deleting_shows_what_will_go_asks_and_leaves_no_row(db, cli, monkeypatch
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     cli("delete", "--where", "lr = 1")
     assert ask(db, "SELECT run_id FROM v_runs") == [(kept,)]
+    assert "Freed 0 files" in cli("db", "gc").err
+    assert "Deleted 1 run for good" in cli("empty-bin", "--yes").err
     assert "Freed 2 files" in cli("db", "gc").err
     filled = {name for name in schema.metadata.tables if ask(db, f"SELECT 1 FROM {name}")}
     assert filled == {"runs", "studies", "results", "scores", "deleted_runs"}
@@ -94,6 +96,7 @@ def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database,
     run.flush()
     cli("cancel", run.id)
     cli("delete", run.id, "--yes")
+    cli("empty-bin", "--yes")
     with pytest.warns(UserWarning, match="has been deleted|was cancelled") as caught:
         run.finish()
     assert "has been deleted" in str(caught[-1].message)
@@ -107,6 +110,7 @@ def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database,
         if study == "a":
             cli("cancel", "--study", "a")
             cli("delete", "--study", "a", "--yes")
+            cli("empty-bin", "--yes")
     with database.write() as connection:
         assert [lifecycle.renew(connection, each, 60, 0) for each in attempts] == [False, True]
 
@@ -124,6 +128,7 @@ def test_merges_and_backups_carry_files_and_edits_and_undo_no_deletion(db, cli):
         run.log({"x": 2, "picture": worldlab.Image([[1.0]])}, 1)
         run.artifact(b"second", "last.pt", step=2)
     lab.delete(deleted)
+    cli("empty-bin", deleted, "--yes")
     assert "Left out 1 run that had been deleted here." in cli("db", "merge", "laptop.db").err
     assert "kept here" in cli("db", "merge", db, "--db", "laptop.db").err
     for each in (lab, laptop):
@@ -180,7 +185,8 @@ def test_the_runs_page_edits_and_deletes_unless_it_is_read_only(db):
     page.widget("toggle", "Edit or delete all that match").set_value(True)
     assert "This deletes 2 runs (2 of s), with 2 results" in page.redraw().text()
     assert page.widget("button", "Delete").disabled
-    page.widget("checkbox", "Delete them for good").check()
+    page.widget("checkbox", "Move them to the bin").check()
     page.redraw().widget("button", "Delete").click()
     page.redraw()
     assert ask(db, "SELECT run_id FROM v_runs") == [(third,)]
+    assert worldlab.open().bin().run_id.tolist() == [second, first]
