@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 import time
 import uuid
 import warnings
@@ -17,13 +18,13 @@ from sqlalchemy import text
 
 import worldlab
 from worldlab.db import schema, studies
-from worldlab.db.admin import deleting
+from worldlab.db.admin import deleting, editing
 from worldlab.db.admin.merging import merge
 from worldlab.db.engine.database import UnavailableError
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle
 from worldlab.db.read import lookup, search
-from worldlab.runners.tracking import lifetime
+from worldlab.runners.tracking import endings, lifetime
 from worldlab.runners.tracking.sending import delivery, dispatch
 
 SIDE = st.sampled_from([0, 1])
@@ -35,18 +36,24 @@ MEASURES = st.lists(
 SCRIPT = st.tuples(
     MEASURES,
     st.builds(lambda first, size: range(first, first + size), st.integers(0, 3), st.integers(0, 3)),
-    st.sampled_from(["success", "success", "error", "crash"]),
+    st.sampled_from(["success", "success", "error", "crash", "unseen"]),
     st.booleans(),  # whether the database is away, so that it all stays in the spool
 )
+NAME, CODE = st.sampled_from([None, None, "gru"]), st.sampled_from(["old", "old", "edited"])
 clock = itertools.count(1)
 
 
 @dataclass
 class Run:
-    """`scripts` are those that have measured anything; `counted` is None until one succeeds."""
+    """`scripts` are those that have measured anything; `counted` is None until one succeeds.
+
+    `name` and `archived` come after the time of their last edit.
+    """
 
     seed: int | None
     begun: int
+    code: str
+    name: tuple
     scripts: set = field(default_factory=set)
     given: dict = field(default_factory=dict)
     counted: dict | None = None
@@ -54,6 +61,11 @@ class Run:
     last: int | None = None
     archived: tuple = (0, False)
     binned: bool = False
+    unknown: bool = False
+
+    def succeed(self):
+        self.counted, self.unknown = dict(self.given), False
+        self.last = self.curve[max(self.curve)] if self.curve else None
 
 
 class Lab(RuleBasedStateMachine):
@@ -70,11 +82,12 @@ class Lab(RuleBasedStateMachine):
                 for table in reversed(schema.metadata.sorted_tables):
                     connection.execute(table.delete())
 
-    @rule(side=SIDE, seed=st.sampled_from([0, 0, 1, None]), script=SCRIPT)
-    def track(self, side, seed, script):
+    @rule(side=SIDE, seed=st.sampled_from([0, 0, 1, None]), code=CODE, name=NAME, script=SCRIPT)
+    def track(self, side, seed, code, name, script):
         self.sync(side)
-        run = worldlab.track(self.study, seed=seed, db=self.places[side])
-        self.perform(side, run, Run(seed, next(clock), {next(clock)}), *script)
+        with mock.patch("worldlab.runners.tracking.script.code", return_value=code):
+            run = worldlab.track(self.study, seed=seed, name=name, db=self.places[side])
+        self.perform(side, run, Run(seed, next(clock), code, (0, name), {next(clock)}), *script)
 
     @rule(side=SIDE, pick=PICK, script=SCRIPT)
     def resume(self, side, pick, script):
@@ -100,14 +113,16 @@ class Lab(RuleBasedStateMachine):
             first = run.id not in self.models[side]
             if first or measures or steps:
                 model.scripts.add(value)
+                model.unknown = ending == "unseen"
                 if ending == "success":
-                    model.counted = dict(model.given)
-                    model.last = model.curve[max(model.curve)] if model.curve else None
+                    model.succeed()
             session = run._session
             if ending == "crash":
                 session.lease_seconds = -1
                 run.tag("dying")
                 run.flush()
+            elif ending == "unseen":
+                run._end(endings.UNSEEN)
             else:
                 run.__exit__(None, None if ending == "success" else ValueError(), None)
             if away or ending == "crash":  # its process is gone
@@ -129,12 +144,36 @@ class Lab(RuleBasedStateMachine):
     @rule(side=SIDE)
     def sync(self, side):
         done = delivery.sync(self.databases[side].location, 0)
-        assert not done.problems and not done.blocked
+        assert not done.blocked
+        assert all(re.search("tables show both|has been deleted", each) for each in done.problems)
         if self.spooled[side]:
             run_id, model = self.spooled[side]
             self.spooled[side] = None
             if run_id not in self.gone[side]:
                 self.models[side][run_id] = model
+
+    @rule(side=SIDE, pick=PICK, name=NAME)
+    def rename(self, side, pick, name):
+        self.sync(side)
+        if run_id := self.pick(side, pick):
+            time.sleep(0.002)  # SQLite's clock counts milliseconds
+            self.edit(side, run_id, name=name or "")
+            self.models[side][run_id].name = (next(clock), name)
+
+    @rule(side=SIDE)
+    def let_in(self, side):
+        """To a merge it is more work, and the same work in whichever database it is done."""
+        self.sync(side)
+        for run_id, run in self.models[side].items():
+            if run.unknown and not run.binned:
+                self.edit(side, run_id, status="succeeded")
+                run.scripts.add(-max(run.scripts))
+                run.succeed()
+
+    def edit(self, side, run_id, **changes):
+        with self.databases[side].write() as connection:
+            ids = lookup.ids_of(connection, [run_id])
+            editing.apply(connection, ids, editing.Edit(**changes), "someone")
 
     @rule(side=SIDE, pick=PICK)
     def delete(self, side, pick):
@@ -193,6 +232,7 @@ class Lab(RuleBasedStateMachine):
                 self.kept_aside[target_side].append(copy.deepcopy(theirs))
             model[run_id] = copy.deepcopy(kept)
             model[run_id].archived = max(ours.archived, theirs.archived)
+            model[run_id].name = max(ours.name, theirs.name, key=lambda edit: edit[0])
             model[run_id].binned = ours.binned
         told = [note for note in merged.notes if note.startswith("Conflict")]
         assert len(told) >= conflicts and bool(told) <= any(self.kept_aside)
@@ -213,18 +253,22 @@ class Lab(RuleBasedStateMachine):
             standing, ends = {}, {}
             for run_id, run in sorted(model.items(), key=lambda item: item[1].begun):
                 if run.counted is not None and not run.archived[1] and not run.binned:
-                    repeat = run_id if run.seed is None else run.seed
+                    repeat = run_id if run.seed is None else (run.seed, run.name[1], run.code)
                     standing |= {(repeat, *k): (run_id, *k, v) for k, v in run.counted.items()}
                     ends |= {} if run.last is None else {repeat: run.last}
             found = self.rows(side, "SELECT run_id, method, metric, value FROM v_results")
             assert sorted(found) == sorted(standing.values())
             if ends:
                 with worldlab.open(self.places[side]) as lab:
-                    (cell,) = lab.table(self.study, "last(x)").frame.itertuples()
-                assert (cell.n, cell.value) == (
-                    len(ends),
-                    pytest.approx(sum(ends.values()) / len(ends)),
-                )
+                    cells = lab.table(self.study, "last(x)").frame
+                assert cells.n.sum() == len(ends)
+                assert (cells.n * cells.value).sum() == pytest.approx(sum(ends.values()))
+
+    @invariant()
+    def no_seed_is_in_a_cell_twice(self):
+        cell = "variant, method, metric, seed"
+        twice = f"SELECT {cell} FROM v_results WHERE seed >= 0 GROUP BY {cell} HAVING count(*) > 1"
+        assert self.rows(0, twice) == self.rows(1, twice) == []
 
     @invariant()
     def each_curve_is_the_history_that_led_to_its_end(self):

@@ -62,13 +62,19 @@ class Edit:
         """Whether it adds or removes any."""
         return bool(self.add_tags or self.remove_tags)
 
+    @property
+    def bears_on_reruns(self) -> bool:
+        """Whether it can change which run replaces which."""
+        regroups = "group" in (*self.add_tags, *self.remove_tags)
+        return regroups or (self.name, self.study, self.status) != (None,) * 3
+
 
 def apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) -> list[str]:
     """Edit these runs, and give a sentence for each effect on which runs count."""
     take_turns(connection)
-    moved = [] if edit.study is None else with_evaluations(connection, ids, "study")
-    with effects(connection, {*ids, *moved}) as said:
-        _apply(connection, ids, edit, moved, who)
+    affected = with_evaluations(connection, ids) if edit.bears_on_reruns else []
+    with effects(connection, affected) as said:
+        _apply(connection, ids, edit, who)
     return said
 
 
@@ -86,9 +92,7 @@ def effects(connection: Connection, ids: Collection[int]) -> Iterator[list[str]]
     said += [f"{words} {count(len(which), 'run')}." for words, which in sentences.items() if which]
 
 
-def _apply(
-    connection: Connection, ids: Collection[int], edit: Edit, moved: list[int], who: str
-) -> None:
+def _apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) -> None:
     at = connection.execute(select(now(connection))).scalar_one()
     values: dict[str, Any] = {"name": runs.c.name}  # which locks the rows even if only tags change
     for key, text in (("name", edit.name), ("notes", edit.notes)):
@@ -107,9 +111,9 @@ def _apply(
 
     if edit.status:
         _let_in(connection, ids)
-    if edit.study is not None and moved:
+    if edit.study is not None and ids:
         studies.begin(connection, edit.study, who)
-        move(connection, moved, edit.study, at)
+        move(connection, with_evaluations(connection, ids, "study"), edit.study, at)
 
 
 def _let_in(connection: Connection, ids: Collection[int]) -> None:

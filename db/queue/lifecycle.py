@@ -20,7 +20,7 @@ from sqlalchemy import (
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import canonical_json
 from ...core.basics.values import IN_MEMORY
-from ...core.planning.provenance import Provenance
+from ...core.planning.provenance import EXPERIMENT_CODE, Provenance
 from ..engine.database import is_postgres, now
 from ..schema import LIVE, UNKNOWN, UNSUCCESSFUL, runs
 from . import history
@@ -151,8 +151,10 @@ def outstanding(connection: Connection, scope: Scope, *, held: bool = True) -> b
 
 
 def describe(connection: Connection, attempt: Attempt, provenance: Provenance) -> None:
-    """Record where the attempt runs."""
+    """Record where the attempt runs, and the code that tells it from a run of edited code."""
     values = asdict(provenance) | {"versions": canonical_json(provenance.versions)}
+    if code := provenance.versions.get(EXPERIMENT_CODE):
+        values["code"] = code[:8]
     _change(connection, attempt, **values)
 
 

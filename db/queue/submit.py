@@ -56,7 +56,8 @@ class Submission:
         if self.outdated:
             said.append(
                 f"The experiment's code has changed since {count(len(self.outdated), 'run')} "
-                "ran; each is queued anew, and the new run will supersede it."
+                "ran; each is queued anew. Tables will show both codes, until `worldlab retire` "
+                "archives the old."
             )
         if self.unchecked:
             said.append(

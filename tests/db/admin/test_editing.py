@@ -15,6 +15,7 @@ from worldlab.db import schema
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.files import blobs, garbage
 from worldlab.db.queue import lifecycle
+from worldlab.runners.tracking import endings
 
 
 def with_everything(study="s", **options):
@@ -190,3 +191,45 @@ def test_the_runs_page_edits_and_deletes_unless_it_is_read_only(db):
     page.redraw()
     assert ask(db, "SELECT run_id FROM v_runs") == [(third,)]
     assert worldlab.open().bin().run_id.tolist() == [second, first]
+
+
+def end_unseen(value, **options):
+    run = worldlab.track(capture=False, **options)
+    run.result("y", value, replace=True)
+    run.log({"x": value})
+    run._end(endings.UNSEEN)
+    return run.id
+
+
+def counted(place=None):
+    found = worldlab.open(place).table("s", ["y", "last(x)"]).frame
+    return found[["n", "value"]].to_numpy().tolist()
+
+
+def test_a_run_whose_ending_is_unknown_is_let_in_and_no_merge_undoes_it(db, cli):
+    first, resumed = end_unseen(1, study="s", seed=0), end_unseen(3, study="s", seed=1)
+    failed = track("t", status="failed")
+    assert "is failed" in cli("edit", resumed, failed, "--status", "succeeded", status=2).err
+    assert "only be set to 'succeeded'" in cli("edit", first, "--status", "lost", status=2).err
+    assert ask(db, "SELECT 1 FROM v_results") == []
+    worldlab.open().edit(resumed, status="succeeded")
+    end_unseen(5, resume=resumed)
+    assert counted() == [[1, 3]] * 2
+
+    cli("db", "backup", "laptop.db")
+    cli("edit", "--where", "status = unknown", "--status", "succeeded")
+    assert "updated 0" in cli("db", "merge", "laptop.db").err
+    assert "Conflict" not in cli("db", "merge", db, "--db", "laptop.db").err
+    for place in (db, "laptop.db"):
+        assert counted(place) == [[2, 3]] * 2
+        assert ask(place, "SELECT DISTINCT status FROM v_attempts ORDER BY 1") == [
+            ("failed",),
+            ("succeeded",),
+        ]
+
+
+def test_a_name_that_makes_one_run_replace_another_is_remarked_on(db, cli):
+    track(seed=0, results={"y": 1})
+    later = track("t", seed=0, results={"y": 2}, options={"name": "gru"})
+    assert cli("edit", later, "--study", "s").err == "Edited 1 run.\n"
+    assert "now replaces results of 1 run" in cli("edit", later, "--name", "").err

@@ -77,9 +77,13 @@ def test_runs_of_an_edited_experiment_are_never_silently_reused(cli, db, databas
     assert "The environment differs" in said and "experiment code" in said
     said = cli("run", "edited", "--seeds=0")
     assert "queued 1 run" in said.err and "code has changed since 1 run ran" in said.err
-    assert "its seeds come from 2 versions of the experiment" in cli("table", "edited").out
+    summary = "SELECT n_seeds, mean FROM v_seed_summary ORDER BY mean"
+    assert ask(db, summary) == [(2, 1), (1, 2)]
     cli("run", "edited", "--seeds=0,1")
-    assert ask(db, "SELECT n_seeds, mean FROM v_seed_summary") == [(2, 2)]
+    cli("run", "edited", "--seeds=0", "--force")
+    assert ask(db, summary) == [(2, 1), (2, 2)]
+    cli("retire", "edited")
+    assert ask(db, summary) == [(2, 2)]
     assert "versions" not in cli("table", "edited").out
 
     with database.write() as connection:  # as an earlier release stored them
