@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import re
 import time
 import uuid
 import warnings
@@ -16,14 +17,15 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 from sqlalchemy import text
 
 import worldlab
-from worldlab.db import schema
+from worldlab.db import schema, studies
+from worldlab.db.admin import deleting, editing
 from worldlab.db.admin.merging import merge
 from worldlab.db.engine.database import UnavailableError
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle
-from worldlab.db.read import lookup
+from worldlab.db.read import lookup, search
 from worldlab.runners.tracking.sending import delivery, dispatch
-from worldlab.runners.tracking.watching import lifetime
+from worldlab.runners.tracking.watching import endings, lifetime
 
 SIDE = st.sampled_from([0, 1])
 PICK = st.integers(0, 50)
@@ -34,24 +36,36 @@ MEASURES = st.lists(
 SCRIPT = st.tuples(
     MEASURES,
     st.builds(lambda first, size: range(first, first + size), st.integers(0, 3), st.integers(0, 3)),
-    st.sampled_from(["success", "success", "error", "crash"]),
+    st.sampled_from(["success", "success", "error", "crash", "unseen"]),
     st.booleans(),  # whether the database is away, so that it all stays in the spool
 )
+NAME, CODE = st.sampled_from([None, None, "gru"]), st.sampled_from(["old", "old", "edited"])
 clock = itertools.count(1)
 
 
 @dataclass
 class Run:
-    """`scripts` are those that have measured anything; `counted` is None until one succeeds."""
+    """`scripts` are those that have measured anything; `counted` is None until one succeeds.
+
+    `name` and `archived` come after the time of their last edit.
+    """
 
     seed: int | None
     begun: int
+    code: str
+    name: tuple
     scripts: set = field(default_factory=set)
     given: dict = field(default_factory=dict)
     counted: dict | None = None
     curve: dict = field(default_factory=dict)
     last: int | None = None
     archived: tuple = (0, False)
+    binned: bool = False
+    unknown: bool = False
+
+    def succeed(self):
+        self.counted, self.unknown = dict(self.given), False
+        self.last = self.curve[max(self.curve)] if self.curve else None
 
 
 class Lab(RuleBasedStateMachine):
@@ -59,7 +73,7 @@ class Lab(RuleBasedStateMachine):
         super().__init__()
         self.places, self.databases, self.study = places, databases, uuid.uuid4().hex
         self.models, self.spooled = [{}, {}], [None, None]
-        self.kept_aside = [[], []]
+        self.kept_aside, self.gone = [[], []], [set(), set()]
 
     def teardown(self):
         for side, database in enumerate(self.databases):
@@ -68,11 +82,12 @@ class Lab(RuleBasedStateMachine):
                 for table in reversed(schema.metadata.sorted_tables):
                     connection.execute(table.delete())
 
-    @rule(side=SIDE, seed=st.sampled_from([0, 0, 1, None]), script=SCRIPT)
-    def track(self, side, seed, script):
+    @rule(side=SIDE, seed=st.sampled_from([0, 0, 1, None]), code=CODE, name=NAME, script=SCRIPT)
+    def track(self, side, seed, code, name, script):
         self.sync(side)
-        run = worldlab.track(self.study, seed=seed, db=self.places[side])
-        self.perform(side, run, Run(seed, next(clock), {next(clock)}), *script)
+        with mock.patch("worldlab.runners.tracking.script.code", return_value=code):
+            run = worldlab.track(self.study, seed=seed, name=name, db=self.places[side])
+        self.perform(side, run, Run(seed, next(clock), code, (0, name), {next(clock)}), *script)
 
     @rule(side=SIDE, pick=PICK, script=SCRIPT)
     def resume(self, side, pick, script):
@@ -98,14 +113,16 @@ class Lab(RuleBasedStateMachine):
             first = run.id not in self.models[side]
             if first or measures or steps:
                 model.scripts.add(value)
+                model.unknown = ending == "unseen"
                 if ending == "success":
-                    model.counted = dict(model.given)
-                    model.last = model.curve[max(model.curve)] if model.curve else None
+                    model.succeed()
             session = run._session
             if ending == "crash":
                 session.lease_seconds = -1
                 run.tag("dying")
                 run.flush()
+            elif ending == "unseen":
+                run._end(endings.UNSEEN)
             else:
                 run.__exit__(None, None if ending == "success" else ValueError(), None)
             if away or ending == "crash":  # its process is gone
@@ -127,10 +144,65 @@ class Lab(RuleBasedStateMachine):
     @rule(side=SIDE)
     def sync(self, side):
         done = delivery.sync(self.databases[side].location, 0)
-        assert not done.problems and not done.blocked
+        assert not done.blocked
+        assert all(re.search("tables show both|has been deleted", each) for each in done.problems)
         if self.spooled[side]:
             run_id, model = self.spooled[side]
-            self.models[side][run_id], self.spooled[side] = model, None
+            self.spooled[side] = None
+            if run_id not in self.gone[side]:
+                self.models[side][run_id] = model
+
+    @rule(side=SIDE, pick=PICK, name=NAME)
+    def rename(self, side, pick, name):
+        self.sync(side)
+        if run_id := self.pick(side, pick):
+            time.sleep(0.002)  # SQLite's clock counts milliseconds
+            self.edit(side, run_id, name=name or "")
+            self.models[side][run_id].name = (next(clock), name)
+
+    @rule(side=SIDE)
+    def let_in(self, side):
+        """To a merge it is more work, and the same work in whichever database it is done."""
+        self.sync(side)
+        for run_id, run in self.models[side].items():
+            if run.unknown and not run.binned:
+                self.edit(side, run_id, status="succeeded")
+                run.scripts.add(-max(run.scripts))
+                run.succeed()
+
+    def edit(self, side, run_id, **changes):
+        with self.databases[side].write() as connection:
+            ids = lookup.ids_of(connection, [run_id])
+            editing.apply(connection, ids, editing.Edit(**changes), "someone")
+
+    @rule(side=SIDE, pick=PICK)
+    def delete(self, side, pick):
+        """A spool that is still waiting comes later, and its run stays in the bin."""
+        late = self.spooled[side] and self.spooled[side][0]
+        if run_id := self.pick(side, pick):
+            with self.databases[side].write() as connection:
+                if run_id == late:  # its script has been silent for too long
+                    connection.execute(text("UPDATE runs SET lease_expires_at = 0"))
+                    self.spooled[side][1].binned = True
+                deleting.delete_runs(connection, [run_id], "someone")
+            self.models[side][run_id].binned = True
+
+    @rule(side=SIDE, pick=PICK)
+    def restore(self, side, pick):
+        self.sync(side)
+        if run_id := self.pick(side, pick, binned=True):
+            with worldlab.open(self.places[side]) as lab:
+                assert lab.restore(run_id) == [run_id]
+            self.models[side][run_id].binned = False
+
+    @rule(side=SIDE, pick=PICK)
+    def empty(self, side, pick):
+        """A spool that is still waiting comes later, and is dropped."""
+        if run_id := self.pick(side, pick, binned=True):
+            with self.databases[side].write() as connection:
+                assert deleting.empty(connection, [run_id]) == 1
+            del self.models[side][run_id]
+            self.gone[side].add(run_id)
 
     @rule(side=SIDE, pick=PICK)
     def archive(self, side, pick):
@@ -149,20 +221,26 @@ class Lab(RuleBasedStateMachine):
             self.sync(side)
         source, target = self.databases[1 - target_side], self.databases[target_side]
         merged, conflicts, model = merge(source, target), 0, self.models[target_side]
+        self.gone[target_side] |= self.gone[1 - target_side] - set(model)
         for run_id, theirs in self.models[1 - target_side].items():
             ours = model.get(run_id, theirs)
+            if run_id in self.gone[target_side] or theirs.binned > ours.binned:
+                continue
             kept = theirs if theirs.scripts >= ours.scripts else ours
             if not theirs.scripts <= kept.scripts:
                 conflicts += 1
                 self.kept_aside[target_side].append(copy.deepcopy(theirs))
             model[run_id] = copy.deepcopy(kept)
             model[run_id].archived = max(ours.archived, theirs.archived)
-        assert len(merged.notes) >= conflicts and bool(merged.notes) <= any(self.kept_aside)
+            model[run_id].name = max(ours.name, theirs.name, key=lambda edit: edit[0])
+            model[run_id].binned = ours.binned
+        told = [note for note in merged.notes if note.startswith("Conflict")]
+        assert len(told) >= conflicts and bool(told) <= any(self.kept_aside)
         again = merge(source, target)
         assert (again.added, again.updated) == (0, 0)
 
-    def pick(self, side, number):
-        run_ids = list(self.models[side])
+    def pick(self, side, number, binned=False):
+        run_ids = [key for key, run in self.models[side].items() if run.binned == binned]
         return run_ids[number % len(run_ids)] if run_ids else None
 
     def rows(self, side, query):
@@ -174,26 +252,43 @@ class Lab(RuleBasedStateMachine):
         for side, model in enumerate(self.models):
             standing, ends = {}, {}
             for run_id, run in sorted(model.items(), key=lambda item: item[1].begun):
-                if run.counted is not None and not run.archived[1]:
-                    repeat = run_id if run.seed is None else run.seed
+                if run.counted is not None and not run.archived[1] and not run.binned:
+                    repeat = run_id if run.seed is None else (run.seed, run.name[1], run.code)
                     standing |= {(repeat, *k): (run_id, *k, v) for k, v in run.counted.items()}
                     ends |= {} if run.last is None else {repeat: run.last}
             found = self.rows(side, "SELECT run_id, method, metric, value FROM v_results")
             assert sorted(found) == sorted(standing.values())
             if ends:
                 with worldlab.open(self.places[side]) as lab:
-                    (cell,) = lab.table(self.study, "last(x)").frame.itertuples()
-                assert (cell.n, cell.value) == (
-                    len(ends),
-                    pytest.approx(sum(ends.values()) / len(ends)),
-                )
+                    cells = lab.table(self.study, "last(x)").frame
+                assert cells.n.sum() == len(ends)
+                assert (cells.n * cells.value).sum() == pytest.approx(sum(ends.values()))
+
+    @invariant()
+    def no_seed_is_in_a_cell_twice(self):
+        cell = "variant, method, metric, seed"
+        twice = f"SELECT {cell} FROM v_results WHERE seed >= 0 GROUP BY {cell} HAVING count(*) > 1"
+        assert self.rows(0, twice) == self.rows(1, twice) == []
 
     @invariant()
     def each_curve_is_the_history_that_led_to_its_end(self):
         for side, model in enumerate(self.models):
             found = self.rows(side, "SELECT run_id, step, value FROM v_curves")
-            expected = [(key, *point) for key, run in model.items() for point in run.curve.items()]
+            kept = {key: run for key, run in model.items() if not run.binned}
+            expected = [(key, *point) for key, run in kept.items() for point in run.curve.items()]
             assert sorted(row for row in found if row[0] in model) == sorted(expected)
+
+    @invariant()
+    def each_run_is_in_sight_or_in_the_bin_until_that_is_emptied(self):
+        for side, model in enumerate(self.models):
+            with self.databases[side].read() as connection:
+                listed = search.values(connection, search.Search(), "run_id")
+                binned = [run["run_id"] for run in deleting.in_bin(connection)]
+                assert studies.size(connection, [self.study]) == len(listed)
+            assert sorted(self.rows(side, "SELECT run_id FROM v_runs")) == [(r,) for r in listed]
+            found = dict.fromkeys(listed, False) | dict.fromkeys(binned, True)
+            assert not self.gone[side] & set(found)
+            assert all(found[run_id] == run.binned for run_id, run in model.items())
 
     @invariant()
     def the_other_side_of_a_conflict_is_kept(self):

@@ -22,6 +22,7 @@ from ..engine.database import now, take_turns
 from ..files import blobs
 from ..schema import UNSUCCESSFUL, artifacts, runs, stored_seed
 from ..write import outcomes
+from .lifecycle import ACTIVE
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ class Submission:
         if self.outdated:
             said.append(
                 f"The experiment's code has changed since {count(len(self.outdated), 'run')} "
-                "ran; each is queued anew, and the new run will supersede it."
+                "ran; each is queued anew. Tables will show both codes, until `worldlab retire` "
+                "archives the old."
             )
         if self.unchecked:
             said.append(
@@ -144,8 +146,8 @@ def _find(connection: Connection, config_hash: str, seed: int, **match: str) -> 
     finished_first = [] if match else [(runs.c.status == "succeeded").desc()]
     return connection.execute(
         select(*runs.c["id", "status", "versions"])
-        .filter_by(config_hash=config_hash, seed=stored_seed(seed), archived=False, **match)
-        .where(runs.c.status.not_in(UNSUCCESSFUL))
+        .filter_by(config_hash=config_hash, seed=stored_seed(seed), **match)
+        .where(ACTIVE, runs.c.status.not_in(UNSUCCESSFUL))
         .order_by(*finished_first, runs.c.created_at.desc(), runs.c.id.desc())
         .limit(1)
     ).first()

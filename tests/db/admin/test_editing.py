@@ -15,6 +15,7 @@ from worldlab.db import schema
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.files import blobs, garbage
 from worldlab.db.queue import lifecycle
+from worldlab.runners.tracking import endings
 
 
 def with_everything(study="s", **options):
@@ -71,6 +72,8 @@ def test_deleting_shows_what_will_go_asks_and_leaves_no_row(db, cli, monkeypatch
     monkeypatch.setattr("sys.stdin", io.StringIO("y\n"))
     cli("delete", "--where", "lr = 1")
     assert ask(db, "SELECT run_id FROM v_runs") == [(kept,)]
+    assert "Freed 0 files" in cli("db", "gc").err
+    assert "Deleted 1 run for good" in cli("empty-bin", "--yes").err
     assert "Freed 2 files" in cli("db", "gc").err
     filled = {name for name in schema.metadata.tables if ask(db, f"SELECT 1 FROM {name}")}
     assert filled == {"runs", "studies", "results", "scores", "deleted_runs"}
@@ -94,6 +97,7 @@ def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database,
     run.flush()
     cli("cancel", run.id)
     cli("delete", run.id, "--yes")
+    cli("empty-bin", "--yes")
     with pytest.warns(UserWarning, match="has been deleted|was cancelled") as caught:
         run.finish()
     assert "has been deleted" in str(caught[-1].message)
@@ -107,6 +111,7 @@ def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database,
         if study == "a":
             cli("cancel", "--study", "a")
             cli("delete", "--study", "a", "--yes")
+            cli("empty-bin", "--yes")
     with database.write() as connection:
         assert [lifecycle.renew(connection, each, 60, 0) for each in attempts] == [False, True]
 
@@ -124,6 +129,7 @@ def test_merges_and_backups_carry_files_and_edits_and_undo_no_deletion(db, cli):
         run.log({"x": 2, "picture": worldlab.Image([[1.0]])}, 1)
         run.artifact(b"second", "last.pt", step=2)
     lab.delete(deleted)
+    cli("empty-bin", deleted, "--yes")
     assert "Left out 1 run that had been deleted here." in cli("db", "merge", "laptop.db").err
     assert "kept here" in cli("db", "merge", db, "--db", "laptop.db").err
     for each in (lab, laptop):
@@ -180,7 +186,50 @@ def test_the_runs_page_edits_and_deletes_unless_it_is_read_only(db):
     page.widget("toggle", "Edit or delete all that match").set_value(True)
     assert "This deletes 2 runs (2 of s), with 2 results" in page.redraw().text()
     assert page.widget("button", "Delete").disabled
-    page.widget("checkbox", "Delete them for good").check()
+    page.widget("checkbox", "Move them to the bin").check()
     page.redraw().widget("button", "Delete").click()
     page.redraw()
     assert ask(db, "SELECT run_id FROM v_runs") == [(third,)]
+    assert worldlab.open().bin().run_id.tolist() == [second, first]
+
+
+def end_unseen(value, **options):
+    run = worldlab.track(capture=False, **options)
+    run.result("y", value, replace=True)
+    run.log({"x": value})
+    run._end(endings.UNSEEN)
+    return run.id
+
+
+def counted(place=None):
+    found = worldlab.open(place).table("s", ["y", "last(x)"]).frame
+    return found[["n", "value"]].to_numpy().tolist()
+
+
+def test_a_run_whose_ending_is_unknown_is_let_in_and_no_merge_undoes_it(db, cli):
+    first, resumed = end_unseen(1, study="s", seed=0), end_unseen(3, study="s", seed=1)
+    failed = track("t", status="failed")
+    assert "is failed" in cli("edit", resumed, failed, "--status", "succeeded", status=2).err
+    assert "only be set to 'succeeded'" in cli("edit", first, "--status", "lost", status=2).err
+    assert ask(db, "SELECT 1 FROM v_results") == []
+    worldlab.open().edit(resumed, status="succeeded")
+    end_unseen(5, resume=resumed)
+    assert counted() == [[1, 3]] * 2
+
+    cli("db", "backup", "laptop.db")
+    cli("edit", "--where", "status = unknown", "--status", "succeeded")
+    assert "updated 0" in cli("db", "merge", "laptop.db").err
+    assert "Conflict" not in cli("db", "merge", db, "--db", "laptop.db").err
+    for place in (db, "laptop.db"):
+        assert counted(place) == [[2, 3]] * 2
+        assert ask(place, "SELECT DISTINCT status FROM v_attempts ORDER BY 1") == [
+            ("failed",),
+            ("succeeded",),
+        ]
+
+
+def test_a_name_that_makes_one_run_replace_another_is_remarked_on(db, cli):
+    track(seed=0, results={"y": 1})
+    later = track("t", seed=0, results={"y": 2}, options={"name": "gru"})
+    assert cli("edit", later, "--study", "s").err == "Edited 1 run.\n"
+    assert "now replaces results of 1 run" in cli("edit", later, "--name", "").err
