@@ -18,11 +18,12 @@ SELECT * FROM runs WHERE binned_at IS NULL;
 -- Private. What tells runs of one config and seed apart. An evaluation has its training run's.
 CREATE VIEW marked_runs AS
 SELECT r.id, r.study, r.config_hash, r.seed, r.created_at, r.precedence, r.archived,
-       coalesce(g.value, '') AS "group", coalesce(t.name, r.name, '') AS name,
+       coalesce(g.value, '') AS "group", coalesce(t.name, r.name, p.value_text, '') AS name,
        coalesce(t.source, r.source, '') AS source, coalesce(t.code, r.code, '') AS code
 FROM kept_runs r
 LEFT JOIN runs t ON t.run_id = r.evaluates
-LEFT JOIN tags g ON g.run = coalesce(t.id, r.id) AND g.name = 'group';
+LEFT JOIN tags g ON g.run = coalesce(t.id, r.id) AND g.name = 'group'
+LEFT JOIN params p ON p.run = coalesce(t.id, r.id) AND p.name = 'run_name';
 
 -- Private. Each run beside every later finished run of the same study, config and seed, with the
 -- first thing that tells the two apart. NULL seeds never compare equal, so such runs have none.

@@ -11,7 +11,8 @@ import worldlab
 from tests.support.data import ask
 from tests.support.tracking import commit_all, seeds, track
 from worldlab.core.planning.source_digest import script_digest
-from worldlab.runners.tracking import endings, script
+from worldlab.runners.tracking import script
+from worldlab.runners.tracking.watching import endings
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*so tables show both"),
@@ -169,7 +170,7 @@ def test_a_failure_is_counted_beside_its_own_kind_and_mended_code_supersedes_it(
     assert ask(db, "SELECT n_seeds, n_failed FROM v_seed_summary ORDER BY 1") == [(1, 1), (2, 0)]
 
 
-@pytest.mark.filterwarnings("ignore:.*unknown")
+@pytest.mark.filterwarnings("ignore:.*could not be seen")
 def test_a_run_whose_ending_is_unknown_is_counted_beside_the_mean_until_it_is_let_in(db, cli):
     seeds([0.01, 0.01])
     run = worldlab.track("s", seed=2)

@@ -34,7 +34,7 @@ _WHERE = re.compile(
     "(dir|directory|folder|root|path|file)"
     "|(run|sweep|work|exp|experiment|default root) (dir|directory|folder)"
     "|(log|out|output|save|run|work)dir|(log|out)file|model checkpoint dirpath"
-    "|run name|wandb name|wandb run id|(slurm )?job id) "
+    "|wandb run id|(slurm )?job id) "
 )
 _WHEN = re.compile(f"({_SECTION})*(timestamp|time stamp|(created|started) at|launch time) ")
 
@@ -116,7 +116,7 @@ def _is_aside(key: str, value: Any) -> bool:
     where, when = _says_where_and_when(key)
     if when:  # and not `timestamp = true`, or 0.5 s into an episode
         return value is None or sum(map(str.isdigit, str(value).partition(".")[0])) >= 6
-    if where:
+    if where or key == "run_name":  # the views take that as the run's name
         return not isinstance(value, bool | float)
     return value == MASK or is_secret(key, value) or (value in (None, "") and is_for_a_secret(key))
 

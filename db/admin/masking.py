@@ -20,7 +20,7 @@ from ..engine.database import Database, connect_sqlite, take_turns
 from ..files import blobs, garbage
 from ..schema import artifacts, runs
 from ..write.masked import TEXTS, is_patch
-from ..write.rehashed import rehash
+from ..write.tracked import rehash
 
 _JSON = ("config", "requires", "training")
 _COLUMNS = {

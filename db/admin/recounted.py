@@ -1,35 +1,55 @@
 """What an upgrade has changed in tables, in sentences with the command that changes it back."""
 
 import shlex
-from collections.abc import Iterable
 from itertools import groupby
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from ...core.basics.errors import listing
 from ...core.basics.text import count
-from ..schema import rivals, runs
+from ..queue.lifecycle import among
+from ..schema import reruns, rivals, runs, v_runs
+from ..write import tracked
 
 
-def sentences(connection: Connection) -> list[str]:
-    """Schema 0003 and those before let any rerun replace, and counted unknown endings."""
-    named = select(runs.c.study, runs.c.run_id).order_by(runs.c.study, runs.c.id)
-    back = connection.execute(named.where(runs.c.id.in_(select(rivals.c.run))))
-    said = [
+def recount(connection: Connection) -> list[str]:
+    """Finish an upgrade from schema 0003 or before.
+
+    There any rerun replaced, unknown endings counted, and where a run wrote was part of its hash.
+    """
+    before = _replaced(connection)
+    rivalled = set(connection.scalars(select(rivals.c.run))) - before
+    hidden = _replaced(connection) - before if tracked.rehash(connection) else set()
+    unknown = runs.c.ending_unknown & runs.c.precedence.is_(None) & ~runs.c.archived
+    back = [
         f"Back in sight in {study}: {which}, which a run with another group, name or code had "
         f"replaced. `worldlab retire {shlex.quote(study)}` archives old code's runs, and "
         "`worldlab archive RUN` any one."
-        for study, which in _by_study(back)
+        for study, which in _by_study(connection, among(rivalled))
     ]
-    unknown = named.where(runs.c.ending_unknown, runs.c.precedence.is_(None), ~runs.c.archived)
-    return said + [
+    unseen = [
         f"No longer counted in {study}: {which}, whose ending is unknown. "
         "`worldlab edit RUN --status succeeded` lets one in, and "
         "`worldlab edit --where status=unknown --status succeeded` all."
-        for study, which in _by_study(connection.execute(unknown))
+        for study, which in _by_study(connection, unknown)
     ]
+    replaced = [
+        f"Now replaced in {study}: {which}, by a rerun that differs only in a secret, or in where "
+        "or when it wrote. `worldlab edit RUN --name NAME` brings one back."
+        for study, which in _by_study(connection, among(hidden))
+    ]
+    return [*back, *unseen, *replaced]
 
 
-def _by_study(rows: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
-    grouped = [(study, [id_[:8] for _, id_ in own]) for study, own in groupby(rows, lambda r: r[0])]
+def _replaced(connection: Connection) -> set[int]:
+    query = select(runs.c.id).where(runs.c.id.in_(select(reruns.c.run)))
+    return set(
+        connection.scalars(query.where(v_runs.c.run_id == runs.c.run_id, v_runs.c.n_replaced > 0))
+    )
+
+
+def _by_study(connection: Connection, which: ColumnElement[bool]) -> list[tuple[str, str]]:
+    query = select(runs.c.study, runs.c.run_id).where(which).order_by(runs.c.study, runs.c.id)
+    studies = groupby(connection.execute(query), lambda run: run.study)
+    grouped = [(study, [run.run_id[:8] for run in own]) for study, own in studies]
     return [(study, f"{count(len(ids), 'run')} ({listing(ids)})") for study, ids in grouped]

@@ -4,7 +4,7 @@ import sqlite3
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,7 @@ from ..engine.location import Location
 from ..files import blobs
 from ..schema import runs
 from .merging import merge
+from .recounted import recount
 
 
 def backup(database: Database, file: Path) -> None:
@@ -49,10 +50,11 @@ def backup(database: Database, file: Path) -> None:
 
 @dataclass(frozen=True)
 class Upgraded:
-    """The old revision, and any backup."""
+    """The old revision, any backup, and a sentence on each change to what counts."""
 
     revision: str
     backup: Path | None = None
+    remarks: Sequence[str] = ()
 
 
 def upgrade(given: str | None) -> Upgraded:
@@ -66,7 +68,8 @@ def upgrade(given: str | None) -> Upgraded:
                 file = path.with_name(f"{path.name}.schema-{old.revision}-{time.time_ns()}.bak")
                 backup(database, file)
             migrate.apply_revisions(database)
-        return Upgraded(old.revision, file)
+            with database.write() as connection:
+                return Upgraded(old.revision, file, recount(connection))
     return Upgraded(migrate.HEAD)
 
 

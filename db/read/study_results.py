@@ -14,7 +14,7 @@ from ...core.analysis.curves import Curve, reading
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
 from ...core.analysis.verdicts import Review, review
-from ...core.basics.dotted_keys import flatten
+from ...core.basics.dotted_keys import flatten, without
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.values import beside_training, config_json, shared_settings
 from ...core.contract import score_names
@@ -73,8 +73,8 @@ def variants(
 
 def latest(connection: Connection, study: str, size: int, also: str = "") -> list[Variant]:
     """The variants of a study's latest `size` runs, and those of the address `also`."""
-    recent = select(runs.c.config_hash).filter_by(study=study).order_by(runs.c.id.desc())
-    hashes = set(connection.scalars(recent.limit(size)))
+    recent = select(runs.c.config_hash).filter_by(study=study, binned_at=None)
+    hashes = set(connection.scalars(recent.order_by(runs.c.id.desc()).limit(size)))
     if (also := also.partition("-")[0]).isalnum():
         starting = select(runs.c.config_hash).where(search.starts(runs.c.config_hash, also))
         hashes.update(connection.scalars(starting.limit(1)))
@@ -268,7 +268,9 @@ def card(connection: Connection, study: str, only: Collection[str] | None = None
 def _variant(run: Row) -> Variant:
     config = json.loads(run["config"])
     if scripted := run["experiment"] in SCRIPTED:
-        config = shared_settings(config, run["seed"], json.loads(run["ignored"] or "[]"))
+        ignored = set(json.loads(run["ignored"] or "[]"))
+        shared = shared_settings(config, run["seed"], ignored)
+        config = shared if run["tracked"] else without(config, ignored)
     keys = {key: run[key] for key in OF_CONFIGS} | {"config": run["config_hash"][:_HASH_DIGITS]}
     training, requires = json.loads(run["training"] or "{}"), run["requires"]
     for key, value in beside_training(config, training.get("settings", {})).items():

@@ -40,13 +40,14 @@ DELETED = "deleted"
 _OF_RUN = (
     *records.OF_RUN,
     *("status", "worker_id", "attempts", "precedence", "held_results", "created_at", "started_at"),
+    "binned_at",
 )
 _FIND = (
     select(*runs.c[_OF_RUN])
     .where(runs.c.run_id == bindparam("run_id"))
     .with_for_update(key_share=True)
 )
-_WAS_DELETED = select(deleted_runs.c.run_id).where(deleted_runs.c.run_id == bindparam("run_id"))
+_IS_GONE = select(deleted_runs.c.run_id).where(deleted_runs.c.run_id == bindparam("run_id"))
 
 
 @dataclass
@@ -65,7 +66,7 @@ def store(
     The state is left alone once the run has ended, been cancelled, or passed to another session.
     """
     gone = Stored(DELETED, ["has been deleted, so nothing more of it is stored."])
-    if changes.begin and was_deleted(connection, run_id):
+    if changes.begin and connection.scalar(_IS_GONE, {"run_id": run_id}):
         return gone
     new = _add(connection, run_id, session, changes, lease_seconds) if changes.begin else None
     if not (found := new or connection.execute(_FIND, {"run_id": run_id}).mappings().first()):
@@ -102,6 +103,8 @@ def store(
     if held:
         ranks.put_in_order(connection, run["id"], changes)
     remarks = _on_rivals(connection, run["id"], changes)
+    if changes.end and run["binned_at"] is not None:
+        remarks.append(f"has been deleted; `worldlab restore {run_id[:8]}` brings all of it back.")
     return Stored(status, [*(attempt.remarks if attempt else ()), *remarks])
 
 
@@ -110,8 +113,9 @@ def _on_rivals(connection: Connection, run: int, changes: Changes) -> list[str]:
 
 
 def was_deleted(connection: Connection, run_id: str) -> bool:
-    """Whether someone has deleted the run with this id."""
-    return connection.scalar(_WAS_DELETED, {"run_id": run_id}) is not None
+    """Whether someone has deleted the run with this id, into the bin or for good."""
+    binned = select(runs.c.run_id).where(runs.c.run_id == run_id, runs.c.binned_at.is_not(None))
+    return bool(connection.scalar(binned) or connection.scalar(_IS_GONE, {"run_id": run_id}))
 
 
 def replace(connection: Connection, run: int, session: str, changes: Changes) -> None:
@@ -127,6 +131,19 @@ def replace(connection: Connection, run: int, session: str, changes: Changes) ->
     connection.execute(update(runs).filter_by(id=run).values(values))
     settings = outcomes.param_rows(run, changes.begin["config"], changes.begin["numbers"])
     put_rows(connection, schema.params, settings)
+
+
+def rehash(connection: Connection) -> int:
+    """Give stored runs the hashes that they would get today, and count those that change."""
+    own = runs.c["id", "config", "config_hash", "seed", "dataset", "synthetic", "ignored"]
+    changed = 0
+    for run in connection.execute(select(*own).filter_by(tracked=True)).all():
+        plain = {"config": json.loads(run.config), "ignored": json.loads(run.ignored or "[]")}
+        new = _identity(run._asdict() | plain | {"seed": true_seed(run.seed)})["config_hash"]
+        if new != run.config_hash:
+            connection.execute(update(runs).filter_by(id=run.id).values(config_hash=new))
+            changed += 1
+    return changed
 
 
 def _reconfigure(connection: Connection, run: int, settings: dict[str, Any]) -> dict[str, Any]:

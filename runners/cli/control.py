@@ -1,4 +1,4 @@
-"""Steer the queue: `cancel`, `retry`, `archive`, `workers`, `drain` and `launch slurm`."""
+"""Steer the queue and its workers, and archive or retire runs."""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -54,6 +54,18 @@ def archive(
         "Unarchived" if undo else "Archived",
         "were so already",
     )
+
+
+def retire(study: Annotated[str, Argument(metavar="STUDY")], db: Db = None) -> None:
+    """Archive the runs of old code, where other code has since run all their seeds."""
+    from ...core.basics.text import count
+    from ...db.admin import retiring
+    from ...db.engine.migrate import open_existing
+    from ..terminal.output import note
+
+    with open_existing(db).write() as connection:
+        done = retiring.retire(connection, study)
+    note(" ".join([f"Archived {count(done.n_runs, 'run')} of old code.", *done.kept]))
 
 
 def _change(

@@ -48,6 +48,9 @@ def upgrade(db: Db = None) -> None:
         return
     kept = f" The old file is {done.backup}." if done.backup else ""
     note(f"Upgraded from {done.revision} to {migrate.HEAD}.{kept}")
+    for remark in done.remarks:
+        note(remark)
+    note("Earlier releases stored secrets in clear; `worldlab db mask` masks them.")
 
 
 @app.command()
@@ -125,8 +128,9 @@ def gc(
     ] = False,
     db: Db = None,
 ) -> None:
-    """Free the stored files that no run or dataset refers to, while workers go on."""
+    """Drop runs that have been in the bin for 30 days, and free the files that nothing needs."""
     from ...core.basics.text import count
+    from ...db.admin import deleting
     from ...db.engine.migrate import open_existing
     from ...db.files import garbage
     from ..terminal.output import note
@@ -134,6 +138,9 @@ def gc(
     database = open_existing(db)
     if shrink and not database.location.path:
         raise InputError("--shrink is for SQLite. PostgreSQL reuses the space by itself.")
+    if old := deleting.empty_overdue(database, dry_run=dry_run):
+        said = f"{count(old, 'run')} deleted over {deleting.BIN_DAYS} days ago"
+        note(f"Would drop {said}, and free their files too." if dry_run else f"Dropped {said}.")
     freed = garbage.collect(database, dry_run=dry_run)
     amount = f"{count(freed.files, 'file')}, {freed.size_bytes / 1e6:,.1f} MB"
     note(f"{'Would free' if dry_run else 'Freed'} {amount}.")

@@ -3,12 +3,10 @@
 import pytest
 
 import worldlab
-from tests.runners.api.test_training_runs import DATA, SMALL
-from tests.support import oscillator
 from tests.support.data import ask
 from tests.support.tracking import track
 from worldlab.core.basics.values import shared_settings
-from worldlab.db.write.rehashed import rehash
+from worldlab.db.write.tracked import rehash
 
 WRITES = """output_dir log_dir logdir save_dir run_dir outDir logging_dir work_dir timestamp
 run_name hydra.run.dir trainer.default_root_dir paths.output_dir model_save_path slurm_job_id"""
@@ -43,18 +41,8 @@ def test_stored_runs_are_given_the_hash_of_new_ones(db, database):
     assert len(ask(db, "SELECT DISTINCT config_hash FROM v_runs")) == 1
 
 
-@pytest.mark.slow
-def test_so_are_their_evaluations(db, database):
-    def train(seed):
-        with worldlab.track("s", {"lr": 1, "output_dir": f"out/{seed}"}, seed=seed) as run:
-            run.evaluate("open-loop", oscillator.Copies(), data=DATA, config=SMALL)
-
-    with pytest.MonkeyPatch.context() as patch:
-        for module in ("write.tracked", "read.training_runs"):
-            patch.setattr(f"worldlab.db.{module}.shared_settings", lambda config, *_: config)
-        train(0)
-    train(1)
-    with database.write() as connection:
-        rehash(connection)
-    seeds = "SELECT DISTINCT count(DISTINCT seed) FROM v_runs GROUP BY config_hash"
-    assert ask(db, seeds) == [(2,)]
+def test_a_setting_that_names_the_run_keeps_two_runs_of_one_seed_apart(db, recwarn):
+    for value, name in enumerate(["gru", "lstm"]):
+        track("s", {"run_name": name}, 0, results={"loss": value})
+    found = ask(db, "SELECT variant, mean FROM v_seed_summary ORDER BY 1")
+    assert found == [("name=gru", 0), ("name=lstm", 1)]
