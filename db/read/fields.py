@@ -102,8 +102,9 @@ def _meaning(
 
     def known(table: Table, name: str) -> bool:
         first = connection.scalar(select(func.min(table.c.name)).where(table.c.name >= name))
-        has = exists().where(table.c.run == runs.c.id, table.c.name == name)
-        here = select(exists().where(these, has))
+        has = (table.c.run == runs.c.id, table.c.name == name)
+        # Led by the studies' runs if there are any, and else by the index of names.
+        here = select(exists().where(these, *([exists().where(*has)] if within else has)))
         return first == name and bool(connection.scalar(here))
 
     if key == RUN_NAME:
