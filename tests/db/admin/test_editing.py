@@ -15,7 +15,7 @@ from worldlab.db import schema
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.files import blobs, garbage
 from worldlab.db.queue import lifecycle
-from worldlab.runners.tracking import endings
+from worldlab.runners.tracking.watching import endings
 
 
 def with_everything(study="s", **options):
@@ -206,6 +206,8 @@ def counted(place=None):
     return found[["n", "value"]].to_numpy().tolist()
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*could not be seen")
 def test_a_run_whose_ending_is_unknown_is_let_in_and_no_merge_undoes_it(db, cli):
     first, resumed = end_unseen(1, study="s", seed=0), end_unseen(3, study="s", seed=1)
     failed = track("t", status="failed")
