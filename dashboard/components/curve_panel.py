@@ -33,12 +33,12 @@ def telling_first(names: Iterable[str]) -> list[str]:
 
 
 def available(
-    connection: Connection, runs: Sequence[Row], hidden: Collection[int] = ()
+    connection: Connection, runs: Sequence[Row], hidden: Collection[int] = (), *, held: bool = False
 ) -> dict[str, list[tuple[Row, Row]]]:
     """The curves of some runs by name, each with its run. Those with `hidden` ids are left out."""
     by_id = {run["id"]: run for run in runs}
     found: dict[str, list[tuple[Row, Row]]] = {}
-    for curve in lookup.curves(connection, list(by_id)):
+    for curve in lookup.curves(connection, list(by_id), held=held):
         if curve["id"] not in hidden:
             found.setdefault(curve["name"], []).append((by_id[curve["run"]], curve))
     return {name: found[name] for name in telling_first(found)}
@@ -59,6 +59,7 @@ def chart(
     members: dict[tuple[str, bool], list[tuple[Row, Row]]] = {}
     for run, curve in sorted(found, key=lambda pair: list(names).index(pair[0]["run_id"])):
         parts = [names[run["run_id"]], labels.method(curve)]
+        parts += [f"attempt {curve['attempt']}, not counted"] if curve["held"] else []
         members.setdefault((" · ".join(filter(None, parts)), curve["oracle"]), []).append(
             (run, curve)
         )
@@ -86,6 +87,7 @@ def chart(
     recipe = Recipe("plot", sorted({run["study"] for run in runs}), options)
     # A command draws only the runs that count.
     counted = all(run["counts"] and not run["n_replaced"] for run in runs)
+    counted &= not any(curve["held"] for _, curve in found)
     widgets.chart(drawn, key, values, recipe=recipe if counted else None)
 
 

@@ -148,7 +148,9 @@ def _results(connection: Connection, run: Row) -> None:
 
 
 def _curves(connection: Connection, run: Row) -> None:
-    if not (found := curve_panel.available(connection, [run])):
+    counted = curve_panel.available(connection, [run])
+    held = curve_panel.available(connection, [run], held=True)
+    if not (found := {name: counted.get(name, []) + held.get(name, []) for name in counted | held}):
         return
     widgets.section("Curves", "They grow as the run goes on. A long one keeps its extremes.")
     names = list(found)
@@ -161,7 +163,8 @@ def _curves(connection: Connection, run: Row) -> None:
     for index, name in enumerate(name for name in names if name in found):
         with columns[index % len(columns)]:
             curve_panel.chart(connection, name, found[name], {run["run_id"]: ""}, f"curve-{index}")
-    ends = labels.curves(run, [curve for name in found for _, curve in found[name]])
+    if not (ends := labels.curves(run, [curve for each in counted.values() for _, curve in each])):
+        return
     texts = [[v if isinstance(v, str) else rounded(v, 5) for v in row.values()] for row in ends]
     widgets.cells(list(ends[0]), texts, "curve-ends")
 

@@ -15,7 +15,7 @@ from .. import outlines
 from ..engine.database import fetch
 from ..queue.lifecycle import among
 from ..schema import curves
-from . import lookup, study_curves, study_results
+from . import lookup, study_curves
 
 # The x axis of seconds since a curve's first point.
 ELAPSED = "elapsed_s"
@@ -46,7 +46,7 @@ class CurveReader:
 
     def load_outlines(self, rows: Sequence[Row]) -> None:
         """Use the outlines of those of these curves that have one."""
-        wanted = {row["id"]: row for row in [*rows, *self._axes.values()] if not row["settled"]}
+        wanted = {row["id"]: row for row in [*rows, *self._axes.values()]}
         query = select(curves.c.id, curves.c.outline).where(among(wanted, curves.c.id))
         for curve, stored in fetch(self._connection, query.where(curves.c.outline.is_not(None))):
             if outline.last_step(stored) < wanted[curve]["last_step"]:
@@ -81,7 +81,7 @@ class CurveReader:
     def _read(self, row: Row) -> Curve:
         if (buckets := self._outlines.get(row["id"])) is not None:
             return _middles(buckets), buckets["total"] / buckets["size"]
-        return study_results.whole_curve(self._connection, row)
+        return lookup.points(self._connection, row["id"])
 
     def _axis(self, row: Row) -> Curve:
         if self._axes:

@@ -1,5 +1,6 @@
 """What a script has said about its run since it last wrote."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,10 +9,13 @@ from typing import Any, TypeAlias
 Content: TypeAlias = Path | bytes
 ByCurve: TypeAlias = dict[tuple[str, str], dict[int, float]]
 """Numbers by step, for each (method, name)."""
+Repeat: TypeAlias = tuple[str, str, int, float, float]
+"""A method, name, step, value and time, which is 0 if it is not known."""
 
 ARTIFACT = "artifact"
 
 _LISTS = ("results", "step_files")
+_ATTACHED = ("at", "times", "repeats")
 _WHOLES = ("begin", "config", "name", "notes", "end")
 
 
@@ -44,6 +48,8 @@ class Changes:
     points: ByCurve = field(default_factory=dict)
     times: ByCurve = field(default_factory=dict)
     """When each point was logged, where that is known."""
+    repeats: list[Repeat] = field(default_factory=list)
+    """The values that have given way to one of `points`, at the same step."""
     results: list[dict[str, Any]] = field(default_factory=list)
     budgets: dict[str, dict[str, Any]] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
@@ -63,11 +69,29 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.notes is not None or any(self._parts().values()))
 
+    def add_point(self, key: tuple[str, str], step: int, value: float, at: float) -> None:
+        """Add a value to the curve (method, name), keeping any that its step has already."""
+        if step in self.points.setdefault(key, {}):
+            at = self.make_way(key, step, at)
+        self.points[key][step], self.times.setdefault(key, {})[step] = value, at
+
+    def make_way(self, key: tuple[str, str], step: int, at: float) -> float:
+        """Keep a point that one logged `at` is about to replace, and give the new one's time.
+
+        That is moved past the old one's if need be, since time alone tells two equal values apart.
+        """
+        self._repeat(key, step)
+        return max(at, math.nextafter(self.repeats[-1][-1], math.inf))
+
     def absorb(self, later: "Changes") -> None:
         """Become the effect of these changes and then those, which may not be used afterwards."""
         self.begin, self.end = self.begin or later.begin, later.end or self.end
         if later.config:
             self.config = (self.config or {}) | later.config
+        for key, values in later.points.items():
+            for step in values.keys() & self.points.get(key, {}).keys():
+                self._repeat(key, step)
+        self.repeats += later.repeats
         for ours, theirs in ((self.points, later.points), (self.times, later.times)):
             for key, values in theirs.items():
                 if ours.setdefault(key, values) is not values:
@@ -92,7 +116,7 @@ class Changes:
             elif name in _WHOLES:
                 found += [] if part is None else [{name: part}]
             elif name == "points":
-                found += ({name: {k: part[k]}, "times": {k: self.times.get(k, {})}} for k in part)
+                found += map(self._of_curve, part)
             else:
                 found += ({name: {key: value}} for key, value in part.items())
         return [Changes(**piece, at=self.at) for piece in found]
@@ -109,4 +133,12 @@ class Changes:
         self.step_files = [replace(each, content=new) for each, new in pairs if new is not None]
 
     def _parts(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name not in ("at", "times")}
+        return {name: part for name, part in vars(self).items() if name not in _ATTACHED}
+
+    def _of_curve(self, key: tuple[str, str]) -> dict[str, Any]:
+        parts = {"points": {key: self.points[key]}, "times": {key: self.times.get(key, {})}}
+        return parts | {"repeats": [each for each in self.repeats if (each[0], each[1]) == key]}
+
+    def _repeat(self, key: tuple[str, str], step: int) -> None:
+        at = self.times.get(key, {}).get(step, 0)
+        self.repeats.append((*key, step, self.points[key][step], at))

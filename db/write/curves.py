@@ -1,14 +1,15 @@
 """Write curve points, many to a statement. A curve holds the history that led to its end.
 
-When a later attempt logs to a curve, the earlier points from that step on are abandoned.
+When a later attempt logs to a curve, the earlier points from that step on are abandoned. Once a run
+has finished, its curves stay as they are: later attempts write to `held` ones, which no table or
+score reads, and which `settle` joins to them.
 """
 
-import json
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import filterfalse, repeat
-from typing import Any, TypeAlias
+from typing import Any
 
 from sqlalchemy import (
     ColumnElement,
@@ -18,23 +19,32 @@ from sqlalchemy import (
     delete,
     func,
     insert,
+    literal,
     select,
     update,
 )
 from sqlalchemy.exc import DBAPIError
 
 from ...core.contract import score_names
-from .. import outlines
+from .. import outlines, repeats
 from ..engine.database import is_postgres, upsert
 from ..engine.rows import put_rows
-from ..schema import OF_CURVES, abandoned_points, curve_points, curves, join_value, split_value
+from ..repeats import ABANDONED, HELD, REPEATED, Batch
+from ..schema import (
+    OF_CURVES,
+    abandoned_points,
+    curve_points,
+    curves,
+    join_value,
+    runs,
+    split_value,
+)
 from . import scores
-
-Points: TypeAlias = Mapping[tuple[str, str], Mapping[int, float]]
-"""Values by step, for each (method, name)."""
+from .changes import Changes, Repeat
 
 LAST_STEP = select(func.max(curve_points.c.step)).filter_by(curve=curves.c.id).scalar_subquery()
 
+_Curve = Row[*tuple[Any, ...]]
 _INSERT = "INSERT INTO curve_points (curve, step, value, logged_at) "
 _REPLACE = (
     " ON CONFLICT (curve, step) DO UPDATE"
@@ -52,24 +62,23 @@ def write(
     connection: Connection,
     run: int,
     attempt: int,
-    points: Points,
+    changes: Changes,
     before: Mapping[str, float],
-    times: Points,
     *,
-    provisional: bool = False,
+    held: bool = False,
 ) -> dict[str, float]:
-    """Store an attempt's points; a step's last write wins. Returns the scores that have changed.
+    """Store an attempt's points, and give the scores that have changed. `before` are the run's.
 
-    `before` are the run's scores. `provisional` is for a run that had finished before this
-    attempt: tables keep to the ends that its curves had then, until `settle` is called.
+    A curve takes the last value that was logged at a step, and `repeats` keeps the others.
     """
-    found = connection.execute(_OF_RUN, {"run": run}) if points and before else ()
-    known = {(curve.method, curve.name): curve for curve in found}
+    every = _of_run(connection, run) if changes.points and (before or held) else []
+    known = {(curve.method, curve.name): curve for curve in every if curve.held == held}
+    finished = {(c.method, c.name): c for c in every if held and not c.held}
     ids = {key: curve.id for key, curve in known.items()}
-    about = {"run": run, "attempt": attempt, "settled": "null" if provisional else None}
+    about = {"run": run, "attempt": attempt, "held": held}
     new = [
         about | {"method": method, "name": name, "first_step": min(values)}
-        for (method, name), values in points.items()
+        for (method, name), values in changes.points.items()
         if (method, name) not in known
     ]
     if new:
@@ -80,19 +89,25 @@ def write(
     replaced: list[Any] = []
     odd: list[dict[str, Any]] = []
     revisited = []
-    for key, values in points.items():
+    for batch in _batches(run, attempt, changes):
+        key = batch.method, batch.name
         curve, stored, names = ids[key], known.get(key), _score_names(*key)
         if stored and stored.attempt < attempt:
-            ends = [before[name] for name in names] if provisional else None
-            _go_on_from(connection, stored, attempt, min(values), ends)
+            first = min(batch.values)
+            passed_over = _falls_short(stored, finished.get(key), first)
+            _go_on_from(connection, stored, attempt, 0 if passed_over else first)
         elif stored and stored.attempt > attempt and stored.first_step is not None:
             # They come late, and a later attempt has gone on from `first_step` meanwhile.
-            beyond = {step: v for step, v in values.items() if step >= stored.first_step}
-            set_aside(connection, run, attempt, {key: beyond}, times)
-            if not (values := {step: v for step, v in values.items() if step not in beyond}):
+            beyond = {step for step in batch.values if step >= stored.first_step}
+            _set_aside(connection, batch.only(beyond))
+            if not (batch := batch.only(batch.values.keys() - beyond)).values:
                 continue
-        logged = times.get(key, {})
-        if stored is None or min(values) > stored.last_step:
+        goes_on = stored is None or min(batch.values) > stored.last_step
+        there = {} if goes_on else repeats.stored_at(connection, curve_points, batch, curve=curve)
+        values, repeated_at = repeats.keep(connection, batch, there, HELD if held else REPEATED)
+        repeats.mark(connection, curve, repeated_at)
+        logged = batch.times
+        if goes_on:
             rows, extremes = appended, [before.get(each, math.nan) for each in names[1:]]
             ends_now = _scores(values[max(values)], [*values.values(), *extremes])
             after.update(zip(names, ends_now, strict=True))
@@ -101,7 +116,7 @@ def write(
         else:
             rows = replaced
             revisited.append((curve, names))
-            if stored.outlined:
+            if stored and stored.outlined:
                 outlines.discard(connection, curve)
         if not math.isfinite(sum(values.values())):
             odd += (
@@ -117,34 +132,53 @@ def write(
     _insert(connection, appended, "")
     _insert(connection, replaced, _REPLACE)
     put_rows(connection, curve_points, odd)
+    if held:
+        return {}
     for curve, names in revisited:
         after.update(zip(names, _stored_scores(connection, curve), strict=True))
     return after
 
 
-def settle(connection: Connection, run: int) -> None:
-    """Let tables have the present ends of a run's curves."""
-    connection.execute(update(curves).filter_by(run=run).values(settled=None))
+def settle(connection: Connection, run: int, succeeded: int | None = None) -> None:
+    """Join a run's held curves to those that count, and bring its scores up to date.
+
+    Given the attempt that has `succeeded`, a curve that only a failed one has rewritten, getting
+    no further than the finished one, is abandoned instead.
+    """
+    every, changed = _of_run(connection, run), dict[str, float]()
+    finished = {(curve.method, curve.name): curve for curve in every if not curve.held}
+    for held in (c for c in every if c.held and c.attempt <= (succeeded or c.attempt)):
+        curve, own = finished.get((held.method, held.name)), curves.c.id == held.id
+        if succeeded and held.attempt < succeeded and _falls_short(held, curve, math.inf):
+            assert curve
+            _abandon(connection, own, 0, HELD)
+            connection.execute(delete(curves).where(own))
+            # So that its points are set aside if they are delivered again.
+            passed = {"attempt": succeeded, "first_step": held.first_step}
+            connection.execute(update(curves).filter_by(id=curve.id), passed)
+            continue
+        if curve:
+            _join(connection, curve, held)
+        else:
+            repeats.follow(connection, own, 0, HELD, REPEATED)
+            connection.execute(update(curves).where(own), {"held": False})
+        ends = _stored_scores(connection, (curve or held).id)
+        changed.update(zip(_score_names(held.method, held.name), ends, strict=True))
+    if changed:
+        scores.write(connection, run, changed)
+        outlines.complete(connection, run)
 
 
-def set_aside(
-    connection: Connection, run: int, attempt: int, points: Points, times: Points
-) -> None:
+def set_aside(connection: Connection, run: int, attempt: int, changes: Changes) -> None:
     """Store points as abandoned, without their ever having been part of a curve."""
-    rows = [
-        {"run": run, "attempt": attempt, "method": method, "name": name, "step": step}
-        | {"logged_at": times.get((method, name), {}).get(step)}
-        | split_value(value)
-        for (method, name), values in points.items()
-        for step, value in values.items()
-    ]
-    put_rows(connection, abandoned_points, rows)
+    for batch in _batches(run, attempt, changes):
+        _set_aside(connection, batch)
 
 
 def start_again(connection: Connection, run: int, attempt: int) -> None:
     """Abandon all that earlier attempts logged, for one that begins from nothing."""
     earlier = (curves.c.run == run) & (curves.c.attempt < attempt)
-    _abandon(connection, earlier, 0)
+    _abandon(connection, earlier, 0, REPEATED)
     gone = connection.execute(delete(curves).where(earlier).returning(*curves.c["method", "name"]))
     scores.remove(connection, run, [name for key in gone.all() for name in _score_names(*key)])
 
@@ -155,27 +189,88 @@ def next_step(connection: Connection, run: int) -> int:
     return 0 if last is None else last + 1
 
 
+def values_so_far(connection: Connection, run: int, name: str) -> list[float]:
+    """The values that a curve with no method will have if the run's present attempt succeeds."""
+    point, found = curve_points.c, dict[int, float]()
+    own = [c for c in _of_run(connection, run) if (c.method, c.name) == ("", name)]
+    own.sort(key=lambda curve: curve.held)
+    present = connection.scalar(select(runs.c.attempts).filter_by(id=run))
+    if len(own) > 1 and own[1].attempt != present and _falls_short(own[1], own[0], math.inf):
+        own.pop()
+    for curve in own:
+        query = select(*point["step", "value", "nonfinite"]).filter_by(curve=curve.id)
+        rows = connection.execute(query.order_by(point.step)).all()
+        found = {step: value for step, value in found.items() if step < rows[0].step}
+        found |= {step: join_value(value, kind) for step, value, kind in rows}
+    return list(found.values())
+
+
+def _of_run(connection: Connection, run: int) -> list[_Curve]:
+    return list(connection.execute(_OF_RUN, {"run": run}))
+
+
+def _batches(run: int, attempt: int, changes: Changes) -> Iterator[Batch]:
+    repeated: dict[tuple[str, str], list[Repeat]] = {}
+    for each in changes.repeats:
+        repeated.setdefault((each[0], each[1]), []).append(each)
+    for key, values in changes.points.items():
+        yield Batch(run, attempt, *key, values, changes.times.get(key, {}), repeated.get(key, ()))
+
+
 def _score_names(method: str, name: str) -> list[str]:
     return [score_names.of_curve(kind, name, method) for kind in score_names.OF_CURVES]
 
 
-def _go_on_from(
-    connection: Connection,
-    curve: Row[*tuple[Any, ...]],
-    attempt: int,
-    step: int,
-    ends: list[float] | None,
-) -> None:
-    """Hand a curve to a later attempt. `ends` are its scores, if tables are to keep to them."""
+def _falls_short(held: _Curve, finished: _Curve | None, next_step: float) -> bool:
+    """Whether a failed attempt got no further than the finished one, and what follows is past both.
+
+    What follows then goes on from the finished curve, and not from the failed attempt's.
+    """
+    return finished is not None and bool(held.last_step <= finished.last_step < next_step)
+
+
+def _go_on_from(connection: Connection, curve: _Curve, attempt: int, step: int) -> None:
+    """Hand a curve to a later attempt."""
+    _abandon(connection, curves.c.id == curve.id, step, HELD if curve.held else REPEATED)
     values: dict[str, Any] = {"attempt": attempt, "first_step": step}
-    if ends and curve.settled is None:
-        settled = dict(zip(score_names.OF_CURVES, ends, strict=True))
-        values["settled"] = json.dumps(settled | {"last_step": curve.last_step})
-    _abandon(connection, curves.c.id == curve.id, step)
+    if step <= curve.last_step:
+        values["outline"] = None
+    if step <= (curve.first_repeat or 0):
+        values["first_repeat"] = None
     connection.execute(update(curves).filter_by(id=curve.id), values)
 
 
-def _abandon(connection: Connection, which: ColumnElement[bool], first_step: int) -> None:
+def _join(connection: Connection, curve: _Curve, held: _Curve) -> None:
+    """Move a held curve's points to the curve that counts, in place of those that they cover."""
+    point, own = curve_points.c, curves.c.id == held.id
+    first = connection.execute(select(func.min(point.step)).filter_by(curve=held.id)).scalar_one()
+    _go_on_from(connection, curve, held.attempt, first)
+    rest = point["step", "value", "nonfinite", "logged_at"]
+    source = select(literal(curve.id), *rest).where(point.curve == held.id)
+    connection.execute(insert(curve_points).from_select([point.curve, *rest], source))
+    repeats.follow(connection, own, 0, HELD, REPEATED)
+    repeats.mark(connection, curve.id, held.first_repeat)
+    connection.execute(update(curves).filter_by(id=curve.id), {"first_step": held.first_step})
+    connection.execute(delete(curve_points).filter_by(curve=held.id))
+    connection.execute(delete(curves).where(own))
+
+
+def _set_aside(connection: Connection, batch: Batch) -> None:
+    if not batch.values:
+        return
+    there = repeats.stored_at(connection, abandoned_points, batch, **batch.whose)
+    values, _ = repeats.keep(connection, batch, there, ABANDONED)
+    rows = [
+        batch.whose | {"step": step, "logged_at": batch.times.get(step)} | split_value(value)
+        for step, value in values.items()
+    ]
+    put_rows(connection, abandoned_points, rows)
+
+
+def _abandon(
+    connection: Connection, which: ColumnElement[bool], first_step: int, repeated_as: str
+) -> None:
+    repeats.follow(connection, which, first_step, repeated_as, ABANDONED)
     point = curve_points.c
     later = point.curve.in_(select(curves.c.id).where(which)) & (point.step >= first_step)
     columns = (*curves.c["run", "attempt", "method", "name"], *point["step", "value", "nonfinite"])

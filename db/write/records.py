@@ -26,15 +26,7 @@ def write(
 ) -> dict[str, Any]:
     """Store all but the beginning, config and ending. Gives new values for the run's own row."""
     before = json.loads(run["summary"])
-    changed = curves.write(
-        connection,
-        run["id"],
-        attempt,
-        changes.points,
-        before,
-        changes.times,
-        provisional=provisional,
-    )
+    changed = curves.write(connection, run["id"], attempt, changes, before, held=provisional)
     changed |= outcomes.scores_of(changes.results)
     found = rows(connection, run["id"], attempt, changes, changed)
     if changes.tags:

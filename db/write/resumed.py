@@ -3,7 +3,7 @@
 Each script is an attempt, with its own command, times and ending. One attempt holds the run. A
 later one takes it over with its first point or result, or by naming an ending; until then it can
 add tags, notes and artifacts and changes nothing else. Once a run has finished, what later
-attempts measure is held back from the tables until one of them succeeds too.
+attempts measure is held back, curves and results alike, until one of them succeeds too.
 """
 
 import json
@@ -18,8 +18,8 @@ from .. import schema
 from ..engine.database import now
 from ..engine.rows import put_rows
 from ..queue import history
-from ..schema import attempts, join_value, runs
-from . import curves
+from ..schema import UNKNOWN, attempts, join_value, runs
+from . import curves, scores
 from .changes import Changes
 
 PLACE = ("metric", "method", "split", "condition", "axis", "level", "unit")
@@ -123,9 +123,14 @@ class Attempt:
         self.provisional = self._displaced = False
         if holds:
             self._admit_results(may_replace=True)
-            self._hold_back()
+            # A batch that is delivered again after its attempt's success has nothing to wait for.
+            if run["status"] != "succeeded" or (self._own and self._own["status"] == UNKNOWN):
+                self._hold_back()
         elif not later and before_takeover:
             self._admit_late()
+            since = every[order.index(session) :] if self._own else []
+            if since and not any(a["worked"] and a["status"] == "succeeded" for a in since):
+                self._hold_back()
         elif not later:
             self._refuse()
 
@@ -147,8 +152,6 @@ class Attempt:
         self._connection.execute(update(attempts).filter_by(**key), values)
         if not (held and end):
             return {}
-        if end["status"] == "succeeded":
-            curves.settle(self._connection, run["id"])
         spent = select(func.sum(attempts.c.duration_s)).filter_by(run=run["id"], worked=True)
         return {"duration_s": self._connection.scalar(spent) or end.get("duration_s")}
 
@@ -176,17 +179,28 @@ class Attempt:
         self._log(refused, "another script has given the run a different value")
 
     def _hold_back(self) -> None:
+        """Keep a finished run as it is, until the batch that ends this attempt in success."""
         run, end = self._run, self._end
-        if run["precedence"] is None or run["status"] == "succeeded":
+        if run["precedence"] is None:
             return
         self.provisional = True
         results = [*json.loads(run["held_results"] or "[]"), *self.admitted.results]
         if end and end["status"] == "succeeded" and run["status"] != "cancelled":
+            self._settle_curves()
             self.admitted.results, self.run_values["held_results"] = results, None
         elif self.admitted.results:
             latest = {place_of(each): each for each in results}
             self.admitted.results = []
             self.run_values["held_results"] = json.dumps(list(latest.values()))
+
+    def _settle_curves(self) -> None:
+        """An attempt that does nothing but declare success vouches for all that is held back."""
+        run, changes = self._run["id"], self.admitted
+        measured = changes.points or changes.results or (self._own and self._own["worked"])
+        curves.write(self._connection, run, self.number, changes, {}, held=True)
+        curves.settle(self._connection, run, self.number if measured else None)
+        changes.points = {}
+        self._run["summary"] = json.dumps(scores.read(self._connection, run))
 
     def _admit_late(self) -> None:
         """What an earlier attempt said while it still held the run only fills the gaps."""
@@ -208,9 +222,7 @@ class Attempt:
                 "was resumed by another script, which now writes it. This one's points go to "
                 "v_abandoned_points, and its results to the run's log."
             )
-        curves.set_aside(
-            self._connection, self._run["id"], self.number, changes.points, changes.times
-        )
+        curves.set_aside(self._connection, self._run["id"], self.number, changes)
         self._log(changes.results, "another script had taken the run over")
         prefix = f"attempt {self.number}/"
         self.admitted = Changes(

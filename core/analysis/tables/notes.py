@@ -41,7 +41,7 @@ def written(
     style = grid.layout.style
     notes = [_description(grid)]
     notes += [f"{sign} {text}." for text, sign in signs(grid).items() if sign]
-    notes += origins(grid)
+    notes += [*origins(grid), *_on_curves(grid)]
     if undirected:
         advice = f"No best is marked for {listing(undirected)}; --better gives the direction."
         notes.append(Aside(advice))
@@ -129,7 +129,7 @@ def _usual(grid: Grid) -> Summary | None:
     whole = {
         place: labels.counts(cell)
         for place, cell in grid.cells.items()
-        if not (cell.failed or cell.missing or cell.nonfinite or cell.absent)
+        if not (cell.failed or cell.missing or cell.nonfinite or cell.absent or cell.uneven_ends)
     }
     tally = Counter(whole.values())
     return grid.cells[max(whole, key=lambda place: tally[whole[place]])] if whole else None
@@ -158,6 +158,23 @@ def _description(grid: Grid) -> str:
 def _named(grid: Grid, place: Place) -> str:
     texts = {key: label.shown for key, label in grid.at(place).items() if key != STATISTIC}
     return heading(texts, grid.layout.style)
+
+
+def _on_curves(grid: Grid) -> list[str]:
+    """On seeds whose curves end at different steps, and on steps that had several values."""
+    notes, cells = list[str](), grid.cells.values()
+    if uneven := [cell for cell in cells if cell.uneven_ends]:
+        step, name = min(
+            (r["last_step"], r["quantity"]) for r in uneven[0].rows if "last_step" in r
+        )
+        reading = f"at({name}, {step})"
+        notes.append(Aside(f"Some seeds end at different steps; {reading} reads all at one step."))
+    rows = (row for cell in cells for row in cell.rows if row.get("first_repeat") is not None)
+    if repeated := sorted({grid.layout.style.name(row["quantity"], "metric") for row in rows}):
+        which = listing(repeated)
+        notes.append(f"Where several values of {which} were logged at one step, the last is used.")
+        notes.append(Aside("lab.curves(..., repeats=True) and v_abandoned_points have the others."))
+    return notes
 
 
 def _left_out(variants: Sequence[Variant]) -> list[str]:

@@ -172,11 +172,12 @@ def test_the_filter_takes_the_place_of_the_headlines(full):
     assert shown["value"].tolist() == pytest.approx(stored["value"].tolist())
 
 
-@pytest.mark.both_databases
-def test_a_curve_that_a_failed_attempt_rewrote_is_never_dropped_in_silence(db):
+@pytest.mark.slow
+def test_a_curve_that_a_failed_attempt_rewrote_is_drawn_as_it_finished(db):
     runs = [track(seed=seed, curves={"loss": [3, 2, 1]}) for seed in (0, 1)]
     (again := worldlab.track(resume=runs[1])).log({"loss": 5}, 1)
     again.finish("failed")
-    assert "resume it again, or archive it" in Page("study?study=s").text()
-    with pytest.raises(worldlab.InputError, match="has rewritten part of 'loss'"):
-        worldlab.open().curves("s")
+    assert "archive it" not in Page("study?study=s").text()
+    assert worldlab.open().curves("s").value.tolist() == [3, 2, 1] * 2
+    assert Page(f"compare?run={runs[0]}&run={runs[1]}").marks("curves").value.max() == 3
+    assert "attempt 2, not counted" in Page(f"run?id={runs[1]}").marks("curve-0").to_csv()
