@@ -335,11 +335,13 @@ curves = Table(
     # The latest attempt that logged to it, and the step at which that one began.
     _required("attempt", Integer, server_default="1"),
     Column("first_step", BigInteger),
-    # JSON, while a finished run goes on: the curve's ends when it finished, or null if it is new.
-    Column("settled", _TEXT),
     # See `outlines.py`.
     Column("outline", LargeBinary),
-    Index("ix_curves_identity", "run", "method", "name", unique=True),
+    # Logged since its run finished. It is no curve of the run's until an attempt succeeds again.
+    _required("held", Boolean, server_default=false()),
+    # The first step at which different values were logged. See `repeated_points`.
+    Column("first_repeat", BigInteger),
+    Index("ix_curves_identity", "run", "method", "name", "held", unique=True),
 )
 # The columns that describe a curve, and are small.
 OF_CURVES = [each for each in curves.c if each.name != "outline"]
@@ -367,6 +369,21 @@ abandoned_points = Table(
     _key("step", BigInteger),
     *_measurement(),
     Column("logged_at", Double),
+)
+
+# Values that gave way to a later one of the same curve and step.
+repeated_points = Table(
+    "repeated_points",
+    metadata,
+    _run(),
+    *map(_key, ("method", "name")),
+    _key("attempt", Integer),
+    # 0 where it is not known; the view gives NULL back.
+    _key("logged_at", Double),
+    _key("step", BigInteger),
+    *_measurement(),
+    # 'repeated' while its step is on the curve; otherwise 'held' or 'abandoned', as that point is.
+    _required("reason"),
 )
 
 # What a script's process used of its machine. It is apart from the curves, and so in no table.
@@ -474,7 +491,7 @@ saved_views = Table(
 )
 
 # What running a run makes, besides its curves and files.
-WORK = (params, scores, results, unit_results, saved_states)
+WORK = (params, scores, results, unit_results, saved_states, repeated_points)
 
 # The views that Python reads, each with the columns that it needs.
 v_runs = table(

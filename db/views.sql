@@ -48,7 +48,7 @@ SELECT p.run, p.later, p.study, p.config_hash, p.apart
 FROM later_runs p
 WHERE p.finished AND NOT p.archived AND p.apart <> '' AND (
     EXISTS (SELECT 1 FROM curves x JOIN curves y ON y.method = x.method AND y.name = x.name
-            WHERE x.run = p.run AND y.run = p.later)
+            WHERE x.run = p.run AND y.run = p.later AND NOT x.held AND NOT y.held)
     OR EXISTS (SELECT 1 FROM results x JOIN results y
                ON y.method = x.method AND y.metric = x.metric AND y.split = x.split
                   AND y.condition = x.condition AND y.axis = x.axis
@@ -88,10 +88,9 @@ FROM marked_runs r;
 CREATE VIEW replaced_curves AS
 SELECT c.run, c.id AS curve
 FROM curves c
-WHERE EXISTS (
+WHERE NOT c.held AND EXISTS (
     SELECT 1 FROM reruns JOIN curves y ON y.run = reruns.later
-    WHERE reruns.run = c.run AND y.method = c.method AND y.name = c.name
-      AND coalesce(y.settled, '') <> 'null');
+    WHERE reruns.run = c.run AND y.method = c.method AND y.name = c.name AND NOT y.held);
 
 CREATE VIEW v_params AS
 SELECT r.run_id, p.name, p.value_text, p.value_number
@@ -280,7 +279,8 @@ FROM (
 
 CREATE VIEW v_curves AS
 SELECT r.run_id, c.method, c.name, p.step, p.value, p.nonfinite, p.logged_at
-FROM curve_points p JOIN curves c ON c.id = p.curve JOIN kept_runs r ON r.id = c.run;
+FROM curve_points p JOIN curves c ON c.id = p.curve JOIN kept_runs r ON r.id = c.run
+WHERE NOT c.held;
 
 CREATE VIEW v_curve_summary AS
 SELECT r.run_id, c.method, c.name,
@@ -295,11 +295,21 @@ SELECT r.run_id, c.method, c.name,
        (SELECT CASE WHEN count(*) FILTER (WHERE nonfinite = 'inf') = 0 THEN max(value) END
         FROM curve_points p WHERE p.curve = c.id) AS max,
        c.id IN (SELECT curve FROM replaced_curves WHERE run = c.run) AS replaced
-FROM curves c JOIN kept_runs r ON r.id = c.run;
+FROM curves c JOIN kept_runs r ON r.id = c.run
+WHERE NOT c.held;
 
 CREATE VIEW v_abandoned_points AS
-SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite, p.logged_at
-FROM abandoned_points p JOIN kept_runs r ON r.id = p.run;
+SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite, p.logged_at,
+       CAST('abandoned' AS text) AS reason
+FROM abandoned_points p JOIN kept_runs r ON r.id = p.run
+UNION ALL
+SELECT r.run_id, c.attempt, c.method, c.name, p.step, p.value, p.nonfinite, p.logged_at, 'held'
+FROM curve_points p JOIN curves c ON c.id = p.curve JOIN kept_runs r ON r.id = c.run
+WHERE c.held
+UNION ALL
+SELECT r.run_id, p.attempt, p.method, p.name, p.step, p.value, p.nonfinite,
+       nullif(p.logged_at, 0), p.reason
+FROM repeated_points p JOIN kept_runs r ON r.id = p.run;
 
 -- Private. Media and versions of artifacts, but for those of a step that a later attempt logged
 -- again, or went back before. One that logged no point or result has not gone back.
@@ -344,7 +354,7 @@ SELECT r.run_id, r.study, r.experiment,
             WHEN r.precedence IS NULL OR r.archived THEN TRUE
             ELSE NOT EXISTS (SELECT 1 FROM v_results WHERE run_id = r.run_id)
              AND NOT EXISTS (SELECT 1 FROM v_unit_results WHERE run_id = r.run_id)
-             AND (SELECT count(*) FROM curves WHERE run = r.id)
+             AND (SELECT count(*) FROM curves WHERE run = r.id AND NOT held)
                  = (SELECT count(*) FROM replaced_curves WHERE run = r.id)
        END AS superseded,
        r.owner, r.host, r.git_commit, r.git_dirty, r.attempts, {utc r.created_at} AS created_at,

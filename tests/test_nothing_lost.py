@@ -58,14 +58,34 @@ class Run:
     given: dict = field(default_factory=dict)
     counted: dict | None = None
     curve: dict = field(default_factory=dict)
+    held: dict = field(default_factory=dict)
     last: int | None = None
     archived: tuple = (0, False)
     binned: bool = False
     unknown: bool = False
+    logged: bool = False
 
     def succeed(self):
+        if self.held and (self.logged or not self.falls_short()):
+            self.curve = joined(self.curve, self.held)
+        self.held = {}
         self.counted, self.unknown = dict(self.given), False
         self.last = self.curve[max(self.curve)] if self.curve else None
+
+    def log(self, steps, value):
+        """A finished run's points are held back until it succeeds again."""
+        if self.counted is None:
+            self.curve = joined(self.curve, dict.fromkeys(steps, value))
+        else:
+            passed_over = self.falls_short() and steps[0] > max(self.curve)
+            self.held = joined({} if passed_over else self.held, dict.fromkeys(steps, value))
+
+    def falls_short(self):
+        return self.held and self.curve and max(self.held) <= max(self.curve)
+
+
+def joined(earlier, later):
+    return {step: value for step, value in earlier.items() if step < min(later)} | later
 
 
 class Lab(RuleBasedStateMachine):
@@ -108,12 +128,11 @@ class Lab(RuleBasedStateMachine):
             for step in steps:
                 run.log({"x": value}, step)
             if steps:
-                model.curve = {s: v for s, v in model.curve.items() if s < steps[0]}
-                model.curve |= dict.fromkeys(steps, value)
+                model.log(steps, value)
             first = run.id not in self.models[side]
             if first or measures or steps:
                 model.scripts.add(value)
-                model.unknown = ending == "unseen"
+                model.unknown, model.logged = ending == "unseen", bool(steps)
                 if ending == "success":
                     model.succeed()
             session = run._session

@@ -123,6 +123,8 @@ def counts(found: Summary) -> str:
     short = {"not finite": found.nonfinite, "failed": found.failed}
     short |= {"unfinished": found.unfinished, "missing": found.missing - found.unfinished}
     parts += [f"{n} {what}" for what, n in short.items() if n]
+    if found.uneven_ends:
+        parts.append("ending at steps {:,} to {:,}".format(*found.uneven_ends))
     return ", ".join(parts) + (POSSIBLY_SEEN if found.possibly_seen else "")
 
 

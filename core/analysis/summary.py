@@ -82,6 +82,17 @@ class Summary:
         return any(map(is_possibly_seen, self.rows))
 
     @property
+    def uneven_ends(self) -> tuple[int, int] | None:
+        """The least and greatest last step of its curves, where one config's seeds differ in it."""
+        used = set(map(id, self.rows))
+        ends = (
+            {row["last_step"] for row in sample.rows if "last_step" in row and id(row) in used}
+            for sample in self.samples
+        )
+        uneven = [step for steps in ends if len(steps) > 1 for step in steps]
+        return (min(uneven), max(uneven)) if uneven else None
+
+    @property
     def better(self) -> str:
         """Whether a 'lower' or a 'higher' value is better; empty if that is unknown."""
         return "lower" if self.statistic == "optimality-gap" else self.rows[0]["better"]

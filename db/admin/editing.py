@@ -133,13 +133,15 @@ def _let_in(connection: Connection, ids: Collection[int]) -> None:
     for run in map(dict, connection.execute(unknown).mappings().all()):
         held = Changes(results=json.loads(run["held_results"] or "[]"))
         values = records.write(connection, run, run["attempts"], held, provisional=False)
-        curves.settle(connection, run["id"])
         # A tick later, the attempt has gone further than any copy of it that was not let in, so a
         # merge takes this one. Two copies that were both let in are still alike.
         values |= {"ending_unknown": False, "precedence": runs.c.created_at, "held_results": None}
         values["changed_at"] = runs.c.changed_at + _TICK_S
         connection.execute(update(runs).filter_by(id=run["id"]).values(values))
-        last = update(attempts).filter_by(run=run["id"], session=run["worker_id"], status=UNKNOWN)
+        its = {"run": run["id"], "session": run["worker_id"]}
+        number = connection.scalar(select(attempts.c.number).filter_by(**its))
+        curves.settle(connection, run["id"], number)  # after the row, whose scores it adds to
+        last = update(attempts).filter_by(**its, status=UNKNOWN)
         connection.execute(
             last.values(status="succeeded", changed_at=attempts.c.changed_at + _TICK_S)
         )

@@ -1,6 +1,6 @@
-"""Runs, results and curves as data frames. No value is rounded to fit its column."""
+"""Runs and results as data frames. No value is rounded to fit its column."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -89,27 +89,6 @@ def of_results(
     columns = {name: _array(each, name) for name, each in found_columns.items()}
     numbers = {"value": values, "level": found_columns["level"]}
     return pd.DataFrame(columns | {k: np.array(v, dtype=float) for k, v in numbers.items()})
-
-
-def of_curves(
-    connection: Connection, prefixes: Sequence[str], names: Collection[str], method: str | None
-) -> pd.DataFrame:
-    """Every point of these runs' curves, in order of step."""
-    labels, steps, values, known = [], [np.zeros(0, np.int64)], [np.zeros(0)], set()
-    for run in (lookup.find_run(connection, prefix) for prefix in prefixes):
-        for curve in lookup.curves(connection, [run["id"]]):
-            known.add(curve["name"])
-            if (not names or curve["name"] in names) and method in (None, curve["method"]):
-                labels.append((run["run_id"], curve["method"], curve["name"]))
-                its_steps, its_values = lookup.points(connection, curve["id"])
-                steps.append(its_steps)
-                values.append(its_values)
-    for name in set(names) - known:
-        raise InputError(unknown("curve", name, sorted(known)))
-    which = np.repeat(np.arange(len(labels)), [len(each) for each in steps[1:]])
-    texts = zip(("run_id", "method", "name"), _transposed(labels, 3), strict=True)
-    columns = {name: pd.array(each, dtype="str").take(which) for name, each in texts}
-    return pd.DataFrame(columns | {"step": np.concatenate(steps), "value": np.concatenate(values)})
 
 
 def _transposed(rows: Iterable[Iterable[Any]], width: int) -> list[Sequence[Any]]:

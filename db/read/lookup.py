@@ -193,13 +193,18 @@ def unit_results(connection: Connection, run: int) -> list[Row]:
     return _of_run(connection, schema.unit_results, run)
 
 
-def curves(connection: Connection, ids: Collection[int], *more: ColumnElement[Any]) -> list[Row]:
-    """Each curve of these runs: its id, run, method and name, and whether it is an oracle's."""
+def curves(
+    connection: Connection, ids: Collection[int], *more: ColumnElement[Any], held: bool = False
+) -> list[Row]:
+    """Each curve of these runs: its id, run, method and name, and whether it is an oracle's.
+
+    With `held`, what they have logged since they finished, which does not count yet.
+    """
     own, spent = schema.curves.c, schema.budgets.c
     query = select(*schema.OF_CURVES, func.coalesce(spent.oracle, false()).label("oracle"), *more)
     budget = (spent.run == own.run) & (spent.method == own.method)
     query = query.outerjoin_from(schema.curves, schema.budgets, budget).where(among(ids, own.run))
-    return rows(connection, query.order_by(own.name, own.method, own.run))
+    return rows(connection, query.where(own.held == held).order_by(own.name, own.method, own.run))
 
 
 def points(connection: Connection, curve: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 from sqlalchemy import Connection, column, exists, select
 
 from ...core.analysis import card as cards
-from ...core.analysis.curves import Curve, reading
+from ...core.analysis.curves import reading
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
 from ...core.analysis.verdicts import Review, review
@@ -112,17 +112,15 @@ def with_curve_ends(connection: Connection, found: Sequence[Variant]) -> list[Va
     hidden = replaced_curves(connection, list(counted.values()))
     for curve in lookup.curves(connection, counted, *more):
         run, name = counted[curve["run"]], curve["name"]
-        # While a finished run goes on, a curve counts as it was then, or not at all if it is new.
-        settled = json.loads(curve["settled"] or "{}")
-        if curve["id"] in hidden or settled is None:
+        if curve["id"] in hidden:
             continue
         about = {key: run[key] for key in _OF_CURVE_ENDS}
-        about |= curve | blank | {"last_step": settled.get("last_step", curve["last_step"])}
+        about |= curve | blank
         about |= {"quantity": name, "level": None, "n": None}
         about["better"] = better.get((run["run_id"], name), "")
         for kind in score_names.OF_CURVES:
             score = score_names.of_curve(kind, name, curve["method"])
-            value = settled.get(kind, scores[run["id"]][score])
+            value = scores[run["id"]][score]
             rows.append(about | {"metric": f"{kind}({name})", "score": score, "value": value})
     return _adding(found, rows)
 
@@ -132,25 +130,6 @@ def replaced_curves(connection: Connection, of_runs: Sequence[Row]) -> set[int]:
     partly = [run["id"] for run in of_runs if run["counts"] and run["n_replaced"]]
     replaced = schema.replaced_curves.c
     return set(connection.scalars(select(replaced.curve).where(among(partly, replaced.run))))
-
-
-def whole_curve(connection: Connection, row: Row) -> Curve:
-    """As `points`, for a reader that must not leave the curve out."""
-    if (found := points(connection, row)) is None:
-        raise InputError(
-            f"Run {row['run_id'][:8]} was resumed and has rewritten part of {row['quantity']!r}, "
-            "but has not succeeded since. Let it finish, resume it again, or archive it."
-        )
-    return found
-
-
-def points(connection: Connection, row: Row) -> Curve | None:
-    """The points behind a result from a curve, unless a resumed run is rewriting them."""
-    steps, values = lookup.points(connection, row["id"])
-    if not row["settled"]:
-        return steps, values
-    then = steps <= row["last_step"]
-    return (steps[then], values[then]) if row["first_step"] > row["last_step"] else None
 
 
 def with_readings(
@@ -168,8 +147,7 @@ def with_readings(
         about |= {} if asked.end is None else {"last_step": int(asked.end)}
         before = len(rows)
         for row in own:
-            curve = points(connection, row)
-            if curve and (value := asked.of(*curve)) is not None:
+            if (value := asked.of(*lookup.points(connection, row["id"]))) is not None:
                 rows.append({k: row[k] for k in row if k != "score"} | about | {"value": value})
         if len(rows) == before:
             first = min(int(lookup.points(connection, row["id"])[0][0]) for row in own)

@@ -18,7 +18,7 @@ from ..files import blobs
 from ..queue.lifecycle import Attempt
 from ..schema import UNKNOWN_N, logs, saved_states, split_value
 from . import curves, scores
-from .changes import ByCurve
+from .changes import Changes
 
 if TYPE_CHECKING:
     from ...core.contract.execution import Outcome
@@ -115,15 +115,13 @@ def artifact_rows(
 def write_points(
     connection: Connection, attempt: Attempt, points: Iterable[tuple[CurvePoint, float]]
 ) -> None:
-    """Store an attempt's curve points, each with its time. The last write of a step wins."""
-    by_curve: ByCurve = {}
-    times: ByCurve = {}
+    """Store an attempt's curve points, each with its time."""
+    changes = Changes()
     for point, at in points:
-        by_curve.setdefault(key := (point.method, point.name), {})[point.step] = float(point.value)
-        times.setdefault(key, {})[point.step] = at
-    if by_curve:
+        changes.add_point((point.method, point.name), point.step, float(point.value), at)
+    if changes:
         run, before = attempt.id, scores.read(connection, attempt.id)
-        changed = curves.write(connection, run, attempt.number, by_curve, before, times)
+        changed = curves.write(connection, run, attempt.number, changes, before)
         scores.write(connection, run, changed)
 
 

@@ -27,6 +27,7 @@ POSSIBLY_SEEN = ", possibly seen in training"
 
 def upgrade() -> None:
     _add_tables_and_columns()
+    _add_held_curves_and_repeats()
     _make_views()
     _mark_what_may_have_been_seen()
     _state_every_setting()
@@ -34,6 +35,7 @@ def upgrade() -> None:
     _date_edits()
     _name_code()
     _run("UPDATE runs SET precedence = NULL WHERE precedence < 0")  # their endings are unknown
+    _give_finished_runs_their_curves_back()
 
 
 def _revision(name: str) -> Any:
@@ -66,6 +68,32 @@ def _add_tables_and_columns() -> None:
         *(sa.Column(name, text, nullable=False) for name in names),
         sa.PrimaryKeyConstraint(*names[:2], name="pk_splits"),
     )
+
+
+def _add_held_curves_and_repeats() -> None:
+    text = _revision(down_revision).TEXT
+    op.add_column(
+        "curves", sa.Column("held", sa.Boolean, nullable=False, server_default=sa.false())
+    )
+    op.add_column("curves", sa.Column("first_repeat", sa.BigInteger))
+    op.drop_index("ix_curves_identity")
+    op.create_index("ix_curves_identity", "curves", ["run", "method", "name", "held"], unique=True)
+    key = {"run": sa.BigInteger().with_variant(sa.Integer, "sqlite"), "method": text, "name": text}
+    key |= {"attempt": sa.Integer, "logged_at": sa.Double, "step": sa.BigInteger}
+    op.create_table(
+        "repeated_points",
+        *(sa.Column(name, kind, nullable=False) for name, kind in key.items()),
+        sa.Column("value", sa.Double),
+        sa.Column("nonfinite", text),
+        sa.Column("reason", text, nullable=False),
+        sa.PrimaryKeyConstraint(*key, name="pk_repeated_points"),
+        sa.ForeignKeyConstraint(["run"], ["runs.id"], name="fk_repeated_points_run"),
+        sa.CheckConstraint(
+            "(value IS NULL) <> (nonfinite IS NULL)", name=op.f("ck_repeated_points_value_or_kind")
+        ),
+    )
+    if op.get_bind().dialect.name == "postgresql":
+        _revision("0002")._grant_alike("params", "repeated_points")
 
 
 def _make_views() -> None:
@@ -198,6 +226,64 @@ def _name_code() -> None:
         named.append({"run": run, "code": code})
     if named:
         op.get_bind().execute(sa.text("UPDATE runs SET code = :code WHERE id = :run"), named)
+
+
+def _give_finished_runs_their_curves_back() -> None:
+    """Schema 0003 let an unfinished attempt rewrite a curve, and kept its old ends in `settled`."""
+    found = _run("""SELECT c.id, c.run, c.method, c.name, c.attempt, c.first_step, c.settled
+        FROM curves c JOIN runs r ON r.id = c.run
+        WHERE c.settled IS NOT NULL AND r.precedence IS NOT NULL""")
+    for curve in map(dict, found.mappings().all()):
+        if ends := json.loads(curve["settled"]):
+            _part_curve(curve, ends)
+        else:
+            _run("UPDATE curves SET held = TRUE WHERE id = :id", **curve)
+        summary = json.loads(_run("SELECT summary FROM runs WHERE id = :run", **curve).scalar())
+        name = _revision("0002")._name(*filter(None, [curve["name"], curve["method"]]))
+        for kind in ("last", "min", "max"):
+            score = {"run": curve["run"], "name": f"{kind}({name})"}
+            _run("DELETE FROM scores WHERE run = :run AND name = :name", **score)
+            summary.pop(score["name"], None)
+            if ends:
+                summary[score["name"]] = value = ends[kind]
+                number = None if value != value else value
+                _run("INSERT INTO scores VALUES (:run, :name, :number)", **score, number=number)
+        _run("UPDATE runs SET summary = :text WHERE id = :run", **curve, text=json.dumps(summary))
+    op.drop_column("curves", "settled")
+
+
+def _part_curve(curve: dict[str, Any], ends: dict[str, Any]) -> None:
+    """Hold back what was logged since the run finished, and bring back what that displaced."""
+    own = "run = :run AND method = :method AND name = :name"
+    succeeded = (
+        "SELECT max(number) FROM attempts WHERE run = :run AND worked AND status = 'succeeded'"
+    )
+    finished = _run(succeeded, **curve).scalar() or 1
+    # Abandoned points bear the number of the last attempt that had logged to their curve.
+    at_end = f"SELECT attempt, value, nonfinite FROM abandoned_points WHERE {own} AND step = :end"
+    had_the_end = [
+        attempt
+        for attempt, value, kind in _run(at_end, **curve, end=ends["last_step"])
+        if (kind or repr(value)) == repr(float(ends["last"]))
+    ]
+    first = min(had_the_end, key=lambda a: (a > finished, abs(a - finished)), default=None)
+    cut, displaced = ends["last_step"] + 1, []
+    part = f"FROM abandoned_points WHERE {own} AND attempt = :number AND step < :cut"
+    for number in range(first or curve["attempt"], curve["attempt"]):
+        displaced.append(which := curve | {"number": number, "cut": cut})
+        cut = _run(f"SELECT coalesce(min(step), :cut) {part}", **which).scalar()
+    new = """INSERT INTO curves (run, method, name, attempt, first_step, held)
+        VALUES (:run, :method, :name, :attempt, :first_step, TRUE) RETURNING id"""
+    moved = {"held": _run(new, **curve).scalar(), "cut": min(cut, curve["first_step"])}
+    _run(
+        "UPDATE curve_points SET curve = :held WHERE curve = :id AND step >= :cut", **curve, **moved
+    )
+    columns = "step, value, nonfinite, logged_at"
+    for which in displaced:
+        _run(f"INSERT INTO curve_points (curve, {columns}) SELECT :id, {columns} {part}", **which)
+        _run(f"DELETE {part}", **which)
+    as_it_was = "UPDATE curves SET attempt = :finished, first_step = NULL, outline = NULL"
+    _run(f"{as_it_was} WHERE id = :id", **curve, finished=finished)
 
 
 def _run(statement: str, **values: Any) -> Any:

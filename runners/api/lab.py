@@ -139,20 +139,29 @@ class Lab:
             return frames.of_results(connection, asked, _optional("limit", limit), units=units)
 
     def curves(
-        self, of: Names, name: Names = (), *, method: str | None = None, where: Where = None
+        self,
+        of: Names,
+        name: Names = (),
+        *,
+        method: str | None = None,
+        where: Where = None,
+        repeats: bool = False,
     ) -> pd.DataFrame:
         """Every point of the curves of some runs or studies: run_id, method, name, step and value.
 
         A study's are those that count in its tables, and each point also has its run's study,
-        seed and settings. A study's name comes before the start of an id.
+        seed and settings. A study's name comes before the start of an id. Of several values
+        logged at one step a curve has the last; `repeats` gives them all, in order.
         """
         given = listed(of)
         with self._database.read() as connection:
             if set(given) & set(study_table.names(connection)):
-                return study_curves.frame(connection, given, listed(name), method, where)
+                return study_curves.frame(
+                    connection, given, listed(name), method, where, repeats=repeats
+                )
             if where is not None:
                 raise InputError("A filter goes with a study, and not with runs.")
-            return frames.of_curves(connection, given, listed(name), method)
+            return study_curves.of_runs(connection, given, listed(name), method, repeats=repeats)
 
     def episodes(self, name: str, split: str | None = None) -> EpisodeSet:
         """A stored dataset of episodes, or one of its splits. `.windows(steps)` feeds a loader."""

@@ -21,11 +21,14 @@ def add_curve(
 ) -> None:
     """Add a curve from values in the order of their logging, and count what had to be altered."""
     key = (method, check_name("metric", name))
-    by_step = dict(sorted(zip(steps_of(history, notes), history, strict=True), key=lambda p: p[0]))
-    if len(by_step) < len(history):
-        notes["points gave way to a later value of the same step"] += len(history) - len(by_step)
-    changes.points[key] = {step: each.value for step, each in by_step.items()}
-    changes.times[key] = {step: each.at for step, each in by_step.items() if each.at}
+    changes.points[key], changes.times[key] = {}, {}
+    for step, each in sorted(
+        zip(steps_of(history, notes), history, strict=True), key=lambda p: p[0]
+    ):
+        changes.add_point(key, step, each.value, each.at or 0)
+    if repeated := len(history) - len(changes.points[key]):
+        notes["points gave way to a later value of the same step"] += repeated
+    changes.times[key] = {step: at for step, at in changes.times[key].items() if at >= 1}
 
 
 def steps_of(history: Sequence[Logged], notes: Counter[str]) -> list[int]:

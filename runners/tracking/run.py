@@ -21,6 +21,7 @@ from ...core.basics.values import (
 )
 from ...core.planning import provenance
 from ...core.planning.provenance import SNAPSHOT
+from ...db.write import curves
 from ...db.write import ranks as stored_ranks
 from ...db.write.changes import ARTIFACT, StepFile
 from ...db.write.resumed import Place, place_of, same
@@ -301,9 +302,8 @@ class Run:
         if not (self._session and self.flush()):
             raise InputError(f"The database is away, so the summary of {name!r} is not updated.")
         with self._session.link.write() as connection:
-            curves = lookup.curves(connection, lookup.ids_of(connection, [str(self.id)]))
-            (own,) = (each for each in curves if (each["method"], each["name"]) == ("", name))
-            return lookup.points(connection, own["id"])[1].tolist()
+            (run,) = lookup.ids_of(connection, [str(self.id)])
+            return curves.values_so_far(connection, run, name)
 
     def _give_way(self, *, finished: bool) -> None:
         """End the run because an adapter begins its next."""

@@ -28,6 +28,8 @@ def tidy(grid: Grid) -> Rows:
     keys = [key for key in [*grid.row_keys, *grid.column_keys] if key != GROUND]
     values = {key: _exactly({grid.at(place)[key] for place in grid.cells}) for key in keys}
     of_tasks = ["n_tasks", "n_tasks_missing"] if grid.layout.over else []
+    uneven = any(cell.uneven_ends for cell in grid.cells.values())
+    of_ends = ["earliest_end", "latest_end"] if uneven else []
     rows = []
     for place, cell in grid.cells.items():
         row = [values[key][grid.at(place)[key]] for key in keys]
@@ -37,10 +39,10 @@ def tidy(grid: Grid) -> Rows:
         row += [any(each[key] for each in cell.rows) for key in ("oracle", "synthetic")]
         row += [" or ".join(sorted({each[key] for each in cell.rows})) for key in TIDY[-3:-1]]
         row += [" ".join(grid.notes), *([len(cell.tasks), len(cell.absent)] if of_tasks else [])]
-        rows.append(row)
-    taken = [*TIDY, *of_tasks, *(["stat"] if STATISTIC in keys else [])]
+        rows.append([*row, *((cell.uneven_ends or (None, None)) if uneven else ())])
+    taken = [*TIDY, *of_tasks, *of_ends, *(["stat"] if STATISTIC in keys else [])]
     names = ("stat" if k == STATISTIC else f"config.{k}" if k in taken else k for k in keys)
-    return [*names, *TIDY, *of_tasks], rows
+    return [*names, *TIDY, *of_tasks, *of_ends], rows
 
 
 def write(grid: Grid, form: str) -> str:

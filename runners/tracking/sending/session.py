@@ -67,12 +67,14 @@ class Session:
         with self._lock:
             if step is None:
                 step = self.next_step
-            if step >= self.next_step:
+            if new := step >= self.next_step:
                 self.next_step = step + 1
             pending = self._pending
             for name, value in values.items():
                 key = method, name
                 try:
+                    if not new and step in pending.points[key]:
+                        at = pending.make_way(key, step, at)
                     pending.points[key][step] = value
                     pending.times[key][step] = at
                 except KeyError:

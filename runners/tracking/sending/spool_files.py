@@ -10,7 +10,7 @@ from ....core.basics.errors import InputError
 from ....db.write.changes import Changes, Content, StepFile
 from . import first_format
 
-FORMAT = 2
+FORMAT = 3
 
 
 class NewerFormatError(InputError):
