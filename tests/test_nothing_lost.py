@@ -164,7 +164,7 @@ class Lab(RuleBasedStateMachine):
     def sync(self, side):
         done = delivery.sync(self.databases[side].location, 0)
         assert not done.blocked
-        assert all(re.search("tables show both|has been deleted", each) for each in done.problems)
+        assert all(re.search("nothing more of it is stored", each) for each in done.problems)
         if self.spooled[side]:
             run_id, model = self.spooled[side]
             self.spooled[side] = None

@@ -26,11 +26,17 @@ def merge_repeats(
     """Join the variants that differ only in settings which follow the seed and are in `pool`.
 
     A script's setting whose name ends in 'seed' need not be in `pool`. Those in `kept` are shown
-    on purpose, and are left alone.
+    on purpose, and are left alone. Runs that only a mark parts, such as their name, are joined if
+    it is in `pool` and no seed is there twice.
     """
     merged = Merged()
     for place in dict.fromkeys((each.keys["study"], each.keys["experiment"]) for each in variants):
         alike = [v for v in variants if (v.keys["study"], v.keys["experiment"]) == place]
+        marks = {key for each in alike for key in each.marks if key in pool}
+        groups = _groups(alike, marks)
+        if marks and not any(map(_repeats_a_seed, groups)):
+            alike = [_joined(group, marks) for group in groups]
+            merged.keys.update(marks)
         following = following_seed(alike, kept)
         scripts = following if alike[0].tracked else alike[0].training_keys or ()
         aside = [key for key in following if key in pool or (key in scripts and _is_seed(key))]
@@ -71,6 +77,11 @@ def following_seed(variants: Sequence[Variant], kept: Collection[str] = ()) -> l
     return keys if several and len(groups) < len(variants) else []
 
 
+def _repeats_a_seed(group: Sequence[Variant]) -> bool:
+    seeds = [seed for each in group for seed in each.seeds("counted")]
+    return len(seeds) > len(set(seeds))
+
+
 def _is_seed(key: str) -> bool:
     return key.lower().endswith("seed")
 
@@ -94,6 +105,7 @@ def _joined(group: Sequence[Variant], aside: Collection[str]) -> Variant:
     return replace(
         group[0],
         keys={key: value for key, value in group[0].keys.items() if key not in aside},
+        marks={key: value for key, value in group[0].marks.items() if key not in aside},
         runs=[run for each in group for run in each.runs],
         results=[row for each in group for row in each.results],
     )

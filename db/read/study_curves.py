@@ -43,8 +43,9 @@ def frame(
     about, rows = [], []
     for variant in found:
         settings = {
-            SETTING + key if key in taken else key: value
+            (prefix if key in taken else "") + key: value
             for key, value in variant.keys.items()
+            for prefix in ["run." if key in variant.marks else SETTING]
             if key not in OF_CONFIGS or (key == "dataset" and value)
         }
         for row in variant.results:

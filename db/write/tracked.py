@@ -56,6 +56,8 @@ class Stored:
 
     status: str
     remarks: list[str] = field(default_factory=list)
+    news: list[str] = field(default_factory=list)
+    """What it should be told although all of it was stored."""
 
 
 def store(
@@ -80,7 +82,7 @@ def store(
             made = records.rows(connection, run["id"], 1, changes, json.loads(run["summary"]))
             put_tables(connection, made | settings)
             ranks.put_in_order(connection, run["id"], changes)
-            return Stored(run["status"], _on_rivals(connection, run["id"], changes))
+            return Stored(run["status"], news=_on_rivals(connection, run["id"], changes))
         put_tables(connection, settings)
     elif run["attempts"] > 1 or run["worker_id"] != session:
         attempt = resumed.Attempt(connection, run, session, changes)
@@ -102,10 +104,10 @@ def store(
     connection.execute(_update(now(connection), held), values | {"run": run["id"]})
     if held:
         ranks.put_in_order(connection, run["id"], changes)
-    remarks = _on_rivals(connection, run["id"], changes)
+    news = _on_rivals(connection, run["id"], changes)
     if changes.end and run["binned_at"] is not None:
-        remarks.append(f"has been deleted; `worldlab restore {run_id[:8]}` brings all of it back.")
-    return Stored(status, [*(attempt.remarks if attempt else ()), *remarks])
+        news.append(f"has been deleted; `worldlab restore {run_id[:8]}` brings all of it back.")
+    return Stored(status, attempt.remarks if attempt else [], news)
 
 
 def _on_rivals(connection: Connection, run: int, changes: Changes) -> list[str]:

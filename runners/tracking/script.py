@@ -88,8 +88,10 @@ def patch() -> bytes:
 
 def code() -> str:
     """A short hash of the user's code: their files, a notebook's cells, and `python -c`'s text."""
-    cells = getattr(sys.modules["__main__"], "_ih", ())  # IPython's history
-    typed = sys.orig_argv[-len(sys.argv) :][:1] if sys.argv[:1] == ["-c"] else []
+    main = vars(sys.modules["__main__"])
+    cells = main.get("_ih", ())  # IPython's history
+    after = sys.orig_argv[sys.orig_argv.index("-c") :] if "-c" in sys.orig_argv else []
+    typed = [] if "__file__" in main else after[1:2]
     return digest([_files_digest(_own_file()), sorted({*cells, *typed})])[:8]
 
 

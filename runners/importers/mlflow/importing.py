@@ -28,7 +28,8 @@ _STATES = {"FINISHED": "succeeded", "FAILED": "failed", "KILLED": "cancelled"}
 _SQL_SCHEMES = ("postgres", "mysql", "mariadb", "mssql")
 _REPEATS = (
     "finished runs have the parameters and seed of an earlier one, and are not averaged with it. "
-    "If each is a repeat of its own, such as a fold, import again with --seed-param ''"
+    "If each is a repeat of its own, such as a fold, import again with --seed-param '', and "
+    "give tables --pool name"
 )
 
 

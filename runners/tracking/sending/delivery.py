@@ -98,7 +98,7 @@ class Link:
             for piece in half:
                 part.absorb(piece)
             remarks += (stored := self.store(spool, part, lease_seconds)).remarks
-        return Stored(stored.status, remarks)
+        return Stored(stored.status, remarks, stored.news)
 
     def adopt(self, *, any_host: bool = False) -> Adopted:
         """Deliver what ended scripts left."""
@@ -128,7 +128,8 @@ class Link:
                 stored = store(replace(changes, begin=begin | about | moment), lease_seconds)
                 notes = [f"has lost its study and config, and is in the study {RECOVERED!r}."]
         stored = stored or Stored("")
-        return Stored(stored.status, [f"{name} {each}" for each in [*notes, *stored.remarks]])
+        remarks = [f"{name} {each}" for each in [*notes, *stored.remarks]]
+        return Stored(stored.status, remarks, [f"{name} {each}" for each in stored.news])
 
     def _identity(self) -> tuple[int, int] | None:
         """A notebook may delete its database and begin again; an open one would not notice."""

@@ -282,7 +282,7 @@ class Session:
             notices.post(
                 f"Run {self.spool.run_id[:8]} was cancelled; what is logged is still kept."
             )
-        for remark in stored.remarks:
+        for remark in (*stored.remarks, *stored.news):
             self._say_once(remark)
         self._renewed, self._status = time.monotonic(), stored.status
         with self._progress:

@@ -128,9 +128,9 @@ def test_folds_with_equal_parameters_are_never_hidden_without_a_word(db, cli):
     unpack(STORES[0])
     said = " ".join(cli("import", "mlflow", "mlflow.db").err.split())
     assert "2 finished runs have the parameters and seed of an earlier one" in said
-    assert "results of 2 runs replaced" in " ".join(worldlab.open().table("folds").notes)
+    assert worldlab.open().table("folds").frame.value.sort_values().tolist() == [0.1, 0.2, 0.3]
     cli("import", "mlflow", "mlflow.db", "--seed-param", "")
-    ((value, n),) = worldlab.open().table("folds").frame[["value", "n"]].values
+    ((value, n),) = worldlab.open().table("folds", pool="name").frame[["value", "n"]].values
     assert (value, n) == (pytest.approx(0.2), 3)
 
 

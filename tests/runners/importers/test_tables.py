@@ -104,7 +104,7 @@ def test_filling_in_a_blank_cell_updates_its_run(cli, db):
     for f1 in ("", 0.4):
         Path("t.csv").write_text(f"name,acc,f1\na,0.1,{f1}\nb,0.2,0.5\n")
         cli("import", "csv", "t.csv", "--study=s", "--name=name", "--metric=acc", "--metric=f1")
-    assert ask(db, "SELECT metric, n_seeds FROM v_seed_summary ORDER BY 1") == [
+    assert ask(db, "SELECT metric, count(*) FROM v_results GROUP BY 1 ORDER BY 1") == [
         ("acc", 2),
         ("f1", 2),
     ]

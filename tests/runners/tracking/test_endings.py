@@ -53,7 +53,7 @@ def test_the_status_that_main_returns_is_seen(db):
     assert script(MAIN + "sys.exit(main(1))").returncode == 1
     assert ask(db, "SELECT value FROM v_results") == [(1,)]
     script(MAIN + "sys.exit(main(0))")
-    assert ask(db, "SELECT value FROM v_results") == [(9,)]
+    assert ask(db, "SELECT value FROM v_results ORDER BY 1") == [(1,), (9,)]
     assert sorted(ask(db, STATUS)) == [("failed",), ("succeeded",), ("succeeded",)]
 
 
