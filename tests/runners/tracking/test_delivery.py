@@ -238,7 +238,8 @@ print(threading.active_count())
         finally:
             server.start()
         until(lambda: not spooled())
-        assert ask(db, "SELECT count(*), sum(value) FROM v_results") == [(200, sum(range(200)))]
+        assert ask(db, "SELECT count(*), sum(value) FROM results") == [(200, sum(range(200)))]
+        assert ask(db, "SELECT count(*) FROM v_runs WHERE status = 'unknown'") == [(100,)]
 
 
 @pytest.mark.slow
