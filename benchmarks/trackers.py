@@ -201,20 +201,23 @@ def curves(tracker: Any, size: int) -> Numbers:
 def captured(tracker: Any, size: int) -> Numbers:
     """As `curves`, with a line printed every 100 steps, and output and usage recorded."""
 
-    def work() -> None:
+    def work() -> float:
         run, finish = tracker.begin_capturing()
+        began = time.monotonic()
         for step in range(size):
             run.log({"loss": 1 / (step + 3)}, step)
             if step % 100 == 0:
                 print(f"step {step}")
+        logging_seconds = time.monotonic() - began
         finish()
+        return logging_seconds
 
-    seconds, _ = timed(work)
+    seconds, logging_seconds = timed(work)
     if isinstance(tracker, Worldlab):
         counts = "SELECT (SELECT count(*) FROM v_curves), (SELECT count(*) FROM v_usage)"
         points, samples = tracker.lab.sql(counts).iloc[0]
         assert points == size
-        assert samples or seconds < 3
+        assert samples or logging_seconds < 3  # none is taken during the final flush
     return {"log": seconds / size}
 
 
