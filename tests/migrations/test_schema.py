@@ -68,11 +68,13 @@ def test_migrations_give_the_declared_tables_and_the_public_views(db):
     assert ScriptDirectory.from_config(config).get_heads() == [migrate.HEAD]
 
 
+@pytest.mark.slow
 def test_sixteen_processes_make_one_schema(db):
     assert in_processes(16, lambda: open_database(db, create=True)) == [0] * 16
     check_schema(db)
 
 
+@pytest.mark.slow
 def test_a_kill_during_creation_leaves_nothing_half_made(db):
     def die_at_the_last_view():
         @event.listens_for(Engine, "before_cursor_execute")

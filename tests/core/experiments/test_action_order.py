@@ -31,6 +31,7 @@ def predictions(outcome):
     return Bundle.from_bytes(outcome.artifacts["predictions.safetensors"]).arrays
 
 
+@pytest.mark.slow
 def test_changing_the_test_responses_changes_no_chart_weight_or_checkpoint(monkeypatch):
     before, simulate = usual(), System.simulate
 
@@ -70,6 +71,7 @@ def test_scrambling_a_channel_moves_only_the_methods_that_declared_it(monkeypatc
     }
 
 
+@pytest.mark.slow
 def test_budgets_show_the_extra_supervision_and_the_oracle():
     budgets = {budget.method: budget for budget in usual().budgets}
     assert budgets["shared-step"].supervision == {"responses", "states"}
@@ -84,6 +86,7 @@ def test_budgets_show_the_extra_supervision_and_the_oracle():
     }
 
 
+@pytest.mark.slow
 def test_the_baselines_and_the_denominator():
     found, stored = values(usual()), predictions(usual())
     assert [
@@ -147,6 +150,7 @@ def test_a_run_that_diverges_is_stored_as_such_with_its_curve(cli, db):
 
 
 @pytest.mark.parametrize(("error", "holds"), [(0.9, True), (0.7, False)])
+@pytest.mark.slow
 def test_the_claim_on_short_training_reads_the_run_of_1200_updates(error, holds):
     short = Evidence(
         {"gate": 0.8}, [result(error, method="shared-step", metric="zero_relative_mse")]
@@ -183,6 +187,7 @@ def test_a_config_that_would_leak_or_break_is_refused(settings, complaint):
         run(**settings)
 
 
+@pytest.mark.slow
 def test_the_chosen_checkpoint_has_the_least_dev_error():
     network = torch.nn.Linear(1, 1, bias=False)
     seen, errors = [], iter([3.0, math.nan, 1.0, 2.0])

@@ -125,6 +125,7 @@ def test_scrambling_a_channel_moves_no_method_that_did_not_declare_it(monkeypatc
 
 
 @pytest.mark.parametrize("name", [name for name in SETTINGS if name != "world-model"])
+@pytest.mark.slow
 def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monkeypatch, name):
     before, handed, touched = usual(name)[0], [], set()
     init, spend, fit_compiler = Handed.__init__, Channels.spend, bench.fit_compiler
@@ -166,6 +167,7 @@ class TeacherForced(Greedy):
 
 
 @pytest.mark.parametrize("name", ["action-order", "fusion"])
+@pytest.mark.slow
 def test_a_model_that_returns_its_supervision_when_it_is_there_never_finds_it(name):
     found, channels, outcome = run(name, TeacherForced())
     assert found["mine"] == usual(name)[0]["mine"]

@@ -191,6 +191,7 @@ def test_constant_velocity_is_exact_where_nothing_pushes_or_bounces():
 
 
 @pytest.mark.parametrize("channel", ["true_state", "actions", "observations"])
+@pytest.mark.slow
 def test_scrambling_a_channel_moves_only_the_predictors_that_read_it(monkeypatch, channel):
     def paths():
         outcome = perform("permanence", context=Context(0, upstream=trained(2)), trajectories=50)
@@ -229,6 +230,7 @@ def test_the_learned_model_goes_through_three_diagnostics():
     )
 
 
+@pytest.mark.slow
 def test_a_rollout_of_nan_fails_the_energy_law(cli):
     class Broken:
         def rollout(self, data):

@@ -86,6 +86,7 @@ def test_changing_the_test_entities_changes_no_compiler(monkeypatch):
     assert values(after)["decay", "nmse", ""] != values(before)["decay", "nmse", ""]
 
 
+@pytest.mark.slow
 def test_the_oracle_is_the_frozen_executor_and_points_have_no_calibration():
     outcome = run(belief="point")
     found = values(outcome)

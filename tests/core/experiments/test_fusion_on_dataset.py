@@ -64,6 +64,7 @@ def test_each_sensor_alone_is_a_branch_of_sensor_consistency_and_fusing_helps(be
     assert {budget.method for budget in outcome.budgets if budget.oracle} == {"oracle"}
 
 
+@pytest.mark.slow
 def test_networks_can_take_the_place_of_the_linear_maps():
     networks = {"executor": "neural", "compiler": "set-encoder", "updates": 60, "width": 16}
     outcome = perform("fusion", **DATA, **networks)

@@ -162,6 +162,7 @@ def test_a_further_test_split_is_scored_under_its_name_by_the_same_weights():
     assert set(page.marks("plot-2-0").unit) == {f"000{each}" for each in range(4, 9)}
 
 
+@pytest.mark.slow
 def test_one_set_of_weights_is_one_seed_in_tables_and_in_sql(capsys):
     data = oscillator.episodes(splits=SPLITS)
     asked = {"data": data, "config": SMALL | {"learned.updates": 2}, "study": "s", "version": "1"}

@@ -64,6 +64,7 @@ def test_the_page_and_the_terminal_say_which_is_better_and_how_sure_that_is(cli,
     assert said in " ".join(printed.split())
 
 
+@pytest.mark.slow
 def test_the_sentence_follows_the_evidence(cli, db):
     seeds([0] * 8, {"model": "zero"}, better="higher")
     for index, (values, words) in enumerate(

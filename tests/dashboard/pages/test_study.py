@@ -87,6 +87,7 @@ def test_a_running_seed_is_drawn_and_said_to_be_unfinished(db):
         assert set(Page("study?study=s&runs=finished").marks("curve-0")["value"]) == {1}
 
 
+@pytest.mark.slow
 def test_a_view_is_saved_listed_not_overwritten_unasked_and_deleted(db):
     sweep()
     page = Page("study?study=s&band=sd")

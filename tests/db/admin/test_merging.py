@@ -38,6 +38,7 @@ def test_a_run_that_went_on_in_both_is_reported_and_both_copies_are_kept(db, cli
     assert ask(db, RESULTS) == [("again", 4), ("first", 1), ("here", 2), ("later", 5), ("there", 3)]
 
 
+@pytest.mark.slow
 def test_the_later_edit_wins_in_either_direction(db, cli, shared):
     def both(query):
         cli("db", "merge", LAPTOP)

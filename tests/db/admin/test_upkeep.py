@@ -141,6 +141,7 @@ def test_check_finds_damage(cli, database, damage, complaint):
     assert complaint in cli("db", "check", status=1).out
 
 
+@pytest.mark.slow
 def test_an_upgrade_that_is_killed_can_be_run_again(cli, db, monkeypatch, tmp_path):
     cli("run", "toy")
     before = everything(db)

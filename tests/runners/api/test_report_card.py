@@ -86,6 +86,7 @@ def test_recordings_serve_what_they_can_and_an_environment_the_rest():
     assert "Not like for like in open-loop. The measures differ." in Page("report-card").text()
 
 
+@pytest.mark.slow
 def test_an_environment_that_does_not_replay_loses_only_the_tests_that_need_it():
     worldlab.evaluate("all", Exact(), env=partial(Oscillator, noise=1e-6), config=IN_ENV)
     assert measured(verdicts()["Exact"]) == ON_EPISODES

@@ -221,6 +221,7 @@ def test_action_orders_supervision_and_two_denominators_are_flagged_unasked(cli)
     assert (claim["published"], "of 1 seed" in claim["evidence"]) == ("3 of 3 seeds", True)
 
 
+@pytest.mark.slow
 def test_reproduce_agrees_with_a_run_and_notices_a_change(cli, db, tmp_path):
     (tmp_path / "mine.py").write_text("VALUE = 1.0\n")
     cli("run", "toy", "--set", "code=mine:VALUE")

@@ -22,6 +22,7 @@ def refused(cli, *arguments):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_study_from_tables_to_sql(cli, db, tmp_path):
     assert "added: 20 entities × 3 conditions" in cli("data", "add", write_dataset(tmp_path)).err
     assert "unchanged" in cli("data", "add", tmp_path).err
@@ -64,6 +65,7 @@ def test_adding_to_someone_elses_study_says_so(cli, monkeypatch):
     assert "first began this study" in cli("submit", "toy", "--seeds", "1").err
 
 
+@pytest.mark.slow
 def test_synthetic_data_is_marked(cli):
     assert "(synthetic)" in cli("run", "sensor-consistency", "--set", "resamples=100").out
     assert "(synthetic)" in cli("runs").out

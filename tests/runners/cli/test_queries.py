@@ -54,6 +54,7 @@ def test_python_never_returns_part_of_an_answer(database):
             lab.sql("SELECT 1 UNION SELECT 2", limit=1)
 
 
+@pytest.mark.slow
 def test_the_reader_role_can_read_and_do_nothing_else(cli, postgres, monkeypatch):
     monkeypatch.setenv("WORLDLAB_DB", db := postgres.new_database())
     monkeypatch.setenv("WORLDLAB_READER_PASSWORD", "it's 100% :secret")

@@ -52,6 +52,7 @@ def stale(cli):
     return re.findall(r"^The \w+ (\S+)", cli("report", "paper.toml", "--check", status=1).out, re.M)
 
 
+@pytest.mark.slow
 def test_a_paper_file_gives_tables_queries_macros_and_a_manifest(db, cli, runs):
     ids = runs()
     cli("report", "paper.toml")
@@ -78,6 +79,7 @@ def test_a_paper_file_gives_tables_queries_macros_and_a_manifest(db, cli, runs):
     )
 
 
+@pytest.mark.slow
 def test_a_hand_edit_or_a_changed_paper_file_is_stale_and_other_line_ends_are_not(cli, runs):
     runs()
     cli("report", "paper.toml")

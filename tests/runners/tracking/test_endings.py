@@ -48,6 +48,7 @@ def test_a_run_ends_as_its_script_did(ending, status):
     assert spooled() == []
 
 
+@pytest.mark.slow
 def test_the_status_that_main_returns_is_seen(db):
     seeds([1.0])
     assert script(MAIN + "sys.exit(main(1))").returncode == 1

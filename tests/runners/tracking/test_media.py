@@ -40,6 +40,7 @@ def test_an_image_is_the_same_from_every_source(database):
     assert len(found) == 6 and all(np.array_equal(each, PIXELS) for each in found)
 
 
+@pytest.mark.slow
 def test_a_figure_is_an_image(database):
     figure = pytest.importorskip("matplotlib.figure").Figure(facecolor="red")
     figure.add_subplot()

@@ -45,6 +45,7 @@ def test_a_silent_script_is_lost_is_never_queued_and_may_still_end_truly(db, dat
     assert ask(db, "SELECT value FROM v_curves ORDER BY value") == [(1,), (1,), (2,)]
 
 
+@pytest.mark.slow
 def test_points_arrive_unasked_and_a_resumed_run_goes_on_from_them(db):
     first = worldlab.track("s", {"lr": 1}, seed=3)
     first.log({"x": 1}, 10)

@@ -146,6 +146,7 @@ def test_configs_seeds_steps_and_names_come_back_exactly(database, config, seed,
         max_size=8,
     )
 )
+@pytest.mark.slow
 def test_a_curves_scores_follow_its_points_whatever_the_order_of_writes(database, writes):
     with worldlab.track("s") as run:
         for step, value, flush in writes:

@@ -84,6 +84,7 @@ def test_values_reach_the_script_as_text_and_its_files_are_kept(cli):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_the_exit_status_decides_and_a_retry_keeps_nothing_of_the_failure(db, cli):
     project(
         TRACK + "first = not os.path.exists(os.environ['WORLDLAB_SUBMITTED_FROM'] + '/mended')\n"
@@ -167,6 +168,7 @@ def test_a_command_ends_with_its_run_or_its_worker_and_another_takes_over(db, da
     assert ask(db, STATE) == [("cancelled", 1) if how == "cancel" else ("succeeded", 2)]
 
 
+@pytest.mark.slow
 def test_a_package_that_is_imported_from_the_project_comes_from_the_copy(cli, monkeypatch):
     Path("src").mkdir()
     Path("src/mine.py").write_text("X = 1")

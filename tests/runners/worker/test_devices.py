@@ -53,6 +53,7 @@ def test_a_gpu_that_is_counted_but_cannot_compute_takes_no_run(cli, gpus):
     assert ask(None, "SELECT status FROM v_runs") == [("queued",)]
 
 
+@pytest.mark.slow
 def test_each_job_has_a_gpu_of_its_own_that_works(cli, gpus):
     gpus(3, broken="cuda:1")
     cli("submit", "toy", "--seeds=0,1")
@@ -63,6 +64,7 @@ def test_each_job_has_a_gpu_of_its_own_that_works(cli, gpus):
     assert "ECC error" in cli("worker", "--device=cuda:1", status=2).err
 
 
+@pytest.mark.slow
 def test_a_worker_in_which_cuda_has_started_fails_its_gpu_runs_with_the_reason(
     cli, gpus, monkeypatch
 ):
@@ -71,6 +73,7 @@ def test_a_worker_in_which_cuda_has_started_fails_its_gpu_runs_with_the_reason(
     assert "must not touch the GPU" in " ".join(cli("run", "toy", status=1).err.split())
 
 
+@pytest.mark.slow
 def test_a_model_is_checked_on_the_device_that_was_asked_for(cli, gpus, monkeypatch):
     gpus(2)
     Path("mine.py").write_text("class Mine:\n def respond(self, data): return data['action']")

@@ -90,6 +90,7 @@ def test_the_cores_are_divided_between_jobs(cli, jobs, monkeypatch):
     assert ask(None, TOTALS) == [(max(1, cores() // jobs),)]
 
 
+@pytest.mark.slow
 def test_a_flood_of_output_is_cut_and_says_so(cli):
     cli("run", "toy", "--set", "act=shout")
     log = cli("logs", only_run(None)).out
@@ -97,6 +98,7 @@ def test_a_flood_of_output_is_cut_and_says_so(cli):
     assert 4_000_000 < len(log) < 5_000_100
 
 
+@pytest.mark.slow
 def test_no_row_or_message_holds_the_password(cli, postgres, monkeypatch, tmp_path):
     monkeypatch.setenv("WORLDLAB_DB", db := postgres.new_database())
     Path("secret").write_text(PASSWORD)
@@ -162,6 +164,7 @@ def test_a_run_that_others_build_on_is_queued_once_and_first(cli, db):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_runs_say_why_they_cannot_start_when_the_one_before_fails(cli, db):
     said = cli("run", "toy-sequel", "--set", "act=divide", status=1).err
     assert "that it builds on ended as failed. ZeroDivisionError" in said
