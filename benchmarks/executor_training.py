@@ -22,7 +22,7 @@ from worldlab.core.experiments.action_order import executors
 from worldlab.core.experiments.action_order.config import METHODS, Method, OrderConfig
 from worldlab.core.experiments.action_order.pipeline import add_channels
 from worldlab.core.experiments.action_order.population import Population
-from worldlab.core.numerics import training
+from worldlab.core.models import training
 from worldlab.core.worlds.elastoplastic import rms
 
 TARGETS = {"shared-step": 2.5, "whole-program": 2.0}

@@ -8,7 +8,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ..core.basics.errors import InputError
-from ..core.planning import provenance
+from ..core.settings import provenance
 from ..db.engine.database import Database
 from ..db.engine.location import locate
 from ..db.engine.migrate import open_database, open_existing

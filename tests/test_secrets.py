@@ -15,7 +15,7 @@ import worldlab
 from tests.runners.worker.test_commands import project
 from tests.support.data import ask
 from tests.support.tracking import commit_all, spooled, track
-from worldlab.core.masking import masks
+from worldlab.core.settings import masks
 
 # In two parts, so that this file holds nothing that looks like a key.
 HF = "hf_" + "MadeUp0123456789abcdefMadeUp012345"

@@ -10,7 +10,7 @@ import pytest
 import worldlab
 from tests.support.data import ask
 from tests.support.tracking import commit_all, seeds, track
-from worldlab.core.planning.source_digest import script_digest
+from worldlab.core.settings.source_digest import script_digest
 from worldlab.runners.tracking import script
 from worldlab.runners.tracking.watching import endings
 

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from worldlab.core.contract.claims import Claim as Claim
     from worldlab.core.contract.claims import Evidence as Evidence
     from worldlab.core.contract.claims import Finding as Finding
-    from worldlab.core.contract.config import Config as Config
     from worldlab.core.contract.experiment import Context as Context
     from worldlab.core.contract.experiment import Experiment as Experiment
     from worldlab.core.contract.experiment import Preset as Preset
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from worldlab.core.models.protocols import Trainable as Trainable
     from worldlab.core.models.protocols import WorldModel as WorldModel
     from worldlab.core.numerics.arrays import Bundle as Bundle
+    from worldlab.core.settings.config import Config as Config
     from worldlab.runners.adapters.lightning import LightningLogger as LightningLogger
     from worldlab.runners.api.data import add_data as add_data
     from worldlab.runners.api.evaluate import evaluate as evaluate
@@ -55,7 +55,7 @@ _exits.notice()
 _HOMES = {
     "core.numerics.arrays": ["Bundle"],
     "core.contract.claims": ["Claim", "Evidence", "Finding"],
-    "core.contract.config": ["Config"],
+    "core.settings.config": ["Config"],
     "core.basics.errors": ["ExperimentError", "InputError"],
     "core.contract.experiment": ["Context", "Experiment", "Preset"],
     "core.models.protocols": [

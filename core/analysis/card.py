@@ -7,12 +7,12 @@ from typing import Any
 from ..basics.errors import InputError
 from ..basics.text import count
 from ..contract.claims import Judgement
-from ..contract.config import validate
 from ..contract.experiment import Headline
 from ..experiments import registry
 from ..experiments.every_test.experiment import NAME
 from ..experiments.every_test.routing import WORLDS
 from ..models.config import Model
+from ..settings.config import validate
 from . import fairness, labels
 from .evaluations import is_at, on_card
 from .summary import Sample, samples, summarise

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..basics.errors import InputError
 from ..basics.values import config_json
-from ..contract.config import validate
 from ..contract.experiment import Headline
 from ..experiments import registry
 from ..models.config import Model
+from ..settings.config import validate
 from .variants import OF_RESULTS, Row, Variant
 
 

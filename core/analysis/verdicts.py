@@ -8,10 +8,10 @@ from typing import Any
 from ..basics.errors import InputError
 from ..basics.values import config_json
 from ..contract.claims import Claim, Evidence, Judgement, Place, judge, made, unjudged
-from ..contract.config import validate
 from ..contract.plots import Plot, usual_plots
 from ..contract.records import Result, Unmeasured
 from ..experiments import registry
+from ..settings.config import validate
 from . import labels
 from .summary import Sample, samples
 from .variants import Row, Variant, differing, names, telling_apart

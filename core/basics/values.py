@@ -9,9 +9,9 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from ..masking.recognising import MASK, is_for_a_secret, is_secret
 from .dotted_keys import flatten, without, words
 from .errors import InputError
+from .secrets import MASK, is_for_a_secret, is_secret
 
 MAX_INTEGER = 2**63 - 1
 MAX_SEED = 2**64 - 1

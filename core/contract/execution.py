@@ -9,8 +9,8 @@ from ..basics.errors import ExperimentError, unknown
 from ..basics.hashing import canonical_json
 from ..basics.text import check_long, check_name, check_text
 from ..basics.values import MAX_ARTIFACT_BYTES, MAX_INTEGER
+from ..settings.config import C
 from .budget import Budget
-from .config import C
 from .experiment import Context, Experiment
 from .records import UNMEASURED, Artifact, CurvePoint, Metric, Result, Unmeasured
 

@@ -11,9 +11,9 @@ from ..basics.errors import InputError, unknown
 from ..datasets.dataset import Dataset
 from ..episodes.episode_set import EpisodeSet
 from ..numerics.arrays import Bundle
+from ..settings.config import C
 from .budget import Channels
 from .claims import Claim, Evidence
-from .config import C
 from .plots import Plot
 from .records import Metric, Record
 

@@ -10,8 +10,8 @@ from pydantic import ConfigDict, Field, model_validator
 from scipy import fft
 
 from ..basics.errors import InputError
-from ..contract.config import Config
 from ..numerics.arrays import Array
+from ..settings.config import Config
 
 # Raise it whenever the same files and settings would give other features.
 VERSION = 1

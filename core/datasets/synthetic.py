@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field
 
-from ..contract.config import Config
 from ..numerics.arrays import Array
+from ..settings.config import Config
 from .dataset import Dataset
 from .grid import AXES, CONDITIONS, GROUPS, MATERIALS
 

@@ -8,8 +8,8 @@ import numpy as np
 from ..basics.errors import InputError
 from ..basics.text import check_name, count
 from ..basics.values import listed, scalar
-from ..contract.config import validate
 from ..numerics.arrays import Array
+from ..settings.config import validate
 from .assembly import assemble
 from .episode_set import EpisodeSet
 from .frames import Clip, are_frames

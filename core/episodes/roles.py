@@ -9,9 +9,9 @@ from pydantic import Field, PositiveFloat, field_validator
 
 from ..basics.dotted_keys import flatten
 from ..basics.errors import InputError, unknown
-from ..contract.config import Config
 from ..datasets.splits import OWNER, GivenSplits
 from ..numerics.arrays import Array
+from ..settings.config import Config
 from .frames import Clip
 
 MOST_SEPARATE_COLUMNS = 64

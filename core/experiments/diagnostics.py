@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from ..contract.config import Config
 from ..contract.experiment import Generated, Need, Preset
 from ..contract.records import Result
 from ..models.config import Model, own_methods
 from ..numerics.arrays import Array
+from ..settings.config import Config
 from ..worlds.point_mass import World
 
 LEARNED = "learned"

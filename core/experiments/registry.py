@@ -7,7 +7,7 @@ from typing import Any
 
 from ..basics.errors import InputError, unknown
 from ..contract.experiment import Experiment
-from ..planning.source_digest import package_digest
+from ..settings.source_digest import package_digest
 
 GROUP = "worldlab.experiments"
 UNREADABLE = "unreadable"

@@ -80,7 +80,7 @@ class _PassedOver:
 def _torch(data: bytes) -> bytes:
     import torch
 
-    from ..numerics.training import one_thread
+    from .training import one_thread
 
     names = []
     if zipfile.is_zipfile(io.BytesIO(data)):

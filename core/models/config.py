@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ..basics.text import portable_path
-from ..contract.config import merge
-from ..planning.user_code import UserCode
+from ..settings.config import merge
+from ..settings.user_code import UserCode
 
 CHECKPOINT = "checkpoint.safetensors"
 HUB_ADAPTER = "worldlab:HuggingFaceEncoder"

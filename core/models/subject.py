@@ -20,7 +20,6 @@ from ..contract.budget import Handed
 from ..contract.experiment import Context
 from ..contract.records import Artifact
 from ..numerics.arrays import Array, LazyRows
-from ..numerics.training import size_of
 from .adapters import adapted
 from .answers import Shape, checked, with_spread
 from .checkpoints import torch_bytes
@@ -28,6 +27,7 @@ from .config import Model
 from .loading import check_unseen, load
 from .protocols import CHANNELS
 from .randomness import Generators
+from .training import size_of
 
 
 class Subject:

@@ -12,9 +12,8 @@ from ..basics.dotted_keys import flatten, spell
 from ..basics.errors import InputError, unknown
 from ..basics.hashing import digest
 from ..basics.text import check_name
-from ..contract.config import Config, merge, nest, parse_setting, validate
-from ..masking import masks
-from . import provenance
+from ..settings import masks, provenance
+from ..settings.config import Config, merge, nest, parse_setting, validate
 from .plan import COMMAND, Command, Plan
 from .snapshot import Snapshot
 from .study_file import StudyFile, checked_seeds, located, sweep_axes, sweep_points

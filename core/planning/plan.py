@@ -12,15 +12,15 @@ from ..basics.errors import InputError
 from ..basics.hashing import canonical_json, digest
 from ..basics.text import check_name
 from ..basics.values import IN_MEMORY
-from ..contract.config import Config, validate
 from ..contract.experiment import Experiment, Generated, Stored, TrainingRun
 from ..experiments import registry
 from ..models.checkpoints import read_checkpoint
 from ..models.config import Model
 from ..models.hub import commit_of, pinned
+from ..settings.config import Config, validate
+from ..settings.user_code import is_allowed, named_modules, source_digest
 from .named_files import file_digest, named_files
 from .study_file import Study, located
-from .user_code import is_allowed, named_modules, source_digest
 
 # The experiment of a run that is a command.
 COMMAND = "command"

@@ -14,8 +14,8 @@ from urllib.parse import unquote, urlsplit
 from ..basics import archives
 from ..basics.errors import InputError
 from ..basics.hashing import digest
-from ..masking import masks
-from .provenance import git
+from ..settings import masks
+from ..settings.provenance import git
 
 MAX_SNAPSHOT_BYTES = 200_000_000
 

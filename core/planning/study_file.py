@@ -13,9 +13,9 @@ from ..basics.dotted_keys import flatten
 from ..basics.errors import InputError
 from ..basics.text import check_name, read_toml
 from ..basics.values import MAX_INTEGER
-from ..contract.config import Config, merge, nest, parse_setting, validate
 from ..contract.experiment import Experiment, TrainingRun
 from ..experiments import registry
+from ..settings.config import Config, merge, nest, parse_setting, validate
 
 MAX_RUNS = 100_000
 

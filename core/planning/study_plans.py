@@ -8,7 +8,7 @@ from ..basics.errors import InputError
 from ..contract.experiment import Stored
 from ..datasets.dataset import Dataset
 from ..experiments.every_test.experiment import AllConfig
-from ..masking import masks
+from ..settings import masks
 from .card_plans import CardPlans
 from .plan import Plan, plan_study
 from .study_file import Study

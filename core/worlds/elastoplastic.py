@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from ..contract.config import Config
 from ..numerics.arrays import Array
+from ..settings.config import Config
 
 PARAMETERS = ("k", "c", "yield_force")
 ACTIONS = "ABR"

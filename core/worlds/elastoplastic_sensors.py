@@ -3,8 +3,8 @@
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from ..contract.config import Config
 from ..numerics.arrays import Array
+from ..settings.config import Config
 from .elastoplastic import System, integrate, slide
 
 

@@ -15,10 +15,10 @@ from pydantic import Field, model_validator
 from ..basics.blame import blamed
 from ..basics.errors import InputError
 from ..basics.extras import require
-from ..contract.config import Config, SomeNames
 from ..episodes.frames import fitted
 from ..numerics.arrays import Array
-from ..planning.user_code import UserCode
+from ..settings.config import Config, SomeNames
+from ..settings.user_code import UserCode
 
 _FACTORY = re.compile(r"[\w.]+:[\w.]+")
 

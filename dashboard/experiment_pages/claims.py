@@ -16,8 +16,8 @@ from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract.claims import Judgement
-from ...core.contract.config import validate
 from ...core.models.config import Model
+from ...core.settings.config import validate
 from ..components import address, widgets
 from . import links
 

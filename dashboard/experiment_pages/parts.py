@@ -17,9 +17,9 @@ from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
-from ...core.contract.config import C, validate
 from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
+from ...core.settings.config import C, validate
 from ...db.read import lookup, study_results
 from ..charts.seeds import seed_frame, seed_marks
 from ..components import address, refresh, widgets

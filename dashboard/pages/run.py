@@ -12,7 +12,7 @@ from ...core.basics.archives import FOLDER
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.formats import escape_markdown, rounded
 from ...core.planning.plan import COMMAND
-from ...core.planning.provenance import PATCH
+from ...core.settings.provenance import PATCH
 from ...db.engine.database import Database
 from ...db.files import blobs
 from ...db.read import lookup, run_files, search, study_results

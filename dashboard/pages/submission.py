@@ -11,14 +11,14 @@ from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
-from ...core.contract.config import choices, documented
 from ...core.contract.experiment import Experiment, Preset
 from ...core.datasets import synthetic
 from ...core.experiments import registry
 from ...core.experiments.every_test.experiment import NAME as ALL
 from ...core.planning.study_file import load_study, parse_seeds
 from ...core.planning.study_plans import Planning
-from ...core.planning.user_code import code_keys, named_modules
+from ...core.settings.config import choices, documented
+from ...core.settings.user_code import code_keys, named_modules
 from ...db.engine.database import UnavailableError
 from ...db.files import datasets
 from ...db.queue.submit import submit

@@ -15,7 +15,7 @@ from ...core.analysis.verdicts import Review, claim_rows
 from ...core.basics import formats
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
-from ...core.masking import masks
+from ...core.settings import masks
 from ...db.read import lookup, study_results
 from ...db.read.narrowing import usual
 from ...db.sql import named_queries

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, delete, select, update
 
 from ...core.basics.errors import InputError
 from ...core.basics.text import check_long, check_name, count
-from ...core.masking import masks
+from ...core.settings import masks
 from .. import studies
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows

@@ -13,8 +13,8 @@ from sqlalchemy import Connection, Table, and_, or_, select, update
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError
 from ...core.basics.values import config_json
-from ...core.masking import masks
-from ...core.planning.provenance import PATCH, SNAPSHOT
+from ...core.settings import masks
+from ...core.settings.provenance import PATCH, SNAPSHOT
 from .. import schema
 from ..engine.database import Database, connect_sqlite, take_turns
 from ..files import blobs, garbage

@@ -10,7 +10,7 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
 from ...core.basics.errors import InputError
-from ...core.masking import masks
+from ...core.settings import masks
 
 VARIABLE = "WORLDLAB_DB"
 DEFAULT = "worldlab.db"

@@ -16,7 +16,7 @@ from ...core.datasets.splits import DRAWN_ONCE, Splits
 from ...core.episodes import stored
 from ...core.episodes.episode_set import KIND, EpisodeSet
 from ...core.numerics.arrays import Bundle
-from ...core.planning import provenance
+from ...core.settings import provenance
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows
 from ..schema import datasets, splits

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import canonical_json
 from ...core.basics.values import IN_MEMORY
-from ...core.planning.provenance import EXPERIMENT_CODE, Provenance
+from ...core.settings.provenance import EXPERIMENT_CODE, Provenance
 from ..engine.database import is_postgres, now
 from ..schema import LIVE, UNKNOWN, UNSUCCESSFUL, runs
 from . import history

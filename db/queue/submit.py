@@ -15,8 +15,9 @@ from ...core.basics.text import count
 from ...core.basics.values import beside_training, config_json
 from ...core.experiments import registry
 from ...core.models.config import CHECKPOINT
-from ...core.planning import commands, provenance
+from ...core.planning import commands
 from ...core.planning.plan import Command, Plan
+from ...core.settings import provenance
 from .. import studies
 from ..engine.database import now, take_turns
 from ..files import blobs

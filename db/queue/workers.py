@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError
-from ...core.planning import provenance
+from ...core.settings import provenance
 from ..engine.database import now, upsert
 from ..read import lookup
 from ..schema import runs, workers

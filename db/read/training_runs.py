@@ -10,9 +10,9 @@ from ...core.analysis import filters
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError
 from ...core.basics.values import shared_settings
-from ...core.contract.config import merge, nest
 from ...core.contract.experiment import Stored, TrainingRun
 from ...core.datasets.splits import TEST
+from ...core.settings.config import merge, nest
 from ..files import datasets
 from ..schema import SCRIPTED, runs
 from . import lookup, run_files, search

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_text
-from ...core.planning import provenance
+from ...core.settings import provenance
 from .. import saved
 from ..schema import queries
 

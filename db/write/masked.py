@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...core.masking import masks
-from ...core.planning.provenance import PATCH
+from ...core.settings import masks
+from ...core.settings.provenance import PATCH
 from .changes import Changes
 
 # The columns of a run, and of an attempt, that may hold any text.

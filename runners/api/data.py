@@ -4,8 +4,8 @@ import os
 from contextlib import closing
 
 from ...core.basics.errors import InputError
-from ...core.datasets.importing import check_dataset_name
 from ...core.episodes.episode_set import EpisodeSet
+from ...core.episodes.importing import check_dataset_name
 from ...db.engine.migrate import open_database
 from ...db.files import datasets
 

@@ -17,10 +17,10 @@ from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
 from ...core.contract.experiment import TrainingRun
-from ...core.datasets.importing import check_dataset_name
 from ...core.episodes.episode_set import EpisodeSet
+from ...core.episodes.importing import check_dataset_name
 from ...core.planning.study_file import load_study
-from ...core.planning.user_code import in_memory_name
+from ...core.settings.user_code import in_memory_name
 from ...db.engine.database import Database
 from ...db.engine.migrate import open_database
 from ...db.read import lookup, study_results

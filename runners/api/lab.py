@@ -27,7 +27,7 @@ from ...core.basics.tags import Tags, checked_tags
 from ...core.basics.text import check_name
 from ...core.basics.values import listed, natural
 from ...core.episodes.episode_set import EpisodeSet
-from ...core.planning import provenance
+from ...core.settings import provenance
 from ...db import studies as study_table
 from ...db.admin import deleting, editing
 from ...db.engine.migrate import open_database, open_existing

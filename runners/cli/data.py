@@ -44,8 +44,8 @@ def add(
     db: Db = None,
 ) -> None:
     """Read sensor recordings or episodes and store them, so that any worker can use them."""
-    from ...core.datasets.importing import read_any
     from ...core.datasets.readers.extraction import Extractor
+    from ...core.episodes.importing import read_any
     from ..terminal.output import counting, note
 
     _check_database(db)
@@ -87,10 +87,10 @@ def collect(
 ) -> None:
     """Record episodes from a Gymnasium environment, and store them as a dataset."""
     from ...core.basics.errors import ExperimentError, InputError
-    from ...core.contract.config import merge, parse_settings, validate
     from ...core.contract.experiment import stream
-    from ...core.datasets.importing import check_dataset_name
-    from ...core.episodes import collecting
+    from ...core.episodes.importing import check_dataset_name
+    from ...core.settings.config import merge, parse_settings, validate
+    from ...core.worlds import collecting
     from ...core.worlds.environments import Environment
     from ..terminal.output import counting
 

@@ -32,7 +32,7 @@ def edit(
     from ...core.analysis import filters
     from ...core.basics.tags import typed_tags
     from ...core.basics.text import count
-    from ...core.planning import provenance
+    from ...core.settings import provenance
     from ...db.admin import editing
     from ...db.engine.migrate import open_existing
     from ...db.read import lookup
@@ -56,7 +56,7 @@ def delete(
 ) -> None:
     """Put runs in the bin for 30 days, after showing what will go. `archive` keeps them."""
     from ...core.analysis import filters
-    from ...core.planning import provenance
+    from ...core.settings import provenance
     from ...db.admin import deleting
     from ...db.engine.migrate import open_existing
     from ...db.read import lookup
@@ -90,7 +90,7 @@ def restore(
     """Bring deleted runs back from the bin. With none chosen, list what is in it."""
     from ...core.analysis import filters
     from ...core.basics.text import count
-    from ...core.planning import provenance
+    from ...core.settings import provenance
     from ...db.admin import deleting
     from ...db.engine.migrate import open_database, open_existing
     from ...db.read import lookup

@@ -89,8 +89,8 @@ def csv(
 ) -> None:
     """Copy a table of results, long or wide, such as W&B's export."""
     from ...core.basics.text import check_name
-    from ...core.contract.config import validate
     from ...core.datasets.readers.dataset_file import TextTables
+    from ...core.settings.config import validate
     from ...db.engine.migrate import open_database
     from ..importers import former_ids, tables
     from ..importers.storing import Imported

@@ -14,7 +14,7 @@ from ...core.basics.values import MAX_INTEGER, MAX_SEED, config_json
 from ...core.datasets.readers.dataset_file import TextTables
 from ...core.datasets.readers.delimited import Table, Wanted, folded_name, number
 from ...core.datasets.readers.table_files import check_keys, read_table
-from ...core.planning import provenance
+from ...core.settings import provenance
 from ...db.write.changes import Changes
 from .endings import Furthest
 from .storing import Imported, Incoming, id_from, source_of

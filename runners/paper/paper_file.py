@@ -13,7 +13,7 @@ from ...core.analysis.tables.style import MOST_DECIMALS, Counts, Headings, Notes
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError
 from ...core.basics.text import read_toml
-from ...core.contract.config import Config, validate
+from ...core.settings.config import Config, validate
 from ...dashboard.figures.request import Kind
 
 Names = str | tuple[str, ...]

@@ -16,11 +16,11 @@ from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.errors import listing
 from ...core.basics.formats import rounded
-from ...core.contract.config import documented
 from ...core.contract.experiment import Experiment, Stored
 from ...core.contract.score_names import SCORE
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.episodes.stored import stays_in_place
+from ...core.settings.config import documented
 from ...db.read import lookup, run_files
 from ...db.schema import SCRIPTED
 from ..worker.reproduce import Reproduction

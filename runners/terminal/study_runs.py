@@ -13,10 +13,10 @@ from ...core.basics.errors import InputError
 from ...core.basics.text import count
 from ...core.contract.claims import Judgement
 from ...core.experiments.every_test.experiment import NAME as ALL
-from ...core.planning import provenance
 from ...core.planning.commands import CommandStudy
 from ...core.planning.plan import Plan
 from ...core.planning.study_file import Study
+from ...core.settings import provenance
 from ...db.engine.database import Database
 from ...db.queue.submit import Placement, Submission, submit
 from ...db.read import lookup, study_results

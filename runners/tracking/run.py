@@ -19,8 +19,8 @@ from ...core.basics.values import (
     natural,
     number,
 )
-from ...core.planning import provenance
-from ...core.planning.provenance import SNAPSHOT
+from ...core.settings import provenance
+from ...core.settings.provenance import SNAPSHOT
 from ...db.write import curves
 from ...db.write import ranks as stored_ranks
 from ...db.write.changes import ARTIFACT, StepFile

@@ -13,8 +13,8 @@ from types import FrameType
 from typing import Any
 
 from ...core.basics.hashing import digest
-from ...core.planning import provenance
-from ...core.planning.source_digest import script_digest
+from ...core.settings import provenance
+from ...core.settings.source_digest import script_digest
 from . import exits
 
 # These call a user's function and keep its exception to themselves.

@@ -25,8 +25,7 @@ from ...core.basics.values import (
     seed_in,
     shared_settings,
 )
-from ...core.masking import masks
-from ...core.planning import provenance
+from ...core.settings import masks, provenance
 from ...db.engine.database import DamagedError, UnavailableError
 from ...db.engine.location import Location, locate
 from ...db.write import curves, resumed

@@ -12,7 +12,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from ...core.planning import provenance
+from ...core.settings import provenance
 from ...db.admin.roles import PASSWORD_VARIABLE
 from ...db.engine.location import VARIABLE
 from .commands import running

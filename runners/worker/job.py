@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from ...core.basics.errors import ExperimentError, InputError
-from ...core.contract.config import validate
 from ...core.contract.execution import Outcome, execute
 from ...core.contract.experiment import Context, Stored, TrainingRun, Upstream
 from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
-from ...core.planning import provenance
 from ...core.planning.named_files import check_unchanged
 from ...core.planning.plan import Requirements
-from ...core.planning.user_code import is_allowed, named_modules, source_digest
+from ...core.settings import provenance
+from ...core.settings.config import validate
+from ...core.settings.user_code import is_allowed, named_modules, source_digest
 from ...db.queue.lifecycle import Attempt
 from . import devices
 from .commands.workspace import Workspace

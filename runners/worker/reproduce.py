@@ -16,7 +16,7 @@ from ...core.basics.hashing import digest
 from ...core.contract import score_names
 from ...core.experiments import registry
 from ...core.planning.plan import COMMAND, Command, Requirements
-from ...core.planning.user_code import source_digest
+from ...core.settings.user_code import source_digest
 from ...db.engine.database import Database
 from ...db.queue import lifecycle
 from ...db.read import lookup, run_files

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ...core.basics.errors import InputError
 from ...core.contract.experiment import Stored, Upstream
-from ...core.masking.masks import MARK
 from ...core.planning.plan import Command, Requirements
-from ...core.planning.provenance import cores
+from ...core.settings.masks import MARK
+from ...core.settings.provenance import cores
 from ...db.engine.database import Database
 from ...db.files import blobs, datasets
 from ...db.queue.lifecycle import Attempt

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.basics.printed import Printed
 from ...core.contract.records import CurvePoint
-from ...core.planning.provenance import Provenance
+from ...core.settings.provenance import Provenance
 from ...db.queue.lifecycle import Attempt
 from ..tracking.sending.spool import Spool
 from .job import Ending, Progress

@@ -12,9 +12,9 @@ from tests.manual.test_install import call
 from tests.support import reference
 from tests.support.manual import PAGES, ROOT
 from tests.support.programs import program
-from worldlab.core.contract.config import documented
 from worldlab.core.experiments import registry
 from worldlab.core.planning.study_file import load_study
+from worldlab.core.settings.config import documented
 from worldlab.db.schema import VIEWS
 from worldlab.db.sql import console
 

@@ -16,8 +16,8 @@ import worldlab
 from tests.support.data import ask
 from tests.support.tracking import track
 from worldlab.core.contract import score_names
-from worldlab.core.contract.config import validate
 from worldlab.core.experiments import registry
+from worldlab.core.settings.config import validate
 from worldlab.db.engine import migrate
 from worldlab.db.files import datasets
 from worldlab.db.read import lookup, search

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from worldlab.core.contract.claims import Evidence, judge, made
-from worldlab.core.contract.config import validate
 from worldlab.core.contract.execution import Outcome, execute
 from worldlab.core.contract.experiment import Context
 from worldlab.core.contract.records import Metric, Result
 from worldlab.core.experiments import registry
 from worldlab.core.planning.plan import Plan, Requirements
+from worldlab.core.settings.config import validate
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle
 from worldlab.db.queue.submit import submit

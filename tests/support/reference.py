@@ -4,7 +4,6 @@ import typer
 
 from worldlab.core.basics.dotted_keys import flatten, spell
 from worldlab.core.basics.formats import to_markdown
-from worldlab.core.contract.config import documented
 from worldlab.core.datasets.readers.cluster_haptic import Features
 from worldlab.core.datasets.readers.dataset_file import DatasetFile, SensorFile
 from worldlab.core.episodes.readers.tables import EpisodesFile
@@ -13,6 +12,7 @@ from worldlab.core.experiments.on_episodes.config import EpisodesConfig, Windows
 from worldlab.core.experiments.sensor_consistency.config import PanelsConfig
 from worldlab.core.models.config import Model
 from worldlab.core.planning.study_file import StudyFile
+from worldlab.core.settings.config import documented
 from worldlab.runners.cli import app
 from worldlab.runners.paper import paper_file
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...basics.errors import InputError, listing
 from ...basics.text import count, storable
-from ...contract.config import Config, merge, validate
+from ...settings.config import Config, merge, validate
 from .. import spectra
 from ..dataset import Dataset
 from ..grid import AXES, CONDITIONS, GROUPS, MATERIALS, NAME, REPEATS

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from ...basics.errors import unknown
-from ...contract.config import Config
+from ...settings.config import Config
 from ..spectra import Bands
 from ..splits import GivenSplits
 

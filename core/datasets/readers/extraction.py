@@ -15,7 +15,7 @@ import numpy as np
 
 from ...basics.errors import InputError
 from ...basics.hashing import digest
-from ...planning.provenance import cores
+from ...settings.provenance import cores
 from .. import spectra
 from .recordings import Measured, Recipe, measure
 from .sources import Source

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...basics.errors import InputError, listing
 from ...basics.text import check_name, portable_path, read_toml, storable
-from ...contract.config import validate
+from ...settings.config import validate
 from .. import spectra
 from ..dataset import Axis, Dataset, condition_label
 from ..splits import resolve

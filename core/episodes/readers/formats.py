@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ...basics.errors import InputError, listing
 from ...basics.text import read_toml
-from ...contract.config import parse_settings, validate
 from ...datasets.splits import OWNER
+from ...settings.config import parse_settings, validate
 from ..assembly import assemble
 from ..episode_set import KIND, EpisodeSet
 from ..roles import Found, Roles, listed

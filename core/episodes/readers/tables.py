@@ -9,13 +9,13 @@ import numpy as np
 
 from ...basics.errors import InputError, listing
 from ...basics.text import portable_path
-from ...contract.config import validate
 from ...datasets.readers import file_patterns
 from ...datasets.readers.dataset_file import TextTables
 from ...datasets.readers.delimited import Table, Wanted, folded_name, number
 from ...datasets.readers.recordings import SECONDS
 from ...datasets.readers.table_files import check_keys, read_table
 from ...numerics.arrays import Array
+from ...settings.config import validate
 from ..roles import Found, Recording, Roles, listed
 
 _TRUTHS = {"true": 1.0, "false": 0.0}

@@ -5,8 +5,8 @@ from typing import Literal, Self, TypeAlias, TypeVar, get_args
 
 from pydantic import Field, PositiveFloat, field_validator, model_validator
 
-from ...contract.config import Config
 from ...models.config import Model
+from ...settings.config import Config
 from ...worlds.elastoplastic import ACTIONS, System
 
 Method: TypeAlias = Literal["shared-step", "whole-program", "shared-step-responses", "shared-ode"]

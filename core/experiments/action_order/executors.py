@@ -10,8 +10,8 @@ from torch import nn
 
 from ...contract.budget import Handed
 from ...contract.records import Fitting
+from ...models.training import Autograd, Learner, Schedule, Trained, Trainer, tensor_for
 from ...numerics.arrays import Array
-from ...numerics.training import Autograd, Learner, Schedule, Trained, Trainer, tensor_for
 from ...worlds.elastoplastic import rms
 from .config import Method, OrderConfig
 from .fast_training import FastSharedOde, FastSharedStep, FastWholeProgram

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from ...models.training import MAX_GRADIENT_NORM
 from ...numerics.arrays import Array
-from ...numerics.training import MAX_GRADIENT_NORM
 
 _BETAS, _EPSILON = (0.9, 0.999), 1e-8
 # As arrays, which NumPy takes in half the time of Python numbers.

@@ -8,8 +8,8 @@ from ...contract.budget import Channels
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
 from ...models.subject import own_model
+from ...models.training import Trainer, load_weights, size_of
 from ...numerics.arrays import Array, Bundle
-from ...numerics.training import Trainer, load_weights, size_of
 from ...worlds.elastoplastic import rms, sensitivity
 from . import executors, scoring
 from .config import METHODS, NEAREST_PROGRAMS, PREDICTIONS, TEST_PROGRAMS, OrderConfig

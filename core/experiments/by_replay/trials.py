@@ -7,9 +7,9 @@ import numpy as np
 
 from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
-from ...episodes.collecting import Played, as_episodes, as_recording
 from ...episodes.roles import Recording
 from ...numerics.arrays import Array
+from ...worlds.collecting import Played, as_episodes, as_recording
 from ...worlds.environments import Simulator, Step, opened
 from ..on_episodes.material import IN_A_REHEARSAL, Material
 from ..on_episodes.source import recorded, split_up

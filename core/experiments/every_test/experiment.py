@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from ...contract.config import Config
 from ...contract.experiment import Context, Experiment, Preset
 from ...contract.records import Metric, Record, Result, Unmeasured
 from ...models.config import Model
+from ...settings.config import Config
 from ...worlds.environments import Environment
 
 NAME = "all"

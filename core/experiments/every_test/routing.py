@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ...basics.errors import InputError, UnsupportedError, unknown
-from ...contract.config import Config, merge, validate
 from ...contract.experiment import Experiment, Stored
 from ...datasets import synthetic
 from ...episodes.episode_set import EpisodeSet
+from ...settings.config import Config, merge, validate
 from .. import registry
 from .experiment import AllConfig
 

@@ -4,8 +4,8 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, PositiveFloat, model_validator
 
-from ...contract.config import Config
 from ...models.config import Model
+from ...settings.config import Config
 from ...worlds.elastoplastic_sensors import Sensors
 from ..action_order.config import OrderConfig
 

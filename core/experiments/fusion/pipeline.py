@@ -13,8 +13,7 @@ from ...contract.experiment import Context
 from ...contract.records import Artifact, Fitting, Record, Result
 from ...models.config import own_methods
 from ...models.subject import Subject, own_model
-from ...numerics.arrays import Array, Bundle, sections
-from ...numerics.training import (
+from ...models.training import (
     Autograd,
     Schedule,
     Trainer,
@@ -23,6 +22,7 @@ from ...numerics.training import (
     tensor_for,
     weights_of,
 )
+from ...numerics.arrays import Array, Bundle, sections
 from ...worlds.elastoplastic import rms, sensitivity
 from ...worlds.elastoplastic_sensors import free_decay, hysteresis
 from ..action_order.executors import KNOWLEDGE, SUPERVISION, StepExecutor

@@ -5,10 +5,10 @@ from functools import partial
 from pydantic import Field, field_validator
 
 from ...contract.claims import Claim, Evidence, Finding
-from ...contract.config import Config
 from ...contract.experiment import Experiment, Generated, Headline, Preset, deferred
 from ...contract.records import Metric
 from ...models.config import Model, own_methods
+from ...settings.config import Config
 from ...worlds.point_mass import STEP_S
 from . import in_environment
 

@@ -6,12 +6,12 @@ from pydantic import Field, PositiveInt, model_validator
 
 from ...basics.errors import InputError, UnsupportedError, unknown
 from ...basics.text import count
-from ...contract.config import Config, SomeNames
 from ...contract.experiment import Generated, Preset, Stored, stream
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
 from ...episodes.splitting import Splitting
 from ...models.config import Model, own_methods
+from ...settings.config import Config, SomeNames
 from ...worlds.environments import Environment
 from ..diagnostics import LEARNED
 from ..paired_claims import LEAST_UNITS, too_few

@@ -4,10 +4,10 @@ import numpy as np
 
 from ...contract.experiment import Context
 from ...datasets.splits import SPLITS
-from ...episodes.collecting import TESTED, Played, as_episodes, play
 from ...episodes.episode_set import EpisodeSet
 from ...episodes.splitting import Splitting, kept_together
 from ...numerics.arrays import Array
+from ...worlds.collecting import TESTED, Played, as_episodes, play
 from ...worlds.environments import Simulator, opened
 from ..held_out import roles
 from .config import EpisodesConfig

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
-from ...planning.user_code import UserCode
+from ...settings.user_code import UserCode
 from ..held_out import on_each_test_split
 from ..on_episodes import config as shared
 from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig

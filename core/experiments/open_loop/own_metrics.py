@@ -10,7 +10,7 @@ from ...basics.errors import ExperimentError, unknown
 from ...contract.records import Metric
 from ...models.answers import checked
 from ...numerics.arrays import Array
-from ...planning.user_code import UserCode
+from ...settings.user_code import UserCode
 from ..on_episodes.forecasts import LATENT, Forecaster
 from ..on_episodes.material import STATE
 from ..on_episodes.sampling import MeanOfDraws, Values

@@ -8,9 +8,9 @@ import numpy as np
 from ...contract.budget import Handed
 from ...contract.experiment import Context, stream
 from ...contract.records import Artifact, Fitting
+from ...models.training import Trainer
 from ...numerics.arrays import Array, Bundle, sections
 from ...numerics.stratified import stratified_split
-from ...numerics.training import Trainer
 from .config import PanelsConfig
 from .design import Design, dataset_for, panel_channel
 from .models import Compiler, ResponseModel, fit_compiler, fit_response_model

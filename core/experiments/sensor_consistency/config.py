@@ -4,9 +4,9 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field
 
-from ...contract.config import Config
 from ...datasets.synthetic import NAME, SyntheticHaptic
 from ...models.config import Model
+from ...settings.config import Config
 
 ConditionName: TypeAlias = str | float | dict[str, str | float]
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...contract.budget import Handed
 from ...contract.records import Fitting
+from ...models.training import Trainer
 from ...numerics.arrays import Array
 from ...numerics.linear import PrincipalComponents, Ridge, Scaler
-from ...numerics.training import Trainer
 from . import networks
 from .config import PanelsConfig
 from .measures import squared_error

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from ...contract.records import Fitting
+from ...models.training import Autograd, Schedule, Trainer, tensor_for
 from ...numerics.arrays import Array
 from ...numerics.linear import PrincipalComponents
-from ...numerics.training import Autograd, Schedule, Trainer, tensor_for
 from .config import PanelsConfig
 
 _BATCH = 256

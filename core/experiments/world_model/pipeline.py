@@ -11,8 +11,8 @@ from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
 from ...models.subject import Subject
+from ...models.training import Autograd, Schedule, Trainer, load_weights, size_of, tensor_for
 from ...numerics.arrays import Array, Bundle
-from ...numerics.training import Autograd, Schedule, Trainer, load_weights, size_of, tensor_for
 from ...worlds.point_mass import INPUTS
 from ..diagnostics import LEARNED
 from .experiment import WorldModelConfig

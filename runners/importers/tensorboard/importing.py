@@ -13,7 +13,7 @@ from ....core.basics.dotted_keys import flatten
 from ....core.basics.errors import InputError
 from ....core.basics.text import MAX_TOML_BYTES, check_name, read_text, storable
 from ....core.basics.values import MAX_SEED
-from ....core.planning import provenance
+from ....core.settings import provenance
 from ....db.schema import UNKNOWN
 from ....db.write.changes import Changes, StepFile
 from ...tracking.configs import settings

@@ -14,7 +14,7 @@ from sqlalchemy import Connection
 
 from ....core.basics.errors import InputError
 from ....core.basics.text import count
-from ....core.planning import provenance
+from ....core.settings import provenance
 from ....db.engine.database import Database, RefusedError, UnavailableError
 from ....db.engine.location import VARIABLE, Location
 from ....db.engine.migrate import check_revision, open_database

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ....core.basics.errors import InputError
-from ....core.masking import masks
+from ....core.settings import masks
 from ....db.write.changes import Changes, Content, StepFile
 from ....db.write.masked import masked
 from .. import notices

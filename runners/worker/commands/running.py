@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 
-from ....core.planning import provenance
+from ....core.settings import provenance
 from ..job import Ending, Job
 
 

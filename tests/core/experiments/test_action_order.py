@@ -10,7 +10,7 @@ from tests.support.data import ask, perform, result, values
 from worldlab import Bundle, Context, Evidence, InputError
 from worldlab.core.contract.budget import Channels
 from worldlab.core.experiments.action_order.config import METHODS
-from worldlab.core.numerics import training
+from worldlab.core.models import training
 from worldlab.core.worlds.elastoplastic import System
 
 SMALL = {

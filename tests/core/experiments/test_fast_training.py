@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from worldlab import Context
-from worldlab.core.contract.config import validate
 from worldlab.core.experiments.action_order import executors
 from worldlab.core.experiments.action_order.config import METHODS, OrderConfig
 from worldlab.core.experiments.action_order.pipeline import add_channels
 from worldlab.core.experiments.action_order.population import Population
-from worldlab.core.numerics.training import size_of, weights_of
+from worldlab.core.models.training import size_of, weights_of
+from worldlab.core.settings.config import validate
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ import pytest
 from tests.support.data import perform
 from worldlab import Context, Evidence
 from worldlab.core.contract.claims import judge
-from worldlab.core.contract.config import validate
 from worldlab.core.experiments import registry
+from worldlab.core.settings.config import validate
 
 Sound = runpy.run_path(str(Path(__file__).parents[3] / "examples/physics.py"))["Physics"]
 SMALL = {"learned": {"updates": 0}, "trajectories": 150}

@@ -18,7 +18,7 @@ from tests.runners.worker.test_worker import (
 )
 from tests.support.data import ask
 from tests.support.programs import Postgres, forked, started, until
-from worldlab.core.numerics import training
+from worldlab.core.models import training
 from worldlab.runners.worker import process
 
 

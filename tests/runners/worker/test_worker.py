@@ -9,7 +9,7 @@ from sqlalchemy import update
 from tests.support.data import ask
 from tests.support.programs import PASSWORD, Postgres, expire_leases, forked, paused, until
 from worldlab.core.planning.plan import Requirements
-from worldlab.core.planning.provenance import cores
+from worldlab.core.settings.provenance import cores
 from worldlab.db import schema
 from worldlab.runners.worker import settings
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import worldlab
 from worldlab.core.contract.experiment import Need
-from worldlab.core.planning.user_code import UserCode
+from worldlab.core.settings.user_code import UserCode
 
 
 class ToyConfig(worldlab.Config):

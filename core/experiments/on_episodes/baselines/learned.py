@@ -8,10 +8,7 @@ from torch import Tensor, nn
 
 from ....contract.records import CurvePoint
 from ....models.protocols import Data
-from ....numerics.angles import on_circle
-from ....numerics.arrays import Array, section, sections
-from ....numerics.linear import Scaler
-from ....numerics.training import (
+from ....models.training import (
     Autograd,
     Schedule,
     Trainer,
@@ -21,6 +18,9 @@ from ....numerics.training import (
     tensor_for,
     weights_of,
 )
+from ....numerics.angles import on_circle
+from ....numerics.arrays import Array, section, sections
+from ....numerics.linear import Scaler
 from ...diagnostics import LEARNED
 from ..config import Learned
 from ..material import STATE, Material

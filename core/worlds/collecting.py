@@ -9,11 +9,11 @@ import numpy as np
 
 from ..basics.blame import blamed
 from ..basics.errors import InputError
-from ..worlds.environments import Environment, Simulator, Step, is_discrete, leaves, opened
-from .assembly import assemble
-from .episode_set import EpisodeSet
-from .frames import Clip, are_frames
-from .roles import Found, Recording, Roles
+from ..episodes.assembly import assemble
+from ..episodes.episode_set import EpisodeSet
+from ..episodes.frames import Clip, are_frames
+from ..episodes.roles import Found, Recording, Roles
+from .environments import Environment, Simulator, Step, is_discrete, leaves, opened
 
 # A model may have been trained on anything that `data collect` records, so no test starts there.
 COLLECTED, TESTED = range(2**31), range(2**31, 2**32)

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ..basics.errors import InputError
-from .recognising import MASK, is_distinctive, is_secret, is_surely_one, spans
+from ..basics.secrets import MASK, is_distinctive, is_secret, is_surely_one, spans
 
 # The comments by which detect-secrets and gitleaks are told that a line holds no secret.
 ALLOWED = ("pragma: allowlist secret", "gitleaks:allow")

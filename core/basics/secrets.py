@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ..basics.dotted_keys import words
+from .dotted_keys import words
 
 MASK = "***"
 

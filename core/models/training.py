@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..contract.experiment import Context
 from ..contract.records import CurvePoint, Fitting
-from .arrays import Array, Bundle, section, sections
+from ..numerics.arrays import Array, Bundle, section, sections
 
 MAX_GRADIENT_NORM = 1.0
 FINAL_RATE = 0.01

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from ..basics.errors import InputError
 from ..basics.text import check_name
-from ..contract.config import parse_settings, validate
-from ..episodes.episode_set import EpisodeSet
-from ..episodes.readers.formats import read_episodes
-from ..episodes.roles import Roles
-from . import synthetic
-from .dataset import Dataset
-from .readers import cluster_haptic
-from .readers.extraction import Extractor
-from .readers.sensor_tables import read_dataset
-from .splits import resolve
+from ..datasets import synthetic
+from ..datasets.dataset import Dataset
+from ..datasets.readers import cluster_haptic
+from ..datasets.readers.extraction import Extractor
+from ..datasets.readers.sensor_tables import read_dataset
+from ..datasets.splits import resolve
+from ..settings.config import parse_settings, validate
+from .episode_set import EpisodeSet
+from .readers.formats import read_episodes
+from .roles import Roles
 
 
 def read_any(

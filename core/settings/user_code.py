@@ -12,7 +12,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, field_validator
 
 from ..basics.values import IN_MEMORY
-from ..contract.config import Config, documented, types_at
+from .config import Config, documented, types_at
 from .source_digest import package_digest
 
 _REFERENCE = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")

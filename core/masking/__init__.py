@@ -1,1 +1,0 @@
-"""Keep passwords, keys and tokens out of everything that is stored."""
