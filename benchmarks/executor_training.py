@@ -18,11 +18,11 @@ from threadpoolctl import threadpool_limits
 
 from worldlab.core.contract.budget import Handed
 from worldlab.core.contract.experiment import Context
-from worldlab.core.experiments.action_order import executors
-from worldlab.core.experiments.action_order.config import METHODS, Method, OrderConfig
-from worldlab.core.experiments.action_order.pipeline import add_channels
-from worldlab.core.experiments.action_order.population import Population
 from worldlab.core.models import training
+from worldlab.core.replications.spring import executors
+from worldlab.core.replications.spring.config import METHODS, Method, OrderConfig
+from worldlab.core.replications.spring.pipeline import add_channels
+from worldlab.core.replications.spring.population import Population
 from worldlab.core.worlds.elastoplastic import rms
 
 TARGETS = {"shared-step": 2.5, "whole-program": 2.0}

@@ -14,13 +14,13 @@ UNREADABLE = "unreadable"
 
 BUILT_IN = {
     "sensor-consistency": "worldlab.core.experiments.sensor_consistency.experiment:EXPERIMENT",
-    "action-order": "worldlab.core.experiments.action_order.experiment:EXPERIMENT",
-    "fusion": "worldlab.core.experiments.fusion.experiment:EXPERIMENT",
+    "action-order": "worldlab.core.replications.spring.experiment:EXPERIMENT",
+    "fusion": "worldlab.core.replications.belief_fusion.experiment:EXPERIMENT",
     "open-loop": "worldlab.core.experiments.open_loop.experiment:EXPERIMENT",
     "probe": "worldlab.core.experiments.probe.experiment:EXPERIMENT",
     "permanence": "worldlab.core.experiments.permanence.experiment:EXPERIMENT",
     "constraints": "worldlab.core.experiments.constraints.experiment:EXPERIMENT",
-    "intervention": "worldlab.core.experiments.intervention.experiment:EXPERIMENT",
+    "intervention": "worldlab.core.replications.confounded_step.experiment:EXPERIMENT",
     "all": "worldlab.core.experiments.every_test.experiment:EXPERIMENT",
     "world-model": "worldlab.core.experiments.world_model.experiment:EXPERIMENT",
 }

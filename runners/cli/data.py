@@ -116,7 +116,7 @@ def split(
     db: Db = None,
 ) -> None:
     """Draw a dataset's splits, 60 / 20 / 20, and store them. One that has splits keeps them."""
-    from ...core.experiments.held_out import drawn_once
+    from ...core.harness.held_out import drawn_once
     from ...db.engine.database import take_turns
     from ...db.engine.migrate import open_existing
     from ...db.files import datasets

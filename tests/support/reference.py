@@ -8,8 +8,8 @@ from worldlab.core.datasets.readers.cluster_haptic import Features
 from worldlab.core.datasets.readers.dataset_file import DatasetFile, SensorFile
 from worldlab.core.episodes.readers.tables import EpisodesFile
 from worldlab.core.experiments import registry
-from worldlab.core.experiments.on_episodes.config import EpisodesConfig, WindowsConfig
-from worldlab.core.experiments.sensor_consistency.config import PanelsConfig
+from worldlab.core.harness.config import EpisodesConfig, WindowsConfig
+from worldlab.core.harness.panels.config import PanelsConfig
 from worldlab.core.models.config import Model
 from worldlab.core.planning.study_file import StudyFile
 from worldlab.core.settings.config import documented

@@ -6,12 +6,12 @@ from pydantic import Field
 
 from ...contract.claims import Evidence, Finding
 from ...contract.experiment import Experiment, Headline, deferred
+from ...contract.intervals import ratio
 from ...contract.plots import Plot
 from ...contract.records import Metric
-from ..by_replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
-from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, DATA, ROLLOUTS
-from ..paired_claims import ratio
+from ...harness import config as shared
+from ...harness.config import BASELINES, DATA, ROLLOUTS
+from ...harness.replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
 
 QUESTION = "Do learned dynamics hold when known actions come in a new order?"
 METRIC = "order_effect_nmse"

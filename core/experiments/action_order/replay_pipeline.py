@@ -9,11 +9,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...basics.errors import InputError, UnsupportedError
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
+from ...harness.asking.forecast import Forecast
+from ...harness.replay.effects import Effects
+from ...harness.replay.trials import Trials, replayed
 from ...numerics.arrays import Array
 from ...worlds.environments import is_continuous, is_discrete, same_action
-from ..by_replay.effects import Effects
-from ..by_replay.trials import Trials, replayed
-from ..on_episodes.prediction import Forecast
 from .in_environment import METRIC, Action, ReplayOrderConfig
 
 

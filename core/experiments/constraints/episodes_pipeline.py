@@ -9,16 +9,16 @@ from ...basics.blame import blamed
 from ...basics.errors import ExperimentError
 from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
+from ...harness.asking.forecast import Forecast
+from ...harness.asking.forecaster import Forecaster
+from ...harness.baselines import fitting as lineup
+from ...harness.config import DATA
+from ...harness.harness import Material, Shown
+from ...harness.means import mean_of
+from ...harness.rollouts import Rollouts
 from ...models.answers import checked
 from ...numerics.angles import difference
 from ...numerics.arrays import Array
-from ..diagnostics import mean_of
-from ..on_episodes.baselines import lineup
-from ..on_episodes.config import DATA
-from ..on_episodes.forecasts import Forecaster
-from ..on_episodes.material import Material, Shown
-from ..on_episodes.prediction import Forecast
-from ..on_episodes.rollouts import Rollouts
 from .measures import beyond, violates
 from .on_episodes import EpisodeConstraintsConfig, prepare
 

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
-from ..diagnostics import LEARNED, PRESETS, PointMassConfig, data_source, needs
+from ...harness.means import LEARNED, PRESETS, PointMassConfig, data_source, needs
 from . import on_episodes
 from .measures import respects_energy
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...contract.claims import Evidence, Finding, NotMeasuredError
 from ...contract.experiment import Headline
+from ...contract.intervals import by_unit
 from ...numerics import paired
 from ...numerics.arrays import Array
-from ..paired_claims import by_unit
 
 
 def violates(residual: Array, tolerance: float) -> Array:

@@ -13,10 +13,10 @@ from ...contract.experiment import Experiment, Headline, Stored, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
+from ...harness import config as shared
+from ...harness.config import BASELINES, ROLLOUTS, WindowsConfig
+from ...harness.held_out import on_each_test_split
 from ...settings.user_code import UserCode
-from ..held_out import on_each_test_split
-from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig
 from .measures import respects
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
+from ...harness.means import LEARNED, mean_of
 from ...models.subject import Subject, own_model
 from ...numerics.arrays import Array
 from ...worlds.point_mass import STEP_S, roll, split
-from ..diagnostics import LEARNED, mean_of
 from ..world_model.pipeline import learned
 from .experiment import BASELINES, REGIMES, TRUE_INTEGRATOR, ConstraintsConfig
 from .measures import beyond, violates

@@ -10,7 +10,7 @@ from scipy.special import chdtri
 from torch import Tensor, nn
 
 from ...numerics.arrays import Array
-from .config import Family
+from ...replications.belief_fusion.config import Family
 
 # Entities differ by a small part of a record's RMS; with this gain dev error falls sooner.
 _GAIN = 3.0

@@ -1,108 +1,125 @@
-"""The declaration of `fusion`, and its claims."""
+"""The declaration of `fusion` on a sensor dataset."""
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
 from ...contract.claims import Claim, Evidence, Finding
-from ...contract.experiment import Experiment, Generated, Headline, Need, Preset, deferred
+from ...contract.experiment import Experiment, Headline, Preset, deferred
+from ...contract.intervals import by_unit
+from ...contract.plots import Plot
 from ...contract.records import Metric
+from ...harness.held_out import on_each_test_split
+from ...harness.panels import design
+from ...harness.panels.config import PanelsConfig
 from ...models.config import own_methods
-from ..action_order import experiment as order
-from ..action_order import scoring
-from . import on_dataset
-from .config import METHODS, SENSORS, FusionConfig
+from ...numerics import paired
+from ..sensor_consistency.experiment import OF_ACCURACY
 
-FAMILIES = ["full", "diagonal", "point"]
-
-METRICS = (
-    *scoring.METRICS,
-    *(metric for metric in order.METRICS if metric.name == "zero_relative_mse"),
-    on_dataset.COVERAGE,
-    Metric("nll", "Negative log density of the true coordinate, in nats", "lower"),
-    *(
-        Metric(
-            f"{name}_sensitivity",
-            "RMS change of the noiseless record between adjacent levels",
-            "",
-            "RMS of the train records",
-        )
-        for name in (*SENSORS, "fused")
-    ),
+QUESTION = "Do two partial observations predict better together than either alone?"
+JOINED = ("fused", "averaged", "one-compiler", "mismatched")
+OTHER_METHODS = (*JOINED, "population", "oracle", "executor")
+COVERAGE = Metric(
+    "coverage_90",
+    "How often the true coordinate is in the belief's 90% ellipsoid",
+    "",
+    "recordings",
 )
 
 
-def _beats(method: str, others: Sequence[str], metric: str, run: Evidence) -> Finding:
-    """The source's own criterion: whether a method's error is under that of each of the others."""
-    errors = {each: run.value(each, metric) for each in (method, *others)}
-    return Finding(all(errors[method] < errors[each] for each in others), errors)
+class DatasetFusionConfig(PanelsConfig):
+    """The first of `sensors` is read on panel A, and the second on panel B."""
+
+    belief: Literal["diagonal", "full"] = "diagonal"
+    """The covariance of each factor, which is estimated from its errors on dev entities."""
 
 
-def _diagonal_is_best(run: Evidence) -> Finding:
-    errors = {family: run.where(belief=family).value("fused", "nmse") for family in FAMILIES}
-    return Finding(errors["diagonal"] < min(errors["full"], errors["point"]), errors)
+def _beats(method: str, others: Sequence[str], run: Evidence) -> Finding:
+    """Whether a method's error is under that of each of the others, entity by entity."""
+    own, found = Headline(method, "nmmse"), {}
+    for other in others:
+        values = by_unit(run, own, Headline(other, "nmmse"), noun="test entity")
+        found[f"ratio to {other}"] = paired.of_ratio(*values)
+    errors = {each: run.value(each, "nmmse") for each in (method, *others)}
+    return Finding(paired.both(*(each.under(1) for each in found.values())), errors, found)
 
 
-def _blind(run: Evidence) -> Finding:
-    cells = {
-        "decay to yield_force": run.value("simulator", "decay_sensitivity", "yield_force", "all"),
-        "hysteresis to c": run.value("simulator", "hysteresis_sensitivity", "c", "all"),
+def _claims(config: DatasetFusionConfig) -> list[Claim]:
+    sensors = config.sensors or ()
+    rivals = {
+        "both single sensors": sensors,
+        "the mismatched control": ["mismatched"],
+        "the plain average": ["averaged"],
+        "one compiler on both": ["one-compiler"],
     }
-    return Finding(not any(cells.values()), cells)
-
-
-def _executor_passes_gate(run: Evidence) -> Finding:
-    error = run.value("oracle", "zero_relative_mse")
-    return Finding(error <= run.config["executor"]["gate"], {"zero_relative_mse": error})
-
-
-def _claims(config: FusionConfig) -> list[Claim]:
-    published = partial(Claim, budget={"executor.updates": order.PAPER_UPDATES, "seeds": 3})
     return [
-        published("The frozen executor passes the gate", _executor_passes_gate, "0.18"),
-        Claim("Each sensor is exactly blind to one parameter", _blind, "both cells are zero"),
-        published(
-            "Fused beats both single sensors",
-            partial(_beats, "fused", SENSORS, "nmse"),
-            "0.41 alone, 0.32 fused",
-        ),
-        Claim(
-            "Fused beats the mismatched control", partial(_beats, "fused", ["mismatched"], "nmse")
-        ),
-        published("Diagonal beliefs give the least fused error", _diagonal_is_best, "they do"),
         *(
-            Claim(f"{own} beats both single sensors", partial(_beats, own, SENSORS, "nmse"))
+            Claim(f"Fused beats {words}", partial(_beats, "fused", others))
+            for words, others in rivals.items()
+        ),
+        *(
+            Claim(
+                f"{own} predicts better from both sensors than from either",
+                partial(_beats, own, [f"{own}/{sensor}" for sensor in sensors]),
+            )
             for own in own_methods(config.model)
         ),
     ]
 
 
-def _data_source(config: FusionConfig) -> Generated:
-    system = order.data_source(config.executor)
-    return Generated(system.name, {**system.settings, "sensors": config.sensors.model_dump()})
+def _headlines(config: DatasetFusionConfig) -> list[Headline]:
+    sensors = config.sensors or ()
+    own = [
+        m + part for m in own_methods(config.model) for part in ("", *(f"/{s}" for s in sensors))
+    ]
+    return [
+        *(Headline(method, "nmmse") for method in (*sensors, *JOINED, *own, "oracle")),
+        *(Headline(method, "coverage_90") for method in (*sensors, "fused", *own)),
+        Headline("fused", "entities_left_out"),
+    ]
+
+
+def _plots(config: DatasetFusionConfig) -> list[Plot]:
+    return [
+        Plot(
+            "Error by sensor, and together",
+            "seeds",
+            "nmmse",
+            about="Fused is the product of the two sensors' Gaussian factors. Mismatched takes the "
+            "second factor from another entity. The oracle reads the entity's own responses.",
+        ),
+        Plot(
+            "Each entity",
+            "each-unit",
+            "nmmse",
+            methods=(*(config.sensors or ()), "fused", *own_methods(config.model)),
+            log=True,
+            about="A mark for each seed in which the entity was tested, the best predicted first.",
+        ),
+        Plot(
+            "Are the beliefs calibrated?",
+            "seeds",
+            "coverage_90",
+            reference=(0.9, "calibrated"),
+            about="A product of experts takes the sensors' errors to be independent. Where they "
+            "are not, it is too sure.",
+        ),
+    ]
 
 
 EXPERIMENT = Experiment(
     name="fusion",
-    question=on_dataset.QUESTION,
-    config=FusionConfig,
-    run=deferred(f"{__package__}.pipeline"),
+    question=QUESTION,
+    config=DatasetFusionConfig,
+    run=on_each_test_split(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
-    metrics=METRICS,
-    presets={
-        "quick": Preset(
-            {"updates": 300, "samples": 16, "executor": {"updates": order.QUICK_UPDATES}},
-            (0, 1, 2),
-            {"belief": FAMILIES},
-        ),
-        "paper": Preset({}, (0, 1, 2), {"belief": FAMILIES, "training": ["joint", "separate"]}),
-    },
+    metrics=(*OF_ACCURACY, COVERAGE),
+    presets={"quick": Preset(seeds=(0, 1, 2)), "paper": Preset(seeds=tuple(range(10)))},
     claims=_claims,
-    data=_data_source,
-    needs=lambda config: Need(order.EXPERIMENT.name, config.executor.model_dump()),
-    headlines=lambda config: [
-        *(Headline(method, "nmse") for method in (*METHODS, *own_methods(config.model))),
-        Headline("fused", "coverage_90"),
-    ],
-    on_card=lambda config, model: (Headline(model, "nmse"), Headline("fused", "nmse")),
-    in_your_world=on_dataset.EXPERIMENT,
+    data=design.data_source,
+    prepare=partial(design.prepare, taken=OTHER_METHODS),
+    remarks=design.remarks,
+    headlines=_headlines,
+    plots=_plots,
+    on_card=lambda config, model: (Headline(model, "nmmse"), Headline("fused", "nmmse")),
 )

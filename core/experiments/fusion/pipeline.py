@@ -1,288 +1,104 @@
-"""One run of `fusion`."""
+"""One run of `fusion` on a sensor dataset."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
-from ...basics.errors import ExperimentError
 from ...contract.budget import Handed
 from ...contract.experiment import Context
-from ...contract.records import Artifact, Fitting, Record, Result
-from ...models.config import own_methods
-from ...models.subject import Subject, own_model
-from ...models.training import (
-    Autograd,
-    Schedule,
-    Trainer,
-    load_weights,
-    size_of,
-    tensor_for,
-    weights_of,
-)
-from ...numerics.arrays import Array, Bundle, sections
-from ...worlds.elastoplastic import rms, sensitivity
-from ...worlds.elastoplastic_sensors import free_decay, hysteresis
-from ..action_order.executors import KNOWLEDGE, SUPERVISION, StepExecutor
-from ..action_order.population import Population
-from ..action_order.scoring import measured_on_grid, overall, score
-from .beliefs import Belief, Compiler, combine, of_another
-from .config import BELIEFS, METHODS, SENSORS, FusionConfig
+from ...contract.records import Fitting, Record, Result
+from ...harness.panels import user_compiler
+from ...harness.panels.bench import Bench
+from ...harness.panels.design import panel_channel
+from ...harness.panels.models import Compiler
+from ...harness.panels.scoring import Prediction
+from ...numerics.arrays import Array
+from .beliefs import Factor, combine, factor_of, of_another
+from .experiment import OTHER_METHODS, DatasetFusionConfig
 
-_CHECKS = 20
-_CHECK_SAMPLES = 8
+_BOTH = "both"
 
 
-class Predictor:
-    """Beliefs → the mean response of their samples, through the frozen executor."""
-
-    def __init__(self, config: FusionConfig, context: Context) -> None:
-        assert context.upstream
-        stored = Bundle.from_bytes(context.upstream.artifacts[f"{config.frozen}.safetensors"])
-        if not all(np.isfinite(array).all() for array in stored.arrays.values()):
-            raise ExperimentError(
-                f"The {config.frozen} executor that this run builds on has diverged."
-            )
-        self.executor = StepExecutor(config.frozen, config.executor, stored.labels["scale"])
-        load_weights(self.executor.network.to(context.device), stored.arrays)
-        # The chart is the executor's own, and not one fitted again on this machine.
-        self.coordinates = Bundle.from_bytes(
-            context.upstream.artifacts["chart.safetensors"]
-        ).arrays["coordinates"]
-        self._programs = config.executor.programs
-        half = context.rng("belief samples").normal(
-            size=(config.samples // 2, 1, config.executor.rank)
-        )
-        # Mirrored pairs, the same for every method, so that methods differ by their beliefs alone.
-        self._noise = torch.tensor(
-            np.concatenate([half, -half], axis=1), device=context.device
-        ).flatten(0, 1)
-
-    def __call__(
-        self, belief: Belief, split: str, entities: int, samples: int | None = None
-    ) -> Array:
-        """(recording, entity, program, step, 2) from a belief whose rows run in that order."""
-        draws = belief.sample(self._noise[:samples]).cpu().numpy()
-        responses = self.executor.predict(draws.reshape(-1, draws.shape[2]), self._programs[split])
-        return responses.reshape(len(draws), -1, entities, *responses.shape[1:]).mean(axis=0)
-
-
-def run(config: FusionConfig, context: Context) -> Iterator[Record]:
-    """Train the compilers, then score each belief on dev and test."""
-    world, channels = Population(config.executor), context.channels
-    # A rehearsal has no executor yet, and needs none.
-    predictor = None if context.rehearsing else Predictor(config, context)
-    coordinates = predictor.coordinates if predictor else world.coordinates
-    yield from _add_channels(config, context, world, coordinates)
+def run(config: DatasetFusionConfig, context: Context) -> Iterator[Record]:
+    """Fit a compiler to each sensor, and score the ways of joining them."""
+    bench = yield from Bench.set_up(config, context, compilers=3)
+    panels = dict(zip(bench.design.sensors, "AB", strict=True))
+    beliefs = Beliefs(config, bench)
     if config.model:
-        own = own_model(config.model, context, ["locate"], [*METHODS, "simulator"])
-        for split, belief in _own_beliefs(config, context, world, own).items():
-            yield from _scored(world, split, own.name, belief, predictor) if predictor else ()
-        yield from own.weights()
-    if predictor is None:
+        found = yield from user_compiler.branches(
+            config.model, bench, panels.items(), OTHER_METHODS
+        )
+        own = {f"{config.model.method}/{sensor}": each for (sensor, _), each in found.items()}
+        yield from beliefs.alone_and_fused(own, config.model.method)
+    if context.model_only:
         return
-    yield _gate(config, context, world)
 
-    groups = [SENSORS] if config.training == "joint" else [(sensor,) for sensor in SENSORS]
-    trainer = Trainer(context, config.updates * len(groups))
-    with trainer.seeded("compilers"):
-        compilers = {
-            sensor: Compiler(config.belief, config.memory, config.executor.rank).to(context.device)
-            for sensor in SENSORS
-        }
-    spent = {}
-    for group in groups:
-        data = channels.grant(group[0], supervision=[*group, "coordinate", "responses"])
-        updates = yield from _train(
-            config, trainer, {s: compilers[s] for s in group}, data, predictor
-        )
-        spent[group] = updates
+    compilers, alone = {}, {}
+    for sensor, panel in panels.items():
+        channel, name = panel_channel(sensor, panel), (sensor, f"panel_{panel.lower()}")
+        data = bench.grant(sensor, [channel])
+        compilers[channel], alone[sensor] = yield from bench.fit(name, data, channel, panel)
+        bench.charge(sensor, [compilers[channel]])
+    for method in ("fused", "averaged", "mismatched"):
+        bench.grant(method, list(compilers))
+        bench.charge(method, compilers.values())
+    yield from beliefs.alone_and_fused(alone, "fused")
 
-    stored = {"truth": predictor.coordinates[world.split["test"]]}
-    reading = {
-        "decay": SENSORS[:1],
-        "hysteresis": SENSORS[1:],
-        "fused": SENSORS,
-        "mismatched": SENSORS,
-    }
-    for method, reads in (reading | {"prior": (), "oracle": ("coordinate",)}).items():
-        # Under joint training, each compiler has been shaped by the other sensor too.
-        trained = [group for group in groups if set(group) & set(reads)]
-        taught = (
-            [*(s for group in trained for s in group), "coordinate", "responses"] if trained else []
-        )
-        data = channels.grant(method, reads=reads, supervision=taught)
-        channels.spend(
-            method,
-            train_units=len(world.split["fit"]) if trained else 0,
-            updates=sum(spent[group] for group in trained),
-            parameters=sum(size_of(compilers[name]) for name in reads if name in compilers),
-        )
-        for split in ("dev", "test"):
-            shape = (len(world.split[split]), config.executor.rank)
-            belief = _belief(method, reads, compilers, data[split].inputs(), shape, context)
-            yield from _scored(world, split, method, belief, predictor)
-        stored |= sections({method: _first_recording(belief, shape[0])})
-
-    if KNOWLEDGE in SUPERVISION[config.frozen]:
-        channels.add(KNOWLEDGE, {})
-        for method in (*METHODS, *own_methods(config.model)):
-            channels.grant(method, supervision=[KNOWLEDGE])
-    yield Artifact(BELIEFS, Bundle(stored, {"entities": world.names("test")}).to_bytes())
-    weights = sections({sensor: weights_of(compiler) for sensor, compiler in compilers.items()})
-    yield Artifact("compilers.safetensors", Bundle(weights).to_bytes())
-
-
-def _add_channels(
-    config: FusionConfig, context: Context, world: Population, coordinates: Array
-) -> Iterator[Result]:
-    """Hold noisy records (recording, entity, sample) over their train RMS; yield the blindness."""
-    settings, channels = config.sensors, context.channels
-    channels.add("coordinate", world.by_split(coordinates), privileged=True)
-    channels.add("responses", {"dev": world.measured("dev")}, privileged=True)
-    channels.add("parameters", world.by_split(world.entities), privileged=True)
-    channels.grant("simulator", reads=["parameters"])
-
-    clean = {
-        "decay": free_decay(world.entities, settings, world.system),
-        "hysteresis": hysteresis(world.entities, settings),
-    }
-    clean = {
-        sensor: records / rms(records[world.split["fit"]]) for sensor, records in clean.items()
-    }
-    for sensor, records in clean.items():
-        noisy = {}
-        for split, each in world.by_split(records).items():
-            count = settings.recordings if split == "fit" else settings.test_recordings
-            noisy[split] = context.rng(f"{sensor} {split}").normal(
-                each, settings.noise, (count, *each.shape)
-            )
-        channels.add(sensor, noisy)
-    for name, records in (clean | {"fused": np.hstack(list(clean.values()))}).items():
-        for parameter, change in sensitivity(records, world.system.levels).items():
-            yield measured_on_grid(world, f"{name}_sensitivity", parameter, change)
-
-
-def _gate(config: FusionConfig, context: Context, world: Population) -> Result:
-    assert context.upstream
-    error = context.upstream.evidence.value(config.frozen, "zero_relative_mse")
-    if error > config.executor.gate:
-        print(f"The executor fails the gate of {config.executor.gate}: it scores {error:.3g}.")
-    return overall(world, "test", "oracle", "zero_relative_mse", error)
-
-
-def _train(
-    config: FusionConfig,
-    trainer: Trainer,
-    compilers: Mapping[str, Compiler],
-    data: Mapping[str, Handed],
-    predictor: Predictor,
-) -> Fitting[int]:
-    """Fit each sensor's belief to the coordinate, and their fused one if there are two."""
-    network, fit, dev = nn.ModuleDict(compilers), data["fit"], data["dev"]
-    records = {sensor: tensor_for(network, fit[sensor]) for sensor in compilers}
-    truth = torch.tensor(fit["coordinate"], device=trainer.device)
-
-    def loss(recording: Tensor, entity: Tensor) -> Tensor:
-        factors = [compiler(records[s][recording, entity]) for s, compiler in compilers.items()]
-        groups = [[factor] for factor in factors] + ([factors] if len(factors) > 1 else [])
-        wanted = truth[entity]
-        losses = [
-            b.surprise(wanted) + config.mean_weight * b.miss(wanted) for b in map(combine, groups)
-        ]
-        return torch.stack(losses).mean()
-
-    def draw(rng: np.random.Generator, count: int) -> Array:
-        return rng.integers(
-            [[config.sensors.recordings], [len(truth)]], size=(count, 2, config.batch)
-        )
-
-    def dev_error() -> float:
-        belief, measured = (
-            _read(compilers, {sensor: dev[sensor] for sensor in compilers}),
-            dev["responses"],
-        )
-        predicted = predictor(belief, "dev", len(measured), _CHECK_SAMPLES)
-        return float(np.mean((predicted - measured) ** 2) / measured.var(axis=0).mean())
-
-    method = "fused" if len(compilers) > 1 else next(iter(compilers))
-    schedule = Schedule(config.updates, config.learning_rate, _CHECKS)
-    trained = yield from trainer.fit(method, Autograd(network, loss), draw, dev_error, schedule)
-    return trained.updates
-
-
-@torch.no_grad()
-def _read(compilers: Mapping[str, Compiler], records: Mapping[str, Array]) -> Belief:
-    return combine(
-        [compilers[s](tensor_for(compilers[s], each).flatten(0, 1)) for s, each in records.items()]
+    accuracy, (first, second) = bench.accuracy, alone.values()
+    yield from accuracy.of("averaged", "", (first.responses + second.responses) / 2)
+    swapped = of_another(accuracy.size, context.rng("mismatch"))
+    yield from beliefs.joined(
+        "mismatched", [beliefs.factor(first), beliefs.factor(second, swapped)]
     )
+    compilers[_BOTH], together = yield from _one_compiler(bench, list(compilers))
+    yield from accuracy.of("one-compiler", "", together.responses)
+    yield from accuracy.references(beliefs.oracle.responses, "fused")
+    yield bench.weights(compilers)
 
 
-def _belief(
-    method: str,
-    reads: Sequence[str],
-    compilers: Mapping[str, Compiler],
-    handed: Handed,
-    shape: tuple[int, ...],
-    context: Context,
-) -> Belief:
-    entities, rank = shape
-    if method == "oracle":
-        return Belief(torch.tensor(handed["coordinate"], device=context.device), None)
-    if method == "prior":
-        unit = torch.eye(rank, dtype=torch.float64, device=context.device)
-        return Belief(unit.new_zeros(shape), unit.expand(entities, -1, -1))
-    records = {sensor: handed[sensor] for sensor in reads}
-    if method == "mismatched":
-        swapped = of_another(entities, context.rng("mismatch"))
-        records["hysteresis"] = records["hysteresis"][:, swapped]
-    return _read(compilers, records)
+class Beliefs:
+    """Turns compilers' coordinates into Gaussian factors, and scores their products."""
+
+    def __init__(self, config: DatasetFusionConfig, bench: Bench) -> None:
+        self._bench, self._accuracy, self._full = bench, bench.accuracy, config.belief == "full"
+        self.oracle = bench.oracle()
+        # Every compiler may learn from these, so its spread needs no further budget.
+        self._dev = bench.model.coordinates(bench.grant("population", [])["dev"])
+
+    def factor(self, found: Prediction, order: Array | slice = slice(None)) -> Factor:
+        """A compiler's factor for each test entity, with the spread of its errors on dev."""
+        tested, dev = np.split(found.coordinates, [self._accuracy.size])
+        errors = dev - self._dev
+        moments = errors.T @ errors / len(errors)
+        return factor_of(tested[order], moments if self._full else np.diag(np.diag(moments)))
+
+    def alone_and_fused(self, alone: Mapping[str, Prediction], fused: str) -> Iterator[Result]:
+        """The results of each of these methods, and under the name `fused`, of their product."""
+        for method, found in alone.items():
+            yield from self._accuracy.of(method, "", found.responses)
+            yield self._coverage(method, [self.factor(found)])
+        yield from self.joined(fused, [self.factor(found) for found in alone.values()])
+
+    def joined(self, method: str, factors: Sequence[Factor]) -> Iterator[Result]:
+        """The error of the response at the product's mean, and the product's coverage."""
+        predicted = self._bench.predict(combine(factors).mean.numpy())
+        yield from self._accuracy.of(method, "", predicted.responses)
+        yield self._coverage(method, factors)
+
+    def _coverage(self, method: str, factors: Sequence[Factor]) -> Result:
+        covered = combine(factors).coverage(torch.tensor(self.oracle.coordinates))
+        return self._accuracy.result(method, "coverage_90", "", covered)
 
 
-def _own_beliefs(
-    config: FusionConfig, context: Context, world: Population, own: Subject
-) -> dict[str, Belief]:
-    """The user's compiler sees a row for each recording of each entity."""
-    settings, data = config.sensors, own.grant(SENSORS, ["coordinate"])
-
-    def rows(split: str) -> Handed:
-        count = settings.recordings if split == "fit" else settings.test_recordings
-
-        def convert(array: Array) -> Array:
-            return np.concatenate(list(array) if array.ndim == 3 else [array] * count)
-
-        return data[split].converted(convert)
-
-    own.fit(rows("fit"), rows("dev"), len(world.split["fit"]))
-    beliefs = {}
-    for split in ("dev", "test"):
-        shape = (settings.test_recordings * len(world.split[split]), config.executor.rank)
-        mean, std = own.ask_with_spread("locate", rows(split), shape)
-        root = (
-            None if std is None else torch.diag_embed(torch.tensor(1 / std, device=context.device))
-        )
-        beliefs[split] = Belief(torch.tensor(mean, device=context.device), root)
-    return beliefs
-
-
-def _scored(
-    world: Population, split: str, method: str, belief: Belief, predictor: Predictor
-) -> Iterator[Result]:
-    """Its error and, unless it is a point, its calibration."""
-    truth = predictor.coordinates[world.split[split]]
-    yield from score(world, split, method, predictor(belief, split, len(truth)))
-    if belief.root is None:
-        return
-    repeated = belief.mean.new_tensor(np.tile(truth, (len(belief.mean) // len(truth), 1)))
-    covered = overall(world, split, method, "coverage_90", belief.coverage(repeated))
-    yield covered
-    yield replace(covered, metric="nll", value=belief.surprise(repeated).mean().item())
-
-
-def _first_recording(belief: Belief, entities: int) -> dict[str, Array]:
-    mean = {"mean": belief.mean[:entities].cpu().numpy()}
-    if belief.root is None:
-        return mean
-    return mean | {"covariance": torch.cholesky_inverse(belief.root[:entities]).cpu().numpy()}
+def _one_compiler(bench: Bench, channels: Sequence[str]) -> Fitting[tuple[Compiler, Prediction]]:
+    """It sees both panels' conditions, with each sensor's features in columns of their own."""
+    method, data = "one-compiler", {}
+    for split, handed in bench.grant(method, channels).items():
+        first, second = (handed[channel] for channel in channels)
+        both = np.pad(first, [(0, 0), (0, 0), (0, second.shape[2]), (0, second.shape[3])])
+        both[:, :, first.shape[2] :, first.shape[3] :] = second
+        data[split] = Handed(method, split, {**handed, _BOTH: both}, [bench.bridge])
+    compiler, found = yield from bench.fit((method, ""), data, _BOTH, "AB")
+    bench.charge(method, [compiler])
+    return compiler, found

@@ -6,13 +6,13 @@ from pydantic import Field
 
 from ...contract.claims import Evidence, Finding
 from ...contract.experiment import Experiment, Headline, deferred
+from ...contract.intervals import ratio
 from ...contract.plots import Plot
 from ...contract.records import Metric
+from ...harness import config as shared
+from ...harness.config import BASELINES, DATA, ROLLOUTS
+from ...harness.replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
 from ...numerics.paired import both
-from ..by_replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
-from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, DATA, ROLLOUTS
-from ..paired_claims import ratio
 
 QUESTION = "Does a model predict the effect of an action, or only its correlate?"
 

@@ -8,10 +8,10 @@ import numpy as np
 from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
+from ...harness.asking.forecast import Forecast
+from ...harness.replay.effects import Effects
+from ...harness.replay.trials import replayed
 from ...worlds.environments import is_continuous, same_action
-from ..by_replay.effects import Effects
-from ..by_replay.trials import replayed
-from ..on_episodes.prediction import Forecast
 from .in_environment import ReplayInterventionConfig
 
 _MOST_DRAWS = 1000

@@ -5,10 +5,10 @@ from functools import partial
 
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Headline
+from ...contract.intervals import ratio
+from ...harness.asking.sampling import check_noise_repeats
+from ...harness.config import BASELINES
 from ...numerics.paired import Interval
-from ..on_episodes.config import BASELINES
-from ..on_episodes.sampling import check_noise_repeats
-from ..paired_claims import ratio
 
 # Other actions move such predictions by a hundredth of the distance that the state itself goes.
 _HARDLY_MOVED = 1e-4

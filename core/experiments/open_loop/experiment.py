@@ -10,11 +10,11 @@ from pydantic import Field, model_validator
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
+from ...harness import config as shared
+from ...harness.asking.sampling import REPEATABLE
+from ...harness.config import BASELINES, ROLLOUTS, WindowsConfig
+from ...harness.held_out import on_each_test_split
 from ...settings.user_code import UserCode
-from ..held_out import on_each_test_split
-from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig
-from ..on_episodes.sampling import REPEATABLE
 from .claims import claims
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from ...harness.asking.sampling import MeanOfDraws
+from ...harness.sensors import Sensors
 from ...numerics.angles import difference
 from ...numerics.arrays import Array
-from ..on_episodes.sampling import MeanOfDraws
-from ..on_episodes.sensors import Sensors
 
 # A pixel moves when some channel changes by more than this, of 255. Compression changes it by less.
 MOVING_LEVELS = 16

@@ -8,12 +8,12 @@ import numpy as np
 from ...basics.blame import blamed
 from ...basics.errors import ExperimentError, unknown
 from ...contract.records import Metric
+from ...harness.asking.forecaster import LATENT, Forecaster
+from ...harness.asking.sampling import MeanOfDraws, Values
+from ...harness.harness import STATE
 from ...models.answers import checked
 from ...numerics.arrays import Array
 from ...settings.user_code import UserCode
-from ..on_episodes.forecasts import LATENT, Forecaster
-from ..on_episodes.material import STATE
-from ..on_episodes.sampling import MeanOfDraws, Values
 
 
 class OwnMetrics:

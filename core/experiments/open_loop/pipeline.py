@@ -10,15 +10,15 @@ import numpy as np
 from ...basics.errors import listing
 from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
+from ...harness.asking.forecast import LEAST_FOR_COVERAGE, Forecast
+from ...harness.asking.forecaster import OBSERVATIONS, Forecaster
+from ...harness.asking.sampling import MeanOfDraws
+from ...harness.baselines import fitting as lineup
+from ...harness.config import BASELINES
+from ...harness.harness import STATE, Material, Shown
+from ...harness.means import mean_of
+from ...harness.rollouts import Rollouts
 from ...numerics.arrays import Array
-from ..diagnostics import mean_of
-from ..on_episodes.baselines import lineup
-from ..on_episodes.config import BASELINES
-from ..on_episodes.forecasts import OBSERVATIONS, Forecaster
-from ..on_episodes.material import STATE, Material, Shown
-from ..on_episodes.prediction import LEAST_FOR_COVERAGE, Forecast
-from ..on_episodes.rollouts import Rollouts
-from ..on_episodes.sampling import MeanOfDraws
 from .experiment import OpenLoopConfig
 from .observations import ObservationErrors
 from .own_metrics import OwnMetrics

@@ -10,16 +10,16 @@ import numpy as np
 from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
+from ...harness.asking.encoding import Encoding
+from ...harness.asking.forecast import Forecast
+from ...harness.asking.forecaster import Forecaster
+from ...harness.asking.readout import Readout
+from ...harness.baselines import fitting as lineup
+from ...harness.harness import Material, Shown
+from ...harness.means import mean_of
+from ...harness.rollouts import Rollouts
 from ...models.subject import Subject
 from ...numerics.arrays import Array
-from ..diagnostics import mean_of
-from ..on_episodes.baselines import lineup
-from ..on_episodes.encoding import Encoding
-from ..on_episodes.forecasts import Forecaster
-from ..on_episodes.material import Material, Shown
-from ..on_episodes.prediction import Forecast
-from ..on_episodes.readout import Readout
-from ..on_episodes.rollouts import Rollouts
 from .gaps import Gaps
 from .measures import LAST_SEEN, ablation, hidden_frames, through_gaps
 from .on_episodes import EpisodePermanenceConfig, prepare

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt, field_validator
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
-from ..diagnostics import PRESETS, PointMassConfig, data_source, needs
+from ...harness.means import PRESETS, PointMassConfig, data_source, needs
 from . import on_episodes
 from .measures import LAST_SEEN, QUESTION, on_card, tracks
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ...contract.claims import Evidence, Finding
 from ...contract.experiment import Headline
+from ...contract.intervals import ratio
 from ...contract.records import Result
+from ...harness.means import mean_of
 from ...numerics.arrays import Array
-from ..diagnostics import mean_of
-from ..paired_claims import ratio
 from .gaps import Gaps
 
 QUESTION = "Does a model keep track of what it cannot see?"

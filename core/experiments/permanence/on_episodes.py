@@ -11,9 +11,9 @@ from ...contract.experiment import Experiment, Headline, Stored, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
-from ..held_out import on_each_test_split
-from ..on_episodes import config as shared
-from ..on_episodes.config import BASELINES, ROLLOUTS, WindowsConfig
+from ...harness import config as shared
+from ...harness.config import BASELINES, ROLLOUTS, WindowsConfig
+from ...harness.held_out import on_each_test_split
 from .measures import LAST_SEEN, QUESTION, on_card, tracks
 
 Fraction = Annotated[float, Field(ge=0, le=1)]

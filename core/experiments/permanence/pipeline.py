@@ -10,10 +10,10 @@ from ...basics.errors import ExperimentError
 from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
+from ...harness.means import LEARNED, mean_of, within_90
 from ...models.subject import Subject, own_model
 from ...numerics.arrays import Array, Bundle
 from ...worlds.point_mass import INPUTS, split
-from ..diagnostics import LEARNED, mean_of, within_90
 from ..world_model.pipeline import learned
 from .experiment import BASELINES, PATHS, PermanenceConfig
 from .gaps import Gaps, Scenes

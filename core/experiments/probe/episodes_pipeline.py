@@ -10,13 +10,13 @@ from ...basics.errors import listing
 from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
 from ...datasets.splits import SPLITS
+from ...harness import harness as channels
+from ...harness.asking.encoding import Encoding, usual_reads
+from ...harness.config import DATA
+from ...harness.harness import STATE, Material
 from ...models.subject import own_model
 from ...numerics.angles import on_circle
 from ...numerics.arrays import Array
-from ..on_episodes import material as channels
-from ..on_episodes.config import DATA
-from ..on_episodes.encoding import Encoding, usual_reads
-from ..on_episodes.material import STATE, Material
 from .on_episodes import CLOCK, RAW, EpisodeProbeConfig
 from .readouts import Readouts
 

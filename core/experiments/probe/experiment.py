@@ -7,7 +7,7 @@ from pydantic import Field
 from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
-from ..diagnostics import PRESETS, PointMassConfig, data_source, needs
+from ...harness.means import PRESETS, PointMassConfig, data_source, needs
 from . import on_episodes
 from .measures import OF_READOUTS, QUESTION, READOUTS, accessible, control_of
 

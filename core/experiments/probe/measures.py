@@ -2,9 +2,9 @@
 
 from ...contract.claims import Evidence, Finding
 from ...contract.experiment import Headline
+from ...contract.intervals import by_unit
 from ...contract.records import Metric
 from ...numerics import paired
-from ..paired_claims import by_unit
 
 QUESTION = "What can a simple readout recover from a frozen representation?"
 READOUTS = ("linear", "nonlinear")

@@ -7,10 +7,10 @@ from pydantic import Field
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Headline, Preset, deferred
 from ...contract.plots import Plot
+from ...harness import config as shared
+from ...harness.config import EpisodesConfig
+from ...harness.held_out import on_each_test_split
 from ...models.config import own_methods
-from ..held_out import on_each_test_split
-from ..on_episodes import config as shared
-from ..on_episodes.config import EpisodesConfig
 from .measures import OF_READOUTS, QUESTION, READOUTS, accessible, control_of, explains_more
 
 RAW, CLOCK = "raw", "clock"

@@ -8,11 +8,11 @@ import numpy as np
 from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
+from ...harness.means import LEARNED, mean_of
 from ...models.subject import Subject, own_model
 from ...numerics.arrays import Array
 from ...numerics.linear import Scaler
 from ...worlds.point_mass import INPUTS, split
-from ..diagnostics import LEARNED, mean_of
 from ..world_model.pipeline import learned
 from .experiment import QUANTITIES, ProbeConfig
 from .measures import READOUTS, control_of

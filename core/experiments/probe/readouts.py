@@ -7,9 +7,9 @@ import numpy as np
 
 from ...contract.experiment import Context
 from ...contract.records import Result
+from ...harness.means import mean_of
 from ...numerics.arrays import Array
 from ...numerics.linear import RandomFeatures, Ridge, Scaler
-from ..diagnostics import mean_of
 from .measures import control_of
 
 BySplit = Mapping[str, Array]

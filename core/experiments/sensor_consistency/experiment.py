@@ -3,11 +3,11 @@
 from ...contract.experiment import Experiment, Headline, Preset, deferred
 from ...contract.records import Metric
 from ...datasets import grid
+from ...harness.held_out import on_each_test_split
+from ...harness.panels.config import SensorConfig
+from ...harness.panels.design import data_source, prepare, remarks
 from ...models.config import own_methods
-from ..held_out import on_each_test_split
 from .claims import claims
-from .config import SensorConfig
-from .design import data_source, prepare, remarks
 
 _VARIANCE = "variance of each feature over train recordings"
 _SAME = "mean same-entity distance"

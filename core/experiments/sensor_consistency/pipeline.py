@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 
 from ...contract.experiment import Context
 from ...contract.records import Fitting, Record
+from ...harness.panels import user_compiler
+from ...harness.panels.bench import Bench
+from ...harness.panels.config import SensorConfig
+from ...harness.panels.design import OTHER_METHODS, panel_channel
+from ...harness.panels.models import Compiler
+from ...harness.panels.scoring import Prediction, Scorer
 from ...numerics.arrays import Array
-from . import user_compiler
-from .bench import Bench
-from .config import SensorConfig
-from .design import OTHER_METHODS, panel_channel
-from .models import Compiler
-from .scoring import Prediction, Scorer
 
 
 def run(config: SensorConfig, context: Context) -> Iterator[Record]:

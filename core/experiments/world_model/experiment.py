@@ -4,8 +4,8 @@ from pydantic import Field
 
 from ...contract.experiment import Experiment, Generated, Preset, deferred
 from ...contract.records import Metric
+from ...harness.means import DATASET, PRESETS, Training
 from ...worlds.point_mass import World
-from ..diagnostics import DATASET, PRESETS, Training
 
 
 class WorldModelConfig(Training):

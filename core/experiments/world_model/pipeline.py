@@ -10,11 +10,11 @@ from torch import Tensor
 from ...contract.budget import Handed
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
+from ...harness.means import LEARNED
 from ...models.subject import Subject
 from ...models.training import Autograd, Schedule, Trainer, load_weights, size_of, tensor_for
 from ...numerics.arrays import Array, Bundle
 from ...worlds.point_mass import INPUTS
-from ..diagnostics import LEARNED
 from .experiment import WorldModelConfig
 from .network import Recurrent
 

@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 from ....core.analysis import labels
 from ....core.analysis.variants import Variant
 from ....core.analysis.verdicts import Review
-from ....core.experiments.action_order.config import METHODS, PREDICTIONS
 from ....core.numerics.arrays import Bundle
+from ....core.replications.spring.config import METHODS, PREDICTIONS
 from ...charts.lines import lines
 from ...charts.seeds import along
 from ...components import address, widgets

@@ -10,8 +10,8 @@ from ....core.analysis import labels
 from ....core.analysis.variants import Variant
 from ....core.analysis.verdicts import Review
 from ....core.basics.formats import rounded
-from ....core.experiments.fusion.config import BELIEFS, METHODS, SENSORS
 from ....core.numerics.arrays import Bundle, section
+from ....core.replications.belief_fusion.config import BELIEFS, METHODS, SENSORS
 from ....core.worlds.elastoplastic import PARAMETERS
 from ...charts.experiments.fusion import beliefs
 from ...components import address, widgets

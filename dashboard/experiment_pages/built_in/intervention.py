@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from ....core.analysis import labels
 from ....core.analysis.verdicts import Review
-from ....core.experiments.intervention.experiment import InterventionConfig
+from ....core.replications.confounded_step.experiment import InterventionConfig
 from ....core.worlds.point_mass import STEP_S
 from ...charts.seeds import along
 from ...components import widgets

@@ -5,8 +5,8 @@ import pandas as pd
 import streamlit as st
 
 from ....core.basics.formats import escape_markdown
-from ....core.experiments.action_order.config import TEST_PROGRAMS, check_program
 from ....core.numerics.arrays import Array
+from ....core.replications.spring.config import TEST_PROGRAMS, check_program
 from ....core.worlds.elastoplastic import System, integrate
 from ...charts.experiments.apparatus import apparatus
 from ...charts.lines import lines

@@ -13,7 +13,7 @@ from tests.support import haptic
 from worldlab.core.datasets import grid, synthetic
 from worldlab.core.datasets.readers.extraction import Extractor
 from worldlab.core.episodes.importing import read_any
-from worldlab.core.experiments.sensor_consistency.design import Design, prepare
+from worldlab.core.harness.panels.design import Design, prepare
 from worldlab.core.planning.study_file import load_study
 
 SMALL = {"surfaces": [0, 117], "conditions": grid.CONDITIONS[8:10]}

@@ -9,8 +9,8 @@ import torch
 from tests.support.data import ask, perform, result, values
 from worldlab import Bundle, Context, Evidence, InputError
 from worldlab.core.contract.budget import Channels
-from worldlab.core.experiments.action_order.config import METHODS
 from worldlab.core.models import training
+from worldlab.core.replications.spring.config import METHODS
 from worldlab.core.worlds.elastoplastic import System
 
 SMALL = {

@@ -13,7 +13,7 @@ from worldlab import Context, Evidence
 from worldlab.core.contract.budget import Channels, Handed
 from worldlab.core.contract.experiment import Upstream
 from worldlab.core.experiments import registry
-from worldlab.core.experiments.sensor_consistency import bench
+from worldlab.core.harness.panels import bench
 
 LEARNED = {"updates": 2, "trajectories": 20, "memory": 4}
 POINT_MASS = {"trajectories": 30, "learned": LEARNED, "world": {"steps": 12}}

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from worldlab import Context
-from worldlab.core.experiments.action_order import executors
-from worldlab.core.experiments.action_order.config import METHODS, OrderConfig
-from worldlab.core.experiments.action_order.pipeline import add_channels
-from worldlab.core.experiments.action_order.population import Population
 from worldlab.core.models.training import size_of, weights_of
+from worldlab.core.replications.spring import executors
+from worldlab.core.replications.spring.config import METHODS, OrderConfig
+from worldlab.core.replications.spring.pipeline import add_channels
+from worldlab.core.replications.spring.population import Population
 from worldlab.core.settings.config import validate
 
 

@@ -8,8 +8,8 @@ from scipy.stats import multivariate_normal
 from tests.support.data import ask, perform, values
 from worldlab import Bundle, Context, Evidence
 from worldlab.core.contract.experiment import Upstream
-from worldlab.core.experiments.fusion import pipeline
 from worldlab.core.experiments.fusion.beliefs import Factor, combine
+from worldlab.core.replications.belief_fusion import pipeline
 
 EXECUTOR = {"updates": 300, "methods": ["shared-step"], "shared_step": {"width": 32}}
 SMALL = [

@@ -10,8 +10,8 @@ from tests.support.data import along, ask, perform_on, write_dataset
 from tests.support.oscillator import Copies, Exact
 from worldlab import InputError
 from worldlab.core.episodes.readers.formats import read_episodes
-from worldlab.core.experiments.on_episodes.baselines.handcrafted import Fitted
-from worldlab.core.experiments.on_episodes.material import Material
+from worldlab.core.harness.baselines.handcrafted import Fitted
+from worldlab.core.harness.harness import Material
 from worldlab.core.worlds import collecting
 from worldlab.core.worlds.environments import Simulator
 

@@ -15,7 +15,7 @@ from tests.support.data import along, perform_on, values, verdicts
 from tests.support.oscillator import A, B, Copies, Exact, future_actions
 from worldlab import Bundle
 from worldlab.core.contract.claims import judge
-from worldlab.core.experiments.on_episodes.prediction import Forecast
+from worldlab.core.harness.asking.forecast import Forecast
 
 NOISE, HORIZON = 0.05, 8
 MODULES_OWN = np.random.default_rng()

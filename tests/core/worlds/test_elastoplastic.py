@@ -3,8 +3,8 @@ import csv
 import numpy as np
 import pytest
 
-from worldlab.core.experiments.action_order.config import OrderConfig
-from worldlab.core.experiments.action_order.population import Population
+from worldlab.core.replications.spring.config import OrderConfig
+from worldlab.core.replications.spring.population import Population
 from worldlab.core.worlds.elastoplastic import System, rms, sensitivity
 from worldlab.core.worlds.elastoplastic_sensors import Sensors, free_decay, hysteresis
 

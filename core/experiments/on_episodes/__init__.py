@@ -1,1 +1,0 @@
-"""What the experiments on episodes share: settings, splits, baselines and readouts."""

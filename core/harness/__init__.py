@@ -1,0 +1,1 @@
+"""What every test stands on: splits, windows, baselines, readouts and replay."""

@@ -1,0 +1,195 @@
+"""A model's predictions as the state, whether it predicts state, observations or latents."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...basics.errors import ExperimentError, listing, unknown
+from ...contract.records import Result
+from ...models.answers import with_spread
+from ...models.subject import Subject
+from ...numerics.arrays import Array
+from ..baselines.handcrafted import Baseline
+from ..harness import FUTURE, STATE, Material, Shown
+from .encoding import Encoding, call
+from .forecast import Forecast
+from .readout import Readout
+from .sampling import REPEATABLE, MeanOfDraws, Noise, Values
+
+OBSERVATIONS, LATENT = "observations", "latent"
+KINDS = (OBSERVATIONS, STATE, LATENT)
+
+Watcher = Callable[[slice, MeanOfDraws], None]
+"""Is shown what the model predicts for each batch, before that becomes the state."""
+Answer = tuple[Values, Mapping[str, Array | None]]
+"""Values, and the standard deviation of those that have one."""
+
+
+class Forecaster:
+    """A model that has been fitted, with the way from what it predicts to the state.
+
+    The `method` 'track' gives the state at every step that is shown, and not at those after them.
+    """
+
+    def __init__(
+        self, material: Material, subject: Subject, samples: int, method: str = "predict"
+    ) -> None:
+        self.material, self.subject, self.name = material, subject, subject.name
+        self._method, self._samples = method, 2 if material.context.rehearsing else samples
+        declared = getattr(subject.model, "predicts", OBSERVATIONS)
+        self.predicts = STATE if method == "track" else declared
+        if self.predicts not in KINDS:
+            raise ExperimentError(f"{self.name}.predicts: {unknown('kind', self.predicts, KINDS)}")
+        self.is_ours = isinstance(subject.model, Baseline)
+        self.layout = "brief" if self.is_ours else material.layout(subject)
+        self.noise = Noise()
+        self.readout: Readout | None = None
+        self.encoding = Encoding(material, subject)
+        self._inputs: Callable[[Array], Array] = partial(
+            material.sensors.reduced, names=material.sensors.names
+        )
+        has_state = bool(material.quantities.scored)
+        if self.predicts == LATENT:
+            if not subject.offers("encode"):
+                raise ExperimentError(
+                    f"{self.name} predicts latents, so it needs the method encode, "
+                    "from which a readout learns what they mean."
+                )
+            self._inputs = self.encoding.of_rows
+        if not has_state and self.predicts != OBSERVATIONS:
+            raise ExperimentError(
+                f"{self.name} predicts {self.predicts}, but the dataset has no state to score."
+            )
+        direct = self.predicts == STATE or (
+            self.predicts == OBSERVATIONS and material.sensors.show_the_state
+        )
+        if has_state and not direct:
+            self.readout = Readout(material, self._inputs)
+            self.readout.charge(self.name)
+
+    def forecast(self, shown: Shown, watch: Watcher | None = None) -> Forecast:
+        """What follows the steps that are shown, under the actions that are.
+
+        A model that samples starts from the same noise in every call.
+        """
+        material, context = self.material, shown.rows.shape[1]
+        steps = shown.action_rows.shape[1] + 1
+        batches = material.batches(len(shown), steps if self.predicts == OBSERVATIONS else context)
+        if self.is_ours:
+            batches = [slice(0, len(shown))]
+        else:
+            self._notice_noise(shown[batches[0]])
+            material.seed(self.subject)
+        parts, extra = [], material.rng("spread of samples")
+        for batch in batches:
+            parts.append(self._futures(shown[batch], watch and partial(watch, batch), extra))
+            material.context.progress(batch.start / len(shown), f"predicting with {self.name}")
+        futures, stds = zip(*parts, strict=True)
+        every, angular = np.concatenate(futures, axis=1), material.quantities.angular
+        if self.noise.random:
+            return Forecast.of_samples(every, angular)
+        spread = all(each is not None for each in stds)
+        return Forecast(every[0], angular, np.concatenate(stds) if spread else None)
+
+    def floors(self, rows: Array) -> Iterator[tuple[str, Forecast]]:
+        """If there is a readout: an oracle's name, and the readout on what really happened."""
+        material, channels = self.material, self.material.context.channels
+        if self.readout and not material.context.model_only:
+            channels.alike(name := f"{self.name}/floor", self.name, samples=None)
+            channels.grant(name, reads=[FUTURE])
+            every, places = np.unique(rows, return_inverse=True)
+            state = self.readout(self._inputs(every))[places.reshape(rows.shape)]
+            yield name, Forecast(state, material.quantities.angular)
+
+    def about_noise(self) -> Iterator[Result]:
+        """For a model that samples, whether two futures can be given the same noise."""
+        if self.noise.random:
+            about: dict[str, Any] = {"metric": REPEATABLE.name, "population": "its first batch"}
+            yield Result(method=self.name, value=self.noise.repeats, n=1, **about)
+
+    def _notice_noise(self, shown: Shown) -> None:
+        material, ask = self.material, self._asker(shown)
+        find = partial(Noise.of, lambda: ask()[0], partial(material.seed, self.subject))
+        self.noise = material.context.once(f"noise of {self.name}", find)
+        if self.noise.random:
+            material.context.channels.budgets[self.name].samples = self._samples
+
+    def _futures(
+        self, shown: Shown, watch: Callable[[MeanOfDraws], None] | None, rng: np.random.Generator
+    ) -> tuple[Array, Array | None]:
+        """One batch's states (sample, row, horizon, column), and the spread of a sole one."""
+        ask, futures, mean = self._asker(shown), [], None
+        for _ in range(self._samples if self.noise.random else 1):
+            values, stds = ask()
+            state, std = self._as_state(values, stds)
+            if self.noise.random and std is not None:  # a mixture of Gaussians
+                state = state + std * rng.normal(size=std.shape)
+            futures.append(state)
+            if watch and mean:
+                mean.add(values)
+            mean = mean or MeanOfDraws(values, self.material.sensors.angular)
+        if watch and mean:
+            watch(mean)
+        return np.stack(futures), std
+
+    def _asker(self, shown: Shown) -> Callable[[], Answer]:
+        data = self.material.hand(self.name, shown, self.layout)
+        steps = shown.rows.shape[1]
+        size = (
+            len(shown),
+            steps if self._method == "track" else shown.action_rows.shape[1] + 1 - steps,
+        )
+        return lambda: self._read(call(self.material, self.subject, self._method, data), size)
+
+    def _read(self, answer: Any, size: tuple[int, int]) -> Answer:
+        called = f"{self.name}.{self._method}"
+        if self.predicts == OBSERVATIONS:
+            return self._observations(called, answer, size)
+        width = len(self.material.quantities.angular) if self.predicts == STATE else ...
+        mean, std = with_spread(called, answer, (*size, width))
+        if self.predicts == LATENT and mean.shape[-1] != self.encoding.width:
+            raise ExperimentError(
+                f"{called} gave latents of {mean.shape[-1]} numbers, "
+                f"but {self.name}.encode gives {self.encoding.width}."
+            )
+        return {self.predicts: mean}, {self.predicts: std}
+
+    def _as_state(self, values: Values, stds: Mapping[str, Any]) -> tuple[Array, Array | None]:
+        sensors = self.material.sensors
+        if self.predicts == STATE:
+            return values[STATE], stds[STATE]
+        if self.readout:
+            inputs = values[LATENT] if self.predicts == LATENT else sensors.reduce(values)
+            return self.readout(inputs), None
+        if not sensors.show_the_state:
+            rows = next(iter(values.values())).shape[:2]
+            return np.zeros((*rows, len(self.material.quantities.angular))), None
+        spread = all(each is not None for each in stds.values())
+        return sensors.state_in(values), sensors.state_in(stds) if spread else None
+
+    def _observations(self, called: str, answer: Any, size: tuple[int, int]) -> Answer:
+        names = self.material.sensors.names
+        if len(names) == 1 and not isinstance(answer, Mapping):
+            answer = {names[0]: answer}
+        if not isinstance(answer, Mapping) or not set(names) <= set(answer):
+            raise ExperimentError(
+                f"Expected {called} to return a dict with each sensor ({listing(names)}); "
+                "to test it on fewer, set sensors."
+            )
+        means, stds = {}, {}
+        for name in names:
+            shape = (*size, *self.material.step_shape(name, self.layout))
+            try:
+                means[name], stds[name] = with_spread(called, answer[name], shape)
+            except ExperimentError as error:
+                if hasattr(self.subject.model, "predicts"):
+                    raise
+                raise ExperimentError(
+                    f"{error} If it predicts no observations, set its attribute predicts to "
+                    "'state' or 'latent'."
+                ) from None
+            if self.layout == "chw" and name in self.material.sensors.cameras:
+                means[name] = np.moveaxis(means[name], -3, -1) * 255
+        return means, stds

@@ -1,0 +1,64 @@
+"""A frozen map from latents or thumbnails to the state."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ...numerics.angles import off_circle, on_circle
+from ...numerics.arrays import Array
+from ...numerics.linear import RandomFeatures, Ridge, Scaler
+from ..harness import STATE, Material
+
+_FEATURES = 256
+
+
+class Readout:
+    """Ridge regression, fitted on visible training steps. `inputs` gives (row, width) for rows.
+
+    Dev steps choose the strength, and whether random features are added to the inputs.
+    """
+
+    def __init__(self, material: Material, inputs: Callable[[Array], Array]) -> None:
+        self._material, self._angular = material, material.quantities.angular
+        rows = [material.rows(split) for split in ("train", "dev")]
+        train, dev = map(inputs, rows)
+        self._finite = np.isfinite(train).all() and np.isfinite(dev).all()
+        train, dev = (np.nan_to_num(each, posinf=0, neginf=0) for each in (train, dev))
+        self._inputs = Scaler.fit(train)
+        self._layer = RandomFeatures.draw(train.shape[1], _FEATURES, material.rng("readout"))
+        wanted = [on_circle(material.quantities.values[each], self._angular) for each in rows]
+        self._targets = Scaler.fit(wanted[0])
+        candidates = []
+        for nonlinear in (False, True):
+            tried = self._features(dev, nonlinear)
+            for fit in Ridge.path(self._features(train, nonlinear), self._targets(wanted[0])):
+                candidates.append(
+                    (((fit(tried) - self._targets(wanted[1])) ** 2).mean(0), nonlinear, fit)
+                )
+        # Each column has its own best, so that one which is only noise spoils no other.
+        self._best = [
+            min(candidates, key=lambda each: each[0][column])[1:]
+            for column in range(wanted[0].shape[1])
+        ]
+
+    def charge(self, method: str) -> None:
+        """Record that a method's results come through a readout that was taught the state."""
+        size = sum(len(fit.weights) + 1 for _, fit in self._best)
+        self._material.context.channels.read_out(method, STATE, size)
+
+    def __call__(self, inputs: Array) -> Array:
+        """The state (..., column) for inputs (..., width). It is NaN if the fit saw any NaN."""
+        flat = inputs.reshape(-1, inputs.shape[-1])
+        with np.errstate(all="ignore"):
+            features = {kind: self._features(flat, kind) for kind, _ in self._best}
+            columns = [
+                features[kind] @ fit.weights[:, column] + fit.intercept[column]
+                for column, (kind, fit) in enumerate(self._best)
+            ]
+            points = np.stack(columns, axis=1) * self._targets.scale + self._targets.mean
+        state = off_circle(points, self._angular).reshape(*inputs.shape[:-1], -1)
+        return state if self._finite else np.full_like(state, np.nan)
+
+    def _features(self, inputs: Array, nonlinear: bool) -> Array:
+        scaled = self._inputs(inputs)
+        return np.hstack([scaled, self._layer(scaled)]) if nonlinear else scaled

@@ -1,0 +1,179 @@
+"""The handcrafted predictors of the state. Each is written as a user's model would be."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from ...contract.records import CurvePoint
+from ...models.protocols import Data
+from ...numerics.angles import off_circle, on_circle
+from ...numerics.arrays import Array, section, sections
+from ...numerics.linear import STRENGTHS, Ridge, Scaler
+from ..harness import STATE, Material
+
+# A quantity is taken for another's rate if it explains this much of that one's changes.
+_EXPLAINED = 0.75
+
+
+class Baseline:
+    """Predicts `horizon` steps of the state from `context` steps, with frames in brief."""
+
+    predicts, layout, train_updates = STATE, "brief", 0
+
+    def __init__(self, material: Material, context: int, horizon: int) -> None:
+        self.material, self.context, self.horizon = material, context, horizon
+        self.observed = material.sensors.show_the_state
+        self.angular, self.apart = material.quantities.angular, material.quantities.errors
+
+    def state(self, data: Data) -> Array:
+        """The state at the steps of the context."""
+        return self.material.sensors.state_in(data) if self.observed else data[STATE]
+
+
+class NoChange(Baseline):
+    """The state stays as it last was. Where the state is not observed, this is an oracle."""
+
+    train_units = 0
+
+    @property
+    def reads(self) -> list[str]:
+        """The sensors, or the state if they do not show it."""
+        return ["observations" if self.observed else STATE]
+
+    def predict(self, data: Data) -> Array:
+        return self.state(data)[:, -1:].repeat(self.horizon, axis=1)
+
+
+class ConstantVelocity(NoChange):
+    """Straight on from the last two steps."""
+
+    def predict(self, data: Data) -> Array:
+        state = self.state(data)
+        return state[:, -1:] + self.change(state)[:, None] * (1 + np.arange(self.horizon))[:, None]
+
+    def change(self, state: Array) -> Array:
+        """How each column changes in a step."""
+        return self.apart(state[:, -1], state[:, -2])
+
+
+class RecordedVelocity(ConstantVelocity):
+    """For one step of context: straight on, at the rates that the state itself has."""
+
+    def __init__(self, material: Material, context: int, horizon: int) -> None:
+        super().__init__(material, context, horizon)
+        self.train_units = material.count("train")
+        pairs = material.quantities.values[material.windows("train", 2, 2, 5000)]
+        rates = pairs.mean(axis=1) * (material.episodes.step_s or 0)
+        changes = self.apart(pairs[:, 1], pairs[:, 0])
+        left = np.stack([((rates - each[:, None]) ** 2).sum(axis=0) for each in changes.T])
+        self.rate_of = left.argmin(axis=1)
+        self.found = left.min(axis=1) < (1 - _EXPLAINED) * (changes**2).sum(axis=0)
+
+    def change(self, state: Array) -> Array:
+        return np.where(self.found, state[:, -1, self.rate_of] * self.material.episodes.step_s, 0)
+
+
+class Fitted(Baseline):
+    """A baseline that learns the state from the sensors and the actions."""
+
+    reads, supervision = ("observations", "actions"), (STATE,)
+    settings: Any = None
+    """Whatever determines the fit, besides the data."""
+    size: int
+    """The numbers that were fitted."""
+
+    def train_on(self, train: Data, dev: Data) -> Iterable[CurvePoint]:
+        """Fit it, giving any learning curves."""
+        raise NotImplementedError
+
+    def arrays(self) -> dict[str, Array]:
+        """All that was fitted."""
+        scalers = sections({"history": vars(self._history), "actions": vars(self._actions)})
+        return scalers | ({} if self._choices is None else {"choices": self._choices})
+
+    def load(self, arrays: Mapping[str, Array]) -> None:
+        """The inverse of `arrays`."""
+        self._choices: Array | None = arrays.get("choices")
+        self._history, self._actions = (
+            Scaler(**section(arrays, k)) for k in ("history", "actions")
+        )
+
+    def standardise(self, train: Data) -> None:
+        """Fit the scalers of the inputs."""
+        actions = train["actions"]
+        self._choices = np.unique(actions) if actions.ndim == 2 else None
+        self._history = Scaler.fit(self._raw_history(train))
+        self._actions = Scaler.fit(self._raw_actions(train)[:, 0])
+
+    def history(self, data: Data) -> Array:
+        """The last step of the context, and the changes and actions before it: (row, feature)."""
+        return self._history(self._raw_history(data))
+
+    def controls(self, data: Data) -> Array:
+        """The action that leads to each predicted step: (row, horizon, feature)."""
+        return self._actions(self._raw_actions(data)[:, self.context - 1 :])
+
+    def _raw_history(self, data: Data) -> Array:
+        seen = self.material.sensors.features(data)[:, : self.context]
+        before = [np.diff(seen, axis=1), self._raw_actions(data)[:, : self.context - 1]]
+        return np.hstack([seen[:, -1], *(e.reshape(len(e), e[0].size) for e in before)])
+
+    def _raw_actions(self, data: Data) -> Array:
+        actions = data["actions"]
+        return actions if self._choices is None else 1.0 * (actions[..., None] == self._choices)
+
+
+class Linear(Fitted):
+    """For each step ahead, ridge regression on the context and the actions up to that step.
+
+    All steps share one strength. Each with its own, the error could jump from one to the next,
+    since dev episodes may do about as well with a good fit as with none.
+    """
+
+    def train_on(self, train: Data, dev: Data) -> Iterable[CurvePoint]:
+        self.standardise(train)
+        targets, dev_targets = self._targets(train), self._targets(dev)
+        errors = np.zeros(len(STRENGTHS))
+        for step, (inputs, tried) in enumerate(
+            zip(self._inputs(train), self._inputs(dev), strict=True)
+        ):
+            wanted, scale = dev_targets[:, step], Scaler.fit(targets[:, step]).scale
+            fits = Ridge.path(inputs, targets[:, step])
+            errors += [(((fit(tried) - wanted) / scale) ** 2).mean() for fit in fits]
+        best = STRENGTHS[[errors.argmin()]]
+        steps = enumerate(self._inputs(train))
+        self.fits = [Ridge.path(inputs, targets[:, step], best)[0] for step, inputs in steps]
+        return ()
+
+    def arrays(self) -> dict[str, Array]:
+        return super().arrays() | sections({str(at): vars(e) for at, e in enumerate(self.fits)})
+
+    def load(self, arrays: Mapping[str, Array]) -> None:
+        super().load(arrays)
+        parts: list[Any] = [section(arrays, str(step)) for step in range(self.horizon)]
+        self.fits = [Ridge(**each) for each in parts]
+        self.size = sum(fit.weights.size + fit.intercept.size for fit in self.fits)
+
+    def predict(self, data: Data) -> Array:
+        steps = zip(self.fits, self._inputs(data), strict=True)
+        outputs = np.stack([fit(inputs) for fit, inputs in steps], axis=1)
+        return (
+            self.state(data)[:, -1:] + outputs
+            if self.observed
+            else off_circle(outputs, self.angular)
+        )
+
+    def _inputs(self, data: Data) -> Iterator[Array]:
+        history, controls = self.history(data), self.controls(data)
+        for step in range(1, self.horizon + 1):
+            yield np.hstack(
+                [history, controls[:, :step].reshape(len(history), step * controls.shape[2])]
+            )
+
+    def _targets(self, data: Data) -> Array:
+        """The change since the context where the state is observed, and otherwise the state."""
+        state = data[STATE][:, self.context - 1 :]
+        if self.observed:
+            return self.apart(state[:, 1:], state[:, :-1]).cumsum(axis=1)
+        return on_circle(state[:, 1:], self.angular)

@@ -1,0 +1,156 @@
+"""`learned`: a small network that steps the state, trained on the run's own episodes."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...contract.records import CurvePoint
+from ...models.protocols import Data
+from ...models.training import (
+    Autograd,
+    Schedule,
+    Trainer,
+    load_weights,
+    one_thread,
+    size_of,
+    tensor_for,
+    weights_of,
+)
+from ...numerics.angles import on_circle
+from ...numerics.arrays import Array, section, sections
+from ...numerics.linear import Scaler
+from ..config import Learned
+from ..harness import STATE, Material
+from ..means import LEARNED
+from .handcrafted import Fitted
+
+_MEMORY = 8
+_STEPS_TRAINED = 8
+_DEV_WINDOWS = 1000
+_CHECKS = 20
+
+
+class Stepper(nn.Module):
+    """Each step adds to the state a function of the state, the action and a small memory.
+
+    The memory starts from the context. So does the state, if it is not observed.
+    """
+
+    def __init__(
+        self, sizes: tuple[int, int], width: int, angular: Array, constants: Mapping[str, Array]
+    ) -> None:
+        """The `constants` are the `mean` and `scale` of the state, and the size of a `step`."""
+        super().__init__()
+        (history, action), embedded = sizes, len(constants["mean"])
+        self.begin = _layers(history, width, embedded + _MEMORY, hidden=1)
+        self.step = _layers(embedded + action + _MEMORY, width, len(angular) + _MEMORY, hidden=2)
+        self._constants = [torch.tensor(constants[k]).float() for k in ("mean", "scale", "step")]
+        # Angles go last inside, as `on_circle` has them.
+        self._plain, self._order = int((~angular).sum()), np.argsort(angular, kind="stable")
+
+    def forward(self, history: Tensor, controls: Tensor, start: Tensor | None) -> Tensor:
+        """The state at the last step of the context and after each action: (row, step, column)."""
+        mean, scale, step_size = (each.to(history.device) for each in self._constants)
+        point, memory = self.begin(history).split([len(mean), _MEMORY], dim=1)
+        state = self._off_circle(point * scale + mean) if start is None else start[:, self._order]
+        states, step_size = [state], step_size[self._order]
+        for action in controls.unbind(1):
+            plain, angles = state[:, : self._plain], state[:, self._plain :]
+            point = (torch.cat([plain, angles.cos(), angles.sin()], dim=1) - mean) / scale
+            output = self.step(torch.cat([point, action, memory.tanh()], dim=1))
+            change, memory = output.split([state.shape[1], _MEMORY], dim=1)
+            states.append(state := state + change * step_size)
+        return torch.stack(states, dim=1)[..., np.argsort(self._order)]
+
+    def _off_circle(self, points: Tensor) -> Tensor:
+        cosines, sines = points[:, self._plain :].tensor_split(2, dim=1)
+        return torch.cat([points[:, : self._plain], torch.atan2(sines, cosines)], dim=1)
+
+
+class LearnedModel(Fitted):
+    """Trained on short rollouts. Dev error over the whole horizon chooses the checkpoint."""
+
+    def __init__(self, material: Material, context: int, horizon: int, config: Learned) -> None:
+        super().__init__(material, context, horizon)
+        self._config, self.train_updates = config, config.updates
+        self.settings = [config.model_dump(), material.context.seed]
+
+    def train_on(self, train: Data, dev: Data) -> Iterator[CurvePoint]:
+        self.standardise(train)
+        config = self._config
+        tables, dev_tables = self._tables(train), self._tables(dev)
+        dev_tables = [each[:: max(len(each) // _DEV_WINDOWS, 1)] for each in dev_tables]
+        truth = tables[-1].astype(float)
+        # The loss is in units of no-change's error, as the score is.
+        moved = np.sqrt((self.apart(truth[:, 1:], truth[:, :1]) ** 2).mean(axis=0))
+        points = Scaler.fit(on_circle(truth[:, 0], self.angular))
+        spread = np.where(self.angular, 1, Scaler.fit(truth[:, 0]).scale)
+        unit = (
+            np.vstack([moved[:1], moved]) if self.observed else np.tile(spread, (len(moved) + 1, 1))
+        )
+        trainer = Trainer(self.material.context, config.updates)
+        self._constants = vars(points) | {"step": moved[0]}
+        with trainer.seeded(LEARNED):
+            network = self._build()
+        weights = tensor_for(network, np.divide(1, unit, np.zeros_like(unit), where=unit > 0))
+        turn = tensor_for(network, np.where(self.angular, 2 * np.pi, 0))
+
+        def loss(history: Tensor, controls: Tensor, true: Tensor) -> Tensor:
+            apart = network(history, controls, true[:, 0] if self.observed else None) - true
+            apart = apart - turn * (apart / (2 * np.pi)).round()
+            scaled = apart * weights[: true.shape[1]]
+            return nn.functional.smooth_l1_loss(scaled, torch.zeros_like(scaled), beta=0.1)
+
+        def draw(rng: np.random.Generator, count: int) -> Iterator[list[Array]]:
+            history, controls, true = tables
+            for rows in rng.integers(len(true), size=(count, config.batch)):
+                yield [
+                    history[rows],
+                    controls[rows, :_STEPS_TRAINED],
+                    true[rows, : _STEPS_TRAINED + 1],
+                ]
+
+        def dev_error() -> float:
+            with torch.no_grad():
+                return loss(*(tensor_for(network, each) for each in dev_tables)).item()
+
+        schedule = Schedule(config.updates, config.learning_rate, _CHECKS)
+        # So small a network gains nothing from threads, and on a busy machine it waits for them.
+        with one_thread():
+            yield from trainer.fit(LEARNED, Autograd(network, loss), draw, dev_error, schedule)
+
+    def arrays(self) -> dict[str, Array]:
+        own = {"constants": self._constants, "weights": weights_of(self.network)}
+        return super().arrays() | sections(own)
+
+    def load(self, arrays: Mapping[str, Array]) -> None:
+        super().load(arrays)
+        self._constants = section(arrays, "constants")
+        load_weights(self._build(), section(arrays, "weights"))
+        self.size = size_of(self.network)
+
+    def _build(self) -> Stepper:
+        sizes = (len(self._history.mean), len(self._actions.mean))
+        self.network = Stepper(sizes, self._config.width, self.angular, self._constants)
+        return self.network.to(self.material.context.device)
+
+    def predict(self, data: Data) -> Tensor:
+        network = self.network
+        history, controls = (
+            tensor_for(network, e) for e in (self.history(data), self.controls(data))
+        )
+        start = tensor_for(network, self.state(data)[:, -1]) if self.observed else None
+        return network(history, controls, start)[:, 1:]
+
+    def _tables(self, data: Data) -> list[Array]:
+        parts = (self.history(data), self.controls(data), data[STATE][:, self.context - 1 :])
+        return [each.astype(np.float32) for each in parts]
+
+
+def _layers(inputs: int, width: int, outputs: int, hidden: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for size in [inputs, *[width] * (hidden - 1)]:
+        layers += [nn.Linear(size, width), nn.SiLU()]
+    return nn.Sequential(*layers, nn.Linear(width, outputs))

@@ -1,0 +1,94 @@
+"""How a dataset's splits serve a test: which one is scored, and what is fitted and chosen on."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..basics.errors import InputError, UnsupportedError
+from ..basics.hashing import digest
+from ..contract.budget import Channels
+from ..contract.experiment import Context, Stored, deferred, stream
+from ..contract.records import Artifact, Record, Result, Unmeasured, of_split
+from ..datasets.splits import DEV, DRAWN_ONCE, TEST, TRAIN, Splits
+from ..episodes.episode_set import EpisodeSet
+from ..episodes.splitting import Splitting
+from ..numerics.arrays import Array
+from ..numerics.stratified import stratified_split
+from .panels.config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES
+
+Pipeline = Callable[[Any, Context], Iterable[Record]]
+
+
+def roles(
+    splits: Mapping[str, Array], scored: str, labels: Iterable[Array], least: int = 1
+) -> dict[str, Array]:
+    """The units to fit on, to choose on and to score, as 'train', 'dev' and 'test'.
+
+    Where there is no dev split, or it is what is scored, a quarter of `train` is chosen on, and at
+    `least` so many. Units with one label stay together, by the first `labels` that allow that.
+    """
+    train = splits[TRAIN]
+    if DEV in splits and scored != DEV:
+        return {TRAIN: train, DEV: splits[DEV], TEST: splits[scored]}
+    for own in (each[train] for each in labels):
+        if len(every := np.unique(own)) > least:
+            drawn = stream(0, "dev").permutation(every)[: max(round(len(every) / 4), least)]
+            chosen = np.isin(own, drawn)
+            return {TRAIN: train[~chosen], DEV: train[chosen], TEST: splits[scored]}
+    raise UnsupportedError(
+        "The split train is too small to spare a part on which baselines and readouts can choose "
+        "their settings; add to it."
+    )
+
+
+def drawn_once(dataset: Stored, seed: int) -> Stored:
+    """The dataset with splits of 60 / 20 / 20: of whole groups of episodes, or of entities."""
+    rng = stream(seed, "split")
+    if isinstance(dataset, EpisodeSet):
+        units, drawn = dataset.ids, Splitting(dataset, None, 1).splits(rng)
+    else:
+        units = dataset.entities
+        test, dev = (max(round(len(units) / 5), n) for n in (MIN_TEST_ENTITIES, MIN_DEV_ENTITIES))
+        if len(units) <= test + dev:
+            raise InputError(f"{dataset.name!r} has {len(units)} entities, too few to split.")
+        drawn = stratified_split(np.array(dataset.groups or [""] * len(units)), test, dev, rng)
+    members = {split: sorted({units[index] for index in each}) for split, each in drawn.items()}
+    return dataset.with_splits(Splits(members, DRAWN_ONCE))
+
+
+def on_each_test_split(module: str) -> Pipeline:
+    """A module's `run`, which scores `context.split` and calls it 'test', for each test split."""
+    run = deferred(module)
+
+    def scored(config: Any, context: Context) -> Iterator[Record]:
+        splits = context.dataset and context.dataset.splits
+        if not splits or context.model_only:
+            yield from run(config, context)
+            return
+        records = list[Record]()
+        for record in run(config, context):
+            records.append(record)
+            yield record
+        said = {each for each in records if not isinstance(each, Result)}
+        for split in splits.tests[1:]:
+            again = replace(context, split=split, channels=Channels())
+            yield from _renamed((r for r in run(config, again) if r not in said), split)
+        for method, budget in context.channels.budgets.items():
+            own = [r for r in records if isinstance(r, Result) and r.method == method]
+            if not any(np.isnan(each.value) for each in own):  # as any weights' may all be
+                budget.results_hash = digest(repr(own).encode())
+
+    return scored
+
+
+def _renamed(records: Iterable[Record], split: str) -> Iterator[Record]:
+    """Learning curves are left out, since they were those of the first split."""
+    for record in records:
+        if isinstance(record, Result):
+            yield replace(record, split=split)
+        elif isinstance(record, Artifact):
+            yield replace(record, name=of_split(record.name, split))
+        elif isinstance(record, Unmeasured):
+            yield replace(record, metric=f"{record.metric} on {split}")

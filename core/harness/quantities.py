@@ -1,0 +1,86 @@
+"""The state as columns side by side, and errors in each of its quantities."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..basics.errors import listing
+from ..episodes.episode_set import EpisodeSet
+from ..numerics.angles import difference
+from ..numerics.arrays import Array
+
+
+class Quantities:
+    """`values` is (row, column) with every quantity in its order. Only `scored` ones count."""
+
+    def __init__(self, episodes: EpisodeSet, scored: Sequence[str]) -> None:
+        self.scored = list(scored)
+        blocks = {name: each.reshape(len(each), -1) for name, each in episodes.state.items()}
+        empty = np.empty((episodes.lengths.sum(), 0))
+        self.values = np.concatenate([empty, *blocks.values()], axis=1)
+        owners = np.array([name for name, each in blocks.items() for _ in each.T], dtype=str)
+        self.columns = {name: np.flatnonzero(owners == name) for name in blocks}
+        self.angular = np.isin(owners, list(episodes.angles))
+        self._as_given = {
+            name: at[0] if episodes.state[name].ndim == 1 else at
+            for name, at in self.columns.items()
+        }
+
+    def errors(self, predicted: Array, true: Array) -> Array:
+        """Predicted less true, with angles compared around the circle."""
+        return difference(predicted, true, self.angular)
+
+    def squared(self, predicted: Array, true: Array) -> dict[str, Array]:
+        """Each scored quantity's squared error, summed over its columns."""
+        with np.errstate(over="ignore"):  # a rollout that blows up is a finding
+            return self.summed(self.errors(predicted, true) ** 2)
+
+    @np.errstate(all="ignore")
+    def summed(self, values: Array) -> dict[str, Array]:
+        """Values (..., column), summed over the columns of each scored quantity."""
+        return {name: values[..., self.columns[name]].sum(axis=-1) for name in self.scored}
+
+    def distances(self, predicted: Array, true: Array, train: Array) -> dict[str, Array]:
+        """Each quantity's distance in its own units, and under '' their mean.
+
+        For the mean, each is divided by the quantity's spread over the rows `train`.
+        """
+        found = {name: np.sqrt(each) for name, each in self.squared(predicted, true).items()}
+        scaled = [found[name] / spread for name, spread in self.spreads(train).items()]
+        return found | ({"": np.mean(scaled, axis=0)} if scaled else {})
+
+    def spreads(self, rows: Array) -> dict[str, float]:
+        """The standard deviation of each scored quantity that moves over some rows."""
+        values = self.values[rows]
+        centre = np.where(self.angular, np.angle(np.exp(1j * values).mean(axis=0)), values.mean(0))
+        return {
+            name: float(np.sqrt(squares.mean()))
+            for name, squares in self.squared(values, centre).items()
+            if np.ptp(values[:, self.columns[name]], axis=0).any()
+        }
+
+    def without(self, train: Array, condition: str) -> str:
+        """The end of a population that says which quantities the mean, the condition '', lacks.
+
+        It keeps that mean from being averaged with another seed's that has them.
+        """
+        moving = self.scored if condition else self.spreads(train)
+        still = [name for name in self.scored if name not in moving]
+        return f", without {listing(still)}" if still else ""
+
+    def named(self, states: Array) -> "State":
+        """States (row, column) as the user's functions get them."""
+        view = np.array(states).view(State)
+        view.places = self._as_given
+        return view
+
+
+class State(np.ndarray[Any, Any]):
+    """The quantities side by side, which can also be had by name, as `state["angle"]`."""
+
+    places: dict[str, Any]
+
+    def __getitem__(self, index: Any) -> Any:
+        plain = np.asarray(self)
+        return plain[..., self.places[index]] if isinstance(index, str) else plain[index]

@@ -1,0 +1,114 @@
+"""Pairs of futures from one start, made by resetting with the same seed and repeating actions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...basics.errors import UnsupportedError
+from ...contract.experiment import Context
+from ...episodes.roles import Recording
+from ...numerics.arrays import Array
+from ...worlds.collecting import Played, as_episodes, as_recording
+from ...worlds.environments import Simulator, Step, opened
+from ..harness import IN_A_REHEARSAL, Material
+from ..source import recorded, split_up
+from .config import ReplayConfig
+
+Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]
+"""From the action space and the recorded actions after a context, those of the two futures."""
+
+
+class Trials:
+    """`rows` is (future, trial, step) in `material`, where each future is a short episode.
+
+    It has the id of the test episode that it branched from, and is in the test split too.
+    """
+
+    material: Material
+
+    def __init__(
+        self, config: ReplayConfig, context: Context, simulator: Simulator, programs: Programs
+    ) -> None:
+        self._config, self._simulator = config, simulator
+        played = recorded(config, context, simulator)
+        recordings = [each.recording for each in played]
+        _, splits = split_up(config, context, as_episodes(simulator, recordings))
+        tested = [played[index] for index in splits["test"]]
+        starts = [(e, s) for e in tested for s in range(len(e.actions) + 2 - config.window)]
+        most = IN_A_REHEARSAL if context.rehearsing else config.windows
+        chosen = np.sort(context.rng("trials").permutation(len(starts))[:most])
+
+        for episode in tested:
+            self._replayed(episode, 0, episode.actions, shared=len(episode.actions) + 1)
+        futures: list[Recording] = []
+        self.steps: list[int] = []
+        """The step of its episode at which each trial's context begins."""
+        for done, index in enumerate(chosen):
+            context.progress(done / len(chosen), "replaying")
+            episode, start = starts[index]
+            if pair := self._pair(episode, start, programs):
+                futures += pair
+                self.steps.append(start)
+        self.ended = len(chosen) - len(self.steps)
+        episodes = as_episodes(simulator, recordings + futures)
+        splits["test"] = np.append(splits["test"], np.arange(len(recordings), len(episodes.ids)))
+        self.split = episodes, splits
+        first_rows = episodes.starts[len(recordings) :]
+        self.rows: Array = first_rows.reshape(-1, 2).T[..., None] + np.arange(config.window)
+
+    def _pair(self, episode: Played, start: int, programs: Programs) -> list[Recording]:
+        """Both futures with their context, or nothing if the episode ends before either does."""
+        context, window, pair = self._config.context, self._config.window, []
+        before = episode.actions[start : start + context - 1]
+        after = episode.actions[start + context - 1 : start + window - 1]
+        for program in programs(self._simulator.action_space, after):
+            steps = self._replayed(episode, start, before + program, shared=context)
+            if len(steps) < window:
+                return []
+            pair.append(
+                as_recording(self._simulator, episode.recording.id, steps, before + program)
+            )
+        return pair
+
+    def _replayed(
+        self, episode: Played, start: int, actions: Sequence[Any], shared: int
+    ) -> list[Step]:
+        """The steps from `start` on. The first `shared` of them must be as they were recorded."""
+        steps = [self._simulator.reset(episode.seed, episode.actions[:start])]
+        for action in actions:
+            if not steps[-1].ended:
+                steps.append(self._simulator.step(action))
+        for offset, step in enumerate(steps[:shared]):
+            for name, values in step.streams.items():
+                then = episode.recording.streams[name]
+                # Frames are passed over, since a renderer may round differently each time.
+                if isinstance(then, np.ndarray) and not np.array_equal(
+                    values, then[start + offset]
+                ):
+                    apart = np.abs(1.0 * values - then[start + offset]).max()
+                    raise UnsupportedError(
+                        f"{self._simulator.config.name} does not replay exactly: with the same "
+                        f"seed and actions, {name!r} differs by {apart:.3g} at step "
+                        f"{start + offset}. All its randomness must come from reset(seed=...)."
+                    )
+        return steps
+
+
+def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Trials | None:
+    """None if, by chance, none of a rehearsal's few trials lasted."""
+    env = config.env
+    assert env
+
+    def replay() -> Trials:
+        with opened(env, config.pixels, context.objects) as simulator:
+            return Trials(config, context, simulator, programs)
+
+    trials = context.once("trials", replay)
+    trials.material = Material(config, context, trials.split)
+    if not (trials.steps or context.rehearsing):
+        raise UnsupportedError(
+            f"{env.name} ended its episode within each of {trials.ended:,} trials; "
+            "make them shorter, or give a policy that keeps it going."
+        )
+    return trials if trials.steps else None

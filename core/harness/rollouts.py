@@ -1,0 +1,123 @@
+"""Predicted rollouts beside the true ones, kept for the plot of kind 'rollouts'."""
+
+import numpy as np
+
+from ..contract.plots import SAMPLES
+from ..contract.records import Artifact
+from ..episodes.frames import fitted
+from ..numerics.arrays import Array, Bundle
+from .asking.forecast import Forecast
+from .asking.sampling import MeanOfDraws
+from .config import ROLLOUTS
+from .harness import Material
+
+_MOST_VALUES = 50_000
+_LEAST_EXAMPLES = 4
+_MOST_COLUMNS = 8
+_MOST_SAMPLES = 8
+_MOST_STEPS_OF_FRAMES = 64
+_LONGEST_SIDE = 128
+
+
+class Rollouts:
+    """Of the middle one of each episode's windows in `rows` (window, step).
+
+    Where that would be too many numbers, it is of episodes at even intervals.
+    """
+
+    def __init__(
+        self, material: Material, rows: Array, context: int, steps: Array | None = None
+    ) -> None:
+        """`steps` say where in its episode each window begins, if its rows do not."""
+        self._material, self._context, self._rows = material, context, rows
+        self._steps = material.step_of[rows[:, 0]] if steps is None else steps
+        self._units = material.units(rows[:, 0])
+        _, self._episode, self._sizes = np.unique(
+            self._units, return_inverse=True, return_counts=True
+        )
+        middles = self._sizes.cumsum() - (self._sizes + 1) // 2
+        self._middles = np.argsort(self._episode, kind="stable")[middles]
+        columns = min(max(len(material.quantities.angular), 1), _MOST_COLUMNS)
+        most = max(_MOST_VALUES // (rows.shape[1] * columns), _LEAST_EXAMPLES)
+        self._chosen = self._middles[:: -(-len(self._middles) // most)]
+        self._remarks: list[str] = []
+        self._arrays: dict[str, Array] = {}
+        self._frames: dict[str, list[Array]] = {}
+
+    def single_out(self, errors: Array) -> Array:
+        """Put first, and give, the windows of the best, the median and the worst episode.
+
+        `errors` has one for each window. Call it before anything is added.
+        """
+        order = self._middles[np.argsort(np.bincount(self._episode, errors) / self._sizes)]
+        ranks = {order[0]: "best", order[len(order) // 2]: "median", order[-1]: "worst"}
+        self._chosen = np.array([*ranks, *(each for each in self._chosen if each not in ranks)])
+        self._remarks = [f", the {rank} episode" for rank in ranks.values()]
+        return self._chosen[: len(ranks)]
+
+    def add_forecast(self, method: str, forecast: Forecast) -> None:
+        """Keep the chosen windows. Angles are unwound, to stay beside the true ones."""
+        quantities = self._material.quantities
+        true = quantities.values[self._rows[self._chosen]]
+        steps = quantities.errors(true[:, 1:], true[:, :-1])
+        unwound = np.concatenate([true[:, :1], steps], axis=1).cumsum(axis=1)
+        self._keep("true", unwound)
+        for name, states in self._parts(method, forecast).items():
+            apart = quantities.errors(states, true[:, self._context :])
+            self._keep(name, unwound + _after(self._context, apart, np.nan))
+
+    def add_differences(self, method: str, differences: Forecast) -> None:
+        """Instead of states, keep differences, which begin at 0."""
+        for name, values in self._parts(method, differences).items():
+            self._keep(name, _after(1, values, 0))
+
+    def add_frames(self, method: str, batch: slice, predicted: MeanOfDraws) -> None:
+        """Keep a batch of the windows that were singled out, after their context."""
+        sensors, films = self._material.sensors, {method: predicted.mean()}
+        films |= {f"{method}, one sample": predicted.first} if predicted.random else {}
+        for place, window in enumerate(self._chosen[: len(self._remarks)][batch]):
+            for name in sensors.cameras:
+                steps = self._rows[window, : self._context + _MOST_STEPS_OF_FRAMES]
+                true = np.stack(
+                    [fitted(sensors.read(name, row[None])[0], _LONGEST_SIDE) for row in steps]
+                )
+                self._frames.setdefault(_key(name, "true"), []).append(true)
+                for film, values in films.items():
+                    own = fitted(values[name][place, :_MOST_STEPS_OF_FRAMES], _LONGEST_SIDE)
+                    joined = np.concatenate([true[: self._context], own])
+                    self._frames.setdefault(_key(name, film), []).append(joined)
+
+    def artifact(self) -> Artifact:
+        """All that was kept."""
+        examples = [f"{self._units[each]}, from step {self._steps[each]}" for each in self._chosen]
+        for place, remark in enumerate(self._remarks):
+            examples[place] += remark
+        arrays = self._arrays | {key: np.stack(each) for key, each in self._frames.items()}
+        return Artifact(ROLLOUTS, Bundle(arrays, {"examples": examples}).to_bytes())
+
+    def _parts(self, method: str, forecast: Forecast) -> dict[str, Array]:
+        parts = {method: forecast.state[self._chosen]}
+        if forecast.samples is not None:
+            parts[method + SAMPLES] = forecast.samples[:_MOST_SAMPLES, self._chosen]
+        return parts
+
+    def _keep(self, method: str, curves: Array) -> None:
+        """Samples come first in `curves`, and the examples first in what is stored."""
+        quantities = self._material.quantities
+        panels = {
+            name if len(quantities.columns[name]) == 1 else f"{name}[{place}]": column
+            for name in quantities.scored
+            for place, column in enumerate(quantities.columns[name])
+        }
+        for panel, column in list(panels.items())[:_MOST_COLUMNS]:
+            self._arrays[_key(panel, method)] = np.moveaxis(curves[..., column], -2, 0)
+
+
+def _after(steps: int, values: Array, filler: float) -> Array:
+    """Values (..., step, column), after so many steps of a filler."""
+    before = np.full((*values.shape[:-2], steps, values.shape[-1]), filler)
+    return np.concatenate([before, values], axis=-2)
+
+
+def _key(panel: str, method: str) -> str:
+    return f"{panel.replace('/', '.')}/{method}"

@@ -1,0 +1,1 @@
+"""The source texts' own experiments, which ask what no user's world can."""

@@ -1,0 +1,1 @@
+"""`fusion` of two beliefs about the spring."""

@@ -1,0 +1,1 @@
+"""`intervention` on one step, whose logged actions are confounded."""
