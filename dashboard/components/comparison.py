@@ -13,7 +13,7 @@ from ...core.analysis.summary import Sample, samples
 from ...core.analysis.variants import Row, Variant, differing, names, names_a_task
 from ...core.experiments import registry
 from ...db.read import lookup, study_results
-from ..charts.style import is_reference
+from ..drawing.style import is_reference
 from .curve_panel import is_bookkeeping
 
 MOST_CONFIGS = 100

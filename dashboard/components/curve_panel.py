@@ -8,12 +8,12 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.variants import Row
 from ...core.numerics.arrays import Array
 from ...db.read import lookup
-from ..charts.curves import Series, curves
-from ..charts.style import recoloured
-from ..figures.recipes import Recipe
+from ..drawing.marks.curves import Series, curves
+from ..drawing.style import recoloured
 from . import widgets
 
 _MOST_SERIES, _MOST_CURVES = 12, 40

@@ -10,8 +10,8 @@ from ...core.basics.formats import escape_markdown
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.episodes.frames import Frames, fitted
 from ...core.numerics.arrays import Array
-from ..charts.lines import lines
-from ..plots.rollouts import still
+from ..drawing.marks.lines import lines
+from ..drawing.rollouts import still
 from . import address, widgets
 
 _MOST_COLUMNS, _MOST_POINTS, _STILLS, _LONGEST_SIDE = 7, 500, 6, 320

@@ -12,7 +12,7 @@ from ...core.basics.formats import escape_markdown
 from ...core.basics.hashing import digest
 from ...db.files import blobs
 from ...db.read import run_files
-from ..plots import samples
+from ..drawing.marks import samples
 from . import address
 
 _MOST_IN_A_LIST, _ACROSS = 12, 3

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import streamlit as st
 
 from ...core.analysis import labels, stats
+from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.summary import Sample
 from ...core.analysis.variants import OF_CONFIGS, Variant, differing
 from ...core.basics.dotted_keys import shortened, spell_apart
-from ..charts.compare import sweep
-from ..charts.seeds import seed_frame
-from ..charts.style import recoloured
-from ..figures.recipes import Recipe
+from ..drawing.marks.compare import sweep
+from ..drawing.marks.seeds import seed_frame
+from ..drawing.style import recoloured
 from . import address, widgets
 
 EXPLAINED = (

@@ -11,13 +11,13 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.tables import render
 from ...core.analysis.tables.grid import Grid
 from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, escape_markdown
 from .. import access
-from ..charts import export, on_page
-from ..figures.recipes import Recipe
+from ..drawing import export, on_page
 from . import address
 
 FILTER_HELP = (

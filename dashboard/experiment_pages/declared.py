@@ -16,8 +16,8 @@ from ...core.contract.records import of_split
 from ...core.numerics.arrays import Array
 from ...db.read import lookup
 from ..components import address, refresh, widgets
-from ..plots import results
-from ..plots.rollouts import Rollouts, animation, still
+from ..drawing import declared as results
+from ..drawing.rollouts import Rollouts, animation, still
 from . import claims, links, parts
 
 _MOST_CONDITIONS = 6

@@ -21,9 +21,9 @@ from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
 from ...core.settings.config import C, validate
 from ...db.read import lookup, study_results
-from ..charts.seeds import seed_frame, seed_marks
 from ..components import address, refresh, widgets
-from ..plots.results import recipe
+from ..drawing.declared import recipe
+from ..drawing.marks.seeds import seed_frame, seed_marks
 from . import claims
 
 _LATEST_RUNS = 1000

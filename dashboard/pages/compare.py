@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from ...core.analysis import fairness, filters, labels
 from ...core.analysis.compare import compare, pairs
+from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.summary import Sample
 from ...core.analysis.tables.differences import in_words
 from ...core.analysis.tables.grid import Layout
@@ -18,9 +19,6 @@ from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...db import studies
 from ...db.read import lookup, run_files, search, study_results
-from ..charts.compare import paired
-from ..charts.seeds import seed_frame, seed_marks
-from ..charts.style import GREY, in_turn, recoloured
 from ..components import (
     address,
     comparison,
@@ -31,8 +29,10 @@ from ..components import (
     widgets,
 )
 from ..components.comparison import MOST_CONFIGS, Subjects, measured
+from ..drawing.marks.compare import paired
+from ..drawing.marks.seeds import seed_frame, seed_marks
+from ..drawing.style import GREY, in_turn, recoloured
 from ..experiment_pages import links
-from ..figures.recipes import Recipe
 
 _MOST_RUNS, _MOST_ROWS, _MOST_MEDIA = 200, 40, 12
 

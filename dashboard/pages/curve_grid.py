@@ -11,19 +11,19 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.requests.plot import Plot
+from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.tables.style import Style
 from ...core.analysis.variants import OF_CONFIGS, Variant, differing, names_a_task
 from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import ELAPSED, CurveReader
-from ..charts import curves
-from ..charts.style import GREY, in_turn, recoloured
 from ..components import address, curve_panel, widgets
-from ..figures import build, kinds
-from ..figures.panels import Limits, Member, Panel
-from ..figures.recipes import Recipe
-from ..figures.request import Plot
+from ..drawing import build, kinds
+from ..drawing.marks import curves
+from ..drawing.panels import Limits, Member, Panel
+from ..drawing.style import GREY, in_turn, recoloured
 
 _PAGE, _ACROSS, _MOST_COLOURED = 24, 3, 14
 _LIMITS = Limits(panels=100_000, series=200)

@@ -19,9 +19,9 @@ from ...core.datasets.dataset import Dataset
 from ...core.episodes.episode_set import EpisodeSet
 from ...db.files import datasets
 from ...db.read import lookup, search
-from ..charts.coverage import KINDS, coverage
-from ..charts.lines import lines
 from ..components import address, episode_viewer, refresh, run_table, widgets
+from ..drawing.marks.coverage import KINDS, coverage
+from ..drawing.marks.lines import lines
 
 _MOST_VALUES, _MOST_ENTITIES, _RUNS = 20_000_000, 500, 50
 

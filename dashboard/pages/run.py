@@ -19,8 +19,8 @@ from ...db.read import lookup, run_files, search, study_results
 from ...db.schema import SCRIPTED, UNSUCCESSFUL
 from .. import access
 from ..components import address, curve_panel, media_panel, refresh, run_table, widgets
+from ..drawing.marks import samples
 from ..experiment_pages import claims, parts
-from ..plots import samples
 
 _CHOICES, _CHARTS, _MEDIA_ACROSS = 50, 6, 3
 _LOG_CHARACTERS = 100_000

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 
 from ...core.analysis import card as cards
 from ...core.analysis import filters, labels
+from ...core.analysis.requests.recipes import Recipe, only
 from ...core.analysis.summary import samples
 from ...core.analysis.tables.grid import Layout
 from ...core.analysis.tables.tabulate import tabulate
@@ -17,7 +18,6 @@ from ...db.read import overview, study_results
 from ...db.read.narrowing import narrow
 from ..components import address, comparison, refresh, run_table, sweep_panel, widgets
 from ..experiment_pages import claims, links
-from ..figures.recipes import Recipe, only
 from . import card, curve_grid
 
 _LATEST_RUNS, _MOST_REVIEWED, _METRICS = 1000, 6, 2

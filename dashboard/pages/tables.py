@@ -6,6 +6,7 @@ from typing import Any, get_args
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.summary import Spread, Statistic
 from ...core.analysis.tables.grid import Layout
 from ...core.analysis.tables.tabulate import tabulate
@@ -14,7 +15,6 @@ from ...db import studies
 from ...db.read import study_results
 from ...db.read.narrowing import narrow
 from ..components import address, comparison, refresh, widgets
-from ..figures.recipes import Recipe
 from . import console
 
 _MOST_UNASKED = 2000

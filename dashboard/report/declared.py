@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.verdicts import Review
 from ...core.contract.plots import Plot
-from ..charts.export import pictures
-from ..plots import results
-from ..plots.rollouts import Rollouts, animation
+from ..drawing import declared as results
+from ..drawing.export import pictures
+from ..drawing.rollouts import Rollouts, animation
 from .contents import file_stem
 
 MOST_CONFIGS = 6

@@ -11,8 +11,8 @@ from ...core.analysis import labels
 from ...core.analysis.summary import Sample
 from ...core.analysis.tables.grid import Grid, heading
 from ...core.basics.formats import to_html
-from ..charts.export import pictures
-from ..charts.seeds import seed_frame, seed_marks
+from ..drawing.export import pictures
+from ..drawing.marks.seeds import seed_frame, seed_marks
 from . import declared
 from .contents import CARD, Sheet, manifest, reviewed, sheets, table_files
 from .files import MANIFEST, earlier_manifest, holds, store, written

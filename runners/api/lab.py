@@ -37,8 +37,8 @@ from ...db.sql import console
 from . import questions
 
 if TYPE_CHECKING:
-    from ...dashboard.figures.printed import Figure
-    from ...dashboard.figures.request import Kind
+    from ...core.analysis.requests.plot import Kind
+    from ...dashboard.drawing.printed import Figure
 
 Names = str | Sequence[str]
 Runs = Names | pd.DataFrame | None
@@ -350,8 +350,8 @@ class Lab:
         height: str | float | None = None,
     ) -> "Figure":
         """As `worldlab plot`: an Altair chart, whose `save` takes a printed `width`."""
-        from ...dashboard.figures import build
-        from ...dashboard.figures.request import Plot
+        from ...core.analysis.requests.plot import Plot
+        from ...dashboard.drawing import build
 
         plot = Plot(
             kind=kind,

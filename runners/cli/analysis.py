@@ -222,9 +222,9 @@ def plot(
     db: Db = None,
 ) -> None:
     """Draw curves, a sweep, seeds, units, aggregates or profiles, at a printed width."""
+    from ...core.analysis.requests.plot import Plot
     from ...core.analysis.tables.style import Style
-    from ...dashboard.figures import build, printed
-    from ...dashboard.figures.request import Plot
+    from ...dashboard.drawing import build, printed
     from ...db.engine.migrate import open_database
     from ..terminal import output
 

@@ -8,14 +8,14 @@ from typing import Any
 from sqlalchemy import Connection
 
 from ...core.analysis.labels import Aside
+from ...core.analysis.requests.plot import Plot
 from ...core.analysis.tables import latex, render
 from ...core.analysis.tables.grid import Grid, Layout
 from ...core.analysis.tables.style import Style
 from ...core.basics import formats
 from ...core.basics.errors import InputError
 from ...core.basics.values import listed
-from ...dashboard.figures import build, printed
-from ...dashboard.figures.request import Plot
+from ...dashboard.drawing import build, printed
 from ...dashboard.report.contents import source_of
 from ...db.engine.database import Database
 from ...db.sql import console, named_queries

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
-from ...dashboard.charts.export import SUFFIXES
-from ...dashboard.figures import printed
+from ...dashboard.drawing import printed
+from ...dashboard.drawing.export import SUFFIXES
 from ...dashboard.report.contents import described
 from ...dashboard.report.files import (
     MANIFEST,

@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import Field
 
 from ...core.analysis.curves import Band
+from ...core.analysis.requests.plot import Kind
 from ...core.analysis.summary import Spread, Statistic
 from ...core.analysis.tables.style import MOST_DECIMALS, Counts, Headings, Notes, SpreadAs
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError
 from ...core.basics.text import read_toml
 from ...core.settings.config import Config, validate
-from ...dashboard.figures.request import Kind
 
 Names = str | tuple[str, ...]
 Values = tuple[str | int | float | bool, ...]

@@ -8,14 +8,14 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ....core.analysis import labels
+from ....core.analysis.requests.recipes import Recipe
 from ....core.analysis.variants import Variant
 from ....core.analysis.verdicts import Review
 from ....core.numerics.arrays import Bundle
 from ....core.replications.spring.config import METHODS, PREDICTIONS
-from ...charts.lines import lines
-from ...charts.seeds import along
 from ...components import address, widgets
-from ...figures.recipes import Recipe
+from ...drawing.marks.lines import lines
+from ...drawing.marks.seeds import along
 from .. import claims, parts
 
 _NEAREST = "nearest-program"

@@ -7,9 +7,9 @@ from sqlalchemy import Connection
 from ....core.analysis import labels
 from ....core.analysis.verdicts import Review
 from ....core.experiments.constraints.experiment import ConstraintsConfig
-from ...charts.experiments.residuals import residuals
 from ...components import address, widgets
-from ...plots.results import recipe
+from ...drawing.declared import recipe
+from ...drawing.pictures.residuals import residuals
 from .. import claims, links, parts
 
 _VARIANTS = {"": "", "projected_": " · projected", "noisy_start_": " · noisy start"}

@@ -13,8 +13,8 @@ from ....core.basics.formats import rounded
 from ....core.numerics.arrays import Bundle, section
 from ....core.replications.belief_fusion.config import BELIEFS, METHODS, SENSORS
 from ....core.worlds.elastoplastic import PARAMETERS
-from ...charts.experiments.fusion import beliefs
 from ...components import address, widgets
+from ...drawing.pictures.fusion import beliefs
 from .. import claims, parts
 
 _BELIEVERS = (*SENSORS, "fused")

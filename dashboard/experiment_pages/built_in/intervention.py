@@ -7,9 +7,9 @@ from ....core.analysis import labels
 from ....core.analysis.verdicts import Review
 from ....core.replications.confounded_step.experiment import InterventionConfig
 from ....core.worlds.point_mass import STEP_S
-from ...charts.seeds import along
 from ...components import widgets
-from ...plots.results import recipe
+from ...drawing.declared import recipe
+from ...drawing.marks.seeds import along
 from .. import claims, parts
 
 _SLOPE = "predicted effect of the action on Δv (s)"

@@ -12,10 +12,10 @@ from ....core.analysis.verdicts import Review
 from ....core.basics.formats import rounded
 from ....core.experiments.permanence.experiment import PATHS, PermanenceConfig
 from ....core.numerics.arrays import Bundle, section
-from ...charts.experiments.occlusion import trajectory
-from ...charts.seeds import along
 from ...components import address, widgets
-from ...plots.results import recipe
+from ...drawing.declared import recipe
+from ...drawing.marks.seeds import along
+from ...drawing.pictures.occlusion import trajectory
 from .. import claims, parts
 
 

@@ -7,9 +7,9 @@ from ....core.analysis import labels
 from ....core.analysis.verdicts import Review
 from ....core.experiments.probe.experiment import QUANTITIES, ProbeConfig
 from ....core.experiments.probe.measures import control_of
-from ...charts.seeds import seed_marks
 from ...components import widgets
-from ...plots.results import recipe
+from ...drawing.declared import recipe
+from ...drawing.marks.seeds import seed_marks
 from .. import claims, parts
 
 _REMOVALS = {"removal_change": "probed directions", "random_removal_change": "random directions"}

@@ -13,10 +13,10 @@ from ....core.basics.formats import escape_markdown
 from ....core.harness.panels.scoring import ASSIGNMENTS, OWN_PREDICTIONS, PREDICTIONS
 from ....core.numerics.arrays import Bundle
 from ....db.read import run_files
-from ...charts.experiments import sensors as charts
-from ...charts.lines import lines
 from ...components import address, widgets
-from ...plots.results import recipe
+from ...drawing.declared import recipe
+from ...drawing.marks.lines import lines
+from ...drawing.pictures import sensors as charts
 from .. import claims, links, parts
 
 _BUILT_IN = "cross-sensor"

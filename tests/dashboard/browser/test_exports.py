@@ -8,7 +8,8 @@ import pytest
 
 import worldlab
 from tests.support.tracking import track
-from worldlab.dashboard.charts import export, seeds
+from worldlab.dashboard.drawing import export
+from worldlab.dashboard.drawing.marks import seeds
 
 pytestmark = pytest.mark.slow
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 
-from worldlab.dashboard.charts import export
-from worldlab.dashboard.charts.curves import Series, curves, thin
-from worldlab.dashboard.charts.lines import lines
-from worldlab.dashboard.charts.style import shades
+from worldlab.dashboard.drawing import export
+from worldlab.dashboard.drawing.marks.curves import Series, curves, thin
+from worldlab.dashboard.drawing.marks.lines import lines
+from worldlab.dashboard.drawing.style import shades
 
 
 def test_thinning_a_curve_keeps_its_spike_and_its_ends():

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from ...core.analysis.curves import Curve, aligned, banded, evenly
+from ...core.analysis.requests.plot import Plot
 from ...core.analysis.summary import Summary
 from ...core.analysis.tasks import aggregates, estimators
 from ...core.analysis.variants import Row, Unseeded
 from ...core.basics.errors import InputError
 from ...core.numerics.arrays import Array
-from ..charts import curves, seeds
+from .marks import curves, seeds
 from .panels import Member, Panel
-from .request import Plot
 
 _MOST_STEPS, _MOST_THRESHOLDS = 50, 400
 

@@ -11,7 +11,7 @@ from ...core.analysis.tables.typeset import repeating_the_method, titled
 from ...core.analysis.variants import MEASURE
 from ...core.basics.errors import InputError
 from ...core.basics.text import count
-from ..charts.style import GREY, PALETTE
+from .style import GREY, PALETTE
 
 
 class Limits(NamedTuple):

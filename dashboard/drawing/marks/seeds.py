@@ -7,10 +7,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ...core.analysis import labels
-from ...core.analysis.summary import Sample, summarise
-from ...core.analysis.variants import OF_RESULTS
-from .style import GREY, caption, colours, dashes, lines_of, scale, value_axis
+from ....core.analysis import labels
+from ....core.analysis.summary import Sample, summarise
+from ....core.analysis.variants import OF_RESULTS
+from ..style import GREY, caption, colours, dashes, lines_of, scale, value_axis
 
 SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None

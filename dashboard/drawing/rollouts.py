@@ -17,8 +17,8 @@ from ...core.contract.plots import SAMPLES
 from ...core.episodes.frames import unreadable
 from ...core.numerics.arrays import Array, Bundle
 from ...db.read import lookup, run_files
-from ..charts.lines import lines
-from .results import Drawn
+from .declared import Drawn
+from .marks.lines import lines
 
 TRUE = "true"
 

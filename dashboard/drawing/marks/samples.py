@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from ..charts.style import colours
+from ..style import colours
 
 _UNITS = {"percent": "% busy, where one core is 100", "mb": "memory in MiB"}
 

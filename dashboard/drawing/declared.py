@@ -7,13 +7,13 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.summary import samples
 from ...core.analysis.variants import Row, Variant
 from ...core.contract.plots import Plot
 from ...db.read import study_results
-from ..charts.export import Chart
-from ..charts.seeds import along, seed_frame, seed_marks, unit_columns
-from ..figures.recipes import Recipe
+from .export import Chart
+from .marks.seeds import along, seed_frame, seed_marks, unit_columns
 
 
 @dataclass(frozen=True)

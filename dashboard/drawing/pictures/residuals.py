@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..seeds import SHAPE
+from ..marks.seeds import SHAPE
 from ..style import GREY, caption, colours
 
 _TICKS = (-1, -0.3, 0, 0.3, 1, 3, 10, 100, 1e4, 1e8)

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from .style import GREY, caption, colours, scale
+from ..style import GREY, caption, colours, scale
 
 
 def lines(

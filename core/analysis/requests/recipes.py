@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from ...core.analysis.filters import equals
-from ...core.analysis.variants import Row
-from ...core.basics.dotted_keys import spell
+from ...basics.dotted_keys import spell
+from ..filters import equals
+from ..variants import Row
 
 # The options that a command takes once for each value. It takes other lists joined by commas.
 _REPEATED = ("metric", "where")

@@ -8,9 +8,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ...core.analysis.curves import Band, Curve, aligned, banded
-from ...core.numerics.arrays import Array
-from .style import caption, colours, dashes, scale
+from ....core.analysis.curves import Band, Curve, aligned, banded
+from ....core.numerics.arrays import Array
+from ..style import caption, colours, dashes, scale
 
 BUCKETS = 400
 

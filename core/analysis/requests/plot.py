@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, get_args
 
-from ...core.analysis.curves import Band
-from ...core.analysis.tables.style import Style
-from ...core.analysis.tasks.references import Given
-from ...core.basics.errors import InputError, unknown
-from ...core.basics.text import check_long
-from ...core.basics.values import finite, natural, shown
+from ...basics.errors import InputError, unknown
+from ...basics.text import check_long
+from ...basics.values import finite, natural, shown
+from ..curves import Band
+from ..tables.style import Style
+from ..tasks.references import Given
 
 Kind: TypeAlias = Literal["curve", "sweep", "seeds", "units", "aggregate", "profile"]
 Length: TypeAlias = str | float

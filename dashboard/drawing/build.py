@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
+from ...core.analysis.requests.plot import Kind, Plot
 from ...core.analysis.tables import notes as table_notes
 from ...core.analysis.tables.grid import Grid, Layout
 from ...core.analysis.tables.tabulate import tabulate
@@ -19,10 +20,9 @@ from ...core.basics.text import count
 from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import CurveReader
 from ...db.read.narrowing import narrow
-from ..charts.style import recoloured
 from . import kinds, printed
 from .panels import FOR_PRINT, Limits, Panel, panels
-from .request import Kind, Plot
+from .style import recoloured
 
 
 @dataclass(frozen=True)

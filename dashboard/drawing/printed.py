@@ -10,10 +10,10 @@ from typing import Any
 
 import altair as alt
 
+from ...core.analysis.requests.plot import Length, Plot, points
 from ...core.basics.errors import InputError, writing
-from ..charts import export
+from . import export
 from .panels import Panel
-from .request import Length, Plot, points
 
 # A chart is laid out in pixels, and printed so that its 11 px type is 8 pt.
 _TYPE, _POINTS_A_PIXEL, _LEAST_POINTS = 11, 8 / 11, 6

@@ -3,7 +3,7 @@
 import altair as alt
 import pandas as pd
 
-from .style import PALETTE, caption
+from ..style import PALETTE, caption
 
 KINDS = ("none", "some repeats", "every repeat")
 

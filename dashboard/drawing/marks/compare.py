@@ -4,8 +4,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ..style import GREY, PALETTE, caption, colours, lines_of, scale, value_axis
 from .seeds import SHAPE
-from .style import GREY, PALETTE, caption, colours, lines_of, scale, value_axis
 
 _VALUE = alt.Tooltip("value:Q", format=".4g")
 

@@ -1,0 +1,1 @@
+"""What a table or a plot is asked to be."""
