@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from worldlab.core.contract.budget import Handed
+from worldlab.core.contract.budget import Inputs
 from worldlab.core.contract.experiment import Context
 from worldlab.core.models import training
 from worldlab.core.replications.spring import executors
@@ -29,7 +29,7 @@ TARGETS = {"shared-step": 2.5, "whole-program": 2.0}
 
 
 def compare(
-    method: Method, config: OrderConfig, data: Mapping[str, Handed], rounds: int
+    method: Method, config: OrderConfig, data: Mapping[str, Inputs], rounds: int
 ) -> list[tuple[float, float]]:
     """Updates a second, (plain, ours), for each round."""
     plain = executors.build(method, config, rms(data["fit"]["responses"]))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.basics.errors import ExperimentError, InputError, UnsupportedError, UntrainedError
 from ..core.basics.hashing import canonical_json
-from ..core.contract.experiment import Context, Stored
+from ..core.contract.experiment import Context, StoredDataset
 from ..core.planning.plan import Plan
 from ..core.planning.study_file import Study
 from ..core.planning.study_plans import Planning
@@ -24,7 +24,7 @@ class Planned(Planning):
     """A study's plans. Making them only reads, so a mistake in a study creates no database."""
 
     def __init__(
-        self, study: Study, db: str | None, load: Callable[[str], Stored] | None = None
+        self, study: Study, db: str | None, load: Callable[[str], StoredDataset] | None = None
     ) -> None:
         """`load` is a `dataset_loader` that several studies share."""
         super().__init__(study, load or dataset_loader(db))
@@ -112,11 +112,13 @@ class Planned(Planning):
         yield from (plan for plan in distinct.values() if plan.prepared()[0].rehearse)
 
 
-def dataset_loader(db: str | None, given: Stored | None = None) -> Callable[[str], Stored]:
+def dataset_loader(
+    db: str | None, given: StoredDataset | None = None
+) -> Callable[[str], StoredDataset]:
     """Reads each stored dataset once. One that is `given` stands in for that of its name."""
 
     @cache
-    def load(name: str) -> Stored:
+    def load(name: str) -> StoredDataset:
         own = given if given and given.name == name else None
         try:
             database = open_database(db)

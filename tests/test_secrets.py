@@ -103,7 +103,7 @@ sys.addaudithook(copy)
 def test_one_command_masks_what_is_already_stored(db, db_kind, cli, monkeypatch):
     before = """import worldlab.db.write.tracked as t
 import worldlab.runners.tracking.sending.session as s
-from worldlab.core.masking import masks
+from worldlab.core.settings import masks
 s.masked, masks.text, masks.patch = lambda each: each, lambda each, _: each, lambda each: each
 t.shared_settings = lambda config, *_: config
 """

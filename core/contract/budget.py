@@ -34,7 +34,7 @@ class Budget:
     """On a dataset's own splits: seeds that share it have the same weights, and count as one."""
 
 
-class Handed(Mapping[str, Array]):
+class Inputs(Mapping[str, Array]):
     """One split's channels, as one method sees them. `supervision` names those only for `fit`."""
 
     def __init__(
@@ -43,10 +43,10 @@ class Handed(Mapping[str, Array]):
         self._method, self._split, self._arrays = method, split, arrays
         self._supervision = supervision
 
-    def inputs(self) -> "Handed":
+    def inputs(self) -> "Inputs":
         """The channels that the method may predict from: these, without its supervision."""
         kept = {name: a for name, a in self._arrays.items() if name not in self._supervision}
-        return Handed(self._method, self._split, kept)
+        return Inputs(self._method, self._split, kept)
 
     def __getitem__(self, channel: str) -> Array:
         if channel not in self._arrays:
@@ -58,10 +58,10 @@ class Handed(Mapping[str, Array]):
             )
         return self._arrays[channel]
 
-    def converted(self, convert: Callable[[Array], Any]) -> "Handed":
+    def converted(self, convert: Callable[[Array], Any]) -> "Inputs":
         """The same channels, each put through `convert`."""
         arrays = {name: convert(array) for name, array in self._arrays.items()}
-        return Handed(self._method, self._split, arrays, self._supervision)
+        return Inputs(self._method, self._split, arrays, self._supervision)
 
     def __contains__(self, channel: object) -> bool:
         return channel in self._arrays
@@ -106,7 +106,7 @@ class Channels:
 
     def grant(
         self, method: str, *, reads: Collection[str] = (), supervision: Collection[str] = ()
-    ) -> dict[str, Handed]:
+    ) -> dict[str, Inputs]:
         """A method's data by split: `reads` on all of them, `supervision` on all but the tests.
 
         A test split is one whose name starts with 'test'. To predict on any other, pass the method
@@ -127,7 +127,7 @@ class Channels:
         for split in {split for splits in self._data.values() for split in splits}:
             names = reads if split.startswith(TEST) else [*reads, *supervision]
             arrays = {n: np.array(self._data[n][split]) for n in names if split in self._data[n]}
-            handed[split] = Handed(method, split, arrays, set(supervision) - set(reads))
+            handed[split] = Inputs(method, split, arrays, set(supervision) - set(reads))
         return handed
 
     def alike(self, method: str, source: str, **changes: Any) -> None:

@@ -17,7 +17,7 @@ from .claims import Claim, Evidence
 from .plots import Plot
 from .records import Metric, Record
 
-Stored: TypeAlias = Dataset | EpisodeSet
+StoredDataset: TypeAlias = Dataset | EpisodeSet
 T = TypeVar("T")
 
 
@@ -64,7 +64,7 @@ class Context:
     seed: int
     _: KW_ONLY
     device: str = "cpu"
-    dataset: Stored | None = None
+    dataset: StoredDataset | None = None
     """The stored dataset that the config names."""
     upstream: Upstream | None = None
     saved: Bundle | None = None

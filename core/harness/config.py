@@ -6,7 +6,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from ..basics.errors import InputError, UnsupportedError, unknown
 from ..basics.text import count
-from ..contract.experiment import Generated, Preset, Stored, stream
+from ..contract.experiment import Generated, Preset, StoredDataset, stream
 from ..contract.intervals import LEAST_UNITS, too_few
 from ..contract.records import Metric
 from ..episodes.episode_set import EpisodeSet
@@ -126,7 +126,7 @@ def data_source(config: EpisodesConfig) -> str | Generated | None:
     return config.dataset
 
 
-def prepare(config: C, stored: Stored | None) -> C:
+def prepare(config: C, stored: StoredDataset | None) -> C:
     """The config with what depends on the data filled in. Raises InputError for a misfit."""
     if stored is None:
         return config

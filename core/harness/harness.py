@@ -8,11 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..basics.errors import ExperimentError, InputError, UnsupportedError, unknown
-from ..contract.budget import Handed
+from ..contract.budget import Inputs
 from ..contract.experiment import Context
 from ..contract.records import Result
 from ..datasets.splits import SPLITS
-from ..models.subject import Subject
+from ..models.under_test import ModelUnderTest
 from ..numerics.arrays import Array, LazyRows
 from .config import DATA, TEST_EPISODES, EpisodesConfig, prepare
 from .quantities import Quantities
@@ -27,7 +27,7 @@ _OCCLUDER_SHADE = 128
 
 
 @dataclass(frozen=True)
-class Shown:
+class Windows:
     """What a method is to see: rows of the dataset (row, step), and those of its actions.
 
     Nothing is shown of a `blank` step. Over a `covered` one's frames, the `occluder` is drawn: its
@@ -48,7 +48,7 @@ class Shown:
         return replace(self, **{key: each[some] for key, each in arrays.items()})
 
 
-class Material:
+class Harness:
     """Budgets are enforced here: `hand` reads only the channels that a method was granted."""
 
     def __init__(
@@ -139,7 +139,7 @@ class Material:
         size = self.config.batch_size or self.sensors.rows_in_a_batch(steps)
         return [slice(start, start + size) for start in range(0, rows, size)]
 
-    def grant(self, subject: Subject, reads: Collection[str]) -> None:
+    def grant(self, subject: ModelUnderTest, reads: Collection[str]) -> None:
         """Record a model's budget: what it declares, or else `reads`, and the state to train on."""
         held = [*self.sensors.names, "observations", *self.inputs, "visible", STATE]
         predicts_state = getattr(subject.model, "predicts", "") == STATE or subject.offers("track")
@@ -150,7 +150,7 @@ class Material:
             supervision=self.as_channels(subject.declared("supervision", taught, held)),
         )
 
-    def seed(self, subject: Subject) -> None:
+    def seed(self, subject: ModelUnderTest) -> None:
         """Start whatever a model draws from at the same place, each time that this is called."""
         subject.generators.seed(int(self.rng("samples").integers(2**32)))
 
@@ -158,14 +158,14 @@ class Material:
         """The sensors that a method reads."""
         return self._as_sensors(self.context.channels.budgets[method].reads)
 
-    def layout(self, subject: Subject) -> str:
+    def layout(self, subject: ModelUnderTest) -> str:
         """How a model takes its frames."""
         layout = self.config.layout or getattr(subject.model, "layout", "hwc")
         if layout not in ("hwc", "chw"):
             raise ExperimentError(f"{subject.name}: {unknown('layout', layout, ['hwc', 'chw'])}")
         return layout
 
-    def hand(self, method: str, shown: Shown, layout: str, split: str = "test") -> Handed:
+    def hand(self, method: str, shown: Windows, layout: str, split: str = "test") -> Inputs:
         """A batch of a method's channels. The layout 'brief' has frames as our baselines take them.
 
         On train and dev its supervision comes too, and frames are read only when they are indexed.
@@ -191,22 +191,22 @@ class Material:
             arrays[STATE] = self.quantities.values[shown.rows]
         if CLOCK in channels:
             arrays[CLOCK] = self.step_of[shown.rows]
-        return Handed(method, split, arrays, budget.supervision - budget.reads)
+        return Inputs(method, split, arrays, budget.supervision - budget.reads)
 
     def fitting_windows(self, steps: int, context: int) -> list[Array]:
         """The rows of the windows of train and of dev."""
         return [self.windows(s, steps, context, MOST_TRAINING_WINDOWS) for s in SPLITS[:2]]
 
-    def for_fitting(self, method: str, windows: Sequence[Array], layout: str) -> list[Handed]:
+    def for_fitting(self, method: str, windows: Sequence[Array], layout: str) -> list[Inputs]:
         """Those windows, whole."""
         return [
-            self.hand(method, Shown(rows, rows[:, :-1]), layout, split)
+            self.hand(method, Windows(rows, rows[:, :-1]), layout, split)
             for split, rows in zip(SPLITS, windows, strict=False)
         ]
 
-    def fit(self, subject: Subject, steps: int, context: int, layout: str) -> None:
+    def fit(self, subject: ModelUnderTest, steps: int, context: int, layout: str) -> None:
         """Train a model on windows if that was asked for, and record what it spent."""
-        train, dev = (Handed(subject.name, split, {}) for split in SPLITS[:2])
+        train, dev = (Inputs(subject.name, split, {}) for split in SPLITS[:2])
         if subject.train:
             train, dev = self.for_fitting(
                 subject.name, self.fitting_windows(steps, context), layout
@@ -219,13 +219,13 @@ class Material:
         shape = self.sensors.shape(sensor)
         return (shape[2], *shape[:2]) if layout == "chw" and len(shape) == 3 else shape
 
-    def _seen(self, shown: Shown) -> Array:
+    def _seen(self, shown: Windows) -> Array:
         seen = self.visible[shown.rows]
         for hidden in (shown.blank, shown.covered):
             seen &= True if hidden is None else ~hidden
         return seen
 
-    def _sensor(self, name: str, shown: Shown, layout: str, some: Any) -> Array:
+    def _sensor(self, name: str, shown: Windows, layout: str, some: Any) -> Array:
         shown = shown[some]
         rows = (
             shown.rows

@@ -9,7 +9,7 @@ import numpy as np
 from ..basics.errors import InputError, UnsupportedError
 from ..basics.hashing import digest
 from ..contract.budget import Channels
-from ..contract.experiment import Context, Stored, deferred, stream
+from ..contract.experiment import Context, StoredDataset, deferred, stream
 from ..contract.records import Artifact, Record, Result, Unmeasured, of_split
 from ..datasets.splits import DEV, DRAWN_ONCE, TEST, TRAIN, Splits
 from ..episodes.episode_set import EpisodeSet
@@ -43,7 +43,7 @@ def roles(
     )
 
 
-def drawn_once(dataset: Stored, seed: int) -> Stored:
+def drawn_once(dataset: StoredDataset, seed: int) -> StoredDataset:
     """The dataset with splits of 60 / 20 / 20: of whole groups of episodes, or of entities."""
     rng = stream(seed, "split")
     if isinstance(dataset, EpisodeSet):

@@ -9,7 +9,7 @@ from ..numerics.arrays import Array, Bundle
 from .asking.forecast import Forecast
 from .asking.sampling import MeanOfDraws
 from .config import ROLLOUTS
-from .harness import Material
+from .harness import Harness
 
 _MOST_VALUES = 50_000
 _LEAST_EXAMPLES = 4
@@ -26,18 +26,18 @@ class Rollouts:
     """
 
     def __init__(
-        self, material: Material, rows: Array, context: int, steps: Array | None = None
+        self, harness: Harness, rows: Array, context: int, steps: Array | None = None
     ) -> None:
         """`steps` say where in its episode each window begins, if its rows do not."""
-        self._material, self._context, self._rows = material, context, rows
-        self._steps = material.step_of[rows[:, 0]] if steps is None else steps
-        self._units = material.units(rows[:, 0])
+        self._harness, self._context, self._rows = harness, context, rows
+        self._steps = harness.step_of[rows[:, 0]] if steps is None else steps
+        self._units = harness.units(rows[:, 0])
         _, self._episode, self._sizes = np.unique(
             self._units, return_inverse=True, return_counts=True
         )
         middles = self._sizes.cumsum() - (self._sizes + 1) // 2
         self._middles = np.argsort(self._episode, kind="stable")[middles]
-        columns = min(max(len(material.quantities.angular), 1), _MOST_COLUMNS)
+        columns = min(max(len(harness.quantities.angular), 1), _MOST_COLUMNS)
         most = max(_MOST_VALUES // (rows.shape[1] * columns), _LEAST_EXAMPLES)
         self._chosen = self._middles[:: -(-len(self._middles) // most)]
         self._remarks: list[str] = []
@@ -57,7 +57,7 @@ class Rollouts:
 
     def add_forecast(self, method: str, forecast: Forecast) -> None:
         """Keep the chosen windows. Angles are unwound, to stay beside the true ones."""
-        quantities = self._material.quantities
+        quantities = self._harness.quantities
         true = quantities.values[self._rows[self._chosen]]
         steps = quantities.errors(true[:, 1:], true[:, :-1])
         unwound = np.concatenate([true[:, :1], steps], axis=1).cumsum(axis=1)
@@ -73,7 +73,7 @@ class Rollouts:
 
     def add_frames(self, method: str, batch: slice, predicted: MeanOfDraws) -> None:
         """Keep a batch of the windows that were singled out, after their context."""
-        sensors, films = self._material.sensors, {method: predicted.mean()}
+        sensors, films = self._harness.sensors, {method: predicted.mean()}
         films |= {f"{method}, one sample": predicted.first} if predicted.random else {}
         for place, window in enumerate(self._chosen[: len(self._remarks)][batch]):
             for name in sensors.cameras:
@@ -103,7 +103,7 @@ class Rollouts:
 
     def _keep(self, method: str, curves: Array) -> None:
         """Samples come first in `curves`, and the examples first in what is stored."""
-        quantities = self._material.quantities
+        quantities = self._harness.quantities
         panels = {
             name if len(quantities.columns[name]) == 1 else f"{name}[{place}]": column
             for name in quantities.scored

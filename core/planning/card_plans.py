@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ..basics.errors import InputError, UnsupportedError
-from ..contract.experiment import Stored
+from ..contract.experiment import StoredDataset
 from ..experiments.every_test.experiment import AllConfig
 from ..experiments.every_test.routing import WORLDS, Routing
 from .plan import Plan, plan_study
@@ -15,7 +15,7 @@ class CardPlans:
     """`study` is one of `all`, and `config` one of its configs."""
 
     def __init__(
-        self, study: Study, config: AllConfig, load_dataset: Callable[[str], Stored]
+        self, study: Study, config: AllConfig, load_dataset: Callable[[str], StoredDataset]
     ) -> None:
         self._study, self._config, self._load = study, config, load_dataset
         self._tests: dict[str, Plan] = {}

@@ -12,7 +12,7 @@ from ..basics.errors import InputError
 from ..basics.hashing import canonical_json, digest
 from ..basics.text import check_name
 from ..basics.values import IN_MEMORY
-from ..contract.experiment import Experiment, Generated, Stored, TrainingRun
+from ..contract.experiment import Experiment, Generated, StoredDataset, TrainingRun
 from ..experiments import registry
 from ..models.checkpoints import read_checkpoint
 from ..models.config import Model
@@ -160,7 +160,7 @@ class Plan:
         return {*self.requires.modules, *(self.upstream.modules() if self.upstream else ())}
 
 
-def plan_study(study: Study, load_dataset: Callable[[str], Stored]) -> list[Plan]:
+def plan_study(study: Study, load_dataset: Callable[[str], StoredDataset]) -> list[Plan]:
     """A plan for each distinct config. Raises InputError if any one of them cannot run."""
     load = cache(load_dataset)
     fingerprint = cache(lambda name: load(name).fingerprint())

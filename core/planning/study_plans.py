@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..basics.errors import InputError
-from ..contract.experiment import Stored
+from ..contract.experiment import StoredDataset
 from ..datasets.dataset import Dataset
 from ..experiments.every_test.experiment import AllConfig
 from ..settings import masks
@@ -19,7 +19,7 @@ _MOST_REMARKED = 20
 class Planning:
     """`remarks` are for whoever queues the plans. A study of `all` has `cards`."""
 
-    def __init__(self, study: Study, load_dataset: Callable[[str], Stored]) -> None:
+    def __init__(self, study: Study, load_dataset: Callable[[str], StoredDataset]) -> None:
         for each in study.configs:
             masks.refuse_secrets(each.model_dump(mode="json"))
         self._load = load_dataset
@@ -44,7 +44,7 @@ class Planning:
             every = (plan for card in self.cards for plan in card.plans(unsupported))
             self.plans = list({plan.config_hash: plan for plan in every}.values())
 
-    def dataset(self, plan: Plan) -> Stored | None:
+    def dataset(self, plan: Plan) -> StoredDataset | None:
         """The stored dataset that a plan uses."""
         return self._load(str(plan.dataset)) if plan.requires.stored_dataset else None
 

@@ -10,7 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
-from ...core.analysis.requests.plot import Kind, Plot
+from ...core.analysis.requests.plot import Kind, PlotRequest
 from ...core.analysis.tables import notes as table_notes
 from ...core.analysis.tables.grid import Grid, Layout
 from ...core.analysis.tables.tabulate import tabulate
@@ -38,7 +38,7 @@ def figure(
     studies: Sequence[str],
     metrics: Sequence[str],
     where: filters.Where,
-    plot: Plot,
+    plot: PlotRequest,
 ) -> Built:
     """The same runs count as in a table, and nothing is averaged that a table keeps apart."""
     if not metrics:
@@ -51,7 +51,7 @@ def figure(
     plot = replace(plot, kind=(kind := _kind(found, metrics, plot)))
     reader = CurveReader(connection, found, plot.x if kind == "curve" else None, plot.smooth)
     found, grid, parts = in_panels(connection, found, metrics, where, plot)
-    draw: dict[Kind, Callable[[Panel, Plot], alt.LayerChart]] = {
+    draw: dict[Kind, Callable[[Panel, PlotRequest], alt.LayerChart]] = {
         "curve": partial(kinds.curve, read=reader),
         "sweep": partial(kinds.sweep, axis=plot.x or ""),
         "seeds": kinds.per_seed,
@@ -76,7 +76,7 @@ def in_panels(
     found: Sequence[Variant],
     metrics: Sequence[str],
     where: filters.Where,
-    plot: Plot,
+    plot: PlotRequest,
     limits: Limits = FOR_PRINT,
 ) -> tuple[list[Variant], Grid, list[Panel]]:
     """The variants that pass the filter, their cells, and those cells as a plot of a known kind."""
@@ -116,7 +116,7 @@ def _with_units(
     ]
 
 
-def _kind(found: Sequence[Variant], metrics: Sequence[str], plot: Plot) -> Kind:
+def _kind(found: Sequence[Variant], metrics: Sequence[str], plot: PlotRequest) -> Kind:
     """The kind that was asked for or that suits the metrics, if the other options go with it."""
     curves, stored = study_curves.names(found), {r["metric"] for v in found for r in v.results}
     usual: Kind = "curve" if set(metrics) <= set(curves) else "aggregate" if plot.over else "seeds"
@@ -145,7 +145,7 @@ def _kind(found: Sequence[Variant], metrics: Sequence[str], plot: Plot) -> Kind:
     return kind
 
 
-def description(grid: Grid, plot: Plot, *, tails: bool) -> str:
+def description(grid: Grid, plot: PlotRequest, *, tails: bool) -> str:
     """One or two sentences on what the lines, bands and marks are."""
     cells, kind = grid.cells.values(), plot.kind
 
@@ -196,7 +196,7 @@ def _coloured(chart: alt.LayerChart, panel: Panel) -> alt.LayerChart:
     return recoloured(chart, panel.colours, [k for k in panel.oracles if panel.oracles[k]])
 
 
-def scaled(chart: alt.LayerChart, plot: Plot) -> alt.LayerChart:
+def scaled(chart: alt.LayerChart, plot: PlotRequest) -> alt.LayerChart:
     """The chart, with the titles, ranges and log scales that were asked for."""
     for axis, title, ends in (("x", plot.xlabel, plot.xlim), ("y", plot.ylabel, plot.ylim)):
         log = axis in (plot.log or "")

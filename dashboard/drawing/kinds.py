@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.analysis.curves import Curve, aligned, banded, evenly
-from ...core.analysis.requests.plot import Plot
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.summary import Summary
 from ...core.analysis.tasks import aggregates, estimators
 from ...core.analysis.variants import Row, Unseeded
@@ -22,14 +22,14 @@ from .panels import Member, Panel
 _MOST_STEPS, _MOST_THRESHOLDS = 50, 400
 
 
-def curve(panel: Panel, plot: Plot, read: Callable[[Row], Curve]) -> alt.LayerChart:
+def curve(panel: Panel, plot: PlotRequest, read: Callable[[Row], Curve]) -> alt.LayerChart:
     """Values against steps, or against what `read` gives in their place."""
     axes = (plot.style.name(plot.x or "step"), _value_axis(panel, plot))
     return curves.with_bands(curve_points(panel, plot, read), panel.oracles, axes, "")
 
 
 def curve_points(
-    panel: Panel, plot: Plot, read: Callable[[Row], Curve], buckets: int = curves.BUCKETS
+    panel: Panel, plot: PlotRequest, read: Callable[[Row], Curve], buckets: int = curves.BUCKETS
 ) -> pd.DataFrame:
     """The lines and bands of a panel of curves, each thinned to about so many `buckets`."""
 
@@ -61,7 +61,7 @@ def curve_points(
     return curves.points(series, plot.band, buckets)
 
 
-def sweep(panel: Panel, plot: Plot, axis: str) -> alt.LayerChart:
+def sweep(panel: Panel, plot: PlotRequest, axis: str) -> alt.LayerChart:
     """Values against a setting. With no band, each seed has a mark."""
     along = [(each.x, each) for each in panel.members if each.x]
     numeric = all(type(x.value) in (int, float) and math.isfinite(x.value) for x, _ in along)
@@ -74,14 +74,14 @@ def sweep(panel: Panel, plot: Plot, axis: str) -> alt.LayerChart:
     return seeds.along(pd.DataFrame(rows), panel.oracles, axes, "", band=band, log=(False, False))
 
 
-def per_seed(panel: Panel, plot: Plot) -> alt.LayerChart:
+def per_seed(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     """A mark for each seed, and a bar at their mean."""
     frame = pd.DataFrame([row for each in panel.members for row in _marks(each, panel)])
     frame["method"] = frame["label"]
     return seeds.seed_marks(frame, list(panel.oracles), _value_axis(panel, plot), "", log=False)
 
 
-def per_unit(panel: Panel, plot: Plot) -> alt.LayerChart:
+def per_unit(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     """A column for each unit, with a mark for each seed."""
     rows = [
         {"label": each.label, "oracle": panel.oracles[each.label], "mean": each.cell.value}
@@ -94,14 +94,14 @@ def per_unit(panel: Panel, plot: Plot) -> alt.LayerChart:
     return seeds.unit_columns(pd.DataFrame(rows), axis, "", log=False, oracles=panel.oracles)
 
 
-def aggregate(panel: Panel, plot: Plot) -> alt.LayerChart:
+def aggregate(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     """Each series' estimate, and its interval."""
     rows = [(each.label, each.cell.value, *_edges(each.cell, plot)) for each in panel.members]
     frame = pd.DataFrame(rows, columns=["label", "value", "low", "high"])
     return seeds.intervals(frame, panel.oracles, _value_axis(panel, plot), "")
 
 
-def profile(panel: Panel, plot: Plot) -> alt.LayerChart:
+def profile(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     """The fraction of runs above each score, which falls by a stair at each run."""
     whole = [each for each in panel.members if math.isfinite(each.cell.value)]
     sides = [aggregates.runs_of(each.cell.tasks) for each in whole]
@@ -116,7 +116,7 @@ def profile(panel: Panel, plot: Plot) -> alt.LayerChart:
     return curves.with_bands(_joined(parts), panel.oracles, axes, "", stairs=True)
 
 
-def _value_axis(panel: Panel, plot: Plot) -> str:
+def _value_axis(panel: Panel, plot: PlotRequest) -> str:
     return panel.metric if plot.normalise is None else f"{panel.metric} (normalised)"
 
 
@@ -129,14 +129,16 @@ def _marks(member: Member, panel: Panel) -> list[Row]:
     ]
 
 
-def _edges(cell: Summary, plot: Plot) -> tuple[float, float]:
+def _edges(cell: Summary, plot: PlotRequest) -> tuple[float, float]:
     if plot.over or not math.isfinite(cell.value):
         return cell.interval or (cell.value, cell.value)
     _, low, high = banded(np.array([*cell.by_seed.values()])[:, None], plot.band)
     return low[0], high[0]
 
 
-def _over_tasks(member: Member, tasks: Sequence[Sequence[Curve]], plot: Plot) -> pd.DataFrame:
+def _over_tasks(
+    member: Member, tasks: Sequence[Sequence[Curve]], plot: PlotRequest
+) -> pd.DataFrame:
     """The aggregate at some of the steps that every run covers."""
     steps, values = aligned([each for task in tasks for each in task])
     if not len(steps):
@@ -152,7 +154,7 @@ def _over_tasks(member: Member, tasks: Sequence[Sequence[Curve]], plot: Plot) ->
 
 
 def _with_interval(
-    estimate: Callable[[Array], Array], runs: estimators.Runs, plot: Plot
+    estimate: Callable[[Array], Array], runs: estimators.Runs, plot: PlotRequest
 ) -> tuple[Array, Array, Array]:
     value = estimate(runs.weights)
     if plot.band == "none":

@@ -10,7 +10,7 @@ from typing import Any
 
 import altair as alt
 
-from ...core.analysis.requests.plot import Length, Plot, points
+from ...core.analysis.requests.plot import Length, PlotRequest, points
 from ...core.basics.errors import InputError, writing
 from . import export
 from .panels import Panel
@@ -71,7 +71,7 @@ class _Panels(Figure, alt.ConcatChart):
 def assembled(
     charts: Sequence[alt.LayerChart],
     panels: Sequence[Panel],
-    plot: Plot,
+    plot: PlotRequest,
     footer: str,
     notes: Sequence[str],
 ) -> Figure:

@@ -11,7 +11,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
-from ...core.analysis.requests.plot import Plot
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.tables.style import Style
 from ...core.analysis.variants import OF_CONFIGS, Variant, differing, names_a_task
@@ -115,7 +115,9 @@ def _with_unfinished(variants: Sequence[Variant], states: list[str]) -> tuple[li
     return found, added
 
 
-def _controls(variants: Sequence[Variant], names: list[str]) -> tuple[list[str], Plot, str, bool]:
+def _controls(
+    variants: Sequence[Variant], names: list[str]
+) -> tuple[list[str], PlotRequest, str, bool]:
     """The curves that were chosen, the plot, its scale, and whether to read every point."""
     settings = [key for key in differing(variants) if key not in OF_CONFIGS[:2]]
     methods = {row["method"] for each in variants for row in each.results if "score" in row}
@@ -150,7 +152,7 @@ def _controls(variants: Sequence[Variant], names: list[str]) -> tuple[list[str],
     for key in settings:
         texts = spell_apart([each.keys.get(key) for each in variants])
         short |= {f"{key}:{a}": b for a, b in zip(texts, shortened(texts), strict=True) if a != b}
-    plot = Plot(
+    plot = PlotRequest(
         "curve",
         x=x,
         color=[colour] if colour else [],
@@ -170,7 +172,7 @@ def _or(nothing: str) -> Any:
 class _Colours:
     """One colour for each line, or for each value of the chosen key, in every chart of the grid."""
 
-    def __init__(self, parts: Sequence[Panel], plot: Plot) -> None:
+    def __init__(self, parts: Sequence[Panel], plot: PlotRequest) -> None:
         self._plot, self.saw_tails = plot, False
         self.oracles: dict[str, bool] = {}
         for each in sorted(
@@ -209,7 +211,7 @@ class _Colours:
 
 
 def _chart(
-    panel: Panel, plot: Plot, reader: CurveReader, colours: _Colours, scale: str, across: int
+    panel: Panel, plot: PlotRequest, reader: CurveReader, colours: _Colours, scale: str, across: int
 ) -> tuple[Any, str | None]:
     """A panel's chart, and which of its axes are logarithmic."""
     frame = kinds.curve_points(panel, plot, reader, curves.BUCKETS // across // 2)

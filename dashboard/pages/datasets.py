@@ -13,7 +13,7 @@ from ...core.analysis import filters, labels
 from ...core.analysis.variants import Variant
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
-from ...core.contract.experiment import Stored
+from ...core.contract.experiment import StoredDataset
 from ...core.datasets import synthetic
 from ...core.datasets.dataset import Dataset
 from ...core.episodes.episode_set import EpisodeSet
@@ -68,7 +68,7 @@ def show_unit(connection: Connection, variant: Variant, unit: str) -> None:
     """What was recorded of one entity or episode. Nothing, if each run simulated its own."""
     name, fingerprint = variant.keys["dataset"], variant.runs[0]["dataset_fingerprint"]
     stored = [row for row in datasets.current(connection) if row["name"] == name]
-    dataset: Stored
+    dataset: StoredDataset
     if name == synthetic.NAME and not variant.tracked:
         settings = variant.config.get("synthetic") or {}
         dataset = synthetic.generate(synthetic.SyntheticHaptic(**settings))
@@ -97,7 +97,7 @@ def _too_large(about: dict[str, Any]) -> bool:
 @st.cache_resource(max_entries=2, show_spinner=False)
 def _load(
     _connection: Connection, name: str, fingerprint: str, stored_as: str | None = None
-) -> Stored:
+) -> StoredDataset:
     """`stored_as` is only for the cache: a dataset's files may move while its content stays."""
     if not fingerprint:
         return synthetic.generate(synthetic.SyntheticHaptic())

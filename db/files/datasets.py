@@ -9,7 +9,7 @@ from sqlalchemy import Connection, RowMapping, exists, func, insert, select
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.hashing import canonical_json
 from ...core.basics.text import storable
-from ...core.contract.experiment import Stored
+from ...core.contract.experiment import StoredDataset
 from ...core.datasets import synthetic
 from ...core.datasets.dataset import Dataset
 from ...core.datasets.splits import DRAWN_ONCE, Splits
@@ -25,7 +25,7 @@ from . import blobs
 MOST_UNREADABLE = 1000
 
 
-def add(connection: Connection, dataset: Stored) -> Literal["added", "unchanged", "updated"]:
+def add(connection: Connection, dataset: StoredDataset) -> Literal["added", "unchanged", "updated"]:
     """Make `dataset` what its name means."""
     take_turns(connection)
     dataset = as_stored(connection, dataset)
@@ -42,7 +42,7 @@ def add(connection: Connection, dataset: Stored) -> Literal["added", "unchanged"
     return "updated" if before else "added"
 
 
-def as_stored(connection: Connection, dataset: Stored) -> Stored:
+def as_stored(connection: Connection, dataset: StoredDataset) -> StoredDataset:
     """A dataset that comes without splits keeps those that the same content is stored with."""
     if dataset.splits or not (row := _latest(connection, name=dataset.name)):
         return dataset
@@ -50,7 +50,7 @@ def as_stored(connection: Connection, dataset: Stored) -> Stored:
     return split if split.fingerprint() == row["fingerprint"] else dataset
 
 
-def add_splits(connection: Connection, dataset: Stored) -> None:
+def add_splits(connection: Connection, dataset: StoredDataset) -> None:
     """Make a version of the stored dataset of that name with these splits and the same content."""
     row = _row(connection, dataset.name)
     _add_version(connection, dataset, row["sha256"], json.loads(row["shape"]))
@@ -69,7 +69,7 @@ def splits_at(connection: Connection, name: str, moment: float) -> Splits | None
     return _splits(connection, row["fingerprint"]) if row else None
 
 
-def load(connection: Connection, name: str, fingerprint: str | None = None) -> Stored:
+def load(connection: Connection, name: str, fingerprint: str | None = None) -> StoredDataset:
     """The latest version of `name`, or the one with that fingerprint."""
     row = _row(connection, name, fingerprint)
     bundle = Bundle.from_bytes(blobs.get(connection, row["sha256"]))
@@ -100,7 +100,7 @@ def current(connection: Connection) -> list[dict[str, Any]]:
 
 
 def _add_version(
-    connection: Connection, dataset: Stored, sha256: str, about: Mapping[str, Any]
+    connection: Connection, dataset: StoredDataset, sha256: str, about: Mapping[str, Any]
 ) -> None:
     fingerprint, own = dataset.fingerprint(), dataset.splits
     connection.execute(

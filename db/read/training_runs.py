@@ -10,7 +10,7 @@ from ...core.analysis import filters
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError
 from ...core.basics.values import shared_settings
-from ...core.contract.experiment import Stored, TrainingRun
+from ...core.contract.experiment import StoredDataset, TrainingRun
 from ...core.datasets.splits import TEST
 from ...core.settings.config import merge, nest
 from ..files import datasets
@@ -62,7 +62,7 @@ def checkpoint(connection: Connection, run: Row, name: str, step: int | None) ->
         raise InputError(f"Run {run['run_id'][:8]} lacks the checkpoint: {error}") from None
 
 
-def check_held_out(connection: Connection, run: Row, dataset: Stored | None) -> None:
+def check_held_out(connection: Connection, run: Row, dataset: StoredDataset | None) -> None:
     """Refuse a dataset whose test split cannot have been held out while the run was training."""
     if not (dataset and dataset.splits):
         return

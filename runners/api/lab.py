@@ -350,10 +350,10 @@ class Lab:
         height: str | float | None = None,
     ) -> "Figure":
         """As `worldlab plot`: an Altair chart, whose `save` takes a printed `width`."""
-        from ...core.analysis.requests.plot import Plot
+        from ...core.analysis.requests.plot import PlotRequest
         from ...dashboard.drawing import build
 
-        plot = Plot(
+        plot = PlotRequest(
             kind=kind,
             x=x,
             color=listed(color),

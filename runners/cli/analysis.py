@@ -222,13 +222,13 @@ def plot(
     db: Db = None,
 ) -> None:
     """Draw curves, a sweep, seeds, units, aggregates or profiles, at a printed width."""
-    from ...core.analysis.requests.plot import Plot
+    from ...core.analysis.requests.plot import PlotRequest
     from ...core.analysis.tables.style import Style
     from ...dashboard.drawing import build, printed
     from ...db.engine.migrate import open_database
     from ..terminal import output
 
-    asked = Plot(
+    asked = PlotRequest(
         kind=kind,
         x=x,
         color=_keys(color),

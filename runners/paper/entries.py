@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from ...core.analysis.labels import Aside
-from ...core.analysis.requests.plot import Plot
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.tables import latex, render
 from ...core.analysis.tables.grid import Grid, Layout
 from ...core.analysis.tables.style import Style
@@ -64,10 +64,10 @@ class Maker:
 
     def figure(self, name: str, entry: Figure) -> Made:
         """As a chart, which is not drawn until it is needed."""
-        own = entry.model_dump(include=set(Plot.__dataclass_fields__))
+        own = entry.model_dump(include=set(PlotRequest.__dataclass_fields__))
         own |= {key: listed(own[key]) for key in ("color", "facet", "pool", "over")}
         own["normalise"] = self._reference(entry)
-        plot = Plot(**own, style=self.style(entry.order))
+        plot = PlotRequest(**own, style=self.style(entry.order))
         studies = self.studies(entry)
         built = build.figure(self.connection, studies, listed(entry.metric), entry.where, plot)
         # A table carries its notes; a figure's are for its author to put in the caption.

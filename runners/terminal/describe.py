@@ -16,7 +16,7 @@ from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.errors import listing
 from ...core.basics.formats import rounded
-from ...core.contract.experiment import Experiment, Stored
+from ...core.contract.experiment import Experiment, StoredDataset
 from ...core.contract.score_names import SCORE
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.episodes.stored import stays_in_place
@@ -52,7 +52,7 @@ def experiment(described: Experiment[Any]) -> None:
         experiment(described.in_your_world)
 
 
-def dataset(stored: Stored, change: str) -> None:
+def dataset(stored: StoredDataset, change: str) -> None:
     """What was stored, and what was left out."""
     shape, note = stored.shape(), output.note
     note(f"Dataset {stored.name} {change}: {labels.size(shape)}; sensors {labels.sensors(shape)}.")
@@ -75,7 +75,7 @@ def dataset(stored: Stored, change: str) -> None:
         note("It has changed. Earlier runs keep the version that they were queued with.")
 
 
-def splits(stored: Stored) -> None:
+def splits(stored: StoredDataset) -> None:
     """The sizes of a dataset's splits, if it has any."""
     if own := stored.splits:
         output.note(f"Split by {own.chosen_by}: {labels.splits(own.sizes)}.")

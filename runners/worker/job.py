@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.contract.execution import Outcome, execute
-from ...core.contract.experiment import Context, Stored, TrainingRun, Upstream
+from ...core.contract.experiment import Context, StoredDataset, TrainingRun, Upstream
 from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
 from ...core.planning.named_files import check_unchanged
@@ -33,7 +33,7 @@ class Job:
     """All that an attempt needs, read from the database beforehand."""
 
     attempt: Attempt
-    dataset: Stored | None
+    dataset: StoredDataset | None
     upstream: Upstream | None
     checkpoint: bytes | None
     saved: bytes

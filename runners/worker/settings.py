@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...core.basics.errors import InputError
-from ...core.contract.experiment import Stored, Upstream
+from ...core.contract.experiment import StoredDataset, Upstream
 from ...core.planning.plan import Command, Requirements
 from ...core.settings.masks import MARK
 from ...core.settings.provenance import cores
@@ -45,9 +45,11 @@ class Jobs:
     A dataset that is `given` is used as it is by the runs that name its version.
     """
 
-    def __init__(self, database: Database, settings: Settings, given: Stored | None = None) -> None:
+    def __init__(
+        self, database: Database, settings: Settings, given: StoredDataset | None = None
+    ) -> None:
         self._database, self._settings = database, settings
-        self._given, self._latest = given, dict[tuple[str | None, ...], Stored]()
+        self._given, self._latest = given, dict[tuple[str | None, ...], StoredDataset]()
 
     def load(self, attempt: Attempt, in_use: Sequence[str] = ()) -> Job:
         """An attempt's job, on a device that is least `in_use`. Raises InputError for damage."""
@@ -74,7 +76,7 @@ class Jobs:
         own = (device, settings.threads, settings.allowed)
         return Job(attempt, dataset, upstream, checkpoint, saved, *own, shared, workspace=workspace)
 
-    def _dataset(self, attempt: Attempt) -> Stored:
+    def _dataset(self, attempt: Attempt) -> StoredDataset:
         name, fingerprint = str(attempt.dataset), attempt.dataset_fingerprint
         if self._given and self._given.fingerprint() == fingerprint:
             return self._given

@@ -19,7 +19,7 @@ _POINTS = {"in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "pt": 72 / 72.27, "bp": 1
 
 
 @dataclass(frozen=True)
-class Plot:
+class PlotRequest:
     """docs/plots.md explains each field. Of `style`, only the names and the order are used."""
 
     kind: Kind | None = None

@@ -61,7 +61,7 @@ def _keep_the_orders_unseen(config: ReplayOrderConfig, trials: Trials) -> None:
 
     Where there are only two actions every change would be that, so there both must be held.
     """
-    actions: Any = trials.material.episodes.actions
+    actions: Any = trials.harness.episodes.actions
     held = config.hold if actions.ndim == 1 and len(np.unique(actions)) == 2 else 1
     first = trials.rows[:, 0, config.context - 1]  # the rows at which AB and BA begin
     is_a, is_b = (
@@ -75,4 +75,4 @@ def _keep_the_orders_unseen(config: ReplayOrderConfig, trials: Trials) -> None:
         stretches = sliding_window_view(letters[rows[:, :-1]], len(order), axis=1)
         return ~(np.abs(stretches @ order) == len(order)).any(axis=1)
 
-    trials.material.restrict_training(may_train_on, "that does not put A next to B")
+    trials.harness.restrict_training(may_train_on, "that does not put A next to B")

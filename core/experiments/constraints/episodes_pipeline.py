@@ -13,7 +13,7 @@ from ...harness.asking.forecast import Forecast
 from ...harness.asking.forecaster import Forecaster
 from ...harness.baselines import fitting as lineup
 from ...harness.config import DATA
-from ...harness.harness import Material, Shown
+from ...harness.harness import Harness, Windows
 from ...harness.means import mean_of
 from ...harness.rollouts import Rollouts
 from ...models.answers import checked
@@ -27,14 +27,14 @@ _USUAL_TOLERANCE = 0.05
 
 def run(config: EpisodeConstraintsConfig, context: Context) -> Iterator[Record]:
     """Hold the rollouts of the user's model and of the baselines to the user's laws."""
-    material = Material(config, context)
-    laws = Laws(prepare(config, material.episodes), material)
-    for subject in lineup.own(material, config, ["predict"]):
-        yield from laws.take(Forecaster(material, subject, config.samples))
+    harness = Harness(config, context)
+    laws = Laws(prepare(config, harness.episodes), harness)
+    for subject in lineup.own(harness, config, ["predict"]):
+        yield from laws.take(Forecaster(harness, subject, config.samples))
         yield from subject.weights()
-    for forecaster in (yield from lineup.ours(material, config, "trajectory_error")):
+    for forecaster in (yield from lineup.ours(harness, config, "trajectory_error")):
         yield from laws.take(forecaster)
-    yield from material.summary()
+    yield from harness.summary()
     yield from laws.summary()
     yield laws.rollouts.artifact()
 
@@ -42,24 +42,24 @@ def run(config: EpisodeConstraintsConfig, context: Context) -> Iterator[Record]:
 class Laws:
     """The test windows, and what the invariant did in them."""
 
-    def __init__(self, config: EpisodeConstraintsConfig, material: Material) -> None:
-        self._config, self._material = config, material
-        rows = material.windows("test", config.window, config.context, config.windows)
+    def __init__(self, config: EpisodeConstraintsConfig, harness: Harness) -> None:
+        self._config, self._harness = config, harness
+        rows = harness.windows("test", config.window, config.context, config.windows)
         self._shown, self._future = (
-            Shown(rows[:, : config.context], rows[:, :-1]),
+            Windows(rows[:, : config.context], rows[:, :-1]),
             rows[:, config.context :],
         )
         self._true, self._units = (
-            material.quantities.values[self._future],
-            material.units(rows[:, 0]),
+            harness.quantities.values[self._future],
+            harness.units(rows[:, 0]),
         )
-        self._population = f"rollouts from windows of {material.source}"
-        self.rollouts = Rollouts(material, rows, config.context)
+        self._population = f"rollouts from windows of {harness.source}"
+        self.rollouts = Rollouts(harness, rows, config.context)
         if config.invariant:
             with blamed(f"Importing {config.invariant.object}"):
-                self._function = config.invariant.load(material.context.objects)
+                self._function = config.invariant.load(harness.context.objects)
             self._recorded = self._invariant(self._true)
-            train = self._invariant(material.quantities.values[material.rows("train")])
+            train = self._invariant(harness.quantities.values[harness.rows("train")])
             if not (np.isfinite(self._recorded).all() and np.isfinite(train).all()):
                 raise ExperimentError("The invariant is not finite on some recorded states.")
             usual = _USUAL_TOLERANCE * float(np.sqrt(np.mean(train**2)))
@@ -91,9 +91,9 @@ class Laws:
 
     def _measures(self, method: str, forecast: Forecast) -> Iterator[Result]:
         """A mean of lawful futures need not be lawful, so each sample is held to the laws."""
-        quantities, units = self._material.quantities, self._units
+        quantities, units = self._harness.quantities, self._units
         measure = partial(mean_of, method=method, population=self._population)
-        train = self._material.rows("train")
+        train = self._harness.rows("train")
         for name, distance in quantities.distances(forecast.state, self._true, train).items():
             yield from measure(
                 distance.mean(axis=1),
@@ -104,7 +104,7 @@ class Laws:
             )
         for name, (low, high) in self._config.bounds.items():
             values = forecast.futures[..., quantities.columns[name]]
-            if name in self._material.episodes.angles:  # the turn that is nearest to the bounds
+            if name in self._harness.episodes.angles:  # the turn that is nearest to the bounds
                 values = (low + high) / 2 + difference(
                     values, np.array((low + high) / 2), np.array(True)
                 )
@@ -130,6 +130,6 @@ class Laws:
         """The user's function, which is called on states (row, column)."""
         flat = states.reshape(-1, states.shape[-1])
         with blamed("The invariant"):
-            answer = self._function(self._material.quantities.named(flat))
+            answer = self._function(self._harness.quantities.named(flat))
         answer = answer[:, 0] if np.shape(answer) == (len(flat), 1) else answer
         return np.asarray(checked("the invariant", answer, (len(flat),))).reshape(states.shape[:-1])

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from ...basics.dotted_keys import flatten
 from ...basics.errors import InputError, UnsupportedError, unknown
 from ...contract.claims import Claim
-from ...contract.experiment import Experiment, Headline, Stored, deferred
+from ...contract.experiment import Experiment, Headline, StoredDataset, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
@@ -58,7 +58,9 @@ class EpisodeConstraintsConfig(WindowsConfig):
         return self.context + self.horizon
 
 
-def prepare(config: EpisodeConstraintsConfig, stored: Stored | None) -> EpisodeConstraintsConfig:
+def prepare(
+    config: EpisodeConstraintsConfig, stored: StoredDataset | None
+) -> EpisodeConstraintsConfig:
     """The shared checks, and that each bound is on a quantity that is scored."""
     config = shared.prepare(config, stored)
     if isinstance(stored, EpisodeSet):

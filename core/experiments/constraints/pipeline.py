@@ -8,7 +8,7 @@ import numpy as np
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
 from ...harness.means import LEARNED, mean_of
-from ...models.subject import Subject, own_model
+from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array
 from ...worlds.point_mass import STEP_S, roll, split
 from ..world_model.pipeline import learned
@@ -53,10 +53,10 @@ def run(config: ConstraintsConfig, context: Context) -> Iterator[Record]:
         yield from own.weights()
     if context.rehearsing:
         return
-    yield from test(Subject(TRUE_INTEGRATOR, TrueIntegrator(), context), "all")
-    yield from test(Subject("no-change", NoChange(), context), "all")
+    yield from test(ModelUnderTest(TRUE_INTEGRATOR, TrueIntegrator(), context), "all")
+    yield from test(ModelUnderTest("no-change", NoChange(), context), "all")
     for name, regime in (("linear-free", "elastic"), ("linear-damped", "damped")):
-        yield from test(Subject(name, LinearMap(), context, train=True), regime)
+        yield from test(ModelUnderTest(name, LinearMap(), context, train=True), regime)
     for subject in learned(context):
         yield from test(subject, "all")
     yield from _drift(config, splits)
@@ -86,7 +86,7 @@ def _splits(config: ConstraintsConfig, context: Context) -> dict[str, dict[str, 
 
 
 def _test(
-    config: ConstraintsConfig, splits: Splits, subject: Subject, taught: str
+    config: ConstraintsConfig, splits: Splits, subject: ModelUnderTest, taught: str
 ) -> Iterator[Result]:
     data = subject.grant(["start", "actions", "regime"], ["true_state"])
     subject.fit(

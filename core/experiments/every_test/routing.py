@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ...basics.errors import InputError, UnsupportedError, unknown
-from ...contract.experiment import Experiment, Stored
+from ...contract.experiment import Experiment, StoredDataset
 from ...datasets import synthetic
 from ...episodes.episode_set import EpisodeSet
 from ...settings.config import Config, merge, validate
@@ -35,7 +35,7 @@ _NEEDS = {
 class Routing:
     """`tests` has the form of each test that applies, and the setting that names its world."""
 
-    def __init__(self, config: AllConfig, load_dataset: Callable[[str], Stored]) -> None:
+    def __init__(self, config: AllConfig, load_dataset: Callable[[str], StoredDataset]) -> None:
         self._config, self._others = config, dict(config.model_extra or {})
         worlds = dict(_worlds(config, load_dataset)) or {OURS: {}}
         self.tests: dict[str, tuple[Experiment[Any], dict[str, Any]]] = {}
@@ -63,7 +63,7 @@ class Routing:
 
 
 def _worlds(
-    config: AllConfig, load_dataset: Callable[[str], Stored]
+    config: AllConfig, load_dataset: Callable[[str], StoredDataset]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     if name := config.dataset:
         of_episodes = name != synthetic.NAME and isinstance(load_dataset(name), EpisodeSet)

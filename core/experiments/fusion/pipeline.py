@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import torch
 
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Fitting, Record, Result
 from ...harness.panels import user_compiler
@@ -98,7 +98,7 @@ def _one_compiler(bench: Bench, channels: Sequence[str]) -> Fitting[tuple[Compil
         first, second = (handed[channel] for channel in channels)
         both = np.pad(first, [(0, 0), (0, 0), (0, second.shape[2]), (0, second.shape[3])])
         both[:, :, first.shape[2] :, first.shape[3] :] = second
-        data[split] = Handed(method, split, {**handed, _BOTH: both}, [bench.bridge])
+        data[split] = Inputs(method, split, {**handed, _BOTH: both}, [bench.bridge])
     compiler, found = yield from bench.fit((method, ""), data, _BOTH, "AB")
     bench.charge(method, [compiler])
     return compiler, found

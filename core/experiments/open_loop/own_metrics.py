@@ -23,9 +23,9 @@ class OwnMetrics:
         self._model, self._rows, self._functions = model, rows, {}
         for name, code in named.items():
             with blamed(f"Importing {code.object}"):
-                self._functions[name] = code.load(model.material.context.objects)
+                self._functions[name] = code.load(model.harness.context.objects)
         self._values: dict[str, list[Array]] = {}
-        sensors, state = model.material.sensors, model.material.quantities.values
+        sensors, state = model.harness.sensors, model.harness.quantities.values
         observed = sensors.vectors.get(sensors.names[0]) if len(sensors.names) == 1 else None
         self.space = model.predicts
         """What is predicted. A sole sensor that has the state's very columns is the state."""
@@ -59,17 +59,17 @@ class OwnMetrics:
         return {name: np.concatenate(parts) for name, parts in values.items()}
 
     def _true(self, rows: Array, names: list[str]) -> Values:
-        material = self._model.material
+        harness = self._model.harness
         if names == [STATE]:
-            return {STATE: material.quantities.values[rows]}
+            return {STATE: harness.quantities.values[rows]}
         if self.space == LATENT:
             every, places = np.unique(rows, return_inverse=True)
             return {LATENT: self._model.encoding.of_rows(every)[places.reshape(rows.shape)]}
-        return {name: material.sensors.read(name, rows).astype(float) for name in names}
+        return {name: harness.sensors.read(name, rows).astype(float) for name in names}
 
     def _given(self, values: Values) -> Any:
         model, given = self._model, {}
         for name, each in values.items():
-            chw = model.layout == "chw" and name in model.material.sensors.cameras
+            chw = model.layout == "chw" and name in model.harness.sensors.cameras
             given[name] = model.subject.given(np.moveaxis(each, -1, -3) / 255 if chw else each)
         return given if len(given) > 1 else given.popitem()[1]

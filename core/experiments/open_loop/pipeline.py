@@ -15,7 +15,7 @@ from ...harness.asking.forecaster import OBSERVATIONS, Forecaster
 from ...harness.asking.sampling import MeanOfDraws
 from ...harness.baselines import fitting as lineup
 from ...harness.config import BASELINES
-from ...harness.harness import STATE, Material, Shown
+from ...harness.harness import STATE, Harness, Windows
 from ...harness.means import mean_of
 from ...harness.rollouts import Rollouts
 from ...numerics.arrays import Array
@@ -29,42 +29,42 @@ ByQuantity = Mapping[str, Array]
 
 def run(config: OpenLoopConfig, context: Context) -> Iterator[Record]:
     """Roll out the user's model and the baselines on the same test windows."""
-    material = Material(config, context)
-    test, metrics = WindowScorer(config, material), None
-    for subject in lineup.own(material, config, ["predict"]):
-        model = Forecaster(material, subject, config.samples)
+    harness = Harness(config, context)
+    test, metrics = WindowScorer(config, harness), None
+    for subject in lineup.own(harness, config, ["predict"]):
+        model = Forecaster(harness, subject, config.samples)
         metrics = OwnMetrics(config.metrics, model, test.future)
         yield from metrics.declared()
         yield from test.take(model, metrics)
         yield from subject.weights()
-    for forecaster in (yield from lineup.ours(material, config, "nmse")):
+    for forecaster in (yield from lineup.ours(harness, config, "nmse")):
         yield from test.take(forecaster, metrics if metrics and metrics.space == STATE else None)
     yield from test.unmeasured()
-    yield from material.summary()
+    yield from harness.summary()
     yield test.rollouts.artifact()
 
 
 class WindowScorer:
     """The test windows, and no-change's error on them, by which every method's is divided."""
 
-    def __init__(self, config: OpenLoopConfig, material: Material) -> None:
-        self._material, self._context = material, config.context
-        rows = self._rows = material.windows("test", config.window, config.context, config.windows)
-        self._shown = Shown(rows[:, : config.context], rows[:, :-1])
-        self._units, self._population = material.units(rows[:, 0]), f"windows of {material.source}"
-        self.future, quantities = rows[:, config.context :], material.quantities
+    def __init__(self, config: OpenLoopConfig, harness: Harness) -> None:
+        self._harness, self._context = harness, config.context
+        rows = self._rows = harness.windows("test", config.window, config.context, config.windows)
+        self._shown = Windows(rows[:, : config.context], rows[:, :-1])
+        self._units, self._population = harness.units(rows[:, 0]), f"windows of {harness.source}"
+        self.future, quantities = rows[:, config.context :], harness.quantities
         self._true = quantities.values[self.future]
         moved = quantities.errors(quantities.values[rows[:, config.context - 1, None]], self._true)
         still = quantities.summed(moved**2)
         self._unmoved = [name for name, each in still.items() if not each.any(axis=0).all()]
         self._squared, self._absolute = self._summed(moved**2), self._summed(np.abs(moved))
-        self.rollouts = Rollouts(material, rows, config.context)
+        self.rollouts = Rollouts(harness, rows, config.context)
 
     def take(self, forecaster: Forecaster, metrics: OwnMetrics | None) -> Iterator[Record]:
         """Every measure that a predictor allows. On the dev split it predicts only once."""
-        name, material = forecaster.name, self._material
+        name, harness = forecaster.name, self._harness
         rows = self._rows[:, self._context - 1 :]
-        errors = ObservationErrors(material.sensors, rows, material.visible)
+        errors = ObservationErrors(harness.sensors, rows, harness.visible)
 
         def watch(batch: slice, predicted: MeanOfDraws) -> None:
             if forecaster.predicts == OBSERVATIONS:
@@ -80,9 +80,9 @@ class WindowScorer:
         if self._squared:
             yield from self._errors(name, forecast, squared)
             yield from self._spread(forecaster, forecast, squared)
-        if material.context.split == "dev":
+        if harness.context.split == "dev":
             return
-        if forecaster.predicts == OBSERVATIONS and material.sensors.cameras:
+        if forecaster.predicts == OBSERVATIONS and harness.sensors.cameras:
             last = _shares(squared, self._squared)[""][:, -1] if squared else errors.of_frames
             filmed = self._shown[self.rollouts.single_out(last)]
             forecaster.forecast(filmed, partial(self.rollouts.add_frames, name))
@@ -98,7 +98,7 @@ class WindowScorer:
 
     def unmeasured(self) -> Iterator[Unmeasured]:
         """What the data cannot support, for any method."""
-        if not self._material.quantities.scored:
+        if not self._harness.quantities.scored:
             yield Unmeasured("", "nmse", "The dataset has no state that moves; give it one.")
         if self._unmoved:
             reason = f"No test window sees a change in {listing(self._unmoved)}."
@@ -108,10 +108,10 @@ class WindowScorer:
             yield Unmeasured("", "action_sensitivity", reason)
 
     @cached_property
-    def _swapped(self) -> Shown | None:
+    def _swapped(self) -> Windows | None:
         """Each window keeps its context, and from there on has the actions of another."""
-        actions, rows = self._material.episodes.actions, self._shown.action_rows
-        order = self._material.rng("other actions").permutation(len(rows))
+        actions, rows = self._harness.episodes.actions, self._shown.action_rows
+        order = self._harness.rng("other actions").permutation(len(rows))
         swapped = rows.copy()
         swapped[order, self._context - 1 :] = rows[np.roll(order, 1), self._context - 1 :]
         if actions is None or np.array_equal(actions[swapped], actions[rows]):
@@ -120,7 +120,7 @@ class WindowScorer:
 
     def _summed(self, values: Array) -> ByQuantity:
         """Over the columns of each quantity that moves."""
-        every = self._material.quantities.summed(values)
+        every = self._harness.quantities.summed(values)
         return {name: each for name, each in every.items() if name not in self._unmoved}
 
     def _of_observations(self, method: str, errors: ObservationErrors) -> Iterator[Result]:
@@ -144,7 +144,7 @@ class WindowScorer:
     def _spread(
         self, forecaster: Forecaster, forecast: Forecast, squared: ByQuantity
     ) -> Iterator[Record]:
-        method, quantities = forecaster.name, self._material.quantities
+        method, quantities = forecaster.name, self._harness.quantities
         if forecast.std is not None:
             with np.errstate(over="ignore"):
                 variance = self._summed(forecast.std**2)

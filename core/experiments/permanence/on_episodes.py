@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ...basics.errors import InputError
 from ...contract.claims import Claim
-from ...contract.experiment import Experiment, Headline, Stored, deferred
+from ...contract.experiment import Experiment, Headline, StoredDataset, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...episodes.episode_set import EpisodeSet
@@ -51,7 +51,9 @@ class EpisodePermanenceConfig(WindowsConfig):
         return self.context + max(self.gaps) + 1
 
 
-def prepare(config: EpisodePermanenceConfig, stored: Stored | None) -> EpisodePermanenceConfig:
+def prepare(
+    config: EpisodePermanenceConfig, stored: StoredDataset | None
+) -> EpisodePermanenceConfig:
     """The shared checks, and where the gaps come from."""
     config = shared.prepare(config, stored)
     if not isinstance(stored, EpisodeSet):

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ...basics.errors import ExperimentError
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
 from ...harness.means import LEARNED, mean_of, within_90
-from ...models.subject import Subject, own_model
+from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array, Bundle
 from ...worlds.point_mass import INPUTS, split
 from ..world_model.pipeline import learned
@@ -43,7 +43,9 @@ def run(config: PermanenceConfig, context: Context) -> Iterator[Record]:
         TrueState(),
     )
     for name, model in zip(BASELINES, baselines, strict=True):
-        yield from course.take(Subject(name, model, context, train=isinstance(model, Kalman)))
+        yield from course.take(
+            ModelUnderTest(name, model, context, train=isinstance(model, Kalman))
+        )
     for subject in learned(context):
         yield from course.take(subject)
     yield Artifact(PATHS, Bundle(course.paths).to_bytes())
@@ -80,7 +82,7 @@ class Course:
         context.channels.add_splits(splits, privileged=["true_state"])
         self.paths = {"true": test["true_state"][..., :2], "visible": test["visible"]}
 
-    def take(self, subject: Subject) -> Iterator[Result]:
+    def take(self, subject: ModelUnderTest) -> Iterator[Result]:
         """Every measure that the predictor's methods allow."""
         matching = ["detections", "detected_at"] if subject.offers("identify") else []
         data = subject.grant([*INPUTS, *matching])
@@ -106,7 +108,9 @@ class Course:
                 population="the model",
             )
 
-    def _through_gaps(self, subject: Subject, data: Mapping[str, Handed]) -> Iterator[Result]:
+    def _through_gaps(
+        self, subject: ModelUnderTest, data: Mapping[str, Inputs]
+    ) -> Iterator[Result]:
         gaps, measure = self._gaps, partial(mean_of, method=subject.name)
         predicted, std = _track(subject, data["test"], gaps.channels)
         distance, (row, step) = gaps.distance(predicted), gaps.hidden()
@@ -133,7 +137,7 @@ class Course:
         path = self.paths[f"predicted/{subject.name}"] = np.full_like(self.paths["true"], np.nan)
         path[units, step] = predicted[row, step]
 
-    def _by_width(self, subject: Subject, data: Mapping[str, Handed]) -> Iterator[Result]:
+    def _by_width(self, subject: ModelUnderTest, data: Mapping[str, Inputs]) -> Iterator[Result]:
         for width, gaps in self._widths.items():
             if not len(gaps.start):
                 continue
@@ -148,7 +152,7 @@ class Course:
             )
             yield from measure(gaps.end - gaps.start, metric="gap_steps")
 
-    def _switches(self, subject: Subject, data: Handed) -> Array:
+    def _switches(self, subject: ModelUnderTest, data: Inputs) -> Array:
         """1 for each scene that ends in a switch. Without `identify`, tracks are matched."""
         answer, channels = self._scenes.answer, self._scenes.channels
         if subject.offers("identify"):
@@ -172,5 +176,7 @@ class Course:
         )
 
 
-def _track(subject: Subject, data: Handed, rows: Mapping[str, Array]) -> tuple[Array, Array | None]:
+def _track(
+    subject: ModelUnderTest, data: Inputs, rows: Mapping[str, Array]
+) -> tuple[Array, Array | None]:
     return subject.ask_with_spread("track", data, rows["observations"].shape)

@@ -13,8 +13,8 @@ from ...datasets.splits import SPLITS
 from ...harness import harness as channels
 from ...harness.asking.encoding import Encoding, usual_reads
 from ...harness.config import DATA
-from ...harness.harness import STATE, Material
-from ...models.subject import own_model
+from ...harness.harness import STATE, Harness
+from ...models.under_test import own_model
 from ...numerics.angles import on_circle
 from ...numerics.arrays import Array
 from .on_episodes import CLOCK, RAW, EpisodeProbeConfig
@@ -25,40 +25,40 @@ _STEPS_TO_FIT_ON = 16
 
 def run(config: EpisodeProbeConfig, context: Context) -> Iterator[Record]:
     """Probe the user's encoder, the raw observation and the clock, on the same steps."""
-    material = Material(config, context)
-    targets = Targets(material, config.features)
-    sensors = material.sensors.names
+    harness = Harness(config, context)
+    targets = Targets(harness, config.features)
+    sensors = harness.sensors.names
     if config.model:
         own = own_model(config.model, context, ["encode", "__call__"], [RAW, CLOCK, DATA])
-        material.grant(own, usual_reads(material, own))
+        harness.grant(own, usual_reads(harness, own))
         shortest = int(
-            material.episodes.lengths[np.concatenate(list(material.splits.values()))].min()
+            harness.episodes.lengths[np.concatenate(list(harness.splits.values()))].min()
         )
-        material.fit(own, min(config.clip or _STEPS_TO_FIT_ON, shortest), 1, material.layout(own))
-        yield from targets.probe(own.name, Encoding(material, own).of_rows)
+        harness.fit(own, min(config.clip or _STEPS_TO_FIT_ON, shortest), 1, harness.layout(own))
+        yield from targets.probe(own.name, Encoding(harness, own).of_rows)
         yield from own.weights()
-        sensors = material.sensors_of(own.name) or sensors
+        sensors = harness.sensors_of(own.name) or sensors
     if context.model_only:
         return
-    context.channels.grant(RAW, reads=material.as_channels(sensors))
+    context.channels.grant(RAW, reads=harness.as_channels(sensors))
     context.channels.spend(RAW, train_units=0)
-    yield from targets.probe(RAW, partial(material.sensors.reduced, names=sensors))
+    yield from targets.probe(RAW, partial(harness.sensors.reduced, names=sensors))
     context.channels.grant(CLOCK, reads=[channels.CLOCK])
     context.channels.spend(CLOCK, train_units=0)
-    yield from targets.probe(CLOCK, lambda rows: material.step_of[rows, None].astype(float))
+    yield from targets.probe(CLOCK, lambda rows: harness.step_of[rows, None].astype(float))
     if targets.unmoved:
         reason = f"No test step differs from another in {listing(targets.unmoved)}."
         yield Unmeasured("", "r2 of some quantities", reason)
-    yield from material.summary()
+    yield from harness.summary()
 
 
 class Targets:
     """The quantities at each split's steps. An angle is its cosine and sine."""
 
-    def __init__(self, material: Material, features: int) -> None:
-        self._material, self._features = material, features
-        self._rows = {split: material.rows(split) for split in SPLITS}
-        quantities, self._true, self.unmoved = material.quantities, {}, []
+    def __init__(self, harness: Harness, features: int) -> None:
+        self._harness, self._features = harness, features
+        self._rows = {split: harness.rows(split) for split in SPLITS}
+        quantities, self._true, self.unmoved = harness.quantities, {}, []
         for name in quantities.scored:
             columns = quantities.columns[name]
             points = on_circle(quantities.values[:, columns], quantities.angular[columns])
@@ -69,7 +69,7 @@ class Targets:
 
     def probe(self, encoder: str, encode: Callable[[Array], Array]) -> Iterator[Result]:
         """Each quantity's scores, and with no condition their mean R²."""
-        material = self._material
+        harness = self._harness
         # All the splits in one pass, since a video is read fastest from its start to its end.
         every = np.sort(np.concatenate(list(self._rows.values())))
         encoded = encode(every)
@@ -77,9 +77,9 @@ class Targets:
             split: encoded[np.searchsorted(every, rows)] for split, rows in self._rows.items()
         }
         del encoded
-        readouts = Readouts(material.drawing, encoder, f"{encoder}/", states, self._features)
-        units = material.units(self._rows["test"])
-        population = f"visible steps of {material.source}"
+        readouts = Readouts(harness.drawing, encoder, f"{encoder}/", states, self._features)
+        units = harness.units(self._rows["test"])
+        population = f"visible steps of {harness.source}"
         scores: dict[tuple[str, str | None], list[Result]] = {}
         for name, true in self._true.items():
             for result in readouts.scores(name, true, STATE, units, population):

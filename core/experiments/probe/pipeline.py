@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
 from ...harness.means import LEARNED, mean_of
-from ...models.subject import Subject, own_model
+from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array
 from ...numerics.linear import Scaler
 from ...worlds.point_mass import INPUTS, split
@@ -42,7 +42,7 @@ def run(config: ProbeConfig, context: Context) -> Iterator[Record]:
         yield from own.weights()
     if context.rehearsing:
         return
-    yield from _probe(config, context, splits, Subject("phases", phases, context), "")
+    yield from _probe(config, context, splits, ModelUnderTest("phases", phases, context), "")
     for subject in learned(context):
         yield from _probe(config, context, splits, subject, f"{LEARNED}/")
     context.channels.grant("simulator", reads=["true_state"])
@@ -52,7 +52,7 @@ def run(config: ProbeConfig, context: Context) -> Iterator[Record]:
     )
 
 
-def _encode(subject: Subject, handed: Handed, visible: Array, width: int | None) -> Array:
+def _encode(subject: ModelUnderTest, handed: Inputs, visible: Array, width: int | None) -> Array:
     """The representation of each visible frame."""
     if subject.offers("encode"):
         return subject.ask("encode", handed, (*visible.shape, width))[visible]
@@ -61,7 +61,7 @@ def _encode(subject: Subject, handed: Handed, visible: Array, width: int | None)
 
 
 def _probe(
-    config: ProbeConfig, context: Context, splits: Splits, subject: Subject, prefix: str
+    config: ProbeConfig, context: Context, splits: Splits, subject: ModelUnderTest, prefix: str
 ) -> Iterator[Record]:
     data = subject.grant(INPUTS if subject.offers("encode") else ["observations"])
     subject.fit(data["train"], data["dev"], len(splits["train"]["visible"]))
@@ -87,9 +87,9 @@ def _probe(
 def _use(
     config: ProbeConfig,
     context: Context,
-    subject: Subject,
+    subject: ModelUnderTest,
     visible: Array,
-    test: Handed,
+    test: Inputs,
     scaler: Scaler,
     scaled: Array,
     directions: Array,
@@ -106,7 +106,7 @@ def _use(
     def imagined(removed: Array) -> Array:
         basis = np.linalg.qr(removed).Q
         states = (scaled[rows] - scaled[rows] @ basis @ basis.T) * scaler.scale + scaler.mean
-        given = Handed(subject.name, "test", {"states": states} | actions)
+        given = Inputs(subject.name, "test", {"states": states} | actions)
         return subject.ask("imagine", given, (len(rows), config.horizon, 2))
 
     intact = imagined(directions[:, :0])

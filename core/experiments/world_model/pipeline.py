@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
 from ...harness.means import LEARNED
-from ...models.subject import Subject
 from ...models.training import Autograd, Schedule, Trainer, load_weights, size_of, tensor_for
+from ...models.under_test import ModelUnderTest
 from ...numerics.arrays import Array, Bundle
 from ...worlds.point_mass import INPUTS
 from .experiment import WorldModelConfig
@@ -76,7 +76,7 @@ def run(config: WorldModelConfig, context: Context) -> Iterator[Record]:
     yield Artifact(_WEIGHTS, Bundle(trained.weights, labels).to_bytes())
 
 
-def learned(context: Context) -> Iterator[Subject]:
+def learned(context: Context) -> Iterator[ModelUnderTest]:
     """The model of the run that this one builds on, if there is one."""
     if context.upstream:
         stored = Bundle.from_bytes(context.upstream.artifacts[_WEIGHTS])
@@ -86,10 +86,10 @@ def learned(context: Context) -> Iterator[Subject]:
             stored.labels["units"],
             stored.labels["updates"],
         )
-        yield Subject(LEARNED, network, context)
+        yield ModelUnderTest(LEARNED, network, context)
 
 
-def _examples(network: Recurrent, data: Handed, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+def _examples(network: Recurrent, data: Inputs, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
     """A third are watched throughout, a third go dark at some step, a third are rollouts."""
     count, steps = data["visible"].shape
     kind = rng.integers(3, size=count)

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...basics.errors import ExperimentError, ModelRaisedError
 from ...models.answers import checked
-from ...models.subject import Subject
+from ...models.under_test import ModelUnderTest
 from ...numerics.arrays import Array
-from ..harness import Material, Shown
+from ..harness import Harness, Windows
 
 FRAMES_IN_A_CLIP = 32
 
@@ -20,18 +20,18 @@ _HINT = (
 )
 
 
-def usual_reads(material: Material, subject: Subject) -> list[str]:
+def usual_reads(harness: Harness, subject: ModelUnderTest) -> list[str]:
     """What a model reads if it declares nothing. A plain callable gets frames, if there are any."""
     if any(map(subject.offers, ("encode", "predict", "track"))):
-        return [*material.inputs, "visible"]
-    return list(material.sensors.cameras) or material.channels
+        return [*harness.inputs, "visible"]
+    return list(harness.sensors.cameras) or harness.channels
 
 
 class Encoding:
     """Through a model's `encode`, or else by calling it on single frames or vectors."""
 
-    def __init__(self, material: Material, subject: Subject) -> None:
-        self._material, self._subject = material, subject
+    def __init__(self, harness: Harness, subject: ModelUnderTest) -> None:
+        self._harness, self._subject = harness, subject
         self.width: int | None = None
 
     def of_rows(self, rows: Array) -> Array:
@@ -40,23 +40,23 @@ class Encoding:
         for clips in self._clips(rows):
             places = np.searchsorted(rows, clips).clip(max=len(rows) - 1)
             wanted = rows[places] == clips
-            states = self.of(Shown(clips, clips))
+            states = self.of(Windows(clips, clips))
             encoded = encoded if len(encoded) else np.empty((len(rows), states.shape[-1]))
             encoded[places[wanted]] = states[wanted]
-            self._material.context.progress(
+            self._harness.context.progress(
                 places.max() / len(rows), f"encoding with {self._subject.name}"
             )
         return encoded
 
-    def of(self, shown: Shown) -> Array:
+    def of(self, shown: Windows) -> Array:
         """(row, step, dimension) for one batch."""
         subject = self._subject
-        data = self._material.hand(subject.name, shown, self._material.layout(subject))
+        data = self._harness.hand(subject.name, shown, self._harness.layout(subject))
         if subject.offers("encode"):
-            answer = self._pooled(call(self._material, subject, "encode", data), 2)
+            answer = self._pooled(call(self._harness, subject, "encode", data), 2)
             states = checked(f"{subject.name}.encode", answer, (*shown.rows.shape, ...))
         else:
-            inputs = [data[name] for name in self._material.sensors_of(subject.name)]
+            inputs = [data[name] for name in self._harness.sensors_of(subject.name)]
             if not inputs:
                 raise ExperimentError(
                     f"{subject.name} reads no sensor, so it has nothing to encode."
@@ -75,8 +75,8 @@ class Encoding:
     def _singly(self, inputs: Array) -> Array:
         flat = inputs.reshape(-1, *inputs.shape[2:])
         parts = []
-        for batch in self._material.batches(len(flat), 1):
-            answer = self._pooled(call(self._material, self._subject, "__call__", flat[batch]), 1)
+        for batch in self._harness.batches(len(flat), 1):
+            answer = self._pooled(call(self._harness, self._subject, "__call__", flat[batch]), 1)
             parts.append(checked(self._subject.name, answer, (len(flat[batch]), ...)))
         return np.concatenate(parts).reshape(*inputs.shape[:2], -1)
 
@@ -87,36 +87,34 @@ class Encoding:
             return answer
         if tokens.ndim == leading + 3:
             tokens = tokens.reshape(*tokens.shape[: leading + 1], -1).swapaxes(-1, -2)
-        if tokens.ndim != leading + 2 or self._material.config.pooling == "none":
+        if tokens.ndim != leading + 2 or self._harness.config.pooling == "none":
             return tokens
-        return (
-            tokens.mean(leading) if self._material.config.pooling == "mean" else tokens[..., 0, :]
-        )
+        return tokens.mean(leading) if self._harness.config.pooling == "mean" else tokens[..., 0, :]
 
     def _clips(self, rows: Array) -> Iterator[Array]:
         """Batches (row, step) that cover the rows. For `encode` they are stretches of episodes."""
-        material = self._material
+        harness = self._harness
         if not self._subject.offers("encode"):
-            yield from (rows[batch, None] for batch in material.batches(len(rows), 1))
+            yield from (rows[batch, None] for batch in harness.batches(len(rows), 1))
             return
-        lengths = material.episodes.lengths[material.episode_of[rows]]
-        size = material.config.clip or (
-            FRAMES_IN_A_CLIP if material.sensors.cameras else lengths.max()
+        lengths = harness.episodes.lengths[harness.episode_of[rows]]
+        size = harness.config.clip or (
+            FRAMES_IN_A_CLIP if harness.sensors.cameras else lengths.max()
         )
-        offsets = material.step_of[rows] % size
+        offsets = harness.step_of[rows] % size
         starts, first = np.unique(rows - offsets, return_index=True)
-        sizes = np.minimum(size, (lengths - material.step_of[rows] + offsets)[first])
+        sizes = np.minimum(size, (lengths - harness.step_of[rows] + offsets)[first])
         for steps, members in itertools.groupby(range(len(starts)), sizes.__getitem__):
             alike = starts[list(members), None] + np.arange(steps)
-            yield from (alike[batch] for batch in material.batches(len(alike), steps))
+            yield from (alike[batch] for batch in harness.batches(len(alike), steps))
 
 
-def call(material: Material, subject: Subject, method: str, data: Any) -> Any:
+def call(harness: Harness, subject: ModelUnderTest, method: str, data: Any) -> Any:
     """A model's answer. If it raises on frames, their layout is the likeliest cause."""
     try:
         return subject.call(method, data)
     except ModelRaisedError as error:
-        chosen = material.config.layout or hasattr(subject.model, "layout")
-        if chosen or not material.sensors.cameras:
+        chosen = harness.config.layout or hasattr(subject.model, "layout")
+        if chosen or not harness.sensors.cameras:
             raise
         raise ModelRaisedError(f"{error}{_HINT}") from error.__cause__

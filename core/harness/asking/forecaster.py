@@ -9,10 +9,10 @@ import numpy as np
 from ...basics.errors import ExperimentError, listing, unknown
 from ...contract.records import Result
 from ...models.answers import with_spread
-from ...models.subject import Subject
+from ...models.under_test import ModelUnderTest
 from ...numerics.arrays import Array
 from ..baselines.handcrafted import Baseline
-from ..harness import FUTURE, STATE, Material, Shown
+from ..harness import FUTURE, STATE, Harness, Windows
 from .encoding import Encoding, call
 from .forecast import Forecast
 from .readout import Readout
@@ -34,23 +34,23 @@ class Forecaster:
     """
 
     def __init__(
-        self, material: Material, subject: Subject, samples: int, method: str = "predict"
+        self, harness: Harness, subject: ModelUnderTest, samples: int, method: str = "predict"
     ) -> None:
-        self.material, self.subject, self.name = material, subject, subject.name
-        self._method, self._samples = method, 2 if material.context.rehearsing else samples
+        self.harness, self.subject, self.name = harness, subject, subject.name
+        self._method, self._samples = method, 2 if harness.context.rehearsing else samples
         declared = getattr(subject.model, "predicts", OBSERVATIONS)
         self.predicts = STATE if method == "track" else declared
         if self.predicts not in KINDS:
             raise ExperimentError(f"{self.name}.predicts: {unknown('kind', self.predicts, KINDS)}")
         self.is_ours = isinstance(subject.model, Baseline)
-        self.layout = "brief" if self.is_ours else material.layout(subject)
+        self.layout = "brief" if self.is_ours else harness.layout(subject)
         self.noise = Noise()
         self.readout: Readout | None = None
-        self.encoding = Encoding(material, subject)
+        self.encoding = Encoding(harness, subject)
         self._inputs: Callable[[Array], Array] = partial(
-            material.sensors.reduced, names=material.sensors.names
+            harness.sensors.reduced, names=harness.sensors.names
         )
-        has_state = bool(material.quantities.scored)
+        has_state = bool(harness.quantities.scored)
         if self.predicts == LATENT:
             if not subject.offers("encode"):
                 raise ExperimentError(
@@ -63,31 +63,31 @@ class Forecaster:
                 f"{self.name} predicts {self.predicts}, but the dataset has no state to score."
             )
         direct = self.predicts == STATE or (
-            self.predicts == OBSERVATIONS and material.sensors.show_the_state
+            self.predicts == OBSERVATIONS and harness.sensors.show_the_state
         )
         if has_state and not direct:
-            self.readout = Readout(material, self._inputs)
+            self.readout = Readout(harness, self._inputs)
             self.readout.charge(self.name)
 
-    def forecast(self, shown: Shown, watch: Watcher | None = None) -> Forecast:
+    def forecast(self, shown: Windows, watch: Watcher | None = None) -> Forecast:
         """What follows the steps that are shown, under the actions that are.
 
         A model that samples starts from the same noise in every call.
         """
-        material, context = self.material, shown.rows.shape[1]
+        harness, context = self.harness, shown.rows.shape[1]
         steps = shown.action_rows.shape[1] + 1
-        batches = material.batches(len(shown), steps if self.predicts == OBSERVATIONS else context)
+        batches = harness.batches(len(shown), steps if self.predicts == OBSERVATIONS else context)
         if self.is_ours:
             batches = [slice(0, len(shown))]
         else:
             self._notice_noise(shown[batches[0]])
-            material.seed(self.subject)
-        parts, extra = [], material.rng("spread of samples")
+            harness.seed(self.subject)
+        parts, extra = [], harness.rng("spread of samples")
         for batch in batches:
             parts.append(self._futures(shown[batch], watch and partial(watch, batch), extra))
-            material.context.progress(batch.start / len(shown), f"predicting with {self.name}")
+            harness.context.progress(batch.start / len(shown), f"predicting with {self.name}")
         futures, stds = zip(*parts, strict=True)
-        every, angular = np.concatenate(futures, axis=1), material.quantities.angular
+        every, angular = np.concatenate(futures, axis=1), harness.quantities.angular
         if self.noise.random:
             return Forecast.of_samples(every, angular)
         spread = all(each is not None for each in stds)
@@ -95,13 +95,13 @@ class Forecaster:
 
     def floors(self, rows: Array) -> Iterator[tuple[str, Forecast]]:
         """If there is a readout: an oracle's name, and the readout on what really happened."""
-        material, channels = self.material, self.material.context.channels
-        if self.readout and not material.context.model_only:
+        harness, channels = self.harness, self.harness.context.channels
+        if self.readout and not harness.context.model_only:
             channels.alike(name := f"{self.name}/floor", self.name, samples=None)
             channels.grant(name, reads=[FUTURE])
             every, places = np.unique(rows, return_inverse=True)
             state = self.readout(self._inputs(every))[places.reshape(rows.shape)]
-            yield name, Forecast(state, material.quantities.angular)
+            yield name, Forecast(state, harness.quantities.angular)
 
     def about_noise(self) -> Iterator[Result]:
         """For a model that samples, whether two futures can be given the same noise."""
@@ -109,15 +109,15 @@ class Forecaster:
             about: dict[str, Any] = {"metric": REPEATABLE.name, "population": "its first batch"}
             yield Result(method=self.name, value=self.noise.repeats, n=1, **about)
 
-    def _notice_noise(self, shown: Shown) -> None:
-        material, ask = self.material, self._asker(shown)
-        find = partial(Noise.of, lambda: ask()[0], partial(material.seed, self.subject))
-        self.noise = material.context.once(f"noise of {self.name}", find)
+    def _notice_noise(self, shown: Windows) -> None:
+        harness, ask = self.harness, self._asker(shown)
+        find = partial(Noise.of, lambda: ask()[0], partial(harness.seed, self.subject))
+        self.noise = harness.context.once(f"noise of {self.name}", find)
         if self.noise.random:
-            material.context.channels.budgets[self.name].samples = self._samples
+            harness.context.channels.budgets[self.name].samples = self._samples
 
     def _futures(
-        self, shown: Shown, watch: Callable[[MeanOfDraws], None] | None, rng: np.random.Generator
+        self, shown: Windows, watch: Callable[[MeanOfDraws], None] | None, rng: np.random.Generator
     ) -> tuple[Array, Array | None]:
         """One batch's states (sample, row, horizon, column), and the spread of a sole one."""
         ask, futures, mean = self._asker(shown), [], None
@@ -129,25 +129,25 @@ class Forecaster:
             futures.append(state)
             if watch and mean:
                 mean.add(values)
-            mean = mean or MeanOfDraws(values, self.material.sensors.angular)
+            mean = mean or MeanOfDraws(values, self.harness.sensors.angular)
         if watch and mean:
             watch(mean)
         return np.stack(futures), std
 
-    def _asker(self, shown: Shown) -> Callable[[], Answer]:
-        data = self.material.hand(self.name, shown, self.layout)
+    def _asker(self, shown: Windows) -> Callable[[], Answer]:
+        data = self.harness.hand(self.name, shown, self.layout)
         steps = shown.rows.shape[1]
         size = (
             len(shown),
             steps if self._method == "track" else shown.action_rows.shape[1] + 1 - steps,
         )
-        return lambda: self._read(call(self.material, self.subject, self._method, data), size)
+        return lambda: self._read(call(self.harness, self.subject, self._method, data), size)
 
     def _read(self, answer: Any, size: tuple[int, int]) -> Answer:
         called = f"{self.name}.{self._method}"
         if self.predicts == OBSERVATIONS:
             return self._observations(called, answer, size)
-        width = len(self.material.quantities.angular) if self.predicts == STATE else ...
+        width = len(self.harness.quantities.angular) if self.predicts == STATE else ...
         mean, std = with_spread(called, answer, (*size, width))
         if self.predicts == LATENT and mean.shape[-1] != self.encoding.width:
             raise ExperimentError(
@@ -157,7 +157,7 @@ class Forecaster:
         return {self.predicts: mean}, {self.predicts: std}
 
     def _as_state(self, values: Values, stds: Mapping[str, Any]) -> tuple[Array, Array | None]:
-        sensors = self.material.sensors
+        sensors = self.harness.sensors
         if self.predicts == STATE:
             return values[STATE], stds[STATE]
         if self.readout:
@@ -165,12 +165,12 @@ class Forecaster:
             return self.readout(inputs), None
         if not sensors.show_the_state:
             rows = next(iter(values.values())).shape[:2]
-            return np.zeros((*rows, len(self.material.quantities.angular))), None
+            return np.zeros((*rows, len(self.harness.quantities.angular))), None
         spread = all(each is not None for each in stds.values())
         return sensors.state_in(values), sensors.state_in(stds) if spread else None
 
     def _observations(self, called: str, answer: Any, size: tuple[int, int]) -> Answer:
-        names = self.material.sensors.names
+        names = self.harness.sensors.names
         if len(names) == 1 and not isinstance(answer, Mapping):
             answer = {names[0]: answer}
         if not isinstance(answer, Mapping) or not set(names) <= set(answer):
@@ -180,7 +180,7 @@ class Forecaster:
             )
         means, stds = {}, {}
         for name in names:
-            shape = (*size, *self.material.step_shape(name, self.layout))
+            shape = (*size, *self.harness.step_shape(name, self.layout))
             try:
                 means[name], stds[name] = with_spread(called, answer[name], shape)
             except ExperimentError as error:
@@ -190,6 +190,6 @@ class Forecaster:
                     f"{error} If it predicts no observations, set its attribute predicts to "
                     "'state' or 'latent'."
                 ) from None
-            if self.layout == "chw" and name in self.material.sensors.cameras:
+            if self.layout == "chw" and name in self.harness.sensors.cameras:
                 means[name] = np.moveaxis(means[name], -3, -1) * 255
         return means, stds

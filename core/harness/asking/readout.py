@@ -7,7 +7,7 @@ import numpy as np
 from ...numerics.angles import off_circle, on_circle
 from ...numerics.arrays import Array
 from ...numerics.linear import RandomFeatures, Ridge, Scaler
-from ..harness import STATE, Material
+from ..harness import STATE, Harness
 
 _FEATURES = 256
 
@@ -18,15 +18,15 @@ class Readout:
     Dev steps choose the strength, and whether random features are added to the inputs.
     """
 
-    def __init__(self, material: Material, inputs: Callable[[Array], Array]) -> None:
-        self._material, self._angular = material, material.quantities.angular
-        rows = [material.rows(split) for split in ("train", "dev")]
+    def __init__(self, harness: Harness, inputs: Callable[[Array], Array]) -> None:
+        self._harness, self._angular = harness, harness.quantities.angular
+        rows = [harness.rows(split) for split in ("train", "dev")]
         train, dev = map(inputs, rows)
         self._finite = np.isfinite(train).all() and np.isfinite(dev).all()
         train, dev = (np.nan_to_num(each, posinf=0, neginf=0) for each in (train, dev))
         self._inputs = Scaler.fit(train)
-        self._layer = RandomFeatures.draw(train.shape[1], _FEATURES, material.rng("readout"))
-        wanted = [on_circle(material.quantities.values[each], self._angular) for each in rows]
+        self._layer = RandomFeatures.draw(train.shape[1], _FEATURES, harness.rng("readout"))
+        wanted = [on_circle(harness.quantities.values[each], self._angular) for each in rows]
         self._targets = Scaler.fit(wanted[0])
         candidates = []
         for nonlinear in (False, True):
@@ -44,7 +44,7 @@ class Readout:
     def charge(self, method: str) -> None:
         """Record that a method's results come through a readout that was taught the state."""
         size = sum(len(fit.weights) + 1 for _, fit in self._best)
-        self._material.context.channels.read_out(method, STATE, size)
+        self._harness.context.channels.read_out(method, STATE, size)
 
     def __call__(self, inputs: Array) -> Array:
         """The state (..., column) for inputs (..., width). It is NaN if the fit saw any NaN."""

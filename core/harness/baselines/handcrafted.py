@@ -10,7 +10,7 @@ from ...models.protocols import Data
 from ...numerics.angles import off_circle, on_circle
 from ...numerics.arrays import Array, section, sections
 from ...numerics.linear import STRENGTHS, Ridge, Scaler
-from ..harness import STATE, Material
+from ..harness import STATE, Harness
 
 # A quantity is taken for another's rate if it explains this much of that one's changes.
 _EXPLAINED = 0.75
@@ -21,14 +21,14 @@ class Baseline:
 
     predicts, layout, train_updates = STATE, "brief", 0
 
-    def __init__(self, material: Material, context: int, horizon: int) -> None:
-        self.material, self.context, self.horizon = material, context, horizon
-        self.observed = material.sensors.show_the_state
-        self.angular, self.apart = material.quantities.angular, material.quantities.errors
+    def __init__(self, harness: Harness, context: int, horizon: int) -> None:
+        self.harness, self.context, self.horizon = harness, context, horizon
+        self.observed = harness.sensors.show_the_state
+        self.angular, self.apart = harness.quantities.angular, harness.quantities.errors
 
     def state(self, data: Data) -> Array:
         """The state at the steps of the context."""
-        return self.material.sensors.state_in(data) if self.observed else data[STATE]
+        return self.harness.sensors.state_in(data) if self.observed else data[STATE]
 
 
 class NoChange(Baseline):
@@ -60,18 +60,18 @@ class ConstantVelocity(NoChange):
 class RecordedVelocity(ConstantVelocity):
     """For one step of context: straight on, at the rates that the state itself has."""
 
-    def __init__(self, material: Material, context: int, horizon: int) -> None:
-        super().__init__(material, context, horizon)
-        self.train_units = material.count("train")
-        pairs = material.quantities.values[material.windows("train", 2, 2, 5000)]
-        rates = pairs.mean(axis=1) * (material.episodes.step_s or 0)
+    def __init__(self, harness: Harness, context: int, horizon: int) -> None:
+        super().__init__(harness, context, horizon)
+        self.train_units = harness.count("train")
+        pairs = harness.quantities.values[harness.windows("train", 2, 2, 5000)]
+        rates = pairs.mean(axis=1) * (harness.episodes.step_s or 0)
         changes = self.apart(pairs[:, 1], pairs[:, 0])
         left = np.stack([((rates - each[:, None]) ** 2).sum(axis=0) for each in changes.T])
         self.rate_of = left.argmin(axis=1)
         self.found = left.min(axis=1) < (1 - _EXPLAINED) * (changes**2).sum(axis=0)
 
     def change(self, state: Array) -> Array:
-        return np.where(self.found, state[:, -1, self.rate_of] * self.material.episodes.step_s, 0)
+        return np.where(self.found, state[:, -1, self.rate_of] * self.harness.episodes.step_s, 0)
 
 
 class Fitted(Baseline):
@@ -115,7 +115,7 @@ class Fitted(Baseline):
         return self._actions(self._raw_actions(data)[:, self.context - 1 :])
 
     def _raw_history(self, data: Data) -> Array:
-        seen = self.material.sensors.features(data)[:, : self.context]
+        seen = self.harness.sensors.features(data)[:, : self.context]
         before = [np.diff(seen, axis=1), self._raw_actions(data)[:, : self.context - 1]]
         return np.hstack([seen[:, -1], *(e.reshape(len(e), e[0].size) for e in before)])
 

@@ -22,7 +22,7 @@ from ...numerics.angles import on_circle
 from ...numerics.arrays import Array, section, sections
 from ...numerics.linear import Scaler
 from ..config import Learned
-from ..harness import STATE, Material
+from ..harness import STATE, Harness
 from ..means import LEARNED
 from .handcrafted import Fitted
 
@@ -72,10 +72,10 @@ class Stepper(nn.Module):
 class LearnedModel(Fitted):
     """Trained on short rollouts. Dev error over the whole horizon chooses the checkpoint."""
 
-    def __init__(self, material: Material, context: int, horizon: int, config: Learned) -> None:
-        super().__init__(material, context, horizon)
+    def __init__(self, harness: Harness, context: int, horizon: int, config: Learned) -> None:
+        super().__init__(harness, context, horizon)
         self._config, self.train_updates = config, config.updates
-        self.settings = [config.model_dump(), material.context.seed]
+        self.settings = [config.model_dump(), harness.context.seed]
 
     def train_on(self, train: Data, dev: Data) -> Iterator[CurvePoint]:
         self.standardise(train)
@@ -90,7 +90,7 @@ class LearnedModel(Fitted):
         unit = (
             np.vstack([moved[:1], moved]) if self.observed else np.tile(spread, (len(moved) + 1, 1))
         )
-        trainer = Trainer(self.material.context, config.updates)
+        trainer = Trainer(self.harness.context, config.updates)
         self._constants = vars(points) | {"step": moved[0]}
         with trainer.seeded(LEARNED):
             network = self._build()
@@ -134,7 +134,7 @@ class LearnedModel(Fitted):
     def _build(self) -> Stepper:
         sizes = (len(self._history.mean), len(self._actions.mean))
         self.network = Stepper(sizes, self._config.width, self.angular, self._constants)
-        return self.network.to(self.material.context.device)
+        return self.network.to(self.harness.context.device)
 
     def predict(self, data: Data) -> Tensor:
         network = self.network

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.experiment import Context, stream
 from ...contract.records import Artifact, Fitting
 from ...models.training import Trainer
@@ -54,12 +54,12 @@ class Bench:
         bench.accuracy = Accuracy(design, bench.split, bench.model.scaler(measured), context.split)
         return bench
 
-    def grant(self, method: str, channels: Sequence[str]) -> dict[str, Handed]:
+    def grant(self, method: str, channels: Sequence[str]) -> dict[str, Inputs]:
         """Those channels, and the bridge to learn from."""
         return self.context.channels.grant(method, reads=channels, supervision=[self.bridge])
 
     def fit(
-        self, name: tuple[str, str], data: Mapping[str, Handed], channel: str, panels: str
+        self, name: tuple[str, str], data: Mapping[str, Inputs], channel: str, panels: str
     ) -> Fitting[tuple[Compiler, Prediction]]:
         """Our compiler on a channel that has the conditions of these panels, and what it says."""
         asked = self.queries[[each for panel in panels for each in self.design.panels[panel]]]

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from ...basics.errors import InputError, listing, unknown
-from ...contract.experiment import Generated, Stored
+from ...contract.experiment import Generated, StoredDataset
 from ...datasets import grid, synthetic
 from ...datasets.dataset import Dataset, condition_label
 from ...datasets.splits import DEV, TEST
@@ -43,7 +43,7 @@ def data_source(config: PanelsConfig) -> str | Generated:
     return Generated(synthetic.NAME, (config.synthetic or SyntheticHaptic()).model_dump())
 
 
-def dataset_for(config: PanelsConfig, stored: Stored | None) -> Dataset:
+def dataset_for(config: PanelsConfig, stored: StoredDataset | None) -> Dataset:
     """The stored dataset, or else the generated one."""
     if not isinstance(stored, Dataset | None):
         raise InputError(
@@ -53,7 +53,7 @@ def dataset_for(config: PanelsConfig, stored: Stored | None) -> Dataset:
     return stored or synthetic.generate(config.synthetic or SyntheticHaptic())
 
 
-def prepare(config: C, stored: Stored | None, taken: Collection[str] = OTHER_METHODS) -> C:
+def prepare(config: C, stored: StoredDataset | None, taken: Collection[str] = OTHER_METHODS) -> C:
     """The config with every blank filled and one spelling for each panel.
 
     No sensor may have a name that one of the experiment's other methods has `taken`.

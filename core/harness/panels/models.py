@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.records import Fitting
 from ...models.training import Trainer
 from ...numerics.arrays import Array
@@ -43,11 +43,11 @@ class ResponseModel:
     chart: PrincipalComponents
     executor: Fitted
 
-    def coordinates(self, split: Handed) -> Array:
+    def coordinates(self, split: Inputs) -> Array:
         """Each entity's projection onto the chart, from its own bridge responses."""
         return self.chart.project(self.scaler(split[self.channel]))
 
-    def error(self, coordinates: Array, split: Handed) -> float:
+    def error(self, coordinates: Array, split: Inputs) -> float:
         """The executor's error from these coordinates ÷ the population's, on that split."""
         measured = self.scaler(split[self.channel])
         error = squared_error(self.executor.apply(coordinates), measured).mean()
@@ -66,7 +66,7 @@ class Compiler:
 
 
 def fit_response_model(
-    config: PanelsConfig, trainer: Trainer, data: Mapping[str, Handed], channel: str, queries: Array
+    config: PanelsConfig, trainer: Trainer, data: Mapping[str, Inputs], channel: str, queries: Array
 ) -> Fitting[ResponseModel]:
     """The chart and the executor, from the target sensor's bridge responses alone."""
     scaler = ResponseScaler.fit(data["train"][channel])
@@ -84,7 +84,7 @@ def fit_compiler(
     trainer: Trainer,
     name: tuple[str, str],
     model: ResponseModel,
-    data: Mapping[str, Handed],
+    data: Mapping[str, Inputs],
     channel: str,
     queries: Array,
 ) -> Fitting[Compiler]:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...contract.budget import Budget, Handed
+from ...contract.budget import Budget, Inputs
 from ...contract.records import Artifact
 from ...models.config import Model
-from ...models.subject import own_model
+from ...models.under_test import own_model
 from .bench import Bench
 from .design import panel_channel
 from .models import ResponseScaler
@@ -66,7 +66,7 @@ def _branch(
                 "coordinate": model.coordinates(handed),
             }
         taught = () if bench.bridge in reads else ("responses", "coordinate")
-        data[split] = Handed(subject.name, split, arrays, taught)
+        data[split] = Inputs(subject.name, split, arrays, taught)
 
     subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]), channel)
     located = [

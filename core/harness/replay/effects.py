@@ -13,7 +13,7 @@ from ..asking.forecast import Forecast
 from ..asking.forecaster import Forecaster
 from ..baselines import fitting as lineup
 from ..config import BASELINES, DATA
-from ..harness import Shown
+from ..harness import Windows
 from ..means import mean_of
 from ..rollouts import Rollouts
 from .config import ReplayConfig, too_small
@@ -36,9 +36,9 @@ class Effects:
 
     def __init__(self, config: ReplayConfig, trials: Trials, judged: slice) -> None:
         self._config, self._trials, self._judged = config, trials, judged
-        material = self._material = trials.material
-        self._quantities, self._futures = material.quantities, trials.rows[..., config.context :]
-        train = np.flatnonzero(material.in_split("train"))
+        harness = self._harness = trials.harness
+        self._quantities, self._futures = harness.quantities, trials.rows[..., config.context :]
+        train = np.flatnonzero(harness.in_split("train"))
         self._spreads = self._quantities.spreads(train)
         self._without = self._quantities.without(train, "")
         if not self._spreads:
@@ -47,20 +47,20 @@ class Effects:
             )
         self._true = self._apart(self._quantities.values[self._futures])
         self._sizes = self._pooled(self._true**2)
-        self._units = material.units(trials.rows[0, :, 0])
-        self._population = f"trials from {material.source}, in which neither future ends early"
-        self._rollouts = Rollouts(material, trials.rows[0], config.context, np.array(trials.steps))
+        self._units = harness.units(trials.rows[0, :, 0])
+        self._population = f"trials from {harness.source}, in which neither future ends early"
+        self._rollouts = Rollouts(harness, trials.rows[0], config.context, np.array(trials.steps))
         self._rollouts.add_differences("true", Forecast(self._true, self._quantities.angular))
 
     def records(self, metric: str, score: Scoring) -> Iterator[Record]:
         """Fit and score the user's model and the baselines. `metric` is their main one."""
-        material, config = self._material, self._config
-        for subject in lineup.own(material, config, ["predict"]):
-            yield from self._take(Forecaster(material, subject, config.samples), score)
+        harness, config = self._harness, self._config
+        for subject in lineup.own(harness, config, ["predict"]):
+            yield from self._take(Forecaster(harness, subject, config.samples), score)
             yield from subject.weights()
-        for forecaster in (yield from lineup.ours(material, config, metric, moving=False)):
+        for forecaster in (yield from lineup.ours(harness, config, metric, moving=False)):
             yield from self._take(forecaster, score)
-        yield from material.summary()
+        yield from harness.summary()
         yield from self._truth(metric)
         yield self._rollouts.artifact()
 
@@ -83,7 +83,7 @@ class Effects:
     def _take(self, forecaster: Forecaster, score: Scoring) -> Iterator[Result]:
         # Both futures are predicted from one and the same context, and with the same noise.
         seen = self._trials.rows[0, :, : self._config.context]
-        both = [forecaster.forecast(Shown(seen, rows[:, :-1])) for rows in self._trials.rows]
+        both = [forecaster.forecast(Windows(seen, rows[:, :-1])) for rows in self._trials.rows]
         apart, angular = self._apart([each.futures for each in both]), self._quantities.angular
         sampled = forecaster.noise.random
         predicted = Forecast.of_samples(apart, angular) if sampled else Forecast(apart[0], angular)
@@ -102,7 +102,7 @@ class Effects:
                 sizes[name, step] = float(np.sqrt(self._at(each, step).mean()))
                 place = self._place(DATA, "true_effect", name, step)
                 yield Result(value=sizes[name, step], n=trials, **place)
-        ended, population = self._trials.ended, f"trials from {self._material.source}"
+        ended, population = self._trials.ended, f"trials from {self._harness.source}"
         yield Result(
             method=DATA, metric="trials_ended", value=ended, n=trials + ended, population=population
         )

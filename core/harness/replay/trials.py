@@ -11,7 +11,7 @@ from ...episodes.roles import Recording
 from ...numerics.arrays import Array
 from ...worlds.collecting import Played, as_episodes, as_recording
 from ...worlds.environments import Simulator, Step, opened
-from ..harness import IN_A_REHEARSAL, Material
+from ..harness import IN_A_REHEARSAL, Harness
 from ..source import recorded, split_up
 from .config import ReplayConfig
 
@@ -20,12 +20,12 @@ Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]
 
 
 class Trials:
-    """`rows` is (future, trial, step) in `material`, where each future is a short episode.
+    """`rows` is (future, trial, step) in `harness`, where each future is a short episode.
 
     It has the id of the test episode that it branched from, and is in the test split too.
     """
 
-    material: Material
+    harness: Harness
 
     def __init__(
         self, config: ReplayConfig, context: Context, simulator: Simulator, programs: Programs
@@ -105,7 +105,7 @@ def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Tria
             return Trials(config, context, simulator, programs)
 
     trials = context.once("trials", replay)
-    trials.material = Material(config, context, trials.split)
+    trials.harness = Harness(config, context, trials.split)
     if not (trials.steps or context.rehearsing):
         raise UnsupportedError(
             f"{env.name} ended its episode within each of {trials.ended:,} trials; "

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from ...basics.errors import ExperimentError
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Fitting, Record, Result
 from ...experiments.fusion.beliefs import Belief, Compiler, combine, of_another
 from ...models.config import own_methods
-from ...models.subject import Subject, own_model
 from ...models.training import (
     Autograd,
     Schedule,
@@ -23,6 +22,7 @@ from ...models.training import (
     tensor_for,
     weights_of,
 )
+from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array, Bundle, sections
 from ...worlds.elastoplastic import rms, sensitivity
 from ...worlds.elastoplastic_sensors import free_decay, hysteresis
@@ -177,7 +177,7 @@ def _train(
     config: FusionConfig,
     trainer: Trainer,
     compilers: Mapping[str, Compiler],
-    data: Mapping[str, Handed],
+    data: Mapping[str, Inputs],
     predictor: Predictor,
 ) -> Fitting[int]:
     """Fit each sensor's belief to the coordinate, and their fused one if there are two."""
@@ -224,7 +224,7 @@ def _belief(
     method: str,
     reads: Sequence[str],
     compilers: Mapping[str, Compiler],
-    handed: Handed,
+    handed: Inputs,
     shape: tuple[int, ...],
     context: Context,
 ) -> Belief:
@@ -242,12 +242,12 @@ def _belief(
 
 
 def _own_beliefs(
-    config: FusionConfig, context: Context, world: Population, own: Subject
+    config: FusionConfig, context: Context, world: Population, own: ModelUnderTest
 ) -> dict[str, Belief]:
     """The user's compiler sees a row for each recording of each entity."""
     settings, data = config.sensors, own.grant(SENSORS, ["coordinate"])
 
-    def rows(split: str) -> Handed:
+    def rows(split: str) -> Inputs:
         count = settings.recordings if split == "fit" else settings.test_recordings
 
         def convert(array: Array) -> Array:

@@ -11,7 +11,7 @@ from ...contract.experiment import Context
 from ...contract.records import Record, Result
 from ...harness.means import mean_of
 from ...models.protocols import Data
-from ...models.subject import Subject, own_model
+from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array
 from ...worlds.point_mass import STEP_S, split
 from .experiment import BASELINES, InterventionConfig
@@ -69,7 +69,7 @@ class Setting:
         parts["test imposed"] = self.test | {"action": self.test["randomised"][:, 1]}
         self.splits = {f"{name} at {coupling}": part for name, part in parts.items()}
 
-    def score(self, subject: Subject) -> Iterator[Result]:
+    def score(self, subject: ModelUnderTest) -> Iterator[Result]:
         """A model's slope is the effect that it predicts, whatever it is inside."""
         data = subject.grant(["position", "action"], ["logged"])
         subject.fit(data[f"train at {self.coupling}"], data[f"dev at {self.coupling}"], self.units)
@@ -118,7 +118,7 @@ def run(config: InterventionConfig, context: Context) -> Iterator[Record]:
     if not context.rehearsing:
         logs = {"observational": "logged", "randomised": "randomised"}
         builders += [
-            partial(Subject, name, Regression(log), context, train=True)
+            partial(ModelUnderTest, name, Regression(log), context, train=True)
             for name, log in logs.items()
         ]
     for coupling, setting in settings.items():

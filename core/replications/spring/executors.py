@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ...contract.budget import Handed
+from ...contract.budget import Inputs
 from ...contract.records import Fitting
 from ...models.training import Autograd, Learner, Schedule, Trained, Trainer, tensor_for
 from ...numerics.arrays import Array
@@ -44,7 +44,7 @@ class Executor(Protocol):
         """Responses (entity, program, step, 2), in the simulator's units."""
 
     def batches(
-        self, fit: Handed, rng: np.random.Generator, count: int
+        self, fit: Inputs, rng: np.random.Generator, count: int
     ) -> Iterator[tuple[Array, ...]]:
         """So many batches, as the network's `loss` takes them."""
 
@@ -102,14 +102,14 @@ class StepExecutor:
         return FastSharedStep(self.network, 0, settings.response_rollouts, longest)
 
     def batches(
-        self, fit: Handed, rng: np.random.Generator, count: int
+        self, fit: Inputs, rng: np.random.Generator, count: int
     ) -> Iterator[tuple[Array, ...]]:
         forces = [self._forces(program) for program in self.config.fit_programs]
         draw = self._state_batches if self.on_states else self._response_batches
         return draw(fit, padded(forces), np.array([len(each) for each in forces]), rng, count)
 
     def _state_batches(
-        self, fit: Handed, forces: Array, lengths: Array, rng: np.random.Generator, count: int
+        self, fit: Inputs, forces: Array, lengths: Array, rng: np.random.Generator, count: int
     ) -> Iterator[tuple[Array, ...]]:
         settings, states = self.config.shared_step, fit["states"] / self.scale
         # A row for each (entity, program, step): the state, its drive, and the state after.
@@ -136,7 +136,7 @@ class StepExecutor:
             )
 
     def _response_batches(
-        self, fit: Handed, forces: Array, lengths: Array, rng: np.random.Generator, count: int
+        self, fit: Inputs, forces: Array, lengths: Array, rng: np.random.Generator, count: int
     ) -> Iterator[tuple[Array, ...]]:
         responses, size = fit["responses"] / self.scale, self.config.shared_step.response_rollouts
         drive = _drive(fit["coordinate"][:, None, None], forces)
@@ -189,7 +189,7 @@ class ProgramExecutor:
         return Autograd(self.network, self.network.loss)
 
     def batches(
-        self, fit: Handed, rng: np.random.Generator, count: int
+        self, fit: Inputs, rng: np.random.Generator, count: int
     ) -> Iterator[tuple[Array, ...]]:
         coordinates, programs = fit["coordinate"].astype(np.float32), len(self._words)
         wanted = (
@@ -215,7 +215,7 @@ def build(method: Method, config: OrderConfig, scale: float) -> Executor:
 
 
 def train(
-    method: Method, config: OrderConfig, data: Mapping[str, Handed], trainer: Trainer
+    method: Method, config: OrderConfig, data: Mapping[str, Inputs], trainer: Trainer
 ) -> Fitting[tuple[Executor, Trained]]:
     """Train on the `fit` split, and keep the checkpoint with the least error on `dev`."""
     fit, dev = data["fit"], data["dev"]

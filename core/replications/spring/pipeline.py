@@ -7,8 +7,8 @@ import numpy as np
 from ...contract.budget import Channels
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
-from ...models.subject import own_model
 from ...models.training import Trainer, load_weights, size_of
+from ...models.under_test import own_model
 from ...numerics.arrays import Array, Bundle
 from ...worlds.elastoplastic import rms, sensitivity
 from . import executors, scoring

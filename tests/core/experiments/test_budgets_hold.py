@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.data import perform, values
 from worldlab import Context, Evidence
-from worldlab.core.contract.budget import Channels, Handed
+from worldlab.core.contract.budget import Channels, Inputs
 from worldlab.core.contract.experiment import Upstream
 from worldlab.core.experiments import registry
 from worldlab.core.harness.panels import bench
@@ -128,7 +128,7 @@ def test_scrambling_a_channel_moves_no_method_that_did_not_declare_it(monkeypatc
 @pytest.mark.slow
 def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monkeypatch, name):
     before, handed, touched = usual(name)[0], [], set()
-    init, spend, fit_compiler = Handed.__init__, Channels.spend, bench.fit_compiler
+    init, spend, fit_compiler = Inputs.__init__, Channels.spend, bench.fit_compiler
 
     def remember(self, method, split, arrays, *more):
         init(self, method, split, arrays, *more)
@@ -149,7 +149,7 @@ def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monk
         scramble(name[0], {channel})
         return compiler
 
-    monkeypatch.setattr(Handed, "__init__", remember)
+    monkeypatch.setattr(Inputs, "__init__", remember)
     monkeypatch.setattr(Channels, "spend", fitted)
     monkeypatch.setattr(bench, "fit_compiler", fitted_compiler)
     assert run(name)[0] == before

@@ -11,7 +11,7 @@ from tests.support.oscillator import Copies, Exact
 from worldlab import InputError
 from worldlab.core.episodes.readers.formats import read_episodes
 from worldlab.core.harness.baselines.handcrafted import Fitted
-from worldlab.core.harness.harness import Material
+from worldlab.core.harness.harness import Harness
 from worldlab.core.worlds import collecting
 from worldlab.core.worlds.environments import Simulator
 
@@ -111,15 +111,15 @@ def test_no_test_window_shares_a_step_with_anything_fitted_or_chosen_on(seed, mo
     rng, marks = np.random.default_rng(seed), {"train": set(), "dev": set(), "test": set()}
 
     def noting(find):
-        def noted(material, split, *others):
-            rows = find(material, split, *others)
-            marks[split] |= set(material.episodes.vectors["observations"][rows, -1].flat)
+        def noted(harness, split, *others):
+            rows = find(harness, split, *others)
+            marks[split] |= set(harness.episodes.vectors["observations"][rows, -1].flat)
             return rows
 
         return noted
 
     for name in ("rows", "windows"):
-        monkeypatch.setattr(Material, name, noting(getattr(Material, name)))
+        monkeypatch.setattr(Harness, name, noting(getattr(Harness, name)))
     data, model = marked_episodes(rng), Encodes()
     test, settings = [
         ("open-loop", {"horizon": 4}),

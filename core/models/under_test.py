@@ -16,7 +16,7 @@ from ..basics.errors import (
     listing,
     unknown,
 )
-from ..contract.budget import Handed
+from ..contract.budget import Inputs
 from ..contract.experiment import Context
 from ..contract.records import Artifact
 from ..numerics.arrays import Array, LazyRows
@@ -30,7 +30,7 @@ from .randomness import Generators
 from .training import size_of
 
 
-class Subject:
+class ModelUnderTest:
     """`train` says whether `fit` is to be called. A rehearsal never calls it.
 
     `budget` is what the run that trained the model has declared.
@@ -77,7 +77,7 @@ class Subject:
                 raise ExperimentError(f"{self.name}.{attribute}: {unknown('channel', name, known)}")
         return [name for name in names if name in held]
 
-    def grant(self, reads: Collection[str], supervision: Collection[str] = ()) -> dict[str, Handed]:
+    def grant(self, reads: Collection[str], supervision: Collection[str] = ()) -> dict[str, Inputs]:
         """The model's data by split. The arguments are what it gets if it declares nothing."""
         channels = self._context.channels
         return channels.grant(
@@ -88,7 +88,7 @@ class Subject:
             ),
         )
 
-    def fit(self, train: Handed, dev: Handed, units: int, copy: str = "") -> None:
+    def fit(self, train: Inputs, dev: Inputs, units: int, copy: str = "") -> None:
         """Train it if that was asked for, and record what it spent. `copy` tells copies apart."""
         context, updates = self._context, None
         if self.train and not context.rehearsing:
@@ -109,7 +109,7 @@ class Subject:
         budget.supervision.update(declared.get("supervision", ()))
         budget.oracle |= declared.get("oracle", False)
 
-    def _trained(self, train: Handed, dev: Handed) -> tuple[Any, Any]:
+    def _trained(self, train: Inputs, dev: Inputs) -> tuple[Any, Any]:
         self._context.progress(0, f"training {self.name}")
         with blamed(f"{self.name}.fit"), torch.enable_grad():
             self._mode(training=True)
@@ -122,12 +122,12 @@ class Subject:
         if self.train and self._torch:
             yield Artifact(f"{name}.safetensors", torch_bytes(self.model.state_dict()))
 
-    def ask(self, method: str, data: Handed | Array, shape: Shape) -> Array:
+    def ask(self, method: str, data: Inputs | Array, shape: Shape) -> Array:
         """A method's answer, which must have that shape; None in it allows any size."""
         return self.ask_with_spread(method, data, shape, allowed=False)[0]
 
     def ask_with_spread(
-        self, method: str, data: Handed | Array, shape: Shape, *, allowed: bool = True
+        self, method: str, data: Inputs | Array, shape: Shape, *, allowed: bool = True
     ) -> tuple[Array, Array | None]:
         """The answer, and its standard deviation if the model gives one."""
         called, answer = f"{self.name}.{method}", self.call(method, data)
@@ -137,12 +137,12 @@ class Subject:
             else (checked(called, answer, shape), None)
         )
 
-    def call(self, method: str, data: Handed | Array) -> Any:
+    def call(self, method: str, data: Inputs | Array) -> Any:
         """A method's answer as it comes.
 
         Every prediction passes through here, so this is where supervision is withheld.
         """
-        if isinstance(data, Handed):
+        if isinstance(data, Inputs):
             given = data.inputs().converted(self.given)
         else:
             given = self.given(data)
@@ -171,13 +171,13 @@ class Subject:
 
 def own_model(
     config: Model, context: Context, methods: Sequence[str], taken: Collection[str]
-) -> Subject:
+) -> ModelUnderTest:
     """The user's model, which must offer one of `methods` and not be named as one of `taken`."""
     if config.method in taken:
         raise ExperimentError(f"Another method is called {config.method!r}; set model.name.")
     model = adapted(load(config, context))
     budget = context.training.budget_of(config.method) if context.training else None
-    subject = Subject(config.method, model, context, train=config.train, budget=budget)
+    subject = ModelUnderTest(config.method, model, context, train=config.train, budget=budget)
     for wanted in [methods, *([["fit"]] if config.train else [])]:
         if not any(map(subject.offers, wanted)):
             defined = vars(type(subject.model))
