@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from .plots import Plot
 from .records import Metric, Record
 
 StoredDataset: TypeAlias = Dataset | EpisodeSet
+World: TypeAlias = Literal["episodes", "env", "sensors", "built-in"]
+"""A dataset of episodes, an environment, a sensor dataset, or what it runs on with none named."""
 T = TypeVar("T")
 
 
@@ -178,13 +180,12 @@ class Experiment(Generic[C]):
     """What its page and its report draw. Unset, they draw a chart of each metric."""
     on_card: Callable[[C, str], tuple[Headline, Headline]] | None = None
     """For a model's name: its result on the report card, and the baseline's that goes beside it."""
-    in_your_world: "Experiment[Any] | None" = None
-    """The form that it takes, with a config of its own, when `dataset` or `env` is set."""
-
-    def form(self, keys: Iterable[str]) -> "Experiment[Any]":
-        """The form of the experiment that a config with these keys, dotted or not, belongs to."""
-        theirs = any(key.partition(".")[0].strip() in ("dataset", "env") for key in keys)
-        return self.in_your_world if theirs and self.in_your_world else self
+    worlds: Sequence[World] = ()
+    """The kinds of data on which a report card runs it, the one that it prefers first."""
+    page: str | None = None
+    """The address of its page in the dashboard. Unset: its name."""
+    demo: Mapping[str, Any] | None = None
+    """What its study in `worldlab demo` changes of the preset 'quick'. Unset, it has none."""
 
     def plots_for(self, config: C) -> Sequence[Plot]:
         """The charts of a run of `config`."""

@@ -12,24 +12,38 @@ from ..settings.source_digest import package_digest
 GROUP = "worldlab.experiments"
 UNREADABLE = "unreadable"
 
+# In the order of the report card and of the dashboard's pages.
 BUILT_IN = {
-    "sensor-consistency": "worldlab.core.experiments.sensor_consistency.experiment:EXPERIMENT",
-    "action-order": "worldlab.core.replications.spring.experiment:EXPERIMENT",
-    "fusion": "worldlab.core.replications.belief_fusion.experiment:EXPERIMENT",
-    "open-loop": "worldlab.core.experiments.open_loop.experiment:EXPERIMENT",
-    "probe": "worldlab.core.experiments.probe.experiment:EXPERIMENT",
-    "permanence": "worldlab.core.experiments.permanence.experiment:EXPERIMENT",
-    "constraints": "worldlab.core.experiments.constraints.experiment:EXPERIMENT",
-    "intervention": "worldlab.core.replications.confounded_step.experiment:EXPERIMENT",
-    "all": "worldlab.core.experiments.every_test.experiment:EXPERIMENT",
-    "world-model": "worldlab.core.experiments.world_model.experiment:EXPERIMENT",
+    "open-loop": "open_loop.experiment",
+    "probe": "probe.on_episodes",
+    "permanence": "permanence.on_episodes",
+    "constraints": "constraints.on_episodes",
+    "intervention": "intervention.in_environment",
+    "action-order": "action_order.in_environment",
+    "fusion": "fusion.experiment",
+    "sensor-consistency": "sensor_consistency.experiment",
+    "all": "every_test.experiment",
+    "world-model": "world_model.experiment",
+}
+# What runs under a test's name when no data is named: its source's own experiment.
+REPLICATIONS = {
+    "probe": "experiments.probe",
+    "permanence": "experiments.permanence",
+    "constraints": "experiments.constraints",
+    "intervention": "replications.confounded_step",
+    "action-order": "replications.spring",
+    "fusion": "replications.belief_fusion",
 }
 
 
 @cache
 def _entries() -> dict[str, EntryPoint]:
-    ours = {name: EntryPoint(name, value, GROUP) for name, value in BUILT_IN.items()}
+    ours = {name: _ours(name, f"experiments.{module}") for name, module in BUILT_IN.items()}
     return ours | {e.name: e for e in entry_points(group=GROUP) if e.name not in ours}
+
+
+def _ours(name: str, module: str) -> EntryPoint:
+    return EntryPoint(name, f"worldlab.core.{module}:EXPERIMENT", GROUP)
 
 
 def names() -> list[str]:
@@ -38,10 +52,13 @@ def names() -> list[str]:
 
 
 def load(name: str, config: Iterable[str] = ()) -> Experiment[Any]:
-    """The experiment of that name, in the form that a config with these keys belongs to."""
+    """The experiment of that name that a config with these keys, dotted or not, belongs to."""
     if name not in _entries():
         raise InputError(unknown("experiment", name, names()))
     entry = _entries()[name]
+    names_data = any(key.partition(".")[0].strip() in ("dataset", "env") for key in config)
+    if name in REPLICATIONS and not names_data:
+        entry = _ours(name, f"{REPLICATIONS[name]}.experiment")
     imported_code(name)  # before the import, and before any later edit
     try:
         experiment = entry.load()
@@ -51,7 +68,12 @@ def load(name: str, config: Iterable[str] = ()) -> Experiment[Any]:
         ) from error
     if not isinstance(experiment, Experiment) or experiment.name != name:
         raise InputError(f"Expected {entry.value} to be a worldlab.Experiment named {name!r}.")
-    return experiment.form(config)
+    return experiment
+
+
+def under(name: str) -> list[Experiment[Any]]:
+    """What runs under a name: its replication if it has one, and last the test itself."""
+    return [*([load(name)] if name in REPLICATIONS else []), load(name, ["dataset"])]
 
 
 def code_on_disk(name: str) -> str | None:

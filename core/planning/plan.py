@@ -61,7 +61,7 @@ class Requirements:
         )
 
     def outdated_by(self, experiment: Experiment[Any]) -> str | None:
-        """Why this form of its experiment would give other numbers than were asked for."""
+        """Why its experiment would give other numbers than were asked for."""
         if experiment.protocol == self.protocol:
             return None
         return (
@@ -71,11 +71,10 @@ class Requirements:
     def unmet(self, allowed: Collection[str], *, commands: bool = False) -> str | None:
         """Why a worker that may import `allowed` cannot take such a run, if it cannot."""
         try:
-            experiment = registry.load(self.experiment)
+            reasons = [self.outdated_by(each) for each in registry.under(self.experiment)]
         except InputError as error:
             return str(error)
-        reasons = [self.outdated_by(each) for each in (experiment, experiment.form(["dataset"]))]
-        if all(reasons):  # which form it takes is known only from its config
+        if all(reasons):  # whether it is a replication is known only from its config
             return reasons[0]
         if IN_MEMORY in self.modules:
             return "Its model is an object in the process that called worldlab.evaluate."
@@ -151,7 +150,7 @@ class Plan:
         return digest([self.config, requires, self.dataset_fingerprint, upstream])
 
     def prepared(self) -> tuple[Experiment[Any], Config]:
-        """Its experiment, in the form that it takes, and its config as that reads it."""
+        """Its experiment, and its config as that reads it."""
         experiment = registry.load(self.requires.experiment, self.config)
         return experiment, validate(experiment.config, self.config)
 

@@ -42,10 +42,10 @@ def show() -> None:
     first, second, third = st.columns(3)
     with first:
         offered = [name for name in registry.names() if name != ALL]  # it always names a model
-        experiment = registry.load(address.choose("Experiment", "experiment", offered))
+        experiment, *others = registry.under(address.choose("Experiment", "experiment", offered))
     with third:
-        if experiment.in_your_world and address.flag("On a dataset or an environment", "own"):
-            experiment = experiment.in_your_world
+        if others and address.flag("On a dataset or an environment", "own"):
+            (experiment,) = others
     with second:
         preset = address.optional("Preset", "preset", list(experiment.presets), "None")
     start = experiment.preset(preset)

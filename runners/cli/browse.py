@@ -20,7 +20,10 @@ def experiments(
     from ..terminal import describe, output
 
     if name:
-        describe.experiment(registry.load(name))
+        for place, experiment in enumerate(registry.under(name)):
+            if place:
+                output.heading("With --set dataset=NAME or --set env=ID, this runs instead.")
+            describe.experiment(experiment)
         return
     rows = []
     for each in registry.names():

@@ -30,7 +30,7 @@ _MOST_DIFFERENCES = 30
 
 
 def experiment(described: Experiment[Any]) -> None:
-    """Settings, presets, metrics and claims, of each of its forms."""
+    """Settings, presets, metrics and claims."""
     output.out.print(output.plain(f"{described.name}: {described.question}", "bold"))
     output.heading("Settings")
     output.table(["key", "default", "meaning"], list(documented(described.config)))
@@ -47,9 +47,6 @@ def experiment(described: Experiment[Any]) -> None:
     output.heading("Claims")
     for claim in described.claims_for(described.config.model_construct()):
         output.out.print(claim.statement)
-    if described.in_your_world:
-        output.heading("With --set dataset=NAME or --set env=ID, it takes this form instead.")
-        experiment(described.in_your_world)
 
 
 def dataset(stored: StoredDataset, change: str) -> None:

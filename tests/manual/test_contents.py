@@ -64,7 +64,7 @@ def test_every_command_that_the_prose_names_exists_with_its_options():
 def test_every_setting_is_explained_and_every_preset_loads(cli, name):
     assert "Claims" in cli("experiments", name).out
     usual = registry.load(name)
-    for experiment in filter(None, [usual, usual.in_your_world]):
+    for experiment in registry.under(usual.name):
         assert [key for key, _, meaning in documented(experiment.config) if not meaning] == []
         fields = experiment.config.model_fields
         needed = [("env", "Pendulum-v1")] * ("env" in fields)

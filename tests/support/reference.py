@@ -99,16 +99,16 @@ def page():
     parts += ["Those in which a model predicts have these too.\n"]
     parts += [settings(WindowsConfig, known=EpisodesConfig)]
     for name in (name for name in registry.names() if "toy" not in name):
-        experiment = registry.load(name)
+        experiment, *others = registry.under(name)
         presets = ", ".join(f"`{each}`" for each in experiment.presets) or "none"
         parts += [f"### `{name}`\n\n{experiment.question} Presets: {presets}.\n"]
         parts += [own_settings(experiment)]
         if name == "fusion":
             parts += ["With `dataset` it has these, and sensor-consistency's but `resamples`.\n"]
-            parts += [settings(experiment.in_your_world.config, known=PanelsConfig)]
-        elif experiment.in_your_world:
+            parts += [settings(others[0].config, known=PanelsConfig)]
+        elif others:
             parts += ["With `dataset` or `env` it has these instead.\n"]
-            parts += [own_settings(experiment.in_your_world)]
+            parts += [own_settings(others[0])]
     return "\n".join(parts)
 
 

@@ -78,6 +78,7 @@ EXPERIMENT = Experiment(
     name="action-order",
     question=QUESTION,
     config=ReplayOrderConfig,
+    page="action-orders",
     run=deferred(f"{__package__}.replay_pipeline"),
     rehearse=deferred(f"{__package__}.replay_pipeline"),
     metrics=METRICS,

@@ -9,7 +9,6 @@ from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ...harness.means import LEARNED, PRESETS, PointMassConfig, data_source, needs
-from . import on_episodes
 from .measures import respects_energy
 
 Regime: TypeAlias = Literal["elastic", "damped", "lossy"]
@@ -129,5 +128,4 @@ EXPERIMENT = Experiment(
         Headline(model, "violation_rate", config.regimes[0]),
         Headline(BASELINES[1], "violation_rate", config.regimes[0]),
     ),
-    in_your_world=on_episodes.EXPERIMENT,
 )

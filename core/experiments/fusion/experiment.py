@@ -111,6 +111,7 @@ EXPERIMENT = Experiment(
     name="fusion",
     question=QUESTION,
     config=DatasetFusionConfig,
+    worlds=["sensors"],
     run=on_each_test_split(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=(*OF_ACCURACY, COVERAGE),

@@ -9,7 +9,6 @@ from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ...harness.means import PRESETS, PointMassConfig, data_source, needs
-from . import on_episodes
 from .measures import LAST_SEEN, QUESTION, on_card, tracks
 
 BASELINES = (LAST_SEEN, "constant-velocity", "kalman", "walls-and-actions", "oracle")
@@ -97,5 +96,4 @@ EXPERIMENT = Experiment(
     needs=needs,
     headlines=_headlines,
     on_card=on_card,
-    in_your_world=on_episodes.EXPERIMENT,
 )

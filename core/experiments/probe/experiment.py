@@ -8,7 +8,6 @@ from ...contract.claims import Claim
 from ...contract.experiment import Experiment, Headline, deferred
 from ...contract.records import Metric
 from ...harness.means import PRESETS, PointMassConfig, data_source, needs
-from . import on_episodes
 from .measures import OF_READOUTS, QUESTION, READOUTS, accessible, control_of
 
 QUANTITIES = {"position": slice(0, 2), "velocity": slice(2, 4)}
@@ -84,5 +83,4 @@ EXPERIMENT = Experiment(
         Headline(f"{model}/linear", "r2", "position"),
         Headline("linear", "r2", "position"),
     ),
-    in_your_world=on_episodes.EXPERIMENT,
 )

@@ -85,6 +85,8 @@ EXPERIMENT = Experiment(
     name="fusion",
     question=on_dataset.QUESTION,
     config=FusionConfig,
+    worlds=["built-in"],
+    demo={},
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
@@ -104,5 +106,4 @@ EXPERIMENT = Experiment(
         Headline("fused", "coverage_90"),
     ],
     on_card=lambda config, model: (Headline(model, "nmse"), Headline("fused", "nmse")),
-    in_your_world=on_dataset.EXPERIMENT,
 )

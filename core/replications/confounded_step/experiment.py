@@ -91,5 +91,4 @@ EXPERIMENT = Experiment(
         Headline(model, "action_slope"),
         Headline("randomised", "action_slope"),
     ),
-    in_your_world=in_environment.EXPERIMENT,
 )

@@ -129,6 +129,9 @@ EXPERIMENT = Experiment(
     name="action-order",
     question=in_environment.QUESTION,
     config=OrderConfig,
+    worlds=["built-in"],
+    page="action-orders",
+    demo={},
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
@@ -141,5 +144,4 @@ EXPERIMENT = Experiment(
     data=data_source,
     headlines=_headlines,
     on_card=lambda config, model: (Headline(model, "nmse"), Headline("whole-program", "nmse")),
-    in_your_world=in_environment.EXPERIMENT,
 )
