@@ -11,7 +11,7 @@ from ...basics.errors import ExperimentError
 from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Fitting, Record, Result
-from ...experiments.fusion.beliefs import Belief, Compiler, combine, of_another
+from ...experiments.fusion.beliefs import Belief, combine, of_another
 from ...models.config import own_methods
 from ...models.training import (
     Autograd,
@@ -29,13 +29,14 @@ from ...worlds.elastoplastic_sensors import free_decay, hysteresis
 from ..spring.executors import KNOWLEDGE, SUPERVISION, StepExecutor
 from ..spring.population import Population
 from ..spring.scoring import measured_on_grid, overall, score
+from .compiler import GruCompiler
 from .config import BELIEFS, METHODS, SENSORS, FusionConfig
 
 _CHECKS = 20
 _CHECK_SAMPLES = 8
 
 
-class Predictor:
+class FrozenExecutor:
     """Beliefs → the mean response of their samples, through the frozen executor."""
 
     def __init__(self, config: FusionConfig, context: Context) -> None:
@@ -73,15 +74,15 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
     """Train the compilers, then score each belief on dev and test."""
     world, channels = Population(config.executor), context.channels
     # A rehearsal has no executor yet, and needs none.
-    predictor = None if context.rehearsing else Predictor(config, context)
-    coordinates = predictor.coordinates if predictor else world.coordinates
+    frozen = None if context.rehearsing else FrozenExecutor(config, context)
+    coordinates = frozen.coordinates if frozen else world.coordinates
     yield from _add_channels(config, context, world, coordinates)
     if config.model:
         own = own_model(config.model, context, ["locate"], [*METHODS, "simulator"])
         for split, belief in _own_beliefs(config, context, world, own).items():
-            yield from _scored(world, split, own.name, belief, predictor) if predictor else ()
+            yield from _scored(world, split, own.name, belief, frozen) if frozen else ()
         yield from own.weights()
-    if predictor is None:
+    if frozen is None:
         return
     yield _gate(config, context, world)
 
@@ -89,18 +90,18 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
     trainer = Trainer(context, config.updates * len(groups))
     with trainer.seeded("compilers"):
         compilers = {
-            sensor: Compiler(config.belief, config.memory, config.executor.rank).to(context.device)
+            sensor: GruCompiler(config.belief, config.memory, config.executor.rank).to(
+                context.device
+            )
             for sensor in SENSORS
         }
     spent = {}
     for group in groups:
         data = channels.grant(group[0], supervision=[*group, "coordinate", "responses"])
-        updates = yield from _train(
-            config, trainer, {s: compilers[s] for s in group}, data, predictor
-        )
+        updates = yield from _train(config, trainer, {s: compilers[s] for s in group}, data, frozen)
         spent[group] = updates
 
-    stored = {"truth": predictor.coordinates[world.split["test"]]}
+    stored = {"truth": frozen.coordinates[world.split["test"]]}
     reading = {
         "decay": SENSORS[:1],
         "hysteresis": SENSORS[1:],
@@ -123,7 +124,7 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
         for split in ("dev", "test"):
             shape = (len(world.split[split]), config.executor.rank)
             belief = _belief(method, reads, compilers, data[split].inputs(), shape, context)
-            yield from _scored(world, split, method, belief, predictor)
+            yield from _scored(world, split, method, belief, frozen)
         stored |= sections({method: _first_recording(belief, shape[0])})
 
     if KNOWLEDGE in SUPERVISION[config.frozen]:
@@ -176,9 +177,9 @@ def _gate(config: FusionConfig, context: Context, world: Population) -> Result:
 def _train(
     config: FusionConfig,
     trainer: Trainer,
-    compilers: Mapping[str, Compiler],
+    compilers: Mapping[str, GruCompiler],
     data: Mapping[str, Inputs],
-    predictor: Predictor,
+    frozen: FrozenExecutor,
 ) -> Fitting[int]:
     """Fit each sensor's belief to the coordinate, and their fused one if there are two."""
     network, fit, dev = nn.ModuleDict(compilers), data["fit"], data["dev"]
@@ -204,7 +205,7 @@ def _train(
             _read(compilers, {sensor: dev[sensor] for sensor in compilers}),
             dev["responses"],
         )
-        predicted = predictor(belief, "dev", len(measured), _CHECK_SAMPLES)
+        predicted = frozen(belief, "dev", len(measured), _CHECK_SAMPLES)
         return float(np.mean((predicted - measured) ** 2) / measured.var(axis=0).mean())
 
     method = "fused" if len(compilers) > 1 else next(iter(compilers))
@@ -214,7 +215,7 @@ def _train(
 
 
 @torch.no_grad()
-def _read(compilers: Mapping[str, Compiler], records: Mapping[str, Array]) -> Belief:
+def _read(compilers: Mapping[str, GruCompiler], records: Mapping[str, Array]) -> Belief:
     return combine(
         [compilers[s](tensor_for(compilers[s], each).flatten(0, 1)) for s, each in records.items()]
     )
@@ -223,7 +224,7 @@ def _read(compilers: Mapping[str, Compiler], records: Mapping[str, Array]) -> Be
 def _belief(
     method: str,
     reads: Sequence[str],
-    compilers: Mapping[str, Compiler],
+    compilers: Mapping[str, GruCompiler],
     handed: Inputs,
     shape: tuple[int, ...],
     context: Context,
@@ -268,11 +269,11 @@ def _own_beliefs(
 
 
 def _scored(
-    world: Population, split: str, method: str, belief: Belief, predictor: Predictor
+    world: Population, split: str, method: str, belief: Belief, frozen: FrozenExecutor
 ) -> Iterator[Result]:
     """Its error and, unless it is a point, its calibration."""
-    truth = predictor.coordinates[world.split[split]]
-    yield from score(world, split, method, predictor(belief, split, len(truth)))
+    truth = frozen.coordinates[world.split[split]]
+    yield from score(world, split, method, frozen(belief, split, len(truth)))
     if belief.root is None:
         return
     repeated = belief.mean.new_tensor(np.tile(truth, (len(belief.mean) // len(truth), 1)))
