@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from ..basics.errors import InputError
 from ..basics.hashing import digest
 from ..numerics.arrays import Array, Bundle
+from ..numerics.stratified import stratified_split
 from .splits import Splits, version
+
+MIN_TEST_ENTITIES = 3
+MIN_DEV_ENTITIES = 2
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,9 @@ def condition_label(axes: Sequence[Axis], levels: Sequence[str | float]) -> str:
 class Dataset:
     """Each sensor is an array (entity, condition, repeat, feature); NaN marks no recording."""
 
+    kind: ClassVar[Literal["sensors"]] = "sensors"
+    stays_in_place: ClassVar[bool] = False
+
     name: str
     entities: Sequence[str]
     groups: Sequence[str] | None
@@ -51,6 +59,11 @@ class Dataset:
     report: Mapping[str, Any] = field(default_factory=dict)
     """What the import found: `notes`, why each file is `unreadable`, and entities' `titles`."""
     splits: Splits | None = None
+
+    @property
+    def units(self) -> Sequence[str]:
+        """The names of what its splits are made of."""
+        return self.entities
 
     @property
     def labels(self) -> list[str]:
@@ -86,6 +99,17 @@ class Dataset:
             "missing": sum(int((~self.recorded(name)).sum()) for name in self.sensors),
         }
 
+    def remarks(self) -> list[str]:
+        """What whoever adds it should know: the recordings that it lacks."""
+        missing = self.shape()["missing"]
+        lines = [f"Recordings that are missing, and left out of every mean: {missing:,}."]
+        lines = lines if missing else []
+        for sensor in self.sensors if missing or self.settings else ():
+            found = self.recorded(sensor)
+            lines.append(f"  {sensor}: {found.sum():,} found, {(~found).sum():,} missing")
+        unreadable = sorted(self.report["unreadable"].items())
+        return [*lines, *(f"Unreadable, and so missing: {f}: {why}." for f, why in unreadable)]
+
     def fingerprint(self) -> str:
         """A hash of the content and splits, whatever its name, form and features' case."""
         values = {name: digest(a.astype("<f8").tobytes()) for name, a in self.sensors.items()}
@@ -95,6 +119,14 @@ class Dataset:
     def with_splits(self, splits: Splits | None) -> Self:
         """The same recordings, split in another way."""
         return replace(self, splits=splits)
+
+    def draw_splits(self, rng: np.random.Generator) -> dict[str, Array]:
+        """The positions of each split's entities: 60 / 20 / 20, and stratified by group."""
+        size = len(self.entities)
+        test, dev = (max(round(size / 5), n) for n in (MIN_TEST_ENTITIES, MIN_DEV_ENTITIES))
+        if size <= test + dev:
+            raise InputError(f"{self.name!r} has {size} entities, too few to split.")
+        return stratified_split(np.array(self.groups or [""] * size), test, dev, rng)
 
     @property
     def group_of(self) -> dict[str, str | None]:

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..basics.errors import InputError, unknown
+from ..basics.errors import InputError, listing, unknown
 from ..basics.hashing import digest
 from ..datasets.splits import Splits, version
-from ..numerics.arrays import Array, sections
+from ..numerics.arrays import Array, Bundle, sections
+from . import stored
 from .frame_files import FrameFile
 from .frames import Clip, Frames
+from .splitting import Splitting
 from .windows import Windows
-
-KIND = "episodes"
 
 
 @dataclass(eq=False, repr=False)
@@ -26,6 +26,8 @@ class EpisodeSet:
 
     The parts of a recording that gaps in time have cut up share its id, and so its split.
     """
+
+    kind: ClassVar[Literal["episodes"]] = "episodes"
 
     name: str
     ids: Sequence[str]
@@ -49,6 +51,11 @@ class EpisodeSet:
 
     def __repr__(self) -> str:
         return f"<{len(self.ids):,} episodes of {self.name!r}, with {self.lengths.sum():,} steps>"
+
+    @property
+    def units(self) -> Sequence[str]:
+        """The names of what its splits are made of."""
+        return self.ids
 
     @cached_property
     def starts(self) -> Array:
@@ -86,6 +93,10 @@ class EpisodeSet:
         other = copy.copy(self)
         other.splits = splits
         return other
+
+    def draw_splits(self, rng: np.random.Generator) -> dict[str, Array]:
+        """The positions of each split's episodes: 60 / 20 / 20, of whole groups."""
+        return Splitting(self, None, 1).splits(rng)
 
     def split(self, name: str) -> "EpisodeSet":
         """The episodes of one of its splits, as a dataset that has none."""
@@ -133,6 +144,11 @@ class EpisodeSet:
         sources = (clip.source for clips in self.cameras.values() for clip in clips)
         return list({s.sha256: s for s in sources if isinstance(s, FrameFile)}.values())
 
+    @property
+    def stays_in_place(self) -> bool:
+        """Whether its frames are in files too large to copy into the database."""
+        return sum(file.size for file in self.files if file.data is None) > stored.SMALL_FILES_BYTES
+
     def check_files(self) -> None:
         """Raise InputError if a file that stayed where it was is missing or has changed."""
         for file in self.files:
@@ -146,7 +162,7 @@ class EpisodeSet:
         """The dataset's sizes, as a list of datasets shows them."""
         actions = self.actions
         return {
-            "kind": KIND,
+            "kind": self.kind,
             "episodes": len(self.ids),
             "steps": int(self.lengths.sum()),
             "groups": len(set(self.groups or ())),
@@ -155,6 +171,12 @@ class EpisodeSet:
             "actions": 0 if actions is None else actions[0].size,
             "quantities": len(self.state),
         }
+
+    def remarks(self) -> list[str]:
+        """What whoever adds it should know: what can be scored, and where its frames are."""
+        moving = listing(name for name in self.state if name not in self.still)
+        elsewhere = "Its frames stay in their files, which every worker must find at the same path."
+        return [f"Quantities: {moving or 'none'}.", *([elsewhere] if self.stays_in_place else [])]
 
     def arrays(self) -> dict[str, Array]:
         """All its numbers but the frames, by name."""
@@ -166,7 +188,19 @@ class EpisodeSet:
         """What is needed to read its arrays."""
         plain = ("ids", "angles", "groups", "step_s", "synthetic")
         orders = {"vectors": list(self.vectors), "state": list(self.state)}
-        return {"kind": KIND} | {key: getattr(self, key) for key in plain} | orders
+        return {"kind": self.kind} | {key: getattr(self, key) for key in plain} | orders
+
+    def to_bytes(self) -> bytes:
+        """The stored form, without the name, the report and the splits."""
+        return stored.bundle_of(self).to_bytes()
+
+    @staticmethod
+    def from_bundle(name: str, bundle: Bundle) -> "EpisodeSet":
+        """The inverse of `to_bytes`."""
+        episodes = EpisodeSet(name, **stored.fields_of(name, bundle))
+        # Packing gave the frames of arrays other positions, which must not make another version.
+        episodes.content_hash = bundle.labels["fingerprint"]
+        return episodes
 
     def fingerprint(self) -> str:
         """A hash of the content and the splits."""

@@ -1,5 +1,7 @@
 """Train, dev and test episodes: the dataset's own, or else drawn by whole episode or group."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import scipy
 
@@ -7,7 +9,9 @@ from ..basics.errors import InputError, UnsupportedError
 from ..basics.text import count
 from ..datasets.splits import SPLITS
 from ..numerics.arrays import Array
-from .episode_set import EpisodeSet
+
+if TYPE_CHECKING:
+    from .episode_set import EpisodeSet
 
 
 class Splitting:
@@ -16,7 +20,7 @@ class Splitting:
     `by` is None where the dataset has splits of its own.
     """
 
-    def __init__(self, episodes: EpisodeSet, by: str | None, steps: int) -> None:
+    def __init__(self, episodes: "EpisodeSet", by: str | None, steps: int) -> None:
         self._episodes, self._steps = episodes, steps
         self.usable = np.flatnonzero(episodes.lengths >= steps)
         if episodes.splits and by:
@@ -85,7 +89,7 @@ class Splitting:
         return joined
 
 
-def kept_together(episodes: EpisodeSet, labels: Array) -> Array:
+def kept_together(episodes: "EpisodeSet", labels: Array) -> Array:
     """A number for each episode, shared by those that a label or the same content connects."""
     own = np.unique(labels, return_inverse=True)[1]
     _, first, alike = np.unique(episodes.contents, return_index=True, return_inverse=True)

@@ -2,38 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..basics.errors import InputError
 from ..basics.values import MAX_ARTIFACT_BYTES
 from ..numerics.arrays import Array, Bundle, section
-from .episode_set import EpisodeSet
 from .frame_files import FrameFile
 from .frames import Clip
+
+if TYPE_CHECKING:
+    from .episode_set import EpisodeSet
 
 SMALL_FILES_BYTES = 64 << 20
 SMALL_ARRAYS_BYTES = 512 << 20
 
 
-def stays_in_place(episodes: EpisodeSet) -> bool:
-    """Whether its frames are in files too large to copy into the database."""
-    return sum(file.size for file in episodes.files if file.data is None) > SMALL_FILES_BYTES
-
-
-def stays_in_memory(episodes: EpisodeSet) -> bool:
+def _stays_in_memory(episodes: "EpisodeSet") -> bool:
     """Whether its frames are in arrays too large to copy into the database."""
     clips = (c for each in episodes.cameras.values() for c in each)
     sizes = (len(c) * np.prod(c.shape) for c in clips if not isinstance(c.source, FrameFile))
     return bool(sum(sizes) > SMALL_ARRAYS_BYTES)
 
 
-def to_bytes(episodes: EpisodeSet) -> bytes:
-    """The stored form, without the name, the report and the splits."""
+def bundle_of(episodes: "EpisodeSet") -> Bundle:
+    """Its numbers, and its frames or where they are."""
     arrays, cameras = episodes.arrays(), []
     files: dict[str, FrameFile] = {}
-    in_place, in_memory = stays_in_place(episodes), stays_in_memory(episodes)
+    in_place, in_memory = episodes.stays_in_place, _stays_in_memory(episodes)
     for name, clips in episodes.cameras.items():
         kept = [c if in_memory or isinstance(c.source, FrameFile) else c.packed() for c in clips]
         places: list[list[str]] = []
@@ -54,11 +51,11 @@ def to_bytes(episodes: EpisodeSet) -> bytes:
         )
     labels = episodes.description() | {"cameras": cameras, "fingerprint": episodes.content_hash}
     labels["files"] = [asdict(replace(file, data=None)) for file in files.values()]
-    return Bundle(arrays, labels).to_bytes()
+    return Bundle(arrays, labels)
 
 
-def from_bundle(name: str, bundle: Bundle) -> EpisodeSet:
-    """The inverse of `to_bytes`."""
+def fields_of(name: str, bundle: Bundle) -> dict[str, Any]:
+    """The fields of the episodes that `bundle_of` was given."""
     arrays, labels = bundle.arrays, bundle.labels
     contents = {sha256: data.tobytes() for sha256, data in section(arrays, "files").items()}
     files = {
@@ -74,19 +71,15 @@ def from_bundle(name: str, bundle: Bundle) -> EpisodeSet:
             )
         positions = np.split(arrays[f"positions/{camera['name']}"], arrays["lengths"].cumsum()[:-1])
         cameras[camera["name"]] = _clips(camera, positions, files)
-    episodes = EpisodeSet(
-        name,
-        lengths=arrays["lengths"],
-        vectors={key: arrays[f"vectors/{key}"] for key in labels["vectors"]},
-        cameras=cameras,
-        state={key: arrays[f"state/{key}"] for key in labels["state"]},
-        actions=arrays.get("actions"),
-        visible=arrays.get("visible"),
+    return {
+        "lengths": arrays["lengths"],
+        "vectors": {key: arrays[f"vectors/{key}"] for key in labels["vectors"]},
+        "cameras": cameras,
+        "state": {key: arrays[f"state/{key}"] for key in labels["state"]},
+        "actions": arrays.get("actions"),
+        "visible": arrays.get("visible"),
         **{key: labels[key] for key in ("ids", "angles", "groups", "step_s", "synthetic")},
-    )
-    # Packing gave the frames of arrays other positions, which must not make this another version.
-    episodes.content_hash = labels["fingerprint"]
-    return episodes
+    }
 
 
 def _clips(camera: Any, positions: Sequence[Array], files: dict[str, FrameFile]) -> list[Clip]:

@@ -11,12 +11,12 @@ from ..basics.hashing import digest
 from ..contract.budget import Channels
 from ..contract.experiment import Context, StoredDataset, deferred, stream
 from ..contract.records import Artifact, Record, Result, Unmeasured, of_split
+from ..datasets.dataset import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES
 from ..datasets.splits import DEV, DRAWN_ONCE, TEST, TRAIN, Splits
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.splitting import Splitting
 from ..numerics.arrays import Array
 from ..numerics.stratified import stratified_split
-from .panels.config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES
 
 Pipeline = Callable[[Any, Context], Iterable[Record]]
 

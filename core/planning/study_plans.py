@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from ..basics.errors import InputError
 from ..contract.experiment import StoredDataset
-from ..datasets.dataset import Dataset
 from ..experiments.every_test.experiment import AllConfig
 from ..settings import masks
 from .card_plans import CardPlans
@@ -54,7 +53,7 @@ class Planning:
             return study
         with suppress(InputError):
             found = self._load(study.prefers)
-            if isinstance(found, Dataset) and found.settings.get("reader") == study.prefers:
+            if found.kind == "sensors" and found.settings.get("reader") == study.prefers:
                 configs = [c.model_copy(update={"dataset": study.prefers}) for c in study.configs]
                 return replace(study, configs=configs)
         self.remarks.append(

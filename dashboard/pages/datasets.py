@@ -16,7 +16,6 @@ from ...core.basics.text import count
 from ...core.contract.experiment import StoredDataset
 from ...core.datasets import synthetic
 from ...core.datasets.dataset import Dataset
-from ...core.episodes.episode_set import EpisodeSet
 from ...db.files import datasets
 from ...db.read import lookup, search
 from ..components import address, episode_viewer, refresh, run_table, widgets
@@ -51,9 +50,9 @@ def show(connection: Connection) -> None:
     else:
         with widgets.refusals():
             dataset = _load(connection, name, about.get("fingerprint", ""), about.get("sha256"))
-    if isinstance(dataset, EpisodeSet):
+    if dataset and dataset.kind == "episodes":
         episode_viewer.show(dataset)
-    elif dataset:
+    elif dataset and dataset.kind == "sensors":
         with second:
             sensor = address.choose("Sensor", "sensor", sorted(dataset.sensors))
         source = labels.dataset({"dataset": name, "synthetic": dataset.synthetic})
@@ -76,10 +75,11 @@ def show_unit(connection: Connection, variant: Variant, unit: str) -> None:
         dataset = _load(connection, name, fingerprint, stored[0].get("sha256"))
     else:
         return
-    if isinstance(dataset, EpisodeSet):
-        if unit in dataset.ids:
-            episode_viewer.one_episode(dataset, unit)
-    elif unit in dataset.entities:
+    if unit not in dataset.units:
+        return
+    if dataset.kind == "episodes":
+        episode_viewer.one_episode(dataset, unit)
+    else:
         with st.columns(3)[0]:
             sensor = address.choose("Sensor", "sensor", sorted(dataset.sensors))
         _spectra(dataset, sensor, {}, unit)

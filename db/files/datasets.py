@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import numpy as np
 from sqlalchemy import Connection, RowMapping, exists, func, insert, select
 
 from ...core.basics.errors import InputError, unknown
@@ -11,11 +12,8 @@ from ...core.basics.hashing import canonical_json
 from ...core.basics.text import storable
 from ...core.contract.experiment import StoredDataset
 from ...core.datasets import synthetic
-from ...core.datasets.dataset import Dataset
 from ...core.datasets.splits import DRAWN_ONCE, Splits
-from ...core.episodes import stored
-from ...core.episodes.episode_set import KIND, EpisodeSet
-from ...core.numerics.arrays import Bundle
+from ...core.episodes import kinds
 from ...core.settings import provenance
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows
@@ -32,11 +30,10 @@ def add(connection: Connection, dataset: StoredDataset) -> Literal["added", "unc
     before = _latest(connection, name=dataset.name)
     same = before is not None and before["fingerprint"] == dataset.fingerprint()
     # The same content is recorded again if it stays in files, since they may have moved.
-    if same and not (isinstance(dataset, EpisodeSet) and stored.stays_in_place(dataset)):
+    if same and not dataset.stays_in_place:
         return "unchanged"
-    data = stored.to_bytes(dataset) if isinstance(dataset, EpisodeSet) else dataset.to_bytes()
     about = dataset.shape() | {"report": _brief(dataset.report)}
-    _add_version(connection, dataset, blobs.put(connection, data), about)
+    _add_version(connection, dataset, blobs.put(connection, dataset.to_bytes()), about)
     if same:
         return "unchanged"
     return "updated" if before else "added"
@@ -50,10 +47,15 @@ def as_stored(connection: Connection, dataset: StoredDataset) -> StoredDataset:
     return split if split.fingerprint() == row["fingerprint"] else dataset
 
 
-def add_splits(connection: Connection, dataset: StoredDataset) -> None:
-    """Make a version of the stored dataset of that name with these splits and the same content."""
-    row = _row(connection, dataset.name)
+def add_splits(
+    connection: Connection, dataset: StoredDataset, rng: np.random.Generator
+) -> StoredDataset:
+    """Draw splits for a stored dataset, and store them as a version with the same content."""
+    units, drawn = dataset.units, dataset.draw_splits(rng)
+    members = {split: sorted({units[index] for index in each}) for split, each in drawn.items()}
+    dataset, row = dataset.with_splits(Splits(members, DRAWN_ONCE)), _row(connection, dataset.name)
     _add_version(connection, dataset, row["sha256"], json.loads(row["shape"]))
+    return dataset
 
 
 def drawn_at(connection: Connection, fingerprint: str) -> float | None:
@@ -72,9 +74,8 @@ def splits_at(connection: Connection, name: str, moment: float) -> Splits | None
 def load(connection: Connection, name: str, fingerprint: str | None = None) -> StoredDataset:
     """The latest version of `name`, or the one with that fingerprint."""
     row = _row(connection, name, fingerprint)
-    bundle = Bundle.from_bytes(blobs.get(connection, row["sha256"]))
-    read = stored.from_bundle if bundle.labels.get("kind") == KIND else Dataset.from_bundle
-    return read(name, bundle).with_splits(_splits(connection, row["fingerprint"]))
+    dataset = kinds.from_bytes(name, blobs.get(connection, row["sha256"]))
+    return dataset.with_splits(_splits(connection, row["fingerprint"]))
 
 
 def stored_as(connection: Connection, name: str, fingerprint: str | None = None) -> str:

@@ -12,8 +12,14 @@ from ...db.files import datasets
 
 def add_data(episodes: EpisodeSet, db: str | os.PathLike[str] | None = None) -> None:
     """Store `Episodes` under their name, as `worldlab data add` stores a file."""
-    if not isinstance(episodes, EpisodeSet):
-        raise InputError(f"Expected worldlab.Episodes, but got {type(episodes).__name__}.")
-    check_dataset_name(episodes.name)
+    checked(episodes, "worldlab.Episodes")
     with closing(open_database(db, create=True)) as database, database.write() as connection:
         datasets.add(connection, episodes)
+
+
+def checked(given: object, expected: str) -> EpisodeSet:
+    """An argument that must be episodes, with a name under which they can be stored."""
+    if not isinstance(given, EpisodeSet):
+        raise InputError(f"Expected {expected}, but got {type(given).__name__}.")
+    check_dataset_name(given.name)
+    return given

@@ -18,7 +18,6 @@ from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
 from ...core.contract.experiment import TrainingRun
 from ...core.episodes.episode_set import EpisodeSet
-from ...core.episodes.importing import check_dataset_name
 from ...core.planning.study_file import load_study
 from ...core.settings.user_code import in_memory_name
 from ...db.engine.database import Database
@@ -29,8 +28,10 @@ from ..terminal import report_card
 from ..worker import devices
 from ..worker.settings import Jobs, Settings
 from . import in_process
-from .data import add_data
+from .data import add_data, checked
 from .function_names import name_of
+
+_DATA = "data as worldlab.Episodes or a stored dataset's name"
 
 
 def evaluate(
@@ -100,8 +101,9 @@ class Request:
         self.models = _by_name(self.model, self.name)
         self._version = _readable(self.version)
         config = {**(self.config or {}), **({"metrics": self.metrics} if self.metrics else {})}
-        self.settings, self.objects = _settings(config, self.data, self.env, self._named)
-        self.given = self.data if isinstance(self.data, EpisodeSet) else None
+        self.given = None if isinstance(self.data, str | None) else checked(self.data, _DATA)
+        dataset = self.given.name if self.given else self.data
+        self.settings, self.objects = _settings(config, dataset, self.env, self._named)
         self.load = dataset_loader(self.db, self.given)
 
     def _named(self, function: Any) -> str:
@@ -201,24 +203,14 @@ def _run(
 
 
 def _settings(
-    config: Mapping[str, Any], data: Any, env: Any, named: Callable[[Any], str]
+    config: Mapping[str, Any], dataset: str | None, env: Any, named: Callable[[Any], str]
 ) -> tuple[list[tuple[str, Any]], dict[str, Any]]:
     """The settings with a name in place of each function, and the functions by those names."""
-    if not isinstance(data, EpisodeSet | str | None):
-        raise InputError(
-            "Expected data as worldlab.Episodes or a stored dataset's name, "
-            f"but got {type(data).__name__}."
-        )
     if hasattr(env, "action_space") and not isinstance(env, type):
         raise InputError(
             "Expected env as an id, or a function that makes it: env=lambda: make(...)."
         )
-    if isinstance(data, EpisodeSet):
-        check_dataset_name(data.name)
-    sources = {
-        "dataset": data.name if isinstance(data, EpisodeSet) else data,
-        "env.factory" if callable(env) else "env": env,
-    }
+    sources = {"dataset": dataset, "env.factory" if callable(env) else "env": env}
     settings, objects = [], dict[str, Any]()
     given = [(key, each) for key, each in sources.items() if each is not None]
     for key, value in [*given, *flatten(config).items()]:

@@ -116,7 +116,7 @@ def split(
     db: Db = None,
 ) -> None:
     """Draw a dataset's splits, 60 / 20 / 20, and store them. One that has splits keeps them."""
-    from ...core.harness.held_out import drawn_once
+    from ...core.contract.experiment import stream
     from ...db.engine.database import take_turns
     from ...db.engine.migrate import open_existing
     from ...db.files import datasets
@@ -127,7 +127,7 @@ def split(
         if (dataset := datasets.load(connection, name)).splits:
             output.note(f"Dataset {name} keeps its splits, since models may have trained on them.")
         else:
-            datasets.add_splits(connection, dataset := drawn_once(dataset, seed))
+            dataset = datasets.add_splits(connection, dataset, stream(seed, "split"))
     describe.splits(dataset)
 
 

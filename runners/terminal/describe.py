@@ -14,12 +14,9 @@ from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.typeset import typeset
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
-from ...core.basics.errors import listing
 from ...core.basics.formats import rounded
 from ...core.contract.experiment import Experiment, StoredDataset
 from ...core.contract.score_names import SCORE
-from ...core.episodes.episode_set import EpisodeSet
-from ...core.episodes.stored import stays_in_place
 from ...core.settings.config import documented
 from ...db.read import lookup, run_files
 from ...db.schema import SCRIPTED
@@ -56,18 +53,8 @@ def dataset(stored: StoredDataset, change: str) -> None:
     for line in stored.report["notes"]:
         note(line)
     splits(stored)
-    if isinstance(stored, EpisodeSet):
-        note(f"Quantities: {listing(q for q in stored.state if q not in stored.still) or 'none'}.")
-        if stays_in_place(stored):
-            note("Its frames stay in their files, which every worker must find at the same path.")
-    else:
-        if shape["missing"]:
-            note(f"Recordings that are missing, and left out of every mean: {shape['missing']:,}.")
-        for sensor in stored.sensors if shape["missing"] or stored.settings else ():
-            found = stored.recorded(sensor)
-            note(f"  {sensor}: {found.sum():,} found, {(~found).sum():,} missing")
-        for file, reason in sorted(stored.report["unreadable"].items()):
-            note(f"Unreadable, and so missing: {file}: {reason}.")
+    for line in stored.remarks():
+        note(line)
     if change == "updated":
         note("It has changed. Earlier runs keep the version that they were queued with.")
 

@@ -8,7 +8,7 @@ from ...basics.text import read_toml
 from ...datasets.splits import OWNER
 from ...settings.config import parse_settings, validate
 from ..assembly import assemble
-from ..episode_set import KIND, EpisodeSet
+from ..episode_set import EpisodeSet
 from ..roles import Found, Roles, listed
 from . import hdf5, lerobot, minari, npz, tables
 
@@ -36,8 +36,8 @@ def _found(source: Path, settings: Sequence[str]) -> Found | None:
         values = read_toml(file)
         if "kind" not in values:
             return None
-        if values["kind"] != KIND:
-            raise InputError(f'{file}: kind must be "{KIND}", or absent for sensor tables.')
+        if values["kind"] != EpisodeSet.kind:
+            raise InputError(f'{file}: kind must be "episodes", or absent for sensor tables.')
         return tables.read(file, values | parse_settings(tables.EpisodesFile, settings))
     if (source / lerobot.INFO).exists():
         chosen = validate(Roles, parse_settings(Roles, settings), "setting").observations

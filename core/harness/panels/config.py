@@ -4,14 +4,12 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field
 
+from ...datasets.dataset import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES
 from ...datasets.synthetic import NAME, SyntheticHaptic
 from ...models.config import Model
 from ...settings.config import Config
 
 ConditionName: TypeAlias = str | float | dict[str, str | float]
-
-MIN_TEST_ENTITIES = 3
-MIN_DEV_ENTITIES = 2
 
 
 class PanelsConfig(Config):

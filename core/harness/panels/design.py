@@ -8,13 +8,14 @@ import numpy as np
 from ...basics.errors import InputError, listing, unknown
 from ...contract.experiment import Generated, StoredDataset
 from ...datasets import grid, synthetic
-from ...datasets.dataset import Dataset, condition_label
+from ...datasets.dataset import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, Dataset, condition_label
 from ...datasets.splits import DEV, TEST
 from ...datasets.synthetic import SyntheticHaptic
+from ...episodes.kinds import of_kind
 from ...numerics.arrays import Array
 from ..held_out import roles
 from . import partial_copy
-from .config import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, ConditionName, PanelsConfig
+from .config import ConditionName, PanelsConfig
 
 C = TypeVar("C", bound=PanelsConfig)
 
@@ -45,12 +46,9 @@ def data_source(config: PanelsConfig) -> str | Generated:
 
 def dataset_for(config: PanelsConfig, stored: StoredDataset | None) -> Dataset:
     """The stored dataset, or else the generated one."""
-    if not isinstance(stored, Dataset | None):
-        raise InputError(
-            f"The dataset {stored.name!r} holds episodes, and this experiment needs sensor "
-            "recordings; try open-loop, probe, permanence or constraints."
-        )
-    return stored or synthetic.generate(config.synthetic or SyntheticHaptic())
+    if stored is None:
+        return synthetic.generate(config.synthetic or SyntheticHaptic())
+    return of_kind(stored, Dataset, "try open-loop, probe, permanence or constraints")
 
 
 def prepare(config: C, stored: StoredDataset | None, taken: Collection[str] = OTHER_METHODS) -> C:
