@@ -17,7 +17,7 @@ from . import stored
 from .frame_files import FrameFile
 from .frames import Clip, Frames
 from .splitting import Splitting
-from .windows import Windows
+from .windows import TrainingWindows
 
 
 @dataclass(eq=False, repr=False)
@@ -124,9 +124,9 @@ class EpisodeSet:
             self.synthetic,
         )
 
-    def windows(self, steps: int) -> Windows:
+    def windows(self, steps: int) -> TrainingWindows:
         """Every run of so many steps within an episode, to train on."""
-        return Windows(self, steps)
+        return TrainingWindows(self, steps)
 
     @property
     def sensors(self) -> list[str]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .episode_set import EpisodeSet
 
 
-class Windows:
+class TrainingWindows:
     """Every run of `steps` steps within an episode. A `torch.utils.data.DataLoader` takes it.
 
     A window is a dict of arrays (step, ...), under the names that a model's `predict` gets, and

@@ -13,7 +13,7 @@ from ..contract.records import Result
 from ..models.config import Model, own_methods
 from ..numerics.arrays import Array
 from ..settings.config import Config
-from ..worlds.point_mass import World
+from ..worlds.point_mass.physics import World
 
 LEARNED = "learned"
 DATASET = "point-mass"

@@ -19,7 +19,7 @@ _MOST_STEPS_OF_FRAMES = 64
 _LONGEST_SIDE = 128
 
 
-class Rollouts:
+class KeptRollouts:
     """Of the middle one of each episode's windows in `rows` (window, step).
 
     Where that would be too many numbers, it is of episodes at even intervals.

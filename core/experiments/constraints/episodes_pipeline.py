@@ -15,7 +15,7 @@ from ...harness.baselines import fitting as lineup
 from ...harness.config import DATA
 from ...harness.harness import Harness, Windows
 from ...harness.means import mean_of
-from ...harness.rollouts import Rollouts
+from ...harness.rollouts import KeptRollouts
 from ...models.answers import checked
 from ...numerics.angles import difference
 from ...numerics.arrays import Array
@@ -54,7 +54,7 @@ class Laws:
             harness.units(rows[:, 0]),
         )
         self._population = f"rollouts from windows of {harness.source}"
-        self.rollouts = Rollouts(harness, rows, config.context)
+        self.rollouts = KeptRollouts(harness, rows, config.context)
         if config.invariant:
             with blamed(f"Importing {config.invariant.object}"):
                 self._function = config.invariant.load(harness.context.objects)

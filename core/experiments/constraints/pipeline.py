@@ -10,7 +10,7 @@ from ...contract.records import Record, Result
 from ...harness.means import LEARNED, mean_of
 from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array
-from ...worlds.point_mass import STEP_S, roll, split
+from ...worlds.point_mass.physics import STEP_S, roll, split
 from ..world_model.pipeline import learned
 from .experiment import BASELINES, REGIMES, TRUE_INTEGRATOR, ConstraintsConfig
 from .measures import beyond, violates

@@ -17,7 +17,7 @@ from ...harness.baselines import fitting as lineup
 from ...harness.config import BASELINES
 from ...harness.harness import STATE, Harness, Windows
 from ...harness.means import mean_of
-from ...harness.rollouts import Rollouts
+from ...harness.rollouts import KeptRollouts
 from ...numerics.arrays import Array
 from .experiment import OpenLoopConfig
 from .observations import ObservationErrors
@@ -58,7 +58,7 @@ class WindowScorer:
         still = quantities.summed(moved**2)
         self._unmoved = [name for name, each in still.items() if not each.any(axis=0).all()]
         self._squared, self._absolute = self._summed(moved**2), self._summed(np.abs(moved))
-        self.rollouts = Rollouts(harness, rows, config.context)
+        self.rollouts = KeptRollouts(harness, rows, config.context)
 
     def take(self, forecaster: Forecaster, metrics: OwnMetrics | None) -> Iterator[Record]:
         """Every measure that a predictor allows. On the dev split it predicts only once."""

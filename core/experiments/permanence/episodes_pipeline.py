@@ -17,7 +17,7 @@ from ...harness.asking.readout import Readout
 from ...harness.baselines import fitting as lineup
 from ...harness.harness import Harness, Windows
 from ...harness.means import mean_of
-from ...harness.rollouts import Rollouts
+from ...harness.rollouts import KeptRollouts
 from ...models.under_test import ModelUnderTest
 from ...numerics.arrays import Array
 from .gaps import Gaps
@@ -67,7 +67,7 @@ class GapScorer:
             self._whole = replace(self._whole, covered=self._in_gap, occluder=config.occluder)
         self._source = f"{harness.source}, hidden as {config.hide}"
         self._true = harness.quantities.values[self._rows]
-        self.rollouts = Rollouts(harness, self._rows, config.context)
+        self.rollouts = KeptRollouts(harness, self._rows, config.context)
 
     def take(self, subject: ModelUnderTest) -> Iterator[Result]:
         """Follow the gaps with `track` or `predict`, and with `encode` through a readout."""

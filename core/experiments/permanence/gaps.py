@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ...numerics.arrays import Array
-from ...worlds.point_mass import World, roll
+from ...worlds.point_mass.physics import World, roll
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from ...contract.records import Artifact, Record, Result
 from ...harness.means import LEARNED, mean_of, within_90
 from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array, Bundle
-from ...worlds.point_mass import INPUTS, split
+from ...worlds.point_mass.baselines import ConstantVelocity, Kalman, LastSeen, TrueState
+from ...worlds.point_mass.physics import INPUTS, split
 from ..world_model.pipeline import learned
 from .experiment import BASELINES, PATHS, PermanenceConfig
 from .gaps import Gaps, Scenes
 from .measures import ablation, hidden_frames, through_gaps
-from .predictors import ConstantVelocity, Kalman, LastSeen, TrueState
 
 _SOURCE = "test trajectories"
 _FRAMES = hidden_frames(_SOURCE)

@@ -12,7 +12,7 @@ from ...harness.means import LEARNED, mean_of
 from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array
 from ...numerics.linear import Scaler
-from ...worlds.point_mass import INPUTS, split
+from ...worlds.point_mass.physics import INPUTS, split
 from ..world_model.pipeline import learned
 from .experiment import QUANTITIES, ProbeConfig
 from .measures import READOUTS, control_of

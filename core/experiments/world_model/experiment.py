@@ -5,7 +5,7 @@ from pydantic import Field
 from ...contract.experiment import Experiment, Generated, Preset, deferred
 from ...contract.records import Metric
 from ...harness.means import DATASET, PRESETS, Training
-from ...worlds.point_mass import World
+from ...worlds.point_mass.physics import World
 
 
 class WorldModelConfig(Training):

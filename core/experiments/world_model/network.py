@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ...models.protocols import Data
-from ...worlds.point_mass import INPUTS, STEP_S
+from ...worlds.point_mass.physics import INPUTS, STEP_S
 
 _LEAST_STD = 1e-3
 # Inputs and outputs are scaled by this about the middle of the square, to be of order one.

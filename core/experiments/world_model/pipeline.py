@@ -14,7 +14,7 @@ from ...harness.means import LEARNED
 from ...models.training import Autograd, Schedule, Trainer, load_weights, size_of, tensor_for
 from ...models.under_test import ModelUnderTest
 from ...numerics.arrays import Array, Bundle
-from ...worlds.point_mass import INPUTS
+from ...worlds.point_mass.physics import INPUTS
 from .experiment import WorldModelConfig
 from .network import Recurrent
 

@@ -15,7 +15,7 @@ from ..baselines import fitting as lineup
 from ..config import BASELINES, DATA
 from ..harness import Windows
 from ..means import mean_of
-from ..rollouts import Rollouts
+from ..rollouts import KeptRollouts
 from .config import ReplayConfig, too_small
 from .trials import Trials
 
@@ -49,7 +49,9 @@ class Effects:
         self._sizes = self._pooled(self._true**2)
         self._units = harness.units(trials.rows[0, :, 0])
         self._population = f"trials from {harness.source}, in which neither future ends early"
-        self._rollouts = Rollouts(harness, trials.rows[0], config.context, np.array(trials.steps))
+        self._rollouts = KeptRollouts(
+            harness, trials.rows[0], config.context, np.array(trials.steps)
+        )
         self._rollouts.add_differences("true", Forecast(self._true, self._quantities.angular))
 
     def records(self, metric: str, score: Scoring) -> Iterator[Record]:

@@ -10,7 +10,7 @@ from ...contract.records import Metric
 from ...experiments.intervention import in_environment
 from ...models.config import Model, own_methods
 from ...settings.config import Config
-from ...worlds.point_mass import STEP_S
+from ...worlds.point_mass.physics import STEP_S
 
 BASELINES = ("observational", "randomised", "paired")
 

@@ -13,7 +13,7 @@ from ...harness.means import mean_of
 from ...models.protocols import Data
 from ...models.under_test import ModelUnderTest, own_model
 from ...numerics.arrays import Array
-from ...worlds.point_mass import STEP_S, split
+from ...worlds.point_mass.physics import STEP_S, split
 from .experiment import BASELINES, InterventionConfig
 
 _UNITS = "test units"

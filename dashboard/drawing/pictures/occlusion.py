@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ....core.numerics.arrays import Array
-from ....core.worlds.point_mass import BAND_Y
+from ....core.worlds.point_mass.physics import BAND_Y
 from ..style import GREY, caption, colours
 
 

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 from ....core.analysis import labels
 from ....core.analysis.verdicts import Review
 from ....core.replications.confounded_step.experiment import InterventionConfig
-from ....core.worlds.point_mass import STEP_S
+from ....core.worlds.point_mass.physics import STEP_S
 from ...components import widgets
 from ...drawing.declared import recipe
 from ...drawing.marks.seeds import along

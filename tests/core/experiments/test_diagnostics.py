@@ -12,8 +12,8 @@ from worldlab.core.contract.budget import Channels
 from worldlab.core.contract.experiment import Upstream
 from worldlab.core.experiments.constraints.pipeline import energy_ratio, project
 from worldlab.core.experiments.permanence.gaps import Gaps, Scenes
-from worldlab.core.experiments.permanence.predictors import Kalman
-from worldlab.core.worlds.point_mass import World, advance, roll
+from worldlab.core.worlds.point_mass.baselines import Kalman
+from worldlab.core.worlds.point_mass.physics import World, advance, roll
 
 PLAIN = {"learned": {"updates": 0}, "trajectories": 100}
 

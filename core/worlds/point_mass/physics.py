@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 from pydantic import Field
 
-from ..numerics.arrays import Array
-from ..settings.config import Config
+from ...numerics.arrays import Array
+from ...settings.config import Config
 
 STEP_S = 0.1
 BAND_Y = (0.05, 0.95)

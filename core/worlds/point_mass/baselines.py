@@ -4,7 +4,7 @@ import numpy as np
 
 from ...models.protocols import Data
 from ...numerics.arrays import Array
-from ...worlds.point_mass import INPUTS, STEP_S, advance
+from .physics import INPUTS, STEP_S, advance
 
 
 class LastSeen:
