@@ -26,10 +26,9 @@ from sqlalchemy import (
 from sqlalchemy.exc import DBAPIError
 
 from ...core.contract import score_names
-from .. import outlines, repeats
+from .. import outlines
 from ..engine.database import is_postgres, upsert
 from ..engine.rows import put_rows
-from ..repeats import ABANDONED, HELD, REPEATED, Batch
 from ..schema import (
     OF_CURVES,
     abandoned_points,
@@ -39,8 +38,9 @@ from ..schema import (
     runs,
     split_value,
 )
-from . import scores
+from . import repeats, scores
 from .changes import Changes, Repeat
+from .repeats import ABANDONED, HELD, REPEATED, Batch
 
 LAST_STEP = select(func.max(curve_points.c.step)).filter_by(curve=curves.c.id).scalar_subquery()
 

@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, exists, func, select, update
 
-from .engine.rows import put_rows
-from .schema import curves, join_value, repeated_points, split_value
-from .write.changes import Repeat
+from ..engine.rows import put_rows
+from ..schema import curves, join_value, repeated_points, split_value
+from .changes import Repeat
 
 # What has become of a repeated value's step: it is on the curve, is held back, or was abandoned.
 REPEATED, HELD, ABANDONED = "repeated", "held", "abandoned"
