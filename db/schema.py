@@ -27,7 +27,9 @@ from sqlalchemy import (
     case,
     column,
     false,
+    func,
     literal,
+    select,
     table,
 )
 
@@ -359,6 +361,8 @@ curve_points = Table(
     sqlite_with_rowid=False,
 )
 
+LAST_STEP = select(func.max(curve_points.c.step)).filter_by(curve=curves.c.id).scalar_subquery()
+
 # Points that are no part of the history that led to their run's end.
 abandoned_points = Table(
     "abandoned_points",
@@ -371,6 +375,9 @@ abandoned_points = Table(
     Column("logged_at", Double),
 )
 
+# What has become of a repeated value's step: it is on the curve, is held back, or was abandoned.
+REPEATED, HELD, ABANDONED = "repeated", "held", "abandoned"
+
 # Values that gave way to a later one of the same curve and step.
 repeated_points = Table(
     "repeated_points",
@@ -382,7 +389,7 @@ repeated_points = Table(
     _key("logged_at", Double),
     _key("step", BigInteger),
     *_measurement(),
-    # 'repeated' while its step is on the curve; otherwise 'held' or 'abandoned', as that point is.
+    # REPEATED, HELD or ABANDONED.
     _required("reason"),
 )
 
@@ -426,12 +433,14 @@ artifacts = Table(
     Index("ix_artifacts_content", "sha256"),
 )
 
+ARTIFACT = "artifact"
+
 # Media, and versions of artifacts. Every attempt's are kept; `standing_files` has those that count.
 step_files = Table(
     "step_files",
     metadata,
     _run(),
-    # 'artifact', 'image', 'video', 'audio' or 'histogram'.
+    # ARTIFACT, 'image', 'video', 'audio' or 'histogram'.
     *map(_key, ("kind", "method", "name")),
     _key("step", BigInteger),
     _key("attempt", Integer),

@@ -21,6 +21,7 @@ from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
 from ...core.settings.config import C, validate
 from ...db.read import lookup, study_results
+from ...db.reviews import reviews_of
 from ..components import address, refresh, widgets
 from ..drawing.declared import recipe
 from ..drawing.marks.seeds import seed_frame, seed_marks
@@ -101,7 +102,7 @@ def reviewed(
 ) -> list[Review]:
     """The results, headlines and verdicts of some of a study's variants."""
     loaded = study_results.with_results(connection, variants)
-    return study_results.reviewed(connection, loaded, study)
+    return reviews_of(connection, loaded, study)
 
 
 def figures(chosen: Review, wanted: Mapping[str, tuple[str, str, str]]) -> None:

@@ -10,7 +10,8 @@ from ...core.analysis.card import EXPLAINED, Card, Cell
 from ...core.basics.formats import escape_markdown
 from ...core.experiments.every_test.experiment import NAME
 from ...core.experiments.every_test.routing import WORLDS
-from ...db.read import lookup, study_results
+from ...db.read import lookup
+from ...db.reviews import card_of
 from ..components import address, refresh, widgets
 from ..experiment_pages import claims, links
 
@@ -27,7 +28,7 @@ def show(connection: Connection) -> None:
     with st.columns(3)[0]:
         study = address.study(names)
     refresh.on_studies([study])
-    draw(study_results.card(connection, study), study)
+    draw(card_of(connection, study), study)
 
 
 def draw(card: Card, study: str) -> None:

@@ -16,6 +16,7 @@ from ...core.basics.text import count
 from ...db import studies
 from ...db.read import overview, study_results
 from ...db.read.narrowing import narrow
+from ...db.reviews import card_of, reviews_of
 from ..components import address, comparison, refresh, run_table, sweep_panel, widgets
 from ..experiment_pages import claims, links
 from . import card, curve_grid
@@ -39,13 +40,13 @@ def show(connection: Connection) -> None:
     where = [text] if text.strip() else []
     loaded = study_results.with_every_result(connection, every)
     tested = [each for each in loaded if not each.tracked and each.results]
-    reviews = study_results.reviewed(connection, tested[-_MOST_REVIEWED:], every)
+    reviews = reviews_of(connection, tested[-_MOST_REVIEWED:], every)
 
     kept = [each for each in loaded if each.results and not cards.is_card(each)]
     is_card = any(map(cards.is_card, every))
     if is_card:
         widgets.section("Report card")
-        card.draw(study_results.card(connection, name), name)
+        card.draw(card_of(connection, name), name)
     elif kept:
         with widgets.refusals():
             _table(connection, name, loaded, reviews, where)

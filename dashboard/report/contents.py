@@ -18,6 +18,7 @@ from ...core.basics.hashing import digest
 from ...core.settings import masks
 from ...db.read import lookup, study_results
 from ...db.read.narrowing import usual
+from ...db.reviews import reviews_of
 from ...db.sql import named_queries
 from .files import manifest_text
 
@@ -56,7 +57,7 @@ def reviewed(connection: Connection, study: str) -> list[Review]:
     """Each of a study's configs, with the results that a report shows."""
     every = study_results.variants(connection, [study])
     variants = [usual(each) for each in study_results.with_every_result(connection, every)]
-    return study_results.reviewed(connection, variants, every)
+    return reviews_of(connection, variants, every)
 
 
 def sheets(connection: Connection, study: str, reviews: list[Review]) -> list[Sheet]:

@@ -16,10 +16,9 @@ from ...core.basics.text import count
 from .. import schema, studies
 from ..engine.database import Database, now, take_turns
 from ..engine.rows import put_rows
-from ..queue import lifecycle
-from ..queue.lifecycle import KEPT, among
 from ..read import lookup
 from ..schema import curve_points, curves, deleted_runs, runs
+from ..which_runs import KEPT, among, state
 from .editing import effects, replacements
 
 BIN_DAYS = 30
@@ -56,7 +55,7 @@ class Loss:
 
 def preview(connection: Connection, ids: Collection[int]) -> Loss:
     """What would go. Refuses a run that is running, and one that another builds on."""
-    running = select(runs.c.run_id).where(among(ids), lifecycle.state(connection) == "running")
+    running = select(runs.c.run_id).where(among(ids), state(connection) == "running")
     if run_id := connection.scalar(running.limit(1)):
         raise InputError(f"Run {run_id[:8]} is running; let it end or cancel it first.")
     stays = (~among(ids, _later.c.id), _later.c.binned_at.is_(None))
@@ -98,7 +97,7 @@ def in_bin(connection: Connection, ids: Collection[int] | None = None) -> list[R
     """The `LISTED` columns of these runs, or of all in the bin. The last deleted come first."""
     own = runs.c["run_id", "study", "name", "experiment", "seed"]
     deletion = (runs.c.binned_at.label("deleted_at"), runs.c.binned_by.label("deleted_by"))
-    query = select(*own, lifecycle.state(connection).label("status"), *deletion).where(~KEPT)
+    query = select(*own, state(connection).label("status"), *deletion).where(~KEPT)
     query = query if ids is None else query.where(among(ids))
     found = lookup.rows(connection, query.order_by(runs.c.binned_at.desc(), runs.c.id.desc()))
     for row in found:
@@ -143,7 +142,7 @@ def disposable(connection: Connection, ids: Collection[int]) -> list[int]:
 
     A script or a merge may have made either so since they were deleted.
     """
-    ended = select(runs.c.id).where(among(ids), ~KEPT, lifecycle.state(connection) != "running")
+    ended = select(runs.c.id).where(among(ids), ~KEPT, state(connection) != "running")
     going = set(connection.scalars(ended))
     while needed := _built_on(connection, among(going), ~among(going, _later.c.id)):
         going -= needed

@@ -17,9 +17,8 @@ from ...core.settings import masks
 from .. import studies
 from ..engine.database import now, take_turns
 from ..engine.rows import put_rows
-from ..queue import lifecycle
-from ..queue.lifecycle import KEPT, among, with_evaluations
 from ..schema import UNKNOWN, attempts, removed_tags, reruns, runs, tags, v_runs
+from ..which_runs import KEPT, among, state, with_evaluations
 from ..write import curves, records
 from ..write.changes import Changes
 
@@ -121,8 +120,8 @@ def _apply(connection: Connection, ids: Collection[int], edit: Edit, who: str) -
 
 def _let_in(connection: Connection, ids: Collection[int]) -> None:
     """End each run's last attempt as if its script had said that it succeeded."""
-    state = lifecycle.state(connection)
-    other = select(runs.c.run_id, state).where(among(ids), state.not_in([UNKNOWN, "succeeded"]))
+    status = state(connection)
+    other = select(runs.c.run_id, status).where(among(ids), status.not_in([UNKNOWN, "succeeded"]))
     if found := connection.execute(other.limit(1)).first():
         raise InputError(
             f"Only a run whose status is {UNKNOWN} can be set to succeeded, "

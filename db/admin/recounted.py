@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from ...core.basics.errors import listing
 from ...core.basics.text import count
-from ..queue.lifecycle import among
 from ..schema import reruns, rivals, runs, v_runs
+from ..which_runs import among
 from ..write import tracked
 
 

@@ -12,7 +12,6 @@ from sqlalchemy import (
     case,
     exists,
     func,
-    literal_column,
     select,
     update,
 )
@@ -22,14 +21,11 @@ from ...core.basics.hashing import canonical_json
 from ...core.basics.values import IN_MEMORY
 from ...core.settings.provenance import EXPERIMENT_CODE, Provenance
 from ..engine.database import is_postgres, now
-from ..schema import LIVE, UNKNOWN, UNSUCCESSFUL, runs
+from ..schema import LIVE, UNSUCCESSFUL, runs
+from ..which_runs import ACTIVE, among, silent, state, with_evaluations
 from . import history
 
 MAX_LOSSES = 3
-
-# Whatever reads `runs` for a user asks for one of these, or joins a view, which does so itself.
-KEPT = runs.c.binned_at.is_(None)
-ACTIVE = and_(KEPT, ~runs.c.archived)
 
 # A user's script, or a model that was an object in its memory, cannot be run again by a worker.
 _UNREPEATABLE = runs.c.tracked | runs.c.requires.contains(f'"{IN_MEMORY}"', autoescape=True)
@@ -71,13 +67,6 @@ _ATTEMPT = [runs.c["attempts" if name == "number" else name] for name in Attempt
 def last_attempt(connection: Connection, run: int) -> Attempt:
     """A run as its last worker saw it."""
     return Attempt(*connection.execute(select(*_ATTEMPT).where(runs.c.id == run)).one())
-
-
-def among(ids: Collection[int], column: ColumnElement[int] = runs.c.id) -> ColumnElement[bool]:
-    """Rows with these ids, written into the SQL, where there is no limit on their number."""
-    return column.op("IN", is_comparison=True)(
-        literal_column(f"({','.join(map(str, sorted(map(int, ids)))) or 'NULL'})")
-    )
 
 
 @dataclass
@@ -179,17 +168,6 @@ def hand_back(connection: Connection, attempt: Attempt) -> None:
         _interrupted(connection, [attempt.id], status="cancelled", error="Its worker was stopped.")
 
 
-def silent(connection: Connection) -> ColumnElement[bool]:
-    """True of a tracked run whose script has died. As in the views, it counts as lost."""
-    expired = runs.c.lease_expires_at < now(connection)
-    return and_(runs.c.status == "running", runs.c.tracked, expired)
-
-
-def state(connection: Connection) -> ColumnElement[str]:
-    """A run's status as `v_runs` gives it."""
-    return case((silent(connection), "lost"), (runs.c.ending_unknown, UNKNOWN), else_=runs.c.status)
-
-
 def cancel(connection: Connection, ids: Collection[int]) -> int:
     """End those of these runs that have not ended, and count them. Their workers find out."""
     live = update(runs).where(among(ids), runs.c.status.in_(LIVE), ~silent(connection))
@@ -216,16 +194,6 @@ def retry(connection: Connection, ids: Collection[int]) -> int:
     before = connection.scalars(fresh.returning(runs.c.upstream)).all()
     upstream = set(filter(None, before))
     return len(before) + (retry(connection, upstream) if upstream else 0)
-
-
-def with_evaluations(connection: Connection, ids: Collection[int], *alike: str) -> list[int]:
-    """These runs, and those evaluations of their models that have the same in some columns.
-
-    Those in the bin are among them, so that they are with their training run when restored.
-    """
-    same = (runs.c[name] == _upstream.c[name] for name in alike)
-    theirs = (among(ids, _upstream.c.id), runs.c.evaluates == _upstream.c.run_id, *same)
-    return sorted({*ids, *connection.scalars(select(runs.c.id).where(*theirs))})
 
 
 def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> int:

@@ -22,8 +22,8 @@ from .. import studies
 from ..engine.database import now, take_turns
 from ..files import blobs
 from ..schema import UNSUCCESSFUL, artifacts, runs, stored_seed
+from ..which_runs import ACTIVE
 from ..write import outcomes
-from .lifecycle import ACTIVE
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from ...core.numerics import outline
 from ...core.numerics.arrays import Array
 from .. import outlines
 from ..engine.database import fetch
-from ..queue.lifecycle import among
 from ..schema import curves
+from ..which_runs import among
 from . import lookup, study_curves
 
 # The x axis of seconds since a curve's first point.

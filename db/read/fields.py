@@ -12,8 +12,8 @@ from ...core.basics.errors import InputError, listing, unknown
 from ...core.basics.text import check_text
 from ...core.contract import score_names
 from ...core.contract.score_names import RESULT, SCORE, SETTING
-from ..queue import lifecycle
 from ..schema import params, results, runs, scores, tags
+from ..which_runs import KEPT, state
 
 COLUMNS = (
     *("run_id", "study", "experiment", "status", "seed", "config_hash", "dataset", "synthetic"),
@@ -56,7 +56,7 @@ class Field:
         if table is runs and name == "seed":  # see `stored_seed`
             return [runs.c.seed < 0, runs.c.seed]
         if table is runs:
-            return [lifecycle.state(connection) if name == "status" else runs.c[name]]
+            return [state(connection) if name == "status" else runs.c[name]]
         if not self.headings:
             raise InputError(f"A run has no one {name} to be sorted by.")
         own = (table.c.run == runs.c.id, table.c.name.in_(self.names))
@@ -68,7 +68,7 @@ def field_of(
     connection: Connection, key: str, within: Sequence[str] = (), *, binned: bool = False
 ) -> Field:
     """What a key means in these studies, or else in the lab. One that could mean two is refused."""
-    these = ~lifecycle.KEPT if binned else lifecycle.KEPT
+    these = ~KEPT if binned else KEPT
     # A score's own name may have quotes in it, so the key is first tried as it was written.
     for spelling in dict.fromkeys([check_text("key", key), unquoted(key)]):
         if found := _meaning(connection, spelling, within, these):
@@ -82,7 +82,7 @@ def field_of(
 
 
 def distinct(
-    connection: Connection, column: Column[Any], these: ColumnElement[bool] = lifecycle.KEPT
+    connection: Connection, column: Column[Any], these: ColumnElement[bool] = KEPT
 ) -> list[str]:
     """The values that an indexed column has in these runs, in order. It hops through the index."""
     found = select(func.min(column).label("value")).cte(recursive=True)

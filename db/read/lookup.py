@@ -26,8 +26,8 @@ from ...core.contract.records import SHARED, UNMEASURED, Unmeasured
 from .. import schema, studies
 from ..engine.database import fetch
 from ..files import blobs
-from ..queue.lifecycle import ACTIVE, KEPT, among, with_evaluations
 from ..schema import COUNTS, join_value, runs, true_seed, v_runs
+from ..which_runs import ACTIVE, KEPT, among, with_evaluations
 from . import run_files, search
 
 _MOST_SHARED = 32

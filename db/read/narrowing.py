@@ -15,8 +15,8 @@ from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Variant
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SETTING
-from ..queue.lifecycle import among
 from ..schema import MARKS, scores
+from ..which_runs import among
 from . import search
 from .fields import OF_RUNS, RUN_NAME, field_of
 

@@ -7,9 +7,8 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Integer, cast, func, select
 
 from ...core.analysis.variants import Row
-from ..queue import lifecycle
-from ..queue.lifecycle import ACTIVE, KEPT
 from ..schema import EVER_ARCHIVED, LIVE, SCRIPTED, UNSUCCESSFUL, runs, studies, tags
+from ..which_runs import ACTIVE, KEPT, among, silent, state
 from . import fields, lookup
 
 _MOST_COUNTED = 1000
@@ -32,8 +31,7 @@ def progress(connection: Connection, limit: int, only: str | None = None) -> lis
     ):
         for study, status, archived, number in connection.execute(tally.where(which, KEPT)):
             counts[study]["archived" if archived else status] += number
-    silent = select(runs.c.study).where(lifecycle.silent(connection), ACTIVE)
-    for study in connection.scalars(silent):
+    for study in connection.scalars(select(runs.c.study).where(silent(connection), ACTIVE)):
         counts.get(study, Counter()).update(running=-1, lost=1)
     for row in found:
         row["states"] = states = counts[row["name"]]
@@ -55,7 +53,7 @@ def latest_of_each(connection: Connection) -> list[str]:
 def failures(connection: Connection, limit: int) -> list[Row]:
     """The latest runs that failed or were lost, and are not archived."""
     ids: list[int] = []
-    for which in (runs.c.status == "failed", runs.c.status == "lost", lifecycle.silent(connection)):
+    for which in (runs.c.status == "failed", runs.c.status == "lost", silent(connection)):
         query = select(runs.c.id).where(which, ACTIVE)
         ids += connection.scalars(
             query.order_by(runs.c.status.desc(), runs.c.id.desc()).limit(limit)
@@ -70,7 +68,7 @@ def study_count(connection: Connection) -> int:
 
 def activity(connection: Connection) -> tuple[Any, ...]:
     """Cheap to ask, and different once a run is queued, started, ended, archived or deleted."""
-    alive = (runs.c.status == "running") & ~lifecycle.silent(connection)
+    alive = (runs.c.status == "running") & ~silent(connection)
     queued = select(runs.c.id).filter_by(status="queued").where(KEPT)
     front = queued.order_by(runs.c.priority.desc(), runs.c.id).limit(_MOST_COUNTED).subquery()
     parts = (
@@ -91,7 +89,7 @@ def standing_of_studies(connection: Connection, names: Collection[str], *, live:
 
 def standing_of_runs(connection: Connection, ids: Collection[int]) -> list[Any]:
     """Different whenever one of these runs has changed at all."""
-    return _standing(connection, lifecycle.among(ids), live=True)
+    return _standing(connection, among(ids), live=True)
 
 
 def _standing(connection: Connection, which: ColumnElement[bool], *, live: bool) -> list[Any]:
@@ -99,7 +97,7 @@ def _standing(connection: Connection, which: ColumnElement[bool], *, live: bool)
     parts = [func.sum(runs.c.id), *(func.max(runs.c[name]) for name in times)]
     if live:
         parts += [func.max(runs.c.changed_at), func.sum(cast(1000 * runs.c.progress, Integer))]
-    states = select(lifecycle.state(connection).label("state"), runs.c.archived, *parts)
+    states = select(state(connection).label("state"), runs.c.archived, *parts)
     states = states.where(which, KEPT).group_by("state", runs.c.archived)
     tagged = select(func.count(), func.max(tags.c.set_at)).join_from(runs, tags).where(which)
     return [set(connection.execute(query)) for query in (states, tagged)]

@@ -10,9 +10,8 @@ from ...core.basics import archives
 from ...core.basics.errors import InputError, listing, unknown
 from .. import schema
 from ..files import blobs
-from ..queue.lifecycle import among
-from ..schema import standing_files
-from ..write.changes import ARTIFACT
+from ..schema import ARTIFACT, standing_files
+from ..which_runs import among
 
 Row = dict[str, Any]
 

@@ -15,8 +15,8 @@ from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_text
 from .. import schema, studies
-from ..queue import lifecycle
 from ..schema import STATES, UNKNOWN, params, reruns, runs, scores, tags
+from ..which_runs import KEPT, state
 from .fields import Field, distinct, field_of
 
 _MOST_KEYS = 50
@@ -101,7 +101,7 @@ def matches(
         tagged = _contains(tags.c.name, word) | _contains(tags.c.value, word)
         found = [_contains(column, word) for column in (*texts, runs.c.config)]
         tests.append(or_(*found, exists().where(tags.c.run == runs.c.id, tagged)))
-    return and_(*tests, ~lifecycle.KEPT if search.binned else lifecycle.KEPT)
+    return and_(*tests, ~KEPT if search.binned else KEPT)
 
 
 def measured_again() -> Test:
@@ -195,7 +195,7 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> Test:
         if value not in (*STATES, UNKNOWN):
             raise InputError(unknown(key, value, [*STATES, UNKNOWN]))
         stored = {"lost": ["running", "lost"], UNKNOWN: ["succeeded"]}.get(value, [value])
-        return and_(runs.c.status.in_(stored), lifecycle.state(connection) == value)
+        return and_(runs.c.status.in_(stored), state(connection) == value)
     if key == "seed" and value not in (None, "null"):
         return _of_seed(test, value)
     if key in ("run_id", "config_hash", "git_commit") and test == "=":

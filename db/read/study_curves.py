@@ -11,8 +11,7 @@ from ...core.analysis.curves import Curve
 from ...core.analysis.variants import OF_CONFIGS, Row, Unseeded, Variant
 from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SETTING
-from ..schema import repeated_points
-from ..write.repeats import REPEATED
+from ..schema import REPEATED, repeated_points
 from . import lookup, study_results
 from .narrowing import narrow
 

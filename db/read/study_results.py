@@ -3,27 +3,22 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, column, exists, select
 
-from ...core.analysis import card as cards
 from ...core.analysis.curves import reading
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
-from ...core.analysis.verdicts import Review, review
 from ...core.basics.dotted_keys import flatten, without
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.values import beside_training, config_json, shared_settings
 from ...core.contract import score_names
-from ...core.contract.claims import Place
-from ...core.experiments import registry
+from ...core.settings.provenance import EXPERIMENT_CODE
 from .. import schema, studies
-from ..queue.lifecycle import among
-from ..schema import COUNTS, MARKS, SCRIPTED, run_variants, runs, v_runs
-from ..write.curves import LAST_STEP
+from ..schema import COUNTS, LAST_STEP, MARKS, SCRIPTED, run_variants, runs, v_runs
+from ..which_runs import among
 from . import lookup, search
 
 # What `with_results` asks, as a report's manifest gives it.
@@ -161,7 +156,7 @@ def with_readings(
 def with_unit_means(connection: Connection, found: Sequence[Variant]) -> list[Variant]:
     """These variants, with mean(METRIC) for each measure that a run stored only for its units."""
     # Built-in experiments always store the overall value, and have very many units.
-    theirs = [each for each in found if each.keys["experiment"] not in registry.BUILT_IN]
+    theirs = [each for each in found if each.tracked or any(map(_is_of_plugin, each.runs))]
     each, whole = schema.unit_results.c, schema.results.c
     overall = exists().where(*(whole[key] == each[key] for key in ("run", *OF_RESULTS)))
     ids = [run["id"] for variant in theirs for run in variant.runs]
@@ -215,34 +210,6 @@ def peers(
     return with_results(connection, [v for v in alike if fixed(v.config) == fixed(config)])
 
 
-def reviewed(
-    connection: Connection, loaded: Sequence[Variant], study: Sequence[Variant]
-) -> list[Review]:
-    """The headlines, verdicts and omissions of some of a study's variants, which have results."""
-
-    def units(variant: Variant, place: Place) -> list[Row]:
-        match = dict(zip(OF_RESULTS, place, strict=True))
-        return with_results(connection, [variant], units=True, **match)[0].results
-
-    found = review(loaded, study, partial(peers, connection), units)
-    for index, each in enumerate(found):
-        if not each.variant.tracked:
-            counted = [run["id"] for run in each.variant.runs if run["counts"]]
-            found[index] = replace(each, unmeasured=lookup.unmeasured(connection, counted))
-    return found
-
-
-def card(connection: Connection, study: str, only: Collection[str] | None = None) -> cards.Card:
-    """The report card of a study's configs of `all`, or of those whose hash is in `only`."""
-    every = variants(connection, [study])
-    records = [v for v in every if cards.is_card(v) and (only is None or v.config_hash in only)]
-    if not records:
-        raise InputError(f"The study {study!r} has no report card; worldlab run all makes one.")
-    tested = {each for record in records for each in record.config["queued"].values()}
-    chosen = [*records, *(each for each in every if each.config_hash in tested)]
-    return cards.card(reviewed(connection, with_results(connection, chosen), every))
-
-
 def _variant(run: Row) -> Variant:
     config = json.loads(run["config"])
     if scripted := run["experiment"] in SCRIPTED:
@@ -265,6 +232,10 @@ def _variant(run: Row) -> Variant:
             variant.marks[f"run.{mark}" if mark in keys else mark] = run[mark] or None
     keys |= variant.marks
     return variant
+
+
+def _is_of_plugin(run: Row) -> bool:
+    return EXPERIMENT_CODE in json.loads(run["versions"] or "{}")
 
 
 def _key(row: Row) -> tuple[Any, ...]:

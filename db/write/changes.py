@@ -12,8 +12,6 @@ ByCurve: TypeAlias = dict[tuple[str, str], dict[int, float]]
 Repeat: TypeAlias = tuple[str, str, int, float, float]
 """A method, name, step, value and time, which is 0 if it is not known."""
 
-ARTIFACT = "artifact"
-
 _LISTS = ("results", "step_files")
 _ATTACHED = ("at", "times", "repeats")
 _WHOLES = ("begin", "config", "name", "notes", "end")

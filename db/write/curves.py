@@ -30,7 +30,11 @@ from .. import outlines
 from ..engine.database import is_postgres, upsert
 from ..engine.rows import put_rows
 from ..schema import (
+    ABANDONED,
+    HELD,
+    LAST_STEP,
     OF_CURVES,
+    REPEATED,
     abandoned_points,
     curve_points,
     curves,
@@ -40,9 +44,7 @@ from ..schema import (
 )
 from . import repeats, scores
 from .changes import Changes, Repeat
-from .repeats import ABANDONED, HELD, REPEATED, Batch
-
-LAST_STEP = select(func.max(curve_points.c.step)).filter_by(curve=curves.c.id).scalar_subquery()
+from .repeats import Batch
 
 _Curve = Row[*tuple[Any, ...]]
 _INSERT = "INSERT INTO curve_points (curve, step, value, logged_at) "

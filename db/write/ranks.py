@@ -29,7 +29,7 @@ def put_in_order(connection: Connection, run: int, changes: Changes) -> None:
     others = (
         select(runs.c.precedence, tags.c.value)
         .filter_by(**own)
-        .where(runs.c.precedence > 0, tags.c.run == runs.c.id, tags.c.name == TAG)
+        .where(runs.c.precedence.is_not(None), tags.c.run == runs.c.id, tags.c.name == TAG)
         .where(tags.c.value.startswith(f"{step}/", autoescape=True), tags.c.value != task)
         .order_by(runs.c.precedence.desc())
     )

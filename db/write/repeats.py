@@ -13,10 +13,7 @@ from ..engine.rows import put_rows
 from ..schema import curves, join_value, repeated_points, split_value
 from .changes import Repeat
 
-# What has become of a repeated value's step: it is on the curve, is held back, or was abandoned.
-REPEATED, HELD, ABANDONED = "repeated", "held", "abandoned"
-
-Stored = dict[int, tuple[float, float]]
+Points = dict[int, tuple[float, float]]
 """A value and its time, by step. A time that is not known is 0."""
 
 
@@ -44,7 +41,7 @@ class Batch:
         return {key: vars(self)[key] for key in ("run", "attempt", "method", "name")}
 
 
-def stored_at(connection: Connection, table: Table, batch: Batch, **match: Any) -> Stored:
+def stored_at(connection: Connection, table: Table, batch: Batch, **match: Any) -> Points:
     """The points of a table that are at a batch's steps."""
     query = select(*table.c["step", "value", "nonfinite", "logged_at"]).filter_by(**match)
     query = query.where(table.c.step.between(min(batch.values), max(batch.values)))
@@ -53,7 +50,7 @@ def stored_at(connection: Connection, table: Table, batch: Batch, **match: Any) 
 
 
 def keep(
-    connection: Connection, batch: Batch, stored: Stored, reason: str
+    connection: Connection, batch: Batch, stored: Points, reason: str
 ) -> tuple[Mapping[int, float], int | None]:
     """Store the values that give way, whether they are in the batch or `stored` already.
 

@@ -92,7 +92,7 @@ def log_unstored(
     return named
 
 
-class Attempt:
+class Admission:
     """Decides what becomes of one batch of changes. It keeps `run` up to date as it goes.
 
     `admitted` is the part that may be stored as usual, and `run_values` go to the run's row.

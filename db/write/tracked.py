@@ -51,7 +51,7 @@ _IS_GONE = select(deleted_runs.c.run_id).where(deleted_runs.c.run_id == bindpara
 
 
 @dataclass
-class Stored:
+class Receipt:
     """The run's status afterwards, and anything that its script should be told."""
 
     status: str
@@ -62,12 +62,12 @@ class Stored:
 
 def store(
     connection: Connection, run_id: str, session: str, changes: Changes, lease_seconds: float
-) -> Stored | None:
+) -> Receipt | None:
     """Write the changes and renew the lease. None if the run has never been here.
 
     The state is left alone once the run has ended, been cancelled, or passed to another session.
     """
-    gone = Stored(DELETED, ["has been deleted, so nothing more of it is stored."])
+    gone = Receipt(DELETED, ["has been deleted, so nothing more of it is stored."])
     if changes.begin and connection.scalar(_IS_GONE, {"run_id": run_id}):
         return gone
     new = _add(connection, run_id, session, changes, lease_seconds) if changes.begin else None
@@ -82,10 +82,10 @@ def store(
             made = records.rows(connection, run["id"], 1, changes, json.loads(run["summary"]))
             put_tables(connection, made | settings)
             ranks.put_in_order(connection, run["id"], changes)
-            return Stored(run["status"], news=_on_rivals(connection, run["id"], changes))
+            return Receipt(run["status"], news=_on_rivals(connection, run["id"], changes))
         put_tables(connection, settings)
     elif run["attempts"] > 1 or run["worker_id"] != session:
-        attempt = resumed.Attempt(connection, run, session, changes)
+        attempt = resumed.Admission(connection, run, session, changes)
         changes, values = attempt.admitted, attempt.run_values
 
     number, provisional = (attempt.number, attempt.provisional) if attempt else (1, False)
@@ -107,7 +107,7 @@ def store(
     news = _on_rivals(connection, run["id"], changes)
     if changes.end and run["binned_at"] is not None:
         news.append(f"has been deleted; `worldlab restore {run_id[:8]}` brings all of it back.")
-    return Stored(status, attempt.remarks if attempt else [], news)
+    return Receipt(status, attempt.remarks if attempt else [], news)
 
 
 def _on_rivals(connection: Connection, run: int, changes: Changes) -> list[str]:

@@ -22,7 +22,8 @@ from ...core.planning.study_file import load_study
 from ...core.settings.user_code import in_memory_name
 from ...db.engine.database import Database
 from ...db.engine.migrate import open_database
-from ...db.read import lookup, study_results
+from ...db.read import lookup
+from ...db.reviews import card_of
 from ..submission import Planned, dataset_loader
 from ..terminal import report_card
 from ..worker import devices
@@ -192,7 +193,7 @@ def _run(
     with database.read() as connection:
         if is_card:
             hashes = {plan.config_hash for planned, _ in studies for plan in planned.plans}
-            report_card.show(study_results.card(connection, name, hashes))
+            report_card.show(card_of(connection, name, hashes))
         elif not studies[0][0].study.training:
             ids = lookup.ids_of(connection, {row["run_id"] for row in rows})
             for lacking in lookup.unmeasured(connection, ids):

@@ -32,7 +32,8 @@ from ...db import studies as study_table
 from ...db.admin import deleting, editing
 from ...db.engine.migrate import open_database, open_existing
 from ...db.files import datasets, downloads
-from ...db.read import frames, lookup, run_files, search, study_curves, study_results
+from ...db.read import frames, lookup, run_files, search, study_curves
+from ...db.reviews import card_of
 from ...db.sql import console
 from . import questions
 
@@ -382,7 +383,7 @@ class Lab:
     def card(self, study: str) -> pd.DataFrame:
         """A study's report card, with a row for each model and test."""
         with self._database.read() as connection:
-            columns, rows = study_results.card(connection, study).tidy()
+            columns, rows = card_of(connection, study).tidy()
         return pd.DataFrame(rows, columns=columns)
 
     def compare(

@@ -18,6 +18,7 @@ from ...core.contract.score_names import RESULT
 from ...db import studies as study_table
 from ...db.read import lookup, search, study_results
 from ...db.read.narrowing import narrow
+from ...db.reviews import reviews_of
 
 
 def table(
@@ -41,7 +42,7 @@ def reviews(
     every = study_results.variants(connection, [study])
     chosen = [each for each in every if only is None or each.config_hash in only]
     loaded = study_results.with_results(connection, chosen)
-    return study_results.reviewed(connection, loaded, every)
+    return reviews_of(connection, loaded, every)
 
 
 @dataclass(frozen=True)

@@ -32,11 +32,11 @@ def claims(study: Study, form: Format = "table", db: Db = None) -> None:
 def card(study: Study, form: Format = "table", db: Db = None) -> None:
     """Show the report card of a study that `worldlab run all` made."""
     from ...db.engine.migrate import open_database
-    from ...db.read import study_results
+    from ...db.reviews import card_of
     from ..terminal import report_card
 
     with open_database(db).read() as connection:
-        report_card.show(study_results.card(connection, study), form)
+        report_card.show(card_of(connection, study), form)
 
 
 def report(

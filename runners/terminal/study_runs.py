@@ -19,7 +19,8 @@ from ...core.planning.study_file import Study
 from ...core.settings import provenance
 from ...db.engine.database import Database
 from ...db.queue.submit import Placement, Submission, submit
-from ...db.read import lookup, study_results
+from ...db.read import lookup
+from ...db.reviews import card_of
 from ..api import questions
 from ..worker.settings import Settings
 from . import describe, output, report_card
@@ -88,7 +89,7 @@ def complete(
                         questions.table(connection, [queued.study.name], (), None, Layout())
                     )
             elif queued.study.experiment.name == ALL and not brief:
-                cards.append(study_results.card(connection, queued.study.name, hashes))
+                cards.append(card_of(connection, queued.study.name, hashes))
             else:
                 reviews += questions.reviews(connection, queued.study.name, hashes)
         unfinished = [run for run in lookup.states(connection, ids) if run["status"] != "succeeded"]

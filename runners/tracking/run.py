@@ -21,9 +21,10 @@ from ...core.basics.values import (
 )
 from ...core.settings import provenance
 from ...core.settings.provenance import SNAPSHOT
+from ...db.schema import ARTIFACT
 from ...db.write import curves
 from ...db.write import ranks as stored_ranks
-from ...db.write.changes import ARTIFACT, StepFile
+from ...db.write.changes import StepFile
 from ...db.write.resumed import Place, place_of, same
 from . import notices, ranks
 from .live_config import LiveConfig

@@ -20,7 +20,8 @@ from ...core.settings.user_code import source_digest
 from ...db.engine.database import Database
 from ...db.queue import lifecycle
 from ...db.read import lookup, run_files
-from ...db.write.changes import ARTIFACT, Changes
+from ...db.schema import ARTIFACT
+from ...db.write.changes import Changes
 from . import child
 from .loop import Observer
 from .process import Process

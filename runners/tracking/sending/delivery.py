@@ -21,7 +21,7 @@ from ....db.engine.migrate import check_revision, open_database
 from ....db.write import tracked
 from ....db.write.changes import Changes
 from ....db.write.masked import masked
-from ....db.write.tracked import Stored
+from ....db.write.tracked import Receipt
 from .locks import lock
 from .spool import ADDRESS_FILE, Spool, folders, home, root
 from .spool import VARIABLE as SPOOL
@@ -75,7 +75,7 @@ class Link:
             check_revision(connection, self.location)
             yield connection
 
-    def store(self, spool: Spool, changes: Changes, lease_seconds: float) -> Stored:
+    def store(self, spool: Spool, changes: Changes, lease_seconds: float) -> Receipt:
         """Commit one batch. A record that is rejected is set aside, and the others are stored.
 
         Raises InputError only if the database cannot be used at all.
@@ -91,14 +91,14 @@ class Link:
                 raise InputError(reason)
             spool.set_aside(pieces[0])
             remark = f"A record of run {spool.run_id[:8]} was rejected ({reason:.200})"
-            return Stored("", [f"{remark}; it is kept in {spool.aside}."])
+            return Receipt("", [f"{remark}; it is kept in {spool.aside}."])
         remarks = []
         for half in (pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]):
             part = Changes()
             for piece in half:
                 part.absorb(piece)
             remarks += (stored := self.store(spool, part, lease_seconds)).remarks
-        return Stored(stored.status, remarks, stored.news)
+        return Receipt(stored.status, remarks, stored.news)
 
     def adopt(self, *, any_host: bool = False) -> Adopted:
         """Deliver what ended scripts left."""
@@ -117,7 +117,7 @@ class Link:
                 done.delivered += 1
         return done
 
-    def _commit(self, spool: Spool, changes: Changes, lease_seconds: float) -> Stored:
+    def _commit(self, spool: Spool, changes: Changes, lease_seconds: float) -> Receipt:
         name, notes = f"Run {spool.run_id[:8]}", []
         with self.write() as connection:
             store = partial(tracked.store, connection, spool.run_id, spool.session)
@@ -127,9 +127,9 @@ class Link:
                 moment = {"at": changes.at or time.time()}
                 stored = store(replace(changes, begin=begin | about | moment), lease_seconds)
                 notes = [f"has lost its study and config, and is in the study {RECOVERED!r}."]
-        stored = stored or Stored("")
+        stored = stored or Receipt("")
         remarks = [f"{name} {each}" for each in [*notes, *stored.remarks]]
-        return Stored(stored.status, remarks, [f"{name} {each}" for each in stored.news])
+        return Receipt(stored.status, remarks, [f"{name} {each}" for each in stored.news])
 
     def _identity(self) -> tuple[int, int] | None:
         """A notebook may delete its database and begin again; an open one would not notice."""
