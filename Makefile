@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Many tests wait on leases and servers, so three of them keep two cores busy.
 WORKERS := -n 3
-EXTRAS := --extra episodes --extra gym --extra mlflow --extra slurm
+EXTRAS := --extra episodes --extra mlflow --extra render --extra slurm
 NEWEST_PYTHON := 3.15
 # Python compiles the few modules that are used, once, and every test process shares the result.
 INSTALL := $(BIN)/pip install --no-compile -c constraints.txt
@@ -53,7 +53,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) -e '.[gym]'
+	$(INSTALL) -e '.[render]'
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip

@@ -8,7 +8,6 @@ from .errors import InputError
 _EXTRAS = {
     "h5py": "episodes",
     "hdf5plugin": "episodes",
-    "gymnasium": "gym",
     "tensorboard": "tensorboard",
     "lightning": "lightning",
     "mlflow": "mlflow",
