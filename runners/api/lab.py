@@ -28,6 +28,7 @@ from ...core.basics.text import check_name
 from ...core.basics.values import listed, natural
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.settings import provenance
+from ...db import questions
 from ...db import studies as study_table
 from ...db.admin import deleting, editing
 from ...db.engine.migrate import open_database, open_existing
@@ -35,7 +36,6 @@ from ...db.files import datasets, downloads
 from ...db.read import frames, lookup, run_files, search, study_curves
 from ...db.reviews import card_of
 from ...db.sql import console
-from . import questions
 
 if TYPE_CHECKING:
     from ...core.analysis.requests.plot import Kind

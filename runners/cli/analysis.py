@@ -92,8 +92,8 @@ def table(
     from ...core.analysis.tables import render
     from ...core.analysis.tables.grid import Layout
     from ...core.analysis.tables.style import Style
+    from ...db import questions
     from ...db.engine.migrate import open_database
-    from ..api import questions
     from ..terminal import describe
 
     style = Style(
@@ -150,8 +150,8 @@ def compare(
 ) -> None:
     """Compare two runs, configs or methods, and say whether that is fair."""
     from ...core.analysis.tables.grid import Layout
+    from ...db import questions
     from ...db.engine.migrate import open_database
-    from ..api import questions
     from ..terminal import describe
 
     layout = Layout(

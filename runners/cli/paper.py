@@ -15,8 +15,8 @@ def claims(study: Study, form: Format = "table", db: Db = None) -> None:
     """List a study's claims, with verdicts, evidence and published figures."""
     from ...core.analysis.card import is_card
     from ...core.analysis.verdicts import claim_rows
+    from ...db import questions
     from ...db.engine.migrate import open_database
-    from ..api import questions
     from ..terminal import output, study_runs
 
     with open_database(db).read() as connection:

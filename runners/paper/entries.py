@@ -17,9 +17,9 @@ from ...core.basics.errors import InputError
 from ...core.basics.values import listed
 from ...dashboard.drawing import build, printed
 from ...dashboard.report.contents import source_of
+from ...db import questions
 from ...db.engine.database import Database
 from ...db.sql import console, named_queries
-from ..api import questions
 from .paper_file import Figure, OfResults, Paper, Query, Table
 
 _MOST_ROWS, _SECONDS = 10_000, 300

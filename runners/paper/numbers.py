@@ -12,7 +12,7 @@ from ...core.basics import formats
 from ...core.basics.errors import InputError, listing
 from ...core.basics.values import listed
 from ...dashboard.report.contents import source_of
-from ..api import questions
+from ...db import questions
 from .entries import Made, Maker
 from .paper_file import Number, OfResults
 

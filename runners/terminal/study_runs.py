@@ -17,11 +17,11 @@ from ...core.planning.commands import CommandStudy
 from ...core.planning.plan import Plan
 from ...core.planning.study_file import Study
 from ...core.settings import provenance
+from ...db import questions
 from ...db.engine.database import Database
 from ...db.queue.submit import Placement, Submission, submit
 from ...db.read import lookup
 from ...db.reviews import card_of
-from ..api import questions
 from ..worker.settings import Settings
 from . import describe, output, report_card
 from .progress import work

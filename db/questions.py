@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from ...core.analysis import filters, labels
-from ...core.analysis.compare import Comparison, Pairing, compare
-from ...core.analysis.tables.grid import Grid, Layout
-from ...core.analysis.tables.tabulate import tabulate
-from ...core.analysis.tasks.improvement import compare_over
-from ...core.analysis.variants import Variant, directed
-from ...core.analysis.verdicts import Review
-from ...core.basics.errors import InputError, listing, unknown
-from ...core.contract.score_names import RESULT
-from ...db import studies as study_table
-from ...db.read import lookup, search, study_results
-from ...db.read.narrowing import narrow
-from ...db.reviews import reviews_of
+from ..core.analysis import filters, labels
+from ..core.analysis.compare import Comparison, Pairing, compare
+from ..core.analysis.tables.grid import Grid, Layout
+from ..core.analysis.tables.tabulate import tabulate
+from ..core.analysis.tasks.improvement import compare_over
+from ..core.analysis.variants import Variant, directed
+from ..core.analysis.verdicts import Review
+from ..core.basics.errors import InputError, listing, unknown
+from ..core.contract.score_names import RESULT
+from . import studies as study_table
+from .read import lookup, search, study_results
+from .read.narrowing import narrow
+from .reviews import reviews_of
 
 
 def table(
