@@ -40,6 +40,21 @@ def writing(target: object) -> Iterator[None]:
         raise InputError(f"Cannot write {error.filename or target}: {error.strerror}.") from None
 
 
+@contextmanager
+def unreadable(path: object, kind: str) -> Iterator[None]:
+    """Turn whatever a format's library raises into a sentence about the file."""
+    try:
+        yield
+    except Exception as error:  # each library has errors of its own
+        if isinstance(error, InputError) and str(error).endswith((".", "?")):
+            raise
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())[:200]
+        reason = f"it lacks {reason}" if isinstance(error, KeyError) else reason
+        raise InputError(
+            f"{path} is cut short, or cannot be read as {kind}: {reason.rstrip('.') or 'it ends'}."
+        ) from None
+
+
 def listing(names: Iterable[object]) -> str:
     """Names joined by commas, cut short when there are many."""
     every = [str(name) for name in names]

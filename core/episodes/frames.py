@@ -2,14 +2,14 @@
 
 import hashlib
 import io
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..basics.errors import InputError
+from ..basics.errors import unreadable
 from ..basics.hashing import digest
 from ..numerics.arrays import Array
 from .decoders import DECODERS, pack
@@ -98,21 +98,6 @@ class Frames:
                 decoder = DECODERS[clip.format](self._open.enter_context(file.open()), clip.key)
                 self._opened = ((file.sha256, clip.key), decoder)
             return self._opened[1][position].reshape(self.shape)
-
-
-@contextmanager
-def unreadable(path: object, kind: str) -> Iterator[None]:
-    """Turn whatever a format's library raises into a sentence about the file."""
-    try:
-        yield
-    except Exception as error:  # each library has errors of its own
-        if isinstance(error, InputError) and str(error).endswith((".", "?")):
-            raise
-        reason = getattr(error, "strerror", None) or " ".join(str(error).split())[:200]
-        reason = f"it lacks {reason}" if isinstance(error, KeyError) else reason
-        raise InputError(
-            f"{path} is cut short, or cannot be read as {kind}: {reason.rstrip('.') or 'it ends'}."
-        ) from None
 
 
 def frame_shape(shape: Sequence[int]) -> tuple[int, int, int]:

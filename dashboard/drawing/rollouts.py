@@ -12,9 +12,8 @@ from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.analysis.variants import Variant
-from ...core.basics.errors import InputError
+from ...core.basics.errors import InputError, unreadable
 from ...core.contract.plots import SAMPLES
-from ...core.episodes.frames import unreadable
 from ...core.numerics.arrays import Array, Bundle
 from ...db.read import lookup, run_files
 from .declared import Drawn

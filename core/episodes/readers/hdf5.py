@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...basics.errors import InputError, listing
+from ...basics.errors import InputError, listing, unreadable
 from ...basics.values import MAX_ARTIFACT_BYTES
 from ..decoders import open_hdf5
 from ..frame_files import FrameFile
-from ..frames import Clip, are_frames, frame_shape, unreadable
+from ..frames import Clip, are_frames, frame_shape
 from ..roles import Found, Recording
 from .guesses import usual_roles
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ...basics.errors import InputError
+from ...basics.errors import InputError, unreadable
 from ...basics.text import count, read_text
 from ...datasets.splits import DEV, SPLITS, TEST
 from ...numerics.arrays import Array
 from ..decoders import Video
 from ..frame_files import FrameFile
-from ..frames import Clip, Frames, unreadable
+from ..frames import Clip, Frames
 from ..roles import Found, Recording
 from .arrow_columns import read_columns
 from .guesses import usual_roles

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...basics.errors import InputError
+from ...basics.errors import InputError, unreadable
 from ...basics.text import read_text
 from ..decoders import open_hdf5, picture
 from ..frame_files import FrameFile
-from ..frames import Clip, are_frames, frame_shape, unreadable
+from ..frames import Clip, are_frames, frame_shape
 from ..roles import Found, Recording, Roles
 from .arrow_columns import read_columns
 
