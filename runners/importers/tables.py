@@ -12,7 +12,7 @@ from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_name
 from ...core.basics.values import MAX_INTEGER, MAX_SEED, config_json
 from ...core.datasets.readers.dataset_file import TextTables
-from ...core.datasets.readers.delimited import Table, Wanted, folded_name, number
+from ...core.datasets.readers.file_table import Table, Wanted, folded_name, number
 from ...core.datasets.readers.table_files import check_keys, read_table
 from ...core.settings import provenance
 from ...db.write.changes import Changes

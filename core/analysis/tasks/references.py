@@ -83,7 +83,7 @@ def _scaled(row: Row, low: float, high: float) -> Row:
 def _from_file(path: Path, over: Sequence[str], settings: set[str]) -> _Reference:
     # Only here, since the readers are slow to load and most tables need none.
     from ...datasets.readers.dataset_file import TextTables
-    from ...datasets.readers.delimited import Wanted
+    from ...datasets.readers.file_table import Wanted
     from ...datasets.readers.table_files import read_table
 
     others = sorted({"metric", *settings} - {*over, *_ENDS})

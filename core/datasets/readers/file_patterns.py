@@ -14,8 +14,8 @@ from ...basics.text import portable_path
 from .. import spectra
 from ..spectra import Bands
 from .dataset_file import DatasetFile
-from .delimited import Table
 from .extraction import Extractor
+from .file_table import Table
 from .recordings import ROWS, SOUND, Recipe, sample_rate
 from .sources import Source
 

@@ -17,7 +17,7 @@ from ...basics.text import decode
 from ...numerics.arrays import Array
 from .. import spectra
 from ..spectra import Bands
-from .delimited import Wanted, number, parse_table
+from .file_table import Wanted, number, parse_table
 from .sources import MAX_FILE_BYTES
 
 SOUND, ROWS = (".wav", ".flac"), (".csv", ".tsv", ".txt", ".parquet")

@@ -15,8 +15,8 @@ from ..dataset import Axis, Dataset, condition_label
 from ..splits import resolve
 from . import file_patterns
 from .dataset_file import DatasetFile, SensorFile
-from .delimited import Table, Wanted, number
 from .extraction import Extractor
+from .file_table import Table, Wanted, number
 from .table_files import check_keys, read_table
 
 MAX_VALUES = 250_000_000

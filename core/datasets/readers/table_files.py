@@ -9,7 +9,7 @@ from ...basics.errors import InputError
 from ...basics.text import check_name, decode, read_bytes
 from . import typed_tables
 from .dataset_file import TextTables
-from .delimited import MAX_TABLE_BYTES, Table, Wanted, from_rows, parse_table
+from .file_table import MAX_TABLE_BYTES, Table, Wanted, from_rows, parse_table
 
 
 def read_table(

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from ...basics.errors import InputError, listing, unknown
-from .delimited import MAX_TABLE_BYTES, MAX_TITLE_LINES, Rows, names_all
+from .file_table import MAX_TABLE_BYTES, MAX_TITLE_LINES, Rows, names_all
 
 MAX_CELLS = 20_000_000
 

@@ -11,7 +11,7 @@ from ...basics.errors import InputError, listing
 from ...basics.text import portable_path
 from ...datasets.readers import file_patterns
 from ...datasets.readers.dataset_file import TextTables
-from ...datasets.readers.delimited import Table, Wanted, folded_name, number
+from ...datasets.readers.file_table import Table, Wanted, folded_name, number
 from ...datasets.readers.recordings import SECONDS
 from ...datasets.readers.table_files import check_keys, read_table
 from ...numerics.arrays import Array
