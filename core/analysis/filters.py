@@ -1,6 +1,8 @@
-"""The one grammar of filters, as in `lr < 0.01 and (model = gru or width in (8, 16))`."""
+"""The one grammar of filters, as in `lr < 0.01 and (model = gru or width in (8, 16))`.
 
-import operator
+Nothing here tests a value: `db/read/search.py` does, in SQL.
+"""
+
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,10 +10,9 @@ from typing import Any, TypeAlias, TypeVar
 
 from ..basics.dotted_keys import spell
 from ..basics.errors import InputError
-from ..basics.values import MAX_DEPTH
+from ..basics.values import MAX_DEPTH, scalar
 
 MAX_CHARACTERS = 5000
-ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 # A single quote opens text only at the start of a word, so that an apostrophe needs no care.
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"|(?<![^\s=~<>(\[,])'[^']*'(?![^\s=~<>!)\],])""")
@@ -29,21 +30,6 @@ class Clause:
     key: str
     test: str
     values: Sequence[Any]
-
-    def accepts(self, stored: Any) -> bool:
-        """Whether a value in memory passes. `db.read.search` writes the same tests as SQL."""
-        if self.test == "!=":
-            return not Clause(self.key, "=", self.values).accepts(stored)
-        if isinstance(stored, float):
-            test = ORDERINGS.get(self.test, operator.eq)
-            return any(n is not None and test(stored, n) for n in map(as_number, self.values))
-        if self.test == "=":
-            return spell(stored) in map(spell, self.values)
-        if stored is None:
-            return False
-        if self.test == "~":
-            return fold_case(spell(self.values[0])) in fold_case(spell(stored))
-        return ORDERINGS[self.test](spell(stored), spell(self.values[0]))
 
 
 @dataclass(frozen=True)
@@ -93,7 +79,7 @@ def parse(where: Where) -> Filter:
         return where
     if isinstance(where, Mapping):
         lists = {k: v if isinstance(v, list | tuple) else [v] for k, v in where.items()}
-        return Filter([Clause(key, "=", values) for key, values in lists.items()])
+        return Filter([Clause(key, "=", list(map(scalar, each))) for key, each in lists.items()])
     parts: list[Clause | Filter] = []
     allowed: dict[str, list[Any]] = {}
     for text in filter(str.strip, [where] if isinstance(where, str) else where or ()):
@@ -135,11 +121,6 @@ def as_number(value: Any) -> float | None:
         return None if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-
-
-def fold_case(text: str) -> str:
-    """Text in lower case as far as ASCII goes, since SQLite folds no other letters."""
-    return re.sub("[A-Z]", lambda letter: letter[0].lower(), text)
 
 
 def _parse(text: str) -> Clause | Filter:

@@ -1,11 +1,11 @@
-"""Apply filters to loaded variants. SQL tests the runs, exactly as when they are listed."""
+"""Apply filters to loaded variants. SQL makes every test, exactly as when runs are listed."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from ...core.analysis import filters
 from ...core.analysis.evaluations import at_a_glance
@@ -15,10 +15,12 @@ from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Variant
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.contract.score_names import SETTING
-from ..schema import MARKS, scores
+from ..schema import MARKS, budgets, results, runs, scores
 from ..which_runs import among
 from . import search
 from .fields import OF_RUNS, RUN_NAME, field_of
+
+_OF_RESULTS = {key: results.c.get(key, budgets.c.oracle) for key in (*OF_RESULTS, *GROUNDS)}
 
 
 def narrow(
@@ -35,10 +37,9 @@ def narrow(
     filter or `shown` names the axis or level. With `brief`, so is all but the headline of an
     evaluation of training runs.
     """
-    values: dict[str, dict[str, Any]] = {key: {} for key in (*OF_RESULTS, "seed")}
+    values: dict[str, dict[str, Any]] = {"seed": {}}
     for each in variants:
-        pairs = [*_keys(each).items(), *(("seed", seed) for seed in each.seeds())]
-        for key, value in [*pairs, *((k, row[k]) for row in each.results for k in OF_RESULTS)]:
+        for key, value in [*_keys(each).items(), *(("seed", seed) for seed in each.seeds())]:
             values.setdefault(key, {})[spell(value)] = value
     parts: list[Clause | Filter] = []
     for where in wheres:
@@ -48,24 +49,27 @@ def narrow(
     asked = Filter(parts)
 
     keys = {c: c.key if c.key in values else filters.unquoted(c.key) for c in asked.clauses}
-    passing: dict[Clause, set[str]] = {}
+    run_ids: dict[Clause, set[str]] = {}
+    cells: dict[Clause, set[Any]] = {}
     for clause, key in keys.items():
-        for value in clause.values if key in OF_RESULTS and clause.test == "=" else ():
-            if not any(map(Clause(key, "=", [value]).accepts, values[key].values())):
-                raise InputError(unknown(key, spell(value), sorted(values[key])))
-        if mark := _mark(variants, key):
-            passing[clause] = _marked(variants, clause, mark)
-        elif key not in OF_RESULTS and (key in values or key not in GROUNDS):
+        if key in _OF_RESULTS and key not in values:
+            given = {row[key] for each in variants for row in each.results}
+            cells[clause] = _among(connection, replace(clause, key=key), _OF_RESULTS[key], given)
+        elif mark := _mark(variants, key):  # which an evaluation takes from its model's run
+            marks = {run["run_id"]: run[mark] or None for each in variants for run in each.runs}
+            found = _among(connection, replace(clause, key=mark), runs.c.name, {*marks.values()})
+            run_ids[clause] = {run_id for run_id, value in marks.items() if value in found}
+        else:
             known = replace(clause, key=key) if key in values else clause
-            passing[clause] = _passing(connection, variants, known, values)
+            run_ids[clause] = _passing(connection, variants, known, values)
 
     def holds(run: Row | None, result: Row | None, variant: Variant) -> bool:
         def test(clause: Clause) -> bool:
-            if clause not in passing:
-                return result is None or clause.accepts(result[keys[clause]])
+            if clause in cells:
+                return result is None or result[keys[clause]] in cells[clause]
             if run is None and (keys[clause] not in values or keys[clause] == "seed"):
                 return True
-            return (run or variant.runs[0])["run_id"] in passing[clause]
+            return (run or variant.runs[0])["run_id"] in run_ids[clause]
 
         return asked.reduce(test, all, any)
 
@@ -78,7 +82,8 @@ def narrow(
         for each in variants
         if holds(None, None, each)
     ]
-    metrics = [c for c, key in keys.items() if key == "metric" and c.test in ("=", "~")]
+    asking = (cells[c] for c in cells if keys[c] == "metric" and c.test in ("=", "~"))
+    metrics = set[str]().union(*asking)
     kept = [usual(each, metrics) for each in kept]
     if not {"axis", "level"} & (named := {*shown, *keys.values()}):
         # Two tests may share a metric's name, and only one have it on a sweep.
@@ -88,16 +93,13 @@ def narrow(
     return at_a_glance(kept, named) if brief else kept
 
 
-def usual(variant: Variant, asked: Sequence[Clause] = ()) -> Variant:
+def usual(variant: Variant, asked: Collection[str] = ()) -> Variant:
     """A variant with its stored results, and only those derived ones that were `asked` for.
 
     One that stored none has its curves' last values and its units' means instead.
     """
-
-    def wanted(row: Row) -> bool:
-        return row["metric"] == row["quantity"] or any(c.accepts(row["metric"]) for c in asked)
-
-    if (kept := variant.keeping(wanted)).results:
+    kept = variant.keeping(lambda row: row["metric"] == row["quantity"] or row["metric"] in asked)
+    if kept.results:
         return kept
     return variant.keeping(lambda row: row["metric"].startswith(("last(", "mean(")))
 
@@ -122,8 +124,8 @@ def _passing(
     if (field := field_of(connection, full, chosen)).is_outcome:
         if field.table is scores:
             found &= _with_standing_score(connection, variants, field.names)
-        whole = (v.runs for v in variants if any(run["run_id"] in found for run in v.runs))
-        return {run["run_id"] for runs in whole for run in runs}
+        whole = (v for v in variants if any(run["run_id"] in found for run in v.runs))
+        return {run["run_id"] for each in whole for run in each.runs}
     return found
 
 
@@ -134,13 +136,16 @@ def _mark(variants: Sequence[Variant], key: str) -> str | None:
     return mark if mark in MARKS and not is_setting else None
 
 
-def _marked(variants: Sequence[Variant], clause: Clause, mark: str) -> set[str]:
-    """The ids of the runs that pass a test of a mark, which an evaluation takes from its model."""
-    marks = {run["run_id"]: run[mark] or None for each in variants for run in each.runs}
+def _among(
+    connection: Connection, clause: Clause, like: ColumnElement[Any], given: set[Any]
+) -> set[Any]:
+    """Those of the given values that pass. An = that finds none of them is an error."""
+    texts = set(map(str, given))
     for value in clause.values if clause.test == "=" else ():
-        if not any(map(Clause(mark, "=", [value]).accepts, marks.values())):
-            raise InputError(unknown(mark, spell(value), sorted(map(spell, set(marks.values())))))
-    return {run_id for run_id, value in marks.items() if clause.accepts(value)}
+        alone = replace(clause, values=[value])
+        if str(value) not in texts and not search.passing(connection, alone, like, given):
+            raise InputError(unknown(clause.key, spell(value), sorted(map(spell, given))))
+    return search.passing(connection, clause, like, given)
 
 
 def _with_standing_score(

@@ -2,15 +2,17 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy import ColumnElement, Connection, and_, exists, false, func, or_, select, true
 
-from ...core.analysis.filters import ORDERINGS, Clause, Filter, as_number, fold_case
+from ...core.analysis.filters import Clause, Filter, as_number
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_text
@@ -20,6 +22,9 @@ from ..which_runs import KEPT, state
 from .fields import Field, distinct, field_of
 
 _MOST_KEYS = 50
+_VALUES_AT_ONCE = 5000
+_UNSET = (None, "null")
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Test = ColumnElement[bool]
 
@@ -84,16 +89,10 @@ def matches(
         raise InputError(f"A search takes at most {_MOST_KEYS} filters and sort keys.")
 
     def of_clause(clause: Clause) -> Test:
-        plain = [v.item() if hasattr(v, "item") else v for v in clause.values]
-        for value in plain:
-            check_text(f"value of {clause.key!r},", str(value))
-        if clause.test == "!=":
-            return ~func.coalesce(of_clause(Clause(clause.key, "=", plain)), false())
-        if (found := own(clause := Clause(clause.key, clause.test, plain))) is not None:
-            return found
-        return _of_field(connection, search, clause)
+        return _of_field(connection, search, clause) if (found := own(clause)) is None else found
 
-    tests = [search.where.reduce(of_clause, lambda each: and_(true(), *each), _any)]
+    each = partial(_tested, of_clause)
+    tests = [search.where.reduce(each, lambda parts: and_(true(), *parts), _any)]
     for word in check_text("search", search.text).split()[:_MOST_KEYS]:
         texts = runs.c[
             "run_id", "name", "study", "experiment", "dataset", "owner", "notes", "error"
@@ -102,6 +101,19 @@ def matches(
         found = [_contains(column, word) for column in (*texts, runs.c.config)]
         tests.append(or_(*found, exists().where(tags.c.run == runs.c.id, tagged)))
     return and_(*tests, ~KEPT if search.binned else KEPT)
+
+
+def passing(
+    connection: Connection, clause: Clause, like: ColumnElement[Any], given: Collection[Any]
+) -> set[Any]:
+    """Those of some values in memory that would pass if they were stored in a column `like` so."""
+    rows, found = [(value,) for value in given], set[Any]()
+    for start in range(0, len(rows), _VALUES_AT_ONCE):
+        some = sa.values(sa.column("value", like.type)).data(rows[start : start + _VALUES_AT_ONCE])
+        value = sa.cast(some.cte().c.value, like.type)
+        test = _tested(partial(compared, value), clause)
+        found.update(connection.scalars(select(value).where(test)))
+    return found
 
 
 def measured_again() -> Test:
@@ -124,7 +136,22 @@ def starts(column: ColumnElement[str], digits: str) -> Test:
 
 def compared(column: ColumnElement[Any], clause: Clause) -> Test:
     """A clause on a typed column, with values that may have come as text."""
-    return _any([_compared(column, clause.key, clause.test, value) for value in clause.values])
+    kind, test = column.type, clause.test
+    if test == "=":
+        given = (_typed(kind, clause, value) for value in clause.values if value is not None)
+        among = column.in_([sa.literal(value) for value in given if value is not None])
+        return among | column.is_(None) if any(v in _UNSET for v in clause.values) else among
+    value = _typed(kind, clause, clause.values[0])
+    return _contains(column, value) if test == "~" else _ORDERINGS[test](column, value)
+
+
+def _tested(plain: Callable[[Clause], Test], clause: Clause) -> Test:
+    """A clause's test, given that of any but !=, which passes all that = does not."""
+    for value in clause.values:
+        check_text(f"value of {clause.key!r},", str(value))
+    if clause.test == "!=":
+        return ~func.coalesce(plain(Clause(clause.key, "=", clause.values)), false())
+    return plain(clause)
 
 
 def _any(tests: Sequence[Test]) -> Test:
@@ -167,7 +194,7 @@ def _of_tag(test: str, value: str) -> Test:
 def _of_named(table: sa.Table, key: str, test: str, value: Any) -> Test:
     """A test of a setting or a score."""
     number, text = as_number(value), table.c.get("value_text")
-    if test in ORDERINGS or text is None:
+    if test in _ORDERINGS or text is None:
         if number is not None and math.isnan(number) and test == "=":
             return table.c.value_number.is_(None)
         return _compared(table.c.value_number, key, test, value)
@@ -196,7 +223,7 @@ def _of_run(connection: Connection, key: str, test: str, value: Any) -> Test:
             raise InputError(unknown(key, value, [*STATES, UNKNOWN]))
         stored = {"lost": ["running", "lost"], UNKNOWN: ["succeeded"]}.get(value, [value])
         return and_(runs.c.status.in_(stored), state(connection) == value)
-    if key == "seed" and value not in (None, "null"):
+    if key == "seed" and value not in _UNSET:
         return _of_seed(test, value)
     if key in ("run_id", "config_hash", "git_commit") and test == "=":
         if not str(value).strip():  # as an unset shell variable gives, and every id starts so
@@ -215,34 +242,36 @@ def _of_seed(test: str, value: Any) -> Test:
     """A seed of 2^63 or more is stored as a negative number, but is above all the others."""
     long = runs.c.seed < 0
     if str(value).isdigit() and 2**63 <= int(value) < 2**64 and test != "~":
-        among_long = long & ORDERINGS.get(test, operator.eq)(runs.c.seed, int(value) - 2**64)
+        among_long = long & _ORDERINGS.get(test, operator.eq)(runs.c.seed, int(value) - 2**64)
         return among_long | ~long if test.startswith("<") else among_long
     plain = _compared(runs.c.seed, "seed", test, value)
     return plain | long if test.startswith(">") else plain & ~long
 
 
 def _compared(column: ColumnElement[Any], key: str, test: str, value: Any) -> Test:
-    kind: Any = column.type
-    numeric = isinstance(kind, sa.Integer | sa.Double)
-    if test == "=" and (value is None or (numeric and value == "null")):
-        return column.is_(None)
+    return compared(column, Clause(key, test, [value]))
+
+
+def _typed(kind: object, clause: Clause, value: Any) -> Any:
+    """One of a clause's values as a column of that type holds it. `null` is None but in text."""
+    key, test = clause.key, clause.test
+    if not isinstance(kind, sa.Boolean | sa.Integer | sa.Double):
+        return str(value)
+    if test == "=" and value == "null":
+        return None
     if isinstance(kind, sa.Boolean):
         flag = {"true": True, "1": True, "false": False, "0": False}.get(str(value).lower())
         if flag is None or test != "=":
             raise InputError(f"Expected {key} = true or false, but got {test} {value!r}.")
-        value = flag
-    elif numeric:
-        number = as_number(value)
-        if number is None or math.isnan(number) or test == "~":
-            raise InputError(f"Expected {key} {test} a number, but got {value!r}.")
-        whole = isinstance(kind, sa.Integer) and str(value).isdigit() and number <= 2**63
-        value = min(int(value), 2**63 - 1) if whole else number
-    elif test == "~":
-        return _contains(column, str(value))
-    else:
-        value = str(value)
-    return ORDERINGS.get(test, operator.eq)(column, value)
+        return flag
+    number = as_number(value)
+    if number is None or math.isnan(number) or test == "~":
+        raise InputError(f"Expected {key} {test} a number, but got {value!r}.")
+    whole = isinstance(kind, sa.Integer) and str(value).isdigit() and number <= 2**63
+    return min(int(value), 2**63 - 1) if whole else number
 
 
 def _contains(text: ColumnElement[Any], part: str) -> Test:
-    return func.lower(text).contains(fold_case(part), autoescape=True)
+    """In either case as far as ASCII goes, since SQLite folds no other letters."""
+    folded = re.sub("[A-Z]", lambda letter: letter[0].lower(), part)
+    return func.lower(text).contains(folded, autoescape=True)

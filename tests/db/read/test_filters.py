@@ -189,3 +189,42 @@ def test_a_studys_name_does_not_decide_which_metrics_are_compared(db):
             run.result("acc", 1, better="higher")
             run.result("seconds", 5)
     assert worldlab.open().compare("metric-a", "metric-b").frame["metric"].tolist() == ["acc"]
+
+
+def test_a_column_of_results_is_tested_alike_in_tables_and_in_frames(database):
+    places = [("a", 1), ("B", 2.5), ("é", 10), ("É", None), ("null", 0)]
+    with worldlab.track("s", seed=0) as run:
+        for value, (method, level) in enumerate(places):
+            sweep = {} if level is None else {"axis": "k", "level": level}
+            run.result("loss", value, method=method, population=f"{method}%", **sweep)
+    lab = worldlab.open()
+    for where, wanted in {
+        "method < a": [1],
+        "method ~ b or method ~ é": [1, 2],
+        "method = null": [4],
+        "level = 1e0 or level > 9": [0, 2],
+        "level = null": [3],
+        "level != 0": [0, 1, 2, 3],
+        "level not in (null, 2.5)": [0, 2, 4],
+        "population ~ B%": [1],
+        "oracle = False and level < 1": [4],
+    }.items():
+        table = lab.table("s", where=where, rows=["method", "level"])
+        assert sorted(table.frame["value"]) == sorted(lab.results(where=where).value) == wanted, (
+            where
+        )
+    for ask in (lab.results, lambda where: lab.table("s", where=where)):
+        with pytest.raises(InputError, match="a number"):
+            ask(where="level < low")
+    assert len(lab.results(where={"level": list(range(1, 1500))})) == 2
+
+
+def test_null_finds_the_runs_that_lack_a_name_or_a_dataset(database):
+    worldlab.track("s", seed=0).finish()
+    worldlab.track("s", seed=1, name="n", dataset="d").finish()
+    for where, wanted in {
+        "name = null": [0],
+        "dataset = null": [0],
+        "dataset != null": [1],
+    }.items():
+        assert [*worldlab.open().runs(where=where).seed] == wanted, where
