@@ -18,7 +18,7 @@ from ..core.contract.score_names import RESULT
 from . import studies as study_table
 from .read import lookup, search, study_results
 from .read.narrowing import narrow
-from .reviews import reviews_of
+from .reviews import headlines_of, reviews_of
 
 
 def table(
@@ -32,7 +32,7 @@ def table(
     found = study_results.variants(connection, studies)
     found = study_results.with_every_result(connection, found, metrics)
     wanted, shown = filters.matching(metric=metrics or None), [*layout.rows, *layout.columns]
-    return tabulate(narrow(connection, found, wanted, where, shown=shown, brief=True), layout)
+    return tabulate(headlines_of(connection, found, wanted, where, shown=shown), layout)
 
 
 def reviews(

@@ -1,4 +1,4 @@
-"""What experiments make of their stored results: verdicts and report cards."""
+"""What experiments make of their stored results: verdicts, headlines and report cards."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -7,11 +7,14 @@ from functools import partial
 from sqlalchemy import Connection
 
 from ..core.analysis import card as cards
+from ..core.analysis import filters
+from ..core.analysis.evaluations import at_a_glance
 from ..core.analysis.variants import OF_RESULTS, Row, Variant
 from ..core.analysis.verdicts import Review, review
 from ..core.basics.errors import InputError
 from ..core.contract.claims import Place
 from .read import lookup
+from .read.narrowing import narrow
 from .read.study_results import peers, variants, with_results
 
 
@@ -30,6 +33,15 @@ def reviews_of(
             counted = [run["id"] for run in each.variant.runs if run["counts"]]
             found[index] = replace(each, unmeasured=lookup.unmeasured(connection, counted))
     return found
+
+
+def headlines_of(
+    connection: Connection, found: Sequence[Variant], *wheres: filters.Where, shown: Sequence[str]
+) -> list[Variant]:
+    """As `narrow`, and with only the headline of an evaluation, unless more is named."""
+    asked = list(map(filters.parse, wheres))
+    named = {filters.unquoted(clause.key) for each in asked for clause in each.clauses}
+    return at_a_glance(narrow(connection, found, *asked, shown=shown), {*shown, *named})
 
 
 def card_of(connection: Connection, study: str, only: Collection[str] | None = None) -> cards.Card:

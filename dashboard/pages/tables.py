@@ -13,7 +13,7 @@ from ...core.analysis.tables.tabulate import tabulate
 from ...core.analysis.variants import DIRECTIONS, OF_RESULTS
 from ...db import studies
 from ...db.read import study_results
-from ...db.read.narrowing import narrow
+from ...db.reviews import headlines_of
 from ..components import address, comparison, refresh, widgets
 from . import console
 
@@ -82,7 +82,7 @@ def _builder(connection: Connection) -> None:
         keys["better"] = address.optional("Better", "better", DIRECTIONS, "As recorded")
     layout, where = Layout(**keys), [part.strip() for part in text.split(";")]
     shown = [*layout.rows, *layout.columns]
-    variants = narrow(connection, variants, {"metric": metrics}, where, shown=shown, brief=True)
+    variants = headlines_of(connection, variants, {"metric": metrics}, where, shown=shown)
     asked = {"metric": metrics, "where": list(filter(None, where))} | keys
     asked["stat"] = asked.pop("statistic")
     usual = {"stat": "mean", "digits": 3}

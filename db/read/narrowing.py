@@ -8,7 +8,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, select
 
 from ...core.analysis import filters
-from ...core.analysis.evaluations import at_a_glance
 from ...core.analysis.filters import Clause, Filter, Where
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Variant
@@ -24,18 +23,13 @@ _OF_RESULTS = {key: results.c.get(key, budgets.c.oracle) for key in (*OF_RESULTS
 
 
 def narrow(
-    connection: Connection,
-    variants: Sequence[Variant],
-    *wheres: Where,
-    shown: Sequence[str] = (),
-    brief: bool = False,
+    connection: Connection, variants: Sequence[Variant], *wheres: Where, shown: Sequence[str] = ()
 ) -> list[Variant]:
     """What passes every filter; where two require a value of the same key, the later one decides.
 
     A test of how a run came out keeps or drops its whole config, for otherwise a table would
     average only the seeds that did well. Points of a sweep inside a run are left out unless a
-    filter or `shown` names the axis or level. With `brief`, so is all but the headline of an
-    evaluation of training runs.
+    filter or `shown` names the axis or level.
     """
     values: dict[str, dict[str, Any]] = {"seed": {}}
     for each in variants:
@@ -85,12 +79,12 @@ def narrow(
     asking = (cells[c] for c in cells if keys[c] == "metric" and c.test in ("=", "~"))
     metrics = set[str]().union(*asking)
     kept = [usual(each, metrics) for each in kept]
-    if not {"axis", "level"} & (named := {*shown, *keys.values()}):
+    if not {"axis", "level"} & {*shown, *keys.values()}:
         # Two tests may share a metric's name, and only one have it on a sweep.
         measure = operator.itemgetter("experiment", "metric")
         plain = {measure(row) for each in kept for row in each.results if not row["axis"]}
         kept = [each.keeping(lambda r: not r["axis"] or measure(r) not in plain) for each in kept]
-    return at_a_glance(kept, named) if brief else kept
+    return kept
 
 
 def usual(variant: Variant, asked: Collection[str] = ()) -> Variant:
