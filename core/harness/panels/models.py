@@ -8,12 +8,12 @@ import numpy as np
 
 from ...contract.budget import Inputs
 from ...contract.records import Fitting
+from ...experiments.sensor_consistency.measures import squared_error
 from ...models.training import Trainer
 from ...numerics.arrays import Array
 from ...numerics.linear import PrincipalComponents, Ridge, Scaler
 from . import networks
 from .config import PanelsConfig
-from .measures import squared_error
 from .networks import Fitted
 
 

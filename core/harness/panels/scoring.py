@@ -8,10 +8,10 @@ import numpy as np
 
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
+from ...experiments.sensor_consistency import measures
+from ...experiments.sensor_consistency.measures import Agreement, ratio, squared_error
 from ...numerics.arrays import Array, Bundle
-from . import measures
 from .design import Design
-from .measures import Agreement, ratio, squared_error
 
 PREDICTIONS = "predictions.safetensors"
 OWN_PREDICTIONS = "own-predictions.safetensors"

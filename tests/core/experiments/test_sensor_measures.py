@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ortho_group
 
-from worldlab.core.harness.panels import measures
-from worldlab.core.harness.panels.measures import Agreement
+from worldlab.core.experiments.sensor_consistency import measures
+from worldlab.core.experiments.sensor_consistency.measures import Agreement
 from worldlab.core.numerics.stratified import stratified_split
 
 MATRIX = np.array([[1.0, 4, 2], [6, 2, 9], [10, 3, 8]])
