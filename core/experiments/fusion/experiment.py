@@ -11,10 +11,10 @@ from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...harness.held_out import on_each_test_split
 from ...harness.panels import design
+from ...harness.panels.accuracy import OF_ACCURACY
 from ...harness.panels.config import PanelsConfig
 from ...models.config import own_methods
 from ...numerics import paired
-from ..sensor_consistency.experiment import OF_ACCURACY
 
 QUESTION = "Do two partial observations predict better together than either alone?"
 JOINED = ("fused", "averaged", "one-compiler", "mismatched")

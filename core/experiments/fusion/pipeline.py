@@ -9,10 +9,10 @@ from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Fitting, Record, Result
 from ...harness.panels import user_compiler
+from ...harness.panels.accuracy import Prediction
 from ...harness.panels.bench import Bench
 from ...harness.panels.design import panel_channel
-from ...harness.panels.models import Compiler
-from ...harness.panels.scoring import Prediction
+from ...harness.panels.models import PanelCompiler
 from ...numerics.arrays import Array
 from .beliefs import Factor, combine, factor_of, of_another
 from .experiment import OTHER_METHODS, DatasetFusionConfig
@@ -91,7 +91,9 @@ class Beliefs:
         return self._accuracy.result(method, "coverage_90", "", covered)
 
 
-def _one_compiler(bench: Bench, channels: Sequence[str]) -> Fitting[tuple[Compiler, Prediction]]:
+def _one_compiler(
+    bench: Bench, channels: Sequence[str]
+) -> Fitting[tuple[PanelCompiler, Prediction]]:
     """It sees both panels' conditions, with each sensor's features in columns of their own."""
     method, data = "one-compiler", {}
     for split, handed in bench.grant(method, channels).items():

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ...contract.claims import Claim, Evidence, Finding, NotMeasuredError
-from ...harness.panels.config import SensorConfig
+from .config import SensorConfig
 
 SIGNIFICANCE = 0.05
 

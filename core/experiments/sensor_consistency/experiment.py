@@ -1,29 +1,20 @@
 """The declaration of `sensor-consistency`."""
 
+from functools import partial
+
 from ...contract.experiment import Experiment, Headline, Preset, deferred
 from ...contract.records import Metric
 from ...datasets import grid
 from ...harness.held_out import on_each_test_split
-from ...harness.panels.config import SensorConfig
+from ...harness.panels.accuracy import OF_ACCURACY
 from ...harness.panels.design import data_source, prepare, remarks
 from ...models.config import own_methods
 from .claims import claims
+from .config import OTHER_METHODS, SensorConfig
 
 _VARIANCE = "variance of each feature over train recordings"
 _SAME = "mean same-entity distance"
 
-OF_ACCURACY = (
-    Metric(
-        "nmmse",
-        "Squared error against the measured response",
-        "lower",
-        "error of the population prediction",
-    ),
-    Metric("entities_left_out", "Entities that lack a recording which the run needs"),
-    Metric(
-        "queries_left_out", "Bridge queries that a partial copy of Cluster Haptic could not ask"
-    ),
-)
 METRICS = (
     Metric(
         "same_distance", "Between the two sensors' predictions for one entity", "lower", _VARIANCE
@@ -104,7 +95,7 @@ EXPERIMENT = Experiment(
     },
     claims=claims,
     data=data_source,
-    prepare=prepare,
+    prepare=partial(prepare, taken=OTHER_METHODS),
     remarks=remarks,
     headlines=_headlines,
     on_card=lambda config, model: (Headline(model, "gap"), Headline("cross-sensor", "gap")),

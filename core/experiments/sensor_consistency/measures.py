@@ -7,24 +7,14 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ...harness.panels.accuracy import ratio
 from ...numerics.arrays import Array
-
-
-def squared_error(predicted: Array, measured: Array | float) -> Array:
-    """The mean squared difference for each entity, over every other axis."""
-    return ((predicted - measured) ** 2).reshape(len(predicted), -1).mean(axis=1)
 
 
 def distances(first: Array, second: Array) -> Array:
     """[i, j] is the mean squared distance from `first`'s entity i to `second`'s entity j."""
     a, b = first.reshape(len(first), -1), second.reshape(len(second), -1)
     return cdist(a, b, "sqeuclidean") / a.shape[1]
-
-
-def ratio(top: Array | float, bottom: Array | float) -> Array:
-    """A quotient in which 0/0 is NaN and x/0 infinite, as they will be stored."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(np.divide(top, bottom))
 
 
 @dataclass(frozen=True)

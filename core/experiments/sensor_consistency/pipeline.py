@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping
 from ...contract.experiment import Context
 from ...contract.records import Fitting, Record
 from ...harness.panels import user_compiler
+from ...harness.panels.accuracy import Prediction
 from ...harness.panels.bench import Bench
-from ...harness.panels.config import SensorConfig
-from ...harness.panels.design import OTHER_METHODS, panel_channel
-from ...harness.panels.models import Compiler
-from ...harness.panels.scoring import Prediction, Scorer
+from ...harness.panels.design import panel_channel
+from ...harness.panels.models import PanelCompiler
 from ...numerics.arrays import Array
+from .config import OTHER_METHODS, SensorConfig
+from .scoring import Scorer
 
 
 def run(config: SensorConfig, context: Context) -> Iterator[Record]:
@@ -47,7 +48,7 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
 
 def _fit(
     bench: Bench, method: str, sensor: str, panel: str, order: Mapping[str, Array]
-) -> Fitting[tuple[Compiler, Prediction]]:
+) -> Fitting[tuple[PanelCompiler, Prediction]]:
     channel = panel_channel(sensor, panel)
     data = bench.grant(method, [channel])
     for split, rows in order.items():

@@ -11,10 +11,10 @@ from ...contract.records import Artifact, Fitting
 from ...models.training import Trainer
 from ...numerics.arrays import Array, Bundle, sections
 from ...numerics.stratified import stratified_split
+from .accuracy import Accuracy, Prediction
 from .config import PanelsConfig
 from .design import Design, dataset_for, panel_channel
-from .models import Compiler, ResponseModel, fit_compiler, fit_response_model
-from .scoring import Accuracy, Prediction
+from .models import PanelCompiler, ResponseModel, fit_compiler, fit_response_model
 
 
 class Bench:
@@ -60,7 +60,7 @@ class Bench:
 
     def fit(
         self, name: tuple[str, str], data: Mapping[str, Inputs], channel: str, panels: str
-    ) -> Fitting[tuple[Compiler, Prediction]]:
+    ) -> Fitting[tuple[PanelCompiler, Prediction]]:
         """Our compiler on a channel that has the conditions of these panels, and what it says."""
         asked = self.queries[[each for panel in panels for each in self.design.panels[panel]]]
         compiler = yield from fit_compiler(
@@ -79,7 +79,7 @@ class Bench:
         self.charge("oracle", [])
         return self.predict(self.model.coordinates(tested))
 
-    def charge(self, method: str, compilers: Iterable[Compiler]) -> None:
+    def charge(self, method: str, compilers: Iterable[PanelCompiler]) -> None:
         """A method pays for the executor, and for every compiler whose output it uses."""
         parts = [self.model.executor, *(each.fitted for each in compilers)]
         self.context.channels.spend(
@@ -89,7 +89,7 @@ class Bench:
             parameters=sum(part.parameters for part in parts),
         )
 
-    def weights(self, compilers: Mapping[str, Compiler]) -> Artifact:
+    def weights(self, compilers: Mapping[str, PanelCompiler]) -> Artifact:
         """The chart, the executor and these compilers, with what was chosen on dev."""
         model = self.model
         parts = {

@@ -1,4 +1,4 @@
-"""The settings of `sensor-consistency`, most of which `fusion` on a dataset has too."""
+"""The settings of every test on a sensor dataset."""
 
 from typing import Literal, TypeAlias
 
@@ -49,10 +49,3 @@ class PanelsConfig(Config):
     """Hidden units in each layer of a network."""
     synthetic: SyntheticHaptic | None = None
     """Settings of `synthetic-haptic`."""
-
-
-class SensorConfig(PanelsConfig):
-    """Each sensor is read on each panel."""
-
-    resamples: int = Field(default=2000, ge=100, le=100_000)
-    """Draws for the permutation test and the bootstrap."""

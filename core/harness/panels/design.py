@@ -19,15 +19,6 @@ from .config import ConditionName, PanelsConfig
 
 C = TypeVar("C", bound=PanelsConfig)
 
-OTHER_METHODS = (
-    "cross-sensor",
-    "shuffled-control",
-    "coordinates",
-    "population",
-    "oracle",
-    "executor",
-)
-
 # (direction, speed, force). Each panel has both forces and a spread of speeds and directions.
 CLUSTER_PANELS = (
     ((0, 20, 500), (45, 40, 1000), (90, 60, 500), (135, 30, 1000), (180, 50, 500),
@@ -51,7 +42,7 @@ def dataset_for(config: PanelsConfig, stored: StoredDataset | None) -> Dataset:
     return of_kind(stored, Dataset, "try open-loop, probe, permanence or constraints")
 
 
-def prepare(config: C, stored: StoredDataset | None, taken: Collection[str] = OTHER_METHODS) -> C:
+def prepare(config: C, stored: StoredDataset | None, taken: Collection[str]) -> C:
     """The config with every blank filled and one spelling for each panel.
 
     No sensor may have a name that one of the experiment's other methods has `taken`.

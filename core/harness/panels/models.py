@@ -8,11 +8,11 @@ import numpy as np
 
 from ...contract.budget import Inputs
 from ...contract.records import Fitting
-from ...experiments.sensor_consistency.measures import squared_error
 from ...models.training import Trainer
 from ...numerics.arrays import Array
 from ...numerics.linear import PrincipalComponents, Ridge, Scaler
 from . import networks
+from .accuracy import squared_error
 from .config import PanelsConfig
 from .networks import Fitted
 
@@ -55,7 +55,7 @@ class ResponseModel:
 
 
 @dataclass(frozen=True)
-class Compiler:
+class PanelCompiler:
     """One sensor's responses on one panel → a coordinate."""
 
     scaler: ResponseScaler
@@ -87,7 +87,7 @@ def fit_compiler(
     data: Mapping[str, Inputs],
     channel: str,
     queries: Array,
-) -> Fitting[Compiler]:
+) -> Fitting[PanelCompiler]:
     """Regress train coordinates on `channel`; choose by the frozen executor's error on dev."""
     scaler = ResponseScaler.fit(data["train"][channel])
     train, dev = scaler(data["train"][channel]), scaler(data["dev"][channel])
@@ -99,9 +99,9 @@ def fit_compiler(
     if config.compiler == "ridge":
         ridge = Ridge.choose(train, targets, dev_error)
         weights = {"weights": ridge.weights, "intercept": ridge.intercept}
-        return Compiler(scaler, Fitted(ridge, weights, chosen={"strength": ridge.strength}))
+        return PanelCompiler(scaler, Fitted(ridge, weights, chosen={"strength": ridge.strength}))
 
     fitted = yield from networks.fit_set_encoder(
         config, trainer, name, queries, train, targets, model.chart.spread, dev_error
     )
-    return Compiler(scaler, fitted)
+    return PanelCompiler(scaler, fitted)

@@ -10,10 +10,10 @@ from ...contract.budget import Budget, Inputs
 from ...contract.records import Artifact
 from ...models.config import Model
 from ...models.under_test import own_model
+from .accuracy import Prediction
 from .bench import Bench
 from .design import panel_channel
 from .models import ResponseScaler
-from .scoring import Prediction
 
 
 def branches(

@@ -10,7 +10,7 @@ from ....core.analysis import labels
 from ....core.analysis.summary import summarise
 from ....core.analysis.variants import Variant
 from ....core.basics.formats import escape_markdown
-from ....core.harness.panels.scoring import ASSIGNMENTS, OWN_PREDICTIONS, PREDICTIONS
+from ....core.experiments.sensor_consistency.config import ASSIGNMENTS, OWN_PREDICTIONS, PREDICTIONS
 from ....core.numerics.arrays import Bundle
 from ....db.read import run_files
 from ...components import address, widgets

@@ -134,7 +134,7 @@ def paper_design(lost):
         array[rng.random(array.shape[:3]) < lost] = np.nan
     dataset = replace(made, name="c", settings={"reader": grid.NAME})
     (config,) = load_study("sensor-consistency", preset="paper", settings=["dataset=c"]).configs
-    config = prepare(config, dataset)
+    config = prepare(config, dataset, ())
     return config, Design(config, dataset)
 
 

@@ -7,11 +7,11 @@ import worldlab
 from tests.support.data import perform, values
 from worldlab import Bundle, Context
 from worldlab.core.datasets.synthetic import SyntheticHaptic, generate
-from worldlab.core.harness.panels.config import SensorConfig
+from worldlab.core.experiments.sensor_consistency.config import SensorConfig
 from worldlab.core.harness.panels.design import Design, prepare
 
 DATASET = generate(SyntheticHaptic(surfaces=40))
-DESIGN = Design(prepare(SensorConfig(), DATASET), DATASET)
+DESIGN = Design(prepare(SensorConfig(), DATASET, ()), DATASET)
 KINDS = [{}, {"executor": "neural", "compiler": "set-encoder", "updates": 10, "width": 8}]
 
 

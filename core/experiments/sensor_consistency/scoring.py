@@ -1,95 +1,25 @@
 """From the four branches' predictions to stored results."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
-from ...experiments.sensor_consistency import measures
-from ...experiments.sensor_consistency.measures import Agreement, ratio, squared_error
+from ...harness.panels.accuracy import Accuracy, Prediction, ratio, squared_error
 from ...numerics.arrays import Array, Bundle
-from .design import Design
+from . import measures
+from .config import ASSIGNMENTS, OWN_PREDICTIONS, PREDICTIONS
+from .measures import Agreement
 
-PREDICTIONS = "predictions.safetensors"
-OWN_PREDICTIONS = "own-predictions.safetensors"
-
-# The first sensor's panel, then the second's.
-ASSIGNMENTS = ("AB", "BA")
+Branches: TypeAlias = Mapping[tuple[str, str], Prediction]
 
 _IN_GROUP = (
     "test entities against others of their group; "
     "dev entities too where a group has one test entity"
 )
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """Coordinates and standardised bridge responses: test entities first, then dev."""
-
-    coordinates: Array
-    responses: Array
-
-
-Branches: TypeAlias = Mapping[tuple[str, str], Prediction]
-
-
-class Accuracy:
-    """Holds what no method may read: the test entities' responses in the score repeats."""
-
-    def __init__(
-        self, design: Design, split: Mapping[str, Array], measured: Array, scored: str
-    ) -> None:
-        """`scored` is the dataset's name for the entities that `split` has under 'test'."""
-        own = design.dataset.splits
-        self._population = f"{scored} entities" + (f", split by {own.chosen_by}" if own else "")
-        self.design, self.split, self.measured = design, split, measured
-        self.size = len(split["test"])
-        self.names = [design.dataset.entities[index] for index in split["test"]]
-
-    def result(self, method: str, metric: str, condition: str, value: float | Array) -> Result:
-        """A value for all test entities."""
-        return Result(
-            method=method,
-            metric=metric,
-            condition=condition,
-            value=float(value),
-            n=self.size,
-            population=self._population,
-        )
-
-    def per_entity(
-        self, method: str, metric: str, condition: str, values: Array
-    ) -> Iterator[Result]:
-        """The mean of a value for each test entity, and then each."""
-        overall = self.result(method, metric, condition, values.mean())
-        yield overall
-        for name, value in zip(self.names, values, strict=True):
-            yield replace(overall, unit=name, value=value, n=1)
-
-    def of(self, method: str, condition: str, responses: Array) -> Iterator[Result]:
-        """The `nmmse` of predicted responses, of which the test entities' come first."""
-        # One denominator for all entities, so that the unit results average to the result.
-        baseline = squared_error(self.measured, 0).mean()
-        errors = squared_error(responses[: self.size], self.measured)
-        overall, *units = self.per_entity(method, "nmmse", condition, ratio(errors, baseline))
-        # As a ratio of means, the population's is exactly 1.
-        yield replace(overall, value=float(ratio(errors.mean(), baseline)))
-        yield from units
-
-    def references(self, oracle: Array, method: str) -> Iterator[Result]:
-        """The population's and the oracle's errors, and under `method` what was left out."""
-        yield from self.of("population", "", np.zeros_like(self.measured))
-        yield from self.of("oracle", "", oracle)
-        dataset = self.design.dataset
-        unused = len(dataset.entities) - sum(map(len, self.split.values()))
-        left_out = self.result(method, "entities_left_out", "", unused)
-        yield replace(left_out, n=len(dataset.entities), population="all entities")
-        if self.design.unasked:
-            unasked = self.result(method, "queries_left_out", "", self.design.unasked)
-            yield replace(unasked, n=len(dataset.conditions), population="all conditions")
 
 
 class Scorer:
