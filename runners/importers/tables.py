@@ -12,8 +12,8 @@ from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_name
 from ...core.basics.values import MAX_INTEGER, MAX_SEED, config_json
 from ...core.datasets.readers.dataset_file import TextTables
-from ...core.datasets.readers.file_table import Table, Wanted, folded_name, number
-from ...core.datasets.readers.table_files import check_keys, read_table
+from ...core.datasets.readers.file_table import BLANKS, FileTable, check_keys, folded_name, number
+from ...core.datasets.readers.table_files import Wanted, read_table
 from ...core.settings import provenance
 from ...db.write.changes import Changes
 from .endings import Furthest
@@ -28,11 +28,15 @@ _STATES = (
     | dict.fromkeys(["killed", "cancelled", "preempted"], "cancelled")
     | dict.fromkeys(["running", "pending", "lost"], "lost")
 )
-_BLANK = ("", "-", "na", "n/a", "null", "none")
+# NaN and infinity are values: the run diverged.
+_WORDS = {**BLANKS, "-": None, "none": None} | {
+    sign + word: float(sign + word)
+    for sign in ("", "+", "-")
+    for word in ("nan", "inf", "infinity")
+}
 _TOTALS = ("total", "totals", "grand total", "sum", "average")
 # A method may be called one of these, but no run is.
 _STATISTICS = ("mean", "avg", "median", "std", "sd", "stdev")
-_NONFINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.I)
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})", re.ASCII)
 _LEADING_ZERO = re.compile(r"0\d")
 
@@ -82,8 +86,8 @@ def read(
     roles = {key: vars(columns)[key] for key in ("method", "seed", "step", *_OF_WANDB)}
     labels = list(columns.metrics) if columns.value else []
     keys = [*columns.settings, *labels, *filter(None, roles.values())]
-    wanted = Wanted(numbers, only=True, as_text=True, if_there=[*_OF_WANDB.values(), _GROUP])
-    table = read_table(path, keys, wanted, text, sheet)
+    wanted = Wanted(keys, numbers, if_there=[*_OF_WANDB.values(), _GROUP])
+    table = read_table(path, wanted, text, sheet)
     if of_wandb := all(column in table.keys for column in _OF_WANDB.values()):
         roles |= {key: column for key, column in _OF_WANDB.items() if not roles[key]}
     roles["group"] = _GROUP if of_wandb and _GROUP in table.keys else None
@@ -94,28 +98,30 @@ def read(
     if table.unfinished:
         said.remarks.append(f"{path} does not end in a line break; check that it is not cut short.")
 
+    seeds, steps = cells.wholes("seed", MAX_SEED), cells.wholes("step", MAX_INTEGER)
+    values = {column: table.values(column, _WORDS) for column in numbers}
     runs: dict[str, _Run] = {}
     for row in range(len(table.rows)):
         given = {key: cells.setting(row, key) for key in columns.settings}
         about: dict[str, Any] = {
             "config": {key: value for key, value in given.items() if value is not None}
         }
-        about |= {"seed": cells.whole(row, "seed", MAX_SEED), "name": cells.text(row, "name")}
+        about |= {"seed": seeds[row], "name": cells.text(row, "name")}
         about["method"] = cells.text(row, "method") or ""
         group = cells.text(row, "group")
         group = None if group == "-" else group
         run = runs.setdefault(config_json([about, group]), _Run(about, group))
-        step, run.status = cells.whole(row, "step", MAX_INTEGER), cells.status(row)
+        step, run.status = steps[row], cells.status(row)
         if (moment := cells.time(row)) is not None:
             run.times[row] = moment
         for column in numbers:
-            if (value := cells.number(row, column)) is None:
+            if (value := values[column][row]) is None:
                 continue
             place = (table.keys[labels[0]][row] if labels else check_name("metric", column), step)
-            if (first := run.values.setdefault(place, (value, row))[1]) != row:
+            if (first := run.values.setdefault(place, (float(value), row))[1]) != row:
                 raise InputError(
                     f"{table.place(row, column)}: the same run has {place[0]!r} in "
-                    f"{table.rows[first]} too. Name the column that tells the two apart, with "
+                    f"{table.row(first)} too. Name the column that tells the two apart, with "
                     "--seed, --setting, --method, --step or --name."
                 )
     if empty := sum(not run.values and run.status == "succeeded" for run in runs.values()):
@@ -132,7 +138,7 @@ def read(
     return found
 
 
-def _check_no_totals(table: Table, seed: str | None, name: str | None) -> None:
+def _check_no_totals(table: FileTable, seed: str | None, name: str | None) -> None:
     """A spreadsheet's row of totals or means would be averaged as one more run."""
     for column, cells in table.keys.items():
         if cells[-1].casefold() in _TOTALS and cells.count(cells[-1]) == 1:
@@ -190,7 +196,7 @@ def _by_metric_and_step(item: tuple[tuple[str, int | None], Any]) -> tuple[str, 
 class _Cells:
     """A table's cells as values. A role that has no column gives None."""
 
-    def __init__(self, table: Table, roles: dict[str, str | None]) -> None:
+    def __init__(self, table: FileTable, roles: dict[str, str | None]) -> None:
         self._table, self._roles = table, roles
 
     def text(self, row: int, role: str) -> str | None:
@@ -201,24 +207,14 @@ class _Cells:
         except InputError as error:
             raise InputError(f"{self._table.place(row, column)}: {error}") from None
 
-    def number(self, row: int, column: str) -> float | None:
-        """None for an empty cell. NaN and infinity are values: the run diverged."""
-        cell = self._table.keys[column][row]
-        if cell.casefold() in _BLANK:
-            return None
-        found = float(cell) if _NONFINITE.fullmatch(cell) else number(cell, self._table.decimal)
-        if found is None:
-            raise self._expected(row, column, f"a number such as 1{self._table.decimal}5")
-        return found
-
-    def whole(self, row: int, role: str, most: int) -> int | None:
-        if not (column := self._roles[role]) or (found := self.number(row, column)) is None:
-            return None
-        cell = self._table.keys[column][row]
-        exact = int(cell) if cell.isascii() and cell.isdigit() else found
-        if not (0 <= exact <= most and exact == math.floor(exact)):
-            raise self._expected(row, column, f"a {role} that is a whole number from 0")
-        return int(exact)
+    def wholes(self, role: str, most: int) -> list[int | None]:
+        if not (column := self._roles[role]):
+            return [None] * len(self._table.rows)
+        found = self._table.values(column, _WORDS)
+        for row, value in enumerate(found):
+            if value is not None and not (0 <= value <= most and value == math.floor(value)):
+                raise self._table.refusal(row, column, f"a {role} that is a whole number from 0")
+        return [None if value is None else int(value) for value in found]
 
     def setting(self, row: int, column: str) -> Any:
         """A spreadsheet saves 1.0 as 1 and true as TRUE, so neither spelling makes a difference."""
@@ -248,11 +244,5 @@ class _Cells:
             moment = datetime.fromisoformat(cell)
         except ValueError:
             wanted = "a time such as 2026-01-31T09:30:00Z, or seconds since 1970"
-            raise self._expected(row, column, wanted) from None
+            raise self._table.refusal(row, column, wanted) from None
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-    def _expected(self, row: int, column: str, what: str) -> InputError:
-        found = self._table.keys[column][row][:40]
-        return InputError(
-            f"{self._table.place(row, column)}: expected {what}, but found {found!r}."
-        )

@@ -83,22 +83,20 @@ def _scaled(row: Row, low: float, high: float) -> Row:
 def _from_file(path: Path, over: Sequence[str], settings: set[str]) -> _Reference:
     # Only here, since the readers are slow to load and most tables need none.
     from ...datasets.readers.dataset_file import TextTables
-    from ...datasets.readers.file_table import Wanted
-    from ...datasets.readers.table_files import read_table
+    from ...datasets.readers.table_files import Wanted, read_table
 
     others = sorted({"metric", *settings} - {*over, *_ENDS})
-    table = read_table(path, over, Wanted(_ENDS, only=True, if_there=others), TextTables(), None)
+    table = read_table(path, Wanted(over, _ENDS, if_there=others), TextTables())
     if not (keys := list(table.keys)):
         raise InputError(
             f"{path} has no column that names the task; expected one of {listing(others)}."
         )
-    columns = [name.casefold() for name in table.features]
     ends: dict[tuple[Any, ...], tuple[float, float]] = {}
-    for row, values in enumerate(table.values):
+    for row, pair in enumerate(zip(*map(table.numbers, _ENDS), strict=True)):
         at, where = _key([table.keys[key][row] for key in keys]), table.place(row, keys[0])
         if at in ends:
             raise InputError(f"{where}: {table.keys[keys[0]][row]!r} has an earlier row too.")
-        ends[at] = _checked([values[columns.index(end)] for end in _ENDS], where)
+        ends[at] = _checked(pair, where)
     return _Reference(str(path), keys, ends)
 
 

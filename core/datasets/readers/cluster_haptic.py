@@ -1,7 +1,5 @@
 """The Cluster Haptic Texture Dataset (Eguchi et al., arXiv 2407.16206), from any release."""
 
-import io
-import itertools
 import re
 import statistics
 from collections import Counter
@@ -18,10 +16,11 @@ from .. import spectra
 from ..dataset import Dataset
 from ..grid import AXES, CONDITIONS, GROUPS, MATERIALS, NAME, REPEATS
 from ..spectra import Bands
-from . import typed_tables
+from .dataset_file import TextTables
 from .extraction import Extractor
-from .recordings import Measured, Recipe
+from .recordings import Measured, MeasureSettings
 from .sources import Source
+from .table_files import Wanted, parse_table
 
 # The machine's shock is over by 0.45 s, and the central 0.75 s is steady at every speed.
 _STEADY = {"window_seconds": 0.75, "skip_seconds": 0.45}
@@ -66,10 +65,10 @@ def read_cluster(
     source = Source(path)
     names = source.names()
     keys, strangers = _recognise(source, names)
-    recipes = {s: Recipe(getattr(features, s), channels) for s, (_, channels) in _SENSORS.items()}
-    measured, unreadable = extractor.measure(
-        source, {n: recipes[k.sensor] for n, k in keys.items()}
-    )
+    how = {
+        s: MeasureSettings(getattr(features, s), channels) for s, (_, channels) in _SENSORS.items()
+    }
+    measured, unreadable = extractor.measure(source, {n: how[k.sensor] for n, k in keys.items()})
     unreadable |= _cut_short(measured, keys)
     good = {keys[file]: each for file, each in measured.items() if file not in unreadable}
     if not good:
@@ -77,7 +76,7 @@ def read_cluster(
         raise InputError(f"{path} has no recording that can be read: {reasons}.")
 
     surfaces = sorted({key.surface for key in good})
-    present = {s: recipes[s] for s in _SENSORS if any(key.sensor == s for key in good)}
+    present = {s: how[s] for s in _SENSORS if any(key.sensor == s for key in good)}
     grid = (len(surfaces), len(CONDITIONS), len(REPEATS))
     labels = {s: spectra.feature_names(r.channels, r.bands) for s, r in present.items()}
     sensors = {sensor: np.full((*grid, len(labels[sensor])), np.nan) for sensor in present}
@@ -172,19 +171,12 @@ def _release(path: Path, files: Mapping[str, _Key]) -> str:
 
 def _titles(source: Source, names: list[str], notes: list[str]) -> dict[str, str]:
     """The surfaces' names. They repeat, so they are only for showing."""
-    for name in names:
-        if PurePosixPath(name).name.lower() == "texture_list.xlsx":
-            try:
-                rows = typed_tables.sheet_rows(
-                    Path(name), io.BytesIO(source.read(name)), ["texture_id"]
-                )
-            except InputError as error:
-                notes.append(f"The surfaces' names were not read: {str(error).rstrip('.')}.")
-                return {}
-            header, *body = itertools.dropwhile(
-                lambda cells: "texture_id" not in map(str.casefold, cells), (row for _, row in rows)
-            )
-            folded = [cell.casefold() for cell in header]
-            for column in (index for index, cell in enumerate(folded) if "name" in cell):
-                return {row[folded.index("texture_id")]: storable(row[column][:80]) for row in body}
+    wanted = Wanted(["texture_id", "name"], aliases={"name": re.compile(".*name.*")})
+    for name in (each for each in names if PurePosixPath(each).name.lower() == "texture_list.xlsx"):
+        try:
+            table = parse_table(Path(name), source.read(name), wanted, TextTables())
+            ids, titles = table.keys.values()
+            return {key: storable(title[:80]) for key, title in zip(ids, titles, strict=True)}
+        except InputError as error:
+            notes.append(f"The surfaces' names were not read: {str(error).rstrip('.')}.")
     return {}

@@ -17,7 +17,7 @@ from ...basics.errors import InputError
 from ...basics.hashing import digest
 from ...settings.provenance import cores
 from .. import spectra
-from .recordings import Measured, Recipe, measure
+from .recordings import Measured, MeasureSettings, measure
 from .sources import Source
 
 # Each process holds about 100 MB.
@@ -25,7 +25,7 @@ MAX_JOBS = 6
 
 _FILES_AT_ONCE = 16
 
-_work: tuple[Source, Mapping[str, Recipe]]
+_work: tuple[Source, Mapping[str, MeasureSettings]]
 
 
 @dataclass
@@ -38,14 +38,12 @@ class Extractor:
     _journals: set[Path] = field(default_factory=set)
 
     def measure(
-        self, source: Source, recipes: Mapping[str, Recipe]
+        self, source: Source, files: Mapping[str, MeasureSettings]
     ) -> tuple[dict[str, Measured], dict[str, str]]:
-        """What each file gave, and why the others gave nothing."""
-        kinds = {id(r): r for r in recipes.values()}
-        hashes = {
-            key: digest([spectra.VERSION, repr(recipe)])[:16] for key, recipe in kinds.items()
-        }
-        stamps = {name: f"{source.stamp(name)} {hashes[id(r)]}" for name, r in recipes.items()}
+        """What each file gave under its settings, and why the others gave nothing."""
+        shared = {id(each): each for each in files.values()}
+        hashes = {key: digest([spectra.VERSION, repr(each)])[:16] for key, each in shared.items()}
+        stamps = {name: f"{source.stamp(name)} {hashes[id(each)]}" for name, each in files.items()}
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         journal = Path(
             cache, "worldlab", f"{digest(os.fsencode(source.path.resolve()))[:20]}.jsonl"
@@ -55,13 +53,13 @@ class Extractor:
         done = dict(_recall(journal, stamps))
         failed: dict[str, str] = {}
         self.resumed += len(done)
-        self.progress(len(done), len(recipes))
-        for batch in self._batches(source, recipes, [name for name in recipes if name not in done]):
+        self.progress(len(done), len(files))
+        for batch in self._batches(source, files, [name for name in files if name not in done]):
             good = {name: each for name, each in batch.items() if isinstance(each, Measured)}
             _remember(journal, good, stamps)
             done |= good
             failed |= {name: each for name, each in batch.items() if isinstance(each, str)}
-            self.progress(len(done) + len(failed), len(recipes))
+            self.progress(len(done) + len(failed), len(files))
         return done, failed
 
     def forget(self) -> None:
@@ -71,10 +69,10 @@ class Extractor:
                 journal.unlink()
 
     def _batches(
-        self, source: Source, recipes: Mapping[str, Recipe], names: list[str]
+        self, source: Source, files: Mapping[str, MeasureSettings], names: list[str]
     ) -> Iterator[dict[str, Measured | str]]:
         global _work
-        _work = source, recipes
+        _work = source, files
         batches = [names[at : at + _FILES_AT_ONCE] for at in range(0, len(names), _FILES_AT_ONCE)]
         jobs = min(self.jobs or min(cores(), MAX_JOBS), len(batches))
         if jobs <= 1:
@@ -93,11 +91,11 @@ class Extractor:
 
 
 def _measure(names: list[str]) -> dict[str, Measured | str]:
-    source, recipes = _work
+    source, files = _work
     found: dict[str, Measured | str] = {}
     for name in names:
         try:
-            found[name] = measure(name, source.read(name), recipes[name])
+            found[name] = measure(name, source.read(name), files[name])
         except InputError as error:
             found[name] = str(error)
     return found

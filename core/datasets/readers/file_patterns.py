@@ -13,10 +13,10 @@ from ...basics.errors import InputError, listing, unknown
 from ...basics.text import portable_path
 from .. import spectra
 from ..spectra import Bands
-from .dataset_file import DatasetFile
+from .dataset_file import DatasetFile, TextTables
 from .extraction import Extractor
-from .file_table import Table
-from .recordings import ROWS, SOUND, Recipe, sample_rate
+from .file_table import FileTable
+from .recordings import ROWS, SOUND, MeasureSettings, sample_rate
 from .sources import Source
 
 _PART = re.compile(r"\{([^{}]*)\}|(\*)")
@@ -55,7 +55,7 @@ def _rooted(folder: Path, path: str) -> tuple[Source, str, str]:
 
 def read_recordings(
     folder: Path, file: DatasetFile, sensor_name: str, extractor: Extractor
-) -> tuple[Table, Bands, dict[str, str], list[str]]:
+) -> tuple[FileTable, Bands, dict[str, str], list[str]]:
     """The table, its settings in full, why some files were masked, and notes for the user."""
     sensor = file.sensors[sensor_name]
     source, pattern, root = _rooted(folder, sensor.path)
@@ -67,18 +67,17 @@ def read_recordings(
     names = [name for name in source.names() if name.lower().endswith(suffix)]
 
     bands = Bands(**{key: getattr(sensor, key) for key in Bands.model_fields})
-    recipe = Recipe(
+    settings = MeasureSettings(
         bands,
         tuple(map(str, sensor.channels)),
         sensor.time,
         sensor.time_unit,
         sensor.rate,
-        file.decimal,
         file.ignore,
-        file.encoding,
+        TextTables(decimal=file.decimal, encoding=file.encoding),
     )
-    recipe = recipe if bands.high_hz else _with_high_edge(source, list(keys), recipe)
-    measured, failed = extractor.measure(source, dict.fromkeys(keys, recipe))
+    settings = settings if bands.high_hz else _with_high_edge(source, list(keys), settings)
+    measured, failed = extractor.measure(source, dict.fromkeys(keys, settings))
     good = sorted(measured)
     layouts = Counter(tuple(measured[name].channels) for name in good)
     for name in good:
@@ -92,19 +91,17 @@ def read_recordings(
         more = f", and {len(failed) - 5:,} more" if len(failed) > 5 else ""
         raise InputError(f"{reasons}{more}. To mask such files, set skip_unreadable = true.")
 
-    table = Table(
-        source.path,
-        [f"file {name}" for name in good],
-        {key: [keys[name][key] for name in good] for key in keys[good[0]]},
-        spectra.feature_names(measured[good[0]].channels, recipe.bands),
-        np.array([measured[name].decibels.ravel() for name in good]),
-        ".",
+    headings = spectra.feature_names(measured[good[0]].channels, settings.bands)
+    decibels = np.array([measured[name].decibels.ravel() for name in good])
+    cells = {key: [keys[name][key] for name in good] for key in keys[good[0]]}
+    table = FileTable(
+        source.path, cells, dict(zip(headings, decibels.T, strict=True)), good, "file"
     )
     masked = {f"{root}/{name}".lstrip("/"): why for name, why in failed.items()}
-    notes = _band_notes(sensor_name, recipe.bands, [measured[name].share for name in good])
+    notes = _band_notes(sensor_name, settings.bands, [measured[name].share for name in good])
     if others := [name for name in names if name not in keys]:
         notes.append(f"Not named as {sensor_name}'s pattern: {listing(others)}.")
-    return table, recipe.bands, masked, notes
+    return table, settings.bands, masked, notes
 
 
 def _band_notes(sensor: str, bands: Bands, shares: list[float]) -> list[str]:
@@ -164,18 +161,18 @@ def _keys(
     return found
 
 
-def _with_high_edge(source: Source, names: list[str], recipe: Recipe) -> Recipe:
+def _with_high_edge(source: Source, names: list[str], settings: MeasureSettings) -> MeasureSettings:
     errors = []
     for name in names:
         try:
-            high = float(f"{0.4 * sample_rate(name, source.read(name), recipe):.2g}")
+            high = float(f"{0.4 * sample_rate(name, source.read(name), settings):.2g}")
         except InputError as error:
             errors.append(f"{source.path / name}: {error}.")
             continue
-        if high <= recipe.bands.low_hz:
+        if high <= settings.bands.low_hz:
             raise InputError(
                 f"{source.path / name} has about {high / 0.4:.2g} samples a second, too few for "
-                f"bands from {recipe.bands.low_hz:g} Hz; set low_hz, or time_unit."
+                f"bands from {settings.bands.low_hz:g} Hz; set low_hz, or time_unit."
             )
-        return replace(recipe, bands=recipe.bands.model_copy(update={"high_hz": high}))
+        return replace(settings, bands=settings.bands.model_copy(update={"high_hz": high}))
     raise InputError(errors[0])

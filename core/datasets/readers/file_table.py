@@ -1,65 +1,93 @@
-"""One sensor's table, from rows of text, with the place of every cell kept."""
+"""A table as it was read from a file of any format, with the place of every cell kept."""
 
-import csv
-import io
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...basics.errors import InputError, unknown
+from ...basics.errors import InputError
+from ...basics.text import check_name
 from ...numerics.arrays import Array
 
-MAX_TABLE_BYTES = 1 << 30
-MAX_TITLE_LINES = 50
+Cells: TypeAlias = Sequence[Any] | Array
+"""A row or a column. A cell is text, or a number if the format has types. An empty one is ''."""
 
-Rows = list[tuple[int, list[str]]]
+Words: TypeAlias = Mapping[str, float | None]
+"""What a cell may say in place of a number, in lower case. None is no value."""
 
-_DELIMITERS = ",;\t|"
-_ABSENT = {"", "na", "n/a", "nan", "null"}
+BLANKS: Words = dict.fromkeys(["", "na", "n/a", "null"]) | {"nan": math.nan}
+
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Table:
-    """Key cells as typed, and features as numbers; a row of NaN is a missing recording."""
+class FileTable:
+    """`keys` has the columns that name things, and `features` those of numbers, by heading."""
 
     path: Path
-    rows: list[str]
-    """Where each row is, such as 'line 3'."""
     keys: dict[str, list[str]]
-    features: list[str]
-    values: Array
-    decimal: str
+    features: dict[str, Cells]
+    rows: Sequence[object]
+    """Where each row is, after `word`: 'line' and 3."""
+    word: str
+    decimal: str = "."
     unfinished: bool = False
     """Its last line has no ending, as that of a file that was cut short would not."""
+    advice: str = ""
+    """What to do about a column of features that holds no number at all."""
+
+    def row(self, row: int) -> str:
+        """Where a row is, such as 'line 3'."""
+        return f"{self.word} {self.rows[row]}"
 
     def place(self, row: int, column: str) -> str:
         """Where a cell is, for a message."""
-        return f"{self.path}, {self.rows[row]}, column {column!r}"
+        return f"{self.path}, {self.row(row)}, column {column!r}"
 
+    def values(self, column: str, words: Words = BLANKS) -> list[float | None]:
+        """What each cell of a column gives. Text that is no number, and no word, is refused."""
+        found = []
+        for row, cell in enumerate(self._cells(column)):
+            if not isinstance(cell, str):
+                found.append(cell)
+            elif (value := number(cell, self.decimal)) is not None:
+                # A float cannot hold every digit of a large seed, or of nanoseconds since 1970.
+                found.append(int(cell) if 2**53 <= value <= 2**64 and cell.isdigit() else value)
+            elif cell.casefold() in words:
+                found.append(words[cell.casefold()])
+            else:
+                raise self.refusal(row, column)
+        return found
 
-@dataclass(frozen=True)
-class Wanted:
-    """Which columns besides the keys are features: `only` those `needed`, or all not `ignored`."""
+    def numbers(self, column: str, words: Words = BLANKS, *, gaps: bool = False) -> Array:
+        """A column of finite numbers. With `gaps`, it has NaN where a cell gives none."""
+        if not isinstance(found := self._cells(column), np.ndarray):
+            found = np.array([math.nan if v is None else v for v in self.values(column, words)])
+        for row in np.flatnonzero(np.isinf(found) if gaps else ~np.isfinite(found))[:1]:
+            raise self.refusal(row, column)
+        return found
 
-    needed: Sequence[str] = ()
-    only: bool = False
-    ignored: Sequence[str] = ()
-    as_text: bool = False
-    """Whether to leave the features unread among the keys, for a table that may have gaps."""
-    if_there: Sequence[str] = ()
-    """Further keys, which a table need not have."""
+    def refusal(self, row: int, column: str, expected: str = "") -> InputError:
+        """The error for a cell that is not what was expected: by default, a number."""
+        texts = [spelt(cell, self.decimal) for cell in self._cells(column)]
+        found = repr(texts[row][:40]) if texts[row] else "an empty cell"
+        worded = not expected and all(number(text, self.decimal) is None for text in texts)
+        advice = self.advice if worded else ""
+        expected = expected or f"a number such as 1{self.decimal}5"
+        return InputError(
+            f"{self.place(row, column)}: expected {expected}, but found {found}.{advice}"
+        )
 
-    def takes(self, name: str) -> bool:
-        """Whether the column of this name is a feature."""
-        listed = [each.strip() for each in (self.needed if self.only else self.ignored)]
-        return bool(name) and names_all(listed, [name]) == self.only
+    def _cells(self, column: str) -> Cells:
+        if column in self.features:
+            return self.features[column]
+        alike = (c for name, c in self.features.items() if folded_name(name) == folded_name(column))
+        return self.keys[column] if column in self.keys else next(alike)
 
 
 def number(cell: str, decimal: str = ".") -> float | None:
@@ -71,155 +99,31 @@ def number(cell: str, decimal: str = ".") -> float | None:
     return value if math.isfinite(value) else None
 
 
-def folded_name(column: str) -> str:
+def spelt(cell: Any, decimal: str = ".") -> str:
+    """A cell as a label. A spreadsheet keeps 7 as 7.0, and accents have two encodings."""
+    if isinstance(cell, float | np.floating):
+        text = repr(float(cell)).removesuffix(".0").replace(".", decimal)
+        return "" if math.isnan(cell) else text
+    return unicodedata.normalize("NFC", str(cell))
+
+
+def folded_name(column: object) -> str:
     """A column's name without regard to its case, or to how its accents are encoded."""
-    return unicodedata.normalize("NFC", column).strip().casefold()
+    return spelt(column).strip().casefold()
 
 
-def names_all(cells: Sequence[str], columns: Sequence[str]) -> bool:
-    """Whether a row is a header with these columns, in any case."""
-    return set(map(folded_name, columns)) <= set(map(folded_name, cells))
-
-
-def parse_table(
-    path: Path, text: str, keys: Sequence[str], decimal: str | None, wanted: Wanted
-) -> Table:
-    """Parse delimited text. The delimiter is the one under which some row names the columns."""
-    top = re.split(r"\r\n?|\n", text, maxsplit=MAX_TITLE_LINES)[:MAX_TITLE_LINES]
-    candidates = [
-        (delimiter, (line, cells))
-        for line, content in enumerate(top, start=1)
-        for delimiter in _DELIMITERS
-        for _, cells in _rows(path, content, delimiter)
-    ]
-    at = _find_header(path, [row for _, row in candidates], [*keys, *wanted.needed], "line")
-    delimiter, header = candidates[at]
-    body = (row for row in _rows(path, text, delimiter) if row[0] > header[0])
-    table = _table(path, header, body, keys, decimal, wanted, delimiter)
-    return replace(table, unfinished=not text.endswith(("\n", "\r")))
-
-
-def from_rows(path: Path, rows: Rows, keys: Sequence[str], decimal: str, wanted: Wanted) -> Table:
-    """A table from rows whose cells need no splitting, as a spreadsheet's."""
-    at = _find_header(path, rows[:MAX_TITLE_LINES], [*keys, *wanted.needed], "row")
-    return _table(path, rows[at], rows[at + 1 :], keys, decimal, wanted, None)
-
-
-def _table(
-    path: Path,
-    top: tuple[int, list[str]],
-    body: Iterable[tuple[int, list[str]]],
-    keys: Sequence[str],
-    decimal: str | None,
-    wanted: Wanted,
-    delimiter: str | None,
-) -> Table:
-    (header_line, header), word = top, "line" if delimiter else "row"
-    while not header[-1]:
-        header.pop()
-    folded = list(map(folded_name, header))
-    for index, name in enumerate(folded):
-        if name and name in folded[:index]:
-            raise InputError(f"{path}, {word} {header_line}: two columns are named {name!r}.")
-
-    lines, rows = [], []
-    for line, cells in body:
-        if not any(cells):
-            continue
-        if len(cells) < len(header) or any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, {word} {line}: expected {len(header)} cells, but found {len(cells)}."
-            )
-        lines.append(f"{word} {line}")
-        rows.append(cells)
-    if not rows:
-        raise InputError(f"{path} has a header but no rows.")
-    for index, name in enumerate(header):
-        if not name and not wanted.only and any(row[index] for row in rows):
-            raise InputError(
-                f"{path}, {word} {header_line}: column {index + 1} has values but no name; "
-                "name it, or remove it if it only numbers the rows."
-            )
-
-    key_columns = {key: folded.index(folded_name(key)) for key in keys}
-    others = {key: header.index(key) for key in wanted.if_there if key in header}
-    columns = [
-        i for i, name in enumerate(header) if wanted.takes(name) and i not in key_columns.values()
-    ]
-    if not columns:
-        raise InputError(f"{path} has no feature columns.")
-    features = marked = [[row[index] for index in columns] for row in rows]
-    if wanted.as_text:  # a key that is a number shows the decimal mark if no feature does
-        marked = features + [[row[index] for index in key_columns.values()] for row in rows]
-        key_columns |= {name: folded.index(folded_name(name)) for name in wanted.needed}
-    table = Table(
-        path,
-        lines,
-        {
-            key: [unicodedata.normalize("NFC", row[index]) for row in rows]
-            for key, index in (others | key_columns).items()
-        },
-        [header[index] for index in columns],
-        np.full((len(rows), len(columns)), np.nan),
-        decimal or _decimal_mark(path, marked, delimiter),
-    )
-    if not wanted.as_text:
-        _fill(table, features)
-    return table
-
-
-def _rows(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield reader.line_num, [cell.strip() for cell in cells]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}.") from None
-
-
-def _find_header(path: Path, rows: Rows, columns: Sequence[str], word: str) -> int:
-    """The place of the first row that names every column."""
-    nearest = []
-    for at, (line, cells) in enumerate(rows):
-        if not (absent := [name for name in columns if not names_all(cells, [name])]):
-            return at
-        if any(cells):
-            nearest.append((len(absent), line, -len(cells), absent[0], cells))
-    if not nearest:
-        raise InputError(f"{path} is empty, or has no header in its first {MAX_TITLE_LINES} lines.")
-    _, line, _, key, cells = min(nearest)
-    raise InputError(f"{path}, {word} {line}: {unknown('column', key, cells)}")
-
-
-def _decimal_mark(path: Path, rows: list[list[str]], delimiter: str | None) -> str:
-    """The mark of the first number that shows which it is; 1,234 does not."""
-    doubtful = None
-    for cell in (cell for row in rows for cell in row if "," in cell or "." in cell):
-        mark = "," if "," in cell else "."
-        if _GROUPED.fullmatch(cell) and (mark == "," or delimiter == ";"):
-            doubtful = cell
-        elif number(cell, mark) is not None:
-            return mark
-    if doubtful:
-        raise InputError(
-            f"{path}: {doubtful!r} could have a decimal mark or a thousands separator; "
-            'set decimal = "," or "." in the dataset file, or give an import --decimal.'
-        )
-    return "."
-
-
-def _fill(table: Table, rows: list[list[str]]) -> None:
-    for row, cells in enumerate(rows):
-        if all(cell.casefold() in _ABSENT for cell in cells):
-            continue
-        values = [number(cell, table.decimal) for cell in cells]
-        if None in values:
-            column = values.index(None)
-            found = repr(cells[column][:40]) if cells[column] else "an empty cell"
-            texts = all(number(each[column], table.decimal) is None for each in rows)
-            hint = " A column that is no feature can be listed under ignore." if texts else ""
-            raise InputError(
-                f"{table.place(row, table.features[column])}: expected a finite number such as "
-                f"1{table.decimal}5, but found {found}.{hint}"
-            )
-        table.values[row] = values
+def check_keys(columns: Sequence[str], tables: Sequence[FileTable]) -> None:
+    """Refuse empty keys, and near twins such as 'Wood' and 'wood', which would split a group."""
+    for column in columns:
+        spellings: dict[str, str] = {}
+        for table in tables:
+            cells = table.keys.get(column, [])
+            for cell in dict.fromkeys(cells):
+                folded = unicodedata.normalize("NFKC", cell).casefold().rstrip(".")
+                try:
+                    if (twin := spellings.setdefault(folded, check_name("cell", cell))) != cell:
+                        raise InputError(
+                            f"{cell!r} is almost {twin!r}; spell them alike, or further apart."
+                        )
+                except InputError as error:
+                    raise InputError(f"{table.place(cells.index(cell), column)}: {error}") from None

@@ -9,6 +9,7 @@ import numpy as np
 
 from ...basics.errors import InputError, listing
 from ...basics.text import check_name, portable_path, read_toml, storable
+from ...numerics.arrays import Array
 from ...settings.config import validate
 from .. import spectra
 from ..dataset import Axis, Dataset, condition_label
@@ -16,8 +17,8 @@ from ..splits import resolve
 from . import file_patterns
 from .dataset_file import DatasetFile, SensorFile
 from .extraction import Extractor
-from .file_table import Table, Wanted, number
-from .table_files import check_keys, read_table
+from .file_table import FileTable, check_keys, number
+from .table_files import Wanted, read_table
 
 MAX_VALUES = 250_000_000
 
@@ -68,7 +69,7 @@ def read_dataset(
     sensors = {}
     for sensor, table in tables.items():
         sensors[sensor] = np.full((*grid, len(table.features)), np.nan)
-        for key, features in zip(keys[sensor], table.values, strict=True):
+        for key, features in zip(keys[sensor], _recorded(table), strict=True):
             sensors[sensor][tuple(i[part] for i, part in zip(index, key, strict=True))] = features
     dataset = Dataset(
         name=name,
@@ -78,7 +79,7 @@ def read_dataset(
         conditions=conditions,
         repeats=repeats,
         sensors=sensors,
-        features={sensor: table.features for sensor, table in tables.items()},
+        features={sensor: list(table.features) for sensor, table in tables.items()},
         synthetic=file.synthetic,
         settings=spectra.described(bands) if bands else {},
         report=report,
@@ -89,14 +90,23 @@ def read_dataset(
         raise InputError(f"{path}: {error}") from None
 
 
-def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> Table:
-    path, wanted = folder / portable_path(sensor.path), Wanted(ignored=file.ignore)
+def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> FileTable:
+    path, wanted = folder / portable_path(sensor.path), Wanted(file.keys, others_but=file.ignore)
     if unused := sensor.model_fields_set - {"path", "sheet"}:
         raise InputError(f"{path} is a table of features, so {min(unused)} does not apply to it.")
-    return read_table(path, file.keys, wanted, file, sensor.sheet)
+    return read_table(path, wanted, file, sensor.sheet)
 
 
-def _check_zeros(column: str, tables: Sequence[Table]) -> None:
+def _recorded(table: FileTable) -> Array:
+    """The features as (row, feature). A row has all of them, or is a missing recording."""
+    values = np.stack([table.numbers(name, gaps=True) for name in table.features], axis=1)
+    gaps = np.isnan(values)
+    for row, column in np.argwhere(gaps & ~gaps.all(axis=1, keepdims=True))[:1]:
+        raise table.refusal(row, list(table.features)[column])
+    return values
+
+
+def _check_zeros(column: str, tables: Sequence[FileTable]) -> None:
     """A spreadsheet turns 007 into 7, which would make two entities with one sensor each."""
     spelt = [dict.fromkeys(table.keys[column]) for table in tables]
     for mine, table in zip(spelt, tables, strict=True):
@@ -110,7 +120,7 @@ def _check_zeros(column: str, tables: Sequence[Table]) -> None:
                     )
 
 
-def _axis(file: DatasetFile, column: str, tables: Sequence[Table]) -> Axis:
+def _axis(file: DatasetFile, column: str, tables: Sequence[FileTable]) -> Axis:
     if column in file.categorical:
         return Axis(column, "categorical")
     cells = [(t, row, cell) for t in tables for row, cell in enumerate(t.keys[column])]
@@ -128,7 +138,7 @@ def _axis(file: DatasetFile, column: str, tables: Sequence[Table]) -> Axis:
 
 
 def _row_keys(
-    file: DatasetFile, axes: Sequence[Axis], table: Table
+    file: DatasetFile, axes: Sequence[Axis], table: FileTable
 ) -> list[tuple[str, tuple[str | float, ...], int]]:
     """(entity, condition, repeat) for each row."""
     rows: dict[tuple[str, tuple[str | float, ...], int], int] = {}
@@ -136,16 +146,14 @@ def _row_keys(
         repeat = table.keys[file.repeat][row]
         whole = re.fullmatch(r"(\d{1,9})([.,]0{1,2})?", repeat, re.ASCII)
         if not whole:
-            raise InputError(
-                f"{table.place(row, file.repeat)}: expected a whole number, but found {repeat!r}."
-            )
+            raise table.refusal(row, file.repeat, "a whole number")
         condition = tuple(_level(axis, table.keys[axis.name][row], table.decimal) for axis in axes)
         key = (entity, condition, int(whole[1]))
         if key in rows:
             raise InputError(
-                f"{table.path}, {table.rows[row]}: {entity!r} under "
+                f"{table.path}, {table.row(row)}: {entity!r} under "
                 f"{condition_label(axes, condition)!r}, repeat {key[2]}, "
-                f"is also on {table.rows[rows[key]]}."
+                f"is also on {table.row(rows[key])}."
             )
         rows[key] = row
     return list(rows)
@@ -159,7 +167,9 @@ def _level(axis: Axis, cell: str, decimal: str) -> str | float:
     return value % axis.period if axis.period else value + 0.0
 
 
-def _groups(entity: str, group: str, tables: Sequence[Table], order: Sequence[str]) -> list[str]:
+def _groups(
+    entity: str, group: str, tables: Sequence[FileTable], order: Sequence[str]
+) -> list[str]:
     found: dict[str, str] = {}
     for table in (table for table in tables if group in table.keys):
         for row, (name, kind) in enumerate(zip(table.keys[entity], table.keys[group], strict=True)):

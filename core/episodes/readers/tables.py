@@ -11,14 +11,14 @@ from ...basics.errors import InputError, listing
 from ...basics.text import portable_path
 from ...datasets.readers import file_patterns
 from ...datasets.readers.dataset_file import TextTables
-from ...datasets.readers.file_table import Table, Wanted, folded_name, number
+from ...datasets.readers.file_table import BLANKS, FileTable, check_keys
 from ...datasets.readers.recordings import SECONDS
-from ...datasets.readers.table_files import check_keys, read_table
+from ...datasets.readers.table_files import Wanted, read_table
 from ...numerics.arrays import Array
 from ...settings.config import validate
 from ..roles import Found, Recording, Roles, listed
 
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_WORDS = {**BLANKS, "true": 1.0, "false": 0.0}
 
 
 class EpisodesFile(TextTables, Roles):
@@ -44,7 +44,7 @@ class EpisodesFile(TextTables, Roles):
     @property
     def numbers(self) -> list[str]:
         """The columns of numbers that some role takes."""
-        roles = (self.observations, self.state, self.actions)
+        roles = (self.observations, self.state, self.actions, self.visible or ())
         return list(dict.fromkeys(name for role in roles for name in listed(role)))
 
 
@@ -56,17 +56,12 @@ def read(path: Path, values: Mapping[str, Any]) -> Found:
             raise InputError("The dataset key 'observations' is required.")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    # An episode's last action may be blank, as may what is hidden, so these are read as text.
-    texts = [*filter(None, [file.episode, file.visible, file.time]), *listed(file.actions)]
-    if file.visible and file.state:
-        texts += [name for name in listed(file.observations) if name not in listed(file.state)]
-    numbers = [name for name in file.numbers if name not in texts]
+    numbers = [*file.numbers, *filter(None, [file.time])]
     recordings, notes = [], []
     for where, keys in _files(path.parent, file.path).items():
         labels = [file.group] if file.group and "group" not in keys else []
-        columns = list(dict.fromkeys([*texts, *labels]))
-        table = read_table(where, columns, Wanted(numbers, only=True), file, file.sheet)
-        check_keys([*filter(None, [file.episode]), *labels], [table])
+        wanted = Wanted([*filter(None, [file.episode]), *labels], numbers)
+        check_keys(wanted.keys, [table := read_table(where, wanted, file, file.sheet)])
         if table.unfinished:
             notes.append(f"{where.name} has no last line ending: check that it was not cut short.")
         recordings += _recordings(table, file, keys, labels)
@@ -84,14 +79,14 @@ def _files(folder: Path, path: str) -> dict[Path, dict[str, str]]:
 
 
 def _recordings(
-    table: Table, file: EpisodesFile, keys: Mapping[str, str], labels: list[str]
+    table: FileTable, file: EpisodesFile, keys: Mapping[str, str], labels: list[str]
 ) -> list[Recording]:
-    found = dict(zip(map(folded_name, table.features), table.values.T, strict=True))
-    streams = {
-        name: _numbers(table, name) if name in table.keys else found[folded_name(name)]
-        for name in [*file.numbers, *filter(None, [file.visible])]
-    }
-    times = _numbers(table, file.time) * SECONDS[file.time_unit] if file.time else None
+    def numbers(column: str) -> Array:
+        """The last action may be blank, as may what is hidden. Other gaps are refused later."""
+        return table.numbers(column, _WORDS, gaps=True).astype(float)
+
+    streams = {name: numbers(name) for name in file.numbers}
+    times = numbers(file.time) * SECONDS[file.time_unit] if file.time else None
     groups = np.array(
         table.keys[labels[0]] if labels else [keys.get("group", "")] * len(table.rows)
     )
@@ -108,24 +103,10 @@ def _recordings(
             {key: values[rows] for key, values in streams.items()},
             group or None,
             None if times is None else times[rows],
-            [table.rows[row] for row in rows],
+            list(map(table.row, rows)),
         )
         for (group, name), rows in sorted(members.items(), key=lambda m: _in_order("/".join(m[0])))
     ]
-
-
-def _numbers(table: Table, column: str) -> Array:
-    """A column that was read as text. An empty cell is NaN."""
-    values = []
-    for row, cell in enumerate(table.keys[column]):
-        value = _TRUTHS.get(cell.casefold(), number(cell, table.decimal))
-        if value is None and cell.casefold() not in ("", "nan"):
-            raise InputError(
-                f"{table.place(row, column)}: expected a finite number such as "
-                f"1{table.decimal}5, but found {cell[:40]!r}."
-            )
-        values.append(np.nan if value is None else value)
-    return np.array(values)
 
 
 def _in_order(name: str) -> list[str]:

@@ -76,7 +76,7 @@ def test_a_table_as_people_save_it_gives_the_same_dataset(tmp_path, change, enco
         ("e,c,r,x,X\na,b,0,1,2\n", "two columns are named 'x'"),
         (",e,c,r,x\n0,a,b,0,1\n", "column 1 has values but no name"),
         ("e,c,r,x\na,b,0,1\n\na,b,0,2\n", "line 4: 'a' under 'b', repeat 0, is also on line 2"),
-        ("e,c,r,x,y\na,b,0,1,oops\n", "line 2, column 'y': expected a finite number"),
+        ("e,c,r,x,y\na,b,0,1,oops\n", "line 2, column 'y': expected a number"),
         ("e,c,r,x,y\na,b,0,1,\n", "line 2, column 'y'"),
         ("e,c,r,x\na,b,0,inf\n", "line 2, column 'x'"),
         ("e,c,r,x,y\na,b,0,1\n", "line 2: expected 5 cells, but found 4"),

@@ -69,7 +69,7 @@ def test_typed_tables_refuse_what_text_tables_do(saved, suffix):
         (lambda f: pd.concat([f, f[:1]]), r"row \d+: .* is also on row"),
         (
             lambda f: f.assign(f1=f.f1.where(f.f1 > 0)),
-            r"row \d+, column '[fF]1': expected a finite",
+            r"row \d+, column '[fF]1': expected a number",
         ),
         (lambda f: f.assign(thing=f.thing.astype(int)), "'0' is '000' in"),
     ]:
@@ -149,6 +149,18 @@ def test_a_bad_recording_is_refused_with_its_place_or_masked_if_asked(recordings
         rig(pattern)
     masked = rig(pattern, "skip_unreadable = true")
     assert list(masked.report["unreadable"]) == ["raw/NA_50_0.csv"] and masked.labels == ["10"]
+
+
+def test_nanoseconds_since_1970_keep_their_digits_however_the_file_was_saved():
+    Path("raw").mkdir()
+    steps = np.arange(400)
+    frame = pd.DataFrame({"Time (ns)": 17 * 10**17 + 125_003 * steps, "z": np.sin(steps / 4)})
+    frame.to_csv("raw/a_1_0.csv", index=False)
+    frame.to_csv("raw/a_1_0.txt", index=False, sep=";")
+    frame.assign(remark="ok").to_parquet("raw/a_1_0.parquet")
+    pattern = "raw/{sample}_{speed}_{trial}."
+    found = [rig(pattern + suffix, 'channels = ["z"]') for suffix in ("csv", "txt", "parquet")]
+    assert len({dataset.fingerprint() for dataset in found}) == 1
 
 
 def test_the_odd_one_out_is_masked_even_if_it_comes_first(recordings):

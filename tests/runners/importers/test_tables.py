@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 from sqlalchemy import update
 
 import worldlab
@@ -50,6 +52,15 @@ def test_the_same_table_gives_the_same_runs_however_it_was_saved(cli, how):
     assert ("Added 3 runs" if how == "xlsx" else "Added 0 runs, updated 0, and left 3") in said
     found = worldlab.open().results(sort=["method", "seed", "metric"])
     assert found.value.tolist() == pytest.approx([0.25, 1200, 0.75, math.nan, -3], nan_ok=True)
+
+
+def test_parquet_tells_a_run_that_diverged_from_an_empty_cell(db, cli):
+    columns = {"seed": [0, 1, None, 2**63 - 1], "nmse": [math.nan, None, None, 0.1 + 0.2]}
+    parquet.write_table(pa.table(columns), "t.parquet")
+    cli("import", "csv", "t.parquet", "--study=s", "--seed=seed", "--metric=nmse")
+    found = worldlab.open().results(sort=["seed"])
+    assert list(map(int, found.seed)) == [0, 2**63 - 1]
+    assert list(map(repr, found.value.tolist())) == ["nan", "0.30000000000000004"]
 
 
 def test_an_export_of_wandb_keeps_names_times_and_failures(db, cli):
