@@ -33,8 +33,7 @@ def merge_repeats(
     for place in dict.fromkeys((each.keys["study"], each.keys["experiment"]) for each in variants):
         alike = [v for v in variants if (v.keys["study"], v.keys["experiment"]) == place]
         marks = {key for each in alike for key in each.marks if key in pool}
-        groups = _groups(alike, marks)
-        if marks and not any(map(_repeats_a_seed, groups)):
+        if marks and not any(map(_repeats_a_seed, groups := _groups(alike, marks))):
             alike = [_joined(group, marks) for group in groups]
             merged.keys.update(marks)
         following = following_seed(alike, kept)

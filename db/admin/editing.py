@@ -153,12 +153,14 @@ def move(connection: Connection, ids: Collection[int], study: str, at: float | N
     studies.recount(connection, left, [study] * len(left))
 
 
-def replacements(connection: Connection, ids: Collection[int]) -> dict[int, set[int]]:
-    """Each run with the config of one of these that has replaced results, and its reruns."""
-    chosen = runs.alias()
-    hashes = select(chosen.c.config_hash).where(among(ids, chosen.c.id))
-    query = select(reruns).where(runs.c.config_hash.in_(hashes), runs.c.id == reruns.c.run)
-    query = query.where(v_runs.c.run_id == runs.c.run_id, v_runs.c.n_replaced > 0)
+def replacements(connection: Connection, ids: Collection[int] | None = None) -> dict[int, set[int]]:
+    """Each run that has replaced results, and its reruns. With `ids`, only those runs' configs."""
+    query = select(reruns).where(runs.c.id == reruns.c.run, v_runs.c.run_id == runs.c.run_id)
+    query = query.where(v_runs.c.n_replaced > 0)
+    if ids is not None:
+        chosen = runs.alias()
+        hashes = select(chosen.c.config_hash).where(among(ids, chosen.c.id))
+        query = query.where(runs.c.config_hash.in_(hashes))
     found: dict[int, set[int]] = {}
     for run, later in connection.execute(query):
         found.setdefault(run, set()).add(later)

@@ -7,9 +7,10 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from ...core.basics.errors import listing
 from ...core.basics.text import count
-from ..schema import reruns, rivals, runs, v_runs
+from ..schema import rivals, runs
 from ..which_runs import among
 from ..write import tracked
+from .editing import replacements
 
 
 def recount(connection: Connection) -> list[str]:
@@ -17,9 +18,9 @@ def recount(connection: Connection) -> list[str]:
 
     There any rerun replaced, unknown endings counted, and where a run wrote was part of its hash.
     """
-    before = _replaced(connection)
+    before = set(replacements(connection))
     rivalled = set(connection.scalars(select(rivals.c.run))) - before
-    hidden = _replaced(connection) - before if tracked.rehash(connection) else set()
+    hidden = set(replacements(connection)) - before if tracked.rehash(connection) else set()
     unknown = runs.c.ending_unknown & runs.c.precedence.is_(None) & ~runs.c.archived
     back = [
         f"Back in sight in {study}: {which}, which a run with another group, name or code had "
@@ -39,13 +40,6 @@ def recount(connection: Connection) -> list[str]:
         for study, which in _by_study(connection, among(hidden))
     ]
     return [*back, *unseen, *replaced]
-
-
-def _replaced(connection: Connection) -> set[int]:
-    query = select(runs.c.id).where(runs.c.id.in_(select(reruns.c.run)))
-    return set(
-        connection.scalars(query.where(v_runs.c.run_id == runs.c.run_id, v_runs.c.n_replaced > 0))
-    )
 
 
 def _by_study(connection: Connection, which: ColumnElement[bool]) -> list[tuple[str, str]]:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from sqlalchemy import Connection, Select, Table, delete, insert, select, update
 
+from ...core.analysis.variants import Row
 from .. import schema, studies
 from ..engine.rows import put_rows
 from ..files import blobs
@@ -12,8 +13,6 @@ from ..queue import history
 from ..schema import WORK, attempts, curve_points, curves, runs
 from ..write import outcomes
 from . import editing
-
-Row = dict[str, Any]
 
 _ROWS_AT_ONCE = 10_000
 # What any attempt of a tracked run may add or replace.

@@ -1,6 +1,5 @@
 """Which variants make up one page of a search whose runs are grouped over seeds."""
 
-from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Connection, Select, Subquery, and_, case, func, select
@@ -29,11 +28,11 @@ def page(connection: Connection, asked: Search, limit: int, offset: int) -> list
     else:
         places = _latest(connection, matching, offset + limit)[offset:]
     studies, hashes = list({study for study, _ in places}), {key for _, key in places}
-    loaded = study_results.variants(connection, studies, hashes)
-    order = {tuple(place): index for index, place in enumerate(places)}
-    ranked = [(order.get((each.keys["study"], each.config_hash)), each) for each in loaded]
-    chosen = sorted((pair for pair in ranked if pair[0] is not None), key=itemgetter(0))
-    found = study_results.with_results(connection, [each for _, each in chosen], axis="")
+    by_place: dict[tuple[str, str], list[Variant]] = {}
+    for each in study_results.variants(connection, studies, hashes):
+        by_place.setdefault((each.keys["study"], each.config_hash), []).append(each)
+    chosen = [each for place in places for each in by_place.get(place, ())]
+    found = study_results.with_results(connection, chosen, axis="")
     return study_results.with_curve_ends(connection, found)
 
 

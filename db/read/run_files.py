@@ -2,18 +2,16 @@
 
 import io
 from collections.abc import Collection
-from typing import Any
 
 from sqlalchemy import Connection, null, select
 
+from ...core.analysis.variants import Row
 from ...core.basics import archives
 from ...core.basics.errors import InputError, listing, unknown
 from .. import schema
 from ..files import blobs
 from ..schema import ARTIFACT, standing_files
 from ..which_runs import among
-
-Row = dict[str, Any]
 
 
 def artifacts(connection: Connection, run: int) -> list[Row]:

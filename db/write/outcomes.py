@@ -12,7 +12,6 @@ from ...core.basics.dotted_keys import flatten, spell
 from ...core.contract import score_names
 from ...core.contract.records import CurvePoint
 from .. import schema
-from ..engine.database import upsert
 from ..engine.rows import Rows, put_rows, put_tables
 from ..files import blobs
 from ..queue.lifecycle import Attempt
@@ -137,13 +136,8 @@ def clear(connection: Connection, run: int, tables: Iterable[Table]) -> None:
 
 def write_log(connection: Connection, attempt: Attempt, position: int, text: str) -> None:
     """Output from `position` characters in. Writing it again, after a doubtful commit, is safe."""
-    new = upsert(connection, logs).values(
-        run=attempt.id, attempt=attempt.number, position=position, text=text
-    )
-    key = ["run", "attempt", "position"]
-    connection.execute(
-        new.on_conflict_do_update(index_elements=key, set_={"text": new.excluded.text})
-    )
+    row = {"run": attempt.id, "attempt": attempt.number, "position": position, "text": text}
+    put_rows(connection, logs, [row])
 
 
 def write_state(connection: Connection, run: int, data: bytes) -> None:

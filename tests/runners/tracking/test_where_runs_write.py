@@ -6,6 +6,7 @@ import worldlab
 from tests.support.data import ask
 from tests.support.tracking import track
 from worldlab.core.basics.values import shared_settings
+from worldlab.db.admin.recounted import recount
 from worldlab.db.write.tracked import rehash
 
 WRITES = """output_dir log_dir logdir save_dir run_dir outDir logging_dir work_dir timestamp
@@ -39,6 +40,20 @@ def test_stored_runs_are_given_the_hash_of_new_ones(db, database):
     with database.write() as connection:
         assert (rehash(connection), rehash(connection)) == (1, 0)
     assert len(ask(db, "SELECT DISTINCT config_hash FROM v_runs")) == 1
+
+
+def test_an_upgrade_names_the_run_that_a_new_hash_replaces(cli, db, database):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("worldlab.db.write.tracked.shared_settings", lambda config, *_: config)
+        for value, folder in enumerate("ab"):
+            track("s", {"output_dir": folder}, 0, results={"loss": value})
+    ((first,),) = ask(db, "SELECT run_id FROM v_results WHERE value = 0")
+    with database.write() as connection:
+        (said,) = recount(connection)
+    assert said.startswith(f"Now replaced in s: 1 run ({first[:8]})")
+    assert ask(db, "SELECT value FROM v_results") == [(1,)]
+    cli("edit", first, "--name", "first")
+    assert len(ask(db, "SELECT value FROM v_results")) == 2
 
 
 def test_a_setting_that_names_the_run_keeps_two_runs_of_one_seed_apart(db, recwarn):
