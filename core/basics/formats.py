@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from functools import cache
 from html import escape
 from typing import Any, TypeAlias
 
@@ -14,50 +15,23 @@ from .errors import InputError
 
 Rows: TypeAlias = Sequence[Sequence[Any]]
 
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
+# Beyond ASCII, pdflatex sets these as they are with no extra package.
+_LATIN = re.compile("[À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
+# Nearly half of pylatexenc's commands need a package. Those for these characters need none.
+_SETTABLE = re.compile("[ -~±\u0391-\u03a1\u03a3-\u03c9–—\u2018\u2019“”…−≈≠≤≥∞√]")
+# pylatexenc leaves these as they are, or takes them from a font that may only be there as bitmaps.
+_LATEX = {
     "[": "{[}",  # at the start of a row, [ and * would be read as options of the \\ before it
     "*": "{*}",
-    "\n": " ",
-    "\r": "",
-}
-_LATEX |= {
-    "±": r"$\pm$",
-    "×": r"$\times$",
-    "÷": r"$\div$",
-    "−": "$-$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-}
-_LATEX |= {
-    "²": "$^2$",
-    "·": r"$\cdot$",
-    "→": r"$\to$",
-    "↑": r"$\uparrow$",
-    "↓": r"$\downarrow$",
-    "†": r"$\dagger$",
-    "‡": r"$\ddagger$",
-    "§": r"$\mathsection$",
-    "¶": r"$\mathparagraph$",
-    "—": "---",
-    "\u2019": "'",
-    "µ": r"$\mu$",
-    "–": "--",
-    "\t": " ",
-    '"': "''",
+    "|": r"\textbar{}",
     "`": r"\`{}",
+    "\n": " ",
+    "\t": " ",
+    "\r": "",
+    "²": "$^2$",
 }
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi - pi rho -"
-_GREEK += " sigma tau upsilon phi chi psi omega"
-_LATEX |= {chr(0x3B1 + i): f"$\\{name}$" for i, name in enumerate(_GREEK.split()) if name != "-"}
-_LATEX["Δ"] = r"$\Delta$"
-# Beyond ASCII, pdflatex sets these with no extra package.
-_LATIN = re.compile("[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")
+_SIGNS = "times div cdot to uparrow downarrow dagger ddagger mathsection mathparagraph mu"
+_LATEX |= {sign: f"$\\{name}$" for sign, name in zip("×÷·→↑↓†‡§¶µ", _SIGNS.split(), strict=True)}
 
 
 class Bold(str):
@@ -148,12 +122,21 @@ def html_text(value: Any) -> str:
 
 def latex_text(value: Any) -> str:
     """Text that pdflatex sets as it is; a character that it has no glyph for is named by number."""
-    text = "".join(
-        _LATEX[c] if c in _LATEX else c if _LATIN.match(c) else f"(U+{ord(c):04X})"
-        for c in unicodedata.normalize("NFC", cell(value))
-    )
+    text = "".join(map(_latex_character, unicodedata.normalize("NFC", cell(value))))
     text = re.sub(r"(?<![\w$-])-(?=\d)", "$-$", text)
     return rf"{{\bfseries\boldmath {text}}}" if isinstance(value, Bold) else text
+
+
+@cache
+def _latex_character(character: str) -> str:
+    from pylatexenc.latexencode import unicode_to_latex
+
+    if character in _LATEX or _LATIN.match(character):
+        return _LATEX.get(character, character)
+    if not _SETTABLE.match(character):
+        return f"(U+{ord(character):04X})"
+    command = unicode_to_latex(character, replacement_latex_protection="braces-after-macro")
+    return re.sub(r"\\ensuremath\{(.*)\}", r"$\1$", command)
 
 
 def to_markdown(columns: Sequence[str], rows: Rows) -> str:

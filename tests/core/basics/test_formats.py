@@ -3,8 +3,10 @@ import io
 import json
 import math
 
+import pytest
 from markdown_it import MarkdownIt
 
+from tests.support.programs import pdflatex
 from worldlab.core.basics import formats
 
 
@@ -28,3 +30,9 @@ def test_markdown_shows_text_as_text():
 
 def test_latex_escapes_its_special_characters():
     assert r"a\_b\&c\%\textbackslash{} &  \\" in formats.to_latex(["a", "b"], [["a_b&c%\\", None]])
+
+
+@pytest.mark.slow
+def test_pdflatex_sets_any_character_with_no_package():
+    assert formats.latex_text("Σ ≈ Ж") == r"$\Sigma$ $\approx$ (U+0416)"
+    pdflatex("\n".join(formats.latex_text(f"a{chr(point)}b") for point in range(0x2300)))
