@@ -82,27 +82,22 @@ def read_text(path: Path, max_bytes: int, encoding: str | None = None) -> str:
     return decode(path, read_bytes(path, max_bytes), encoding)
 
 
-def decode(path: Path, data: bytes, encoding: str | None = None) -> str:
-    """A file's text. Without an `encoding`, ftfy works it out, and mends a mixture of two."""
+def decode(path: Path, data: bytes, encoding: str | None = None, *, mend: bool = True) -> str:
+    """A file's text. Without an `encoding`, ftfy works it out, and may `mend` a mixture of two."""
     import ftfy
 
     try:
-        text = data.decode(encoding) if encoding else ftfy.fix_encoding(ftfy.guess_bytes(data)[0])
+        text = data.decode(encoding) if encoding else ftfy.guess_bytes(data)[0]
     except UnicodeError as error:
         raise InputError(f"{path} cannot be read as text: {error}.") from None
     if "\x00" in text:
         raise InputError(f"{path} is not a text file, or is UTF-16 without a byte-order mark.")
-    return text.removeprefix("\ufeff")
+    return (ftfy.fix_encoding(text) if mend and not encoding else text).removeprefix("\ufeff")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """The tables of a TOML file. One that is not UTF-8 is decoded as other text files are."""
-    data = read_bytes(path, MAX_TOML_BYTES)
-    try:
-        text = decode(path, data, "utf-8")
-    except InputError:
-        text = decode(path, data)
-    text = re.sub(r"\r\n?", "\n", text)
+    """The tables of a TOML file, whose text is taken as it is written."""
+    text = re.sub(r"\r\n?", "\n", decode(path, read_bytes(path, MAX_TOML_BYTES), mend=False))
     try:
         return tomllib.loads(text)
     except ValueError as error:
