@@ -1,55 +1,42 @@
 """One thread that encodes a process's media in the order logged, so that training need not wait."""
 
 import os
-import threading
-from collections import deque
 from collections.abc import Callable
+from concurrent import futures
+from functools import cache
 
-# Past this much waiting data, `log` waits too, rather than fill the memory.
+# Once the script has stayed ahead by this much data, `log` waits, rather than fill the memory.
 _MOST_WAITING_BYTES = 1 << 30
 
-
-class _Queue:
-    def __init__(self) -> None:
-        self.tasks: deque[tuple[Callable[[], None], int]] = deque()
-        self.size_bytes, self.changed = 0, threading.Condition()
-
-
-_queue = _Queue()
+_waiting: set[futures.Future[None]] = set()
+_bytes_since_idle = 0
 
 
 def in_background(task: Callable[[], None], size_bytes: int) -> None:
     """Have a task done, which holds so many bytes until then and must not raise."""
-    with _queue.changed:
-        _queue.changed.wait_for(lambda: _queue.size_bytes < _MOST_WAITING_BYTES)
-        if not _queue.tasks:
-            threading.Thread(target=_work, args=[_queue], name="worldlab", daemon=True).start()
-        _queue.tasks.append((task, size_bytes))
-        _queue.size_bytes += size_bytes
+    global _bytes_since_idle
+    if not _waiting or _bytes_since_idle >= _MOST_WAITING_BYTES:
+        wait()
+        _bytes_since_idle = 0
+    _bytes_since_idle += size_bytes
+    try:
+        _waiting.add(future := _pool().submit(task))
+    except RuntimeError:  # the main thread has ended, and another thread or an exit handler logs
+        wait()
+        task()
+    else:
+        future.add_done_callback(_waiting.discard)
 
 
 def wait() -> None:
     """Return when every task so far has been done."""
-    with _queue.changed:
-        _queue.changed.wait_for(lambda: not _queue.tasks)
+    futures.wait(_waiting.copy())
 
 
-def _work(queue: _Queue) -> None:
-    while True:
-        with queue.changed:
-            task, size_bytes = queue.tasks[0]
-        task()
-        with queue.changed:
-            queue.tasks.popleft()
-            queue.size_bytes -= size_bytes
-            queue.changed.notify_all()
-            if not queue.tasks:
-                return
+@cache
+def _pool() -> futures.Executor:
+    return futures.ThreadPoolExecutor(1, "worldlab")
 
 
-def _in_child() -> None:
-    global _queue
-    _queue = _Queue()
-
-
-os.register_at_fork(after_in_child=_in_child)
+os.register_at_fork(after_in_child=_waiting.clear)
+os.register_at_fork(after_in_child=_pool.cache_clear)

@@ -100,6 +100,27 @@ def test_what_cannot_be_shown_is_refused_at_once(make, words):
         make()
 
 
+@pytest.mark.slow
+def test_media_are_kept_from_a_forked_child_and_while_python_shuts_down(db):
+    code = """
+import atexit, os, threading, worldlab
+def log(name):
+    with worldlab.track('s', capture=False) as run:
+        run.log({name: worldlab.Image([[0.0, 1.0]])})
+log('parent')
+if not os.fork():
+    log('child')
+    os._exit(0)
+os.wait()
+threading.Thread(target=lambda: (threading.main_thread().join(), log('late'))).start()
+run = worldlab.track('s', capture=False)
+atexit.register(lambda: run.log({'at exit': worldlab.Image([[0.0, 1.0]])}))
+"""
+    script(code, WORLDLAB_DB=db)
+    names = [name for (name,) in ask(db, "SELECT name FROM v_media ORDER BY 1")]
+    assert names == ["at exit", "child", "late", "parent"]
+
+
 def test_a_resumed_run_shows_the_media_that_led_to_its_end(db):
     with worldlab.track("s") as run:
         for step in (0, 1, 2):
