@@ -27,7 +27,11 @@ def pack(out: IO[bytes], files: Mapping[str, Path], links: Mapping[str, str] | N
 
 
 def unpack(packed: IO[bytes], folder: Path) -> list[Path]:
-    """Write out what `pack` wrote, and list it. Nothing that exists is replaced."""
+    """Write out what `pack` wrote, and list it. Nothing that exists is replaced.
+
+    tarfile's filters will not do: `data` refuses a link to a dataset outside the folder, and
+    Debian 12's Python has none.
+    """
     written = []
     with tarfile.open(fileobj=packed, mode="r:") as archive:
         for member in archive:

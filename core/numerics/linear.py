@@ -1,4 +1,8 @@
-"""Standardising, low-rank charts and ridge regression: the closed-form fits."""
+"""Standardising, low-rank charts and ridge regression: the closed-form fits.
+
+The tests hold them equal to scikit-learn's. It is not used, since it takes a second to load, and
+shares an SVD between strengths only if the targets are copied for each.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn import decomposition, linear_model
+from sklearn import decomposition, linear_model, preprocessing
 
 from worldlab.core.numerics.linear import PrincipalComponents, Ridge, Scaler
 
@@ -27,6 +27,13 @@ def test_the_chart_is_whitened_pca():
     assert chart.project(train).std(axis=0) == pytest.approx(1)
     expected = pca.inverse_transform(pca.transform(new.reshape(5, -1)))
     assert chart.reconstruct(chart.project(new)).reshape(5, -1) == pytest.approx(expected)
+
+
+def test_the_scaler_matches_scikit_learn_where_values_are_missing():
+    train = np.random.default_rng(0).normal(3, 2, size=(9, 2))
+    train[4, 1] = np.nan
+    expected = preprocessing.StandardScaler().fit_transform(train)
+    assert Scaler.fit(train)(train) == pytest.approx(expected, nan_ok=True)
 
 
 def test_a_constant_feature_is_not_blown_up():
