@@ -13,7 +13,8 @@ from ..core.basics.formats import escape_markdown
 from ..db.engine.migrate import NoDatabaseError
 from . import access
 from .components import address, refresh, saved_views, widgets
-from .experiment_pages import declared, unit
+from .experiment_pages import page as declared
+from .experiment_pages import simulator, unit
 from .experiment_pages.built_in import (
     action_orders,
     constraints,
@@ -22,7 +23,6 @@ from .experiment_pages.built_in import (
     permanence,
     probe,
     sensors,
-    simulator,
 )
 from .pages import card, compare, datasets, overview, queue, run, runs, study, tables
 

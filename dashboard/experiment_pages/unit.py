@@ -14,7 +14,8 @@ from ...core.contract.records import of_split
 from ...db.read import study_results
 from ..components import address, comparison, refresh, widgets
 from ..pages import datasets
-from . import declared, links, parts
+from . import links, parts
+from . import page as declared
 
 
 def show(connection: Connection) -> None:

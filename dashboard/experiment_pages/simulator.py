@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from ....core.basics.formats import escape_markdown
-from ....core.numerics.arrays import Array
-from ....core.replications.spring.config import TEST_PROGRAMS, check_program
-from ....core.worlds.elastoplastic import System, integrate
-from ...components import address, widgets
-from ...drawing.marks.lines import lines
-from ...drawing.pictures.apparatus import apparatus
-from ...drawing.style import shades
+from ...core.basics.formats import escape_markdown
+from ...core.numerics.arrays import Array
+from ...core.replications.spring.config import TEST_PROGRAMS, check_program
+from ...core.worlds.elastoplastic import System, integrate
+from ..components import address, widgets
+from ..drawing.marks.lines import lines
+from ..drawing.pictures.apparatus import apparatus
+from ..drawing.style import shades
 
 # The default system, looked at five times as often as the models do.
 _SYSTEM = System(step_s=0.04, response_steps=80)
