@@ -112,7 +112,7 @@ def load(page: Any, url: str, address: str) -> float:
     link.click()
     page.get_by_role("heading", name=title, exact=True, level=2).wait_for()
     page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
-    for chart in CHARTS[address][:1]:
+    for chart in CHARTS.get(address, ["plot-0-0"])[:1]:
         marks(page, chart).first.wait_for(state="attached")
     return time.perf_counter() - start
 
@@ -146,7 +146,7 @@ def pages(db: str) -> None:
         )
         page.close()
         alone = work(db, "alone")
-        for address in PAGES[:10]:
+        for address in [*PAGES[:9], "open-loop"]:
             (page := admit(chromium.new_page(), server)).goto(f"{server.url}/{address}")
             drawn(page)
         watched = work(db, "watched")

@@ -7,23 +7,13 @@ from typing import Any
 import streamlit as st
 from sqlalchemy import Connection
 
-from ..core.analysis.verdicts import Review
 from ..core.basics.errors import InputError
 from ..core.basics.formats import escape_markdown
+from ..core.experiments import registry
 from ..db.engine.migrate import NoDatabaseError
 from . import access
 from .components import address, refresh, saved_views, widgets
-from .experiment_pages import page as declared
-from .experiment_pages import simulator, unit
-from .experiment_pages.built_in import (
-    action_orders,
-    constraints,
-    fusion,
-    intervention,
-    permanence,
-    probe,
-    sensors,
-)
+from .experiment_pages import links, page, simulator, unit
 from .pages import card, compare, datasets, overview, queue, run, runs, study, tables
 
 # In a narrow window, columns wrap before a chart or a box in them gets too small to read.
@@ -31,6 +21,7 @@ _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 3.75rem 2.5rem 5rem }
 [data-testid=stBottomBlockContainer] { padding: 0 2.5rem }
 [data-testid=stMetricValue] * { font-size: 1.5rem; white-space: normal }
+[data-testid=stMetricLabel] * { white-space: normal }
 [data-testid=stColumn]:has(input) { min-width: 135px }
 [data-testid=stColumn]:has([data-testid=stVegaLiteChart]) { min-width: 340px }
 [class*=st-key-grid-of-] > * { flex: 0 0 100% !important; min-width: 0 }
@@ -65,29 +56,21 @@ def show() -> None:
         _page("Datasets", "datasets", datasets.show),
         _page("One unit", "unit", unit.show, visibility="hidden"),
     ]
-    of_orders = partial(declared.show, experiment="action-order", own_page=action_orders.show)
     experiments = [
         _page("Report card", "report-card", card.show),
-        _experiment("Open loop", "open-loop"),
-        _page("Sensors", "sensors", sensors.show),
-        _page("Action orders", "action-orders", of_orders, last=simulator.show),
-        _experiment("Fusion", "fusion", fusion.show),
-        _page("Any experiment", "experiment", declared.show_any),
+        *(_experiment(name, path) for name, path in links.pages().items()),
+        _page("Any experiment", "experiment", page.show_any),
     ]
-    diagnostics = [
-        _experiment("Probe", "probe", probe.show),
-        _experiment("Permanence", "permanence", permanence.show),
-        _experiment("Constraints", "constraints", constraints.show),
-        _experiment("Intervention", "intervention", intervention.show),
-    ]
-    sections = {"": lab, "Experiments": experiments, "Diagnostics": diagnostics}
-    st.navigation(sections, expanded=True).run()
+    st.navigation({"": lab, "Experiments": experiments}, expanded=True).run()
 
 
-def _experiment(
-    title: str, name: str, own_page: Callable[[Connection, Review], None] | None = None
-) -> Any:
-    return _page(title, name, partial(declared.show, experiment=name, own_page=own_page))
+def _experiment(name: str, path: str) -> Any:
+    ours = name in registry.BUILT_IN
+    title = (path if ours else name).replace("-", " ").capitalize()
+    plots = registry.load(name).plots if ours else ()
+    live = not callable(plots) and any(plot.kind == "simulator" for plot in plots)
+    body = partial(page.show, experiment=name)
+    return _page(title, path, body, simulator.show if live else None)
 
 
 def _page(

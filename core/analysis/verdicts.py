@@ -1,13 +1,17 @@
 """A variant at a glance: its headline results over seeds, and the verdicts on its claims."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
+from ..basics.dotted_keys import flatten
 from ..basics.errors import InputError
 from ..basics.values import config_json
 from ..contract.claims import Claim, Evidence, Judgement, Place, judge, made, unjudged
+from ..contract.experiment import Experiment
 from ..contract.plots import Plot, usual_plots
 from ..contract.records import Result, Unmeasured
 from ..experiments import registry
@@ -21,6 +25,12 @@ Peers = Callable[[Variant, Mapping[str, Any]], Sequence[Variant]]
 Units = Callable[[Variant, Place], Sequence[Row]]
 """Loads a variant's unit results of one measure, which are too many to load unless asked for."""
 
+OUTDATED = Judgement(
+    "The experiment's claims",
+    "lacks evidence",
+    "another version of the experiment made these runs; run it again to have them judged",
+)
+
 
 @dataclass(frozen=True)
 class Review:
@@ -32,6 +42,8 @@ class Review:
     judgements: list[Judgement]
     declared: Sequence[Plot] = ()
     unmeasured: Sequence[Unmeasured] = ()
+    outdated: bool = False
+    """Whether another version of its experiment ran it."""
 
     @property
     def findings(self) -> list[Judgement]:
@@ -50,8 +62,9 @@ class Review:
 
     @property
     def plots(self) -> Sequence[Plot]:
-        """Those that its experiment declares, or else one for each metric."""
-        return self.declared or usual_plots(self.variant.results)
+        """Those that its experiment declares. Where they may not fit, one for each other metric."""
+        fit = self.declared and not self.outdated
+        return [*self.declared, *(() if fit else usual_plots(self.variant.results, self.declared))]
 
 
 def full_names(variants: Sequence[Variant]) -> dict[str, str]:
@@ -78,14 +91,18 @@ def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:
         stored.setdefault(tuple(sample[key] for key in place), []).append(sample)
     wanted, judgements = sorted(key for key in stored if not key[place.index("axis")]), []
     plots: Sequence[Plot] = ()
+    outdated = False
     try:
         experiment = registry.load(variant.keys["experiment"], variant.config)
-        config = validate(experiment.config, variant.config)
-        judgements = _judged(variant, experiment.claims_for(config), peers, units)
-        if experiment.headlines:
-            wanted = [tuple(vars(each)[k] for k in place) for each in experiment.headlines(config)]
-        plots = list(experiment.plots_for(config))
-    except InputError:  # a script, someone else's experiment, or another version of it
+        plots = () if callable(experiment.plots) else experiment.plots
+        if outdated := (config := _todays_config(experiment, variant)) is None:
+            judgements = [OUTDATED] if experiment.claims else []
+        else:
+            judgements = _judged(variant, experiment.claims_for(config), peers, units)
+            if chosen := experiment.headlines:
+                wanted = [tuple(vars(each)[key] for key in place) for each in chosen(config)]
+            plots = list(experiment.plots_for(config))
+    except InputError:  # a script, or an experiment that is not installed here
         pass
     except Exception as error:  # a plugin's own code, which must not take the whole page with it
         judgements.append(unjudged("The experiment's claims and headlines", error))
@@ -94,7 +111,16 @@ def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:
         (*key[:3], split, *key[4:]) for split in further for key in wanted if key[3] == "test"
     ]
     headlines = [sample for key in dict.fromkeys(wanted) for sample in stored.get(key, ())]
-    return Review(variant, label, headlines, judgements, plots)
+    plots = [plot.with_settings(flatten(variant.config)) for plot in plots]
+    return Review(variant, label, headlines, judgements, plots, outdated=outdated)
+
+
+def _todays_config(experiment: Experiment[Any], variant: Variant) -> Any:
+    """None if another version ran it, whose metrics may mean other things under the same names."""
+    if json.loads(variant.basis[0]).get("protocol", experiment.protocol) == experiment.protocol:
+        with suppress(InputError):
+            return validate(experiment.config, variant.config)
+    return None
 
 
 def claim_rows(reviews: Sequence[Review]) -> tuple[list[str], list[list[Any]]]:

@@ -1,12 +1,14 @@
 """The charts that an experiment declares. The dashboard and the report draw them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, get_args
 
 from ..basics.errors import ExperimentError, unknown
 
-Kind = Literal["seeds", "sweep", "units", "each-unit", "rollouts"]
+OfMetric = Literal["seeds", "sweep", "units", "each-unit"]
+OfArtifact = Literal["rollouts", "behind-the-band", "beliefs", "responses", "trajectories"]
+Kind = Literal[OfMetric, OfArtifact, "blindness", "distances", "simulator"]
 
 SAMPLES = "/samples"
 
@@ -22,22 +24,33 @@ class Plot:
     or uint8 frames (example, step, height, width, channel). The method 'true' is what happened, and
     the label 'examples' may name each example. Frames may be of only the first few. A method's
     samples are curves (example, sample, step) named 'PANEL/METHOD/samples'.
+
+    The other kinds are pictures that belong to one built-in test each. In `level`, `reference` and
+    `tolerance`, the name of a setting may stand for a number.
     """
 
     title: str
     kind: Kind
     metric: str = ""
     axis: str = ""
-    level: float | None = None
+    level: float | str | None = None
     split: str = "test"
     artifact: str = ""
     about: str = ""
     """How to read it."""
     log: bool = False
-    reference: tuple[float, str] | None = None
+    reference: tuple[float | str, str] | None = None
     """A value to draw a line at, and its name."""
     methods: tuple[str, ...] = ()
     """Those that it shows. Unset: all."""
+    label: str = ""
+    """The title of the axis of values. Unset: the metric, and what it is divided by."""
+    conditions: tuple[str, ...] = ()
+    """Those that it shows together. Unset: one at a time."""
+    across: str = ""
+    """A setting. The study's configs that differ only in it are drawn too, a sweep along it."""
+    tolerance: float | str | None = None
+    """For 'units' of a signed metric: how far a band reaches on each side of 0."""
 
     @property
     def of_units(self) -> bool:
@@ -47,13 +60,29 @@ class Plot:
     def __post_init__(self) -> None:
         if self.kind not in get_args(Kind):
             raise ExperimentError(unknown("kind of plot", self.kind, get_args(Kind)))
-        needed = {"rollouts": ["artifact"], "sweep": ["metric", "axis"]}.get(self.kind, ["metric"])
+        needed = ["metric"] if self.kind in get_args(OfMetric) else []
+        needed += ["artifact"] if self.kind in get_args(OfArtifact) else []
+        needed += ["axis"] if self.kind == "sweep" and not self.across else []
         for field in (field for field in needed if not getattr(self, field)):
             raise ExperimentError(f"The plot {self.title!r} needs its {field}.")
 
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        """With numbers for the names of settings. One that a run lacks draws no line or band."""
 
-def usual_plots(results: Iterable[Mapping[str, Any]]) -> list[Plot]:
-    """For an experiment that declares none: a chart of each metric in these result rows."""
+        def number(given: float | str | None) -> float | None:
+            found = settings.get(given) if isinstance(given, str) else given
+            return None if isinstance(found, str | list | dict) else found
+
+        value, name = self.reference or (None, "")
+        line = None if (at := number(value)) is None else (at, name)
+        return replace(
+            self, level=number(self.level), tolerance=number(self.tolerance), reference=line
+        )
+
+
+def usual_plots(results: Iterable[Mapping[str, Any]], besides: Sequence[Plot] = ()) -> list[Plot]:
+    """A chart of each metric in these result rows, but for those that some plots already show."""
+    shown = {(plot.metric, plot.split, plot.axis) for plot in besides if not plot.of_units}
     places = dict.fromkeys((row["metric"], row["split"], row["axis"]) for row in results)
     return [
         Plot(
@@ -66,4 +95,5 @@ def usual_plots(results: Iterable[Mapping[str, Any]]) -> list[Plot]:
             split=split,
         )
         for metric, split, axis in places
+        if (metric, split, axis) not in shown
     ]

@@ -1,70 +1,144 @@
-"""A declared plot of a metric, as a chart."""
+"""An experiment's declared plots as charts and films, the same on its page and in a report."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import altair as alt
 import pandas as pd
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.curves import evenly
 from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.summary import samples
 from ...core.analysis.variants import Row, Variant
+from ...core.analysis.verdicts import Review
 from ...core.contract.plots import Plot
 from ...db.read import study_results
-from .export import Chart
 from .marks.seeds import along, seed_frame, seed_marks, unit_columns
+from .pictures import fusion, occlusion, sensors, spring
+from .pictures.scene import Choices, Drawn, Film, Scene
+from .rollouts import rollouts
+from .style import GREY
+
+_PICTURES: dict[str, Callable[[Scene], Iterator[Drawn | Film | str]]] = {
+    "rollouts": rollouts,
+    "behind-the-band": occlusion.behind_the_band,
+    "beliefs": fusion.beliefs,
+    "blindness": fusion.blindness,
+    "distances": sensors.distances,
+    "responses": sensors.responses,
+    "trajectories": spring.trajectories,
+}
+_MOST_PARTS, _MOST_COUNTS = 3, 30
 
 
-@dataclass(frozen=True)
-class Drawn:
-    """A chart, and the values behind it, some of which it may be unable to show."""
+def figures(connection: Connection, review: Review) -> Iterator[tuple[Scene, Drawn | Film]]:
+    """Every plot of a config that has results, with the first of each choice.
 
-    chart: Chart
-    values: Any
-    log: bool = False
-    recipe: Recipe | None = None
+    A plot gives its first few charts, or where it has many conditions, that of them all together.
+    """
+    for index, plot in enumerate(review.plots):
+        scene = Scene(connection, review, plot, index, Choices())
+        found = conditions(scene)
+        if len(found) > _MOST_PARTS:
+            found = [""] if "" in found else found[:_MOST_PARTS]
+        drawings = list(draw(scene, found))
+        yield from ((scene, each) for each in drawings if isinstance(each, Film))
+        yield from [(scene, each) for each in drawings if isinstance(each, Drawn)][:_MOST_PARTS]
 
 
-def conditions(connection: Connection, variant: Variant, plot: Plot) -> list[str]:
-    """Those under which the variant has the plot's metric. With none, there is nothing to draw."""
-    rows = [row for row in variant.results if _belongs(plot, row)]
-    if plot.of_units and not rows:
-        rows = _units(connection, variant, plot)
+def conditions(scene: Scene) -> list[str]:
+    """Those that each have a chart of the plot's metric, unless it draws some together."""
+    if scene.plot.conditions or not scene.plot.metric:
+        return []
+    rows = _results(scene, scene.variant).results or (_units(scene) if scene.plot.of_units else [])
     return sorted({row["condition"] for row in rows})
 
 
-def draw(connection: Connection, variant: Variant, plot: Plot, condition: str) -> Drawn | None:
-    """The chart of one condition, unless it has no values."""
-    kept = variant.keeping(lambda row: _belongs(plot, row) and row["condition"] == condition)
-    frame = seed_frame(samples([kept]))
+def draw(scene: Scene, chosen: Sequence[str]) -> Iterator[Drawn | Film | str]:
+    """A chart for each chosen condition, or a picture. A config may have nothing for it to draw."""
+    plot = scene.plot
+    if plot.kind in _PICTURES:
+        if not plot.artifact or any(map(scene.kept, scene.runs.values())):
+            yield from _PICTURES[plot.kind](scene)
+    elif plot.metric:
+        for together in [plot.conditions] if plot.conditions else [[each] for each in chosen]:
+            yield from _chart(scene, together)
+
+
+def _chart(scene: Scene, together: Sequence[str]) -> Iterator[Drawn]:
+    plot: Any = scene.plot
+    variant = scene.variant
+    peers = [variant]
+    if plot.across:
+        peers = study_results.peers(scene.connection, variant, variant.config, [plot.across])
+    found = samples([_results(scene, each) for each in peers])
+    found = [s for s in found if s["condition"] in together and s["method"] in scene.methods]
+    more = ["condition"] * (len(together) > 1) + [plot.across] * (plot.kind != "sweep")
+    names = [
+        " · ".join(filter(None, [labels.method(s.rows[0]), *(s[k] for k in more), s.ground]))
+        for s in found
+    ]
+    frame = seed_frame(found, names)
+    if plot.across and plot.kind == "sweep":
+        frame["level"] = [s[plot.across] for s in found for _ in s.rows]
     if plot.of_units:
-        frame = _with_means(_units(connection, variant, plot, condition=condition), frame)
-    if plot.methods and not frame.empty:
-        frame = frame[frame["method"].isin(plot.methods)]
+        units = [row for each in together for row in _units(scene, condition=each)]
+        frame = _with_means([row for row in units if row["method"] in scene.methods], frame)
     if frame.empty:
-        return None
-    # Oracles go last. An exact model's 0 is a finding, which a log scale would hide.
-    frame = frame.sort_values(["oracle", "method"], kind="stable")
+        return
+    frame = frame.sort_values("method", key=lambda c: c.map(scene.methods.index), kind="stable")
+    # An exact model's 0 is a finding, which a log scale would hide.
     log = plot.log and bool((frame.groupby("label")["value"].max().fillna(1) > 0).all())
     first: Any = frame.iloc[0]
-    title = " · ".join(filter(None, [plot.metric, condition]))
-    title += f"\n÷ {first['denominator']}" if first["denominator"] else ""
-    source, reference = labels.data_of([variant]), plot.reference
+    part = together[0] if len(together) == 1 else ""
+    title = " · ".join(filter(None, [plot.label or plot.metric, part]))
+    title += f"\n÷ {first['denominator']}" if first["denominator"] and not plot.label else ""
+    source, reference = scene.source, plot.reference
     if log and reference and reference[0] <= 0:
         reference = None
     if plot.kind == "sweep":
         oracles = dict(zip(frame["label"], frame["oracle"], strict=True))
-        axes = (plot.axis, title)
+        axes = (plot.across or plot.axis, title)
         chart = along(
-            frame, oracles, axes, source, reference=reference, log=(False, log or None), band=True
+            frame,
+            oracles,
+            axes,
+            source,
+            reference=reference,
+            log=(log and bool(plot.across), log or None),
+            band=True,
         )
     elif plot.kind == "each-unit":
         chart = unit_columns(frame, title, source, log=log)
     else:
         methods = list(frame["method"].unique())
         chart = seed_marks(frame, methods, title, source, reference=reference, log=log or None)
-    return Drawn(chart, frame["value"], log, recipe(frame, log=log, sweep=plot.kind == "sweep"))
+    if plot.tolerance is not None:
+        band = alt.Chart(pd.DataFrame({"value": [-plot.tolerance], "end": [plot.tolerance]}))
+        band = band.mark_rect(color=GREY, opacity=0.25)
+        chart.layer.insert(0, band.encode(chart.layer[0].encoding.x, x2="end:Q"))
+    made = recipe(
+        frame.assign(axis=plot.across or plot.axis) if plot.kind == "sweep" else frame,
+        log=log,
+        sweep=plot.kind == "sweep",
+    )
+    note = _counts(frame.to_dict("records")) if plot.axis and plot.kind == "sweep" else ""
+    yield Drawn(chart, frame["value"], log, made, part, note=note)
+
+
+def _counts(rows: Sequence[Any]) -> str:
+    """How many values stand behind each point of a sweep, if that varies along it."""
+    sizes = pd.DataFrame(rows).groupby(["level", "method"])["n"].sum()
+    if sizes.groupby("method").nunique().max() < 2:
+        return ""
+    ends = sizes.groupby("level").agg(["min", "max"])
+    counts = [
+        f"{level:g}: {least:,}" + (f" to {most:,}" if most > least else "")
+        for level, least, most in ends.iloc[evenly(len(ends), _MOST_COUNTS)].itertuples()
+    ]
+    return f"n at each {rows[0]['axis']}, over all seeds. {' · '.join(counts)}"
 
 
 def recipe(frame: Any, *, log: bool = False, sweep: bool = False) -> Recipe | None:
@@ -78,16 +152,21 @@ def recipe(frame: Any, *, log: bool = False, sweep: bool = False) -> Recipe | No
     return Recipe.of_rows("plot", rows, kind="seeds", log=log and "x")
 
 
-def _belongs(plot: Plot, row: Row) -> bool:
-    place = (row["metric"], row["split"], row["axis"]) == (plot.metric, plot.split, plot.axis)
-    return place and (plot.kind == "sweep" or row["level"] == plot.level)
+def _results(scene: Scene, variant: Variant) -> Variant:
+    wanted = _measure(scene.plot)
+    return variant.keeping(lambda row: all(row[key] == wanted[key] for key in wanted))
 
 
-def _units(connection: Connection, variant: Variant, plot: Plot, **match: str) -> list[Row]:
-    about = {"metric": plot.metric, "split": plot.split, "axis": plot.axis, "level": plot.level}
-    return study_results.with_results(connection, [variant], units=True, **about, **match)[
+def _units(scene: Scene, **match: str) -> list[Row]:
+    match |= _measure(scene.plot)
+    return study_results.with_results(scene.connection, [scene.variant], units=True, **match)[
         0
     ].results
+
+
+def _measure(plot: Plot) -> dict[str, Any]:
+    found = {"metric": plot.metric, "split": plot.split, "axis": plot.axis}
+    return found if plot.kind == "sweep" and not plot.across else found | {"level": plot.level}
 
 
 def _with_means(units: list[Row], seeds: pd.DataFrame) -> pd.DataFrame:

@@ -1,23 +1,19 @@
 """A declared plot of rollouts: curves as charts, and frames as pictures."""
 
 import io
-from collections.abc import Mapping
-from typing import Self
+from collections.abc import Iterator, Mapping
 
 import altair as alt
 import numpy as np
 import pandas as pd
 from PIL import Image
-from sqlalchemy import Connection
 
-from ...core.analysis import labels
-from ...core.analysis.variants import Variant
-from ...core.basics.errors import InputError, unreadable
+from ...core.analysis.variants import Row
+from ...core.basics.errors import InputError
 from ...core.contract.plots import SAMPLES
 from ...core.numerics.arrays import Array, Bundle
-from ...db.read import lookup, run_files
-from .declared import Drawn
 from .marks.lines import lines
+from .pictures.scene import Drawn, Film, Scene
 
 TRUE = "true"
 
@@ -25,11 +21,22 @@ _SHOWN_SIDE = 192
 _FRAME_MS = 150
 
 
-class Rollouts:
+def rollouts(scene: Scene) -> Iterator[Drawn | Film | str]:
+    """One example of one seed."""
+    kept = KeptRollouts(scene, scene.chosen_run(f"seed{scene.index}"))
+    if not (names := kept.examples):
+        yield "This run kept no rollouts."
+        return
+    key, examples = f"example{scene.index}", range(len(names))
+    yield from kept.drawn(scene.choices.choose("Example", key, examples, names.__getitem__))
+
+
+class KeptRollouts:
     """One run's artifact. `curves` and `frames` have arrays by panel and then by method."""
 
-    def __init__(self, variant: Variant, bundle: Bundle) -> None:
-        self._variant = variant
+    def __init__(self, scene: Scene, run: Row) -> None:
+        self._scene = scene
+        bundle = scene.bundle(run) if scene.kept(run) else Bundle({})
         self.curves: dict[str, dict[str, Array]] = {}
         self.frames: dict[str, dict[str, Array]] = {}
         self._samples: dict[str, dict[str, Array]] = {}
@@ -50,22 +57,19 @@ class Rollouts:
         named, size = bundle.labels.get("examples", ()), min(map(len, every), default=0)
         self.examples = [str(named[i]) if i < len(named) else str(i) for i in range(size)]
 
-    @classmethod
-    def of_run(cls, connection: Connection, variant: Variant, run: int, name: str) -> Self | None:
-        """None if the run made no such artifact, or it holds no example."""
-        if name not in run_files.latest(connection, run):
-            return None
-        (run_id,) = (each["run_id"] for each in variant.runs if each["id"] == run)
-        with unreadable(f"The artifact {name!r}", "a Bundle"):
-            bundle = Bundle.from_bytes(lookup.artifact(connection, run_id, name))
-        found = cls(variant, bundle)
-        return found if found.examples else None
+    def drawn(self, example: int) -> Iterator[Drawn | Film]:
+        """Each panel of frames that has this example, and then each of curves."""
+        for panel, films in self.frames.items():
+            methods = sorted(films, key=lambda method: method != TRUE)
+            if kept := {m: films[m][example] for m in methods if example < len(films[m])}:
+                yield Film(panel, kept)
+        for panel in self.curves:
+            yield self._chart(panel, example)
 
-    def chart(self, panel: str, example: int) -> Drawn:
+    def _chart(self, panel: str, example: int) -> Drawn:
         """The truth, wide and grey, and each method's curve, with any samples faint."""
-        oracles = {row["method"] for row in self._variant.results if row["oracle"]}
         methods = sorted(self.curves[panel], key=lambda method: method != TRUE)
-        names = {labels.method({"method": m, "oracle": m in oracles}): m for m in methods}
+        names = {self._scene.label(m): m for m in methods}
         samples = self._samples.get(panel, {})
         parts = []
         for name, method in names.items():
@@ -74,7 +78,7 @@ class Rollouts:
                 about = {"sample": number} if samples else {}
                 parts.append(pd.DataFrame({"series": name, "x": range(len(y)), "y": y} | about))
         frame = pd.concat(parts)
-        source = labels.data_of([self._variant])
+        source = self._scene.source
         chart = lines(
             frame, list(names), ("step", panel), source, grey=[TRUE], narrow=True, methods=names
         )
@@ -83,13 +87,7 @@ class Rollouts:
         if samples:
             faint = alt.when("datum.sample > 0").then(alt.value(0.3)).otherwise(alt.value(1))
             chart = chart.encode(alt.Detail("sample:N"), opacity=faint)
-        return Drawn(chart.properties(height=400), ())
-
-    def films(self, panel: str, example: int) -> dict[str, Array]:
-        """Each method's frames (step, height, width, channel), the truth first, if kept."""
-        films = self.frames[panel]
-        methods = sorted(films, key=lambda method: method != TRUE)
-        return {each: films[each][example] for each in methods if example < len(films[each])}
+        return Drawn(chart.properties(height=400), part=panel, narrow=True)
 
 
 def still(frame: Array) -> Image.Image:

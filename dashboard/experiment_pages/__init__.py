@@ -1,1 +1,1 @@
-"""A page for each built-in experiment; `show` draws it."""
+"""The one page of every experiment, the page of a unit, and what they share with others."""

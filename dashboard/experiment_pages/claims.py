@@ -72,7 +72,7 @@ def badge(verdict: str, number: int | None = None) -> str:
 
 def of_the_model(chosen: Review) -> list[Judgement]:
     """The claims that are about the user's model, if the config has one."""
-    if chosen.variant.config.get("model"):
+    if chosen.variant.config.get("model") and not chosen.outdated:
         with suppress(InputError):
             return about_the_model(chosen)
     return []
@@ -80,6 +80,8 @@ def of_the_model(chosen: Review) -> list[Judgement]:
 
 def answer(chosen: Review) -> str:
     """The leading result and how the claims came out. With a user's model, it is about that."""
+    if chosen.outdated:
+        return "Another version of the experiment made these runs, so no claim is judged on them."
     own = of_the_model(chosen)
     parts = [_leading_result(chosen), _tally(own or chosen.findings, bool(own))]
     sentence = "; ".join(filter(None, parts))

@@ -1,21 +1,39 @@
-"""The addresses of a config's own page, and of its units."""
+"""The addresses of the experiments' pages, of a config on its page, and of its units."""
 
+import re
 from collections.abc import Callable
 
 from ...core.analysis.variants import Variant
+from ...core.basics.hashing import digest
+from ...core.experiments import registry
+from ...core.experiments.every_test.experiment import NAME as ALL
 from ..components import address
 
-_PAGES = {"action-order": "action-orders", "sensor-consistency": "sensors"} | {
-    name: name
-    for name in ("open-loop", "fusion", "probe", "permanence", "constraints", "intervention")
-}
+# The other pages, and what the server answers itself.
+_TAKEN = (
+    *("overview", "study", "runs", "run", "compare", "tables", "queue", "datasets", "unit"),
+    *("report-card", "experiment", "static", "media", "auth", "oauth2callback"),
+)
+
+
+def pages() -> dict[str, str]:
+    """The address of each experiment's page, by its name. That of `all` is the report card.
+
+    A plugin is not imported for this, since it may be slow or broken. Its address is its name,
+    unless that cannot be one.
+    """
+    found: dict[str, str] = {}
+    for name in (name for name in registry.names() if name != ALL):
+        path = (name in registry.BUILT_IN and registry.load(name).page) or name
+        free = path not in (*_TAKEN, *found.values()) and re.fullmatch(r"[a-z0-9][a-z0-9_-]*", path)
+        found[name] = path if free else f"experiment-{digest(name)[:8]}"
+    return found
 
 
 def of_config(variant: Variant) -> str:
     """Its experiment's page, open on it."""
-    experiment = variant.keys["experiment"]
-    if experiment in _PAGES:
-        return address.of(_PAGES[experiment], **_chosen(variant))
+    if path := pages().get(experiment := variant.keys["experiment"]):
+        return address.of(path, **_chosen(variant))
     return address.of("experiment", **_chosen(variant), experiment=experiment)
 
 

@@ -2,25 +2,61 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import streamlit as st
 from sqlalchemy import Connection
+from streamlit.delta_generator import DeltaGenerator
 
 from ...core.analysis import labels
 from ...core.analysis.summary import summarise
-from ...core.analysis.variants import Variant
 from ...core.analysis.verdicts import Review
 from ...core.basics.formats import escape_markdown
 from ...core.contract.plots import Plot
-from ...core.contract.records import of_split
+from ...core.experiments import registry
 from ...core.numerics.arrays import Array
 from ...db.read import lookup
 from ..components import address, refresh, widgets
-from ..drawing import declared as results
-from ..drawing.rollouts import Rollouts, animation, still
+from ..drawing import declared
+from ..drawing.pictures.scene import Choices, Drawn, Film, Scene
+from ..drawing.rollouts import animation, still
 from . import claims, links, parts
 
-_MOST_CONDITIONS = 6
+T = TypeVar("T")
+
+_MOST_CONDITIONS, _FIGURES = 6, 4
+
+
+class _Section(Choices):
+    """A plot's heading, which appears once there is anything under it, and a row of its inputs.
+
+    `earlier` has what the page has already asked, which holds for later plots too.
+    """
+
+    def __init__(self, plot: Plot, earlier: dict[str, Any]) -> None:
+        self._plot, self._earlier = plot, earlier
+        self._row: DeltaGenerator | None = None
+
+    def begin(self) -> DeltaGenerator:
+        """Show the heading unless it is there, and give the row."""
+        if self._row is None:
+            widgets.section(escape_markdown(self._plot.title), self._plot.about)
+            self._row = st.container(horizontal=True, vertical_alignment="bottom")
+        return self._row
+
+    def choose(
+        self, label: str, key: str, options: Sequence[T], name: Callable[[T], str] = str
+    ) -> T:
+        with self.begin():
+            if key not in self._earlier:
+                self._earlier[key] = address.choose(label, key, options, name)
+        chosen: T = self._earlier[key]
+        address.choices()[label] = name(chosen)
+        return chosen
+
+    def flag(self, label: str, key: str) -> bool:
+        with self.begin():
+            return address.flag(label, key)
 
 
 def show_any(connection: Connection) -> None:
@@ -34,39 +70,32 @@ def show_any(connection: Connection) -> None:
     show(connection, experiment)
 
 
-def show(
-    connection: Connection,
-    experiment: str,
-    own_page: Callable[[Connection, Review], None] | None = None,
-) -> None:
-    """A chosen config. One that ran in a built-in world may have a page of its own."""
-    chosen = parts.pick(connection, experiment)
-    if chosen is None:
+def show(connection: Connection, experiment: str) -> None:
+    """A chosen config: its leading figures, plots, headlines, claims and omissions."""
+    if (chosen := parts.pick(connection, experiment)) is None:
         return
-    if own_page and not chosen.declares_plots:
-        own_page(connection, chosen)
-        return
-    variant = chosen.variant
+    _figures(chosen)
     columns = st.columns(3)
     with columns[1]:
         plots = _on_a_split(chosen)
-    found = {plot: results.conditions(connection, variant, plot) for plot in plots}
-    options = max(found.values(), key=len, default=[])
-    picked = None
-    if len(options) > 1:
-        with columns[0]:
-            picked = address.choose(
-                "Condition", "condition", options, lambda c: c or "all together"
-            )
-    for index, (plot, conditions) in enumerate(found.items()):
-        if plot.kind == "rollouts":
-            with widgets.refusals():
-                _rollouts(connection, variant, plot, index)
-        elif conditions:
-            follows = picked in conditions and set(conditions) <= set(options)
-            _metric(connection, variant, plot, [picked or ""] if follows else conditions, index)
-    _headlines(chosen)
+    earlier: dict[str, Any] = {}
+    sections = [_Section(plot, earlier) for plot in plots]
+    scenes = [Scene(connection, chosen, plot, i, sections[i]) for i, plot in enumerate(plots)]
+    found = [declared.conditions(scene) for scene in scenes]
+    options = max(found, key=len, default=[])
+    with columns[0]:
+        picked = _condition(options) if len(options) > 1 else None
+    for scene, section, conditions in zip(scenes, sections, found, strict=True):
+        if picked in conditions and set(conditions) <= set(options):
+            conditions = [picked or ""]
+        with widgets.refusals():
+            if drawings := list(declared.draw(scene, conditions[:_MOST_CONDITIONS])):
+                section.begin()
+                place(scene, drawings)
+        if len(conditions) > _MOST_CONDITIONS:
+            st.caption(f"The first {_MOST_CONDITIONS} of {len(conditions):,} conditions.")
     claims.show(chosen)
+    _headlines(chosen)
     if chosen.unmeasured:
         widgets.section("Not measured")
         for each in chosen.unmeasured:
@@ -79,69 +108,38 @@ def _on_a_split(chosen: Review) -> Sequence[Plot]:
     if not chosen.declares_plots or len(splits) < 2:
         return chosen.plots
     split = address.choose("Split", "split", sorted(splits))
-    return [
-        replace(each, split=split, artifact=each.artifact and of_split(each.artifact, split))
-        for each in chosen.plots
-    ]
+    return [replace(each, split=split) if each.split == "test" else each for each in chosen.plots]
 
 
-def _metric(
-    connection: Connection, variant: Variant, plot: Plot, conditions: list[str], index: int
-) -> None:
-    widgets.section(escape_markdown(plot.title), plot.about)
-    for place, condition in enumerate(conditions[:_MOST_CONDITIONS]):
-        if drawn := results.draw(connection, variant, plot, condition):
+def _condition(options: Sequence[str]) -> str:
+    if regime := st.query_params.get("regime"):  # as saved views of `constraints` have it
+        address.keep("condition", [regime])
+        address.keep("regime", [])
+    return address.choose("Condition", "condition", options, lambda each: each or "all together")
+
+
+def place(scene: Scene, drawings: Sequence[Drawn | Film | str]) -> None:
+    """Put a plot's charts, films and remarks on the page. Narrow charts go in pairs."""
+    free: list[DeltaGenerator] = []
+    for number, each in enumerate(e for e in drawings if isinstance(e, Film)):
+        _films(each.part, each.frames, f"film-{scene.index}-{number}")
+    for remark in (each for each in drawings if isinstance(each, str)):
+        st.info(remark)
+    for number, drawn in enumerate(each for each in drawings if isinstance(each, Drawn)):
+        if drawn.warning:
+            st.warning(drawn.warning)
+        free = free or list(st.columns(2 if drawn.narrow else 1))
+        with free.pop(0):
             widgets.chart(
                 drawn.chart,
-                f"plot-{index}-{place}",
+                f"plot-{scene.index}-{number}",
                 drawn.values,
                 log=drawn.log,
                 recipe=drawn.recipe,
-                opens=links.of_units(variant),
+                opens=links.of_units(scene.variant),
             )
-    if len(conditions) > _MOST_CONDITIONS:
-        st.caption(f"The first {_MOST_CONDITIONS} of {len(conditions):,} conditions.")
-
-
-def _rollouts(connection: Connection, variant: Variant, plot: Plot, index: int) -> None:
-    widgets.section(escape_markdown(plot.title), plot.about)
-    runs = {run["seed"]: run["id"] for run in variant.runs if run["counts"]}
-    first, second, _ = st.columns(3)
-    with first:
-        seed = address.choose("Seed", f"seed{index}", sorted(runs))
-    if (rollouts := Rollouts.of_run(connection, variant, runs[seed], plot.artifact)) is None:
-        st.info("This run kept no rollouts.")
-        return
-    with second:
-        examples = range(len(rollouts.examples))
-        example = address.choose(
-            "Example", f"example{index}", examples, rollouts.examples.__getitem__
-        )
-    _example(rollouts, example, index)
-
-
-def rollouts_of_unit(
-    connection: Connection, variant: Variant, plot: Plot, index: int, unit: str
-) -> None:
-    """The first rollout from this unit that any seed kept."""
-    for run in (run for run in variant.runs if run["counts"]):
-        rollouts = Rollouts.of_run(connection, variant, run["id"], plot.artifact)
-        for example, name in enumerate(rollouts.examples if rollouts else ()):
-            if rollouts and unit in (name, name.rpartition(", from step ")[0]):
-                widgets.section(escape_markdown(plot.title), f"Seed {run['seed']}: {name}.")
-                _example(rollouts, example, index)
-                return
-
-
-def _example(rollouts: Rollouts, example: int, index: int) -> None:
-    for place, panel in enumerate(rollouts.frames):
-        if films := rollouts.films(panel, example):
-            _films(panel, films, f"film-{index}-{place}")
-    for place, panel in enumerate(rollouts.curves):
-        if place % 2 == 0:
-            columns = st.columns(2)
-        with columns[place % 2]:
-            widgets.chart(rollouts.chart(panel, example).chart, f"plot-{index}-{place}")
+            if drawn.note:
+                st.caption(escape_markdown(drawn.note))
 
 
 def _films(panel: str, films: Mapping[str, Array], key: str) -> None:
@@ -152,6 +150,23 @@ def _films(panel: str, films: Mapping[str, Array], key: str) -> None:
         st.image(animation(films), escape_markdown(" | ".join(films)))
         return
     st.image([still(each[step]) for each in films.values()], list(map(escape_markdown, films)))
+
+
+def _figures(chosen: Review) -> None:
+    """The first few headlines on test data, in large type: the user's model's, if it has any."""
+    found = [each for each in chosen.headlines if each["split"] == "test"]
+    own = claims.model_name(chosen.variant)
+    found = [each for each in found if each["method"].partition("/")[0] == own] or found
+    if chosen.outdated or not chosen.declares_plots:
+        return
+    meanings = registry.meanings(chosen.variant.keys["experiment"], chosen.variant.config)
+    for column, sample in zip(st.columns(_FIGURES), found, strict=False):
+        row = sample.rows[0]
+        title = " · ".join(filter(None, [row["metric"], labels.place(row), labels.method(row)]))
+        value = " ".join(filter(None, [*labels.estimate(summarise([sample])), sample.ground]))
+        meaning = meanings.get(row["metric"], row["metric"])
+        about = f"{meaning}. On {row['population']}, n = {row['n']:,}. Mean ± sd over seeds."
+        column.metric(escape_markdown(title), value, help=escape_markdown(about))
 
 
 def _headlines(chosen: Review) -> None:

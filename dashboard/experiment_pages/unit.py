@@ -10,12 +10,14 @@ from ...core.analysis.summary import samples
 from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
-from ...core.contract.records import of_split
 from ...db.read import study_results
 from ..components import address, comparison, refresh, widgets
+from ..drawing.declared import recipe
+from ..drawing.marks.seeds import seed_frame, seed_marks
+from ..drawing.pictures.scene import Choices, Scene
+from ..drawing.rollouts import KeptRollouts
 from ..pages import datasets
-from . import links, parts
-from . import page as declared
+from . import links, page, parts
 
 
 def show(connection: Connection) -> None:
@@ -43,8 +45,19 @@ def show(connection: Connection) -> None:
         datasets.show_unit(connection, variant, unit)
     for review in parts.reviewed(connection, found[:1], every):
         for index, plot in enumerate(each for each in review.plots if each.kind == "rollouts"):
-            own = replace(plot, artifact=of_split(plot.artifact, variant.results[0]["split"]))
-            declared.rollouts_of_unit(connection, review.variant, own, index, unit)
+            own = replace(plot, split=variant.results[0]["split"])
+            _rollout(Scene(connection, review, own, index, Choices()), unit)
+
+
+def _rollout(scene: Scene, unit: str) -> None:
+    """The first rollout from this unit that any seed kept."""
+    for seed, run in scene.runs.items():
+        kept = KeptRollouts(scene, run)
+        for example, name in enumerate(kept.examples):
+            if unit in (name, name.rpartition(", from step ")[0]):
+                widgets.section(escape_markdown(scene.plot.title), f"Seed {seed}: {name}.")
+                page.place(scene, list(kept.drawn(example)))
+                return
 
 
 def _results(variant: Variant) -> None:
@@ -55,6 +68,7 @@ def _results(variant: Variant) -> None:
     with st.columns([2, 1])[0]:
         measure = address.choose("Metric", "metric", comparison.measures([variant]))
     kept = comparison.measured(variant, measure)
-    frame = parts.results(kept)
+    frame = seed_frame(samples([kept]))
     axis = comparison.axis(measure, samples([kept]))
-    parts.marks(frame, list(dict.fromkeys(frame["method"])), axis, variant, "results")
+    drawn = seed_marks(frame, list(frame["method"].unique()), axis, labels.data_of([variant]))
+    widgets.chart(drawn, "results", frame["value"], recipe=recipe(frame))

@@ -8,9 +8,10 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.verdicts import Review
 from ...core.contract.plots import Plot
-from ..drawing import declared as results
+from ..drawing import for_report as results
 from ..drawing.export import pictures
-from ..drawing.rollouts import Rollouts, animation
+from ..drawing.for_report import Rollouts
+from ..drawing.rollouts import animation
 from .contents import file_stem
 
 MOST_CONFIGS = 6

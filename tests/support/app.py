@@ -81,6 +81,16 @@ class Page:
     def table(self, key):
         return self._within(key).dataframe[0].value
 
+    def charts(self, title=None):
+        """The keys of the declared plots' charts, or of those under one heading."""
+        found, heading = [], None
+        for each in self.app.main:
+            if each.type == "subheader":
+                heading = re.sub(r"\\(\W|_)", r"\1", each.value)
+            elif hasattr(each, "children") and (each.key or "").startswith("plot-"):
+                found += [each.key] if title in (None, heading) else []
+        return found
+
     def chart(self, key):
         """A chart's Vega-Lite source, and its layers' data with the longest first."""
         (chart,) = self._within(key).get("vega_lite_chart")

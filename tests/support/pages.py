@@ -1,6 +1,7 @@
 """The dashboard's pages, and ways to read them in a browser."""
 
 import http.client
+import re
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -9,6 +10,8 @@ from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from tests.support.programs import until
+from worldlab.core.experiments import registry
+from worldlab.dashboard.experiment_pages import links
 
 QUIET = [
     "--disable-background-networking",
@@ -26,23 +29,12 @@ CHARTS = {
     "queue": [],
     "datasets": ["coverage", "spectra"],
     "report-card": [],
-    "open-loop": ["plot-0-0", "plot-1-0", "plot-2-0", "plot-3-0", "plot-4-0"],
     "experiment": [],
-    "sensors": ["distances", "responses", "accuracy"],
-    "action-orders": ["simulator", "errors", "order-AB", "order-BA", "budget"],
-    "fusion": ["beliefs", "errors"],
-    "probe": ["position", "velocity", "use"],
-    "permanence": ["trajectory", "horizon", "half_width", "switch_rate", "memory"],
-    "constraints": ["residuals", "energy_ratio_residual", "trajectory_error", "violation_rate"],
-    "intervention": ["slopes", "coupling", "interventional_mse"],
 }
-PAGES = list(CHARTS)
-STUDY_OF = {path: path for path in PAGES} | {
-    "compare": "demo-tracked",
-    "study": "demo-tracked",
-    "sensors": "sensor-consistency",
-    "action-orders": "action-order",
-}
+EXPERIMENT_OF = {path: name for name, path in links.pages().items() if name in registry.BUILT_IN}
+PAGES = [*CHARTS, *EXPERIMENT_OF]
+STUDY_OF = {"compare": "demo-tracked", "study": "demo-tracked", **EXPERIMENT_OF}
+STUDY_OF = {path: STUDY_OF.get(path, path) for path in PAGES}
 
 
 # After the script ends, a skeleton stands for each part whose code the browser is still loading.
@@ -103,6 +95,12 @@ def download(page, name, within=None):
 
 def marks(page, chart, label=":"):
     return page.locator(f".st-key-{chart} .role-mark path[aria-label*='{label}']")
+
+
+def charts(page):
+    """The keys of the charts on an experiment's page."""
+    classes = page.locator("[class*=st-key-plot-]").evaluate_all("all => all.map(e => e.className)")
+    return re.findall(r"st-key-(plot-\S+)", " ".join(classes))
 
 
 def cells(page, key):

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...contract.experiment import Experiment, Headline, Preset, deferred
+from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...datasets import grid
 from ...harness.held_out import on_each_test_split
@@ -10,7 +11,7 @@ from ...harness.panels.accuracy import OF_ACCURACY
 from ...harness.panels.design import data_source, prepare, remarks
 from ...models.config import own_methods
 from .claims import claims
-from .config import OTHER_METHODS, SensorConfig
+from .config import OTHER_METHODS, PREDICTIONS, SensorConfig
 
 _VARIANCE = "variance of each feature over train recordings"
 _SAME = "mean same-entity distance"
@@ -70,6 +71,31 @@ def _headlines(config: SensorConfig) -> list[Headline]:
     ]
 
 
+PLOTS = [
+    Plot(
+        "Same and wrong distance",
+        "distances",
+        about="For each test entity, how far one sensor's prediction lies from the other sensor's "
+        "for the same entity, and on average from its predictions for the others.",
+    ),
+    Plot(
+        "One entity's predictions",
+        "responses",
+        artifact=PREDICTIONS,
+        about="The response to a condition that neither sensor saw. Nothing was fitted on the "
+        "measured repeats.",
+    ),
+    Plot(
+        "Accuracy",
+        "seeds",
+        "nmmse",
+        conditions=("A", "B", ""),
+        reference=(1, "population"),
+        about="Two constant predictors would agree perfectly, so each sensor must also beat the "
+        "population, on panels A and B. The oracle reads the entity's own bridge responses.",
+    ),
+]
+
 EXPERIMENT = Experiment(
     name="sensor-consistency",
     question="Do two sensors, fitted apart, predict the same entity's responses?",
@@ -98,5 +124,6 @@ EXPERIMENT = Experiment(
     prepare=partial(prepare, taken=OTHER_METHODS),
     remarks=remarks,
     headlines=_headlines,
+    plots=PLOTS,
     on_card=lambda config, model: (Headline(model, "gap"), Headline("cross-sensor", "gap")),
 )

@@ -5,12 +5,13 @@ from functools import partial
 
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Generated, Headline, Need, Preset, deferred
+from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...experiments.fusion import experiment as on_dataset
 from ...models.config import own_methods
 from ..spring import experiment as order
 from ..spring import scoring
-from .config import METHODS, SENSORS, FusionConfig
+from .config import BELIEFS, METHODS, SENSORS, FusionConfig
 
 FAMILIES = ["full", "diagonal", "point"]
 
@@ -81,6 +82,33 @@ def _data_source(config: FusionConfig) -> Generated:
     return Generated(system.name, {**system.settings, "sensors": config.sensors.model_dump()})
 
 
+PLOTS = [
+    Plot(
+        "What each sensor cannot see",
+        "blindness",
+        about="RMS change of the noiseless record between adjacent levels of a parameter, as a "
+        "fraction of the record's own RMS. A blind cell is exactly zero.",
+    ),
+    Plot(
+        "Beliefs about one entity",
+        "beliefs",
+        artifact=BELIEFS,
+        about="Each belief's mean and 90% region from one noisy recording, in two chart "
+        "coordinates.",
+    ),
+    Plot(
+        "Error by sensor and belief family",
+        "seeds",
+        "nmse",
+        conditions=("",),
+        across="belief",
+        log=True,
+        reference=(1, "query-only"),
+        about="On AB and BA, for the study's configs that differ from this one only in their "
+        "family. Mismatched fuses another entity's hysteresis.",
+    ),
+]
+
 EXPERIMENT = Experiment(
     name="fusion",
     question=on_dataset.QUESTION,
@@ -105,5 +133,6 @@ EXPERIMENT = Experiment(
         *(Headline(method, "nmse") for method in (*METHODS, *own_methods(config.model))),
         Headline("fused", "coverage_90"),
     ],
+    plots=PLOTS,
     on_card=lambda config, model: (Headline(model, "nmse"), Headline("fused", "nmse")),
 )

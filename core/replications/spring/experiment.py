@@ -5,11 +5,12 @@ from functools import partial
 
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Generated, Headline, Preset, deferred
+from ...contract.plots import Plot
 from ...contract.records import Metric
 from ...experiments.action_order import in_environment
 from ...models.config import own_methods
 from . import scoring
-from .config import TEST_PROGRAMS, OrderConfig
+from .config import PREDICTIONS, TEST_PROGRAMS, OrderConfig
 
 PAPER_UPDATES, QUICK_UPDATES = 30_000, 3000
 
@@ -125,6 +126,39 @@ def _headlines(config: OrderConfig) -> list[Headline]:
     ]
 
 
+_NMSE = partial(Plot, kind="seeds", metric="nmse", log=True, reference=(1, "query-only"))
+PLOTS = [
+    _NMSE(
+        "Error on unseen orders",
+        conditions=TEST_PROGRAMS,
+        about="shared-step is also supervised on every step's state, the hidden slider among "
+        "them; shared-step-responses is the same network without that. shared-ode is "
+        "supervised as shared-step is, and is also told that the force enters linearly. The "
+        "oracle offers the entity's true ARB response for AB, and BRA for BA.",
+    ),
+    _NMSE("Error on fitted orders", split="fit"),
+    Plot(
+        "Predicted and true trajectories",
+        "trajectories",
+        artifact=PREDICTIONS,
+        about="One test entity, after the second action has ended.",
+    ),
+    Plot(
+        "Budget curve",
+        "sweep",
+        "zero_relative_mse",
+        across="updates",
+        label="test error ÷ own zero-coordinate error",
+        log=True,
+        reference=("gate", "gate"),
+        about="Separate trainings, each with its own schedule. The denominator here is the "
+        "model's own error without the entity's coordinate, so these values are not NMSE. The "
+        "budget-curve preset adds points.",
+    ),
+    Plot("Why order matters", "simulator"),
+]
+
+
 EXPERIMENT = Experiment(
     name="action-order",
     question=in_environment.QUESTION,
@@ -143,5 +177,6 @@ EXPERIMENT = Experiment(
     claims=_claims,
     data=data_source,
     headlines=_headlines,
+    plots=PLOTS,
     on_card=lambda config, model: (Headline(model, "nmse"), Headline("whole-program", "nmse")),
 )

@@ -1,1 +1,1 @@
-"""The charts that belong to one built-in experiment."""
+"""The few charts that no general kind of plot can draw. Each is a function of a `Scene`."""

@@ -1,16 +1,41 @@
-"""The charts of `fusion`."""
+"""The fusion of beliefs about the spring: what each sensor cannot see, and what it believes."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from ....core.numerics.arrays import Array
+from ....core.basics.formats import rounded
+from ....core.numerics.arrays import Array, section
+from ....core.replications.belief_fusion.config import SENSORS
 from ..style import caption, colours
+from .scene import Drawn, Scene
 
+_BELIEVERS = (*SENSORS, "fused")
 # The radius that holds 90% of a standard normal in two dimensions.
 _RADIUS = np.sqrt(-2 * np.log(0.1))
+
+
+def blindness(scene: Scene) -> Iterator[Drawn]:
+    """How much each sensor's record changes with each parameter, as a grid of numbers."""
+    results = pd.DataFrame(scene.variant.results)
+    sensors = results["metric"].map({f"{name}_sensitivity": name for name in _BELIEVERS})
+    cells = results.assign(sensor=sensors).groupby(["sensor", "condition"])["value"].max()
+    frame = cells.reset_index().assign(text=[rounded(v) if v else "blind" for v in cells])
+    grid = alt.Chart(frame).encode(
+        alt.X("condition:N", title=None, axis=alt.Axis(orient="top", labelAngle=0)),
+        alt.Y("sensor:N", title=None, sort=list(_BELIEVERS)),
+    )
+    shade = alt.Color("value:Q", scale=alt.Scale(range=["#FFFFFF", "#9ECAE1"]), legend=None)
+    numbers = grid.mark_text(fontSize=14, color="black").encode(text="text:N")
+    layers = [grid.mark_rect().encode(shade), numbers]
+    chart = alt.LayerChart(layer=layers, height=alt.Step(34), title=caption(scene.source))
+    errors = results["value"][results["metric"] == "zero_relative_mse"]
+    fails = (errors > scene.variant.keys["executor.gate"]).any()
+    warning = "The frozen executor fails the gate, so the errors say little about the sensors."
+    yield Drawn(chart, warning=warning if fails else "")
 
 
 def ellipse(mean: Array, covariance: Array) -> Array:
@@ -21,11 +46,17 @@ def ellipse(mean: Array, covariance: Array) -> Array:
     return mean + _RADIUS * (circle * np.sqrt(variances.clip(0))) @ directions.T
 
 
-def beliefs(
-    found: Mapping[str, Mapping[str, Array]], truth: Array, pair: Sequence[int], source: str
-) -> alt.LayerChart:
+def beliefs(scene: Scene) -> Iterator[Drawn]:
     """Each method's mean and, if it has a covariance, its 90% region, in two of the coordinates."""
-    pair, names = list(pair), [*found, "true coordinate"]
+    stored = scene.bundle(scene.chosen_run())
+    entities = stored.labels["entities"]
+    row = entities.index(scene.choices.choose("Entity", "entity", entities))
+    truth = stored.arrays["truth"][row]
+    every = [*itertools.combinations(range(len(truth)), 2)] or [(0, 0)]
+    pairs = {f"{a + 1} and {b + 1}": [a, b] for a, b in every}
+    pair = pairs[scene.choices.choose("Coordinates", "coordinates", list(pairs))]
+    found = {m: {name: a[row] for name, a in section(stored.arrays, m).items()} for m in _BELIEVERS}
+    names = [*found, "true coordinate"]
     centres = [*(each["mean"][pair] for each in found.values()), truth[pair]]
     points = pd.DataFrame(centres, columns=["x", "y"]).assign(method=names)
     x, y = (
@@ -46,4 +77,4 @@ def beliefs(
     for rows, shape, size in ((points[:-1], "circle", 50), (points[-1:], "cross", 150)):
         marks = alt.Chart(rows).mark_point(filled=True, opacity=1, shape=shape, size=size)
         layers.append(marks.encode(x, y, colour, tooltip=tooltip))
-    return alt.LayerChart(layer=layers, height=460, title=caption(source))
+    yield Drawn(alt.LayerChart(layer=layers, height=460, title=caption(scene.source)), points["x"])

@@ -1,25 +1,31 @@
 """One trajectory in the unit square, with the band and what was predicted behind it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from ....core.numerics.arrays import Array
+from ....core.numerics.arrays import Array, section
 from ....core.worlds.point_mass.physics import BAND_Y
 from ..style import GREY, caption, colours
+from .scene import Drawn, Scene
 
 
-def trajectory(
-    true: Array,
-    visible: Array,
-    predicted: Mapping[str, Array],
-    methods: Mapping[str, bool],
-    half_width: float,
-    source: str,
-) -> alt.LayerChart:
-    """`predicted` paths (step, 2) are NaN outside the gaps. `methods` says which are oracles."""
+def behind_the_band(scene: Scene) -> Iterator[Drawn]:
+    """The arrays are `true`, `visible`, and `predicted/METHOD`, which is NaN outside the gaps."""
+    arrays = scene.bundle(scene.chosen_run()).arrays
+    paths = section(arrays, "predicted")
+    seen = np.any([np.isfinite(each).any(axis=(1, 2)) for each in paths.values()], axis=0)
+    if not (rows := [f"{index:04}" for index in np.flatnonzero(seen)]):
+        return
+    row = int(scene.choices.choose("Trajectory", "trajectory", rows))
+    true, visible = arrays["true"][row], arrays["visible"][row]
+    # The oracle's path is the true one, which it would hide.
+    methods = {scene.label(name): name for name in sorted(paths) if name != "oracle"}
+    oracles = [label for label, name in methods.items() if scene.is_oracle(name)]
+    settings = scene.variant.keys
+    half_width = settings.get("world.half_width", settings.get("env.args.half_width", 0))
 
     def path(name: str, points: Array) -> pd.DataFrame:
         frame = pd.DataFrame(points, columns=["x", "y"]).rename_axis("step").reset_index()
@@ -37,7 +43,7 @@ def trajectory(
         columns=["x", "x2", "y", "y2"],
     )
     frames = path("true", true).assign(frame=np.where(visible, "visible", "hidden"))
-    guesses = pd.concat(path(name, points) for name, points in predicted.items())
+    guesses = pd.concat(path(label, paths[name][row]) for label, name in methods.items())
     tooltip = [
         "method:N",
         "step:Q",
@@ -55,7 +61,7 @@ def trajectory(
         .encode(
             x,
             y,
-            colours("method", list(methods), [m for m in methods if methods[m]], columns=3),
+            colours("method", list(methods), oracles, columns=3),
             order="step:Q",
             detail="part:N",
             tooltip=tooltip,
@@ -69,4 +75,4 @@ def trajectory(
             tooltip=[*tooltip, "frame:N"],
         ),
     ]
-    return alt.LayerChart(layer=layers, height=620, title=caption(source))
+    yield Drawn(alt.LayerChart(layer=layers, height=620, title=caption(scene.source)))

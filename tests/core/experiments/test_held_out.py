@@ -210,7 +210,7 @@ def test_sensor_recordings_follow_the_same_rule_by_entity(cli, tmp_path, test):
     units = ask(None, "SELECT DISTINCT split, unit FROM v_unit_results WHERE metric = 'nmmse'")
     assert {(split, int(unit) % 4) for split, unit in units} == {("test", 0), ("test-other", 1)}
     if test == "sensor-consistency":
-        assert {int(each) % 4 for each in Page("sensors").marks("distances")["unit"]} == {0}
+        assert {int(each) % 4 for each in Page("sensors").marks("plot-0-0")["unit"]} == {0}
 
 
 @pytest.mark.slow

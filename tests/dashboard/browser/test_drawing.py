@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import worldlab
 from tests.support.data import ask, result, store
-from tests.support.pages import CHARTS, STUDY_OF, marks
+from tests.support.pages import CHARTS, PAGES, STUDY_OF, charts, marks
 from tests.support.programs import until
 from worldlab import CurvePoint
 from worldlab.db.engine.migrate import open_existing
@@ -44,16 +44,15 @@ def with_charts(path):
 
 def test_every_chart_has_marks_with_values_and_no_cut_text_in_a_narrow_window(visit, tab):
     tab.set_viewport_size({"width": 900, "height": 900})
-    for path, charts in ((path, charts) for path, charts in CHARTS.items() if charts):
+    for path in (path for path in PAGES if CHARTS.get(path) != []):
         page = visit(with_charts(path))
         expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
-        for chart in charts:
+        for chart in CHARTS.get(path) or charts(page):
             expect(marks(page, chart).first).to_have_attribute("aria-label", re.compile(r": .*\d"))
         until(lambda page=page: not page.evaluate(CUT_TEXTS), 20)  # once they have been resized
         if path == "fusion":
-            expect(marks(page, "errors", "seed:")).to_have_count(6 * 2)
-        if path == "permanence":
-            oracle = marks(page, "switch_rate", "oracle: true; seed").first
+            expect(marks(page, "plot-2-0", "seed:")).to_have_count(6 * 2)
+            oracle = marks(page, "plot-2-0", "oracle: true; seed").first
             expect(oracle).to_have_attribute("stroke", "#8C8C8C")
 
 
@@ -62,7 +61,7 @@ def test_no_text_is_cut_when_a_wider_window_gives_an_axis_other_labels(visit, ta
     """One page's y axis gains a decimal, and the other's x axis a tick at its very end."""
     tab.set_viewport_size({"width": 360, "height": 900})
     page = visit(with_charts(path))
-    for chart in CHARTS[path]:
+    for chart in charts(page):
         expect(marks(page, chart).first).to_be_attached()
     tab.set_viewport_size({"width": 700, "height": 900})
     until(lambda: min(page.evaluate(WIDTHS)) > 500)
@@ -70,7 +69,7 @@ def test_no_text_is_cut_when_a_wider_window_gives_an_axis_other_labels(visit, ta
 
 
 def test_the_sensors_page_draws_its_entities_in_rank_order(visit):
-    same = marks(visit("sensors?study=sensor-consistency&seed=1"), "distances", "same entity")
+    same = marks(visit("sensors?study=sensor-consistency&seed=1"), "plot-0-0", "same entity")
     ranked = ask(
         None,
         "SELECT unit FROM v_unit_results WHERE seed = 1 AND metric = 'same_distance' "

@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import worldlab
 from tests.support.app import Page
-from tests.support.data import ask
-from tests.support.pages import STUDY_OF
+from tests.support.data import ask, result, store
+from tests.support.pages import EXPERIMENT_OF
 from worldlab.core.experiments import registry
 from worldlab.core.worlds.elastoplastic import System, integrate
 
@@ -26,10 +25,10 @@ class Mine:
 
 @pytest.mark.slow
 def test_each_opens_with_its_question_and_this_studys_answer(full):
-    for path in ("open-loop", "sensors", "action-orders", "fusion", "probe", "permanence"):
-        question, answer = Page(path).text("opening").split("\n")
-        assert question == f"**{registry.load(STUDY_OF[path]).question}**"
-        assert answer.startswith("In this study, ") and "claims" in answer
+    for path, name in EXPERIMENT_OF.items():
+        question, _, answer = Page(path).text("opening").partition("\n")
+        assert question == f"**{registry.load(name).question}**"
+        assert answer.startswith("In this study, ") or not registry.load(name).claims, path
     ((gap,),) = ask(
         full,
         "SELECT mean FROM v_seed_summary "
@@ -65,7 +64,7 @@ def test_sensors_draws_the_chosen_compiler_and_names_it(cli):
     cli("run", "sensor-consistency", *(f"--set={each}" for each in settings.split()))
     page = Page("sensors?panels=AB")
     for option, method in (("Nearest", "Nearest"), ("built-in", "cross-sensor")):
-        assert page.chosen("Compiler") == option and f"Compiler: {option}." in page.text()
+        assert page.chosen("Compiler") == option and re.search(f"By (the )?{option}", page.text())
         stored = dict(
             ask(
                 "worldlab.db",
@@ -73,37 +72,28 @@ def test_sensors_draws_the_chosen_compiler_and_names_it(cli):
                 f"WHERE metric = 'same_distance' AND condition = 'AB' AND method = '{method}'",
             )
         )
-        drawn = page.marks("distances").query("metric == 'same_distance'")
+        drawn = page.marks("plot-0-0").query("metric == 'same_distance'")
         assert dict(zip(drawn["unit"], drawn["value"], strict=True)) == pytest.approx(stored)
         said = float(page.text().partition("over all queries: ")[2].split()[0])
         assert said == pytest.approx(stored[page.chosen("Entity")], rel=0.01)
         page.choose("Compiler", "built-in")
 
 
-class Diverging:
-    reads = ("start", "actions")
-
-    def rollout(self, data):
-        return data["start"][:, None] * 3.0 ** np.arange(data["actions"].shape[1])[:, None]
-
-
-@pytest.mark.slow
-def test_a_model_that_diverges_leaves_the_baselines_readable():
-    config = {"learned": {"updates": 0}, "trajectories": 50}
-    worldlab.evaluate("constraints", Diverging(), config=config)
-    spec, (marks, *_) = Page("constraints").chart("trajectory_error")
+def test_a_method_that_diverges_leaves_the_others_readable(database):
+    values = {"a": 0.1, "b": 0.2, "wild": 1e9}
+    store(database, [result(value, method=name) for name, value in values.items()])
+    spec, _ = Page("toy").chart("plot-0-0")
     scale = spec["layer"][0]["encoding"]["x"]["scale"]
-    baselines = marks["value"][marks["method"].str.startswith("linear")]
-    assert marks["value"].max() > 1e6 * baselines.max()
-    assert scale["type"] == "symlog" and scale["constant"] < baselines.min()
+    assert scale["type"] == "symlog" and scale["constant"] < 0.1
 
 
 @pytest.mark.slow
-def test_an_export_says_which_study_seed_and_regime_it_shows(full):
-    page = Page("constraints?regime=damped&seed=1")
-    svg = page.exported("residuals").read("chart.svg").decode()
+def test_an_export_says_which_study_seed_and_entity_it_shows(full):
+    page = Page("sensors?seed=1&panels=BA")
+    svg = page.exported("plot-1-0").read("chart.svg").decode()
     words = " ".join(re.sub(r"<[^>]*>", " ", svg).split())
-    assert all(each in words for each in ("study: constraints", "regime: damped", "seed: 1"))
+    said = ["study: sensor-consistency", "seed: 1", "panels: audio on B", "entity: surface-"]
+    assert all(each in words for each in said)
 
 
 def rests(query):

@@ -11,26 +11,18 @@ import worldlab
 from tests.support import oidc
 from tests.support.app import Page
 from tests.support.data import ask, result, store
-from tests.support.pages import CHARTS, PAGES
+from tests.support.pages import CHARTS, EXPERIMENT_OF, PAGES
 from tests.support.tracking import seeds
 from worldlab import Bundle, CurvePoint
 
 # For each chart of seeds, the rows of v_results that it must draw, and no others.
 SEED_CHARTS = {
-    ("sensors", "accuracy"): "metric = 'nmmse' AND method IN ('audio', 'accel', 'oracle')",
-    ("action-orders", "errors"): "metric = 'nmse' AND (split = 'fit' OR condition <> '') "
-    "AND method <> 'query-only'",
-    ("action-orders", "budget"): "metric = 'zero_relative_mse'",
-    ("fusion", "errors"): "metric = 'nmse' AND split = 'test' AND condition = ''",
-    ("probe", "position"): "metric = 'r2' AND condition = 'position'",
-    ("probe", "use"): "metric IN ('removal_change', 'random_removal_change')",
-    ("permanence", "horizon"): "metric = 'hidden_error' AND axis = 'horizon'",
-    ("permanence", "switch_rate"): "metric = 'switch_rate'",
-    ("constraints", "violation_rate"): "metric = 'violation_rate' AND condition = 'elastic'",
-    ("intervention", "slopes"): "metric = 'action_slope' AND axis = ''",
-    ("intervention", "coupling"): "metric = 'action_slope' AND axis = 'coupling'",
+    ("sensors", "Accuracy"): "metric = 'nmmse'",
+    ("action-orders", "Error on unseen orders"): "metric = 'nmse' AND condition <> ''",
+    ("action-orders", "Error on fitted orders"): "metric = 'nmse' AND split = 'fit'",
+    ("fusion", "Error by sensor and belief family"): "metric = 'nmse' AND split = 'test' "
+    "AND condition = ''",
 }
-EXPERIMENTS = {"sensors": "sensor-consistency", "action-orders": "action-order"}
 
 
 @pytest.mark.slow
@@ -39,14 +31,15 @@ def test_every_chart_draws_the_numbers_that_the_views_give(full):
     pages = {path: Page(path) for path in PAGES}
     for path, page in pages.items():
         assert not page.app.error, path
-        assert all(len(page.marks(chart)) for chart in CHARTS[path]), path
-    for (path, chart), rows in SEED_CHARTS.items():
-        where = f"WHERE experiment = '{EXPERIMENTS.get(path, path)}' AND {rows}"
-        _, (marks, means, *_) = pages[path].chart(chart)
+        charts = CHARTS[path] if path in CHARTS else page.charts()
+        assert all(len(page.marks(chart)) for chart in charts) and (charts or path in CHARTS), path
+    for (path, title), rows in SEED_CHARTS.items():
+        where = f"WHERE experiment = '{EXPERIMENT_OF[path]}' AND {rows}"
+        _, (marks, means, *_) = pages[path].chart(*pages[path].charts(title))
         for drawn, query in ((marks, "value FROM v_results"), (means, "mean FROM v_seed_summary")):
             stored = sorted(value for (value,) in ask(full, f"SELECT {query} {where}"))
-            assert sorted(drawn["value"]) == pytest.approx(stored), (path, chart)
-    assert pages["fusion"].text("blindness").count("blind") == 2
+            assert sorted(drawn["value"]) == pytest.approx(stored), (path, title)
+    assert list(pages["fusion"].marks("plot-0-0")["text"]).count("blind") == 2
     gap = "SELECT mean FROM v_seed_summary WHERE metric = 'gap' AND condition = '' AND method = "
     shown = float(pages["sensors"].app.metric[0].value.split()[0])
     assert [(pytest.approx(shown, rel=0.01),)] == ask(full, f"{gap} 'cross-sensor'")
@@ -98,14 +91,18 @@ def test_a_users_oracle_is_marked_wherever_its_name_appears(cli):
     run = worldlab.evaluate("permanence", Peek(), config=config).run_id[0]
     page = Page("permanence")
     assert "Peek (oracle) tracks hidden objects" in page.text()
-    for chart in CHARTS["permanence"]:
+    marked = []
+    for chart in page.charts():
         spec, layers = page.chart(chart)
         names = {name for each in layers for name in each.get("label", each.get("method", ()))}
-        assert "Peek (oracle)" in names and "Peek" not in names, chart
-        scale = next(c["scale"] for each in spec["layer"] if (c := each["encoding"].get("color")))
-        colours = dict(zip(scale["domain"], scale["range"], strict=True))
-        assert colours.get("Peek (oracle)", colours.get("Peek")) == "#8C8C8C", chart
-    files = page.exported("trajectory")
+        assert "Peek" not in names, chart
+        if "Peek (oracle)" in names:
+            marked.append(chart)
+            scale = next(c["scale"] for e in spec["layer"] if (c := e["encoding"].get("color")))
+            colours = dict(zip(scale["domain"], scale["range"], strict=True))
+            assert colours.get("Peek (oracle)", colours.get("Peek")) == "#8C8C8C", chart
+    assert len(marked) >= 5
+    files = page.exported(marked[0])
     said = [files.read(name).decode() for name in files.namelist() if name[-4:] in (".svg", ".csv")]
     texts = [page.text(), Page(f"run?id={run}").text().replace("model.name\nPeek", "")]
     said += [text.replace("method=Peek", "") for text in texts]  # as a command must spell it

@@ -126,10 +126,12 @@ def test_a_tables_command_and_paper_entry_give_the_same_table(cli, db, address, 
 def test_every_charts_command_runs_and_draws_the_values_on_the_page(cli, full_sqlite, monkeypatch):
     monkeypatch.setenv("WORLDLAB_DB", full_sqlite)
     checked = 0
-    for path, charts in CHARTS.items():
+    for path in STUDY_OF:
         page = Page(path if path == "run" else f"{path}?study={STUDY_OF[path]}")
         keys = {getattr(each, "key", None) for each in page.app.main if hasattr(each, "children")}
-        for chart in (each for each in charts if f"command-{each}" in keys):
+        for chart in (
+            each for each in CHARTS.get(path, page.charts()) if f"command-{each}" in keys
+        ):
             command, entry = page.command(chart)
             cli("plot", "--out", "f.svg", *shlex.split(command)[2:])
             options = tomllib.loads(entry)["figures"]["mine"]

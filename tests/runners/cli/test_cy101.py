@@ -13,11 +13,11 @@ def test_the_cy101_study_meets_its_marks(cli, db, test_data):
     assert ask(db, "SELECT count(*) FROM v_runs") == [(5,)]
 
     page = Page("sensors?seed=3")
-    drawn = page.marks("distances")
+    drawn = page.marks("plot-0-0")
     distances = "SELECT unit, value FROM v_unit_results WHERE seed = 3 AND condition = '' AND "
     stored = ask(db, f"{distances} metric IN ('same_distance', 'wrong_distance')")
     assert sorted(zip(drawn["unit"], drawn["value"], strict=True)) == sorted(stored)
-    assert (drawn["unit"].nunique(), len(page.marks("accuracy"))) == (20, 5 * 5)
+    assert (drawn["unit"].nunique(), len(page.marks("plot-2-0"))) == (20, 6 * 5)
     assert 1 < float(page.app.metric[1].value.split()[0]) < 1.3
 
     mean = {
