@@ -1,14 +1,16 @@
-"""Tables, comparisons and claims as the command line and Python both ask for them."""
+"""Tables, comparisons and claims as Python, the commands, papers and pages all ask for them."""
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from ..core.analysis import filters, labels
-from ..core.analysis.compare import Comparison, Pairing, compare
-from ..core.analysis.tables.grid import Grid, Layout
+from ..core.analysis.compare import Comparison, compare
+from ..core.analysis.requests.shared import CompareRequest, Pairing
+from ..core.analysis.requests.table import TableRequest
+from ..core.analysis.tables.grid import Grid
 from ..core.analysis.tables.tabulate import tabulate
 from ..core.analysis.tasks.improvement import compare_over
 from ..core.analysis.variants import Variant, directed
@@ -22,17 +24,15 @@ from .reviews import headlines_of, reviews_of
 
 
 def table(
-    connection: Connection,
-    studies: Sequence[str],
-    metrics: Sequence[str],
-    where: filters.Where,
-    layout: Layout,
+    connection: Connection, request: TableRequest, loaded: Sequence[Variant] | None = None
 ) -> Grid:
-    """The table of some studies' results that pass the filters."""
-    found = study_results.variants(connection, studies)
-    found = study_results.with_every_result(connection, found, metrics)
-    wanted, shown = filters.matching(metric=metrics or None), [*layout.rows, *layout.columns]
-    return tabulate(headlines_of(connection, found, wanted, where, shown=shown), layout)
+    """The table of the request's studies, or of variants that are `loaded` with their results."""
+    if loaded is None:
+        loaded = study_results.variants(connection, request.studies)
+        loaded = study_results.with_every_result(connection, loaded, request.metric)
+    wheres = (filters.matching(metric=request.metric or None), request.where)
+    shown = [*request.rows, *request.columns]
+    return tabulate(headlines_of(connection, loaded, *wheres, shown=shown), request)
 
 
 def reviews(
@@ -51,39 +51,23 @@ class Sides:
 
     variants: dict[str, list[Variant]]
     by: Pairing
-    layout: Layout
+    request: CompareRequest
 
     def compared(self) -> Comparison:
-        """Over their tasks, if the layout names any, and otherwise in pairs."""
-        if self.layout.over:
-            return compare_over(self.variants, replace(self.layout, better=None))
-        return compare(self.variants, self.by, self.layout.pool)
+        """Over their tasks, if the request names any, and otherwise in pairs."""
+        if self.request.over:
+            return compare_over(self.variants, self.request.to(TableRequest, better=None))
+        return compare(self.variants, self.by, self.request.pool)
 
 
-def sides(
-    connection: Connection,
-    names: tuple[str, str],
-    studies: Sequence[str],
-    metrics: Sequence[str],
-    where: filters.Where,
-    by: Pairing | None,
-    layout: Layout,
-) -> Sides:
-    """Each name is a run, a config's hash, a study, a method, or filters joined by commas.
-
-    Of `layout`, only what says how values are summarised is used.
-    """
-    if layout.over and by:
-        raise InputError("Runs on different tasks are not paired, so --by cannot go with --over.")
-    if not layout.over and (layout.normalise is not None or layout.statistics != ["mean"]):
-        raise InputError("In a comparison, --stat and --normalise need --over.")
+def sides(connection: Connection, names: tuple[str, str], request: CompareRequest) -> Sides:
+    """Each name is a run, a config's hash, a study, a method, or filters joined by commas."""
+    by, metrics, where = request.by, request.metric, request.where
     if names[0] == names[1]:
         raise InputError(f"Expected two different things to compare, but got {names[0]!r} twice.")
-    if by not in (None, "seed", "unit"):
-        raise InputError(unknown("pairing", by, ["seed", "unit"]))
-    meant = {name: _side(connection, name, studies) for name in names}
+    meant = {name: _side(connection, name, request.studies) for name in names}
     # One run is one seed, which leaves only its units to pair.
-    if by is None and not layout.over and all(_is_one_seed(texts) for texts, _ in meant.values()):
+    if by is None and not request.over and all(_is_one_seed(texts) for texts, _ in meant.values()):
         has_units = all(lookup.has_units(connection, within) for _, within in meant.values())
         by = "unit" if has_units else "seed"
 
@@ -100,13 +84,13 @@ def sides(
         else:
             found = study_results.with_every_result(connection, found, metrics)
         wanted = filters.matching(metric=metrics or None)
-        found = directed(narrow(connection, found, where, texts, wanted), layout.better)
+        found = directed(narrow(connection, found, where, texts, wanted), request.better)
         tested = {clause.key for each in (where, texts) for clause in filters.parse(each).clauses}
         asked = metrics or tested & {"metric", f"{RESULT}metric"}
         if not asked and any(row["better"] for each in found for row in each.results):
             found = [each.keeping(lambda row: row["better"]) for each in found]
         selected[name] = found
-    return Sides(selected, by or "seed", layout)
+    return Sides(selected, by or "seed", request)
 
 
 def _is_one_seed(texts: Sequence[str]) -> bool:

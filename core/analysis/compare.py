@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,11 +12,10 @@ from ..basics.dotted_keys import spell_apart
 from ..basics.errors import InputError, listing
 from ..basics.text import count
 from . import fairness, labels, stats
+from .requests.shared import Pairing
 from .seed_settings import merge_repeats
 from .summary import Sample, distinct, samples
 from .variants import MEASURE, Variant, caveats, differing, directions, names
-
-Pairing: TypeAlias = Literal["seed", "unit"]
 
 
 @dataclass(frozen=True)

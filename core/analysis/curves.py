@@ -13,10 +13,10 @@ import scipy
 from ..basics.errors import InputError
 from ..numerics.arrays import Array
 from . import stats
+from .requests.plot import Band
 
 Curve: TypeAlias = tuple[Array, Array]
 """Steps in rising order, and a value for each."""
-Band: TypeAlias = Literal["ci", "sd", "se", "range", "none", "each"]
 
 _NUMBER = r"(\d[\d_]{0,24}(?:\.\d+)?(?:[eE]\+?\d{1,2})?[kKM]?)"
 _FEW_STEPS = 10_000

@@ -3,16 +3,15 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..numerics.arrays import Array
 from . import stats
+from .requests.shared import Statistic
+from .requests.table import Spread
 from .variants import OF_RESULTS, Row, Variant, is_possibly_seen
-
-Spread: TypeAlias = Literal["ci", "sd", "se", "bootstrap", "none"]
-Statistic: TypeAlias = Literal["mean", "median", "iqm", "optimality-gap"]
 
 # Seeds are averaged only where these agree, as in v_seed_summary.
 GROUNDS = ("denominator", "population", "oracle")

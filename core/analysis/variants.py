@@ -20,7 +20,6 @@ Row: TypeAlias = dict[str, Any]
 MEASURE = ("metric", "split", "condition", "axis", "level")
 OF_RESULTS = ("method", *MEASURE)
 OF_CONFIGS = ("study", "experiment", "dataset", "config")
-DIRECTIONS = ("lower", "higher")
 
 _TASKS = ("dataset", "data", "env", "environment", "task", "game")
 _LEFT_OUT = {
@@ -229,8 +228,6 @@ def directed(variants: Sequence[Variant], said: str | Mapping[str, str] | None) 
     for name, better in (
         dict.fromkeys(found, said) if isinstance(said, str) else said or {}
     ).items():
-        if better not in DIRECTIONS:
-            raise InputError(unknown("direction", better, DIRECTIONS))
         if name not in found and name not in quantities:
             raise InputError(unknown("metric", name, found))
         found[quantities.get(name, name)] = better

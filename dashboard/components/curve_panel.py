@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
-from ...core.analysis.requests.recipes import Recipe
+from ...core.analysis.curves import Curve
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.variants import Row
-from ...core.numerics.arrays import Array
 from ...db.read import lookup
-from ..drawing.marks.curves import Series, curves
-from ..drawing.style import recoloured
+from ..drawing import axes
+from ..drawing.marks import curves
+from ..drawing.on_page import suits_log
+from ..drawing.style import Legend, caption
 from . import widgets
 
 _MOST_SERIES, _MOST_CURVES = 12, 40
@@ -63,32 +66,34 @@ def chart(
         members.setdefault((" · ".join(filter(None, parts)), curve["oracle"]), []).append(
             (run, curve)
         )
-    series: list[Series] = []
-    for (label, oracle), pairs in members.items():
-        so_far = sum(len(each.runs) for each in series)
+    series: dict[str, dict[str, Curve]] = {}
+    for (label, _), pairs in members.items():
+        so_far = sum(map(len, series.values()))
         if series and (len(series) == _MOST_SERIES or so_far + len(pairs) > _MOST_CURVES):
             st.caption(f"Only the first {len(series)} of {len(members):,} series are drawn.")
             break
-        points = {
+        series[label] = {
             run["run_id"][:8]: _points(connection, curve["id"], version(run))
             for run, curve in pairs
         }
-        series.append(Series(label, oracle, points))
-    values = np.concatenate([v[~np.isfinite(v)] for s in series for _, v in s.runs.values()])
-    source = ", ".join(sorted({labels.dataset(run) for run, _ in found} - {""}))
-    drawn = curves(series, name, source)
-    if colours and all(each.label in colours for each in series):
-        drawn = recoloured(drawn, colours, [each.label for each in series if each.oracle])
+    values = np.concatenate([v[~np.isfinite(v)] for s in series.values() for _, v in s.values()])
+    oracles = {label for label, oracle in members if oracle}
+    legend = Legend.fixed(list(series), oracles)
+    if colours and series.keys() <= colours.keys():
+        legend = Legend({label: colours[label] for label in series}, oracles)
+    drawn = curves.with_bands(curves.over_runs(series, "range"), legend, ("step", name))
+    drawn.title = caption(", ".join(sorted({labels.dataset(run) for run, _ in found} - {""})))
     runs = [run for run, _ in found]
     where = [f"config={each}" for each in dict.fromkeys(run["config_hash"][:8] for run in runs)]
     if len(names) == 1:
         where += [f"seed={run['seed']}" for run in runs[:1] if run["seed"] is not None]
-    options = {"metric": [name], "where": where, "band": "range"}
-    recipe = Recipe("plot", sorted({run["study"] for run in runs}), options)
+    studies = sorted({run["study"] for run in runs})
+    log: Any = "y" if suits_log(drawn) else None
+    plot = PlotRequest(studies=studies, metric=[name], where=where, band="range", log=log)
     # A command draws only the runs that count.
     counted = all(run["counts"] and not run["n_replaced"] for run in runs)
     counted &= not any(curve["held"] for _, curve in found)
-    widgets.chart(drawn, key, values, recipe=recipe if counted else None)
+    widgets.chart(axes.as_asked(drawn, plot), key, values, recipe=plot if counted else None)
 
 
 def version(run: Row) -> str:
@@ -99,5 +104,5 @@ def version(run: Row) -> str:
 
 
 @st.cache_resource(max_entries=_MOST_CURVES, ttl=600, show_spinner=False)
-def _points(_connection: Connection, curve: int, version: str) -> tuple[Array, Array]:
+def _points(_connection: Connection, curve: int, version: str) -> Curve:
     return lookup.points(_connection, curve)

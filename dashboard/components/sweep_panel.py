@@ -1,17 +1,17 @@
 """A result against each setting that varies, the setting that matters most first."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import streamlit as st
+from sqlalchemy import Connection
 
-from ...core.analysis import labels, stats
-from ...core.analysis.requests.recipes import Recipe
-from ...core.analysis.summary import Sample
+from ...core.analysis import stats
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.variants import OF_CONFIGS, Variant, differing
-from ...core.basics.dotted_keys import shortened, spell_apart
-from ..drawing.marks.compare import sweep
-from ..drawing.marks.seeds import seed_frame
-from ..drawing.style import recoloured
+from ..drawing import on_page
+from ..drawing.marks import results
+from ..drawing.panels import Panel
 from . import address, widgets
 
 EXPLAINED = (
@@ -28,23 +28,21 @@ def swept(variants: Sequence[Variant]) -> list[str]:
 
 
 def show(
-    sides: Sequence[tuple[str, Sample]],
-    axis: str,
-    colours: Mapping[str, str] | None = None,
+    connection: Connection,
+    plot: PlotRequest,
+    loaded: Sequence[Variant],
+    coloured: Callable[[Panel], Panel] | None = None,
 ) -> bool:
-    """`colours` has one for each side, by its name. False if no setting varies."""
-    found = [sample for _, sample in sides]
-    variants = [sample.variant for sample in found]
-    if not (keys := swept(variants)):
+    """A scatter plot of one measure for each setting. False if no setting varies."""
+    # The cells are the same whichever setting is the x axis, so they are worked out once.
+    drawing = on_page.drawing(connection, replace(plot, kind="scatter", x="study"), loaded)
+    panel = drawing.panels[0]
+    panel = coloured(panel) if coloured else on_page.by_method(panel, drawing.request)
+    if not (keys := swept([each.cell.samples[0].variant for each in panel.members])):
         return False
-    frame = seed_frame(found)
-    frame = frame[["label", "oracle", "seed", "value"]]
-    frame["config"] = [name for name, sample in sides for _ in sample.rows]
-    if colours:
-        frame["label"] = frame["config"]
-    rows, source = [row for sample in found for row in sample.rows], labels.data_of(variants)
-    levels = {key: _levels([s[key] for s in found for _ in s.rows]) for key in keys}
-    shares = {key: stats.share_explained(levels[key], frame["value"].to_numpy()) for key in keys}
+    marks = results.values(panel, plot)
+    levels = {key: results.levels_of(panel, replace(plot, x=key))[marks.index] for key in keys}
+    shares = {k: stats.share_explained(levels[k].tolist(), marks["value"].to_numpy()) for k in keys}
     keys.sort(key=lambda key: -(shares[key] or 0))
     chosen = []
     if len(keys) > _MOST_SETTINGS:
@@ -53,17 +51,9 @@ def show(
     grid = st.container(horizontal=True, key=f"grid-of-{min(len(keys), 2)}-settings")
     for index, key in enumerate([key for key in chosen if key in keys] or keys[:_MOST_SETTINGS]):
         title = key if (share := shares[key]) is None else f"{key} ({share:.0%})"
-        drawn = sweep(frame.assign(level=levels[key]), title, axis, source)
-        drawn = recoloured(drawn, colours) if colours else drawn
-        recipe = Recipe.of_rows("plot", rows, x=key, band="none")
+        wide = levels[key].dtype == float and 0 < 30 * levels[key].min() < levels[key].max()
+        asked = replace(drawing.request, x=key, xlabel=title, log="x" if wide else None)
+        drawn = on_page.chart(replace(drawing, request=asked), panel)
         with grid.container():
-            widgets.chart(drawn, f"sweep-{index}", recipe=recipe, legend=False)
+            widgets.plot(drawn, f"sweep-{index}", legend=False)
     return True
-
-
-def _levels(values: list[object]) -> list[float] | list[str]:
-    if all(
-        isinstance(v, int | float) and not isinstance(v, bool) and abs(v) < 1e300 for v in values
-    ):
-        return [float(value) for value in values]  # type: ignore[arg-type]
-    return shortened(spell_apart(values), 12)

@@ -11,9 +11,14 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.requests import spelling
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.requests.recipes import Recipe
+from ...core.analysis.requests.shared import Request
+from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import render
 from ...core.analysis.tables.grid import Grid
+from ...core.analysis.tables.typeset import typeset
 from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, escape_markdown
 from .. import access
@@ -144,16 +149,18 @@ def cells(columns: Sequence[str], rows: Sequence[Sequence[str]], key: str, most:
         unsortable(frame, column_config=headings, height=height(rows, most))
 
 
-def grid(shown: Grid, name: str, recipe: Recipe | None, most: int = 14) -> None:
+def grid(shown: Grid, name: str, request: TableRequest | None, most: int = 14) -> None:
     """A table over seeds, with its notes, its downloads, and the command that makes it."""
-    columns, rows = render.wide(shown)
+    columns, rows = render.flat(table := typeset(shown))
+    if above := " ".join(filter(None, [shown.request.caption, table.title])):
+        st.caption(escape_markdown(above))
     starred = [[f"{c} ★" if isinstance(c, Bold) else c for c in row] for row in rows]
     cells(columns, starred, name, most)
     notes(shown.notes)
     with st.container(horizontal=True, vertical_alignment="center"):
         downloads(partial(render.write, shown), name)
-        if recipe:
-            command(recipe, name)
+        if request:
+            command(request, name)
 
 
 def notes(sentences: Sequence[str]) -> None:
@@ -175,13 +182,23 @@ def downloads(write: Callable[[str], str], name: str) -> None:
         )
 
 
-def command(recipe: Recipe | str, key: str) -> None:
+def command(request: Request | Recipe | str, key: str) -> None:
     """The command that makes a table or a chart, and if it has one, its entry for a paper file."""
     with st.popover(":small[:gray[Command]]", type="tertiary"), st.container(key=f"command-{key}"):
-        st.code(recipe if isinstance(recipe, str) else recipe.command(), "bash", wrap_lines=True)
-        if isinstance(recipe, Recipe):
+        if isinstance(request, Recipe):
+            request = PlotRequest(
+                studies=request.studies, **{k: v for k, v in request.options.items() if v}
+            )
+        words = request if isinstance(request, str) else spelling.command(request)
+        st.code(words, "bash", wrap_lines=True)
+        if isinstance(request, Request):
             st.caption("Or in a paper file:")
-            st.code(recipe.entry(), "toml", wrap_lines=True)
+            st.code(spelling.entry(request), "toml", wrap_lines=True)
+
+
+def plot(drawn: on_page.PageChart, key: str, *, offered: bool = True, **options: Any) -> None:
+    """A chart that was drawn from a request, which is `offered` as its command. See `chart`."""
+    chart(drawn.chart, key, drawn.values, recipe=drawn.request if offered else None, **options)
 
 
 def chart(
@@ -190,7 +207,7 @@ def chart(
     values: Any = (),
     *,
     log: bool = False,
-    recipe: Recipe | str | None = None,
+    recipe: Request | Recipe | str | None = None,
     opens: Callable[[str], str] | None = None,
     legend: bool = True,
     about: str = "",

@@ -1,127 +1,163 @@
-"""From studies in the database to a whole figure."""
+"""From a request to its cells, its panels and their charts. Print and the pages both start here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, cast
 
 import altair as alt
-import pandas as pd
 from sqlalchemy import Connection
 
-from ...core.analysis import filters, labels
+from ...core.analysis import filters
 from ...core.analysis.requests.plot import Kind, PlotRequest
+from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import notes as table_notes
-from ...core.analysis.tables.grid import Grid, Layout
+from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.tabulate import tabulate
-from ...core.analysis.variants import Variant
+from ...core.analysis.variants import OF_RESULTS, Row, Variant
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import CurveReader
 from ...db.read.narrowing import narrow
-from . import kinds, printed
+from .marks import curves, results
 from .panels import FOR_PRINT, Limits, Panel, panels
-from .style import recoloured
+
+_OVER_TASKS = ("curve", "sweep", "aggregate")
 
 
 @dataclass(frozen=True)
-class Built:
-    """`grid` has the cells, and so the runs, behind the chart."""
+class Drawing:
+    """`request` has its kind. `variants` passed its filter, and `grid` has their cells."""
 
-    chart: printed.Figure
+    request: PlotRequest
+    variants: list[Variant]
     grid: Grid
+    panels: list[Panel]
+    reader: CurveReader
+
+    def marks(self, panel: Panel, buckets: int = curves.BUCKETS) -> alt.LayerChart:
+        """A panel's chart, before `axes.as_asked`. A curve is thinned to about so many buckets."""
+        if (kind := self.request.kind) == "curve":
+            return curves.over_steps(panel, self.request, self.reader, buckets)
+        draw = {
+            "sweep": results.sweep,
+            "scatter": results.sweep,
+            "units": results.unit_columns,
+            "aggregate": results.intervals,
+            "profile": curves.profile,
+        }
+        return draw.get(kind or "", results.rows)(panel, self.request)
+
+    def description(self, charts: Sequence[alt.LayerChart]) -> str:
+        """One or two sentences on what the lines, bands and marks of its charts are."""
+        plot, cells = self.request, self.grid.cells.values()
+
+        def span(sizes: set[int], noun: str) -> str:
+            least, most = min(sizes), max(sizes)
+            return count(most, noun) if least == most else f"{least} to {count(most, noun)}"
+
+        among = span({cell.n for cell in cells}, "run" if plot.over else "seed")
+        band = table_notes.SPREADS.get(plot.band, "range" if plot.band == "range" else "")
+        if plot.over:
+            among += f" on {span({len(cell.tasks) for cell in cells}, 'task')}"
+            band = table_notes.spread_name(self.grid.request)
+        if not plot.over and max(cell.n for cell in cells) < 2:
+            band = ""
+        if plot.of_units:
+            return f"A mark for each unit and each of {among}."
+        if plot.kind == "scatter":
+            return f"A mark for each of {among} of each config."
+        if plot.kind == "seeds" or (plot.kind == "sweep" and plot.band == "none" and not plot.over):
+            return f"A mark for each of {among}, and their mean."
+        centre = table_notes.centre(self.grid.request)
+        centre = "Performance profile" if plot.kind == "profile" else centre
+        text = f"{centre} over {among}{band and f', with the {band}'}."
+        if plot.band == "each":
+            text = f"A line for each of {among}."
+        if 0 < plot.smooth < 1:
+            text += f" Smoothed with weight {plot.smooth:g}."
+        elif plot.smooth > 1:
+            text += f" Smoothed over {plot.smooth:g} points."
+        if plot.kind == "curve" and any(any(each["data"].get("tail", ())) for each in charts):
+            text += " Faint lines are single seeds, where others have no points."
+        return text
+
+    def omissions(self) -> list[str]:
+        """Sentences on what has no line or mark to speak for it, once the charts are drawn."""
+        sentences = []
+        if failed := sum(bool(v.seeds("failed")) and not v.seeds("counted") for v in self.variants):
+            sentences.append(f"Not drawn: {count(failed, 'config')} with only failed seeds.")
+        if self.reader.not_finite:
+            where = count(self.reader.not_finite, "point")
+            sentences.append(f"No mean is drawn where a seed is not finite: {where}.")
+        return sentences
 
 
-def figure(
+def drawing(
     connection: Connection,
-    studies: Sequence[str],
-    metrics: Sequence[str],
-    where: filters.Where,
     plot: PlotRequest,
-) -> Built:
-    """The same runs count as in a table, and nothing is averaged that a table keeps apart."""
-    if not metrics:
-        raise InputError("A plot needs a metric.")
-    found = study_results.variants(connection, studies)
-    if plot.kind == "units":
-        found = _with_units(connection, found, metrics)
-    else:
-        found = study_results.with_every_result(connection, found, metrics)
-    plot = replace(plot, kind=(kind := _kind(found, metrics, plot)))
-    reader = CurveReader(connection, found, plot.x if kind == "curve" else None, plot.smooth)
-    found, grid, parts = in_panels(connection, found, metrics, where, plot)
-    draw: dict[Kind, Callable[[Panel, PlotRequest], alt.LayerChart]] = {
-        "curve": partial(kinds.curve, read=reader),
-        "sweep": partial(kinds.sweep, axis=plot.x or ""),
-        "seeds": kinds.per_seed,
-        "units": kinds.per_unit,
-        "aggregate": kinds.aggregate,
-        "profile": kinds.profile,
-    }
-    charts = [scaled(_coloured(draw[kind](panel, plot), panel), plot) for panel in parts]
-    origins = table_notes.origins(grid)
-    # That data is synthetic is said on the figure itself, with or without the note.
-    marks = [note for note in origins if not isinstance(note, labels.Aside)]
-    tails = kind == "curve" and any(any(cast(Any, each.data).get("tail", ())) for each in charts)
-    notes = [description(grid, plot, tails=tails)]
-    notes += [n for n in grid.notes[1:] if kind != "curve" or n in marks or n not in origins]
-    omitted = omissions(found, reader.not_finite)
-    footer, notes = " ".join([*notes[: plot.note], *marks, *omitted]), [*notes, *omitted]
-    return Built(printed.assembled(charts, parts, plot, footer, notes), grid)
-
-
-def in_panels(
-    connection: Connection,
-    found: Sequence[Variant],
-    metrics: Sequence[str],
-    where: filters.Where,
-    plot: PlotRequest,
+    loaded: Sequence[Variant] | None = None,
     limits: Limits = FOR_PRINT,
-) -> tuple[list[Variant], Grid, list[Panel]]:
-    """The variants that pass the filter, their cells, and those cells as a plot of a known kind."""
-    style, x = replace(plot.style, headings="grouped"), plot.x
+) -> Drawing:
+    """The plot of the request's studies, or of variants that are `loaded` with their results.
+
+    The same runs count as in a table, and nothing is averaged that a table keeps apart.
+    """
+    if not (metrics := plot.metric):
+        raise InputError("A plot needs a metric.")
+    if loaded is None:
+        loaded = study_results.variants(connection, plot.studies)
+        loaded = study_results.with_every_result(connection, loaded, metrics)
+    if plot.of_units:
+        loaded = _with_units(connection, loaded, plot)
+    plot = replace(plot, kind=_kind(loaded, plot))
+    x, names, order = plot.x, plot.names, plot.order
+    reader = CurveReader(connection, loaded, x if plot.kind == "curve" else None, plot.smooth)
     if plot.kind == "curve":
-        names = {f"last({name})": style.name(name, "metric") for name in metrics}
-        style = replace(style, names={**style.names, **names}, order=(*style.order, *names))
-        metrics, x = list(names), None
-    in_a_run = any(row["axis"] == x for each in found for row in each.results)
+        ends = {f"last({name})": plot.name(name, "metric") for name in metrics}
+        metrics, x, names, order = list(ends), None, {**names, **ends}, (*order, *ends)
+    in_a_run = any(row["axis"] == x for each in loaded for row in each.results)
     wanted = filters.matching(metric=metrics, axis=x if in_a_run else None)
     x = "level" if in_a_run else x
-    layout = Layout(
+    table = plot.to(
+        TableRequest,
         rows=plot.color,
         columns=[*plot.facet, *filter(None, [x])],
-        pool=plot.pool,
-        statistic=plot.stat,
         spread="bootstrap" if plot.over and plot.band != "none" else "none",
-        over=plot.over,
-        normalise=plot.normalise,
-        style=style,
+        names=names,
+        order=order,
+        headings="grouped",
     )
-    kept = narrow(connection, found, wanted, where, shown=[*layout.rows, *layout.columns])
-    grid = tabulate(kept, layout, ranked=False)
-    return kept, grid, panels(grid, plot.facet, x, limits)
+    kept = narrow(connection, loaded, wanted, plot.where, shown=[*table.rows, *table.columns])
+    grid = tabulate(kept, table, ranked=False)
+    x = None if plot.kind == "scatter" and not in_a_run else x
+    return Drawing(plot, kept, grid, panels(grid, plot, x, limits), reader)
 
 
 def _with_units(
-    connection: Connection, found: Sequence[Variant], metrics: Sequence[str]
+    connection: Connection, found: Sequence[Variant], plot: PlotRequest
 ) -> list[Variant]:
-    loaded = [study_results.with_units(connection, found, metric) for metric in metrics]
-    for metric, variants in zip(metrics, loaded, strict=True):
-        if not any(each.results for each in variants):
+    """A result's value stays the stored one, as in a table. With none, it is its units' mean."""
+
+    def place(row: Row) -> tuple[object, ...]:
+        return tuple(row[key] for key in ("run_id", *OF_RESULTS))
+
+    stored = {place(row): row["value"] for each in found for row in each.results}
+    rows: dict[Variant, list[Row]] = {each: [] for each in found}
+    for metric in plot.metric:
+        loaded = study_results.with_units(connection, found, metric)
+        if not any(each.results for each in loaded):
             raise InputError(f"No run has results of {metric!r} for single units.")
-    return [
-        replace(same[0], results=[row for each in same for row in each.results])
-        for same in zip(*loaded, strict=True)
-    ]
+        for own, each in zip(rows.values(), loaded, strict=True):
+            own += [row | {"value": stored.get(place(row), row["value"])} for row in each.results]
+    return [replace(each, results=own) for each, own in rows.items()]
 
 
-def _kind(found: Sequence[Variant], metrics: Sequence[str], plot: PlotRequest) -> Kind:
+def _kind(found: Sequence[Variant], plot: PlotRequest) -> Kind:
     """The kind that was asked for or that suits the metrics, if the other options go with it."""
     curves, stored = study_curves.names(found), {r["metric"] for v in found for r in v.results}
-    usual: Kind = "curve" if set(metrics) <= set(curves) else "aggregate" if plot.over else "seeds"
-    kind = plot.kind or ("sweep" if plot.x else usual)
-    for name in metrics:
+    usual: Kind = "aggregate" if plot.over else "seeds"
+    kind = plot.kind or ("sweep" if plot.x else "curve" if {*plot.metric} <= {*curves} else usual)
+    for name in plot.metric:
         if name not in (curves if kind == "curve" else stored):
             if name in curves:
                 raise InputError(
@@ -130,108 +166,16 @@ def _kind(found: Sequence[Variant], metrics: Sequence[str], plot: PlotRequest) -
                 )
             known = curves if kind == "curve" else sorted({*curves, *stored})
             raise InputError(unknown("curve" if kind == "curve" else "metric", name, known))
-    for option, given, needed_by, taken_by in (
-        ("--x", plot.x, ["sweep"], ["sweep", "curve"]),
-        ("--band each", plot.band == "each", [], ["curve"]),
-        ("--over", plot.over, ["profile"], ["curve", "sweep", "aggregate", "profile"]),
-        ("--stat", plot.stat != "mean", [], ["curve", "sweep", "aggregate"]),
-        ("--smooth", plot.smooth, [], ["curve"]),
-        ("--pool", plot.pool, [], ["curve", "sweep", "seeds", "aggregate", "profile"]),
-        ("--normalise", plot.normalise, [], ["curve", "sweep", "seeds", "aggregate", "profile"]),
+    for option, given, needed, taken in (
+        ("--x", plot.x, kind in ("sweep", "scatter"), kind in ("sweep", "scatter", "curve")),
+        ("--band each", plot.band == "each", False, kind == "curve"),
+        ("--over", plot.over, kind == "profile", kind in (*_OVER_TASKS, "profile")),
+        ("--stat", plot.stat != ("mean",), False, kind in _OVER_TASKS),
+        ("--smooth", plot.smooth, False, kind == "curve"),
+        ("--pool", plot.pool, False, not plot.of_units),
+        ("--normalise", plot.normalise, False, not plot.of_units),
     ):
-        if kind not in taken_by if given else kind in needed_by:
+        if not taken if given else needed:
             verb = "does not take" if given else "needs"
             raise InputError(f"A plot of the kind {kind} {verb} {option}.")
     return kind
-
-
-def description(grid: Grid, plot: PlotRequest, *, tails: bool) -> str:
-    """One or two sentences on what the lines, bands and marks are."""
-    cells, kind = grid.cells.values(), plot.kind
-
-    def span(sizes: set[int], noun: str) -> str:
-        least, most = min(sizes), max(sizes)
-        return count(most, noun) if least == most else f"{least} to {count(most, noun)}"
-
-    among = span({cell.n for cell in cells}, "run" if plot.over else "seed")
-    band = table_notes.SPREADS.get(plot.band, "range" if plot.band == "range" else "")
-    if plot.over:
-        among += f" on {span({len(cell.tasks) for cell in cells}, 'task')}"
-        band = table_notes.spread_name(grid.layout)
-    if not plot.over and max(cell.n for cell in cells) < 2:
-        band = ""
-    if kind == "units":
-        return f"A mark for each unit and each of {among}."
-    if kind == "seeds" or (kind == "sweep" and plot.band == "none" and not plot.over):
-        return f"A mark for each of {among}, and their mean."
-    centre = "Performance profile" if kind == "profile" else table_notes.centre(grid.layout)
-    text = f"{centre} over {among}{band and f', with the {band}'}."
-    if plot.band == "each":
-        text = f"A line for each of {among}."
-    if 0 < plot.smooth < 1:
-        text += f" Smoothed with weight {plot.smooth:g}."
-    elif plot.smooth > 1:
-        text += f" Smoothed over {plot.smooth:g} points."
-    if tails:
-        text += " Faint lines are single seeds, where others have no points."
-    return text
-
-
-def omissions(found: Sequence[Variant], unfit_points: int) -> list[str]:
-    """Sentences on what has no line or mark to speak for it."""
-    sentences = []
-    if failed := sum(bool(v.seeds("failed")) and not v.seeds("counted") for v in found):
-        sentences.append(f"Not drawn: {count(failed, 'config')} with only failed seeds.")
-    if unfit_points:
-        where = count(unfit_points, "point")
-        sentences.append(f"No mean is drawn where a seed is not finite: {where}.")
-    return sentences
-
-
-def _coloured(chart: alt.LayerChart, panel: Panel) -> alt.LayerChart:
-    """The chart, with the figure's colours in place of the dashboard's."""
-    if any(layer.mark.type == "line" for layer in chart.layer):
-        for legend in filter(None, (layer.encoding.color["legend"] for layer in chart.layer)):
-            legend.symbolType, legend.symbolStrokeWidth, legend.symbolSize = "stroke", 2.5, 260
-    return recoloured(chart, panel.colours, [k for k in panel.oracles if panel.oracles[k]])
-
-
-def scaled(chart: alt.LayerChart, plot: PlotRequest) -> alt.LayerChart:
-    """The chart, with the titles, ranges and log scales that were asked for."""
-    for axis, title, ends in (("x", plot.xlabel, plot.xlim), ("y", plot.ylabel, plot.ylim)):
-        log = axis in (plot.log or "")
-        for layer in chart.layer:
-            channel = layer.encoding[axis] = layer.encoding[axis].copy()
-            column, kind = channel["shorthand"].split(":")
-            if title is not None:
-                channel["title"] = title
-            if not (log or ends):
-                continue
-            if kind != "Q":
-                raise InputError(f"The {axis} axis has no numbers, so it takes no range or log.")
-            scale: Any = channel["scale"].copy()
-            if log:
-                holder: Any = layer if isinstance(layer.data, pd.DataFrame) else chart
-                edge = layer.encoding[f"{axis}2"] is not alt.Undefined
-                holder.data = _positive(holder.data, column, edge=edge)
-                scale.type = "log"
-            if ends:
-                scale.domain, scale.padding = [float(end) for end in ends], 0
-                layer.mark = layer.mark.copy()
-                layer.mark.clip = True
-            channel["scale"] = scale
-    return chart
-
-
-def _positive(frame: pd.DataFrame, column: str, *, edge: bool) -> pd.DataFrame:
-    """For a log scale: step 0 is left out, and a band that would pass 0 stops at the bottom."""
-    if column == "step" and (
-        pd.api.types.is_integer_dtype(frame[column]) or frame[column].min() == 0
-    ):
-        return frame[frame[column] > 0]
-    if not (below := frame[column] <= 0).any():
-        return frame
-    numbers = frame[[name for name in ("low", "value", "high", "top") if name in frame]]
-    if not edge or pd.isna(least := numbers[numbers > 0].min().min()):
-        raise InputError(f"A log scale cannot show {frame[column].min():g}.")
-    return frame.assign(**{column: frame[column].mask(below, least / 2)})

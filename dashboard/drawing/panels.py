@@ -1,17 +1,18 @@
 """A table's cells sorted into panels, and within a panel into named series."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from ...core.analysis import labels
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.summary import Summary
 from ...core.analysis.tables.grid import STATISTIC, Grid, Head, Label, Place
 from ...core.analysis.tables.typeset import repeating_the_method, titled
 from ...core.analysis.variants import MEASURE
 from ...core.basics.errors import InputError
 from ...core.basics.text import count
-from .style import GREY, PALETTE
+from .style import Legend
 
 
 class Limits(NamedTuple):
@@ -26,30 +27,35 @@ FOR_PRINT = Limits(panels=120, series=28)
 
 @dataclass(frozen=True)
 class Member:
-    """One cell. `label` names its series, and `x` is where it lies along a sweep."""
+    """One cell. `label` names its series, `group` its colour, and `x` its place along a sweep."""
 
     label: str
+    group: str
     cell: Summary
     x: Label | None
 
 
 @dataclass(frozen=True)
 class Panel:
-    """`oracles` and `colours` have every series of the whole figure."""
+    """`metric` is the title of its axis of values."""
 
     title: str
     metric: str
     members: list[Member]
-    oracles: dict[str, bool]
-    colours: dict[str, str]
+    legend: Legend
+
+    def regrouped(self, group: Callable[[Member], str], legend: Legend) -> Self:
+        """The same series, coloured by something else."""
+        members = [replace(each, group=group(each)) for each in self.members]
+        return replace(self, members=members, legend=legend)
 
 
-def panels(grid: Grid, facet: Sequence[str], x: str | None, limits: Limits) -> list[Panel]:
+def panels(grid: Grid, plot: PlotRequest, x: str | None, limits: Limits) -> list[Panel]:
     """A panel for each facet, metric and statistic. Whatever else varies makes a series."""
-    at, style = {place: grid.at(place) for place in grid.cells}, grid.layout.style
+    at = {place: grid.at(place) for place in grid.cells}
     keys = [*grid.row_keys, *grid.column_keys]
     varying = [key for key in keys if len({each[key] for each in at.values()}) > 1]
-    of_panels = [*facet, *([STATISTIC] if STATISTIC in keys else [])]
+    of_panels = [*plot.facet, *([STATISTIC] if STATISTIC in keys else [])]
     # A split or a condition that only goes with the metric is named on its axis.
     metrics = len({each["metric"] for each in at.values()})
     of_axis = ["metric"] + [
@@ -59,42 +65,50 @@ def panels(grid: Grid, facet: Sequence[str], x: str | None, limits: Limits) -> l
         and key not in (*of_panels, x)
         and len({(each["metric"], each[key]) for each in at.values()}) == metrics
     ]
+    of_axis = [] if "metric" in plot.color else of_axis
     taken = {*of_panels, x, *of_axis, *repeating_the_method(grid)}
-    asked = [key for key in keys if key in grid.layout.rows or key in varying]
-    of_series = [key for key in asked if key not in taken]
+    of_series = [key for key in keys if key in (*plot.color, *varying) and key not in taken]
     if not of_series and "method" in keys and "method" not in taken:
         of_series = ["method"]
+    # No line joins a scatter plot's marks, so configs may share a colour.
+    of_groups = [k for k in of_series if plot.kind != "scatter" or k in (*plot.color, "method")]
 
     def grouped(by: Sequence[str]) -> list[tuple[str, list[Place]]]:
         found: dict[Head, list[Place]] = {}
         for place, own in at.items():
             found.setdefault(tuple(own[key] for key in by), []).append(place)
-        return [(_name(grid, by, head), places) for head, places in sorted(found.items())]
+        heads = sorted(found)
+        names = [_name(grid, by, head) for head in heads]
+        if len(set(names)) < len(names):  # as when two keys have the same value in turn
+            names = [
+                ", ".join(f"{k} = {v.shown}" for k, v in zip(by, h, strict=True)) for h in heads
+            ]
+        return [(name, sorted(found[head])) for name, head in zip(names, heads, strict=True)]
 
-    series: dict[Place, str] = {}
-    oracles: dict[str, bool] = {}
-    wanted: dict[str, int] = {}
-    for name, places in grouped(of_series):
-        cells = [grid.cells[place] for place in places]
-        oracle = any(cell.oracle for cell in cells)
-        label = _with_remarks(labels.method({"method": name, "oracle": oracle}), cells)
-        if label in oracles:
-            raise InputError(f"Two series would both be called {label!r}; rename one with --name.")
-        oracles[label] = oracle
-        if of_series and (place := at[places[0]][of_series[0]].order[0]) < len(style.order):
-            wanted[label] = place
-        series |= dict.fromkeys(places, label)
-    order, colours = list(oracles), _colours(oracles, wanted)
-    found = []
-    facets = grouped(of_panels)
+    def named(by: Sequence[str]) -> dict[Place, str]:
+        found: dict[Place, str] = {}
+        for name, places in grouped(by):
+            found |= dict.fromkeys(places, _with_remarks(name, [grid.cells[p] for p in places]))
+        return found
+
+    series, groups = named(of_series), named(of_groups)
+    oracles = {groups[place] for place, cell in grid.cells.items() if cell.oracle}
+    wanted = {
+        name: at[place][key].order[0] for place, name in groups.items() for key in of_groups[:1]
+    }
+    wanted = {name: place for name, place in wanted.items() if place < len(grid.request.order)}
+    legend = Legend.in_turn({name: name in oracles for name in groups.values()}, wanted)
+    found, facets, rank = [], grouped(of_panels), {place: n for n, place in enumerate(series)}
     for metric, of_metric in grouped(of_axis):
+        metric = metric or ", ".join(plot.name(name, "metric") for name in plot.metric)
+        metric += "" if plot.normalise is None else " (normalised)"
         for title, places in facets:
-            own = sorted(set(places) & set(of_metric), key=lambda p: (order.index(series[p]), p))
-            members = [Member(series[p], grid.cells[p], at[p][x] if x else None) for p in own]
-            found += [Panel(title, metric, members, oracles, colours)] if members else []
+            own = sorted(set(places) & set(of_metric), key=rank.__getitem__)
+            members = [Member(series[p], groups[p], grid.cells[p], at[p].get(x or "")) for p in own]
+            found += [Panel(title, metric, members, legend)] if members else []
     for what, size, most in (
         ("panels", len(found), limits.panels),
-        ("series", len(order), limits.series),
+        ("series", len(legend.colours), limits.series),
     ):
         if size > most:
             raise InputError(
@@ -104,22 +118,13 @@ def panels(grid: Grid, facet: Sequence[str], x: str | None, limits: Limits) -> l
     return found
 
 
-def _colours(oracles: dict[str, bool], wanted: dict[str, int]) -> dict[str, str]:
-    """The palette in turn. A series has the colour of its place in the order, if that is free."""
-    found = {label: GREY for label in oracles if oracles[label]}
-    for label in sorted(oracles, key=lambda label: label not in wanted):
-        first = PALETTE[wanted.get(label, 0) % len(PALETTE)]
-        found.setdefault(label, min([first, *PALETTE], key=list(found.values()).count))
-    return found
-
-
 def _name(grid: Grid, keys: Sequence[str], head: Head) -> str:
     parts = (titled(key, label, label.shown, grid) for key, label in zip(keys, head, strict=True))
     return ", ".join(filter(None, parts))
 
 
 def _with_remarks(name: str, cells: Sequence[Summary]) -> str:
-    """A series' name, with whatever is lacking from it. No option takes that out of a legend."""
+    """A series' name, with an oracle's mark and what it lacks. No option takes those out."""
 
     def lacking(size: str) -> int:
         """Seeds count once for each config, however many of its results are drawn."""
@@ -129,6 +134,7 @@ def _with_remarks(name: str, cells: Sequence[Summary]) -> str:
             most[configs] = max(most.get(configs, 0), getattr(cell, size))
         return sum(most.values())
 
+    name = labels.method({"method": name, "oracle": any(cell.oracle for cell in cells)})
     words = {"failed": "failed", "missing": "missing", "nonfinite": "not finite"}
     remarks = [f"{lacking(size)} {word}" for size, word in words.items() if lacking(size)]
     if absent := {task for cell in cells for task in cell.absent}:

@@ -10,9 +10,12 @@ from typing import Any
 
 import altair as alt
 
+from ...core.analysis.labels import Aside
 from ...core.analysis.requests.plot import Length, PlotRequest, points
+from ...core.analysis.tables import notes as table_notes
 from ...core.basics.errors import InputError, writing
-from . import export
+from . import axes, export
+from .build import Drawing
 from .panels import Panel
 
 # A chart is laid out in pixels, and printed so that its 11 px type is 8 pt.
@@ -35,7 +38,7 @@ _CONFIG = {
 }
 
 
-class Figure(alt.TopLevelMixin):
+class PrintedChart(alt.TopLevelMixin):
     """An Altair chart that saves as PDF, SVG or PNG at a printed width."""
 
     usermeta: Any
@@ -60,21 +63,35 @@ class Figure(alt.TopLevelMixin):
             fp.write(data.decode() if hasattr(fp, "encoding") else data)
 
 
-class _OnePanel(Figure, alt.LayerChart):
+class _OnePanel(PrintedChart, alt.LayerChart):
     pass
 
 
-class _Panels(Figure, alt.ConcatChart):
+class _Panels(PrintedChart, alt.ConcatChart):
     pass
 
 
-def assembled(
+def figure(drawing: Drawing) -> PrintedChart:
+    """The whole figure, with a line beneath that says what is drawn."""
+    plot, grid = drawing.request, drawing.grid
+    charts = [axes.as_asked(drawing.marks(panel), plot) for panel in drawing.panels]
+    origins = table_notes.origins(grid)
+    # That data is synthetic is said on the figure itself, with or without the note.
+    marks = [note for note in origins if not isinstance(note, Aside)]
+    notes = [drawing.description(charts)]
+    notes += [n for n in grid.notes[1:] if plot.kind != "curve" or n in marks or n not in origins]
+    omitted = drawing.omissions()
+    footer = " ".join([*notes[: plot.note], *marks, *omitted])
+    return _assembled(charts, drawing.panels, plot, footer, [*notes, *omitted])
+
+
+def _assembled(
     charts: Sequence[alt.LayerChart],
     panels: Sequence[Panel],
     plot: PlotRequest,
     footer: str,
     notes: Sequence[str],
-) -> Figure:
+) -> PrintedChart:
     """The panels in rows, with one legend. An axis's title is not repeated from its neighbour."""
     width = points(plot.width or (3.25 if len(charts) == 1 else 6.75))
     rows = math.ceil(len(charts) / max(int(width // 105), 1))
@@ -84,7 +101,7 @@ def assembled(
     for index, (chart, panel) in enumerate(zip(named, panels, strict=True)):
         chart.title = panel.title or alt.Undefined
         chart.width = max(pixels, _LEAST_PANEL)
-        for axis in (layer.encoding.x["axis"] for layer in chart.layer):
+        for axis in (channel["axis"] for _, channel in axes.channels(chart, "x")):
             if axis.tickCount is not alt.Undefined:
                 axis.tickCount = max(chart.width // 55, 3)
         stepped = isinstance(chart.height, alt.Step)
@@ -92,13 +109,13 @@ def assembled(
         if plot.height:
             chart.height = round(points(plot.height) / _POINTS_A_PIXEL)
         left, below = index - 1, index + across
-        same = _same_series if stepped else partial(_same_title, chart, "y")
+        same = _same_series if stepped else partial(_same_title, plot, "y")
         if index % across and same(panels[left], panel):
             _bare(chart, "y", names=stepped)
-        if below < len(named) and _same_title(chart, "x", panels[below], panel):
+        if below < len(named) and _same_title(plot, "x", panels[below], panel):
             _bare(chart, "x", names=False)
     about = {"width": width, "fixed height": bool(plot.height), "notes": list(map(str, notes))}
-    about |= {"footer": footer, "series": list(panels[0].oracles)}
+    about |= {"footer": footer, "series": list(panels[0].legend.colours)}
     shared: dict[str, Any] = {"datasets": datasets, "usermeta": about, "config": _CONFIG}
     # A notebook shows the footer as a subtitle. A saved picture has it beneath, to fit its width.
     lines = about["subtitle"] = _wrapped(footer, width / _POINTS_A_PIXEL)
@@ -110,7 +127,7 @@ def assembled(
     return _Panels(concat=named, columns=across, title=title, **shared)
 
 
-def save(chart: Figure, files: Sequence[Path]) -> None:
+def save(chart: PrintedChart, files: Sequence[Path]) -> None:
     """Draw once, and write each file in the format that its name gives."""
     for file in files:
         if _suffix(file) not in export.SUFFIXES:
@@ -121,7 +138,7 @@ def save(chart: Figure, files: Sequence[Path]) -> None:
 
 
 def pictures(
-    chart: Figure, suffixes: Sequence[str], width: Length | None = None
+    chart: PrintedChart, suffixes: Sequence[str], width: Length | None = None
 ) -> dict[str, bytes]:
     """The panels shrink or grow to fill the width. The type shrinks only if they cannot."""
     spec, about = chart.to_dict(validate=False), chart.usermeta
@@ -177,17 +194,14 @@ def _same_series(first: Panel, second: Panel) -> bool:
     return [m.label for m in first.members] == [m.label for m in second.members]
 
 
-def _same_title(chart: Any, axis: str, first: Panel, second: Panel) -> bool:
+def _same_title(plot: PlotRequest, axis: str, first: Panel, second: Panel) -> bool:
     """Whether an axis has the same title in two panels."""
-    return first.metric == second.metric or chart.layer[0].encoding[axis]["shorthand"] in (
-        ("step:Q", "level:Q", "level:O") if axis == "x" else ()
-    )
+    return first.metric == second.metric or axis != plot.value_axis
 
 
 def _bare(chart: Any, axis: str, *, names: bool) -> None:
     """Take away an axis's title, or its `names`."""
-    for layer in chart.layer:
-        channel = layer.encoding[axis]
+    for _, channel in axes.channels(chart, axis):
         channel["title"] = None
         if names:
             channel["axis"] = alt.Axis(labels=False, ticks=False, grid=True)

@@ -1,11 +1,12 @@
 """One look for every chart."""
 
-import itertools
 import math
 import textwrap
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import altair as alt
 import numpy as np
@@ -15,8 +16,6 @@ import pandas as pd
 # None is too dark for a dark page, or too pale for a white one.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8877EE")
 GREY = "#8C8C8C"
-
-Drawn = TypeVar("Drawn", alt.Chart, alt.LayerChart)
 
 # The built-in methods, by their place in the palette. Those that meet in a chart differ.
 _FIXED = {
@@ -63,43 +62,71 @@ def colours(
     methods: Mapping[str, str] | None = None,
 ) -> alt.Color:
     """Those in `grey` are oracles or references. `methods` gives the method behind a label."""
-    coloured = [name for name in names if name not in grey and not is_reference(name)]
-    behind = {name: (methods or {}).get(name, name) for name in coloured}
-    found = shades(list(behind.values()))
-    palette = [found[behind[name]] if name in behind else GREY for name in names]
-    key = (
-        alt.Legend(title=None, orient="top", labelLimit=320, symbolOpacity=1, columns=columns)
-        if legend
-        else None
-    )
-    return alt.Color(f"{field}:N", scale=alt.Scale(domain=list(names), range=palette), legend=key)
+    return Legend.fixed(names, grey, methods).colour(field, shown=legend, columns=columns)
 
 
-def in_turn(names: Iterable[str]) -> dict[str, str]:
-    """The palette's colours, one after another."""
-    return dict(zip(dict.fromkeys(names), itertools.cycle(PALETTE), strict=False))
+@dataclass(frozen=True)
+class Legend:
+    """The colour of each series, which all the panels of a figure share. Oracles are grey."""
 
+    colours: dict[str, str]
+    oracles: set[str]
 
-def recoloured(chart: Drawn, palette: Mapping[str, str], oracles: Sequence[str] = ()) -> Drawn:
-    """A chart with these colours for its series, so that several charts can share them."""
-    for layer in chart.layer if isinstance(chart, alt.LayerChart) else [chart]:
-        if (colour := layer.encoding.color) is alt.Undefined:
-            continue
-        names = colour["scale"].domain
-        colour["scale"] = alt.Scale(domain=names, range=[palette[name] for name in names])
-        if layer.mark.type == "line":
-            patterns = dashes(colour, oracles)
-            layer.encoding.strokeDash = patterns[0] if patterns else alt.Undefined
-    return chart
+    @classmethod
+    def in_turn(cls, oracles: Mapping[str, bool], places: Mapping[str, int] | None = None) -> Self:
+        """`oracles` says of each name whether it is one. A name has its place's colour, if free."""
+        found, used, places = dict.fromkeys(oracles, GREY), Counter[str](), places or {}
+        for name in sorted((n for n in oracles if not oracles[n]), key=lambda n: n not in places):
+            first = PALETTE[places.get(name, 0) % len(PALETTE)]
+            found[name] = min([first, *PALETTE], key=used.__getitem__)
+            used[found[name]] += 1
+        return cls(found, {name for name in oracles if oracles[name]})
+
+    @classmethod
+    def fixed(
+        cls, names: Sequence[str], grey: Collection[str], methods: Mapping[str, str] | None = None
+    ) -> Self:
+        """Each method in the colour that it has on every page. `methods` has those behind names."""
+        behind = {name: (methods or {}).get(name, name) for name in names if name not in grey}
+        found = shades([each for each in dict.fromkeys(behind.values()) if not is_reference(each)])
+        return cls(
+            {name: found.get(behind[name], GREY) if name in behind else GREY for name in names},
+            set(grey),
+        )
+
+    def colour(
+        self, field: str, *, shown: bool = True, columns: int = 0, lines: bool = False
+    ) -> alt.Color:
+        """The channel for a column that holds these names."""
+        look: Any = {"symbolType": "stroke", "symbolStrokeWidth": 2.5, "symbolSize": 260}
+        look = (look if lines else {}) | {"symbolOpacity": 1, "columns": columns}
+        key = alt.Legend(title=None, orient="top", labelLimit=320, **look)
+        palette = alt.Scale(domain=list(self.colours), range=list(self.colours.values()))
+        return alt.Color(
+            f"{field}:N", scale=palette, legend=key if shown and any(self.colours) else None
+        )
+
+    def dash_lengths(self) -> list[int]:
+        """Dashes mark oracles, and tell apart lines of one colour. A solid line has 0."""
+        lengths, seen = [], Counter[str]()
+        for name, colour in self.colours.items():
+            lengths.append(max(3 * (seen[colour] + (name in self.oracles)) - 1, 0))
+            seen[colour] += 1
+        return lengths
+
+    def dashes(self, colour: alt.Color) -> list[alt.StrokeDash]:
+        """The channel that goes with that of `colour`, unless all lines can be solid."""
+        if not any(lengths := self.dash_lengths()):
+            return []
+        patterns = [[length, 3] if length else [1, 0] for length in lengths]
+        by_name = alt.Scale(domain=list(self.colours), range=patterns)
+        return [alt.StrokeDash(colour["shorthand"], scale=by_name, legend=colour["legend"])]
 
 
 def dashes(colour: alt.Color, oracles: Sequence[str] = ()) -> list[alt.StrokeDash]:
     """Dashes for oracles, and to tell apart lines of one colour. Empty if all can be solid."""
     names, palette = colour["scale"].domain, colour["scale"].range
-    kinds = [palette[:i].count(palette[i]) + (name in oracles) for i, name in enumerate(names)]
-    patterns = alt.Scale(domain=names, range=[[3 * k - 1, 3] if k else [1, 0] for k in kinds])
-    field, legend = colour["shorthand"], colour["legend"]
-    return [alt.StrokeDash(field, scale=patterns, legend=legend)] if any(kinds) else []
+    return Legend(dict(zip(names, palette, strict=True)), set(oracles)).dashes(colour)
 
 
 def caption(text: str) -> alt.TitleParams:

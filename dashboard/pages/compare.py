@@ -8,16 +8,16 @@ from sqlalchemy import Connection
 
 from ...core.analysis import fairness, filters, labels
 from ...core.analysis.compare import compare, pairs
-from ...core.analysis.requests.recipes import Recipe
+from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.spelling import at_measure, scoped
+from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.summary import Sample
 from ...core.analysis.tables.differences import in_words
-from ...core.analysis.tables.grid import Layout
-from ...core.analysis.tables.tabulate import tabulate
 from ...core.analysis.variants import Row, differing
 from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
-from ...db import studies
+from ...db import questions, studies
 from ...db.read import lookup, run_files, search, study_results
 from ..components import (
     address,
@@ -29,9 +29,10 @@ from ..components import (
     widgets,
 )
 from ..components.comparison import MOST_CONFIGS, Subjects, measured
+from ..drawing import on_page
 from ..drawing.marks.compare import paired
-from ..drawing.marks.seeds import seed_frame, seed_marks
-from ..drawing.style import GREY, in_turn, recoloured
+from ..drawing.panels import Panel
+from ..drawing.style import Legend
 from ..experiment_pages import links
 
 _MOST_RUNS, _MOST_ROWS, _MOST_MEDIA = 200, 40, 12
@@ -133,29 +134,43 @@ def _results(connection: Connection, subjects: Subjects, measures: list[str]) ->
         _fairness(a, b, alike)
     _settings(subjects)
 
-    names, found = zip(*sides.values(), strict=True)
-    axis, source = comparison.axis(measure, found), labels.data_of(subjects.variants)
-    cut = f" Only the first {_MOST_ROWS} rows are drawn." if len(names) > _MOST_ROWS else ""
+    axis = comparison.axis(measure, [sample for _, sample in sides.values()])
+    cut = f" Only the first {_MOST_ROWS} rows are drawn." if len(sides) > _MOST_ROWS else ""
     widgets.section("Seeds", f"A mark is a seed, a bar their mean, and a diamond an oracle.{cut}")
-    colours = in_turn(name for name, sample in sides.values() if not sample.oracle)
-    colours |= {name: GREY for name, sample in sides.values() if sample.oracle}
-    frame = seed_frame(found[:_MOST_ROWS], names)
-    drawn = seed_marks(frame.assign(method=frame["label"]), names[:_MOST_ROWS], axis, source)
-    drawn = recoloured(drawn, colours)
-    rows = [row for each in found for row in each.rows]
-    # Runs that are compared singly are not what any command gives.
-    plot = None if subjects.singly else Recipe.of_rows("plot", rows)
-    table = None if subjects.singly else Recipe.of_rows("table", rows)
-    widgets.chart(drawn, "seeds", frame["value"], recipe=plot)
+    legend = Legend.in_turn({name: sample.oracle for name, sample in sides.values()})
+    named = {(row["run_id"], s["method"]): name for name, s in sides.values() for row in s.rows}
+    places = {name: place for place, name in enumerate(legend.colours)}
+
+    def as_sides(panel: Panel, most: int | None = None) -> Panel:
+        """With the names, colours and order that the sides have all over the page."""
+        found = [
+            (named[m.cell.rows[0]["run_id"], m.cell.rows[0]["method"]], m) for m in panel.members
+        ]
+        found.sort(key=lambda pair: places[pair[0]])
+        members = [replace(each, label=name, group=name) for name, each in found[:most]]
+        return replace(panel, members=members, legend=legend)
+
+    variants = [measured(each, measure) for each in subjects.variants]
+    asked = at_measure(a.rows[0])
+    plot = PlotRequest(**asked)
     with widgets.refusals():
-        grid = tabulate([measured(each, measure) for each in subjects.variants], Layout())
-        widgets.grid(grid, "comparison", table)
+        drawing = on_page.drawing(connection, replace(plot, kind="seeds", xlabel=axis), variants)
+        drawn = on_page.chart(drawing, as_sides(drawing.panels[0], _MOST_ROWS))
+        # Runs that are compared singly are not what any command gives.
+        widgets.plot(drawn, "seeds", offered=not subjects.singly)
+        table = plot.to(TableRequest)
+        offered = None if subjects.singly else scoped(table, variants)
+        widgets.grid(questions.table(connection, table, variants), "comparison", offered)
     if b:
-        _units(connection, a, b, axis, source)
+        _units(connection, a, b, axis, labels.data_of(variants))
     if sweep_panel.swept([sample.variant for sample in alike.values()]):
         widgets.section("Sweep", f"A's method against each setting. {sweep_panel.EXPLAINED}")
-        sweep_panel.show(list(alike.items()), axis, colours)
-    return colours
+        where = [*asked["where"], filters.equals("method", a["method"])]
+        with widgets.refusals():
+            sweep_panel.show(
+                connection, replace(plot, where=where, ylabel=axis), variants, as_sides
+            )
+    return legend.colours
 
 
 def _fairness(a: Sample, b: Sample, alike: dict[str, Sample]) -> None:

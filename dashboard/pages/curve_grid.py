@@ -5,28 +5,22 @@ from dataclasses import replace
 from html import escape
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
 from ...core.analysis.requests.plot import PlotRequest
-from ...core.analysis.requests.recipes import Recipe
-from ...core.analysis.tables.style import Style
 from ...core.analysis.variants import OF_CONFIGS, Variant, differing, names_a_task
 from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
-from ...db.read.curve_reader import ELAPSED, CurveReader
+from ...db.read.curve_reader import ELAPSED
 from ..components import address, curve_panel, widgets
-from ..drawing import build, kinds
-from ..drawing.marks import curves
-from ..drawing.panels import Limits, Member, Panel
-from ..drawing.style import GREY, in_turn, recoloured
+from ..drawing import on_page
+from ..drawing.marks.curves import BUCKETS
+from ..drawing.panels import Panel
+from ..drawing.style import Legend
 
 _PAGE, _ACROSS, _MOST_COLOURED = 24, 3, 14
-_LIMITS = Limits(panels=100_000, series=200)
 _BANDS = {
     "ci": "95% interval",
     "sd": "± standard deviation",
@@ -60,46 +54,42 @@ def show(
                 address.choose("Runs", "runs", list(_RUNS), _RUNS.__getitem__)
         return
     widgets.section("Curves")
-    chosen, plot, scale, exact = _controls(loaded, names)
-    metrics = chosen or [name for name in names if name != plot.x]
-    reader = CurveReader(connection, loaded, plot.x, plot.smooth)
-    number = address.page_number()
-    loaded, grid, parts = build.in_panels(connection, loaded, metrics, where, plot, _LIMITS)
+    plot, fitted, exact = _controls(loaded, names)
+    drawing = on_page.drawing(connection, replace(plot, studies=[study], where=where), loaded)
+    parts, number = _coloured(drawing.panels, plot), address.page_number()
     shown = parts[number * _PAGE :][:_PAGE] or parts[:_PAGE]
     rows = [row for panel in shown for each in panel.members for row in each.cell.rows]
     if not exact:
-        reader.load_outlines(rows)
+        drawing.reader.load_outlines(rows)
 
-    colours = _Colours(parts, plot)
-    st.html(colours.legend())
+    st.html(_as_html(parts[0].legend))
     across = min(len(shown), _ACROSS)
     faceted = len({panel.title for panel in parts})
     across = faceted if 1 < faceted < across else across
-    columns = st.container(horizontal=True, key=f"grid-of-{across}")
+    columns, charts = st.container(horizontal=True, key=f"grid-of-{across}"), []
     for index, panel in enumerate(shown):
-        name = panel.members[0].cell.rows[0]["quantity"]
         with columns.container(), widgets.refusals():
-            drawn, log = _chart(panel, plot, reader, colours, scale, across)
-            options = {key: getattr(plot, key) for key in ("color", "facet", "pool", "x", "smooth")}
-            options |= {"kind": plot.x and "curve", "band": plot.band, "log": log}
-            recipe = Recipe("plot", [study], {"metric": [name], "where": where} | options)
+            drawn = on_page.chart(drawing, panel, fitted=fitted, buckets=BUCKETS // across // 2)
+            drawn.chart.height = {1: 440, 2: 340}.get(across, 280)
+            charts.append(drawn.chart)
+            own = replace(drawn.request, metric=[panel.members[0].cell.rows[0]["quantity"]])
             about = f"smoothing: {plot.smooth:g}" if plot.smooth else ""
-            widgets.chart(drawn, f"curve-{index}", recipe=recipe, legend=False, about=about)
+            widgets.plot(replace(drawn, request=own), f"curve-{index}", legend=False, about=about)
     with st.container(horizontal=True, vertical_alignment="center"):
         address.turn_pages(number, len(parts) > (number + 1) * _PAGE)
-    notes = [build.description(grid, plot, tails=colours.saw_tails)]
+    notes = [drawing.description(charts)]
     if unfinished:
         notes.append(f"Drawn here, but by no command: {count(unfinished, 'unfinished run')}.")
     if again := sum(
         run["status"] == "running" and not run["counts"] for v in variants for run in v.runs
     ):
         notes.append(f"Not drawn: {count(again, 'run')} still running; the Run page has each.")
-    if (size := max(map(reader.points_in_a_bucket, rows))) > 1:
+    if (size := max(map(drawing.reader.points_in_a_bucket, rows))) > 1:
         notes.append(
             f"In a long curve, each point is the mean of up to {size:,.0f}, and a faint upright "
             "line shows a spike among them."
         )
-    widgets.notes([" ".join(notes), *build.omissions(loaded, reader.not_finite)])
+    widgets.notes([" ".join(notes), *drawing.omissions()])
 
 
 def _with_unfinished(variants: Sequence[Variant], states: list[str]) -> tuple[list[Variant], int]:
@@ -115,10 +105,8 @@ def _with_unfinished(variants: Sequence[Variant], states: list[str]) -> tuple[li
     return found, added
 
 
-def _controls(
-    variants: Sequence[Variant], names: list[str]
-) -> tuple[list[str], PlotRequest, str, bool]:
-    """The curves that were chosen, the plot, its scale, and whether to read every point."""
+def _controls(variants: Sequence[Variant], names: list[str]) -> tuple[PlotRequest, bool, bool]:
+    """The plot, whether its scale is left to suit each curve, and whether to read every point."""
     settings = [key for key in differing(variants) if key not in OF_CONFIGS[:2]]
     methods = {row["method"] for each in variants for row in each.results if "score" in row}
     keys = [*settings, *(["method"] if len(methods) > 1 else [])]
@@ -141,100 +129,58 @@ def _controls(
     with columns[1]:
         x = address.optional("X axis", "x", list(dict.fromkeys([ELAPSED, *names])), "step")
     with columns[2]:
-        scale = address.choose("Scale", "scale", list(_SCALES), _SCALES.__getitem__)
+        scale: Any = address.choose("Scale", "scale", list(_SCALES), _SCALES.__getitem__)
     with columns[3]:
         address.choose("Runs", "runs", list(_RUNS), _RUNS.__getitem__)
     with columns[4]:
         smooth = address.number("Smoothing", "smooth", 0.0, 0.99, 0.0, 0.01)
     with columns[5]:
         exact = address.flag("Every point", "exact", "Read long curves whole, which takes longer.")
-    short: dict[str, str] = {}
-    for key in settings:
-        texts = spell_apart([each.keys.get(key) for each in variants])
-        short |= {f"{key}:{a}": b for a, b in zip(texts, shortened(texts), strict=True) if a != b}
     plot = PlotRequest(
-        "curve",
+        metric=chosen or [name for name in names if name != x],
+        kind="curve",
         x=x,
         color=[colour] if colour else [],
         facet=[] if facet == "-" else [facet],
         pool=pool,
         band=band,
         smooth=smooth,
-        style=Style(short),
+        log=None if scale in ("auto", "linear") else scale,
     )
-    return chosen, plot, scale, exact
+    return plot, scale == "auto", exact
 
 
 def _or(nothing: str) -> Any:
     return lambda key: nothing if key == "-" else key
 
 
-class _Colours:
-    """One colour for each line, or for each value of the chosen key, in every chart of the grid."""
-
-    def __init__(self, parts: Sequence[Panel], plot: PlotRequest) -> None:
-        self._plot, self.saw_tails = plot, False
-        self.oracles: dict[str, bool] = {}
-        for each in sorted(
-            (each for panel in parts for each in panel.members),
-            key=lambda each: list(parts[0].oracles).index(each.label),
-        ):
-            self.oracles[self.name(each)] = each.cell.oracle
-        self.palette = in_turn(name for name in self.oracles if not self.oracles[name])
-        self.palette |= {name: GREY for name in self.oracles if self.oracles[name]}
-
-    def name(self, member: Member) -> str:
-        """What the legend calls a line."""
-        if not self._plot.color or member.cell.oracle:
-            return member.label
-        (key,) = self._plot.color
-        (text,) = spell_apart([member.cell.samples[0][key]])
-        return f"{key} = {self._plot.style.name(text, key) or 'unset'}"
-
-    def legend(self) -> str:
-        """As HTML, with the dashes that tell apart lines of one colour."""
-        if not any(self.oracles):
-            return "<span></span>"
-        entries, seen = [], list[str]()
-        for name in list(self.oracles)[:_MOST_COLOURED]:
-            colour = self.palette[name]
-            dash = 3 * (seen.count(colour) + self.oracles[name]) - 1
-            seen.append(colour)
-            fill = f"repeating-linear-gradient(90deg, {colour} 0 {dash}px, #0000 0 {dash + 3}px)"
-            look = f"width:24px; height:3px; background:{fill if dash > 0 else colour}"
-            swatch = f'<span style="display:inline-block; vertical-align:middle; {look}"></span>'
-            entries.append(f"<span>{swatch} {escape(name)}</span>")
-        if (more := len(self.oracles) - len(entries)) > 0:
-            entries.append(f"<span>and {more:,} more: point at a line, or colour by a key</span>")
-        look = "display:flex; flex-wrap:wrap; gap:2px 18px; font-size:14px"
-        return f'<div style="{look}">{"".join(entries)}</div>'
+def _coloured(parts: Sequence[Panel], plot: PlotRequest) -> list[Panel]:
+    """With a key to colour by, all the lines that share its value share a colour."""
+    if not plot.color:
+        return list(parts)
+    (key,), members = plot.color, [each for panel in parts for each in panel.members]
+    texts = shortened(spell_apart([each.cell.samples[0][key] for each in members]))
+    groups = {
+        each.label: each.label if each.cell.oracle else f"{key} = {text or 'unset'}"
+        for each, text in zip(members, texts, strict=True)
+    }
+    before = parts[0].legend
+    legend = Legend.in_turn({groups[name]: name in before.oracles for name in before.colours})
+    return [panel.regrouped(lambda each: groups[each.label], legend) for panel in parts]
 
 
-def _chart(
-    panel: Panel, plot: PlotRequest, reader: CurveReader, colours: _Colours, scale: str, across: int
-) -> tuple[Any, str | None]:
-    """A panel's chart, and which of its axes are logarithmic."""
-    frame = kinds.curve_points(panel, plot, reader, curves.BUCKETS // across // 2)
-    colours.saw_tails |= bool(frame["tail"].any())
-    log = {"auto": "y" if curves.suits_log(frame) else None, "linear": None}.get(scale, scale)
-    if spikes := [
-        {"low": ends, "high": ends, "step": np.array([x, x]), "value": ends, "tail": True}
-        | {"label": each.label, "of": f"run {row['run_id'][:8]}, extremes near {x:,.6g}"}
-        for each in panel.members
-        for row in each.cell.rows
-        for x, *both in reader.spikes(row)
-        for ends in [np.array(both)]
-    ]:
-        frame = pd.concat([frame, curves.joined(spikes)], ignore_index=True)
-        log = None if scale == "auto" and frame["value"].min() <= 0 else log
-    if plot.color:
-        legend = {each.label: colours.name(each) for each in panel.members}
-        frame = frame.assign(
-            of=frame["label"] + ": " + frame["of"], label=frame["label"].map(legend)
-        )
-    source = labels.data_of([s.variant for each in panel.members for s in each.cell.samples])
-    drawn = curves.with_bands(frame, colours.oracles, (plot.x or "step", ""), source)
-    drawn = recoloured(drawn, colours.palette, [k for k in colours.oracles if colours.oracles[k]])
-    title = " · ".join(filter(None, [panel.metric, panel.title]))
-    drawn = build.scaled(drawn, replace(plot, log=log, ylabel=title))  # type: ignore[arg-type]
-    return drawn.properties(height={1: 440, 2: 340}.get(across, 280)), log
+def _as_html(legend: Legend) -> str:
+    """One legend for the whole grid, with the dashes that tell apart lines of one colour."""
+    if not any(legend.colours):
+        return "<span></span>"
+    entries = []
+    first = legend.dash_lengths()[:_MOST_COLOURED]
+    for (name, colour), dash in zip(legend.colours.items(), first, strict=False):
+        fill = f"repeating-linear-gradient(90deg, {colour} 0 {dash}px, #0000 0 {dash + 3}px)"
+        look = f"width:24px; height:3px; background:{fill if dash else colour}"
+        swatch = f'<span style="display:inline-block; vertical-align:middle; {look}"></span>'
+        entries.append(f"<span>{swatch} {escape(name)}</span>")
+    if (more := len(legend.colours) - len(entries)) > 0:
+        entries.append(f"<span>and {more:,} more: point at a line, or colour by a key</span>")
+    look = "display:flex; flex-wrap:wrap; gap:2px 18px; font-size:14px"
+    return f'<div style="{look}">{"".join(entries)}</div>'

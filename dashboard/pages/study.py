@@ -5,15 +5,15 @@ from sqlalchemy import Connection
 
 from ...core.analysis import card as cards
 from ...core.analysis import filters, labels
-from ...core.analysis.requests.recipes import Recipe, only
+from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.spelling import at_measure, only
+from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.summary import samples
-from ...core.analysis.tables.grid import Layout
-from ...core.analysis.tables.tabulate import tabulate
-from ...core.analysis.variants import Row, Variant, caveats, names
+from ...core.analysis.variants import Row, Variant, caveats
 from ...core.analysis.verdicts import Review
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
-from ...db import studies
+from ...db import questions, studies
 from ...db.read import overview, study_results
 from ...db.read.narrowing import narrow
 from ...db.reviews import card_of, reviews_of
@@ -57,7 +57,7 @@ def show(connection: Connection) -> None:
         curve_grid.show(connection, name, every, loaded, where)
     if len(kept) > 1 and not is_card:
         with widgets.refusals():
-            _settings(connection, kept, reviews, where)
+            _settings(connection, name, kept, reviews, where)
 
 
 def _about(connection: Connection, name: str, variants: list[Variant]) -> None:
@@ -97,10 +97,8 @@ def _table(
     # A key that is given twice would allow both values, so the user's takes the headline's place.
     typed = {clause.key for clause in filters.parse(where).clauses}
     usual = [each for each in _at_headlines(headlines, metrics) if each.split("=")[0] not in typed]
-    where = [*usual, *where]
-    shown = narrow(connection, variants, {"metric": metrics}, where)
-    recipe = Recipe("table", [name], {"metric": metrics, "where": where})
-    widgets.grid(tabulate(shown, Layout()), "results", recipe, most=8)
+    request = TableRequest(studies=[name], metric=metrics, where=[*usual, *where])
+    widgets.grid(questions.table(connection, request, variants), "results", request, most=8)
 
 
 def _at_headlines(headlines: list[Row], metrics: list[str]) -> list[str]:
@@ -123,7 +121,11 @@ def _verdicts(reviews: list[Review], configs: int) -> None:
 
 
 def _settings(
-    connection: Connection, loaded: list[Variant], reviews: list[Review], where: list[str]
+    connection: Connection,
+    name: str,
+    loaded: list[Variant],
+    reviews: list[Review],
+    where: list[str],
 ) -> None:
     widgets.section("Which settings matter", sweep_panel.EXPLAINED)
     first, second = st.columns([2, 1])
@@ -133,16 +135,18 @@ def _settings(
         measure = address.choose("Result", "result", measures)
     variants = [comparison.measured(each, measure) for each in loaded]
     row = next(row for each in variants for row in each.results)
-    fixed = only([row], ["metric", *(["axis"] if row["axis"] else [])])
-    variants = narrow(connection, variants, fixed, where)
-    found = samples(variants)
-    methods = list(dict.fromkeys(sample["method"] for sample in found))
+    fixed = at_measure(row)
+    found = samples(narrow(connection, variants, fixed["where"], where))
+    fixed["where"] += where
     # Where each config has one method, the method is one of the settings that may matter.
     if len(found) > len({sample.variant for sample in found}):
         with second:
-            method = address.choose("Method", "method", methods)
-        found = [sample for sample in found if sample["method"] == method]
-    named = names(variants, short=True)
-    sides = [(named[sample.variant], sample) for sample in found]
-    if not sweep_panel.show(sides, comparison.axis(measure, found) if found else ""):
+            method = address.choose(
+                "Method", "method", [*dict.fromkeys(s["method"] for s in found)]
+            )
+        fixed["where"].append(filters.equals("method", method))
+    axis = comparison.axis(measure, found) if found else None
+    if not sweep_panel.show(
+        connection, PlotRequest(studies=[name], ylabel=axis, **fixed), variants
+    ):
         st.caption("No setting varies among these configs.")

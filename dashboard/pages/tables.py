@@ -1,23 +1,24 @@
 """The table builder, beside the SQL console."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis.requests.recipes import Recipe
-from ...core.analysis.summary import Spread, Statistic
-from ...core.analysis.tables.grid import Layout
-from ...core.analysis.tables.tabulate import tabulate
-from ...core.analysis.variants import DIRECTIONS, OF_RESULTS
-from ...db import studies
+from ...core.analysis.requests.options import KEYS
+from ...core.analysis.requests.shared import DIRECTIONS, FILE, FILTERS, STATISTICS
+from ...core.analysis.requests.table import Style, TableRequest
+from ...core.analysis.variants import OF_RESULTS
+from ...db import questions, studies
 from ...db.read import study_results
-from ...db.reviews import headlines_of
 from ..components import address, comparison, refresh, widgets
+from ..components.controls import control
 from . import console
 
 _MOST_UNASKED = 2000
+_WIDE, _NARROW = 270, 160
 
 
 def show(connection: Connection) -> None:
@@ -55,36 +56,24 @@ def _builder(connection: Connection) -> None:
         metrics = address.several("Metrics", "metric", metrics, metrics[0]) or metrics[:1]
 
     settings = sorted({key for each in variants for key in each.keys})
-    keys: dict[str, Any] = {}
-    for column, (key, options, blank) in zip(
-        st.columns(4),
-        [
-            ("rows", [*OF_RESULTS, *settings], "Method, and settings that vary"),
-            ("columns", [*OF_RESULTS, *settings], "Metric, and what else varies"),
-            ("pool", settings, "No setting is averaged over"),
-            ("over", settings, "No setting names a task"),
-        ],
-        strict=True,
+    offered: dict[str, Sequence[str]] = dict.fromkeys(["rows", "columns"], (*OF_RESULTS, *settings))
+    offered |= {"pool": settings, "over": settings, "stat": STATISTICS, "better": DIRECTIONS}
+    offered["percent_of"] = metrics
+    # A visitor may not name a file of the server's.
+    options = [each for each in TableRequest.options().values() if each.form is not FILE]
+    values: dict[str, Any] = {"studies": chosen, "metric": metrics}
+    options = [each for each in options if each.name not in values]
+    plain = [each for each in options if each.name not in Style.options()]
+    for place, own in (
+        (st.container(), sorted(plain, key=lambda each: each.form is not KEYS)),
+        (
+            st.expander("For print"),
+            sorted((o for o in options if o not in plain), key=lambda o: o.type is bool),
+        ),
     ):
-        with column:
-            title = "Over tasks" if key == "over" else key.capitalize()
-            keys[key] = address.several(title, key, options, blank)
-    columns = st.columns([4, 2, 2, 2, 2])
-    with columns[0]:
-        text = address.text("Filter", "where", "split = test and lr < 0.01", widgets.FILTER_HELP)
-    with columns[1]:
-        keys["statistic"] = address.choose("Statistic", "stat", get_args(Statistic))
-    with columns[2]:
-        keys["spread"] = address.optional("Spread", "spread", get_args(Spread), "95% interval")
-    with columns[3]:
-        keys["digits"] = address.choose("Digits", "digits", [3, 2, 4, 5, 6])
-    with columns[4]:
-        keys["better"] = address.optional("Better", "better", DIRECTIONS, "As recorded")
-    layout, where = Layout(**keys), [part.strip() for part in text.split(";")]
-    shown = [*layout.rows, *layout.columns]
-    variants = headlines_of(connection, variants, {"metric": metrics}, where, shown=shown)
-    asked = {"metric": metrics, "where": list(filter(None, where))} | keys
-    asked["stat"] = asked.pop("statistic")
-    usual = {"stat": "mean", "digits": 3}
-    recipe = Recipe("table", chosen, {k: v for k, v in asked.items() if v != usual.get(k)})
-    widgets.grid(tabulate(variants, layout), "table", recipe)
+        with place, st.container(horizontal=True, vertical_alignment="bottom"):
+            for each in own:
+                with st.container(width=_WIDE if each.form in (KEYS, FILTERS) else _NARROW):
+                    values[each.name] = control(each, offered)
+    request = TableRequest(**values)
+    widgets.grid(questions.table(connection, request, variants), "table", request)

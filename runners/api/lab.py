@@ -1,32 +1,33 @@
 """`worldlab.open()`: runs, results, curves, files, tables, comparisons and SQL from Python."""
 
+import inspect
 import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 import pandas as pd
 from sqlalchemy import Connection
 
 from ...core.analysis import filters
-from ...core.analysis.compare import Comparison, Pairing
-from ...core.analysis.curves import Band
+from ...core.analysis.compare import Comparison
 from ...core.analysis.filters import Where
-from ...core.analysis.summary import Spread, Statistic
+from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.shared import CompareRequest, Request
+from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import render
-from ...core.analysis.tables.grid import Grid, Layout
-from ...core.analysis.tables.style import Counts, Headings, Notes, SpreadAs, Style
-from ...core.analysis.tasks.references import Given
+from ...core.analysis.tables.grid import Grid
 from ...core.basics.errors import InputError
 from ...core.basics.tags import Tags, checked_tags
 from ...core.basics.text import check_name
 from ...core.basics.values import listed, natural
 from ...core.episodes.episode_set import EpisodeSet
+from ...core.episodes.kinds import of_kind
 from ...core.settings import provenance
 from ...db import questions
 from ...db import studies as study_table
@@ -38,15 +39,32 @@ from ...db.reviews import card_of
 from ...db.sql import console
 
 if TYPE_CHECKING:
-    from ...core.analysis.requests.plot import Kind
-    from ...dashboard.drawing.printed import Figure
+    from ...dashboard.drawing.printed import PrintedChart
 
 Names = str | Sequence[str]
 Runs = Names | pd.DataFrame | None
-Better = str | Mapping[str, str] | None
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class Table:
+def _taking(kind: type[Request]) -> Callable[[Method], Method]:
+    """Show a request's options in a method's signature and help, in place of its `**options`."""
+
+    def described(method: Any) -> Any:
+        signature = inspect.signature(method)
+        *own, _ = signature.parameters.values()
+        method.__doc__ += "\n"
+        for name, each in kind.options().items():
+            if name not in ("studies", "metric"):
+                about = {"default": each.default, "annotation": each.type}
+                own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, **about))
+                method.__doc__ += f"\n{name}: {each.meaning}"
+        method.__signature__ = signature.replace(parameters=own)
+        return method
+
+    return described
+
+
+class ResultTable:
     """`frame` has a row for each cell; `notes` are the footnotes that belong with it."""
 
     def __init__(self, grid: Grid) -> None:
@@ -167,11 +185,8 @@ class Lab:
     def episodes(self, name: str, split: str | None = None) -> EpisodeSet:
         """A stored dataset of episodes, or one of its splits. `.windows(steps)` feeds a loader."""
         with self._database.read() as connection:
-            found = datasets.load(connection, check_name("dataset", name))
-        if not isinstance(found, EpisodeSet):
-            raise InputError(
-                f"The dataset {name!r} holds sensor recordings; v_splits lists its entities."
-            )
+            stored = datasets.load(connection, check_name("dataset", name))
+        found = of_kind(stored, EpisodeSet, "v_splits lists its entities")
         found.check_files()
         return found if split is None else found.split(split)
 
@@ -269,116 +284,21 @@ class Lab:
             warnings.warn(console.PRIVILEGED, stacklevel=2)
         return pd.DataFrame(answer.rows, columns=answer.columns)
 
-    def table(
-        self,
-        studies: Names,
-        metrics: Names = (),
-        *,
-        where: Where = None,
-        rows: Names = (),
-        columns: Names = (),
-        pool: Names = (),
-        stat: Statistic | Literal["all"] | Sequence[Statistic] = "mean",
-        spread: Spread | None = None,
-        digits: int = 3,
-        better: Better = None,
-        over: Names = (),
-        normalise: Given | None = None,
-        names: Mapping[Any, str] | None = None,
-        order: Sequence[Any] = (),
-        headings: Headings | None = None,
-        percent: bool | Names = False,
-        decimals: int | Mapping[str, int] | None = None,
-        spread_as: SpreadAs | None = None,
-        arrows: bool = False,
-        second_best: bool = False,
-        counts: Counts | None = None,
-        notes: Notes = "below",
-        caption: str | None = None,
-        label: str | None = None,
-        wide: bool = False,
-    ) -> Table:
+    @_taking(TableRequest)
+    def table(self, studies: Names, metrics: Names = (), **options: Any) -> ResultTable:
         """As `worldlab table`. A list in `where` allows each of its values."""
-        style = Style(
-            names=names or {},
-            order=order,
-            headings=headings,
-            percent=percent,
-            decimals=decimals,
-            spread_as=spread_as,
-            arrows=arrows,
-            second_best=second_best,
-            counts=counts,
-            notes=notes,
-            caption=caption,
-            label=label,
-            wide=wide,
-        )
-        keys = (listed(rows), listed(columns), listed(pool))
-        layout = Layout(*keys, stat, spread, digits, better, listed(over), normalise, style)
+        request = TableRequest.of({"studies": studies, "metric": metrics} | options)
         with self._database.read() as connection:
-            return Table(
-                questions.table(connection, listed(studies), listed(metrics), where, layout)
-            )
+            return ResultTable(questions.table(connection, request))
 
-    def plot(
-        self,
-        studies: Names,
-        metric: Names,
-        *,
-        kind: "Kind | None" = None,
-        where: Where = None,
-        x: str | None = None,
-        color: Names = (),
-        facet: Names = (),
-        pool: Names = (),
-        band: Band = "ci",
-        smooth: float = 0,
-        over: Names = (),
-        normalise: Given | None = None,
-        stat: Statistic | Literal["all"] | Sequence[Statistic] = "mean",
-        log: Literal["x", "y", "xy"] | None = None,
-        xlabel: str | None = None,
-        ylabel: str | None = None,
-        xlim: tuple[float, float] | None = None,
-        ylim: tuple[float, float] | None = None,
-        title: str | None = None,
-        names: Mapping[Any, str] | None = None,
-        order: Sequence[Any] = (),
-        note: bool = True,
-        wrap: int | None = None,
-        width: str | float | None = None,
-        height: str | float | None = None,
-    ) -> "Figure":
+    @_taking(PlotRequest)
+    def plot(self, studies: Names, metric: Names, **options: Any) -> "PrintedChart":
         """As `worldlab plot`: an Altair chart, whose `save` takes a printed `width`."""
-        from ...core.analysis.requests.plot import PlotRequest
-        from ...dashboard.drawing import build
+        from ...dashboard.drawing import build, printed
 
-        plot = PlotRequest(
-            kind=kind,
-            x=x,
-            color=listed(color),
-            facet=listed(facet),
-            pool=listed(pool),
-            band=band,
-            smooth=smooth,
-            over=listed(over),
-            normalise=normalise,
-            stat=stat,
-            log=log,
-            xlabel=xlabel,
-            ylabel=ylabel,
-            xlim=xlim,
-            ylim=ylim,
-            title=title,
-            style=Style(names or {}, order),
-            note=note,
-            wrap=wrap,
-            width=width,
-            height=height,
-        )
+        request = PlotRequest.of({"studies": studies, "metric": metric} | options)
         with self._database.read() as connection:
-            return build.figure(connection, listed(studies), listed(metric), where, plot).chart
+            return printed.figure(build.drawing(connection, request))
 
     def card(self, study: str) -> pd.DataFrame:
         """A study's report card, with a row for each model and test."""
@@ -386,28 +306,14 @@ class Lab:
             columns, rows = card_of(connection, study).tidy()
         return pd.DataFrame(rows, columns=columns)
 
+    @_taking(CompareRequest)
     def compare(
-        self,
-        a: str,
-        b: str,
-        *,
-        studies: Names = (),
-        metrics: Names = (),
-        where: Where = None,
-        by: Pairing | None = None,
-        pool: Names = (),
-        better: Better = None,
-        over: Names = (),
-        normalise: Given | None = None,
-        stat: Statistic = "mean",
+        self, a: str, b: str, *, studies: Names = (), metrics: Names = (), **options: Any
     ) -> Compared:
         """As `worldlab compare`."""
-        layout = Layout(
-            pool=listed(pool), statistic=stat, better=better, over=listed(over), normalise=normalise
-        )
-        asked = (listed(studies), listed(metrics), where, by, layout)
+        request = CompareRequest.of({"studies": studies, "metric": metrics} | options)
         with self._database.read() as connection:
-            return Compared(questions.sides(connection, (a, b), *asked).compared())
+            return Compared(questions.sides(connection, (a, b), request).compared())
 
     @contextmanager
     def _write(self) -> Iterator[Connection]:

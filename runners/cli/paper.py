@@ -51,28 +51,26 @@ def report(
     db: Db = None,
 ) -> None:
     """Write a study's tables, figures and web page, or all that a paper file names, to a folder."""
-    from ...dashboard.report import folder
     from ...db import studies
     from ...db.engine.migrate import open_database
-    from ..paper import folder as paper_folder
-    from ..paper import paper_file
+    from ..paper import chosen, folder
+    from ..paper import report as default
     from ..terminal import output
 
     database = open_database(db)
     with database.read() as connection, output.err.status("Making the report"):
         if study.lower().endswith(".toml") and study not in studies.names(connection):
-            paper = paper_file.read(Path(study))
-            out, what = out or paper.folder, "table, figure, query and number"
-            act = paper_folder.check if check else paper_folder.write
-            found = act(database, connection, paper, out)
-            done = f"Wrote {len(found)} files to {out}."
+            paper, usual = chosen.paper(database, connection, Path(study))
         else:
-            out, what = out or Path("reports", re.sub(r"[^\w-]+", "-", study)[:80]), "table"
-            found = (folder.check if check else folder.write)(connection, study, out)
-            done = f"Wrote {len(found)} files; open {out / 'index.html'}."
+            paper = default.paper(connection, study)
+            usual = Path("reports", re.sub(r"[^\w-]+", "-", study)[:80])
+        out = out or usual
+        found = folder.check(paper, out) if check else folder.write(connection, paper, out)
     if not check:
-        output.note(done)
+        page = f"; open {out / 'index.html'}" if "index.html" in found else f" to {out}"
+        output.note(f"Wrote {len(found)} files{page}.")
         return
+    what = "table" if paper.kind == "study" else "table, figure, query and number"
     output.lines(found or [f"Every {what} in {out} matches the database."])
     raise Exit(1 if found else 0)
 

@@ -1,1 +1,1 @@
-"""A paper file, and the tables, figures, queries and numbers that it names."""
+"""Papers: the tables, figures, queries and numbers of a paper file, or of a study's report."""

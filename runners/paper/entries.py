@@ -1,134 +1,100 @@
 """Work out a paper's tables, figures and queries."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
 from ...core.analysis.labels import Aside
 from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import latex, render
-from ...core.analysis.tables.grid import Grid, Layout
-from ...core.analysis.tables.style import Style
+from ...core.analysis.tables.grid import Grid
+from ...core.analysis.tables.style import decimals_of
 from ...core.basics import formats
 from ...core.basics.errors import InputError
-from ...core.basics.values import listed
+from ...core.basics.hashing import digest
 from ...dashboard.drawing import build, printed
-from ...dashboard.report.contents import source_of
+from ...dashboard.drawing.export import SUFFIXES
 from ...db import questions
 from ...db.engine.database import Database
+from ...db.read import study_results
 from ...db.sql import console, named_queries
-from .paper_file import Figure, OfResults, Paper, Query, Table
+from .folder import Made
+from .paper_file import Query
+
+FORMS = {"tex": "latex", "md": "markdown", "csv": "csv"}
 
 _MOST_ROWS, _SECONDS = 10_000, 300
-_FORMS = {"tex": "latex", "md": "markdown", "csv": "csv"}
 
 
-@dataclass(frozen=True)
-class Made:
-    """One entry. `source` goes in the manifest, and `warnings` to whoever writes the paper."""
-
-    source: dict[str, Any]
-    texts: dict[str, str] = field(default_factory=dict)
-    """By suffix."""
-    chart: printed.Figure | None = None
-    warnings: list[str] = field(default_factory=list)
+def table(connection: Connection, request: TableRequest) -> Made:
+    """As LaTeX, Markdown and CSV."""
+    grid = questions.table(connection, request)
+    return Made(source_of(grid), {key: render.write(grid, form) for key, form in FORMS.items()})
 
 
-@dataclass(frozen=True)
-class Maker:
-    """A paper, and the database that it is made from."""
+def figure(connection: Connection, request: PlotRequest) -> Made:
+    """As a chart, which is not drawn until it is needed."""
+    drawing = build.drawing(connection, request)
+    chart = printed.figure(drawing)
+    # A table carries its notes; a figure's are for its author to put in the caption.
+    notes = [note for note in drawing.grid.notes[1:] if not isinstance(note, Aside)]
+    notes = [note for note in notes if note not in chart.usermeta["footer"]]
+    source = source_of(drawing.grid) | {"notes": chart.notes, "chart": _fingerprint(chart)}
+    return Made(source, pictures=partial(printed.pictures, chart, SUFFIXES), warnings=notes)
 
-    database: Database
-    connection: Connection
-    paper: Paper
 
-    def table(self, name: str, entry: Table) -> Made:
-        """As LaTeX, Markdown and CSV."""
-        looks = entry.model_dump(include=set(Style.__dataclass_fields__) - {"order"})
-        looks["label"] = _label(name, entry.label, entry.caption or entry.notes == "caption")
-        layout = Layout(
-            rows=listed(entry.rows),
-            columns=listed(entry.columns),
-            spread=entry.spread,
-            digits=entry.digits,
-            better=entry.better,
-            style=self.style(entry.order, **looks),
-            **self.summarised(entry),
-        )
-        grid = self.grid(entry, layout)
-        texts = {suffix: render.write(grid, form) for suffix, form in _FORMS.items()}
-        return Made(source_of(grid, self.studies(entry)), texts)
+def query(database: Database, connection: Connection, entry: Query, looks: TableRequest) -> Made:
+    """As LaTeX, Markdown and CSV. The last has every digit, and no display names."""
+    if (entry.sql is None) == (entry.named is None):
+        raise InputError("Give either sql or named.")
+    sql = entry.sql or named_queries.find(connection, entry.named or "").sql
+    found = answer(database, sql, entry.params)
 
-    def figure(self, name: str, entry: Figure) -> Made:
-        """As a chart, which is not drawn until it is needed."""
-        own = entry.model_dump(include=set(PlotRequest.__dataclass_fields__))
-        own |= {key: listed(own[key]) for key in ("color", "facet", "pool", "over")}
-        own["normalise"] = self._reference(entry)
-        plot = PlotRequest(**own, style=self.style(entry.order))
-        studies = self.studies(entry)
-        built = build.figure(self.connection, studies, listed(entry.metric), entry.where, plot)
-        # A table carries its notes; a figure's are for its author to put in the caption.
-        notes = [note for note in built.grid.notes[1:] if not isinstance(note, Aside)]
-        notes = [note for note in notes if note not in built.chart.usermeta["footer"]]
-        source = source_of(built.grid, studies) | {"notes": built.chart.notes}
-        return Made(source, chart=built.chart, warnings=notes)
+    def shown(value: Any, column: str) -> Any:
+        if isinstance(value, float):
+            return formats.Numeral(formats.fixed(value, decimals_of(looks, column), looks.digits))
+        return looks.name(value, column) if isinstance(value, str) else value
 
-    def query(self, name: str, entry: Query) -> Made:
-        """As LaTeX, Markdown and CSV. The last has every digit, and no display names."""
-        if (entry.sql is None) == (entry.named is None):
-            raise InputError("Give either sql or named.")
-        sql = entry.sql or named_queries.find(self.connection, entry.named or "").sql
-        answer, label = self.answer(sql, entry.params), _label(name, entry.label, entry.caption)
-        style = self.style(caption=entry.caption, label=label, wide=entry.wide)
+    columns = [looks.name(column) for column in found.columns]
+    rows = [list(map(shown, row, found.columns)) for row in found.rows]
+    above = f"{formats.markdown_text(looks.caption)}\n\n" if looks.caption else ""
+    texts = {
+        "tex": latex.floated(formats.to_latex(columns, rows), looks.caption or "", looks),
+        "md": above + formats.to_markdown(columns, rows),
+        "csv": formats.to_csv(found.columns, found.rows),
+    }
+    return Made({"query": sql, "params": entry.params}, texts)
 
-        def shown(value: Any, column: str) -> Any:
-            if isinstance(value, float):
-                return formats.Numeral(formats.fixed(value, entry.decimals, entry.digits))
-            return style.name(value, column) if isinstance(value, str) else value
 
-        columns = [style.name(column) for column in answer.columns]
-        rows = [list(map(shown, row, answer.columns)) for row in answer.rows]
-        above = f"{formats.markdown_text(entry.caption)}\n\n" if entry.caption else ""
-        texts = {
-            "tex": latex.floated(formats.to_latex(columns, rows), entry.caption or "", style),
-            "md": above + formats.to_markdown(columns, rows),
-            "csv": formats.to_csv(answer.columns, answer.rows),
+def answer(database: Database, sql: str, params: Mapping[str, Any]) -> console.Answer:
+    """The whole answer to a read-only query."""
+    found = console.query(database, sql, _MOST_ROWS, _SECONDS, params)
+    if found.truncated:
+        raise InputError(f"The answer has more than {_MOST_ROWS:,} rows.")
+    return found
+
+
+def source_of(grid: Grid) -> dict[str, Any]:
+    """The query and the runs behind a table, and behind each of its cells."""
+    cells: list[dict[str, Any]] = [
+        {
+            "at": {key: label.value for key, label in grid.at(place).items()},
+            "runs": sorted(row["run_id"] for row in cell.rows),
         }
-        return Made({"query": sql, "params": entry.params}, texts)
-
-    def answer(self, sql: str, params: Mapping[str, Any]) -> console.Answer:
-        """The whole answer to a read-only query."""
-        answer = console.query(self.database, sql, _MOST_ROWS, _SECONDS, params)
-        if answer.truncated:
-            raise InputError(f"The answer has more than {_MOST_ROWS:,} rows.")
-        return answer
-
-    def grid(self, entry: OfResults, layout: Layout) -> Grid:
-        """The cells that an entry asks for."""
-        asked = (self.studies(entry), listed(entry.metric), entry.where, layout)
-        return questions.table(self.connection, *asked)
-
-    def studies(self, entry: OfResults) -> list[str]:
-        """An entry's own, or else the file's."""
-        if not (studies := listed(entry.studies or self.paper.top.studies)):
-            raise InputError("Name its studies, here or at the top of the file.")
-        return studies
-
-    def style(self, order: tuple[Any, ...] = (), **looks: Any) -> Style:
-        """With the paper's display names and order."""
-        return Style(self.paper.top.names, (*order, *self.paper.top.order), **looks)
-
-    def summarised(self, entry: OfResults) -> dict[str, Any]:
-        """The fields of a `Layout` that say how values become one number."""
-        keys = {"pool": listed(entry.pool), "over": listed(entry.over)}
-        return keys | {"statistic": entry.stat, "normalise": self._reference(entry)}
-
-    def _reference(self, entry: OfResults) -> Path | None:
-        return None if entry.normalise is None else self.paper.beside(entry.normalise)
+        for place, cell in grid.cells.items()
+    ]
+    runs = sorted({run for cell in cells for run in cell["runs"]})
+    studies = grid.request.studies
+    return {"query": study_results.QUERY, "studies": studies, "cells": cells, "runs": runs}
 
 
-def _label(name: str, label: str | None, captioned: object) -> str | None:
-    return label or (f"tab:{name}" if captioned else None)
+def _fingerprint(chart: printed.PrintedChart) -> str:
+    """Of all that is drawn, but for the last digits, in which two machines may differ."""
+    spec = chart.to_dict(validate=False)
+    spec["usermeta"] = {key: each for key, each in spec["usermeta"].items() if key != "notes"}
+    del spec["$schema"]
+    return digest(json.loads(json.dumps(spec), parse_float=lambda text: f"{float(text):.9g}"))

@@ -1,109 +1,149 @@
-"""Write a paper's folder, or name what has gone stale in it."""
+"""Write a paper's folder, or name what has gone stale in it. The manifest marks it as ours."""
 
 import json
 import warnings
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection
 
-from ...core.basics.errors import InputError
+from ...core.basics.errors import InputError, writing
 from ...core.basics.hashing import digest
-from ...dashboard.drawing import printed
+from ...core.settings import masks
 from ...dashboard.drawing.export import SUFFIXES
-from ...dashboard.report.contents import described
-from ...dashboard.report.files import (
-    MANIFEST,
-    earlier_manifest,
-    holds,
-    manifest_text,
-    store,
-    written,
+from ...db.read import lookup
+
+MANIFEST, NUMBERS = "manifest.json", "numbers.tex"
+NOUNS = {"tables": "table", "figures": "figure", "queries": "query", "numbers": "number"}
+
+_OF_RUNS = (
+    *("seed", "experiment", "config_hash", "config", "dataset", "synthetic"),
+    *("dataset_fingerprint", "upstream_run_id", "git_commit", "git_dirty", "versions"),
 )
-from ...db.engine.database import Database
-from .entries import Made, Maker
-from .numbers import number
-from .paper_file import Paper
-
-NUMBERS = "numbers.tex"
-
-_NOUNS = {"tables": "table", "figures": "figure", "queries": "query", "numbers": "number"}
 
 
-def write(database: Database, connection: Connection, paper: Paper, folder: Path) -> list[str]:
+@dataclass(frozen=True)
+class Made:
+    """One entry. `source` goes in the manifest, and `warnings` to whoever writes the paper."""
+
+    source: dict[str, Any]
+    texts: dict[str, str] = field(default_factory=dict)
+    """By suffix."""
+    pictures: Callable[[], dict[str, bytes]] | None = None
+    """A figure is not drawn to check it: its `source` has a fingerprint of its `chart`."""
+    warnings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Paper:
+    """What a folder is to hold. `kind` and `name` say in the manifest whose folder it is."""
+
+    kind: Literal["paper", "study"]
+    name: str
+    entries: dict[str, dict[str, Callable[[], Made]]]
+    """By section and name."""
+    more_files: Callable[[], dict[str, bytes]] = dict
+    """Those that are neither traced nor checked."""
+
+
+def write(connection: Connection, paper: Paper, folder: Path) -> list[str]:
     """Gives the names of the files. If any entry cannot be made, none is written."""
-    earlier = earlier_manifest(folder, "paper", paper.path.name)["files"]
+    earlier = _manifest(folder, paper)["files"]
     files, macros = dict[str, bytes](), ["% Written by worldlab report. Do not edit it."]
-    sources: dict[str, dict[str, Any]] = {section: {} for section in _NOUNS}
+    sources: dict[str, dict[str, Any]] = {section: {} for section in paper.entries}
     remarks: dict[str, list[str]] = {}
-    for section, name, make in _entries(Maker(database, connection, paper)):
-        try:
-            made = make()
-            found = printed.pictures(made.chart, SUFFIXES) if made.chart else {}
-        except InputError as error:
-            raise InputError(f"{paper.path}, [{section}.{name}]: {error}") from None
-        sources[section][name] = made.source
-        for remark in made.warnings:
-            remarks.setdefault(remark, []).append(name)
-        if section == "numbers":
-            macros.append(made.texts["tex"])
-            continue
-        if made.chart:
-            made.source["chart"] = _fingerprint(made.chart)
-            made.source["sha256"] = {suffix: digest(data) for suffix, data in found.items()}
-        found |= {suffix: text.encode() for suffix, text in made.texts.items()}
-        files |= {f"{section}/{name}.{suffix}": data for suffix, data in found.items()}
-    files[NUMBERS] = "\n".join([*macros, ""]).encode()
-    every = [source for section in sources.values() for source in section.values()]
-    studies = {study for source in every for study in source.get("studies", ())}
-    runs = described(connection, studies, {run for s in every for run in s.get("runs", ())})
-    contents = {"paper": paper.path.name, "files": sorted(files), "runs": runs}
-    files[MANIFEST] = manifest_text(contents | sources).encode()
-    store(folder, files, earlier)
+    for section, entries in paper.entries.items():
+        for name, make in entries.items():
+            try:
+                made = make()
+                found = made.pictures() if made.pictures else {}
+            except InputError as error:
+                raise InputError(f"{paper.name}, [{section}.{name}]: {error}") from None
+            hashes = {suffix: digest(data) for suffix, data in found.items()}
+            sources[section][name] = made.source | ({"sha256": hashes} if hashes else {})
+            for remark in made.warnings:
+                remarks.setdefault(remark, []).append(name)
+            if section == "numbers":
+                macros.append(made.texts["tex"])
+            else:
+                found |= {suffix: text.encode() for suffix, text in made.texts.items()}
+                files |= {f"{section}/{name}.{suffix}": data for suffix, data in found.items()}
+    if "numbers" in paper.entries:
+        files[NUMBERS] = "\n".join([*macros, ""]).encode()
+    files |= paper.more_files()
+    runs = _runs(connection, [each for section in sources.values() for each in section.values()])
+    contents = {"format": 1, paper.kind: paper.name, "files": sorted(files), "runs": runs} | sources
+    manifest = json.dumps(contents, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+    # The manifest goes first, so that a folder left half written is still known as ours.
+    files = {MANIFEST: manifest.encode()} | files
+    with writing(folder):
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+        for name in set(map(str, earlier)) - set(files):
+            if str(Path(name).parent) in NOUNS:
+                (folder / name).unlink(missing_ok=True)
     for remark, names in remarks.items():
         warnings.warn(f"{', '.join(names)}: {remark}", stacklevel=1)
     return list(files)
 
 
-def check(database: Database, connection: Connection, paper: Paper, folder: Path) -> list[str]:
-    """A sentence for each entry that is not what the database and the paper file now give."""
-    before = earlier_manifest(written(folder), "paper", paper.path.name)
-    lines = (folder / NUMBERS).read_bytes().splitlines() if (folder / NUMBERS).is_file() else []
-    faults = []
-    for section, name, make in _entries(Maker(database, connection, paper)):
-        then = before.get(section, {}).get(name, {})
-        try:
-            made = make()
-        except InputError as error:
-            fault = f"can no longer be made. {error}".removesuffix(".")
-        else:
-            if section == "numbers":
-                fault = _of_number(made, then, lines)
+def check(paper: Paper, folder: Path) -> list[str]:
+    """A sentence for each entry that is not what the database and the paper now give."""
+    if not (folder / MANIFEST).is_file():
+        raise InputError(f"{folder} holds no report; write one without --check first.")
+    before, faults = _manifest(folder, paper), []
+    for section, entries in paper.entries.items():
+        for name, make in entries.items():
+            then = before.get(section, {}).get(name, {})
+            try:
+                made = make()
+            except InputError as error:
+                fault = f"can no longer be made. {error}".removesuffix(".")
             else:
-                fault = _of_files(made, then, folder / section, name)
-        faults += [f"The {_NOUNS[section]} {name} {fault}."] if fault else []
-    for section, noun in _NOUNS.items():
-        gone = [name for name in before.get(section, ()) if name not in getattr(paper, section)]
-        faults += [f"The {noun} {name} is no longer in {paper.path.name}." for name in gone]
+                if section == "numbers":
+                    fault = _of_number(made, then, folder / NUMBERS)
+                else:
+                    fault = _of_files(made, then, folder / section, name)
+            faults += [f"The {NOUNS[section]} {name} {fault}."] if fault else []
+    for section, entries in paper.entries.items():
+        gone = [name for name in before.get(section, ()) if name not in entries]
+        faults += [f"The {NOUNS[section]} {name} is no longer in {paper.name}." for name in gone]
     return faults
 
 
-def _entries(maker: Maker) -> Iterator[tuple[str, str, Callable[[], Made]]]:
-    makers: dict[str, Callable[[str, Any], Made]] = {
-        "tables": maker.table,
-        "figures": maker.figure,
-        "queries": maker.query,
-        "numbers": partial(number, maker),
-    }
-    for section, make in makers.items():
-        for name, entry in getattr(maker.paper, section).items():
-            yield section, name, partial(make, name, entry)
+def _manifest(folder: Path, paper: Paper) -> dict[str, Any]:
+    """The manifest there, if it is of this study or paper. Any other folder is left alone."""
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        return {"files": []}
+    try:
+        before: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+        before["files"], theirs = list(before["files"]), before.get("paper") or before["study"]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{folder} exists and is not a report; choose another with --out."
+        ) from None
+    if before.get(paper.kind) != paper.name:
+        raise InputError(f"{folder} is the report of {theirs!r}; choose another with --out.")
+    return before
 
 
-def _of_number(made: Made, then: dict[str, Any], lines: list[bytes]) -> str:
-    if made.texts["tex"].encode() in lines:
+def _runs(connection: Connection, sources: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The config, data and code of the runs behind some entries, and of any upstream of one."""
+    wanted = {run for source in sources for run in source.get("runs", ())}
+    studies = {study for source in sources for study in source.get("studies", ())}
+    ids = [run for study in studies for run in lookup.of_study(connection, study)]
+    used = [run for run in lookup.list_runs(connection, ids) if run["run_id"] in wanted]
+    upstream = {run["upstream_run_id"] for run in used} - {None}
+    used += lookup.list_runs(connection, lookup.ids_of(connection, upstream))
+    # An earlier release may have stored them, secrets and all.
+    return {run["run_id"]: {key: masks.settings(run[key]) for key in _OF_RUNS} for run in used}
+
+
+def _of_number(made: Made, then: dict[str, Any], file: Path) -> str:
+    if made.texts["tex"].encode() in _lines(file):
         return ""
     now = made.source["text"]
     if then.get("text", now) != now:
@@ -115,20 +155,17 @@ def _of_files(made: Made, then: dict[str, Any], folder: Path, name: str) -> str:
     files = {suffix: folder / f"{name}.{suffix}" for suffix in made.texts or SUFFIXES}
     if missing := [file.name for file in files.values() if not file.is_file()]:
         return f"is missing: {', '.join(missing)}"
-    if made.chart:
-        current = then.get("chart") == _fingerprint(made.chart)
-        hashes = then.get("sha256", {}) if current else {}
-        stale = [
-            f.name for suffix, f in files.items() if digest(f.read_bytes()) != hashes.get(suffix)
-        ]
+    if made.pictures:
+        hashes = then.get("sha256", {}) if then.get("chart") == made.source["chart"] else {}
+        same = {key for key, file in files.items() if digest(file.read_bytes()) == hashes.get(key)}
     else:
-        stale = [f.name for suffix, f in files.items() if not holds(f, made.texts[suffix])]
+        same = {
+            k for k, file in files.items() if _lines(file) == made.texts[k].encode().splitlines()
+        }
+    stale = [file.name for suffix, file in files.items() if suffix not in same]
     return f"is stale: {', '.join(stale)}" if stale else ""
 
 
-def _fingerprint(chart: printed.Figure) -> str:
-    """Of all that is drawn, but for the last digits, in which two machines may differ."""
-    spec = chart.to_dict(validate=False)
-    spec["usermeta"] = {key: each for key, each in spec["usermeta"].items() if key != "notes"}
-    del spec["$schema"]
-    return digest(json.loads(json.dumps(spec), parse_float=lambda text: f"{float(text):.9g}"))
+def _lines(file: Path) -> list[bytes]:
+    """Without their ends, which Git may change, and which change no number."""
+    return file.read_bytes().splitlines() if file.is_file() else []

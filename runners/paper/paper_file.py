@@ -1,97 +1,31 @@
 """The keys of a paper file."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import Field
 
-from ...core.analysis.curves import Band
-from ...core.analysis.requests.plot import Kind
-from ...core.analysis.summary import Spread, Statistic
-from ...core.analysis.tables.style import MOST_DECIMALS, Counts, Headings, Notes, SpreadAs
+from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.shared import Pairing, Request
+from ...core.analysis.requests.table import TableRequest
 from ...core.basics.dotted_keys import flatten
-from ...core.basics.errors import InputError
-from ...core.basics.text import read_toml
-from ...core.settings.config import Config, validate
-
-Names = str | tuple[str, ...]
-Values = tuple[str | int | float | bool, ...]
-Digits = Annotated[int, Field(ge=1, le=17)]
-Decimals = Annotated[int, Field(ge=0, le=MOST_DECIMALS)]
+from ...core.basics.errors import InputError, unknown
+from ...core.basics.text import check_long, read_toml
+from ...core.settings.config import Config, SomeNames, validate
 
 MOST_ENTRIES = 2000
 
-
-class OfResults(Config):
-    """What tables, figures and numbers share."""
-
-    studies: Names = ()
-    """Default: those at the top of the file."""
-    metric: Names = ()
-    """One, or a list."""
-    where: Names | dict[str, Any] = ()
-    """A filter, a list of them, or a table of keys and values."""
-    pool: Names = ()
-    """Average configs that differ in these."""
-    over: Names = ()
-    """Aggregate over the tasks that these settings name."""
-    normalise: str | None = None
-    """A table of each task's low and high score, relative to the paper file."""
-    stat: Statistic | Literal["all"] | tuple[Statistic, ...] = "mean"
-    """A statistic, or a list of them."""
-
-
-class Table(OfResults):
-    """As the options of `worldlab table`."""
-
-    rows: Names = ()
-    columns: Names = ()
-    spread: Spread | None = None
-    digits: Digits = 3
-    better: str | dict[str, str] | None = None
-    """lower or higher, or a table with one for each metric."""
-    order: Values = ()
-    """Comes before the file's own."""
-    headings: Headings = "grouped"
-    percent: bool | Names = False
-    """true, or the metrics to show × 100."""
-    decimals: Decimals | dict[str, Decimals] | None = None
-    """A number, or a table with one for each metric."""
-    spread_as: SpreadAs | None = None
-    arrows: bool = False
-    second_best: bool = False
-    counts: Counts | None = None
-    notes: Notes = "below"
-    caption: str | None = None
-    label: str | None = None
-    """Default: tab:NAME, if there is a caption."""
-    wide: bool = False
-
-
-class Figure(OfResults):
-    """As the options of `worldlab plot`."""
-
-    kind: Kind | None = None
-    x: str | None = None
-    color: Names = ()
-    facet: Names = ()
-    band: Band = "ci"
-    smooth: float = 0
-    log: Literal["x", "y", "xy"] | None = None
-    xlabel: str | None = None
-    ylabel: str | None = None
-    xlim: tuple[float, float] | None = None
-    ylim: tuple[float, float] | None = None
-    title: str | None = None
-    order: Values = ()
-    """Comes before the file's own."""
-    note: bool = True
-    """Whether a line beneath says what is drawn."""
-    wrap: int | None = None
-    width: str | float | None = None
-    height: str | float | None = None
+_OF_VALUES = ("digits", "decimals", "percent")
+_OF_RESULTS = (*Request.options(), "better", *_OF_VALUES)
+# For each section, the options of a table or plot that its entries take.
+OPTIONS = {
+    "tables": tuple(TableRequest.options()),
+    "figures": tuple(PlotRequest.options()),
+    "queries": ("digits", "decimals", "caption", "label", "wide"),
+    "numbers": (*_OF_RESULTS, "spread", "spread_as"),
+}
 
 
 class Query(Config):
@@ -103,20 +37,14 @@ class Query(Config):
     """Or the name of a shipped or saved query."""
     params: dict[str, str | int | float | bool] = Field(default_factory=dict)
     """A value for each :NAME."""
-    digits: Digits = 3
-    decimals: Decimals | None = None
-    caption: str | None = None
-    label: str | None = None
-    """Default: tab:NAME, if there is a caption."""
-    wide: bool = False
 
 
-class Number(OfResults):
+class Number(Config):
     """One cell of a table, one row of a comparison, or one value from SQL."""
 
     compare: tuple[str, str] | None = None
     """A and B, as for `worldlab compare`."""
-    by: Literal["seed", "unit"] | None = None
+    by: Pairing | None = None
     """What pairs the values of a comparison."""
     sql: str | None = None
     """A query that gives one value."""
@@ -124,13 +52,6 @@ class Number(OfResults):
     """A value for each :NAME."""
     show: Literal["value", "full", "spread", "low", "high", "n", "p", "p-better"] = "value"
     """full is the value with its spread. The value of a comparison is A − B."""
-    spread: Spread | None = None
-    spread_as: SpreadAs | None = None
-    better: Literal["lower", "higher"] | None = None
-    digits: Digits = 3
-    decimals: Decimals | None = None
-    percent: bool = False
-    """× 100. Write the % sign in your text."""
 
 
 class PaperFile(Config):
@@ -138,9 +59,9 @@ class PaperFile(Config):
 
     out: str = "generated"
     """The folder to write, relative to the paper file."""
-    studies: Names = ()
+    studies: SomeNames = ()
     """For every entry that names none."""
-    order: Values = ()
+    order: tuple[str | int | float | bool, ...] = ()
     """The values that come first, in order."""
     names: dict[str, str] = Field(default_factory=dict)
     """A display name for any key or value."""
@@ -155,66 +76,91 @@ class PaperFile(Config):
 
 
 @dataclass(frozen=True)
-class Paper:
-    """A paper file, with every entry checked."""
+class Entry:
+    """`own` has the keys of a query or number that are not options of its `request`."""
 
-    path: Path
-    top: PaperFile
-    tables: dict[str, Table]
-    figures: dict[str, Figure]
-    queries: dict[str, Query]
-    numbers: dict[str, Number]
-
-    @property
-    def folder(self) -> Path:
-        """Where the files go."""
-        return self.beside(self.top.out)
-
-    def beside(self, name: str) -> Path:
-        """A path as the file gives it."""
-        return self.path.parent / Path(name.replace("\\", "/")).expanduser()
+    section: str
+    name: str
+    request: Any
+    own: Any = None
 
 
-Entry = TypeVar("Entry", bound=Config)
-
-
-def read(path: Path) -> Paper:
-    """Raises InputError, naming the file and the entry."""
+def read(path: Path) -> tuple[Path, list[Entry]]:
+    """The folder to write, and every entry. An InputError names the file and the entry."""
     values = _dotted(read_toml(path), "names")
     try:
         top = validate(PaperFile, values, "key")
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if not 0 < sum(map(len, (top.tables, top.figures, top.queries, top.numbers))) <= MOST_ENTRIES:
+    if not 0 < sum(len(getattr(top, section)) for section in OPTIONS) <= MOST_ENTRIES:
         raise InputError(
             f"{path} must have from 1 to {MOST_ENTRIES:,} entries, such as [tables.main]."
         )
-
-    def entries(model: type[Entry], section: str, pattern: str, rule: str) -> dict[str, Entry]:
-        found: dict[str, Entry] = {}
-        for name, keys in values.get(section, {}).items():
+    entries: list[Entry] = []
+    for section in OPTIONS:
+        for name, keys in getattr(top, section).items():
             try:
-                if not re.fullmatch(pattern, name):
-                    raise InputError(rule)
+                _check_name(name, section, [e.name for e in entries if e.section == section])
                 if not isinstance(keys, dict):
                     raise InputError("Expected a table of keys.")
-                if model is not Number and name.lower() in map(str.lower, found):
-                    raise InputError("Another has this name but for its case, as its files would.")
-                found[name] = validate(model, _dotted(keys, "where", "decimals", "better"), "key")
+                keys = _dotted(keys, "where", "decimals", "better", "names")
+                entries.append(_entry(path, top, section, name, keys))
             except InputError as error:
                 raise InputError(f"{path}, [{section}.{name}]: {error}") from None
-        return found
+    return _beside(path, top.out), entries
 
-    files = ("[A-Za-z0-9_-]{1,80}", "A name has up to 80 letters, digits, - and _.")
-    macros = ("(?!end)[A-Za-z]{1,80}", "A LaTeX macro has only letters, and cannot start with end.")
-    return Paper(
-        path,
-        top,
-        entries(Table, "tables", *files),
-        entries(Figure, "figures", *files),
-        entries(Query, "queries", *files),
-        entries(Number, "numbers", *macros),
-    )
+
+def _entry(path: Path, top: PaperFile, section: str, name: str, keys: dict[str, Any]) -> Entry:
+    """With the file's studies, display names and order, and the defaults that suit a paper."""
+    model: Any = {"queries": Query, "numbers": Number}.get(section, Config)
+    known = [*OPTIONS[section], *model.model_fields]
+    for key in (key for key in keys if key not in known):
+        raise InputError(unknown("key", key, known))
+    own = validate(model, {k: v for k, v in keys.items() if k in model.model_fields}, "key")
+    if section == "numbers":
+        _check_number(own, keys)
+    options = {key: value for key, value in keys.items() if key not in model.model_fields}
+    if section == "tables":
+        options.setdefault("headings", "grouped")
+    if options.get("caption") or options.get("notes") == "caption":
+        options["label"] = options.get("label") or f"tab:{name}"
+    if "normalise" in options:
+        options["normalise"] = _beside(path, check_long("file's name", options["normalise"]))
+    request = (PlotRequest if section == "figures" else TableRequest)(**options)
+    studies = request.studies or top.studies
+    if not studies and section != "queries" and "sql" not in keys:
+        raise InputError("Name its studies, here or at the top of the file.")
+    names, order = {**top.names, **request.names}, (*request.order, *top.order)
+    return Entry(section, name, replace(request, studies=studies, names=names, order=order), own)
+
+
+def _check_name(name: str, section: str, earlier: list[str]) -> None:
+    if section == "numbers":
+        if not re.fullmatch("(?!end)[A-Za-z]{1,80}", name):
+            raise InputError("A LaTeX macro has only letters, and cannot start with end.")
+    elif not re.fullmatch("[A-Za-z0-9_-]{1,80}", name):
+        raise InputError("A name has up to 80 letters, digits, - and _.")
+    elif name.lower() in map(str.lower, earlier):
+        raise InputError("Another has this name but for its case, as its files would.")
+
+
+def _check_number(number: Number, keys: dict[str, Any]) -> None:
+    """A key that would have no effect is a mistake."""
+    kind, taken = "a table's cell", (*OPTIONS["numbers"], "show")
+    if number.sql is not None:
+        kind, taken = "a query", (*_OF_VALUES, "sql", "params")
+    elif number.compare:
+        kind, taken = "a comparison", (*_OF_RESULTS, "show", "compare", "by")
+    for key in (key for key in keys if key not in taken):
+        raise InputError(f"The key {key!r} does not go with a number from {kind}.")
+    if any(isinstance(keys.get(key), dict | list | str) for key in _OF_VALUES):
+        raise InputError(
+            "One number has one choice of decimals and percent, with no metric's name."
+        )
+
+
+def _beside(path: Path, name: str) -> Path:
+    return path.parent / Path(name.replace("\\", "/")).expanduser()
 
 
 def _dotted(values: dict[str, Any], *keys: str) -> dict[str, Any]:

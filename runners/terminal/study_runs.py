@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ...core.analysis import labels
+from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.summary import summarise
-from ...core.analysis.tables.grid import Layout
 from ...core.analysis.variants import caveats
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
@@ -86,7 +86,7 @@ def complete(
             if isinstance(queued.study, CommandStudy):
                 with suppress(InputError):  # a command need not track anything
                     tables.append(
-                        questions.table(connection, [queued.study.name], (), None, Layout())
+                        questions.table(connection, TableRequest(studies=[queued.study.name]))
                     )
             elif queued.study.experiment.name == ALL and not brief:
                 cards.append(card_of(connection, queued.study.name, hashes))

@@ -1,74 +1,21 @@
-"""What a figure was asked to be."""
+"""What a plot is asked to be. A field here is an option wherever a plot can be asked for."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, get_args
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
 
-from ...basics.errors import InputError, unknown
-from ...basics.text import check_long
-from ...basics.values import finite, natural, shown
-from ..curves import Band
-from ..tables.style import Style
-from ..tasks.references import Given
+from ...basics.errors import InputError
+from ...basics.values import shown
+from .options import Keys, option, single
+from .shared import Naming, Request
 
-Kind: TypeAlias = Literal["curve", "sweep", "seeds", "units", "aggregate", "profile"]
+Kind: TypeAlias = Literal[
+    "curve", "sweep", "scatter", "seeds", "units", "unit-rows", "aggregate", "profile"
+]
+Band: TypeAlias = Literal["ci", "sd", "se", "range", "none", "each"]
 Length: TypeAlias = str | float
 
 _POINTS = {"in": 72, "cm": 72 / 2.54, "mm": 72 / 25.4, "pt": 72 / 72.27, "bp": 1}
-
-
-@dataclass(frozen=True)
-class PlotRequest:
-    """docs/plots.md explains each field. Of `style`, only the names and the order are used."""
-
-    kind: Kind | None = None
-    x: str | None = None
-    color: Sequence[str] = ()
-    facet: Sequence[str] = ()
-    pool: Sequence[str] = ()
-    band: Band = "ci"
-    smooth: float = 0
-    over: Sequence[str] = ()
-    normalise: Given | None = None
-    stat: str | Sequence[str] = "mean"
-    log: Literal["x", "y", "xy"] | None = None
-    xlabel: str | None = None
-    ylabel: str | None = None
-    xlim: Sequence[float] | None = None
-    ylim: Sequence[float] | None = None
-    title: str | None = None
-    style: Style = field(default_factory=Style)
-    note: bool = True
-    wrap: int | None = None
-    width: Length | None = None
-    height: Length | None = None
-
-    def __post_init__(self) -> None:
-        for what, value, choices in (
-            ("kind of plot", self.kind or "curve", get_args(Kind)),
-            ("band", self.band, get_args(Band)),
-            ("log axis", self.log or "x", ("x", "y", "xy")),
-        ):
-            if value not in choices:
-                raise InputError(unknown(what, value, choices))
-        amount = finite("smoothing", self.smooth)
-        if not (0 <= amount < 1 or (1 <= amount <= 10_000 and amount.is_integer())):
-            raise InputError("Smoothing is a weight below 1, or a number of points up to 10,000.")
-        for text in (self.xlabel, self.ylabel, self.title):
-            check_long("label", text or "")
-        for axis, ends in (("x", self.xlim), ("y", self.ylim)):
-            if ends is not None:
-                _check_range(axis, ends, log=axis in (self.log or ""))
-        if self.wrap is not None and not natural("number of panels in a row", self.wrap):
-            raise InputError("A row has at least one panel.")
-        for length in (self.width, self.height):
-            if length is not None:
-                points(length)
-        if self.over and self.band not in ("ci", "none"):
-            raise InputError(f"The band {self.band} is over seeds; over tasks, use ci or none.")
-        if self.stat != "mean" and not self.over:
-            raise InputError("In a plot, --stat needs --over.")
 
 
 def points(length: Length) -> float:
@@ -83,9 +30,58 @@ def points(length: Length) -> float:
     return size
 
 
-def _check_range(axis: str, ends: Any, *, log: bool) -> None:
-    if not isinstance(ends, list | tuple) or len(ends) != 2:
-        raise InputError(f"{axis}lim is two numbers, but got {shown(ends)}.")
-    low, high = (finite(f"end of {axis}lim", end) for end in ends)
-    if not low < high or (log and low <= 0):
-        raise InputError(f"{axis}lim must rise, and on a log scale start above 0.")
+_Length = Annotated[Length | None, single("LENGTH", lambda _, length: points(length) and length)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlotRequest(Naming, Request):
+    """As the options of `worldlab plot`."""
+
+    kind: Kind | None = option(None, "What to draw.", unset="what suits the metric, x and over")
+    x: str | None = option(
+        None, "A sweep's setting or axis. For a curve, another curve or elapsed_s.", "KEY"
+    )
+    color: Keys = option((), "The keys of the series.", unset="method, and settings that vary")
+    facet: Keys = option((), "A panel for each value.")
+    band: Band = option("ci", "Over seeds. ci is a 95% interval; each draws every seed's curve.")
+    smooth: float = option(0.0, "Below 1, the weight of the past; from 2, so many points.", "S")
+    log: Literal["x", "y", "xy"] | None = option(None, "The axes on a log scale.")
+    reference: tuple[float, str] | None = option(
+        None, "A dashed line at this value, and its name.", "VALUE NAME"
+    )
+    tolerance: float | None = option(None, "A grey band from minus this value to plus it.", "VALUE")
+    xlabel: str | None = option(None, "The x axis's title.", "TEXT")
+    ylabel: str | None = option(None, "The y axis's title.", "TEXT")
+    xlim: tuple[float, float] | None = option(None, "The x axis's range.", "LOW HIGH")
+    ylim: tuple[float, float] | None = option(None, "The y axis's range.", "LOW HIGH")
+    title: str | None = option(None, "Above the whole figure.", "TEXT")
+    note: bool = option(True, "The line beneath that says what is drawn.")
+    wrap: int | None = option(None, "Panels in a row.", "N", within=(1, 10_000))
+    width: _Length = option(None, "As printed, such as 3.25in or 8.5cm.")
+    height: _Length = option(None, "Of each panel.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (0 <= self.smooth < 1 or (1 <= self.smooth <= 10_000 and self.smooth % 1 == 0)):
+            raise InputError("Smoothing is a weight below 1, or a number of points up to 10,000.")
+        for axis, ends in (("x", self.xlim), ("y", self.ylim)):
+            if ends and (ends[0] >= ends[1] or (axis in (self.log or "") and ends[0] <= 0)):
+                raise InputError(f"{axis}lim must rise, and on a log scale start above 0.")
+        if self.tolerance is not None and (
+            self.tolerance < 0 or self.value_axis in (self.log or "")
+        ):
+            raise InputError("A tolerance is at least 0, and does not go on a log scale.")
+        if self.over and self.band not in ("ci", "none"):
+            raise InputError(f"The band {self.band} is over seeds; over tasks, use ci or none.")
+        if self.stat != ("mean",) and not self.over:
+            raise InputError("In a plot, --stat needs --over.")
+
+    @property
+    def of_units(self) -> bool:
+        """Whether it has a mark for each unit."""
+        return self.kind in ("units", "unit-rows")
+
+    @property
+    def value_axis(self) -> Literal["x", "y"]:
+        """The axis along which the metric's values lie, once the kind is known."""
+        return "x" if self.kind in ("seeds", "unit-rows", "aggregate", "profile") else "y"

@@ -1,17 +1,11 @@
 """How to make a table or a figure again: as a command, and as an entry of a paper file."""
 
-import json
-import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from ...basics.dotted_keys import spell
-from ..filters import equals
 from ..variants import Row
-
-# The options that a command takes once for each value. It takes other lists joined by commas.
-_REPEATED = ("metric", "where")
+from .spelling import only
 
 
 @dataclass(frozen=True)
@@ -31,35 +25,6 @@ class Recipe:
         if any(_values(rows, "axis")) and "x" not in options:
             where += only(rows, ["axis", "level"])
         return cls(verb, _values(rows, "study"), {"metric": metrics, "where": where} | options)
-
-    def command(self) -> str:
-        """For a POSIX shell."""
-        words: list[str] = []
-        for key, value in self._given():
-            if not isinstance(value, list):
-                value = [spell(value)]
-            for each in value if key in _REPEATED else [",".join(value)]:
-                words += [f"--{key}={each}"] if each.startswith("-") else [f"--{key}", each]
-        dashed = any(name.startswith("-") for name in self.studies)
-        words = [*words, "--", *self.studies] if dashed else [*self.studies, *words]
-        return shlex.join(["worldlab", self.verb, *words])
-
-    def entry(self) -> str:
-        """As TOML."""
-        lines = [f"[{'tables' if self.verb == 'table' else 'figures'}.mine]"]
-        for key, value in [("studies", list(self.studies)), *self._given()]:
-            alone = isinstance(value, list) and len(value) == 1
-            written = json.dumps(value[0] if alone else value, ensure_ascii=False)
-            lines.append(f"{key} = {written}".replace("\x7f", "\\u007f"))
-        return "\n".join(lines)
-
-    def _given(self) -> list[tuple[str, Any]]:
-        return [(key, value) for key, value in self.options.items() if value]
-
-
-def only(rows: Sequence[Row], keys: Iterable[str]) -> list[str]:
-    """Filters that allow just the values which these rows have."""
-    return [equals(key, value) for key in keys for value in _values(rows, key)]
 
 
 def _values(rows: Sequence[Row], key: str) -> list[Any]:

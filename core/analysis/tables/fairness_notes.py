@@ -12,7 +12,7 @@ from .grid import GROUND, STATISTIC, Cells, Grid, Place, contenders, heading
 
 def written(grid: Grid) -> list[str]:
     """On oracles, on what differs, and then on what was never recorded."""
-    style = grid.layout.style
+    style = grid.request
     oracles = (row for cell in grid.cells.values() for row in cell.rows if row["oracle"])
     notes = fairness.oracles(r | {"method": style.name(r["method"], "method")} for r in oracles)
     for column in dict.fromkeys(column for _, column in grid.cells):
@@ -42,7 +42,7 @@ def _checked(
     grid: Grid, cells: Cells, keys: Sequence[str], aspects: Mapping[str, str]
 ) -> fairness.Fairness:
     """For print, a note names the few things that a difference follows, and not every cell."""
-    if not grid.layout.style.for_print or not cells:
+    if not grid.request.for_print or not cells:
         return fairness.check(_sides(grid, cells, keys), aspects)
     checks = []
     for column, aspect in aspects.items():
@@ -52,7 +52,7 @@ def _checked(
         # Where methods are set against each other on several environments, that is the design.
         crossed = len(deciding) == 1 and deciding != ["method"] and len(cells) >= 2 * len(sides)
         if column == "data" and crossed and found.differences:
-            name = grid.layout.style.name(deciding[0])
+            name = grid.request.name(deciding[0])
             found.differences = [] if deciding == ["dataset"] else [f"The data differ by {name}."]
     return fairness.combined(checks)
 
@@ -87,5 +87,5 @@ def _sides(grid: Grid, cells: Cells, keys: Sequence[str]) -> dict[str, list[Row]
     named: dict[str, list[Row]] = {}
     for place, cell in cells.items():
         texts = {key: label.shown for key, label in grid.at(place).items() if key in keys}
-        named.setdefault(heading(texts, grid.layout.style), []).extend(cell.rows)
+        named.setdefault(heading(texts, grid.request), []).extend(cell.rows)
     return named

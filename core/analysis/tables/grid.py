@@ -1,16 +1,16 @@
-"""What a table was asked to be, and the cells that it came to."""
+"""The cells that a request came to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 from ...basics.errors import listing
-from ...basics.values import listed
 from .. import fairness, labels
-from ..summary import Spread, Statistic, Summary
-from ..tasks.references import Given
+from ..requests.shared import Naming
+from ..requests.table import TableRequest
+from ..summary import Summary
 from ..variants import MEASURE, OF_RESULTS
-from .style import Style
+from .style import estimate
 
 # The column key that parts seeds with different denominators, populations or oracles.
 GROUND = "(ground)"
@@ -18,33 +18,6 @@ GROUND = "(ground)"
 STATISTIC = "(stat)"
 # The keys whose values speak for themselves, as a setting's do not.
 BARE = (*OF_RESULTS, GROUND, STATISTIC)
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Whatever varies and is not named here is added to the rows or the columns."""
-
-    rows: Sequence[str] = ()
-    columns: Sequence[str] = ()
-    pool: Sequence[str] = ()
-    statistic: str | Sequence[str] = "mean"
-    spread: Spread | None = None
-    digits: int = 3
-    better: str | Mapping[str, str] | None = None
-    over: Sequence[str] = ()
-    normalise: Given | None = None
-    style: Style = field(default_factory=Style)
-
-    @property
-    def statistics(self) -> list[Statistic]:
-        """Each that is to be shown; 'all' stands for the four."""
-        asked: Any = get_args(Statistic) if self.statistic == "all" else listed(self.statistic)
-        return list(dict.fromkeys(asked))
-
-    @property
-    def shown_spread(self) -> Spread:
-        """The spread that was asked for, or else the one that suits the statistic."""
-        return self.spread or ("bootstrap" if self.over or self.statistics != ["mean"] else "ci")
 
 
 @dataclass(frozen=True, order=True)
@@ -72,7 +45,7 @@ class Grid:
     row_keys: list[str]
     column_keys: list[str]
     cells: dict[Place, Summary]
-    layout: Layout
+    request: TableRequest
     best: set[Place] = field(default_factory=set)
     second: set[Place] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
@@ -83,7 +56,7 @@ class Grid:
 
     def estimate(self, place: Place) -> tuple[str, str]:
         """A cell's value and its spread, as they are printed."""
-        return self.layout.style.estimate(self.cells[place], self.layout.digits)
+        return estimate(self.request, self.cells[place])
 
     def choices(self) -> str:
         """Every cell by its stored labels, for an error that asks for just one."""
@@ -122,7 +95,7 @@ def contenders(cells: Cells) -> dict[Place, Summary]:
     return found if len(found) > 1 else {}
 
 
-def heading(texts: Mapping[str, str], style: Style = Style()) -> str:  # noqa: B008
+def heading(texts: Mapping[str, str], style: Naming = Naming()) -> str:  # noqa: B008
     """Labels as one line, such as 'nmse test lr=0.1'. Only a setting is given with its key."""
     parts = (t if key in BARE else f"{style.name(key)}={t}" for key, t in texts.items() if t)
     return " ".join(parts)

@@ -8,7 +8,7 @@ from itertools import accumulate
 from operator import or_
 
 from ...basics.formats import latex_line, latex_notes, latex_tabular, latex_text
-from .style import Style
+from ..requests.table import Style
 from .typeset import Cell, Typeset
 
 

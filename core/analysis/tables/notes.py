@@ -3,16 +3,18 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...basics.errors import listing
 from ...basics.text import count
 from .. import labels
 from ..labels import Aside
+from ..requests.table import TableRequest
 from ..summary import Summary
 from ..tasks import references
 from ..variants import Variant, caveats, differing, names
 from . import fairness_notes
-from .grid import STATISTIC, Grid, Layout, Place, data_of, heading
+from .grid import STATISTIC, Grid, Place, data_of, heading
 
 _OVER_SEEDS = {
     "mean": "mean",
@@ -38,7 +40,6 @@ def written(
     on_seeds: Sequence[str],
 ) -> list[str]:
     """Every note of a table, once. The first says what its numbers are."""
-    style = grid.layout.style
     notes = [_description(grid)]
     notes += [f"{sign} {text}." for text, sign in signs(grid).items() if sign]
     notes += [*origins(grid), *_on_curves(grid)]
@@ -46,33 +47,33 @@ def written(
         advice = f"No best is marked for {listing(undirected)}; --better gives the direction."
         notes.append(Aside(advice))
     notes += [*_on_pooling(grid, pool), *on_tasks(grid), *map(Aside, on_seeds)]
-    renamed = [style.renamed(each) for each in variants]
+    renamed = [_renamed(each, grid.request) for each in variants]
     notes += [*_left_out(renamed), *caveats(renamed), *fairness_notes.written(grid)]
     return list(dict.fromkeys(notes))
 
 
 def origins(grid: Grid) -> list[str]:
     """On results that come from curves, units or generated data."""
-    name, rows = grid.layout.style.name, (r for cell in grid.cells.values() for r in cell.rows)
+    name, rows = grid.request.name, (r for cell in grid.cells.values() for r in cell.rows)
     return labels.origins([row | {"dataset": name(row["dataset"], "dataset")} for row in rows])
 
 
-def centre(layout: Layout) -> str:
+def centre(request: TableRequest) -> str:
     """The statistic in words, to begin a sentence with."""
-    *first, last = ((_OVER_TASKS if layout.over else _OVER_SEEDS)[s] for s in layout.statistics)
+    *first, last = ((_OVER_TASKS if request.over else _OVER_SEEDS)[s] for s in request.stat)
     words = f"{', '.join(first)} and {last}" if first else last
     return words[0].upper() + words[1:]
 
 
-def spread_name(layout: Layout) -> str:
+def spread_name(request: TableRequest) -> str:
     """The spread in words; empty if none is shown."""
-    name = SPREADS.get(layout.shown_spread, "")
-    return name.replace("percentile", "stratified") if layout.over else name
+    name = SPREADS.get(request.shown_spread, "")
+    return name.replace("percentile", "stratified") if request.over else name
 
 
 def signs(grid: Grid) -> dict[str, str]:
     """If n has left the cells, the sign for each text of counts. The usual one has none."""
-    if not grid.layout.style.counts_in_notes:
+    if not grid.request.counts_in_notes:
         return {}
     usual = _usual(grid)
     texts = dict.fromkeys(map(labels.counts, grid.cells.values()))
@@ -90,21 +91,21 @@ def how_to_leave_out(tasks: Sequence[str], over: Sequence[str]) -> str:
 
 def on_tasks(grid: Grid) -> list[str]:
     """How scores were scaled, and whatever is uneven about the tasks."""
-    layout, notes = grid.layout, list[str]()
-    if layout.normalise is not None:
+    request, notes = grid.request, list[str]()
+    if request.normalise is not None:
         notes.append("Scores are normalised for each task.")
-        source = references.source(layout.normalise)
+        source = references.source(request.normalise)
         notes.append(Aside(f"A score is (value − low) ÷ (high − low), with both from {source}."))
-    elif layout.over:
+    elif request.over:
         notes.append(Aside("Values are as stored; if tasks differ in scale, use --normalise."))
-    if not layout.over:
+    if not request.over:
         return notes
     for place, cell in grid.cells.items():
         if cell.absent:
-            lacking = listing(layout.style.name(task, layout.over[0]) for task in cell.absent)
+            lacking = listing(request.name(task, request.over[0]) for task in cell.absent)
             notes.append(f"{_named(grid, place)} has no value, for want of a result on {lacking}.")
     if absent := sorted({task for cell in grid.cells.values() for task in cell.absent}):
-        notes.append(Aside(how_to_leave_out(absent, layout.over)))
+        notes.append(Aside(how_to_leave_out(absent, request.over)))
     for rivals in grid.rivals(same_data=False):
         if len({frozenset([*cell.tasks, *cell.absent]) for cell in rivals.values()}) > 1:
             notes.append("Not every cell is over the same tasks.")
@@ -114,14 +115,20 @@ def on_tasks(grid: Grid) -> list[str]:
     if any(1 in each for each in sizes) and any(cell.interval for cell in grid.cells.values()):
         notes.append("A task with one seed adds nothing to an interval, which is then too narrow.")
     varying = {
-        layout.style.name(key)
+        request.name(key)
         for cell in grid.cells.values()
         for key in differing([sample.variant for sample in cell.samples])
-        if key not in (*layout.over, *layout.pool, "dataset")
+        if key not in (*request.over, *request.pool, "dataset")
     }
     if varying:
         notes.append(f"These change with the task: {listing(sorted(varying))}.")
     return notes
+
+
+def _renamed(variant: Variant, request: TableRequest) -> Variant:
+    """A variant with display names for its settings."""
+    keys = {k: request.name(v, k) if isinstance(v, str) else v for k, v in variant.keys.items()}
+    return replace(variant, keys=keys)
 
 
 def _usual(grid: Grid) -> Summary | None:
@@ -136,28 +143,28 @@ def _usual(grid: Grid) -> Summary | None:
 
 
 def _description(grid: Grid) -> str:
-    layout, style = grid.layout, grid.layout.style
-    interval = layout.shown_spread in ("ci", "bootstrap")
-    if not (spread := spread_name(layout)):
+    request = grid.request
+    interval = request.shown_spread in ("ci", "bootstrap")
+    if not (spread := spread_name(request)):
         pattern = ""
-    elif style.spread_as == "plus-minus" or not (interval or style.spread_as):
+    elif request.spread_as == "plus-minus" or not (interval or request.spread_as):
         pattern = " ± {}"
     else:
         pattern = " [{}]" if interval else " ({})"
-    if style.counts_in_notes and (usual := _usual(grid)):
+    if request.counts_in_notes and (usual := _usual(grid)):
         runs = f"{count(usual.n, 'run')} on {count(len(usual.tasks), 'task')}"
-        among = runs if layout.over else count(usual.n, "seed")
+        among = runs if request.over else count(usual.n, "seed")
     else:
-        among = "n runs" if layout.over else "n seeds"
+        among = "n runs" if request.over else "n seeds"
     marked = " The best is marked." if grid.best else ""
     if grid.second:
         marked = " The best is marked, and the second best underlined."
-    return f"{centre(layout)}{pattern.format(spread)} over {among}.{marked}"
+    return f"{centre(request)}{pattern.format(spread)} over {among}.{marked}"
 
 
 def _named(grid: Grid, place: Place) -> str:
     texts = {key: label.shown for key, label in grid.at(place).items() if key != STATISTIC}
-    return heading(texts, grid.layout.style)
+    return heading(texts, grid.request)
 
 
 def _on_curves(grid: Grid) -> list[str]:
@@ -170,7 +177,7 @@ def _on_curves(grid: Grid) -> list[str]:
         reading = f"at({name}, {step})"
         notes.append(Aside(f"Some seeds end at different steps; {reading} reads all at one step."))
     rows = (row for cell in cells for row in cell.rows if row.get("first_repeat") is not None)
-    if repeated := sorted({grid.layout.style.name(row["quantity"], "metric") for row in rows}):
+    if repeated := sorted({grid.request.name(row["quantity"], "metric") for row in rows}):
         which = listing(repeated)
         notes.append(f"Where several values of {which} were logged at one step, the last is used.")
         notes.append(Aside("lab.curves(..., repeats=True) and v_abandoned_points have the others."))
@@ -198,9 +205,9 @@ def _left_out(variants: Sequence[Variant]) -> list[str]:
 def _on_pooling(grid: Grid, pool: Sequence[str]) -> list[str]:
     if not pool:
         return []
-    keys = ", ".join(map(grid.layout.style.name, pool))
+    keys = ", ".join(map(grid.request.name, pool))
     notes = [f"Each seed's value is first averaged over {keys}."]
-    if not grid.layout.over:
+    if not grid.request.over:
         plainly = (
             "So a cell sums up n averages, one for each seed, and not the single runs. For a "
             f"benchmark's aggregate over tasks, such as its IQM, use --over {','.join(pool)}."

@@ -27,7 +27,7 @@ def tidy(grid: Grid) -> Rows:
     """A row for each cell, with every digit. The notes go with each, so that none is lost."""
     keys = [key for key in [*grid.row_keys, *grid.column_keys] if key != GROUND]
     values = {key: _exactly({grid.at(place)[key] for place in grid.cells}) for key in keys}
-    of_tasks = ["n_tasks", "n_tasks_missing"] if grid.layout.over else []
+    of_tasks = ["n_tasks", "n_tasks_missing"] if grid.request.over else []
     uneven = any(cell.uneven_ends for cell in grid.cells.values())
     of_ends = ["earliest_end", "latest_end"] if uneven else []
     rows = []
@@ -49,7 +49,7 @@ def write(grid: Grid, form: str) -> str:
     """A table as a file's text. CSV and JSON are tidy; Markdown, LaTeX and HTML are wide."""
     if form in ("csv", "json"):
         return formats.WRITERS[form](*tidy(grid))
-    table, style = typeset(grid), grid.layout.style
+    table, style = typeset(grid), grid.request
     if form == "html":
         return _html(table)
     if form == "latex" and style.for_print:

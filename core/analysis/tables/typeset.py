@@ -9,6 +9,7 @@ from .. import labels
 from ..variants import OF_RESULTS
 from . import notes
 from .grid import BARE, STATISTIC, Grid, Head, Label, Place, heading
+from .style import in_percent
 
 _ARROWS = {"higher": " ↑", "lower": " ↓"}
 
@@ -55,7 +56,7 @@ class Typeset:
 
 def typeset(grid: Grid) -> Typeset:
     """Lay out a grid as its style asks."""
-    style, signs = grid.layout.style, notes.signs(grid)
+    style, signs = grid.request, notes.signs(grid)
     # A row needs the setting for its name, unless the method's is there too.
     left_out = repeating_the_method(grid) if "method" in grid.row_keys else set()
     rows, columns = (_annotated(grid, side, left_out) for side in (0, 1))
@@ -77,7 +78,7 @@ def typeset(grid: Grid) -> Typeset:
 def titled(key: str, label: Label, text: str, grid: Grid) -> str:
     """A label as a heading of its own. A bare number or flag would not say what it is."""
     speaks = key in BARE or isinstance(label.value, str) or label.shown != label.text
-    return text if speaks or not text else f"{grid.layout.style.name(key)} = {text}"
+    return text if speaks or not text else f"{grid.request.name(key)} = {text}"
 
 
 def _cell(grid: Grid, place: Place, signs: dict[str, str]) -> Cell:
@@ -94,14 +95,14 @@ def _cell(grid: Grid, place: Place, signs: dict[str, str]) -> Cell:
 
 def _annotated(grid: Grid, side: int, left_out: set[str]) -> dict[Head, dict[str, str]]:
     """The heads of a side, with the unit and direction after each metric or statistic."""
-    style, heads = grid.layout.style, grid.heads(side)
+    style, heads = grid.request, grid.heads(side)
     directed = STATISTIC if STATISTIC in grid.column_keys else "metric"
     ways: dict[Label, set[str]] = {}
     for place, cell in grid.cells.items():
         ways.setdefault(grid.at(place)[directed], set()).add(cell.better)
     for head, place in {place[side]: place for place in grid.cells}.items():
         texts, way = heads[head], ways[grid.at(place)[directed]]
-        if "metric" in texts and style.in_percent(grid.cells[place].rows[0]):
+        if "metric" in texts and in_percent(style, grid.cells[place].rows[0]):
             texts["metric"] += " (%)"
         if directed in texts and style.arrows and len(way) == 1:
             texts[directed] += _ARROWS.get(min(way), "")
@@ -134,7 +135,7 @@ def repeating_the_method(grid: Grid) -> set[str]:
         return bool(first and second) and (first in second or second in first)
 
     labelled = [grid.at(place) for place in grid.cells]
-    named = {*grid.layout.rows, *grid.layout.columns, *OF_RESULTS}
+    named = {*grid.request.rows, *grid.request.columns, *OF_RESULTS}
     found = set()
     for key in set(grid.row_keys) - named if "method" in labelled[0] else ():
         pairs = {(at[key].text, at["method"].text) for at in labelled}

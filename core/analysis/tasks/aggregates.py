@@ -11,7 +11,9 @@ from ...basics.dotted_keys import spell_apart
 from ...basics.errors import InputError, listing
 from ...numerics.arrays import Array
 from .. import stats
-from ..summary import Sample, Spread, Statistic, Summary
+from ..requests.shared import Statistic
+from ..requests.table import Spread
+from ..summary import Sample, Summary
 from ..variants import OF_RESULTS, Variant, differing
 from . import estimators
 from .estimators import Runs

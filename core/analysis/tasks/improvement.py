@@ -11,9 +11,10 @@ from ...basics.errors import InputError, listing
 from ...numerics.arrays import Array
 from .. import fairness, labels
 from ..compare import Comparison, Difference
+from ..requests.table import TableRequest
 from ..summary import Summary
 from ..tables import notes as table_notes
-from ..tables.grid import Grid, Layout
+from ..tables.grid import Grid
 from ..tables.tabulate import tabulate
 from ..variants import MEASURE, Variant, caveats, differing
 from . import estimators
@@ -29,14 +30,12 @@ class Improvement(Difference):
     p_better_high: float | None = None
 
 
-def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comparison:
+def compare_over(sides: Mapping[str, Sequence[Variant]], request: TableRequest) -> Comparison:
     """Each side is one config on each task. Both must have every task that either has."""
-    if len(layout.statistics) > 1:
-        raise InputError("A comparison takes one statistic.")
     for name, variants in sides.items():
         if not any(each.results for each in variants):
             raise InputError(f"{name} has no results.")
-    grids = {name: tabulate(each, replace(layout, spread="none")) for name, each in sides.items()}
+    grids = {name: tabulate(each, replace(request, spread="none")) for name, each in sides.items()}
     methods = [{cell.rows[0]["method"] for cell in grid.cells.values()} for grid in grids.values()]
     across_methods = methods[0] != methods[1] and all(len(each) == 1 for each in methods)
     keys = MEASURE if across_methods else ("method", *MEASURE)
@@ -46,12 +45,12 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], layout: Layout) -> Comp
 
     rows, checks = list[Difference](), []
     notes = [
-        f"{table_notes.centre(layout)}, with 95% stratified bootstrap intervals. P(A better) is "
+        f"{table_notes.centre(request)}, with 95% stratified bootstrap intervals. P(A better) is "
         "the chance that a run of A beats a run of B on a task picked at random."
     ]
     for a, b in pairs:
         cells = dict(zip(sides, (a, b), strict=True))
-        _check_same_tasks(cells, layout.over)
+        _check_same_tasks(cells, request.over)
         directions = {each.rows[0]["better"] for each in (a, b)} - {""}
         if len(directions) > 1:
             raise InputError("The two sides record opposite directions; give one with --better.")

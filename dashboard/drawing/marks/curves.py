@@ -1,31 +1,34 @@
-"""Learning curves: a line for each series, and a band where it has several seeds."""
+"""Learning curves and performance profiles: a line for each series, within its band."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from ....core.analysis.curves import Band, Curve, aligned, banded
+from ....core.analysis.curves import Curve, aligned, banded, evenly
+from ....core.analysis.requests.plot import Band, PlotRequest
+from ....core.analysis.summary import Summary
+from ....core.analysis.tasks import aggregates, estimators
+from ....core.analysis.variants import Unseeded
+from ....core.basics.errors import InputError
 from ....core.numerics.arrays import Array
-from ..style import caption, colours, dashes, scale
+from ....db.read.curve_reader import CurveReader
+from ..panels import Member, Panel
+from ..style import Legend, scale
 
 BUCKETS = 400
 
-_MOST_DOTS = 30
+_MOST_DOTS, _MOST_STEPS, _MOST_THRESHOLDS = 30, 50, 400
 # 250k and 1.5M, but never 500m for a half.
 _SHORT = "!datum.label || abs(datum.value) < 1000 ? datum.label : format(datum.value, '~s')"
 
 
-@dataclass(frozen=True)
-class Series:
-    """One line of a chart: the steps and values of each of its runs."""
-
-    label: str
-    oracle: bool
-    runs: Mapping[str, Curve]
+Line: TypeAlias = dict[str, Any]
+"""A label, `of` (which line of that label), `tail`, and arrays of step, value, low and high."""
 
 
 def thin(*curves: Array, buckets: int = BUCKETS) -> Array:
@@ -43,62 +46,73 @@ def thin(*curves: Array, buckets: int = BUCKETS) -> Array:
     return np.unique(np.concatenate(kept))
 
 
-def curves(series: Sequence[Series], name: str, source: str) -> alt.LayerChart:
-    """Each series' mean and range."""
-    drawn = points(series)
-    oracles = {each.label: each.oracle for each in series}
-    return with_bands(
-        drawn, oracles, ("step", name), source, log=suits_log(drawn) and drawn["low"].min() > 0
-    )
+def over_steps(panel: Panel, plot: PlotRequest, read: CurveReader, buckets: int) -> alt.LayerChart:
+    """Values against steps, or against what `read` gives in their place."""
+
+    def by_seed(cell: Summary) -> dict[str, Curve]:
+        found: dict[int, list[Curve]] = {}
+        for row in (row for row in cell.rows if row["seed"] in cell.by_seed):
+            (steps, values), (low, high) = read(row), row.get("ends", (0, 1))
+            found.setdefault(row["seed"], []).append((steps, (values - low) / (high - low)))
+        pooled = {seed: aligned(each) for seed, each in found.items()}
+        return {
+            str(seed) if isinstance(seed, Unseeded) else f"seed {seed}": (steps, values.mean(0))
+            for seed, (steps, values) in pooled.items()
+            if len(steps)
+        }
+
+    lines = []
+    if plot.over:
+        for each in (member for member in panel.members if not member.cell.absent):
+            tasks = [[*by_seed(task).values()] for task in each.cell.tasks.values()]
+            lines.append(_over_tasks(each, tasks, plot))
+    else:
+        lines = over_runs({m.label: by_seed(m.cell) for m in panel.members}, plot.band, buckets)
+    for each, row in ((m, row) for m in panel.members for row in m.cell.rows):
+        for x, *ends in read.spikes(row):
+            of, both = f"run {row['run_id'][:8]}, extremes near {x:,.6g}", np.array(ends)
+            lines.append(_line(each.label, of, np.array([x, x]), both, both, both, tail=True))
+    groups = {each.label: each.group for each in panel.members if each.label != each.group}
+    for line in (line for line in lines if line["label"] in groups):
+        line |= {"label": groups[line["label"]], "of": f"{line['label']}: {line['of']}"}
+    return with_bands(lines, panel.legend, (plot.name(plot.x or "step"), panel.metric))
 
 
-def suits_log(drawn: pd.DataFrame) -> bool:
-    """Whether some lines are all above 0, and span a factor of 20."""
-    return bool(0 < 20 * drawn["value"].min() < drawn["value"].max())
+def profile(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
+    """The fraction of runs above each score, which falls by a stair at each run."""
+    whole = [each for each in panel.members if math.isfinite(each.cell.value)]
+    sides = [aggregates.runs_of(each.cell.tasks) for each in whole]
+    lines = []
+    for each, runs in zip(whole, sides, strict=True):
+        least, most = (end(end(side.values) for side in sides) for end in (min, max))
+        scores = np.unique([np.nextafter(least, -np.inf), *runs.values, most])
+        scores = scores[evenly(len(scores), _MOST_THRESHOLDS)]
+        found = _with_interval(partial(estimators.profile, runs, thresholds=scores), runs, plot)
+        lines.append(_line(each.label, f"{each.cell.n} runs", scores, *found))
+    axes = (f"{panel.metric}, τ", "fraction of runs above τ")
+    return with_bands(lines, panel.legend, axes, stairs=True)
 
 
-def points(series: Sequence[Series], band: Band = "range", buckets: int = BUCKETS) -> pd.DataFrame:
-    """What `with_bands` draws, thinned."""
-    buckets = max(buckets // max(len(series) // 4, 1), buckets // 4)
-    return joined([part for each in series for part in _parts(each, band, buckets)])
-
-
-def joined(parts: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
-    """Some lines as one frame. Each has an array or one value for every column."""
-    sizes = [len(part["step"]) for part in parts]
-    columns = {
-        key: np.repeat([part[key] for part in parts], sizes)
-        if np.isscalar(first)
-        else np.concatenate([part[key] for part in parts])
-        for key, first in parts[0].items()
-    }
-    for key in ("low", "high", "value"):
-        columns[key] = np.where(np.isfinite(columns[key]), columns[key], np.nan)
-    return pd.DataFrame(columns).dropna(subset="low")
+def over_runs(
+    series: Mapping[str, Mapping[str, Curve]], band: Band, buckets: int = BUCKETS
+) -> list[Line]:
+    """The thinned lines of some series, each of which has a curve for each of its runs."""
+    found = [(label, runs) for label, runs in series.items() if runs]
+    if band == "each":
+        found = [(label, {run: own}) for label, runs in found for run, own in runs.items()]
+    buckets = max(buckets // max(len(found) // 4, 1), buckets // 4)
+    return [line for label, runs in found for line in _lines(label, runs, band, buckets)]
 
 
 def with_bands(
-    drawn: pd.DataFrame,
-    oracles: Mapping[str, bool],
-    axes: tuple[str, str],
-    source: str,
-    *,
-    log: bool = False,
-    stairs: bool = False,
+    lines: Sequence[Line], legend: Legend, axes: tuple[str, str], *, stairs: bool = False
 ) -> alt.LayerChart:
-    """Columns: label, of (which line of that label), step, value, low and high.
-
-    `oracles` says of every label whether it is one. A line with a true `tail` is drawn faintly.
-    """
-    grey = [label for label in oracles if oracles[label]]
-    colour = colours("label", list(oracles), grey, legend=any(oracles), columns=2)
+    """The chart's data has a column for each key of a line. A `tail` is drawn faintly."""
+    drawn, colour = _joined(lines), legend.colour("label", columns=2, lines=True)
     ticks = alt.Axis(tickCount=6, labelExpr=_SHORT if drawn["step"].max() >= 1e4 else alt.Undefined)
     x = alt.X("step:Q", title=axes[0], axis=ticks, scale=alt.Scale(nice=False))
-    y: dict[str, Any] = {
-        "title": axes[1],
-        "scale": scale(log),
-        "axis": alt.Axis(tickCount=5, format=".6~g"),
-    }
+    numbers = alt.Axis(tickCount=5, format=".6~g")
+    y: dict[str, Any] = {"title": axes[1], "scale": scale(log=False), "axis": numbers}
     shape: Any = "step-after" if stairs else "linear"
     # Each channel is an object, since Altair is slow to make one from text, and a page has many.
     shared = (x, colour, alt.Detail("of:N"))
@@ -113,39 +127,80 @@ def with_bands(
     area = alt.Chart().mark_area(opacity=0.22, interpolate=shape, aria=False, tooltip=False)
     area = area.encode(*shared, alt.Y("low:Q", stack=None, **y), alt.Y2("high:Q"))
     faint = alt.OpacityValue(1, condition={"test": "datum.tail", "value": 0.45})
-    channels = (*shared, alt.Y("value:Q", **y), *dashes(colour, grey), faint)
+    channels = (*shared, alt.Y("value:Q", **y), *legend.dashes(colour), faint)
     line = alt.Chart().mark_line(**look).encode(*channels, tooltip=tooltip)
-    return alt.LayerChart(
-        data=drawn,
-        layer=[area, line],
-        height=360 + 24 * (len(oracles) // 2),
-        title=caption(source),
-    )
+    height = 360 + 24 * (len(legend.colours) // 2)
+    return alt.LayerChart(data=drawn, layer=[area, line], height=height)
 
 
-def _parts(series: Series, band: Band, buckets: int) -> list[dict[str, Any]]:
+def _line(
+    label: str, of: str, steps: Array, value: Array, low: Array, high: Array, *, tail: bool = False
+) -> Line:
+    numbers = {"step": steps, "value": value, "low": low, "high": high}
+    return numbers | {"label": label, "of": of, "tail": tail}
+
+
+def _joined(lines: Sequence[Line]) -> pd.DataFrame:
+    lines = lines or [_line("", "", *[np.zeros(0)] * 4)]
+    sizes = [len(line["step"]) for line in lines]
+    columns = {
+        key: np.repeat([line[key] for line in lines], sizes)
+        if np.isscalar(first)
+        else np.concatenate([line[key] for line in lines])
+        for key, first in lines[0].items()
+    }
+    for key in ("low", "high", "value"):
+        columns[key] = np.where(np.isfinite(columns[key]), columns[key], np.nan)
+    return pd.DataFrame(columns)
+
+
+def _lines(label: str, runs: Mapping[str, Curve], band: Band, buckets: int) -> list[Line]:
     """The runs' mean over the steps that all of them cover, and each run alone beyond those.
 
     A mean of whichever runs had got that far would jump where one of them ends.
     """
 
-    def part(name: str, steps: Array, values: Array, *, tail: bool, most: int) -> dict[str, Any]:
+    def line(of: str, steps: Array, values: Array, *, tail: bool, most: int) -> Line:
         value, low, high = banded(values, band)
         at = thin(low, high, buckets=most)
-        columns = {"low": low[at], "high": high[at], "step": steps[at], "value": value[at]}
-        return columns | {"label": series.label, "of": name, "tail": tail}
+        at = at[np.isfinite(low[at])]
+        return _line(label, of, steps[at], value[at], low[at], high[at], tail=tail)
 
-    runs, (shared, together) = series.runs, aligned(list(series.runs.values()))
+    shared, together = aligned(list(runs.values()))
     name = f"mean of {len(runs)} runs" if len(runs) > 1 else next(iter(runs))
-    parts = [part(name, shared, together, tail=False, most=buckets)]
+    lines = [line(name, shared, together, tail=False, most=buckets)]
     for run, (steps, values) in runs.items():
         beyond = {run: np.ones(len(steps), dtype=bool)}
         if len(shared):
             beyond = {f"{run}, earlier": steps < shared[0], f"{run}, later": steps > shared[-1]}
         most, tail = max(buckets // len(runs), 50), bool(len(shared))
-        parts += [
-            part(of, steps[at], values[None, at], tail=tail, most=most)
+        lines += [
+            line(of, steps[at], values[None, at], tail=tail, most=most)
             for of, at in beyond.items()
             if at.any()
         ]
-    return [each for each in parts if len(each["step"])]
+    return [each for each in lines if len(each["step"])]
+
+
+def _over_tasks(member: Member, tasks: Sequence[Sequence[Curve]], plot: PlotRequest) -> Line:
+    """The aggregate at some of the steps that every run covers."""
+    steps, values = aligned([each for task in tasks for each in task])
+    if not len(steps):
+        raise InputError(f"The runs of {member.label} have no range of steps in common.")
+    at, ends = evenly(len(steps), _MOST_STEPS), np.cumsum([len(task) for task in tasks])[:-1]
+    found = np.full((len(at), 3), np.nan)
+    for index, scores in enumerate(values[:, at].T):
+        if np.isfinite(scores).all():
+            runs = estimators.Runs(np.split(scores, ends))
+            estimate = partial(estimators.ESTIMATORS[member.cell.statistic], runs)
+            found[index] = _with_interval(estimate, runs, plot)
+    return _line(member.label, f"{member.cell.n} runs", steps[at], *found.T)
+
+
+def _with_interval(
+    estimate: Callable[[Array], Array], runs: estimators.Runs, plot: PlotRequest
+) -> tuple[Array, Array, Array]:
+    value = estimate(runs.weights)
+    if plot.band == "none":
+        return value, value, value
+    return value, *estimators.bootstrap(estimate, [runs], np.random.default_rng(0))

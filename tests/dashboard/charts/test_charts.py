@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 
 from worldlab.dashboard.drawing import export
-from worldlab.dashboard.drawing.marks.curves import Series, curves, thin
+from worldlab.dashboard.drawing.marks.curves import over_runs, thin, with_bands
 from worldlab.dashboard.drawing.marks.lines import lines
-from worldlab.dashboard.drawing.style import shades
+from worldlab.dashboard.drawing.style import Legend, shades
 
 
 def test_thinning_a_curve_keeps_its_spike_and_its_ends():
@@ -20,7 +20,7 @@ def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
             "a": (np.arange(2), np.array([1.0, 1])),
             "b": (np.arange(len(second)), np.array(second)),
         }
-        return curves([Series("s", False, runs)], "loss", "").data
+        return with_bands(over_runs({"s": runs}, "range"), Legend({}, set()), ("", "")).data
 
     np.testing.assert_array_equal(
         points([3.0, np.inf])[["low", "value", "high"]], [[1, 2, 3], [1, np.nan, 1]]

@@ -62,7 +62,9 @@ def test_the_controls_change_the_curves_and_stand_in_the_link(db):
 def test_the_setting_that_matters_comes_first(db):
     sweep()
     page = Page("study?study=s&result=r · test")
-    titles = [page.chart(f"sweep-{index}")[0]["encoding"]["x"]["title"] for index in (0, 1)]
+    titles = [
+        page.chart(f"sweep-{index}")[0]["layer"][0]["encoding"]["x"]["title"] for index in (0, 1)
+    ]
     assert titles[0].startswith("lr (7") and titles[1] == "env (0%)"
 
 

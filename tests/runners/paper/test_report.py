@@ -118,10 +118,10 @@ def test_a_report_repeats_byte_for_byte_until_the_database_changes(cli, db):
     Path("again/tables/toy-total.tex").write_text("edited")
     assert (
         cli("report", "toy", "--out", "again", "--check", status=1).out
-        == "tables/toy-total.tex no longer matches the database.\n"
+        == "The table toy-total is stale: toy-total.tex.\n"
     )
     cli("run", "toy", "--seeds", "3")
-    assert "toy-total.csv no longer matches" in cli("report", "toy", "--check", status=1).out
+    assert "toy-total.md, toy-total.csv" in cli("report", "toy", "--check", status=1).out
     assert contents("reports/toy") == first
     assert "is not a report" in cli("report", "toy", "--out", "reports", status=2).err
 

@@ -1,1 +1,0 @@
-"""`worldlab report`: a study as one folder of tables, figures, a page and a manifest."""
