@@ -1,6 +1,5 @@
 """A table of results as runs. The whole file is checked before any of it is stored."""
 
-import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -212,7 +211,7 @@ class _Cells:
             return [None] * len(self._table.rows)
         found = self._table.values(column, _WORDS)
         for row, value in enumerate(found):
-            if value is not None and not (0 <= value <= most and value == math.floor(value)):
+            if value is not None and not (0 <= value <= most and value % 1 == 0):
                 raise self._table.refusal(row, column, f"a {role} that is a whole number from 0")
         return [None if value is None else int(value) for value in found]
 

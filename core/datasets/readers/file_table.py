@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -107,6 +108,7 @@ def spelt(cell: Any, decimal: str = ".") -> str:
     return unicodedata.normalize("NFC", str(cell))
 
 
+@lru_cache(maxsize=4096)  # thousands of recordings have the same header
 def folded_name(column: object) -> str:
     """A column's name without regard to its case, or to how its accents are encoded."""
     return spelt(column).strip().casefold()

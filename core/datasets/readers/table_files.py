@@ -144,9 +144,14 @@ def _header(
         raise InputError(f"{path} is empty, or has no header in its first {MAX_TITLE_LINES} lines.")
     nearest = min(filled, key=lambda each: (len(wanted.absent(each[1])), each[0], -len(each[1])))
     if absent := wanted.absent(nearest[1]):
-        where = f"{path}, {word} {nearest[0]}" if nearest[0] else path
+        where = _where(path, word, nearest[0])
         raise InputError(f"{where}: {unknown('column', absent[0], nearest[1])}")
     return nearest
+
+
+def _where(path: Path, word: str, top: int) -> str:
+    """Where a header is. Names that are stored apart from the rows have no place."""
+    return f"{path}, {word} {top}" if top else str(path)
 
 
 def _columns(
@@ -166,7 +171,7 @@ def _columns(
 def _taken(path: Path, found: _Found, wanted: Wanted, decimal: str | None) -> FileTable:
     header = [name.strip() if isinstance(name, str) else spelt(name) for name, _ in found.columns]
     columns, folded = [cells for _, cells in found.columns], list(map(folded_name, header))
-    where = f"{path}, {found.word} {found.top}"
+    where = _where(path, found.word, found.top)
     for index, name in enumerate(folded):
         if name and name in folded[:index]:
             raise InputError(f"{where}: two columns are named {name!r}.")

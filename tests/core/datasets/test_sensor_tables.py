@@ -43,6 +43,10 @@ def test_each_kind_of_condition_has_its_own_encoding(tmp_path):
     assert tiny(tmp_path, table, 'categorical = ["c"]').queries().tolist() == np.eye(3).tolist()
 
 
+def test_a_condition_shows_the_decimal_mark_where_the_features_are_whole(tmp_path):
+    assert tiny(tmp_path, "e;c;r;x\na;0,5;0;1\na;1,5;0;2\n").labels == ["0.5", "1.5"]
+
+
 def reversed_rows(text):
     head, *rows = text.splitlines()
     return "\n".join([head, *reversed(rows)])

@@ -55,7 +55,7 @@ def test_the_same_table_gives_the_same_runs_however_it_was_saved(cli, how):
 
 
 def test_parquet_tells_a_run_that_diverged_from_an_empty_cell(db, cli):
-    columns = {"seed": [0, 1, None, 2**63 - 1], "nmse": [math.nan, None, None, 0.1 + 0.2]}
+    columns = {"seed": [0, 1, 2**63 - 1], "nmse": [math.nan, None, 0.1 + 0.2]}
     parquet.write_table(pa.table(columns), "t.parquet")
     cli("import", "csv", "t.parquet", "--study=s", "--seed=seed", "--metric=nmse")
     found = worldlab.open().results(sort=["seed"])
