@@ -1,14 +1,30 @@
-"""A control for any option of a request. Its value stands in the address, under its name."""
+"""Controls for any options of a request. Each value stands in the address, under its name."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import streamlit as st
+
 from ...core.analysis.requests.options import Option
-from . import address
+from ...core.analysis.requests.shared import FILTERS
+from . import address, widgets
+
+_ACROSS = 5
 
 
-def control(option: Option, offered: Mapping[str, Sequence[str]]) -> Any:
-    """Gives the option's value. `offered` has the values to pick from, for some options by name."""
+def controls(options: Sequence[Option], offered: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """Gives each option's value. `offered` has the values to pick from, by option."""
+    values, ordered = {}, sorted(options, key=lambda each: each.type is bool)
+    for start in range(0, len(ordered), _ACROSS):
+        row = ordered[start : start + _ACROSS]
+        widths = [2 if each.form is FILTERS else 1 for each in row]
+        for column, each in zip(st.columns(widths, vertical_alignment="bottom"), row, strict=True):
+            with column:
+                values[each.name] = _control(each, offered)
+    return values
+
+
+def _control(option: Option, offered: Mapping[str, Sequence[str]]) -> Any:
     name, unset = option.name, option.unset.capitalize()
     label = option.label or name.replace("_", " ").capitalize()
     if option.type is bool:
@@ -21,7 +37,8 @@ def control(option: Option, offered: Mapping[str, Sequence[str]]) -> Any:
         usual = unset or str(option.default or "As usual")
         return address.optional(label, name, choices, usual)
     example = option.example or (option.form.metavar if option.form else option.metavar)
-    help = option.meaning + (" Put ; between several." if option.form else "")
+    help = widgets.FILTER_HELP if option.form is FILTERS else option.meaning
+    help += " Put ; between several." if option.form else ""
     if not (text := address.text(label, name, str(option.default or example or ""), help).strip()):
         return None
     if option.form:

@@ -8,17 +8,16 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis.requests.options import KEYS
-from ...core.analysis.requests.shared import DIRECTIONS, FILE, FILTERS, STATISTICS
+from ...core.analysis.requests.shared import DIRECTIONS, FILE, STATISTICS
 from ...core.analysis.requests.table import Style, TableRequest
 from ...core.analysis.variants import OF_RESULTS
 from ...db import questions, studies
 from ...db.read import study_results
 from ..components import address, comparison, refresh, widgets
-from ..components.controls import control
+from ..components.controls import controls
 from . import console
 
 _MOST_UNASKED = 2000
-_WIDE, _NARROW = 270, 160
 
 
 def show(connection: Connection) -> None:
@@ -59,21 +58,15 @@ def _builder(connection: Connection) -> None:
     offered: dict[str, Sequence[str]] = dict.fromkeys(["rows", "columns"], (*OF_RESULTS, *settings))
     offered |= {"pool": settings, "over": settings, "stat": STATISTICS, "better": DIRECTIONS}
     offered["percent_of"] = metrics
-    # A visitor may not name a file of the server's.
-    options = [each for each in TableRequest.options().values() if each.form is not FILE]
     values: dict[str, Any] = {"studies": chosen, "metric": metrics}
-    options = [each for each in options if each.name not in values]
-    plain = [each for each in options if each.name not in Style.options()]
-    for place, own in (
-        (st.container(), sorted(plain, key=lambda each: each.form is not KEYS)),
-        (
-            st.expander("For print"),
-            sorted((o for o in options if o not in plain), key=lambda o: o.type is bool),
-        ),
-    ):
-        with place, st.container(horizontal=True, vertical_alignment="bottom"):
-            for each in own:
-                with st.container(width=_WIDE if each.form in (KEYS, FILTERS) else _NARROW):
-                    values[each.name] = control(each, offered)
+    # A visitor may not name a file of the server's.
+    left = [
+        o for o in TableRequest.options().values() if o.name not in values and o.form is not FILE
+    ]
+    plain = [each for each in left if each.name not in Style.options()]
+    values |= controls([each for each in plain if each.form is KEYS], offered)
+    values |= controls([each for each in plain if each.form is not KEYS], offered)
+    with st.expander("For print"):
+        values |= controls([each for each in left if each not in plain], offered)
     request = TableRequest(**values)
     widgets.grid(questions.table(connection, request, variants), "table", request)

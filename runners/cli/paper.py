@@ -53,14 +53,14 @@ def report(
     """Write a study's tables, figures and web page, or all that a paper file names, to a folder."""
     from ...db import studies
     from ...db.engine.migrate import open_database
-    from ..paper import chosen, folder
+    from ..paper import folder, paper_file
     from ..paper import report as default
     from ..terminal import output
 
     database = open_database(db)
     with database.read() as connection, output.err.status("Making the report"):
         if study.lower().endswith(".toml") and study not in studies.names(connection):
-            paper, usual = chosen.paper(database, connection, Path(study))
+            paper, usual = paper_file.read(database, connection, Path(study))
         else:
             paper = default.paper(connection, study)
             usual = Path("reports", re.sub(r"[^\w-]+", "-", study)[:80])

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from ...core.analysis.labels import Aside
@@ -16,6 +17,7 @@ from ...core.analysis.tables.style import decimals_of
 from ...core.basics import formats
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
+from ...core.settings.config import Config
 from ...dashboard.drawing import build, printed
 from ...dashboard.drawing.export import SUFFIXES
 from ...db import questions
@@ -23,17 +25,27 @@ from ...db.engine.database import Database
 from ...db.read import study_results
 from ...db.sql import console, named_queries
 from .folder import Made
-from .paper_file import Query
 
-FORMS = {"tex": "latex", "md": "markdown", "csv": "csv"}
+_FORMS = {"tex": "latex", "md": "markdown", "csv": "csv"}
 
 _MOST_ROWS, _SECONDS = 10_000, 300
+
+
+class Query(Config):
+    """A table from SQL."""
+
+    sql: str | None = None
+    """One SELECT over the views."""
+    named: str | None = None
+    """Or the name of a shipped or saved query."""
+    params: dict[str, str | int | float | bool] = Field(default_factory=dict)
+    """A value for each :NAME."""
 
 
 def table(connection: Connection, request: TableRequest) -> Made:
     """As LaTeX, Markdown and CSV."""
     grid = questions.table(connection, request)
-    return Made(source_of(grid), {key: render.write(grid, form) for key, form in FORMS.items()})
+    return Made(source_of(grid), {key: render.write(grid, form) for key, form in _FORMS.items()})
 
 
 def figure(connection: Connection, request: PlotRequest) -> Made:

@@ -2,26 +2,42 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
+from pydantic import Field
 from sqlalchemy import Connection
 
 from ...core.analysis import fairness, labels
-from ...core.analysis.requests.shared import CompareRequest
+from ...core.analysis.requests.shared import CompareRequest, Pairing
 from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import notes as table_notes
 from ...core.analysis.tables import style
 from ...core.analysis.variants import Variant, caveats
 from ...core.basics import formats
 from ...core.basics.errors import InputError, listing
+from ...core.settings.config import Config
 from ...db import questions
 from ...db.engine.database import Database
 from .entries import answer, source_of
 from .folder import Made
-from .paper_file import Number
 
 _Found = tuple[str, dict[str, Any], list[str]]
 """A number's text, its source, and warnings."""
+
+
+class Number(Config):
+    """One cell of a table, one row of a comparison, or one value from SQL."""
+
+    compare: tuple[str, str] | None = None
+    """A and B, as for `worldlab compare`."""
+    by: Pairing | None = None
+    """What pairs the values of a comparison."""
+    sql: str | None = None
+    """A query that gives one value."""
+    params: dict[str, str | int | float | bool] = Field(default_factory=dict)
+    """A value for each :NAME."""
+    show: Literal["value", "full", "spread", "low", "high", "n", "p", "p-better"] = "value"
+    """full is the value with its spread. The value of a comparison is A − B."""
 
 
 def number(

@@ -1,19 +1,26 @@
-"""The keys of a paper file."""
+"""Read a paper file."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field
+from sqlalchemy import Connection
 
 from ...core.analysis.requests.plot import PlotRequest
-from ...core.analysis.requests.shared import Pairing, Request
+from ...core.analysis.requests.shared import Request
 from ...core.analysis.requests.table import TableRequest
 from ...core.basics.dotted_keys import flatten
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_long, read_toml
 from ...core.settings.config import Config, SomeNames, validate
+from ...db.engine.database import Database
+from . import entries
+from .folder import Made, Paper
+from .numbers import Number, number
 
 MOST_ENTRIES = 2000
 
@@ -26,32 +33,6 @@ OPTIONS = {
     "queries": ("digits", "decimals", "caption", "label", "wide"),
     "numbers": (*_OF_RESULTS, "spread", "spread_as"),
 }
-
-
-class Query(Config):
-    """A table from SQL."""
-
-    sql: str | None = None
-    """One SELECT over the views."""
-    named: str | None = None
-    """Or the name of a shipped or saved query."""
-    params: dict[str, str | int | float | bool] = Field(default_factory=dict)
-    """A value for each :NAME."""
-
-
-class Number(Config):
-    """One cell of a table, one row of a comparison, or one value from SQL."""
-
-    compare: tuple[str, str] | None = None
-    """A and B, as for `worldlab compare`."""
-    by: Pairing | None = None
-    """What pairs the values of a comparison."""
-    sql: str | None = None
-    """A query that gives one value."""
-    params: dict[str, str | int | float | bool] = Field(default_factory=dict)
-    """A value for each :NAME."""
-    show: Literal["value", "full", "spread", "low", "high", "n", "p", "p-better"] = "value"
-    """full is the value with its spread. The value of a comparison is A − B."""
 
 
 class PaperFile(Config):
@@ -75,18 +56,8 @@ class PaperFile(Config):
     """Each becomes the macro \\NAME in numbers.tex."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    """`own` has the keys of a query or number that are not options of its `request`."""
-
-    section: str
-    name: str
-    request: Any
-    own: Any = None
-
-
-def read(path: Path) -> tuple[Path, list[Entry]]:
-    """The folder to write, and every entry. An InputError names the file and the entry."""
+def read(database: Database, connection: Connection, path: Path) -> tuple[Paper, Path]:
+    """The paper, and the folder that it names. An InputError names the file and the entry."""
     values = _dotted(read_toml(path), "names")
     try:
         top = validate(PaperFile, values, "key")
@@ -96,23 +67,31 @@ def read(path: Path) -> tuple[Path, list[Entry]]:
         raise InputError(
             f"{path} must have from 1 to {MOST_ENTRIES:,} entries, such as [tables.main]."
         )
-    entries: list[Entry] = []
-    for section in OPTIONS:
+    makers: dict[str, Callable[[str, Any, Any], Made]] = {
+        "tables": lambda name, own, request: entries.table(connection, request),
+        "figures": lambda name, own, request: entries.figure(connection, request),
+        "queries": lambda name, own, request: entries.query(database, connection, own, request),
+        "numbers": partial(number, database, connection),
+    }
+    paper = Paper("paper", path.name, {section: {} for section in OPTIONS})
+    for section, found in paper.entries.items():
         for name, keys in getattr(top, section).items():
             try:
-                _check_name(name, section, [e.name for e in entries if e.section == section])
-                if not isinstance(keys, dict):
-                    raise InputError("Expected a table of keys.")
-                keys = _dotted(keys, "where", "decimals", "better", "names")
-                entries.append(_entry(path, top, section, name, keys))
+                _check_name(name, section, found)
+                found[name] = partial(
+                    makers[section], name, *_entry(path, top, section, name, keys)
+                )
             except InputError as error:
                 raise InputError(f"{path}, [{section}.{name}]: {error}") from None
-    return _beside(path, top.out), entries
+    return paper, _beside(path, top.out)
 
 
-def _entry(path: Path, top: PaperFile, section: str, name: str, keys: dict[str, Any]) -> Entry:
-    """With the file's studies, display names and order, and the defaults that suit a paper."""
-    model: Any = {"queries": Query, "numbers": Number}.get(section, Config)
+def _entry(path: Path, top: PaperFile, section: str, name: str, keys: Any) -> tuple[Any, Request]:
+    """Its own keys, and a request with the file's studies, names and order, and its options."""
+    if not isinstance(keys, dict):
+        raise InputError("Expected a table of keys.")
+    keys = _dotted(keys, "where", "decimals", "better", "names")
+    model: Any = {"queries": entries.Query, "numbers": Number}.get(section, Config)
     known = [*OPTIONS[section], *model.model_fields]
     for key in (key for key in keys if key not in known):
         raise InputError(unknown("key", key, known))
@@ -131,10 +110,10 @@ def _entry(path: Path, top: PaperFile, section: str, name: str, keys: dict[str, 
     if not studies and section != "queries" and "sql" not in keys:
         raise InputError("Name its studies, here or at the top of the file.")
     names, order = {**top.names, **request.names}, (*request.order, *top.order)
-    return Entry(section, name, replace(request, studies=studies, names=names, order=order), own)
+    return own, replace(request, studies=studies, names=names, order=order)
 
 
-def _check_name(name: str, section: str, earlier: list[str]) -> None:
+def _check_name(name: str, section: str, earlier: Iterable[str]) -> None:
     if section == "numbers":
         if not re.fullmatch("(?!end)[A-Za-z]{1,80}", name):
             raise InputError("A LaTeX macro has only letters, and cannot start with end.")

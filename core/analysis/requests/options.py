@@ -1,7 +1,4 @@
-"""A request's options: how one is declared, checked, and written as the words of a command.
-
-The command line loads this, so nothing here or in the requests may import NumPy or pydantic.
-"""
+"""A request's options: how one is declared, checked, and written as the words of a command."""
 
 import re
 import typing

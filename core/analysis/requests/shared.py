@@ -60,7 +60,7 @@ def _written_names(names: Mapping[str, str]) -> list[str]:
 
 FILTERS = Form("FILTER", _filters)
 FILE = single("FILE", _scores)
-_STATISTICS = joined("|".join([*STATISTICS, "all"]), _statistics)
+_STATISTICS = joined("NAME,...", _statistics)
 _NAMES = Form("OLD=NEW", _names, _read_names, _written_names)
 _VALUES = joined("VALUE,...", lambda _, values: tuple(map(spell, listed(values))))
 _DIRECTIONS = by_metric("|".join(DIRECTIONS), partial(one_of, choices=DIRECTIONS))
@@ -70,7 +70,7 @@ _DIRECTIONS = by_metric("|".join(DIRECTIONS), partial(one_of, choices=DIRECTIONS
 class Request(Options):
     """What tables, figures and numbers share."""
 
-    studies: Several = option((), "Where to look; one or several.", word="study")
+    studies: Several = option((), "The studies to look in.", word="study")
     metric: Several = option((), "A result or a curve; one or several.")
     where: Annotated[Where, FILTERS] = option(
         (),
@@ -80,13 +80,18 @@ class Request(Options):
     )
     pool: Keys = option((), "Average configs that differ in these.", unset="seeds only")
     over: Keys = option(
-        (), "Aggregate over the tasks that these settings name.", unset="none", label="Over tasks"
+        (),
+        "Aggregate over the tasks that these settings name.",
+        unset="no tasks",
+        label="Over tasks",
     )
     normalise: Annotated[Scores | None, FILE] = option(
-        None, "A table of each task's low and high score."
+        None, "A file with each task's low and high score."
     )
     stat: Annotated[Sequence[Statistic], _STATISTICS] = option(
-        ("mean",), "iqm is the interquartile mean; all shows the four.", label="Statistic"
+        ("mean",),
+        "mean, median, iqm (the interquartile mean) or optimality-gap; several, or all.",
+        label="Statistic",
     )
 
 

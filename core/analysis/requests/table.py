@@ -19,7 +19,7 @@ class Style(Naming):
     """The options for print. None changes a value, and the defaults give the plain table."""
 
     headings: Literal["flat", "grouped"] | None = option(
-        None, "grouped has a row for each key.", unset="grouped, once any option for print is given"
+        None, "grouped has a row for each key.", unset="grouped, with any option for print"
     )
     percent: bool = option(False, "Show every metric × 100.")
     percent_of: Several = option((), "Show this metric × 100; one or several.")
@@ -64,25 +64,17 @@ class Style(Naming):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout(Ranking):
-    """The options that decide a table's cells. What varies and is not named gets a place too."""
+class TableRequest(Style, Ranking):
+    """As the options of `worldlab table`. Whatever varies gets rows or columns, named or not."""
 
     rows: Keys = option((), "The keys of the rows.", unset="method, and settings that vary")
     columns: Keys = option((), "The keys of the columns.", unset="metric, and what else varies")
     spread: Spread | None = option(
-        None, "ci is a 95% t interval.", unset="ci; over tasks or with another statistic, bootstrap"
+        None,
+        "ci is a t interval, which suits a mean over seeds, and bootstrap suits the rest.",
+        unset="95% interval",
     )
     digits: int = option(3, "Significant digits.", "N", within=(1, 17))
-
-    @property
-    def shown_spread(self) -> Spread:
-        """The spread that was asked for, or else the one that suits the statistic."""
-        return self.spread or ("bootstrap" if self.over or self.stat != ("mean",) else "ci")
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableRequest(Style, Layout):
-    """As the options of `worldlab table`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -97,3 +89,8 @@ class TableRequest(Style, Layout):
             raise InputError(
                 "A bootstrap interval is not symmetric, so it cannot be written with ±."
             )
+
+    @property
+    def shown_spread(self) -> Spread:
+        """The spread that was asked for, or else the one that suits the statistic."""
+        return self.spread or ("bootstrap" if self.over or self.stat != ("mean",) else "ci")

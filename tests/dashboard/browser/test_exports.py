@@ -9,7 +9,7 @@ import pytest
 import worldlab
 from tests.support.tracking import track
 from worldlab.dashboard.drawing import export
-from worldlab.dashboard.drawing.marks import seeds
+from worldlab.dashboard.drawing.marks.lines import lines
 
 pytestmark = pytest.mark.slow
 
@@ -31,8 +31,12 @@ def pictures():
     for metric in ("loss", "score"):
         worldlab.open().plot("s", metric, xlabel=LONG, title=LONG, width=4).save("f.svg")
         yield Path("f.svg").read_text()
-    row = {"label": LONG, "method": "m", "oracle": False, "seed": "0", "value": 1, "mean": 1}
-    chart = seeds.seed_marks(pd.DataFrame([row]), ["m"], f"{LONG}\n{LONG} {LONG}", LONG)
+    chart = lines(
+        pd.DataFrame({"series": [LONG], "x": 1, "y": 1}),
+        [LONG],
+        ([LONG, f"{LONG} {LONG}"], LONG),
+        LONG,
+    )
     yield export.pictures(chart, 300)["svg"].decode()
 
 

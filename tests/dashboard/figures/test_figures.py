@@ -186,3 +186,32 @@ def test_a_panel_whose_rows_are_not_its_neighbours_names_them(height):
         seeds([1, 2], {"env": env, "model": model})
     second = worldlab.open().plot("s", "loss", facet="env", height=height).to_dict()["concat"][1]
     assert all(layer["encoding"]["y"]["axis"].get("labels", True) for layer in second["layer"])
+
+
+def test_a_scatter_plot_takes_more_configs_than_a_legend_could():
+    for index in range(29):
+        track(config={"lr": index, "width": -index}, seed=0, results={"loss": 2 * index})
+    marks = drawn(worldlab.open().plot("s", "loss", kind="scatter", x="lr"))
+    assert marks.value.tolist() == (2 * marks.level).tolist() and len(marks) == 29
+
+
+def test_units_in_rows_have_the_tables_mean_a_reference_and_a_tolerance():
+    with worldlab.track("s", seed=0) as run:
+        run.result("error", 5)
+        for unit, value in enumerate([1, 2]):
+            run.result("error", value, unit=unit)
+    guides = {"reference": (3, "gate"), "tolerance": 0.5}
+    chart = worldlab.open().plot("s", "error", kind="unit-rows", **guides)
+    layers = [drawn(chart, layer=index).value.tolist() for index in range(4)]
+    assert layers == [[-0.5], [5], [1, 2], [3]]
+
+
+def test_metrics_share_a_panel_if_they_are_coloured(lab):
+    chart = lab.plot("s", ["score", "last(reward)"], where="env = x and model = a", color="metric")
+    assert len(drawn(chart)) == 2
+
+
+def test_series_whose_values_read_alike_are_named_with_their_keys():
+    for config in ({"encoder": "cnn"}, {"decoder": "cnn"}, {}):
+        seeds([1], config)
+    assert len(set(drawn(worldlab.open().plot("s", "loss")).label)) == 3
