@@ -10,7 +10,6 @@ from ..contract.claims import Judgement
 from ..contract.experiment import Headline
 from ..experiments import registry
 from ..experiments.every_test.experiment import NAME
-from ..experiments.every_test.routing import WORLDS
 from ..models.config import Model
 from ..settings.config import validate
 from . import fairness, labels
@@ -20,6 +19,7 @@ from .variants import Variant, caveats, names
 from .verdicts import Review
 
 NOT_MEASURED = "not measured"
+_FILLED = ("queued", "not_measured")
 EXPLAINED = (
     "A test holds when every claim about the model holds in every seed, and fails when one is "
     "refuted. Values are means ± standard deviations over seeds. There is no overall score, since "
@@ -78,11 +78,16 @@ class Card:
     cells: dict[str, dict[str, Cell]]
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def tests(self) -> list[str]:
+        """Those that every model has a cell for."""
+        return list(next(iter(self.cells.values()), ()))
+
     def wide(self) -> tuple[list[str], list[list[Any]]]:
         """A row for each test and a column for each model, with each cell as one line of text."""
         rows = [
             [test, *(" · ".join([c[test].heading, *c[test].lines()]) for c in self.cells.values())]
-            for test in WORLDS
+            for test in self.tests
         ]
         return ["test", *self.cells], rows
 
@@ -105,12 +110,14 @@ def card(reviews: Sequence[Review]) -> Card:
     """The card of the configs of `all` among these reviews, which must include their tests'."""
     by_hash = {each.variant.config_hash: each for each in reviews}
     records = [each.variant for each in reviews if is_card(each.variant)]
+    named = {test for each in records for key in _FILLED for test in each.config[key]}
+    tests = [*(t for t in registry.names() if t in named), *sorted(named - set(registry.names()))]
     cells = {
-        name: {test: _cell(record, test, by_hash) for test in WORLDS}
+        name: {test: _cell(record, test, by_hash) for test in tests}
         for record, name in _model_names(records).items()
     }
     notes = []
-    for test in WORLDS:
+    for test in tests:
         sides = {m: [r for s in row[test].result for r in s.rows] for m, row in cells.items()}
         if len(sides := {model: rows for model, rows in sides.items() if rows}) > 1:
             differences = fairness.check(sides).differences

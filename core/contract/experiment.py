@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..basics.errors import InputError, unknown
+from ..basics.errors import ExperimentError, InputError, unknown
 from ..datasets.dataset import Dataset
 from ..episodes.episode_set import EpisodeSet
 from ..numerics.arrays import Bundle
@@ -183,9 +183,13 @@ class Experiment(Generic[C]):
     worlds: Sequence[World] = ()
     """The kinds of data on which a report card runs it, the one that it prefers first."""
     page: str | None = None
-    """The address of its page in the dashboard. Unset: its name."""
+    """The address of a built-in test's page. Unset, as for any plugin: its name."""
     demo: Mapping[str, Any] | None = None
     """What its study in `worldlab demo` changes of the preset 'quick'. Unset, it has none."""
+
+    def __post_init__(self) -> None:
+        if self.worlds and not self.on_card:
+            raise ExperimentError(f"{self.name} is a test of the report card, so it needs on_card.")
 
     def plots_for(self, config: C) -> Sequence[Plot]:
         """The charts of a run of `config`."""

@@ -15,24 +15,20 @@ UNREADABLE = "unreadable"
 # In the order of the report card and of the dashboard's pages.
 BUILT_IN = {
     "open-loop": "open_loop.experiment",
-    "probe": "probe.on_episodes",
-    "permanence": "permanence.on_episodes",
-    "constraints": "constraints.on_episodes",
-    "intervention": "intervention.in_environment",
-    "action-order": "action_order.in_environment",
+    "probe": "probe.experiment",
+    "permanence": "permanence.experiment",
+    "constraints": "constraints.experiment",
+    "intervention": "intervention",
+    "action-order": "action_order",
     "fusion": "fusion.experiment",
     "sensor-consistency": "sensor_consistency.experiment",
     "all": "every_test.experiment",
-    "world-model": "world_model.experiment",
 }
 # What runs under a test's name when no data is named: its source's own experiment.
 REPLICATIONS = {
-    "probe": "experiments.probe",
-    "permanence": "experiments.permanence",
-    "constraints": "experiments.constraints",
-    "intervention": "replications.confounded_step",
-    "action-order": "replications.spring",
-    "fusion": "replications.belief_fusion",
+    "intervention": "confounded_step",
+    "action-order": "spring",
+    "fusion": "belief_fusion",
 }
 
 
@@ -58,7 +54,7 @@ def load(name: str, config: Iterable[str] = ()) -> Experiment[Any]:
     entry = _entries()[name]
     names_data = any(key.partition(".")[0].strip() in ("dataset", "env") for key in config)
     if name in REPLICATIONS and not names_data:
-        entry = _ours(name, f"{REPLICATIONS[name]}.experiment")
+        entry = _ours(name, f"replications.{REPLICATIONS[name]}.experiment")
     imported_code(name)  # before the import, and before any later edit
     try:
         experiment = entry.load()

@@ -1,12 +1,12 @@
-"""The settings that every experiment on episodes has, and their checks against the data."""
+"""The settings that every test on episodes has, and their checks against the data."""
 
-from typing import Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from ..basics.errors import InputError, UnsupportedError, unknown
 from ..basics.text import count
-from ..contract.experiment import Generated, Preset, StoredDataset, stream
+from ..contract.experiment import Generated, Preset, stream
 from ..contract.intervals import LEAST_UNITS, too_few
 from ..contract.records import Metric
 from ..episodes.episode_set import EpisodeSet
@@ -14,13 +14,32 @@ from ..episodes.splitting import Splitting
 from ..models.config import Model, own_methods
 from ..settings.config import Config, SomeNames
 from ..worlds.environments import Environment
-from .means import LEARNED
+from ..worlds.point_mass.physics import ID, World
 
-DATA = "data"
+DATA, LEARNED, LAST_SEEN = "data", "learned", "last-seen"
 BASELINES = ("no-change", "constant-velocity", "linear")
 ROLLOUTS = "rollouts.safetensors"
 TEST_EPISODES = Metric("test_episodes", "Episodes in the test split")
 PROTOCOL = 2
+PRESETS = {
+    "quick": Preset({"learned": {"updates": 500}, "windows": 500}, seeds=(0, 1, 2)),
+    "paper": Preset(seeds=(0, 1, 2, 3, 4)),
+}
+
+
+class Learned(Config):
+    """The settings for training our small recurrent model on the episodes."""
+
+    updates: int = Field(default=2000, ge=0)
+    """Gradient updates. 0 leaves this model out."""
+    width: int = Field(default=96, ge=1, le=2048)
+    """Units in each of its hidden layers."""
+    memory: int = Field(default=8, ge=1, le=2048)
+    """Numbers that it carries from step to step, besides the state."""
+    batch: int = Field(default=128, ge=1, le=4096)
+    """Windows in a batch."""
+    learning_rate: float = Field(default=1e-2, gt=0)
+    """Adam's first rate."""
 
 
 class EpisodesConfig(Config):
@@ -32,6 +51,10 @@ class EpisodesConfig(Config):
     """A stored dataset of episodes."""
     env: Environment | None = None
     """Instead, an environment, from which each seed records episodes of its own."""
+    world: World | None = None
+    """With neither, the test runs on the point mass, and these are its settings."""
+    trajectories: int | None = Field(default=None, ge=10, le=20_000)
+    """Episodes of the point mass that each seed records. Unset: 500."""
     pixels: bool = False
     """Whether the model sees the environment's rendered frames."""
     split_by: Literal["group", "episode"] | None = None
@@ -40,7 +63,8 @@ class EpisodesConfig(Config):
     sensors: SomeNames = ()
     """The sensors that are used. Unset: all."""
     quantities: SomeNames = ()
-    """The quantities that are scored. Unset: all that move."""
+    """The quantities that are scored. Unset: all that move; on the point mass, a test that scores
+    distances takes the position alone."""
     batch_size: PositiveInt | None = None
     """Rows in each call to the model. Unset: 256 of vectors, and up to 64 of frames."""
     layout: Literal["hwc", "chw"] | None = None
@@ -52,52 +76,8 @@ class EpisodesConfig(Config):
     """Steps that `encode` gets in each row. Unset: whole episodes of vectors, and 32 of frames."""
     stride: PositiveInt = 1
     """A readout is fitted, and a probe scored, on every so many steps."""
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.dataset is None) == (self.env is None):
-            raise ValueError(
-                "Name one source of episodes: dataset=NAME for a stored dataset, or env=ID for a "
-                "Gymnasium environment. In Python they are data= and env=."
-            )
-        if self.pixels and self.env is None:
-            raise ValueError("pixels is for an environment; on a dataset, choose with sensors.")
-        return self
-
-    @property
-    def window(self) -> int:
-        """The steps that an episode must have to be of use."""
-        return 1
-
-    @property
-    def needs_state(self) -> bool:
-        """Whether nothing could be measured without a quantity that moves."""
-        return True
-
-    @property
-    def conditions(self) -> list[str]:
-        """What summaries show: each quantity if they are few, and else '' for their mean."""
-        return list(self.quantities) if 0 < len(self.quantities) <= 3 else [""]
-
-
-class Learned(Config):
-    """The settings for training our small model on the episodes."""
-
-    updates: int = Field(default=2000, ge=0)
-    """Gradient updates. 0 leaves this model out."""
-    width: int = Field(default=96, ge=1, le=2048)
-    """Units in each of its two hidden layers."""
-    batch: int = Field(default=128, ge=1, le=4096)
-    """Windows in a batch."""
-    learning_rate: float = Field(default=1e-2, gt=0)
-    """Adam's first rate."""
-
-
-class WindowsConfig(EpisodesConfig):
-    """A model sees some steps of context, and must say what follows."""
-
     context: int = Field(default=2, ge=1, le=1000)
-    """Steps that the model sees."""
+    """Steps that the model sees before it predicts."""
     windows: int = Field(default=2000, ge=2, le=1_000_000)
     """The most windows that are scored. If the test split has more, so many are drawn."""
     samples: int = Field(default=20, ge=2, le=1000)
@@ -105,70 +85,119 @@ class WindowsConfig(EpisodesConfig):
     learned: Learned = Learned()
     """Our small model, trained in the run."""
 
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        ours = self.world is not None or self.trajectories is not None
+        if (self.dataset is not None) + (self.env is not None) + ours > 1:
+            raise ValueError(
+                "Name one source of episodes: dataset=NAME for a stored dataset, or env=ID for a "
+                "Gymnasium environment. In Python they are data= and env=. With neither, world "
+                "and trajectories set up the point mass."
+            )
+        if self.pixels and self.env is None:
+            raise ValueError("pixels is for an environment; on a dataset, choose with sensors.")
+        if self.dataset is None and self.env is None:
+            vars(self).update(world=self.world or World(), trajectories=self.trajectories or 500)
+            usual = self.on_the_point_mass()
+            vars(self).update({k: usual[k] for k in usual.keys() - self.model_fields_set})
+        return self
+
+    def on_the_point_mass(self) -> dict[str, Any]:
+        """The settings that have other defaults there."""
+        return {"quantities": ("position",)}
+
+    @property
+    def environment(self) -> Environment | None:
+        """Where its episodes are recorded, unless they are stored."""
+        if not (self.world and self.trajectories):
+            return self.env
+        arguments = self.world.model_dump(exclude={"steps"})
+        return Environment(
+            id=ID, args=arguments, episodes=self.trajectories, steps=self.world.steps
+        )
+
+    @property
+    def replays(self) -> dict[str, dict[str, Any]]:
+        """By name, other arguments with which the environment plays the test episodes again."""
+        return {}
+
+    @property
+    def window(self) -> int:
+        """The steps of a window: its context, and all that follow."""
+        raise NotImplementedError
+
+    @property
+    def shortest(self) -> int:
+        """The steps that an episode must have to be of use."""
+        return self.window
+
+    @property
+    def needs_state(self) -> bool:
+        """Whether nothing could be measured without a quantity that moves."""
+        return True
+
     @property
     def models(self) -> list[str]:
         """The names of our model and the user's, where they take part."""
         return [*([LEARNED] if self.learned.updates else []), *own_methods(self.model)]
 
+    def source(self) -> str | Generated | None:
+        """The stored dataset, or the settings that determine what an environment gives."""
+        if self.world:
+            return Generated("point-mass", self.model_dump(include={"world", "trajectories"}))
+        if self.env:
+            return Generated(self.env.name, self.model_dump(mode="json", include={"env", "pixels"}))
+        return self.dataset
 
-C = TypeVar("C", bound=EpisodesConfig)
+    def fitted_to(self, episodes: EpisodeSet) -> Self:
+        """With what depends on the data filled in. Raises InputError for a misfit."""
+        for kind, names, known in (
+            ("sensor", self.sensors, episodes.sensors),
+            ("quantity", self.quantities, episodes.state),
+        ):
+            for name in (name for name in names if name not in known):
+                raise InputError(unknown(kind, name, known))
+        chosen = [q for q in episodes.state if q in (self.quantities or episodes.state)]
+        moving = tuple(name for name in chosen if name not in episodes.still)
+        if not moving and (self.needs_state or self.quantities):
+            raise UnsupportedError(
+                f"The dataset {episodes.name!r} has no quantity that moves, so nothing can be "
+                "scored; give it a state, or choose other quantities."
+            )
+        filled = {
+            "split_by": Splitting(episodes, self.split_by, self.shortest).by,
+            "sensors": tuple(
+                s for s in episodes.sensors if s in (self.sensors or episodes.sensors)
+            ),
+            "quantities": moving,
+        }
+        return self.model_copy(update=filled)
 
-PRESETS = {
-    "quick": Preset({"learned": {"updates": 500}, "windows": 500}, seeds=(0, 1, 2)),
-    "paper": Preset(seeds=(0, 1, 2, 3, 4)),
-}
-
-
-def data_source(config: EpisodesConfig) -> str | Generated | None:
-    """The stored dataset, or the settings that determine what an environment gives."""
-    if config.env:
-        return Generated(config.env.name, config.model_dump(mode="json", include={"env", "pixels"}))
-    return config.dataset
-
-
-def prepare(config: C, stored: StoredDataset | None) -> C:
-    """The config with what depends on the data filled in. Raises InputError for a misfit."""
-    if stored is None:
-        return config
-    if not isinstance(stored, EpisodeSet):
-        raise UnsupportedError(
-            f"The dataset {stored.name!r} holds sensor recordings, and this experiment needs "
-            "episodes; try sensor-consistency."
-        )
-    for kind, names, known in (
-        ("sensor", config.sensors, stored.sensors),
-        ("quantity", config.quantities, stored.state),
-    ):
-        for name in (name for name in names if name not in known):
-            raise InputError(unknown(kind, name, known))
-    chosen = [q for q in stored.state if q in (config.quantities or stored.state)]
-    moving = tuple(name for name in chosen if name not in stored.still)
-    if not moving and (config.needs_state or config.quantities):
-        raise UnsupportedError(
-            f"The dataset {stored.name!r} has no quantity that moves, so nothing can be scored; "
-            "give it a state, or choose other quantities."
-        )
-    filled = {
-        "split_by": Splitting(stored, config.split_by, config.window).by,
-        "sensors": tuple(s for s in stored.sensors if s in (config.sensors or stored.sensors)),
-        "quantities": moving,
-    }
-    return config.model_copy(update=filled)
+    def remarks(self, episodes: EpisodeSet) -> list[str]:
+        """What is left out, and what the split cannot show."""
+        splitting, said = Splitting(episodes, self.split_by, self.shortest), []
+        if short := len(episodes.ids) - len(splitting.usable):
+            left_out = count(short, "episode")
+            said.append(f"Left out, as shorter than {self.shortest} steps: {left_out}.")
+        if episodes.still:
+            still = count(len(episodes.still), "quantity", "quantities")
+            said.append(f"Left out, since they never move: {still}.")
+        if episodes.groups and self.split_by == "episode":
+            said.append(
+                "Split by episode, each group is in training and test, which flatters a model."
+            )
+        tested = {episodes.ids[index] for index in splitting.splits(stream(0, "split"))["test"]}
+        if splitting.by != "group" and len(tested) < LEAST_UNITS:
+            said.append(f"{too_few(len(tested)).capitalize()}.")
+        return said
 
 
-def remarks(config: EpisodesConfig, stored: EpisodeSet | None) -> list[str]:
-    """What is left out, and what the split cannot show."""
-    if stored is None:
-        return []
-    splitting, said = Splitting(stored, config.split_by, config.window), []
-    if short := len(stored.ids) - len(splitting.usable):
-        said.append(f"Left out, as shorter than {config.window} steps: {count(short, 'episode')}.")
-    if stored.still:
-        still = count(len(stored.still), "quantity", "quantities")
-        said.append(f"Left out, since they never move: {still}.")
-    if stored.groups and config.split_by == "episode":
-        said.append("Split by episode, each group is in training and test, which flatters a model.")
-    tested = len({stored.ids[index] for index in splitting.splits(stream(0, "split"))["test"]})
-    if splitting.by != "group" and tested < LEAST_UNITS:
-        said.append(f"{too_few(tested).capitalize()}.")
-    return said
+class RolloutConfig(EpisodesConfig):
+    """The model gets the context and every action, and nothing else that follows the context."""
+
+    horizon: int = Field(default=16, ge=1, le=1000)
+    """Steps that it predicts."""
+
+    @property
+    def window(self) -> int:
+        return self.context + self.horizon

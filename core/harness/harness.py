@@ -2,24 +2,26 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..basics.errors import ExperimentError, InputError, UnsupportedError, unknown
+from ..basics.errors import ExperimentError, InputError, UnsupportedError, listing, unknown
 from ..contract.budget import Inputs
 from ..contract.experiment import Context
 from ..contract.records import Result
 from ..datasets.splits import SPLITS
-from ..models.under_test import ModelUnderTest
 from ..numerics.arrays import Array, LazyRows
-from .config import DATA, TEST_EPISODES, EpisodesConfig, prepare
+from .config import DATA, TEST_EPISODES, EpisodesConfig
 from .quantities import Quantities
 from .sensors import Sensors
-from .source import Split, episodes_of
+from .source import Source, source_of
 
-STATE, FUTURE, CLOCK = "state", "future", "step"
+if TYPE_CHECKING:  # it needs torch, which a test's declaration must not load
+    from ..models.under_test import ModelUnderTest
+
+STATE, FUTURE, STEP = "state", "future", "step"
 MOST_TRAINING_WINDOWS = 20_000
 
 IN_A_REHEARSAL = 3
@@ -43,6 +45,11 @@ class Windows:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def future(self) -> Array:
+        """The rows (row, horizon) to which the actions after the context led."""
+        return self.action_rows[:, self.rows.shape[1] - 1 :] + 1
+
     def __getitem__(self, some: Any) -> Self:
         arrays = {key: each for key, each in vars(self).items() if isinstance(each, np.ndarray)}
         return replace(self, **{key: each[some] for key, each in arrays.items()})
@@ -52,15 +59,17 @@ class Harness:
     """Budgets are enforced here: `hand` reads only the channels that a method was granted."""
 
     def __init__(
-        self, config: EpisodesConfig, context: Context, split: Split | None = None
+        self, config: EpisodesConfig, context: Context, source: Source | None = None
     ) -> None:
         """In `splits`, 'test' is whichever split of the data the context has scored."""
         self.context = context
-        find = partial(episodes_of, config, context)
-        episodes, self.splits = split or context.once(f"{context.split} episodes", find)
-        self.episodes = episodes
+        find = partial(source_of, config, context)
+        source = source or context.once(f"{context.split} episodes", find)
+        self.episodes = episodes = source.episodes
+        self.splits, self.traits = source.splits, source.traits
+        self._told: dict[str, Array] = {}
         self._training: tuple[Callable[[Array], Array], str] | None = None
-        self.config = config = prepare(config, episodes)
+        self.config = config = config.fitted_to(episodes)
         self.drawing = replace(context, seed=0) if episodes.splits else context
         """The source of chance in scoring. On a dataset's own splits, all seeds share it."""
         self.rng = self.drawing.rng
@@ -72,12 +81,14 @@ class Harness:
         everywhere = np.ones(len(self.step_of), bool)
         self.visible = everywhere if episodes.visible is None else episodes.visible
         self.quantities = Quantities(episodes, config.quantities)
-        self.sensors = Sensors(episodes, config.sensors, self.quantities, self.rows("train"))
+        self.sensors = Sensors(
+            episodes, config.sensors, self.quantities, self.rows("train"), self.traits
+        )
 
         # A sole sensor is recorded as 'observations', so that budgets on any dataset read alike.
         self.channels = ["observations"] if len(config.sensors) == 1 else list(config.sensors)
         self.inputs = [*self.channels, *([] if episodes.actions is None else ["actions"])]
-        for name in [*self.inputs, "visible", CLOCK, STATE, FUTURE]:
+        for name in [*self.inputs, "visible", STEP, STATE, FUTURE]:
             context.channels.add(name, {}, privileged=name in (STATE, FUTURE))
 
     def summary(self) -> Iterator[Result]:
@@ -124,6 +135,52 @@ class Harness:
                 )
         return self.at_most(starts, most, f"windows {split}")[:, None] + np.arange(steps)
 
+    def to_predict(self, split: str = "test") -> Windows:
+        """A split's windows, with their context and the recorded actions."""
+        config = self.config
+        rows = self.windows(split, config.window, config.context, config.windows)
+        return Windows(rows[:, : config.context], rows[:, :-1])
+
+    def start_of(self, windows: Windows) -> Array:
+        """The state (row, 1, column) at the end of the context, as far as the sensors tell it."""
+        if self.traits.read_state:
+            return self.traits.read_state(self.observations(windows))[:, -1:]
+        return self.quantities.values[windows.rows[:, -1:]]
+
+    def observations(self, windows: Windows) -> Array:
+        """What the first sensor shows."""
+        return self._sensor(self.sensors.names[0], windows, "brief", slice(None))
+
+    def distances(self, predicted: Array, true: Array) -> dict[str, Array]:
+        """Each scored quantity's distance in its own units, and under '' one for all of them.
+
+        That is their mean in standard deviations of the training steps. Where the world says
+        which quantity is observed, it is that one's distance instead.
+        """
+        found = {name: np.sqrt(e) for name, e in self.quantities.squared(predicted, true).items()}
+        if (observed := self.traits.observed) in found:
+            return {"" if name == observed else name: each for name, each in found.items()}
+        scaled = [found[name] / spread for name, spread in self.spreads.items()]
+        return found | ({"": np.mean(scaled, axis=0)} if scaled else {})
+
+    @cached_property
+    def spreads(self) -> dict[str, float]:
+        """The standard deviation of each scored quantity that moves in the training steps."""
+        return self.quantities.spreads(self.rows("train"))
+
+    def without(self, condition: str) -> str:
+        """The end of a population that says which quantities the distance under '' lacks.
+
+        It keeps that mean from being averaged with another seed's that has them.
+        """
+        still = [name for name in self.quantities.scored if name not in self.spreads]
+        return f", without {listing(still)}" if still and not condition else ""
+
+    def tell(self, channel: str, by_episode: Array) -> None:
+        """Hold a channel that has one row for each episode, for the models that declare it."""
+        self._told[channel] = by_episode
+        self.context.channels.add(channel, {})
+
     def restrict_training(self, allowed: Callable[[Array], Array], words: str) -> None:
         """Fit only on windows (window, step) that are `allowed`, which `words` describe."""
         self._training = (allowed, words)
@@ -139,9 +196,9 @@ class Harness:
         size = self.config.batch_size or self.sensors.rows_in_a_batch(steps)
         return [slice(start, start + size) for start in range(0, rows, size)]
 
-    def grant(self, subject: ModelUnderTest, reads: Collection[str]) -> None:
+    def grant(self, subject: "ModelUnderTest", reads: Collection[str]) -> None:
         """Record a model's budget: what it declares, or else `reads`, and the state to train on."""
-        held = [*self.sensors.names, "observations", *self.inputs, "visible", STATE]
+        held = [*self.sensors.names, "observations", *self.inputs, "visible", STATE, *self._told]
         predicts_state = getattr(subject.model, "predicts", "") == STATE or subject.offers("track")
         taught = [STATE] if subject.train and predicts_state else []
         self.context.channels.grant(
@@ -150,7 +207,7 @@ class Harness:
             supervision=self.as_channels(subject.declared("supervision", taught, held)),
         )
 
-    def seed(self, subject: ModelUnderTest) -> None:
+    def seed(self, subject: "ModelUnderTest") -> None:
         """Start whatever a model draws from at the same place, each time that this is called."""
         subject.generators.seed(int(self.rng("samples").integers(2**32)))
 
@@ -158,8 +215,10 @@ class Harness:
         """The sensors that a method reads."""
         return self._as_sensors(self.context.channels.budgets[method].reads)
 
-    def layout(self, subject: ModelUnderTest) -> str:
+    def layout(self, subject: "ModelUnderTest") -> str:
         """How a model takes its frames."""
+        if getattr(subject.model, "layout", None) == "brief":
+            return "brief"
         layout = self.config.layout or getattr(subject.model, "layout", "hwc")
         if layout not in ("hwc", "chw"):
             raise ExperimentError(f"{subject.name}: {unknown('layout', layout, ['hwc', 'chw'])}")
@@ -189,12 +248,15 @@ class Harness:
             arrays["visible"] = self._seen(shown)
         if STATE in channels:
             arrays[STATE] = self.quantities.values[shown.rows]
-        if CLOCK in channels:
-            arrays[CLOCK] = self.step_of[shown.rows]
+        if STEP in channels:
+            arrays[STEP] = self.step_of[shown.rows]
+        for name in channels & self._told.keys():
+            arrays[name] = self._told[name][self.episode_of[shown.rows[:, 0]]]
         return Inputs(method, split, arrays, budget.supervision - budget.reads)
 
-    def fitting_windows(self, steps: int, context: int) -> list[Array]:
+    def fitting_windows(self, steps: int) -> list[Array]:
         """The rows of the windows of train and of dev."""
+        context = min(self.config.context, steps)
         return [self.windows(s, steps, context, MOST_TRAINING_WINDOWS) for s in SPLITS[:2]]
 
     def for_fitting(self, method: str, windows: Sequence[Array], layout: str) -> list[Inputs]:
@@ -204,13 +266,12 @@ class Harness:
             for split, rows in zip(SPLITS, windows, strict=False)
         ]
 
-    def fit(self, subject: ModelUnderTest, steps: int, context: int, layout: str) -> None:
+    def fit(self, subject: "ModelUnderTest", steps: int) -> None:
         """Train a model on windows if that was asked for, and record what it spent."""
         train, dev = (Inputs(subject.name, split, {}) for split in SPLITS[:2])
         if subject.train:
-            train, dev = self.for_fitting(
-                subject.name, self.fitting_windows(steps, context), layout
-            )
+            windows = self.fitting_windows(steps)
+            train, dev = self.for_fitting(subject.name, windows, self.layout(subject))
         subject.fit(train, dev, self.count("train"))
         self.seed(subject)
 

@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..basics.errors import InputError, UnsupportedError
+from ..basics.errors import UnsupportedError
 from ..basics.hashing import digest
 from ..contract.budget import Channels
-from ..contract.experiment import Context, StoredDataset, deferred, stream
+from ..contract.experiment import Context, stream
 from ..contract.records import Artifact, Record, Result, Unmeasured, of_split
-from ..datasets.dataset import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES
-from ..datasets.splits import DEV, DRAWN_ONCE, TEST, TRAIN, Splits
-from ..episodes.episode_set import EpisodeSet
-from ..episodes.splitting import Splitting
+from ..datasets.splits import DEV, TEST, TRAIN
 from ..numerics.arrays import Array
-from ..numerics.stratified import stratified_split
 
 Pipeline = Callable[[Any, Context], Iterable[Record]]
 
@@ -43,24 +39,8 @@ def roles(
     )
 
 
-def drawn_once(dataset: StoredDataset, seed: int) -> StoredDataset:
-    """The dataset with splits of 60 / 20 / 20: of whole groups of episodes, or of entities."""
-    rng = stream(seed, "split")
-    if isinstance(dataset, EpisodeSet):
-        units, drawn = dataset.ids, Splitting(dataset, None, 1).splits(rng)
-    else:
-        units = dataset.entities
-        test, dev = (max(round(len(units) / 5), n) for n in (MIN_TEST_ENTITIES, MIN_DEV_ENTITIES))
-        if len(units) <= test + dev:
-            raise InputError(f"{dataset.name!r} has {len(units)} entities, too few to split.")
-        drawn = stratified_split(np.array(dataset.groups or [""] * len(units)), test, dev, rng)
-    members = {split: sorted({units[index] for index in each}) for split, each in drawn.items()}
-    return dataset.with_splits(Splits(members, DRAWN_ONCE))
-
-
-def on_each_test_split(module: str) -> Pipeline:
-    """A module's `run`, which scores `context.split` and calls it 'test', for each test split."""
-    run = deferred(module)
+def on_each_test_split(run: Pipeline) -> Pipeline:
+    """`run`, which scores `context.split` and calls it 'test', for each test split."""
 
     def scored(config: Any, context: Context) -> Iterator[Record]:
         splits = context.dataset and context.dataset.splits

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..basics.errors import listing
 from ..episodes.episode_set import EpisodeSet
 from ..numerics.angles import difference
 from ..numerics.arrays import Array
@@ -27,6 +26,11 @@ class Quantities:
             for name, at in self.columns.items()
         }
 
+    @property
+    def scored_columns(self) -> Array:
+        """The columns of the quantities that are scored."""
+        return np.concatenate([self.columns[name] for name in self.scored])
+
     def errors(self, predicted: Array, true: Array) -> Array:
         """Predicted less true, with angles compared around the circle."""
         return difference(predicted, true, self.angular)
@@ -41,15 +45,6 @@ class Quantities:
         """Values (..., column), summed over the columns of each scored quantity."""
         return {name: values[..., self.columns[name]].sum(axis=-1) for name in self.scored}
 
-    def distances(self, predicted: Array, true: Array, train: Array) -> dict[str, Array]:
-        """Each quantity's distance in its own units, and under '' their mean.
-
-        For the mean, each is divided by the quantity's spread over the rows `train`.
-        """
-        found = {name: np.sqrt(each) for name, each in self.squared(predicted, true).items()}
-        scaled = [found[name] / spread for name, spread in self.spreads(train).items()]
-        return found | ({"": np.mean(scaled, axis=0)} if scaled else {})
-
     def spreads(self, rows: Array) -> dict[str, float]:
         """The standard deviation of each scored quantity that moves over some rows."""
         values = self.values[rows]
@@ -59,15 +54,6 @@ class Quantities:
             for name, squares in self.squared(values, centre).items()
             if np.ptp(values[:, self.columns[name]], axis=0).any()
         }
-
-    def without(self, train: Array, condition: str) -> str:
-        """The end of a population that says which quantities the mean, the condition '', lacks.
-
-        It keeps that mean from being averaged with another seed's that has them.
-        """
-        moving = self.scored if condition else self.spreads(train)
-        still = [name for name in self.scored if name not in moving]
-        return f", without {listing(still)}" if still else ""
 
     def named(self, states: Array) -> "State":
         """States (row, column) as the user's functions get them."""

@@ -10,6 +10,7 @@ from ..episodes.frames import Frames, shrunk
 from ..numerics.angles import on_circle
 from ..numerics.arrays import Array
 from ..numerics.linear import PrincipalComponents
+from ..worlds.traits import Traits
 from .quantities import Quantities
 
 REDUCED_SIDE = 16
@@ -23,9 +24,14 @@ class Sensors:
     """`train` are the rows on which anything is fitted."""
 
     def __init__(
-        self, episodes: EpisodeSet, names: Sequence[str], quantities: Quantities, train: Array
+        self,
+        episodes: EpisodeSet,
+        names: Sequence[str],
+        quantities: Quantities,
+        train: Array,
+        traits: Traits,
     ) -> None:
-        self.names, self._train = list(names), train
+        self.names, self._train, self._read_state = list(names), train, traits.read_state
         self.cameras = {n: Frames(episodes.cameras[n]) for n in names if n in episodes.cameras}
         self.vectors = {n: episodes.vectors[n] for n in names if n in episodes.vectors}
         self._thumbnails: dict[str, dict[int, Array]] = {name: {} for name in self.cameras}
@@ -34,6 +40,8 @@ class Sensors:
         self._places = [self._place_of(each, visible) for each in quantities.values.T]
         self.show_the_state = bool(self._places) and None not in self._places
         """Whether the state is columns of these sensors, and so can be taken from them."""
+        self.tell_the_state = self.show_the_state or bool(traits.read_state)
+        """Whether they do, or else the world has its own way from them to the state."""
         angles = [p for p, a in zip(self._places, quantities.angular, strict=True) if a]
         self.angular = {
             name: np.array([(name, column) in angles for column in range(values.shape[1])])
@@ -93,7 +101,9 @@ class Sensors:
         return np.concatenate(parts, axis=-1, dtype=float)
 
     def state_in(self, arrays: Mapping[str, Array]) -> Array:
-        """The state's columns among some values of the sensors, which must `show_the_state`."""
+        """The state at some steps of the sensors, which must `tell_the_state`."""
+        if self._read_state:
+            return self._read_state(arrays[self.names[0]])
         columns = [arrays[place[0]][..., place[1]] for place in self._places if place]
         return np.stack(columns, axis=-1, dtype=float)
 

@@ -1,19 +1,31 @@
 """Where a run's episodes come from, and the part that each plays in it."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from ..contract.experiment import Context
-from ..datasets.splits import SPLITS
+from ..datasets.splits import SPLITS, TEST
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.splitting import Splitting, kept_together
 from ..numerics.arrays import Array
-from ..worlds.collecting import TESTED, Played, as_episodes, play
+from ..worlds.collecting import TESTED, Played, as_episodes, play, played
 from ..worlds.environments import Simulator, opened
+from ..worlds.traits import Traits
 from .config import EpisodesConfig
 from .held_out import roles
 
-Split = tuple[EpisodeSet, dict[str, Array]]
-"""Episodes, and the indices of those that are for 'train', 'dev' and 'test'."""
+# Where steps may be hidden, a rehearsal needs enough episodes for some to have a usable window.
+_REHEARSED_IF_HIDDEN = 60
+
+
+@dataclass(frozen=True)
+class Source:
+    """`splits` has the indices of the episodes for 'train', 'dev', 'test' and each replay."""
+
+    episodes: EpisodeSet
+    splits: dict[str, Array]
+    traits: Traits = field(default_factory=Traits)
 
 
 def recorded(config: EpisodesConfig, context: Context, simulator: Simulator) -> list[Played]:
@@ -23,28 +35,39 @@ def recorded(config: EpisodesConfig, context: Context, simulator: Simulator) -> 
     for episode in play(simulator, context.rng("episodes"), context.objects, TESTED):
         found.append(episode)
         context.progress(len(found) / simulator.config.episodes, "recording episodes")
-        long_enough += len(episode.actions) + 1 >= config.window
-        if context.rehearsing and long_enough >= len(SPLITS):
+        long_enough += len(episode.actions) + 1 >= config.shortest
+        needed = _REHEARSED_IF_HIDDEN if "visible" in episode.recording.streams else len(SPLITS)
+        if context.rehearsing and long_enough >= needed:
             break
     return found
 
 
-def split_up(config: EpisodesConfig, context: Context, episodes: EpisodeSet) -> Split:
-    """The episodes, with the part that each plays in a run."""
-    splitting = Splitting(episodes, config.split_by, config.window)
+def split_up(config: EpisodesConfig, context: Context, episodes: EpisodeSet) -> dict[str, Array]:
+    """The part that each episode plays in a run."""
+    splitting = Splitting(episodes, config.split_by, config.shortest)
     # A rehearsal records so few that some may be alike by chance.
     splits = splitting.splits(context.rng("split"), twins_apart=context.rehearsing)
     whole = filter(None, [episodes.groups, episodes.ids])
     labels = (kept_together(episodes, np.array(each)) for each in whole)
-    return episodes, roles(splits, context.split, labels)
+    return roles(splits, context.split, labels)
 
 
-def episodes_of(config: EpisodesConfig, context: Context) -> Split:
+def source_of(config: EpisodesConfig, context: Context) -> Source:
     """The stored dataset, or else episodes that are recorded now."""
-    if config.env is None:
+    if (env := config.environment) is None:
         assert isinstance(context.dataset, EpisodeSet)
         context.dataset.check_files()
-        return split_up(config, context, context.dataset)
-    with opened(config.env, config.pixels, context.objects) as simulator:
-        played = [each.recording for each in recorded(config, context, simulator)]
-        return split_up(config, context, as_episodes(simulator, played))
+        return Source(context.dataset, split_up(config, context, context.dataset))
+    with opened(env, config.pixels, context.objects) as simulator:
+        every = recorded(config, context, simulator)
+        episodes = as_episodes(simulator, [each.recording for each in every])
+        splits = split_up(config, context, episodes)
+        tested = [every[index] for index in splits[TEST]]
+        for name, arguments in config.replays.items():
+            splits[name] = len(every) + np.arange(len(tested))
+            changed = env.model_copy(update={"args": env.args | arguments})
+            with opened(changed, config.pixels, context.objects) as other:
+                every += [played(other, e.recording.id, e.seed, context.objects) for e in tested]
+        if config.replays:
+            episodes = as_episodes(simulator, [each.recording for each in every])
+        return Source(episodes, splits, simulator.traits)

@@ -5,7 +5,6 @@ from types import EllipsisType
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..basics.errors import ExperimentError
 from ..numerics.arrays import Array
@@ -17,7 +16,7 @@ Shape = Sequence[int | EllipsisType | None]
 def checked(called: str, answer: Any, shape: Shape) -> Array:
     """The answer as floats. `called` names the method in the error, if it does not fit."""
     wanted = ", ".join(str(size) if isinstance(size, int) else "any" for size in shape)
-    if isinstance(answer, torch.Tensor):
+    if hasattr(answer, "detach"):  # a tensor; a test's declaration must not import torch
         answer = answer.detach().cpu().double().numpy()
     if not isinstance(answer, np.ndarray) or answer.dtype.kind not in "fiub":
         got = (

@@ -14,9 +14,7 @@ Data: TypeAlias = Mapping[str, Any]
 
 # Every channel that a model may declare. One that an experiment does not have is passed over.
 CHANNELS = (
-    *("observations", "visible", "actions", "detections", "detected_at", "true_state"),
-    *("start", "regime", "state"),
-    *("position", "action", "logged", "randomised", "disturbance"),
+    *("observations", "visible", "actions", "state", "regime"),
     *("coordinate", "programs", "forces", "responses", "states", "parameters"),
     *("recordings", "queries", "decay", "hysteresis"),
 )
@@ -30,33 +28,14 @@ class Trainable(Protocol):
 
 
 class Encoder(Protocol):
-    """What `probe` tests. A function from positions (frame, 2) to (frame, dimension) will do."""
+    """What `probe` tests. A function from a batch of single frames or vectors will do."""
 
     def encode(self, data: Data) -> Any:
-        """The representation at each step: (trajectory, step, dimension)."""
-
-
-class WorldModel(Encoder, Protocol):
-    """What the four diagnostics test. Each experiment needs only its own method."""
-
-    def imagine(self, data: Data) -> Any:
-        """`probe`: positions (row, step, 2) that follow `states` from `encode`, under `actions`."""
-
-    def track(self, data: Data) -> Any:
-        """`permanence`: the position at each step (row, step, 2), or a (mean, std) pair of them."""
-
-    def identify(self, data: Data) -> Any:
-        """`permanence`: for each object, which of the `detections` it is: (scene, object)."""
-
-    def rollout(self, data: Data) -> Any:
-        """`constraints`: (x, y, vx, vy) from `start`, after each action: (row, step, 4)."""
-
-    def respond(self, data: Data) -> Any:
-        """`intervention`: the change in velocity under `action` at `position`: (unit,)."""
+        """The latent at each step: (row, step, ...)."""
 
 
 class Predictor(Protocol):
-    """What `open-loop`, `permanence` and `constraints` test on episodes.
+    """What every other test on episodes asks for.
 
     The attribute `predicts` is 'observations' (the default), 'state' or 'latent'. A model of
     latents has `encode` too.
@@ -69,8 +48,15 @@ class Predictor(Protocol):
         """
 
 
+class WorldModel(Encoder, Predictor, Protocol):
+    """A model with every method. `permanence` prefers its `track` to its `predict`."""
+
+    def track(self, data: Data) -> Any:
+        """The state at each step (row, step, column), hidden or not, or a (mean, std) pair."""
+
+
 class Executor(Protocol):
-    """What `action-order` tests: a model that predicts the response to a program."""
+    """For `action-order` on the spring: a model that predicts the response to a program."""
 
     def execute(self, data: Data) -> Any:
         """Each `coordinate`'s response to each of the `programs`: (entity, program, step, 2)."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..basics.errors import InputError, UnsupportedError
 from ..contract.experiment import StoredDataset
 from ..experiments.every_test.experiment import AllConfig
-from ..experiments.every_test.routing import WORLDS, Routing
+from ..experiments.every_test.routing import Routing
 from .plan import Plan, plan_study
 from .study_file import Study, located
 
@@ -22,7 +22,7 @@ class CardPlans:
         self._reasons: dict[str, str] = {}
         try:
             routing = Routing(config, load_dataset)
-            for name in WORLDS:
+            for name in routing.names:
                 self._plan(routing, name)
         except InputError as error:
             raise located(error, study.source) from None

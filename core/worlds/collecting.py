@@ -49,13 +49,18 @@ def play(
     """The episodes of the simulator's config, one after another, each reset with one of `seeds`."""
     drawn = rng.integers(seeds.start, seeds.stop, size=simulator.config.episodes)
     for index, seed in enumerate(drawn.tolist()):
-        policy = _policy(simulator, seed, objects)
-        steps, actions = [simulator.reset(seed)], list[Any]()
-        while len(actions) < simulator.config.steps and not steps[-1].ended:
-            with blamed("The function under env.policy"):
-                actions.append(copy.deepcopy(policy(steps[-1].observation)))
-            steps.append(simulator.step(actions[-1]))
-        yield Played(as_recording(simulator, f"{index:04}", steps, actions), seed, actions)
+        yield played(simulator, f"{index:04}", seed, objects)
+
+
+def played(simulator: Simulator, name: str, seed: int, objects: Mapping[str, Any]) -> Played:
+    """One episode, which is reset with that seed."""
+    policy = _policy(simulator, seed, objects)
+    steps, actions = [simulator.reset(seed)], list[Any]()
+    while len(actions) < simulator.config.steps and not steps[-1].ended:
+        with blamed("The function under env.policy"):
+            actions.append(copy.deepcopy(policy(steps[-1].observation)))
+        steps.append(simulator.step(actions[-1]))
+    return Played(as_recording(simulator, name, steps, actions), seed, actions)
 
 
 def _policy(simulator: Simulator, seed: int, objects: Mapping[str, Any]) -> Callable[[Any], Any]:
@@ -91,6 +96,7 @@ def as_episodes(simulator: Simulator, recordings: Sequence[Recording]) -> Episod
         actions=tuple(under("actions").values()),
         discrete=is_discrete(simulator.action_space),
         state=("state",) if "state" in streams else under("state") or vectors,
+        visible="visible" if "visible" in streams else None,
         angles=simulator.config.angles,
         step_s=simulator.step_s,
     )

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,11 +15,11 @@ from pydantic import Field, model_validator
 
 from ..basics.blame import blamed
 from ..basics.errors import InputError
-from ..basics.extras import require
 from ..episodes.frames import fitted
 from ..numerics.arrays import Array
 from ..settings.config import Config, SomeNames
 from ..settings.user_code import UserCode
+from .traits import Traits
 
 _FACTORY = re.compile(r"[\w.]+:[\w.]+")
 
@@ -79,7 +80,7 @@ class Step:
 
 
 class Simulator:
-    """An open environment. Its streams are 'observations', 'pixels' and 'state/QUANTITY'."""
+    """An open environment. Its streams are 'observations', 'pixels', 'visible' and 'state/NAME'."""
 
     def __init__(self, config: Environment, pixels: bool, objects: Mapping[str, Any]) -> None:
         self.config, self.pixels = config, pixels
@@ -93,9 +94,15 @@ class Simulator:
             if config.factory:
                 self.env = config.factory.load(objects)(**config.args)
             else:
-                self.env = require("gymnasium", "An environment").make(config.id, **arguments)
-            self._state = config.state and config.state.load(objects)
+                self.env = _make(str(config.id), arguments)
             self.action_space = self.env.action_space
+            traits = getattr(getattr(self.env, "unwrapped", self.env), "traits", None)
+            # Its baselines and its way to the state are for its own state and observations.
+            own = traits if isinstance(traits, Traits) and not config.state else Traits()
+            self.traits = Traits(state=own.state) if pixels else own
+            self._state = (
+                partial(config.state.load(objects), self.env) if config.state else own.state
+            )
 
     @property
     def step_s(self) -> float | None:
@@ -107,23 +114,25 @@ class Simulator:
     def reset(self, seed: int, actions: Sequence[Any] = ()) -> Step:
         """Begin an episode, and take some actions without looking at what they do."""
         with blamed(f"Resetting {self.config.name}"):
-            observation, _ = self.env.reset(seed=seed)
+            observation, info = self.env.reset(seed=seed)
         with blamed(f"Stepping {self.config.name}"):
             for action in actions:
-                observation = self.env.step(copy.deepcopy(action))[0]
-        return self._seen(observation, ended=False)
+                observation, *_, info = self.env.step(copy.deepcopy(action))
+        return self._seen(observation, info, ended=False)
 
     def step(self, action: Any) -> Step:
         """Take an action."""
         with blamed(f"Stepping {self.config.name}"):
-            observation, _, terminated, truncated, _ = self.env.step(copy.deepcopy(action))
-        return self._seen(observation, ended=bool(terminated or truncated))
+            observation, _, terminated, truncated, info = self.env.step(copy.deepcopy(action))
+        return self._seen(observation, info, ended=bool(terminated or truncated))
 
-    def _seen(self, observation: Any, *, ended: bool) -> Step:
+    def _seen(self, observation: Any, info: Any, *, ended: bool) -> Step:
         streams = dict(leaves("observations", observation))
+        if isinstance(info, Mapping) and isinstance(info.get("visible"), bool | np.bool_):
+            streams["visible"] = np.array(info["visible"])
         if self._state:
             with blamed("The function under env.state"):
-                state = self._state(self.env)
+                state = self._state()
             streams |= leaves("state", state)
         if self.pixels:
             with blamed(f"Rendering {self.config.name}"):
@@ -134,6 +143,15 @@ class Simulator:
                 )
             streams["pixels"] = fitted(frame, self.config.size)
         return Step(observation, streams, ended)
+
+
+def _make(name: str, arguments: Mapping[str, Any]) -> Any:
+    """Gymnasium is imported only now, since reading a config must stay quick."""
+    import gymnasium
+
+    from .point_mass import environment  # noqa: F401  (it registers itself)
+
+    return gymnasium.make(name, **arguments)
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 from ...core.analysis.card import EXPLAINED, Card, Cell
 from ...core.basics.formats import escape_markdown
 from ...core.experiments.every_test.experiment import NAME
-from ...core.experiments.every_test.routing import WORLDS
 from ...db.read import lookup
 from ...db.reviews import card_of
 from ..components import address, refresh, widgets
@@ -39,7 +38,7 @@ def draw(card: Card, study: str) -> None:
         for model, cells in card.cells.items()
     }
     with st.container(key="card"):
-        st.table(pd.DataFrame(columns, index=list(WORLDS)), border="horizontal")
+        st.table(pd.DataFrame(columns, index=card.tests), border="horizontal")
     for note in card.notes:
         st.caption(escape_markdown(note))
     widgets.command(shlex.join(["worldlab", "card", "--", study]), "card")

@@ -127,7 +127,7 @@ def _scores(test: _DevTest, context: Mapping[str, Any]) -> Iterator[tuple[str, f
 
 
 def _check_dev(plan: Plan, dataset: Any) -> None:
-    if not (dataset or plan.config.get("env")):
+    if not (dataset or plan.config.get("env") or plan.config.get("world")):
         raise InputError("With step, a dev split is scored, so give data= or env=.")
     if dataset and not (dataset.splits and DEV in dataset.splits.members):
         way_out = (

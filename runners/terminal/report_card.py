@@ -5,7 +5,6 @@ from rich.table import Table
 from rich.text import Text
 
 from ...core.analysis.card import EXPLAINED, Card, Cell
-from ...core.experiments.every_test.routing import WORLDS
 from . import output
 
 # So that a pipe or a notebook, which has no width of its own, still gets columns.
@@ -20,7 +19,7 @@ def show(card: Card, form: str = "table") -> None:
     grid = Table("test", box=box.HORIZONTALS, show_lines=True, show_edge=False, pad_edge=False)
     for model in card.cells:
         grid.add_column(output.plain(model), overflow="fold", max_width=_WIDEST_CELL)
-    for test in WORLDS:
+    for test in card.tests:
         grid.add_row(test, *(_text(cells[test]) for cells in card.cells.values()))
     output.grid(grid)
     output.lines(["", *card.notes, EXPLAINED])

@@ -7,52 +7,48 @@ from typing import Any
 from ...basics.errors import InputError, UnsupportedError, unknown
 from ...contract.experiment import Experiment, StoredDataset
 from ...datasets import synthetic
-from ...episodes.episode_set import EpisodeSet
 from ...settings.config import Config, merge, validate
 from .. import registry
 from .experiment import AllConfig
 
-EPISODES, ENV, SENSORS, OURS = "episodes", "env", "sensors", "a built-in world"
-
-# Each test's kinds of world, the one that it prefers first.
-WORLDS = {
-    "open-loop": (EPISODES, ENV),
-    "probe": (EPISODES, ENV, OURS),
-    "permanence": (EPISODES, ENV, OURS),
-    "constraints": (EPISODES, ENV, OURS),
-    "intervention": (ENV, OURS),
-    "action-order": (ENV, OURS),
-    "fusion": (SENSORS, OURS),
-    "sensor-consistency": (SENSORS,),
-}
 _NEEDS = {
-    EPISODES: "It needs episodes: give a dataset of them, or an environment.",
-    ENV: "It needs an environment, since a recording cannot be replayed with other actions.",
-    SENSORS: "It needs a dataset in which two sensors recorded the same things.",
+    "episodes": "It needs episodes: give a dataset of them, or an environment.",
+    "env": "It needs an environment, since a recording cannot be replayed with other actions.",
+    "sensors": "It needs a dataset in which two sensors recorded the same things.",
+    "built-in": "It runs only in a world of its own, so name no data.",
 }
 
 
 class Routing:
-    """`tests` has the form of each test that applies, and the setting that names its world."""
+    """`names` are the tests of a card. `tests` has each that applies, and its world's setting."""
 
     def __init__(self, config: AllConfig, load_dataset: Callable[[str], StoredDataset]) -> None:
         self._config, self._others = config, dict(config.model_extra or {})
-        worlds = dict(_worlds(config, load_dataset)) or {OURS: {}}
+        worlds = dict(_worlds(config, load_dataset)) or {"built-in": {}}
         self.tests: dict[str, tuple[Experiment[Any], dict[str, Any]]] = {}
-        for name, kinds in WORLDS.items():
-            if found := [worlds[kind] for kind in kinds if kind in worlds]:
-                self.tests[name] = (registry.load(name, found[0]), found[0])
+        self._reasons: dict[str, str] = {}
+        for name in registry.names():
+            try:
+                options = [(t, kind) for t in reversed(registry.under(name)) for kind in t.worlds]
+            except InputError as error:  # a plugin that cannot be loaded may be a test
+                self._reasons[name] = str(error)
+                continue
+            if found := [(test, worlds[kind]) for test, kind in options if kind in worlds]:
+                self.tests[name] = found[0]
+            elif options:
+                self._reasons[name] = _NEEDS[options[0][1]]
+        self.names = [name for name in registry.names() if name in {*self.tests, *self._reasons}]
         keys = {key for test, _ in self.tests.values() for key in test.config.model_fields}
         for key, value in self._others.items():
-            if key in WORLDS and not isinstance(value, dict):
+            if key in self.names and not isinstance(value, dict):
                 raise InputError(f"Expected settings under {key}, such as {key}.KEY=VALUE.")
-            if key not in keys and key not in WORLDS:
-                raise InputError(unknown("config key", key, sorted({*keys, *WORLDS})))
+            if key not in keys and key not in self.names:
+                raise InputError(unknown("config key", key, sorted({*keys, *self.names})))
 
     def config_of(self, name: str) -> tuple[Experiment[Any], Config]:
         """A test and its config. Raises UnsupportedError if it does not apply."""
         if name not in self.tests:
-            raise UnsupportedError(_NEEDS[WORLDS[name][0]])
+            raise UnsupportedError(self._reasons[name])
         test, world = self.tests[name]
         values = dict(test.preset(self._config.preset).config)
         shared = {k: v for k, v in self._others.items() if k in test.config.model_fields}
@@ -66,7 +62,6 @@ def _worlds(
     config: AllConfig, load_dataset: Callable[[str], StoredDataset]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     if name := config.dataset:
-        of_episodes = name != synthetic.NAME and isinstance(load_dataset(name), EpisodeSet)
-        yield EPISODES if of_episodes else SENSORS, {"dataset": name}
+        yield "sensors" if name == synthetic.NAME else load_dataset(name).kind, {"dataset": name}
     if config.env:
-        yield ENV, {"env": config.env.model_dump(mode="json")}
+        yield "env", {"env": config.env.model_dump(mode="json")}

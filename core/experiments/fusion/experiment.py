@@ -112,7 +112,7 @@ EXPERIMENT = Experiment(
     question=QUESTION,
     config=DatasetFusionConfig,
     worlds=["sensors"],
-    run=on_each_test_split(f"{__package__}.pipeline"),
+    run=on_each_test_split(deferred(f"{__package__}.pipeline")),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=(*OF_ACCURACY, COVERAGE),
     presets={"quick": Preset(seeds=(0, 1, 2)), "paper": Preset(seeds=tuple(range(10)))},

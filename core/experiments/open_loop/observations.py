@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from ...harness.asking.sampling import MeanOfDraws
 from ...harness.sensors import Sensors
@@ -75,7 +74,8 @@ class ObservationErrors:
 
 def _picture_metrics(predicted: Array, true: Array) -> dict[str, Array]:
     """Of each frame (window, horizon, height, width, channel), which goes from 0 to 255."""
-    from torchmetrics.functional import image  # only now, since it takes seconds to import
+    import torch
+    from torchmetrics.functional import image  # only now, since they take seconds to import
 
     own, real = (
         torch.tensor(each.clip(0, 255) / 255).flatten(0, 1).permute(0, 3, 1, 2).float()

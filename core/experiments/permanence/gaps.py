@@ -1,105 +1,107 @@
-"""Occlusions as test rows. A row shows nothing from its gap on, so no model can look ahead."""
+"""Gaps as test rows. A row shows nothing from its gap on, so no model can look ahead."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
+from ...basics.errors import UnsupportedError
+from ...harness.asking.encoding import Encoding
+from ...harness.asking.forecast import Forecast
+from ...harness.asking.forecaster import Forecaster
+from ...harness.asking.readout import Readout
+from ...harness.harness import Harness, Windows
 from ...numerics.arrays import Array
-from ...worlds.point_mass.physics import World, roll
+from .config import PermanenceConfig
 
 
-@dataclass(frozen=True)
 class Gaps:
-    """A row for each gap: steps `start` to `end` − 1 of `trajectory` are hidden."""
+    """`rows` are (gap, step): the context, then the `future` that begins with the gap.
 
-    channels: dict[str, Array]
-    trajectory: Array
-    start: Array
-    end: Array
-    ended: Array
-    """Whether the object is seen again, at step `end`."""
-
-    @classmethod
-    def find(cls, data: Mapping[str, Array], *, first_only: bool = False) -> Self:
-        """Gaps that follow two visible frames. One that lasts to the end has `end` = steps."""
-        visible = data["visible"]
-        steps = np.arange(visible.shape[1])
-        trajectory, start = np.nonzero(visible[:, :-2] & visible[:, 1:-1] & ~visible[:, 2:])
-        if first_only:
-            trajectory, first = np.unique(trajectory, return_index=True)
-            start = start[first]
-        start = start + 2
-        end = np.where(visible[trajectory] & (steps > start[:, None]), steps, len(steps)).min(
-            axis=1
-        )
-        rows = {name: array[trajectory] for name, array in data.items()}
-        return cls(_dark_from(rows, start), trajectory, start, end, end < len(steps))
-
-    def truncated(self, context: int) -> Self:
-        """The same gaps in rows that begin `context` frames before them; 0 is a memory reset."""
-        dropped = np.maximum(self.start - context, 0)
-        steps = self.channels["visible"].shape[1]
-        index = (
-            np.arange(len(dropped))[:, None],
-            np.minimum(dropped[:, None] + np.arange(steps), steps - 1),
-        )
-        rows = {name: array[index] for name, array in self.channels.items()}
-        return type(self)(
-            rows, self.trajectory, self.start - dropped, self.end - dropped, self.ended
-        )
-
-    def hidden(self) -> tuple[Array, Array]:
-        """The row and step of each hidden frame."""
-        steps = np.arange(self.channels["visible"].shape[1])
-        row, step = np.nonzero((steps >= self.start[:, None]) & (steps < self.end[:, None]))
-        return row, step
-
-    def distance(self, predicted: Array) -> Array:
-        """From the true position: (row, step)."""
-        return np.linalg.norm(predicted - self.channels["true_state"][..., :2], axis=-1)
-
-
-@dataclass(frozen=True)
-class Scenes:
-    """Alike objects that pass behind the band together, as rows (scene × object, step, ...).
-
-    They are last shown while all are visible. `detections` (scene, object, 2) is where they are
-    next all visible, at step `detected_at`, in an order that `answer` undoes.
+    Of that future the first `lengths` steps are hidden. If the gap `ended`, the object is back at
+    the next. A row that would pass its episode's end repeats the last step, which is not scored.
     """
 
-    channels: dict[str, Array]
-    answer: Array
+    def __init__(
+        self, harness: Harness, config: PermanenceConfig, rows: Array, lengths: Array, ended: Array
+    ) -> None:
+        self._harness, self._config = harness, config
+        self.rows, self.future = rows, rows[:, config.context :]
+        self.lengths, self.ended = lengths, ended
+        self.hidden = np.arange(self.future.shape[1]) < lengths[:, None]
+        self.true = harness.quantities.values[self.future]
+        self.units = harness.units(rows[:, 0])
 
     @classmethod
-    def stage(cls, world: World, count: int, objects: int, rng: np.random.Generator) -> Self:
-        """Undriven paths through nearly one point at half time; scenes with no gap are dropped."""
-        shape, middle = (count, objects), world.steps // 2
-        meeting = (
-            rng.uniform(-0.03, 0.03, (*shape, 2))
-            + np.stack([np.full(count, 0.5), rng.uniform(0.3, 0.7, count)], 1)[:, None]
-        )
-        across = rng.uniform(0.4, 1, shape) * rng.choice([-1, 1], shape)
-        velocity = world.speed * np.stack([across, rng.uniform(-1, 1, shape)], axis=-1)
-        # Elastic motion is reversible, so running backwards from the meeting gives the start.
-        rest = np.zeros((*shape, world.steps + 1, 2))
-        start = roll(np.concatenate([meeting, -velocity], axis=-1), rest[:, :, :middle])[
-            :, :, -1
-        ] * [1, 1, -1, -1]
-        data = world.observe(roll(start, rest[:, :, :-1]), rng) | {"actions": rest}
+    def of_test(cls, harness: Harness, config: PermanenceConfig) -> Self:
+        """Those that the test episodes have, or else test windows that take the lengths in turn."""
+        if config.hide != "recorded":
+            rows = harness.windows("test", config.window, config.context, config.windows)
+            return cls(harness, config, rows, np.resize(config.gaps, len(rows)), rows[:, 0] >= 0)
+        if not len(starts := _starts(harness, "test", config.context)):
+            raise UnsupportedError(
+                f"No test episode has a gap after {config.context} visible steps; "
+                "shorten the context, or set hide=blank to make gaps."
+            )
+        return cls._from(harness, config, harness.at_most(starts, config.windows, "gaps"))
 
-        steps, shown = np.arange(world.steps + 1), np.all(data["visible"], axis=1)
-        dark = np.where(shown & (steps < middle), steps + 1, 0).max(axis=1)
-        back = np.where(shown & (steps > middle), steps, len(steps)).min(axis=1)
-        kept = np.flatnonzero((dark >= 2) & (back < len(steps)) & ~shown[:, middle])
-        order = rng.random((len(kept), objects)).argsort(axis=1)
-        detections = data["observations"][kept[:, None], order, back[kept, None]]
-        rows = {name: array[kept].reshape(-1, *array.shape[2:]) for name, array in data.items()}
-        ending = {"detections": detections, "detected_at": back[kept]}
-        return cls(_dark_from(rows, dark[kept].repeat(objects)) | ending, order.argsort(axis=1))
+    @classmethod
+    def first_of_each(cls, harness: Harness, config: PermanenceConfig, split: str) -> Self:
+        """The first usable gap of each episode of a split that has one."""
+        starts = _starts(harness, split, config.context)
+        first = np.unique(harness.episode_of[starts], return_index=True)[1]
+        return cls._from(harness, config, starts[first])
+
+    @classmethod
+    def _from(cls, harness: Harness, config: PermanenceConfig, starts: Array) -> Self:
+        left, longest = harness.episodes.steps_left[starts], config.window - config.context - 1
+        offsets = np.arange(config.window) - config.context
+        rows = starts[:, None] + np.minimum(offsets, left[:, None] - 1)
+        back = harness.visible[rows[:, config.context :]]
+        ended = back.any(axis=1)
+        lengths = np.where(ended, back.argmax(axis=1), np.minimum(left, longest))
+        return cls(harness, config, rows, lengths, ended)
+
+    def predicted(self, forecaster: Forecaster, kept: int) -> Forecast:
+        """From the context alone. It keeps its length: the first step kept fills those before."""
+        context, steps = self._config.context, np.arange(self.rows.shape[1] - 1)
+        first = max(context - max(kept, 1), 0)
+        seen, blank = steps[:context].clip(min=first), np.full((len(self.rows), context), not kept)
+        actions = np.where(steps < first, -1, self.rows[:, :-1])
+        return forecaster.forecast(Windows(self.rows[:, seen], actions, blank))
+
+    def tracked(self, tracker: Forecaster, kept: int) -> Forecast:
+        """By a model that gives the state at every step."""
+        shown, future = self._starting_afresh(kept)
+        return tracker.forecast(shown).at_steps(future)
+
+    def encoded(self, encoding: Encoding, readout: Readout, kept: int) -> Forecast:
+        """By reading the state from each step's latent."""
+        shown, future = self._starting_afresh(kept)
+        batches = self._harness.batches(*shown.rows.shape)
+        states = np.concatenate([readout(encoding.of(shown[batch])) for batch in batches])
+        return Forecast(states, self._harness.quantities.angular).at_steps(future)
+
+    def _starting_afresh(self, kept: int) -> tuple[Windows, Array]:
+        """Rows that begin so many steps before each gap, and where in them its future is.
+
+        One whose episode has fewer begins with the episode, and is filled up at its end.
+        """
+        starts, horizon = self.future[:, :1], self.future.shape[1]
+        before = np.minimum(kept, self._harness.step_of[starts])
+        steps = np.arange(before.max() + horizon) - before
+        later = np.take_along_axis(self.future, steps.clip(0, horizon - 1), axis=1)
+        rows = np.where(steps < 0, starts + steps, later)
+        shown = Windows(rows, rows, steps >= 0)
+        if self._config.hide == "occluder":
+            after = steps >= self.lengths[:, None]
+            covered = (steps >= 0) & ~after
+            shown = replace(shown, blank=after, covered=covered, occluder=self._config.occluder)
+        return shown, before + np.arange(horizon)
 
 
-def _dark_from(rows: Mapping[str, Array], step: Array) -> dict[str, Array]:
-    visible = rows["visible"] & (np.arange(rows["visible"].shape[1]) < step[:, None])
-    return {**rows, "visible": visible, "observations": rows["observations"] * visible[..., None]}
+def _starts(harness: Harness, split: str, context: int) -> Array:
+    """The row of the first hidden step of each usable gap."""
+    visible = harness.visible
+    hidden = np.flatnonzero(harness.in_split(split) & ~visible & (harness.step_of >= context))
+    return hidden[visible[hidden[:, None] - 1 - np.arange(context)].all(axis=1)]

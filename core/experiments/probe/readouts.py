@@ -1,4 +1,4 @@
-"""The readouts of one representation, and their scores. Every world is probed by these."""
+"""The readouts of one representation, and their scores."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -7,10 +7,11 @@ import numpy as np
 
 from ...contract.experiment import Context
 from ...contract.records import Result
+from ...harness.harness import STATE
 from ...harness.means import mean_of
 from ...numerics.arrays import Array
 from ...numerics.linear import RandomFeatures, Ridge, Scaler
-from .measures import control_of
+from .config import control_of, probes_of
 
 BySplit = Mapping[str, Array]
 
@@ -18,10 +19,8 @@ BySplit = Mapping[str, Array]
 class Readouts:
     """`states` is (frame, dimension) for train, dev and test, from the method `encoder`."""
 
-    def __init__(
-        self, context: Context, encoder: str, prefix: str, states: BySplit, features: int
-    ) -> None:
-        self._context, self._encoder, self._prefix = context, encoder, prefix
+    def __init__(self, context: Context, encoder: str, states: BySplit, features: int) -> None:
+        self._context, self._encoder = context, encoder
         self.finite = all(np.isfinite(each).all() for each in states.values())
         if not self.finite:  # the fits need numbers; the scores will still be NaN
             states = {name: np.nan_to_num(s, posinf=0, neginf=0) for name, s in states.items()}
@@ -38,18 +37,18 @@ class Readouts:
         return min(fits, key=lambda fit: ((fit(dev) - targets["dev"]) ** 2).sum())
 
     def scores(
-        self, quantity: str, true: BySplit, channel: str, units: Array, population: str
+        self, quantity: str, true: BySplit, units: Array, population: str
     ) -> Iterator[Result]:
-        """R² of each readout and its control. `channel` holds `true`; `units` name test frames."""
+        """R² of each readout and its control. `units` name test frames."""
         shuffled = {
             name: self._context.rng(f"shuffle {name}").permutation(true[name])
             for name in ("train", "dev")
         }
-        for readout, features in self.inputs.items():
-            probe = self._prefix + readout
+        probes = probes_of(self._encoder)
+        for probe, (readout, features) in zip(probes, self.inputs.items(), strict=True):
             for method, targets in ((probe, true), (control_of(probe), shuffled)):
                 fit = self.best(readout, targets)
-                self._charge(method, channel, fit)
+                self._charge(method, fit)
                 error = (
                     fit(features["test"]) - true["test"] if self.finite else true["test"] * np.nan
                 )
@@ -67,7 +66,7 @@ class Readouts:
                 yield replace(overall, metric="probe_dimension", value=len(fit.weights))
                 yield replace(overall, metric="probe_strength", value=fit.strength)
 
-    def _charge(self, method: str, channel: str, fit: Ridge) -> None:
+    def _charge(self, method: str, fit: Ridge) -> None:
         """A probe has its encoder's budget, and a readout that is taught the true state."""
         self._context.channels.alike(method, self._encoder)
-        self._context.channels.read_out(method, channel, fit.weights.size + fit.intercept.size)
+        self._context.channels.read_out(method, STATE, fit.weights.size + fit.intercept.size)

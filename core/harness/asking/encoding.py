@@ -2,15 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...basics.errors import ExperimentError, ModelRaisedError
 from ...models.answers import checked
-from ...models.under_test import ModelUnderTest
 from ...numerics.arrays import Array
 from ..harness import Harness, Windows
+
+if TYPE_CHECKING:
+    from ...models.under_test import ModelUnderTest
 
 FRAMES_IN_A_CLIP = 32
 
@@ -20,7 +22,7 @@ _HINT = (
 )
 
 
-def usual_reads(harness: Harness, subject: ModelUnderTest) -> list[str]:
+def usual_reads(harness: Harness, subject: "ModelUnderTest") -> list[str]:
     """What a model reads if it declares nothing. A plain callable gets frames, if there are any."""
     if any(map(subject.offers, ("encode", "predict", "track"))):
         return [*harness.inputs, "visible"]
@@ -30,7 +32,7 @@ def usual_reads(harness: Harness, subject: ModelUnderTest) -> list[str]:
 class Encoding:
     """Through a model's `encode`, or else by calling it on single frames or vectors."""
 
-    def __init__(self, harness: Harness, subject: ModelUnderTest) -> None:
+    def __init__(self, harness: Harness, subject: "ModelUnderTest") -> None:
         self._harness, self._subject = harness, subject
         self.width: int | None = None
 
@@ -109,7 +111,7 @@ class Encoding:
             yield from (alike[batch] for batch in harness.batches(len(alike), steps))
 
 
-def call(harness: Harness, subject: ModelUnderTest, method: str, data: Any) -> Any:
+def call(harness: Harness, subject: "ModelUnderTest", method: str, data: Any) -> Any:
     """A model's answer. If it raises on frames, their layout is the likeliest cause."""
     try:
         return subject.call(method, data)

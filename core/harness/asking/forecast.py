@@ -46,10 +46,13 @@ class Forecast:
         enough = self.samples is None or len(self.samples) >= LEAST_FOR_COVERAGE
         return self.std is not None and enough
 
-    def from_step(self, first: int) -> Self:
-        """The same without its first steps."""
+    def at_steps(self, steps: Array) -> Self:
+        """Only some steps (row, step) of each row."""
+        rows = np.arange(len(steps))[:, None]
         parts = {key: getattr(self, key) for key in ("state", "std", "samples")}
-        return replace(self, **{k: a[..., first:, :] for k, a in parts.items() if a is not None})
+        return replace(
+            self, **{k: a[..., rows, steps, :] for k, a in parts.items() if a is not None}
+        )
 
     @np.errstate(all="ignore")
     def squared_error(self, true: Array) -> Array:
@@ -73,6 +76,13 @@ class Forecast:
         z = apart[0] / self.std
         density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
         return self.std * (z * (2 * scipy.special.ndtr(z) - 1) + 2 * density - 1 / np.sqrt(np.pi))
+
+    @np.errstate(all="ignore")
+    def surprise(self, true: Array) -> Array:
+        """The negative log density of the truth under a Gaussian with its mean and spread."""
+        assert self.std is not None
+        z = difference(true, self.state, self.angular) / self.std
+        return z**2 / 2 + np.log(self.std * np.sqrt(2 * np.pi))
 
     @np.errstate(all="ignore")
     def inside_90(self, true: Array) -> Array:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...basics.errors import ExperimentError, listing, unknown
 from ...contract.records import Result
 from ...models.answers import with_spread
-from ...models.under_test import ModelUnderTest
 from ...numerics.arrays import Array
 from ..baselines.handcrafted import Baseline
 from ..harness import FUTURE, STATE, Harness, Windows
@@ -17,6 +16,9 @@ from .encoding import Encoding, call
 from .forecast import Forecast
 from .readout import Readout
 from .sampling import REPEATABLE, MeanOfDraws, Noise, Values
+
+if TYPE_CHECKING:
+    from ...models.under_test import ModelUnderTest
 
 OBSERVATIONS, LATENT = "observations", "latent"
 KINDS = (OBSERVATIONS, STATE, LATENT)
@@ -34,16 +36,19 @@ class Forecaster:
     """
 
     def __init__(
-        self, harness: Harness, subject: ModelUnderTest, samples: int, method: str = "predict"
+        self, harness: Harness, subject: "ModelUnderTest", method: str = "predict"
     ) -> None:
         self.harness, self.subject, self.name = harness, subject, subject.name
-        self._method, self._samples = method, 2 if harness.context.rehearsing else samples
+        self._method, self._samples = (
+            method,
+            2 if harness.context.rehearsing else harness.config.samples,
+        )
         declared = getattr(subject.model, "predicts", OBSERVATIONS)
         self.predicts = STATE if method == "track" else declared
         if self.predicts not in KINDS:
             raise ExperimentError(f"{self.name}.predicts: {unknown('kind', self.predicts, KINDS)}")
         self.is_ours = isinstance(subject.model, Baseline)
-        self.layout = "brief" if self.is_ours else harness.layout(subject)
+        self.layout = harness.layout(subject)
         self.noise = Noise()
         self.readout: Readout | None = None
         self.encoding = Encoding(harness, subject)
@@ -62,10 +67,8 @@ class Forecaster:
             raise ExperimentError(
                 f"{self.name} predicts {self.predicts}, but the dataset has no state to score."
             )
-        direct = self.predicts == STATE or (
-            self.predicts == OBSERVATIONS and harness.sensors.show_the_state
-        )
-        if has_state and not direct:
+        told = self.predicts == OBSERVATIONS and harness.sensors.tell_the_state
+        if has_state and not (told or self.predicts == STATE):
             self.readout = Readout(harness, self._inputs)
             self.readout.charge(self.name)
 
@@ -94,14 +97,23 @@ class Forecaster:
         return Forecast(every[0], angular, np.concatenate(stds) if spread else None)
 
     def floors(self, rows: Array) -> Iterator[tuple[str, Forecast]]:
-        """If there is a readout: an oracle's name, and the readout on what really happened."""
-        harness, channels = self.harness, self.harness.context.channels
-        if self.readout and not harness.context.model_only:
-            channels.alike(name := f"{self.name}/floor", self.name, samples=None)
-            channels.grant(name, reads=[FUTURE])
+        """If its way to the state can err: an oracle's name, and that way from the true future."""
+        harness, traits, channels = self.harness, self.harness.traits, self.harness.context.channels
+        if harness.context.model_only:
+            return
+        if self.readout:
             every, places = np.unique(rows, return_inverse=True)
             state = self.readout(self._inputs(every))[places.reshape(rows.shape)]
-            yield name, Forecast(state, harness.quantities.angular)
+        elif self.predicts == OBSERVATIONS and traits.read_state and self._scores_more():
+            true = harness.quantities.values[np.concatenate([rows[..., :1] - 1, rows], axis=-1)]
+            true = true[..., harness.quantities.columns[str(traits.observed)]]
+            state = traits.read_state(true.reshape(-1, *true.shape[-2:]))[:, 1:]
+            state = state.reshape(*rows.shape, -1)
+        else:
+            return
+        channels.alike(name := f"{self.name}/floor", self.name, samples=None)
+        channels.grant(name, reads=[FUTURE])
+        yield name, Forecast(state, harness.quantities.angular)
 
     def about_noise(self) -> Iterator[Result]:
         """For a model that samples, whether two futures can be given the same noise."""
@@ -123,7 +135,7 @@ class Forecaster:
         ask, futures, mean = self._asker(shown), [], None
         for _ in range(self._samples if self.noise.random else 1):
             values, stds = ask()
-            state, std = self._as_state(values, stds)
+            state, std = self._as_state(shown, values, stds)
             if self.noise.random and std is not None:  # a mixture of Gaussians
                 state = state + std * rng.normal(size=std.shape)
             futures.append(state)
@@ -147,8 +159,16 @@ class Forecaster:
         called = f"{self.name}.{self._method}"
         if self.predicts == OBSERVATIONS:
             return self._observations(called, answer, size)
-        width = len(self.harness.quantities.angular) if self.predicts == STATE else ...
-        mean, std = with_spread(called, answer, (*size, width))
+        quantities = self.harness.quantities
+        width = len(quantities.angular) if self.predicts == STATE else ...
+        first = answer[0] if isinstance(answer, tuple) and answer else answer
+        if self._method == "track" and np.shape(first)[-1:] == quantities.scored_columns.shape:
+            parts = with_spread(called, answer, (*size, len(quantities.scored_columns)))
+            mean, std = (
+                _among(quantities.scored_columns, e, len(quantities.angular)) for e in parts
+            )
+        else:
+            mean, std = with_spread(called, answer, (*size, width))
         if self.predicts == LATENT and mean.shape[-1] != self.encoding.width:
             raise ExperimentError(
                 f"{called} gave latents of {mean.shape[-1]} numbers, "
@@ -156,18 +176,31 @@ class Forecaster:
             )
         return {self.predicts: mean}, {self.predicts: std}
 
-    def _as_state(self, values: Values, stds: Mapping[str, Any]) -> tuple[Array, Array | None]:
+    def _as_state(
+        self, shown: Windows, values: Values, stds: Mapping[str, Any]
+    ) -> tuple[Array, Array | None]:
         sensors = self.harness.sensors
         if self.predicts == STATE:
             return values[STATE], stds[STATE]
         if self.readout:
             inputs = values[LATENT] if self.predicts == LATENT else sensors.reduce(values)
             return self.readout(inputs), None
+        if (traits := self.harness.traits).read_state:
+            ((name, predicted),) = values.items()
+            seen = self.harness.observations(shown)
+            state = traits.read_state(np.concatenate([seen, predicted], axis=1))[:, seen.shape[1] :]
+            columns = self.harness.quantities.columns[str(traits.observed)]
+            spread = None if self._scores_more() else stds[name]
+            return state, _among(columns, spread, state.shape[-1])
         if not sensors.show_the_state:
             rows = next(iter(values.values())).shape[:2]
             return np.zeros((*rows, len(self.harness.quantities.angular))), None
         spread = all(each is not None for each in stds.values())
         return sensors.state_in(values), sensors.state_in(stds) if spread else None
+
+    def _scores_more(self) -> bool:
+        """Whether a quantity is scored that the world must work out from the observed one."""
+        return self.harness.quantities.scored != [self.harness.traits.observed]
 
     def _observations(self, called: str, answer: Any, size: tuple[int, int]) -> Answer:
         names = self.harness.sensors.names
@@ -193,3 +226,12 @@ class Forecaster:
             if self.layout == "chw" and name in self.harness.sensors.cameras:
                 means[name] = np.moveaxis(means[name], -3, -1) * 255
         return means, stds
+
+
+def _among(columns: Array, values: Any, width: int) -> Any:
+    """Values as those columns of so many, of which the others are zero. None stays None."""
+    if values is None:
+        return None
+    whole = np.zeros((*values.shape[:-1], width))
+    whole[..., columns] = values
+    return whole

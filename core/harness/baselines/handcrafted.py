@@ -28,18 +28,19 @@ class Baseline:
 
     def state(self, data: Data) -> Array:
         """The state at the steps of the context."""
-        return self.harness.sensors.state_in(data) if self.observed else data[STATE]
+        sensors = self.harness.sensors
+        return sensors.state_in(data) if sensors.tell_the_state else data[STATE]
 
 
 class NoChange(Baseline):
-    """The state stays as it last was. Where the state is not observed, this is an oracle."""
+    """The state stays as it last was. Where the sensors do not tell it, this is an oracle."""
 
     train_units = 0
 
     @property
     def reads(self) -> list[str]:
-        """The sensors, or the state if they do not show it."""
-        return ["observations" if self.observed else STATE]
+        """The sensors, or the state if they do not tell it."""
+        return ["observations" if self.harness.sensors.tell_the_state else STATE]
 
     def predict(self, data: Data) -> Array:
         return self.state(data)[:, -1:].repeat(self.horizon, axis=1)
@@ -69,6 +70,7 @@ class RecordedVelocity(ConstantVelocity):
         left = np.stack([((rates - each[:, None]) ** 2).sum(axis=0) for each in changes.T])
         self.rate_of = left.argmin(axis=1)
         self.found = left.min(axis=1) < (1 - _EXPLAINED) * (changes**2).sum(axis=0)
+        self.found &= not harness.traits.read_state  # which needs two steps for a rate
 
     def change(self, state: Array) -> Array:
         return np.where(self.found, state[:, -1, self.rate_of] * self.harness.episodes.step_s, 0)
@@ -82,6 +84,11 @@ class Fitted(Baseline):
     """Whatever determines the fit, besides the data."""
     size: int
     """The numbers that were fitted."""
+
+    @property
+    def window(self) -> int:
+        """The steps of the windows that it is fitted on."""
+        return self.context + self.horizon
 
     def train_on(self, train: Data, dev: Data) -> Iterable[CurvePoint]:
         """Fit it, giving any learning curves."""

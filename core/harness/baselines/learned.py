@@ -1,4 +1,4 @@
-"""`learned`: a small network that steps the state, trained on the run's own episodes."""
+"""`learned`: a small recurrent network that steps the state, trained on the run's own episodes."""
 
 from collections.abc import Iterator, Mapping
 
@@ -21,12 +21,10 @@ from ...models.training import (
 from ...numerics.angles import on_circle
 from ...numerics.arrays import Array, section, sections
 from ...numerics.linear import Scaler
-from ..config import Learned
+from ..config import LEARNED, Learned
 from ..harness import STATE, Harness
-from ..means import LEARNED
 from .handcrafted import Fitted
 
-_MEMORY = 8
 _STEPS_TRAINED = 8
 _DEV_WINDOWS = 1000
 _CHECKS = 20
@@ -35,32 +33,42 @@ _CHECKS = 20
 class Stepper(nn.Module):
     """Each step adds to the state a function of the state, the action and a small memory.
 
-    The memory starts from the context. So does the state, if it is not observed.
+    The memory starts from the latent of the context. So does the state, if it is not observed.
     """
 
     def __init__(
-        self, sizes: tuple[int, int], width: int, angular: Array, constants: Mapping[str, Array]
+        self,
+        sizes: tuple[int, int],
+        config: Learned,
+        angular: Array,
+        constants: Mapping[str, Array],
     ) -> None:
         """The `constants` are the `mean` and `scale` of the state, and the size of a `step`."""
         super().__init__()
         (history, action), embedded = sizes, len(constants["mean"])
-        self.begin = _layers(history, width, embedded + _MEMORY, hidden=1)
-        self.step = _layers(embedded + action + _MEMORY, width, len(angular) + _MEMORY, hidden=2)
+        width, memory = config.width, config.memory
+        self.encoder = nn.Sequential(nn.Linear(history, width), nn.SiLU())
+        self.begin = nn.Linear(width, embedded + memory)
+        self.step = nn.Sequential(
+            *(nn.Linear(embedded + action + memory, width), nn.SiLU()),
+            *(nn.Linear(width, width), nn.SiLU()),
+            nn.Linear(width, len(angular) + memory),
+        )
         self._constants = [torch.tensor(constants[k]).float() for k in ("mean", "scale", "step")]
         # Angles go last inside, as `on_circle` has them.
         self._plain, self._order = int((~angular).sum()), np.argsort(angular, kind="stable")
 
-    def forward(self, history: Tensor, controls: Tensor, start: Tensor | None) -> Tensor:
+    def forward(self, latent: Tensor, controls: Tensor, start: Tensor | None) -> Tensor:
         """The state at the last step of the context and after each action: (row, step, column)."""
-        mean, scale, step_size = (each.to(history.device) for each in self._constants)
-        point, memory = self.begin(history).split([len(mean), _MEMORY], dim=1)
+        mean, scale, step_size = (each.to(latent.device) for each in self._constants)
+        point, memory = self.begin(latent).tensor_split([len(mean)], dim=1)
         state = self._off_circle(point * scale + mean) if start is None else start[:, self._order]
         states, step_size = [state], step_size[self._order]
         for action in controls.unbind(1):
             plain, angles = state[:, : self._plain], state[:, self._plain :]
             point = (torch.cat([plain, angles.cos(), angles.sin()], dim=1) - mean) / scale
             output = self.step(torch.cat([point, action, memory.tanh()], dim=1))
-            change, memory = output.split([state.shape[1], _MEMORY], dim=1)
+            change, memory = output.tensor_split([state.shape[1]], dim=1)
             states.append(state := state + change * step_size)
         return torch.stack(states, dim=1)[..., np.argsort(self._order)]
 
@@ -70,12 +78,21 @@ class Stepper(nn.Module):
 
 
 class LearnedModel(Fitted):
-    """Trained on short rollouts. Dev error over the whole horizon chooses the checkpoint."""
+    """Trained on short rollouts. Dev error over its whole windows chooses the checkpoint."""
 
-    def __init__(self, harness: Harness, context: int, horizon: int, config: Learned) -> None:
+    trained_with_resets = False
+
+    def __init__(self, harness: Harness, context: int, horizon: int) -> None:
         super().__init__(harness, context, horizon)
-        self._config, self.train_updates = config, config.updates
+        self._config = config = harness.config.learned
+        self.train_updates = config.updates
         self.settings = [config.model_dump(), harness.context.seed]
+
+    @property
+    def window(self) -> int:
+        """Shorter where episodes hold few whole windows, or it would see only their beginnings."""
+        roomy = np.median(self.harness.episodes.lengths) >= 2 * super().window
+        return super().window if roomy else self.context + min(self.horizon, _STEPS_TRAINED)
 
     def train_on(self, train: Data, dev: Data) -> Iterator[CurvePoint]:
         self.standardise(train)
@@ -98,7 +115,8 @@ class LearnedModel(Fitted):
         turn = tensor_for(network, np.where(self.angular, 2 * np.pi, 0))
 
         def loss(history: Tensor, controls: Tensor, true: Tensor) -> Tensor:
-            apart = network(history, controls, true[:, 0] if self.observed else None) - true
+            start = true[:, 0] if self.observed else None
+            apart = network(network.encoder(history), controls, start) - true
             apart = apart - turn * (apart / (2 * np.pi)).round()
             scaled = apart * weights[: true.shape[1]]
             return nn.functional.smooth_l1_loss(scaled, torch.zeros_like(scaled), beta=0.1)
@@ -133,24 +151,29 @@ class LearnedModel(Fitted):
 
     def _build(self) -> Stepper:
         sizes = (len(self._history.mean), len(self._actions.mean))
-        self.network = Stepper(sizes, self._config.width, self.angular, self._constants)
+        self.network = Stepper(sizes, self._config, self.angular, self._constants)
         return self.network.to(self.harness.context.device)
+
+    def encode(self, data: Data, first: int = 0) -> Tensor:
+        """From the `first` step on, the latent of the context that ends at each.
+
+        A step of that context which is hidden, or before the beginning, is taken to be like it.
+        """
+        count, steps = data["actions"].shape[0], data[self.harness.sensors.names[0]].shape[1]
+        rows, last = np.arange(count)[:, None, None], np.arange(first, steps)[:, None]
+        ends = (last + np.arange(1 - self.context, 1)).clip(min=0)
+        ends = np.where(data["visible"][rows, ends], ends, last) if "visible" in data else ends
+        names = [*self.harness.sensors.names, "actions"]
+        contexts = {name: np.concatenate(data[name][rows, ends]) for name in names}
+        latents = self.network.encoder(tensor_for(self.network, self.history(contexts)))
+        return latents.unflatten(0, (count, -1))
 
     def predict(self, data: Data) -> Tensor:
         network = self.network
-        history, controls = (
-            tensor_for(network, e) for e in (self.history(data), self.controls(data))
-        )
         start = tensor_for(network, self.state(data)[:, -1]) if self.observed else None
-        return network(history, controls, start)[:, 1:]
+        controls = tensor_for(network, self.controls(data))
+        return network(self.encode(data, self.context - 1)[:, 0], controls, start)[:, 1:]
 
     def _tables(self, data: Data) -> list[Array]:
         parts = (self.history(data), self.controls(data), data[STATE][:, self.context - 1 :])
         return [each.astype(np.float32) for each in parts]
-
-
-def _layers(inputs: int, width: int, outputs: int, hidden: int) -> nn.Sequential:
-    layers: list[nn.Module] = []
-    for size in [inputs, *[width] * (hidden - 1)]:
-        layers += [nn.Linear(size, width), nn.SiLU()]
-    return nn.Sequential(*layers, nn.Linear(width, outputs))

@@ -11,14 +11,13 @@ from ...contract.experiment import Preset
 from ...contract.records import Metric
 from .. import config as shared
 from ..asking.sampling import REPEATABLE, check_noise_repeats
-from ..config import BASELINES, DATA, WindowsConfig
+from ..config import BASELINES, DATA, EpisodesConfig
 
 UNITS = "in its own units; with no condition, all of them in standard deviations of training steps"
 OF_TRIALS = (
     Metric("true_effect", f"The root mean square of a quantity's true difference, {UNITS}"),
     Metric("trials_ended", "Trials that were left out, because the episode ended in them"),
     REPEATABLE,
-    shared.TEST_EPISODES,
 )
 PRESETS = {
     "quick": Preset({"learned": {"updates": 500}, "windows": 100}, seeds=(0, 1, 2)),
@@ -26,7 +25,7 @@ PRESETS = {
 }
 
 
-class ReplayConfig(WindowsConfig):
+class ReplayConfig(EpisodesConfig):
     """A trial replays a test episode up to the end of a context, and goes on from there twice."""
 
     windows: int = Field(default=200, ge=2, le=100_000)
@@ -38,7 +37,7 @@ class ReplayConfig(WindowsConfig):
 
     @model_validator(mode="after")
     def _can_be_replayed(self) -> Self:
-        if self.env is None:
+        if self.dataset:
             raise UnsupportedError(
                 "A recording cannot be replayed with other actions; "
                 "this test needs an environment, given as env=ID."

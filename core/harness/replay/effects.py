@@ -1,46 +1,66 @@
 """The difference between two futures: as it was, and as each method predicts it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from ...basics.errors import UnsupportedError, listing
+from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
 from ...numerics.arrays import Array
 from ..asking.forecast import Forecast
 from ..asking.forecaster import Forecaster
-from ..baselines import fitting as lineup
-from ..config import BASELINES, DATA
+from ..config import BASELINES, DATA, LEARNED
 from ..harness import Windows
 from ..means import mean_of
 from ..rollouts import KeptRollouts
+from ..scorer import Scorer
 from .config import ReplayConfig, too_small
-from .trials import Trials
+from .trials import Programs, Trials, replayed
 
 # A quantity's true difference is taken for rounding when it is under so many standard deviations.
 _ROUNDING = 1e-5
 
 Steps = Iterable[int | None]
 """Steps of the horizon, from 0. None stands for those that are judged, together."""
-Scoring = Callable[[str, Forecast], Iterator[Result]]
-"""Gives the results of a method, from its predicted differences."""
+C = TypeVar("C", bound=ReplayConfig)
 
 
-class Effects:
-    """A difference is the second future less the first: (trial, horizon, column).
+class Effects(Scorer[C]):
+    """A difference is the second future less the first: (trial, horizon, column)."""
 
-    `judged` are the steps of the horizon on which claims rest.
-    """
+    baselines = (BASELINES[0], BASELINES[2], LEARNED)
+    metric: str
+    """The main one."""
 
-    def __init__(self, config: ReplayConfig, trials: Trials, judged: slice) -> None:
-        self._config, self._trials, self._judged = config, trials, judged
-        harness = self._harness = trials.harness
+    @classmethod
+    def programs(cls, config: C, context: Context) -> Programs:
+        """How the actions of the two futures are chosen."""
+        raise NotImplementedError
+
+    @property
+    def judged(self) -> slice:
+        """The steps of the horizon on which claims rest."""
+        raise NotImplementedError
+
+    def of_differences(self, method: str, predicted: Forecast) -> Iterator[Result]:
+        """The results of a method, from the differences that it predicts."""
+        raise NotImplementedError
+
+    @classmethod
+    def set_up(cls, config: C, context: Context) -> Self | None:
+        trials = replayed(config, context, cls.programs(config, context))
+        return cls(trials) if trials else None
+
+    def __init__(self, trials: Trials) -> None:
+        super().__init__(harness := trials.harness)
+        config, self._trials = self.config, trials
         self._quantities, self._futures = harness.quantities, trials.rows[..., config.context :]
-        train = np.flatnonzero(harness.in_split("train"))
-        self._spreads = self._quantities.spreads(train)
-        self._without = self._quantities.without(train, "")
+        self._spreads = self._quantities.spreads(np.flatnonzero(harness.in_split("train")))
+        still = [name for name in self._quantities.scored if name not in self._spreads]
+        self._without = f", without {listing(still)}" if still else ""
         if not self._spreads:
             raise UnsupportedError(
                 "No quantity moves in the training episodes, so none can be scored."
@@ -53,18 +73,6 @@ class Effects:
             harness, trials.rows[0], config.context, np.array(trials.steps)
         )
         self._rollouts.add_differences("true", Forecast(self._true, self._quantities.angular))
-
-    def records(self, metric: str, score: Scoring) -> Iterator[Record]:
-        """Fit and score the user's model and the baselines. `metric` is their main one."""
-        harness, config = self._harness, self._config
-        for subject in lineup.own(harness, config, ["predict"]):
-            yield from self._take(Forecaster(harness, subject, config.samples), score)
-            yield from subject.weights()
-        for forecaster in (yield from lineup.ours(harness, config, metric, moving=False)):
-            yield from self._take(forecaster, score)
-        yield from harness.summary()
-        yield from self._truth(metric)
-        yield self._rollouts.artifact()
 
     def slope(
         self, method: str, metric: str, predicted: Forecast, steps: Steps
@@ -82,38 +90,39 @@ class Effects:
             for result in self._ratios(method, metric, squares, step):
                 yield result if result.unit else replace(result, value=np.maximum(result.value, 0))
 
-    def _take(self, forecaster: Forecaster, score: Scoring) -> Iterator[Result]:
+    def score(self, method: Forecaster) -> Iterator[Result]:
         # Both futures are predicted from one and the same context, and with the same noise.
-        seen = self._trials.rows[0, :, : self._config.context]
-        both = [forecaster.forecast(Windows(seen, rows[:, :-1])) for rows in self._trials.rows]
+        seen = self._trials.rows[0, :, : self.config.context]
+        both = [method.forecast(Windows(seen, rows[:, :-1])) for rows in self._trials.rows]
         apart, angular = self._apart([each.futures for each in both]), self._quantities.angular
-        sampled = forecaster.noise.random
+        sampled = method.noise.random
         predicted = Forecast.of_samples(apart, angular) if sampled else Forecast(apart[0], angular)
-        if forecaster.name != BASELINES[0]:
-            self._rollouts.add_differences(forecaster.name, predicted)
-        yield from score(forecaster.name, predicted)
-        yield from forecaster.about_noise()
-        for floor, found in forecaster.floors(self._futures):
-            yield from score(floor, Forecast(self._apart(found.state), angular))
+        if method.name != BASELINES[0]:
+            self._rollouts.add_differences(method.name, predicted)
+        yield from self.of_differences(method.name, predicted)
+        yield from method.about_noise()
+        for floor, found in method.floors(self._futures):
+            yield from self.of_differences(floor, Forecast(self._apart(found.state), angular))
 
-    def _truth(self, metric: str) -> Iterator[Record]:
+    def summary(self) -> Iterator[Record]:
         """The size of the true difference, and what it is too small for."""
+        yield self._rollouts.artifact()
         trials, sizes = len(self._units), {}
         for step in [None, *range(self._true.shape[1])]:
             for name, each in self._sizes.items():
                 sizes[name, step] = float(np.sqrt(self._at(each, step).mean()))
                 place = self._place(DATA, "true_effect", name, step)
                 yield Result(value=sizes[name, step], n=trials, **place)
-        ended, population = self._trials.ended, f"trials from {self._harness.source}"
+        ended, population = self._trials.ended, f"trials from {self.harness.source}"
         yield Result(
             method=DATA, metric="trials_ended", value=ended, n=trials + ended, population=population
         )
-        if sizes["", None] <= (least := self._config.least_effect):
+        if sizes["", None] <= (least := self.config.least_effect):
             reason = too_small(sizes["", None], least).capitalize()
             yield Unmeasured("", "any claim", f"{reason}; choose actions that differ more.")
         if still := [name for name in self._spreads if not self._differs(name, None)]:
             reason = f"The two futures do not differ in {listing(still)}."
-            yield Unmeasured("", f"{metric} of some quantities", reason)
+            yield Unmeasured("", f"{self.metric} of some quantities", reason)
 
     def _ratios(
         self, method: str, metric: str, sums: dict[str, Array], step: int | None
@@ -142,7 +151,7 @@ class Effects:
             return found | {"": np.mean(scaled, axis=0)}
 
     def _at(self, values: Array, step: int | None) -> Array:
-        return values[:, self._judged].mean(axis=1) if step is None else values[:, step]
+        return values[:, self.judged].mean(axis=1) if step is None else values[:, step]
 
     def _differs(self, name: str, step: int | None) -> bool:
         size = np.sqrt(self._at(self._sizes[name], step).mean())

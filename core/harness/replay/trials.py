@@ -12,7 +12,7 @@ from ...numerics.arrays import Array
 from ...worlds.collecting import Played, as_episodes, as_recording
 from ...worlds.environments import Simulator, Step, opened
 from ..harness import IN_A_REHEARSAL, Harness
-from ..source import recorded, split_up
+from ..source import Source, recorded, split_up
 from .config import ReplayConfig
 
 Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]
@@ -33,7 +33,7 @@ class Trials:
         self._config, self._simulator = config, simulator
         played = recorded(config, context, simulator)
         recordings = [each.recording for each in played]
-        _, splits = split_up(config, context, as_episodes(simulator, recordings))
+        splits = split_up(config, context, as_episodes(simulator, recordings))
         tested = [played[index] for index in splits["test"]]
         starts = [(e, s) for e in tested for s in range(len(e.actions) + 2 - config.window)]
         most = IN_A_REHEARSAL if context.rehearsing else config.windows
@@ -53,7 +53,7 @@ class Trials:
         self.ended = len(chosen) - len(self.steps)
         episodes = as_episodes(simulator, recordings + futures)
         splits["test"] = np.append(splits["test"], np.arange(len(recordings), len(episodes.ids)))
-        self.split = episodes, splits
+        self.source = Source(episodes, splits, simulator.traits)
         first_rows = episodes.starts[len(recordings) :]
         self.rows: Array = first_rows.reshape(-1, 2).T[..., None] + np.arange(config.window)
 
@@ -97,7 +97,7 @@ class Trials:
 
 def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Trials | None:
     """None if, by chance, none of a rehearsal's few trials lasted."""
-    env = config.env
+    env = config.environment
     assert env
 
     def replay() -> Trials:
@@ -105,7 +105,7 @@ def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Tria
             return Trials(config, context, simulator, programs)
 
     trials = context.once("trials", replay)
-    trials.harness = Harness(config, context, trials.split)
+    trials.harness = Harness(config, context, trials.source)
     if not (trials.steps or context.rehearsing):
         raise UnsupportedError(
             f"{env.name} ended its episode within each of {trials.ended:,} trials; "

@@ -1,13 +1,15 @@
 """The declaration of `intervention`."""
 
 from functools import partial
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Generated, Headline, Preset, deferred
+from ...contract.plots import Plot
 from ...contract.records import Metric
-from ...experiments.intervention import in_environment
+from ...experiments.intervention import QUESTION
 from ...models.config import Model, own_methods
 from ...settings.config import Config
 from ...worlds.point_mass.physics import STEP_S
@@ -22,6 +24,8 @@ class InterventionConfig(Config):
     """Your own model, tested beside the others."""
     units: int = Field(default=2000, ge=50, le=100_000)
     """One-step units, split 60 / 20 / 20."""
+    log: Literal["logged", "randomised"] = "logged"
+    """What a model learns from if it is trained in the run: confounded actions, or random ones."""
     coupling: float = 1.0
     """How strongly the hidden disturbance, which also drives the action, moves the velocity."""
     couplings: tuple[float, ...] = Field(default=(-0.5, 0.0, 0.5, 1.0, 2.0), max_length=50)
@@ -67,13 +71,47 @@ def _predicts(method: str, run: Evidence) -> Finding:
     )
 
 
+_SLOPE: dict[str, Any] = {
+    "metric": "action_slope",
+    "label": "predicted effect of the action on Δv (s)",
+    "reference": (STEP_S, "structural slope"),
+}
+PLOTS = (
+    Plot(
+        "Observational and interventional slope",
+        "seeds",
+        about="A hidden disturbance drives both the logged action and its outcome. paired replays "
+        "each unit with the action shifted, which only a simulator can do.",
+        **_SLOPE,
+    ),
+    Plot(
+        "As the confounding grows",
+        "sweep",
+        axis="coupling",
+        about="The regression on the log gives (1 + coupling) × the structural slope.",
+        **_SLOPE,
+    ),
+    Plot("The fit to the log", "seeds", "observational_mse", label="squared error in Δv (m²/s²)"),
+    Plot(
+        "A good fit is not a good intervention",
+        "seeds",
+        "interventional_mse",
+        label="squared error in Δv under an imposed action (m²/s²)",
+        about="Under confounding, the best fit to the log mispredicts imposed actions.",
+    ),
+)
+
 EXPERIMENT = Experiment(
     name="intervention",
-    question=in_environment.QUESTION,
+    question=QUESTION,
     config=InterventionConfig,
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
+    protocol=2,
+    worlds=["built-in"],
+    demo={},
+    plots=PLOTS,
     presets={"quick": Preset({"couplings": [0, 1, 2]}, (0, 1, 2)), "paper": Preset({}, (0, 1, 2))},
     claims=lambda config: [
         Claim(f"{m} predicts interventions", partial(_predicts, m), control=m == BASELINES[0])

@@ -1,137 +1,139 @@
-"""One run of `intervention`."""
+"""One run of `intervention` on the confounded step."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from ...contract.experiment import Context
 from ...contract.records import Record, Result
+from ...episodes.episode_set import EpisodeSet
+from ...harness.asking.encoding import usual_reads
+from ...harness.asking.forecaster import Forecaster
+from ...harness.config import RolloutConfig
+from ...harness.harness import FUTURE, Harness, Windows
 from ...harness.means import mean_of
-from ...models.protocols import Data
-from ...models.under_test import ModelUnderTest, own_model
+from ...harness.source import Source
+from ...models.under_test import own_model
 from ...numerics.arrays import Array
-from ...worlds.point_mass.physics import STEP_S, split
+from ...worlds.point_mass.physics import STEP_S, read_state
+from ...worlds.traits import Traits
 from .experiment import BASELINES, InterventionConfig
 
 _UNITS = "test units"
+_KINDS = ("logged", "shifted", "randomised")
 
 
-class Regression:
-    """Least squares of Δv on the action and the position, from one of the two logs."""
+class Units:
+    """At one coupling. Every coupling has the same positions, disturbances and noise.
 
-    reads = ("position", "action")
-    train_updates = 0
-
-    def __init__(self, log: str) -> None:
-        self.supervision = (log,)
-
-    def fit(self, train: Data, dev: Data) -> None:
-        position, action, change = train[self.supervision[0]].T
-        self.weights = np.linalg.lstsq(
-            np.stack([position, action, np.ones_like(action)], 1), change
-        )[0]
-
-    def respond(self, data: Data) -> Array:
-        return (
-            self.weights[0] * data["position"] + self.weights[1] * data["action"] + self.weights[2]
-        )
-
-
-class Setting:
-    """The units at one coupling. Every coupling has the same positions, disturbances and noise."""
+    `actions` and the `changes` in velocity are by kind: as logged, shifted, and randomised.
+    """
 
     def __init__(self, config: InterventionConfig, context: Context, coupling: float) -> None:
-        rng, self.config, self.coupling = context.rng("units"), config, coupling
-        position = rng.uniform(size=config.units)
+        rng, self._config, self._context = context.rng("units"), config, context
+        self._position = rng.uniform(0.1, 0.9, config.units)  # from which no step reaches a wall
         disturbance, dither, *noise = rng.normal(size=(5, config.units))
-        policy = -config.gain * (position - 0.5)
-        action, imposed = policy + disturbance, policy + dither
-        logged, randomised, shifted = (
-            (taken + coupling * disturbance) * STEP_S + config.noise * error
-            for taken, error in zip((action, imposed, action + config.shift), noise, strict=True)
-        )
-        parts = split(
-            {
-                "position": position,
-                "action": action,
-                "disturbance": disturbance,
-                "logged": np.stack([position, action, logged], axis=1),
-                "randomised": np.stack([position, imposed, randomised], axis=1),
-                "both_outcomes": np.stack([logged, shifted], axis=1),
-            }
-        )
-        self.test = parts["test"]
-        self.units = len(parts["train"]["action"])
-        parts["test shifted"] = self.test | {"action": self.test["action"] + config.shift}
-        parts["test imposed"] = self.test | {"action": self.test["randomised"][:, 1]}
-        self.splits = {f"{name} at {coupling}": part for name, part in parts.items()}
+        policy = -config.gain * (self._position - 0.5)
+        taken = policy + np.stack([disturbance, disturbance + config.shift, dither])
+        changes = (taken + coupling * disturbance) * STEP_S + config.noise * np.array(noise)
+        self._actions, self._changes = (dict(zip(_KINDS, e, strict=True)) for e in (taken, changes))
+        held = config.units // 5
+        self._train, self._dev, self._test = np.split(np.arange(config.units), [-2 * held, -held])
 
-    def score(self, subject: ModelUnderTest) -> Iterator[Result]:
+    def of_baselines(self) -> Iterator[Result]:
+        """Least squares of Δv on the position and the action in each log, and the paired oracle."""
+        channels = self._context.channels
+        inputs = {
+            kind: np.stack([self._position, actions, np.ones_like(actions)], axis=1)
+            for kind, actions in self._actions.items()
+        }
+        for method, log in (("observational", "logged"), ("randomised", "randomised")):
+            channels.grant(method, reads=["observations", "actions"], supervision=[log])
+            channels.spend(method, train_units=len(self._train), parameters=3)
+            weights = np.linalg.lstsq(inputs[log][self._train], self._changes[log][self._train])[0]
+            yield from self._scores(method, *(inputs[k][self._test] @ weights for k in _KINDS))
+        channels.grant("paired", reads=[FUTURE])
+        effects = self._changes["shifted"] - self._changes["logged"]
+        yield from self._effect("paired", effects[self._test])
+
+    def of_model(self, harness: Harness) -> Iterator[Record]:
         """A model's slope is the effect that it predicts, whatever it is inside."""
-        data = subject.grant(["position", "action"], ["logged"])
-        subject.fit(data[f"train at {self.coupling}"], data[f"dev at {self.coupling}"], self.units)
-        natural, shifted, imposed = (
-            subject.ask("respond", data[f"{name} at {self.coupling}"], self.test["action"].shape)
-            for name in ("test", "test shifted", "test imposed")
+        config, context = self._config, self._context
+        assert config.model
+        model = own_model(config.model, context, ["predict"], BASELINES)
+        harness.grant(model, usual_reads(harness, model))
+        context.channels.grant(model.name, supervision=[config.log] if model.train else [])
+        harness.fit(model, 3)
+        forecaster, predicted = Forecaster(harness, model), []
+        for kind in range(len(_KINDS)):
+            rows = 3 * (kind * config.units + self._test)[:, None] + np.arange(2)
+            predicted.append(forecaster.forecast(Windows(rows, rows)).state[:, 0, 2])
+        yield from self._scores(model.name, *predicted)
+        yield from model.weights()
+
+    def harness(self) -> Harness:
+        """Each unit of each kind as an episode of the point mass: at rest, then one step on."""
+        count = len(_KINDS) * self._config.units
+        states, actions = np.zeros((count, 3, 4)), np.zeros((count, 3, 2))
+        states[..., 0], states[..., 1] = np.tile(self._position, len(_KINDS))[:, None], 0.5
+        actions[:, 1, 0] = np.concatenate(list(self._actions.values()))
+        states[:, 2, 2] = np.concatenate(list(self._changes.values()))
+        states[:, 2, 0] += states[:, 2, 2] * STEP_S
+        position, velocity = np.hsplit(states.reshape(-1, 4), 2)
+        episodes = EpisodeSet(
+            "confounded-step",
+            [f"{index:04}" for index in range(count)],
+            np.full(count, 3),
+            {"observations": position},
+            {},
+            {"position": position, "velocity": velocity},
+            actions=actions.reshape(-1, 2),
+            step_s=STEP_S,
         )
-        yield from self.effect(subject.name, shifted - natural)
-        measure = partial(mean_of, method=subject.name, population=_UNITS)
-        logged = self.test["logged"][:, 2]
+        log = _KINDS.index(self._config.log) * self._config.units
+        splits = {"train": log + self._train, "dev": log + self._dev, "test": self._test}
+        source = Source(episodes, splits, Traits(observed="position", read_state=read_state))
+        harness = Harness(RolloutConfig(horizon=1, quantities=()), self._context, source)
+        for log_name in ("logged", "randomised"):
+            self._context.channels.add(log_name, {})
+        return harness
+
+    def _scores(
+        self, method: str, natural: Array, shifted: Array, imposed: Array
+    ) -> Iterator[Result]:
+        """From each test unit's predicted change under each kind of action."""
+        yield from self._effect(method, shifted - natural)
+        measure = partial(mean_of, method=method, population=_UNITS)
+        logged = self._changes["logged"][self._test]
         yield from measure((natural - logged) ** 2, metric="observational_mse")
         yield from measure(1 - (natural - logged) ** 2 / logged.var(), metric="r2")
         # An imposed action tells nothing of the disturbance, whose mean is zero.
-        yield from measure(
-            (imposed - self.test["randomised"][:, 1] * STEP_S) ** 2, metric="interventional_mse"
-        )
+        expected = self._actions["randomised"][self._test] * STEP_S
+        yield from measure((imposed - expected) ** 2, metric="interventional_mse")
 
-    def effect(self, method: str, effects: Array) -> Iterator[Result]:
+    def _effect(self, method: str, effects: Array) -> Iterator[Result]:
         """From each test unit's predicted effect of the shift."""
-        slopes, measure = (
-            effects / self.config.shift,
-            partial(mean_of, method=method, population=_UNITS),
-        )
-        (slope,) = measure(slopes, metric="action_slope")
+        shift, measure = self._config.shift, partial(mean_of, method=method, population=_UNITS)
+        (slope,) = measure(effects / shift, metric="action_slope")
         yield slope
         if method == "paired":  # for a fitted model this would leave out the error of the fit
-            error = slopes.std(ddof=1) / np.sqrt(len(slopes))
+            error = effects.std(ddof=1) / shift / np.sqrt(len(effects))
             yield replace(slope, metric="action_slope_se", value=error)
-        wrong = (effects - self.config.shift * STEP_S) ** 2
+        wrong = (effects - shift * STEP_S) ** 2
         yield from measure(wrong, np.arange(len(wrong)), metric="counterfactual_mse")
 
 
 def run(config: InterventionConfig, context: Context) -> Iterator[Record]:
     """Score each method at the config's coupling, and along the sweep."""
     swept = () if context.rehearsing else config.couplings
-    settings = {c: Setting(config, context, c) for c in dict.fromkeys([config.coupling, *swept])}
-    splits = {name: part for setting in settings.values() for name, part in setting.splits.items()}
-    # The logs hold the outcomes, so at test time they are privileged too.
-    context.channels.add_splits(
-        splits, privileged=["disturbance", "both_outcomes", "logged", "randomised"]
-    )
-
-    builders: list[Callable[[], Any]] = (
-        [partial(own_model, config.model, context, ["respond"], BASELINES)] if config.model else []
-    )
-    if not context.rehearsing:
-        logs = {"observational": "logged", "randomised": "randomised"}
-        builders += [
-            partial(ModelUnderTest, name, Regression(log), context, train=True)
-            for name, log in logs.items()
-        ]
-    for coupling, setting in settings.items():
-        subjects = [build() for build in builders]
-        results = [result for subject in subjects for result in setting.score(subject)]
-        both = context.channels.grant("paired", reads=["both_outcomes"])[f"test at {coupling}"][
-            "both_outcomes"
-        ]
-        results += setting.effect("paired", both[:, 1] - both[:, 0])
+    for coupling in dict.fromkeys([config.coupling, *swept]):
+        units = Units(config, context, coupling)
+        harness = units.harness()
+        records = [*(units.of_model(harness) if config.model else ()), *units.of_baselines()]
         if coupling == config.coupling:
-            yield from results
-            yield from (artifact for subject in subjects for artifact in subject.weights())
+            yield from records
         if coupling in swept:
-            yield from (
-                replace(r, axis="coupling", level=coupling) for r in results if r.unit is None
-            )
+            overall = (each for each in records if isinstance(each, Result) and not each.unit)
+            yield from (replace(each, axis="coupling", level=coupling) for each in overall)

@@ -7,7 +7,7 @@ from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Experiment, Generated, Headline, Preset, deferred
 from ...contract.plots import Plot
 from ...contract.records import Metric
-from ...experiments.action_order import in_environment
+from ...experiments.action_order import QUESTION
 from ...models.config import own_methods
 from . import scoring
 from .config import PREDICTIONS, TEST_PROGRAMS, OrderConfig
@@ -161,7 +161,7 @@ PLOTS = [
 
 EXPERIMENT = Experiment(
     name="action-order",
-    question=in_environment.QUESTION,
+    question=QUESTION,
     config=OrderConfig,
     worlds=["built-in"],
     page="action-orders",

@@ -1,37 +1,21 @@
-"""The handcrafted predictors. Each is written as a user's model would be."""
+"""The baselines that know this world. Each is written as a user's model would be."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from ...models.protocols import Data
 from ...numerics.arrays import Array
-from .physics import INPUTS, STEP_S, advance
+from ...numerics.linear import Ridge
+from .physics import STEP_S, advance, read_state, roll
+
+KALMAN, WALLS_AND_ACTIONS, PHASES = "kalman", "walls-and-actions", "phases"
+
+Data = Mapping[str, Array]
 
 
-class LastSeen:
-    """Where it last was; the middle of the square if it has not been seen."""
-
-    reads = ("observations", "visible")
-    train_units = train_updates = 0
-    extrapolates = False
-
-    def track(self, data: Data) -> Array:
-        observations, visible = data["observations"], data["visible"][..., None]
-        position, step = np.full_like(observations[:, 0], 0.5), np.zeros_like(observations[:, 0])
-        path = []
-        for t in range(visible.shape[1]):
-            if self.extrapolates and t:
-                step = np.where(
-                    visible[:, t] & visible[:, t - 1], observations[:, t] - position, step
-                )
-            position = np.where(visible[:, t], observations[:, t], position + step)
-            path.append(position)
-        return np.stack(path, axis=1)
-
-
-class ConstantVelocity(LastSeen):
-    """Straight on from its last two sightings."""
-
-    extrapolates = True
+def phases(positions: Array) -> Array:
+    """The handcrafted encoder: cosines and sines of the positions."""
+    return np.concatenate([np.cos(2 * np.pi * positions), np.sin(2 * np.pi * positions)], axis=1)
 
 
 class Kalman:
@@ -40,8 +24,7 @@ class Kalman:
     `fit` chooses the unexplained acceleration by the likelihood of the visible frames.
     """
 
-    reads = INPUTS
-    train_updates = 0
+    predicts, supervision, train_updates = "state", (), 0
 
     def __init__(self, noise: float, *, walls: bool) -> None:
         self.variance, self.walls, self.disturbance = max(noise, 1e-6) ** 2, walls, 0.1
@@ -49,50 +32,69 @@ class Kalman:
     def fit(self, train: Data, dev: Data) -> None:
         def surprise(disturbance: float) -> float:
             self.disturbance = disturbance
-            mean, std = self.track(train)
+            mean, std = (each[..., :2] for each in self.track(train))
             variance = std**2 + self.variance
-            return ((train["observations"] - mean) ** 2 / variance + np.log(variance))[
-                train["visible"]
-            ].mean()
+            each = (train["observations"] - mean) ** 2 / variance + np.log(variance)
+            return float(each[train["visible"]].mean())
 
         self.disturbance = min(np.logspace(-2.5, 1, 15), key=surprise)
 
+    def predict(self, data: Data) -> tuple[Array, Array]:
+        """As if the mass were hidden from the end of the context on."""
+        context = data["visible"].shape[1]
+        unseen = (0, data["actions"].shape[1] + 1 - context)
+        mean, std = self.track(
+            {
+                "observations": np.pad(data["observations"], [(0, 0), unseen, (0, 0)]),
+                "visible": np.pad(data["visible"], [(0, 0), unseen]),
+                "actions": data["actions"],
+            }
+        )
+        return mean[:, context:], std[:, context:]
+
     def track(self, data: Data) -> tuple[Array, Array]:
         """At each step, the prediction from the frames before it."""
-        observations, visible = data["observations"], data["visible"]
-        state = np.tile([0.5, 0.5, 0.0, 0.0], (len(visible), 1))
-        # Covariances (row, axis, 2, 2) of position and velocity, starting as wide as the square.
-        covariance = np.tile(np.eye(2) / 12, (len(visible), 2, 1, 1))
-        motion, kick = (
-            np.array([[1, STEP_S], [0, 1]]),
-            self.disturbance * np.array([STEP_S**2, STEP_S]),
-        )
-        means, variances = [], []
-        for t in range(visible.shape[1]):
-            means.append(state[:, :2])
-            variances.append(covariance[..., 0, 0])
-            gain = (
-                covariance[..., 0]
-                / (covariance[..., :1, 0] + self.variance)
-                * visible[:, t, None, None]
-            )
-            correction = gain * (observations[:, t] - state[:, :2])[..., None]
-            state = state + correction.swapaxes(1, 2).reshape(-1, 4)
-            covariance = covariance - gain[..., None] * covariance[..., None, 0, :]
-
-            velocity = state[:, 2:] + data["actions"][:, t] * STEP_S
+        observations, visible, actions = data["observations"], data["visible"], data["actions"]
+        states = [np.tile([0.5, 0.5, 0.0, 0.0], (len(visible), 1))]
+        # Of position and velocity, and alike on both axes. It starts as wide as the square.
+        covariances = [np.tile(np.eye(2) / 12, (len(visible), 1, 1))]
+        motion = np.array([[1, STEP_S], [0, 1]])
+        kick = self.disturbance * np.array([STEP_S**2, STEP_S])
+        for t in range(visible.shape[1] - 1):
+            state, covariance = states[-1], covariances[-1]
+            gain = covariance[..., 0] / (covariance[:, :1, 0] + self.variance) * visible[:, t, None]
+            surprise = observations[:, t] - state[:, :2]
+            state = state + (gain[..., None] * surprise[:, None]).reshape(-1, 4)
+            covariance = covariance - gain[..., None] * covariance[:, None, 0]
+            velocity = state[:, 2:] + actions[:, t] * STEP_S
             free = np.concatenate([state[:, :2] + velocity * STEP_S, velocity], axis=1)
             # A bounce turns both position and velocity, which leaves their covariance as it is.
-            state = advance(state, data["actions"][:, t]) if self.walls else free
-            covariance = motion @ covariance @ motion.T + np.outer(kick, kick)
-        return np.stack(means, axis=1), np.sqrt(np.stack(variances, axis=1))
+            states.append(advance(state, actions[:, t]) if self.walls else free)
+            covariances.append(motion @ covariance @ motion.T + np.outer(kick, kick))
+        variances = np.stack(covariances, axis=1).diagonal(axis1=-2, axis2=-1)
+        return np.stack(states, axis=1), np.sqrt(variances).repeat(2, axis=-1)
 
 
-class TrueState:
-    """The oracle: it reads the true positions that it is asked to predict."""
+class LinearMap:
+    """One affine step, fitted by ridge regression to unforced paths from the training starts."""
 
-    reads = ("true_state",)
-    train_units = train_updates = 0
+    predicts, reads, train_updates = "state", ("observations", "actions"), 0
 
-    def track(self, data: Data) -> Array:
-        return data["true_state"][..., :2]
+    def __init__(self, damping: float = 1) -> None:
+        self._damping = damping
+
+    def fit(self, train: Data, dev: Data) -> None:
+        def pairs(states: Array) -> tuple[Array, Array]:
+            paths = roll(states[:, 0], states.shape[1] - 1, self._damping)
+            return paths[:, :-1].reshape(-1, 4), paths[:, 1:].reshape(-1, 4)
+
+        before, after = pairs(dev["state"])
+        self.step = Ridge.choose(
+            *pairs(train["state"]), lambda fit: float(np.mean((fit(before) - after) ** 2))
+        )
+
+    def predict(self, data: Data) -> Array:
+        states = [read_state(data["observations"])[:, -1]]
+        for _ in range(data["actions"].shape[1] + 1 - data["observations"].shape[1]):
+            states.append(self.step(states[-1]))
+        return np.stack(states[1:], axis=1)

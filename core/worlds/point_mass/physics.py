@@ -1,9 +1,9 @@
-"""A point mass in the unit square, with reflecting walls and a band that hides it.
+"""The point mass's motion and settings.
 
 States are (x, y, vx, vy) in metres and metres per second; actions are accelerations.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 
 import numpy as np
 from pydantic import Field
@@ -11,9 +11,12 @@ from pydantic import Field
 from ...numerics.arrays import Array
 from ...settings.config import Config
 
+ID = "worldlab/PointMass-v0"
 STEP_S = 0.1
 BAND_Y = (0.05, 0.95)
-INPUTS = ("observations", "visible", "actions")
+WALLS = (0.0, 1.0)
+_SUBSTEPS = (1, 2, 4, 8, 16)
+_FINEST = 256
 
 
 class World(Config):
@@ -24,33 +27,11 @@ class World(Config):
     speed: float = Field(default=0.5, gt=0, le=2)
     """Each component of the start velocity is uniform within ± this."""
     push: float = Field(default=0.3, ge=0, le=1)
-    """Each component of an action is uniform within ± this."""
+    """Each component of an action is within ± this."""
     noise: float = Field(default=0.004, ge=0, le=1)
     """The standard deviation of an observed position."""
     half_width: float = Field(default=0.14, ge=0, lt=0.5)
     """The band hides x = 0.5 ± this, for y from 0.05 to 0.95."""
-
-    def starts(self, count: int, rng: np.random.Generator) -> Array:
-        """Random starting states, as (trajectory, 4): position, then velocity."""
-        low, high = [0.1, 0.1, -self.speed, -self.speed], [0.9, 0.9, self.speed, self.speed]
-        return rng.uniform(low, high, (count, 4))
-
-    def sample(
-        self, count: int, rng: np.random.Generator, *, driven: bool = True
-    ) -> dict[str, Array]:
-        """Simulate trajectories, by channel. `actions[:, t]` leads from step t to step t + 1."""
-        actions = rng.uniform(-self.push, self.push, (count, self.steps + 1, 2))
-        if not driven:  # drawn all the same, so that the starts do not depend on it
-            actions = np.zeros_like(actions)
-        states = roll(self.starts(count, rng), actions[:, :-1])
-        return self.observe(states, rng) | {"actions": actions}
-
-    def observe(self, states: Array, rng: np.random.Generator) -> dict[str, Array]:
-        """Noisy positions, zero where the band hides the true one."""
-        x, y = states[..., 0], states[..., 1]
-        visible = (np.abs(x - 0.5) > self.half_width) | (y < BAND_Y[0]) | (y > BAND_Y[1])
-        observations = rng.normal(states[..., :2], self.noise) * visible[..., None]
-        return {"observations": observations, "visible": visible, "true_state": states}
 
 
 def advance(
@@ -69,21 +50,44 @@ def advance(
 
 
 def roll(
-    start: Array, actions: Array, damping: float = 1, restitution: float = 1, substeps: int = 1
+    start: Array, steps: int, damping: float = 1, restitution: float = 1, substeps: int = 1
 ) -> Array:
-    """The start and the state after each action: (..., step + 1, 4). `damping` is per step."""
+    """The start and so many unforced steps: (..., step + 1, 4). `damping` is per step."""
     states = [state := start]
-    for action in np.moveaxis(actions, -2, 0):
+    for _ in range(steps):
         for _ in range(substeps):
-            state = advance(
-                state, action, damping ** (1 / substeps), restitution, STEP_S / substeps
-            )
+            state = advance(state, 0, damping ** (1 / substeps), restitution, STEP_S / substeps)
         states.append(state)
     return np.stack(states, axis=-2)
 
 
-def split(channels: Mapping[str, Array]) -> dict[str, dict[str, Array]]:
-    """Whole rows as train, dev and test: 60, 20 and 20 in a hundred."""
-    held = len(next(iter(channels.values()))) // 5
-    spans = {"train": slice(-2 * held), "dev": slice(-2 * held, -held), "test": slice(-held, None)}
-    return {name: {key: a[span] for key, a in channels.items()} for name, span in spans.items()}
+def drift(start: Array, steps: int, **physics: float) -> Iterator[tuple[float, Array]]:
+    """For some lengths of step, each path's mean distance from one with a far finer step."""
+    finest = roll(start, steps, substeps=_FINEST, **physics)
+    for substeps in _SUBSTEPS:
+        apart = roll(start, steps, substeps=substeps, **physics) - finest
+        yield STEP_S / substeps, np.linalg.norm(apart[:, 1:, :2], axis=-1).mean(axis=1)
+
+
+def energy(state: Array) -> Array:
+    """The kinetic energy of each state (..., 4)."""
+    return (state[..., 2:] ** 2).sum(axis=-1) / 2
+
+
+@np.errstate(all="ignore")
+def read_state(positions: Array) -> Array:
+    """States (row, step, 4) from positions (row, step, 2), each velocity from the move before it.
+
+    A move is taken to have bounced where that is nearer to the velocity before it. What a lossy
+    bounce takes away shows only a step later. The first step has the second's velocity.
+    """
+    before, after = positions[:, :-1], positions[:, 1:]
+    moves = after - before
+    for step in range(1, moves.shape[1]):
+        both = before[:, step] + after[:, step]
+        # Straight, or to the mirror image behind either wall.
+        ways = np.stack([moves[:, step], -both, 2 - both])
+        way = np.abs(ways - moves[:, step - 1]).argmin(axis=0)
+        moves[:, step] = np.where(way, -np.choose(way, ways), ways[0])
+    first = moves[:, :1] if moves.size else np.zeros_like(positions)
+    return np.concatenate([positions, np.concatenate([first, moves], axis=1) / STEP_S], axis=-1)

@@ -1,23 +1,32 @@
-"""The declaration of `intervention` in a Gymnasium environment."""
+"""`intervention`: change one action, and compare the two futures."""
 
+from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+import numpy as np
 from pydantic import Field
 
-from ...contract.claims import Evidence, Finding
-from ...contract.experiment import Experiment, Headline, deferred
-from ...contract.intervals import ratio
-from ...contract.plots import Plot
-from ...contract.records import Metric
-from ...harness import config as shared
-from ...harness.config import BASELINES, DATA, ROLLOUTS
-from ...harness.replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
-from ...numerics.paired import both
+from ..basics.errors import UnsupportedError
+from ..contract.claims import Evidence, Finding
+from ..contract.experiment import Context, Headline
+from ..contract.intervals import ratio
+from ..contract.plots import Plot
+from ..contract.records import Metric, Result
+from ..harness.asking.forecast import Forecast
+from ..harness.config import BASELINES, DATA, ROLLOUTS
+from ..harness.declaring import on_episodes
+from ..harness.replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
+from ..harness.replay.effects import Effects
+from ..harness.replay.trials import Programs
+from ..numerics.paired import both
+from ..worlds.environments import is_continuous, same_action
 
 QUESTION = "Does a model predict the effect of an action, or only its correlate?"
+_MOST_DRAWS = 1000
 
 
-class ReplayInterventionConfig(ReplayConfig):
+class InterventionConfig(ReplayConfig):
     """One future has the recorded actions. In the other, the first of them is changed."""
 
     horizon: int = Field(default=8, ge=1, le=1000)
@@ -32,6 +41,39 @@ class ReplayInterventionConfig(ReplayConfig):
     @property
     def window(self) -> int:
         return self.context + self.horizon
+
+
+class Intervening(Effects[InterventionConfig]):
+    """It changes one action in each trial, and holds each predicted effect to the true one."""
+
+    metric, judged = "effect_nmse", slice(-1, None)
+
+    @classmethod
+    def programs(cls, config: InterventionConfig, context: Context) -> Programs:
+        rng = context.rng("shifts")
+        return lambda space, recorded: (
+            recorded,
+            [_changed(recorded[0], space, config.shift, rng), *recorded[1:]],
+        )
+
+    def of_differences(self, method: str, predicted: Forecast) -> Iterator[Result]:
+        steps = range(self.config.horizon)
+        yield from self.slope(method, "effect_slope", predicted, steps)
+        yield from self.nmse(method, self.metric, predicted, steps)
+
+
+def _changed(action: Any, space: Any, shift: float, rng: np.random.Generator) -> Any:
+    """Another action of the same space. A number that has no bounds is taken to range over 2."""
+    if is_continuous(space):
+        span = space.high.astype(float) - space.low
+        move = shift * np.where(np.isfinite(span), span, 2) * rng.choice([-1, 1], space.shape)
+        inside = (space.low <= action + move) & (action + move <= space.high)
+        return (action + np.where(inside, move, -move)).astype(space.dtype)
+    space.seed(int(rng.integers(2**31)))
+    for _ in range(_MOST_DRAWS):
+        if not same_action(other := space.sample(), action):
+            return other
+    raise UnsupportedError(f"The action space {space} has no other action to try.")
 
 
 METRICS = (
@@ -65,7 +107,7 @@ def _at(method: str, metric: str, level: int) -> Headline:
     return Headline(method, metric, axis="horizon", level=level)
 
 
-def _headlines(config: ReplayInterventionConfig) -> list[Headline]:
+def _headlines(config: InterventionConfig) -> list[Headline]:
     return [
         *(
             _at(method, metric, level)
@@ -78,7 +120,7 @@ def _headlines(config: ReplayInterventionConfig) -> list[Headline]:
     ]
 
 
-def _plots(config: ReplayInterventionConfig) -> list[Plot]:
+def _plots(config: InterventionConfig) -> list[Plot]:
     along = partial(Plot, kind="sweep", axis="horizon")
     return [
         along(
@@ -99,17 +141,15 @@ def _plots(config: ReplayInterventionConfig) -> list[Plot]:
     ]
 
 
-EXPERIMENT = Experiment(
+EXPERIMENT = on_episodes(
     name="intervention",
     question=QUESTION,
-    config=ReplayInterventionConfig,
-    run=deferred(f"{__package__}.replay_pipeline"),
-    rehearse=deferred(f"{__package__}.replay_pipeline"),
+    config=InterventionConfig,
+    scorer=Intervening,
     metrics=METRICS,
     presets=PRESETS,
+    worlds=["env"],
     claims=lambda config: [claim(m, "predicts interventions", _predicts) for m in config.models],
-    protocol=shared.PROTOCOL,
-    data=shared.data_source,
     headlines=_headlines,
     plots=_plots,
     on_card=lambda config, model: (

@@ -1,4 +1,4 @@
-"""One run of `open-loop`."""
+"""What `open-loop` measures of each method."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from ...basics.errors import listing
-from ...contract.experiment import Context
 from ...contract.records import Record, Result, Unmeasured
 from ...harness.asking.forecast import LEAST_FOR_COVERAGE, Forecast
 from ...harness.asking.forecaster import OBSERVATIONS, Forecaster
 from ...harness.asking.sampling import MeanOfDraws
-from ...harness.baselines import fitting as lineup
 from ...harness.config import BASELINES
 from ...harness.harness import STATE, Harness, Windows
 from ...harness.means import mean_of
-from ...harness.rollouts import KeptRollouts
+from ...harness.scorer import Scorer
 from ...numerics.arrays import Array
-from .experiment import OpenLoopConfig
+from .config import OpenLoopConfig
 from .observations import ObservationErrors
 from .own_metrics import OwnMetrics
 
@@ -27,78 +25,63 @@ ByQuantity = Mapping[str, Array]
 """Values (window, horizon) for each quantity."""
 
 
-def run(config: OpenLoopConfig, context: Context) -> Iterator[Record]:
-    """Roll out the user's model and the baselines on the same test windows."""
-    harness = Harness(config, context)
-    test, metrics = WindowScorer(config, harness), None
-    for subject in lineup.own(harness, config, ["predict"]):
-        model = Forecaster(harness, subject, config.samples)
-        metrics = OwnMetrics(config.metrics, model, test.future)
-        yield from metrics.declared()
-        yield from test.take(model, metrics)
-        yield from subject.weights()
-    for forecaster in (yield from lineup.ours(harness, config, "nmse")):
-        yield from test.take(forecaster, metrics if metrics and metrics.space == STATE else None)
-    yield from test.unmeasured()
-    yield from harness.summary()
-    yield test.rollouts.artifact()
+class RollingOut(Scorer[OpenLoopConfig]):
+    """Every method's error is divided by no-change's on the same windows."""
 
-
-class WindowScorer:
-    """The test windows, and no-change's error on them, by which every method's is divided."""
-
-    def __init__(self, config: OpenLoopConfig, harness: Harness) -> None:
-        self._harness, self._context = harness, config.context
-        rows = self._rows = harness.windows("test", config.window, config.context, config.windows)
-        self._shown = Windows(rows[:, : config.context], rows[:, :-1])
-        self._units, self._population = harness.units(rows[:, 0]), f"windows of {harness.source}"
-        self.future, quantities = rows[:, config.context :], harness.quantities
-        self._true = quantities.values[self.future]
-        moved = quantities.errors(quantities.values[rows[:, config.context - 1, None]], self._true)
+    def __init__(self, harness: Harness) -> None:
+        super().__init__(harness)
+        self._population = f"windows of {harness.source}"
+        self._metrics: OwnMetrics | None = None
+        quantities = harness.quantities
+        moved = quantities.errors(harness.start_of(self.windows), self.true)
         still = quantities.summed(moved**2)
         self._unmoved = [name for name, each in still.items() if not each.any(axis=0).all()]
         self._squared, self._absolute = self._summed(moved**2), self._summed(np.abs(moved))
-        self.rollouts = KeptRollouts(harness, rows, config.context)
 
-    def take(self, forecaster: Forecaster, metrics: OwnMetrics | None) -> Iterator[Record]:
+    def score(self, method: Forecaster) -> Iterator[Record]:
         """Every measure that a predictor allows. On the dev split it predicts only once."""
-        name, harness = forecaster.name, self._harness
-        rows = self._rows[:, self._context - 1 :]
+        name, harness, metrics = method.name, self.harness, self._metrics
+        if self.config.model and name == self.config.model.method:
+            metrics = OwnMetrics(self.config.metrics, method, self.windows.future)
+            self._metrics = metrics if metrics.space == STATE else None  # for the baselines too
+            yield from metrics.declared()
+        rows = np.hstack([self.windows.rows[:, -1:], self.windows.future])
         errors = ObservationErrors(harness.sensors, rows, harness.visible)
 
         def watch(batch: slice, predicted: MeanOfDraws) -> None:
-            if forecaster.predicts == OBSERVATIONS:
+            if method.predicts == OBSERVATIONS:
                 errors.add(batch, predicted)
             if metrics:
                 metrics.add(batch, predicted)
 
-        forecast = forecaster.forecast(self._shown, watch)
+        forecast = method.forecast(self.windows, watch)
         yield from self._of_observations(name, errors)
         if metrics:
             yield from self._own(name, metrics)
-        squared = self._summed(forecast.squared_error(self._true))
+        squared = self._summed(forecast.squared_error(self.true))
         if self._squared:
             yield from self._errors(name, forecast, squared)
-            yield from self._spread(forecaster, forecast, squared)
+            yield from self._spread(method, forecast, squared)
         if harness.context.split == "dev":
             return
-        if forecaster.predicts == OBSERVATIONS and harness.sensors.cameras:
+        if method.predicts == OBSERVATIONS and harness.sensors.cameras:
             last = _shares(squared, self._squared)[""][:, -1] if squared else errors.of_frames
-            filmed = self._shown[self.rollouts.single_out(last)]
-            forecaster.forecast(filmed, partial(self.rollouts.add_frames, name))
+            filmed = self.windows[self.rollouts.single_out(last)]
+            method.forecast(filmed, partial(self.rollouts.add_frames, name))
         if not self._squared:
             return
         self.rollouts.add_forecast(name, forecast)
-        for floor, found in forecaster.floors(self.future):
-            yield from self._errors(floor, found, self._summed(found.squared_error(self._true)))
+        for floor, found in method.floors(self.windows.future):
+            yield from self._errors(floor, found, self._summed(found.squared_error(self.true)))
         if self._swapped and name not in BASELINES[:2]:
-            other = forecaster.forecast(self._swapped)
+            other = method.forecast(self._swapped)
             yield from self._sensitivity(name, forecast, other, squared)
-        yield from forecaster.about_noise()
+        yield from method.about_noise()
 
-    def unmeasured(self) -> Iterator[Unmeasured]:
-        """What the data cannot support, for any method."""
-        if not self._harness.quantities.scored:
+    def summary(self) -> Iterator[Record]:
+        """The rollouts that were kept, and what the data cannot support for any method."""
+        yield self.rollouts.artifact()
+        if not self.harness.quantities.scored:
             yield Unmeasured("", "nmse", "The dataset has no state that moves; give it one.")
         if self._unmoved:
             reason = f"No test window sees a change in {listing(self._unmoved)}."
@@ -110,24 +93,26 @@ class WindowScorer:
     @cached_property
     def _swapped(self) -> Windows | None:
         """Each window keeps its context, and from there on has the actions of another."""
-        actions, rows = self._harness.episodes.actions, self._shown.action_rows
-        order = self._harness.rng("other actions").permutation(len(rows))
+        actions, rows = self.harness.episodes.actions, self.windows.action_rows
+        order = self.harness.rng("other actions").permutation(len(rows))
         swapped = rows.copy()
-        swapped[order, self._context - 1 :] = rows[np.roll(order, 1), self._context - 1 :]
+        swapped[order, self.config.context - 1 :] = rows[
+            np.roll(order, 1), self.config.context - 1 :
+        ]
         if actions is None or np.array_equal(actions[swapped], actions[rows]):
             return None
-        return replace(self._shown, action_rows=swapped)
+        return replace(self.windows, action_rows=swapped)
 
     def _summed(self, values: Array) -> ByQuantity:
         """Over the columns of each quantity that moves."""
-        every = self._harness.quantities.summed(values)
+        every = self.harness.quantities.summed(values)
         return {name: each for name, each in every.items() if name not in self._unmoved}
 
     def _of_observations(self, method: str, errors: ObservationErrors) -> Iterator[Result]:
         population: dict[str, Any] = {"population": self._population}
         for condition, horizon, value in errors.ratios():
             place = self._at(method, "observation_nmse", condition, horizon) | population
-            yield Result(value=value, n=len(self._rows), **place)
+            yield Result(value=value, n=len(self.windows), **place)
         for metric, condition, values in errors.pictures():
             for horizon, each in enumerate(values.T, 1):
                 yield from mean_of(
@@ -136,7 +121,7 @@ class WindowScorer:
 
     def _errors(self, method: str, forecast: Forecast, squared: ByQuantity) -> Iterator[Result]:
         yield from self._relative(method, "nmse", squared, self._squared, every_step=True)
-        crps = self._summed(forecast.crps(self._true))
+        crps = self._summed(forecast.crps(self.true))
         yield from self._relative(method, "crps", crps, self._absolute)
         roots = {name: np.sqrt(_mean(each)) for name, each in squared.items()}
         yield from self._curves(method, "rmse", roots)
@@ -144,7 +129,7 @@ class WindowScorer:
     def _spread(
         self, forecaster: Forecaster, forecast: Forecast, squared: ByQuantity
     ) -> Iterator[Record]:
-        method, quantities = forecaster.name, self._harness.quantities
+        method, quantities = forecaster.name, self.harness.quantities
         if forecast.std is not None:
             with np.errstate(over="ignore"):
                 variance = self._summed(forecast.std**2)
@@ -152,7 +137,7 @@ class WindowScorer:
             ratios = _quotient(*(_ratios(each, self._squared) for each in (variance, squared)))
             yield from self._curves(method, "spread_ratio", {q: e**0.5 for q, e in ratios.items()})
         if forecast.has_coverage:
-            inside = self._summed(forecast.inside_90(self._true))
+            inside = self._summed(forecast.inside_90(self.true))
             shares = {
                 q: each.mean(axis=0) / len(quantities.columns[q]) for q, each in inside.items()
             }
@@ -166,7 +151,7 @@ class WindowScorer:
     def _sensitivity(
         self, method: str, own: Forecast, other: Forecast, squared: ByQuantity
     ) -> Iterator[Result]:
-        swapped = self._summed(other.squared_error(self._true))
+        swapped = self._summed(other.squared_error(self.true))
         yield from self._relative(method, "nmse_other_actions", swapped, self._squared)
         ratios = _quotient(*(_ratios(each, self._squared) for each in (swapped, squared)))
         yield from self._curves(method, "action_sensitivity", ratios)
@@ -186,14 +171,14 @@ class WindowScorer:
             first = 1 if every_step and not condition else shares.shape[1]
             for horizon in range(first, shares.shape[1] + 1) if every_step or not condition else ():
                 place = self._at(method, metric, condition, horizon)
-                yield from list(mean_of(shares[:, horizon - 1], self._units, **place))[1:]
+                yield from list(mean_of(shares[:, horizon - 1], self.units, **place))[1:]
 
     def _own(self, method: str, metrics: OwnMetrics) -> Iterator[Result]:
         """The user's metrics, with each episode's value at the last step."""
         population = {"population": f"{self._population}, in the {metrics.space}"}
         for metric, values in metrics.taken().items():
             for horizon, each in enumerate(values.T, 1):
-                units = self._units if horizon == values.shape[1] else None
+                units = self.units if horizon == values.shape[1] else None
                 yield from mean_of(
                     each, units, **self._at(method, metric, "", horizon) | population
                 )
@@ -202,7 +187,7 @@ class WindowScorer:
         for condition, each in values.items():
             for horizon, value in enumerate(each, 1):
                 place = self._at(method, metric, condition, horizon)
-                yield Result(value=value, n=len(self._rows), **place)
+                yield Result(value=value, n=len(self.windows), **place)
 
     def _at(self, method: str, metric: str, condition: str, horizon: int) -> dict[str, Any]:
         # A mean that lacks some quantities must not be averaged with another seed's that has them.

@@ -1,1 +1,0 @@
-"""`action-order`: do learned dynamics hold when known actions come in a new order?"""
