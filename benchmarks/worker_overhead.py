@@ -27,7 +27,7 @@ from worldlab.runners.worker import child
 from worldlab.runners.worker.loop import Worker
 from worldlab.runners.worker.settings import Settings
 
-STUDY = load_study("world-model", settings=["updates=5", "trajectories=100"], seeds=range(20))
+STUDY = load_study("open-loop", settings=["learned.updates=5", "trajectories=10"], seeds=range(20))
 
 
 def enqueue(database: Database, study: Study) -> None:

@@ -9,8 +9,6 @@ import worldlab
 
 
 class Tracker(nn.Module):
-    supervision = ("true_state",)
-
     def __init__(self, width: int = 32) -> None:
         super().__init__()
         self.memory, self.head = nn.GRU(3, width, batch_first=True), nn.Linear(width, 2)
@@ -23,7 +21,7 @@ class Tracker(nn.Module):
         optimiser = torch.optim.Adam(self.parameters(), 0.01)
         for _ in range(300):
             optimiser.zero_grad()
-            (self.track(train) - train["true_state"][..., :2]).square().mean().backward()
+            (self.track(train) - train["state"][..., :2]).square().mean().backward()
             optimiser.step()
         return 300
 

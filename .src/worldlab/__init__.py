@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from worldlab.core.contract.claims import Finding as Finding
     from worldlab.core.contract.experiment import Context as Context
     from worldlab.core.contract.experiment import Experiment as Experiment
+    from worldlab.core.contract.experiment import Headline as Headline
     from worldlab.core.contract.experiment import Preset as Preset
+    from worldlab.core.contract.intervals import ratio as ratio
     from worldlab.core.contract.plots import Plot as Plot
     from worldlab.core.contract.records import Artifact as Artifact
     from worldlab.core.contract.records import CurvePoint as CurvePoint
@@ -26,6 +28,10 @@ if TYPE_CHECKING:
     from worldlab.core.contract.records import Result as Result
     from worldlab.core.contract.records import Unmeasured as Unmeasured
     from worldlab.core.episodes.arrays import Episodes as Episodes
+    from worldlab.core.harness.asking.forecaster import Forecaster as Forecaster
+    from worldlab.core.harness.config import RolloutConfig as RolloutConfig
+    from worldlab.core.harness.declaring import on_episodes as on_episodes
+    from worldlab.core.harness.scorer import Scorer as Scorer
     from worldlab.core.models.adapters import HuggingFaceEncoder as HuggingFaceEncoder
     from worldlab.core.models.adapters import StableWorldModel as StableWorldModel
     from worldlab.core.models.protocols import Compiler as Compiler
@@ -36,7 +42,9 @@ if TYPE_CHECKING:
     from worldlab.core.models.protocols import WorldModel as WorldModel
     from worldlab.core.numerics.arrays import Bundle as Bundle
     from worldlab.core.settings.config import Config as Config
+    from worldlab.core.worlds.traits import Traits as Traits
     from worldlab.runners.adapters.lightning import LightningLogger as LightningLogger
+    from worldlab.runners.api.check import check_model as check_model
     from worldlab.runners.api.data import add_data as add_data
     from worldlab.runners.api.evaluate import evaluate as evaluate
     from worldlab.runners.api.lab import open as open
@@ -57,7 +65,7 @@ _HOMES = {
     "core.contract.claims": ["Claim", "Evidence", "Finding"],
     "core.settings.config": ["Config"],
     "core.basics.errors": ["ExperimentError", "InputError"],
-    "core.contract.experiment": ["Context", "Experiment", "Preset"],
+    "core.contract.experiment": ["Context", "Experiment", "Headline", "Preset"],
     "core.models.protocols": [
         "Compiler",
         "Encoder",
@@ -70,6 +78,13 @@ _HOMES = {
     "core.contract.plots": ["Plot"],
     "core.episodes.arrays": ["Episodes"],
     "core.models.adapters": ["HuggingFaceEncoder", "StableWorldModel"],
+    "core.contract.intervals": ["ratio"],
+    "core.harness.config": ["RolloutConfig"],
+    "core.harness.scorer": ["Scorer"],
+    "core.harness.declaring": ["on_episodes"],
+    "core.harness.asking.forecaster": ["Forecaster"],
+    "core.worlds.traits": ["Traits"],
+    "runners.api.check": ["check_model"],
     "runners.adapters.lightning": ["LightningLogger"],
     "runners.api.data": ["add_data"],
     "runners.api.evaluate": ["evaluate"],

@@ -1,25 +1,12 @@
 """`dashboard` and `demo`."""
 
 from contextlib import ExitStack, closing, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from .options import Db, Port
-
-DEMO = (
-    "sensor-consistency",
-    "open-loop",
-    "intervention",
-    "probe",
-    "permanence",
-    "constraints",
-    "action-order",
-    "fusion",
-)
-IN_GYMNASIUM = {"open-loop": ["env=Pendulum-v1"]}
 
 
 def dashboard(
@@ -71,6 +58,7 @@ def demo(
     db: Db = None,
 ) -> None:
     """Run quick studies on synthetic data, and open the dashboard on them."""
+    from ...core.experiments import registry
     from ...core.planning.study_file import load_study
     from ...dashboard.server.launch import serve
     from ...db.engine.migrate import open_database
@@ -85,15 +73,13 @@ def demo(
     with closing(open_database(db, create=True)) as database, ExitStack() as stack:
         serving = serve(database.location, port, state=state_folder())
         server = None if no_dashboard else stack.enter_context(serving)
-        has_gymnasium = find_spec("gymnasium") is not None
-        if not has_gymnasium:
-            note("The study on Pendulum is left out; for it, run: pip install 'worldlab[gym]'")
+        tests = (registry.load(name) for name in registry.BUILT_IN)
         studies = [
             load_study(
-                name, preset="quick", settings=IN_GYMNASIUM.get(name, ()), name=f"demo-{name}"
+                each.name, preset="quick", settings=[*each.demo.items()], name=f"demo-{each.name}"
             )
-            for name in DEMO
-            if has_gymnasium or name not in IN_GYMNASIUM
+            for each in tests
+            if each.demo is not None
         ]
         queued = [enqueue(database, study, Planned(study, db).plans) for study in studies]
         with database.read() as connection:
