@@ -24,7 +24,7 @@ COMMANDS = [
 ]
 SHORTER = {
     "action-order": ["updates=2"],
-    "constraints": ["learned.updates=2"],
+    "constraints": ["learned.updates=2", "trajectories=30"],
     "fusion": [
         "updates=2",
         "belief=point",
@@ -93,9 +93,13 @@ def test_the_tracker_example_learns_to_do_better_than_where_it_was_last_seen(scr
     assert "Tracker" in capsys.readouterr().out
 
 
-def test_the_docs_show_the_tracker_as_it_is():
-    source = (EXAMPLES / "tracker.py").read_text()
-    assert source[source.index("from collections") :] in (ROOT / "docs/your-model.md").read_text()
+@pytest.mark.parametrize(
+    ("file", "page"),
+    [("tracker", "your-model"), ("straight", "your-model"), ("own_experiment/jitter", "your-test")],
+)
+def test_the_docs_show_an_example_as_it_is(file, page):
+    source = re.sub(r'^""".*\n+', "", (EXAMPLES / f"{file}.py").read_text())
+    assert source in (ROOT / f"docs/{page}.md").read_text()
 
 
 def test_a_model_of_twenty_lines_reaches_its_page_as_the_docs_show_it(monkeypatch):

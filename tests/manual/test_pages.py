@@ -31,6 +31,7 @@ from tests.support.everything import STUDIES
 from tests.support.manual import PAGES, ROOT, blocks, follow, reading
 from tests.support.programs import PASSWORD, Postgres, program
 from tests.support.tracking import commit_all, track
+from worldlab.core.experiments import registry
 from worldlab.dashboard.server.policy import Login
 
 pytestmark = [pytest.mark.slow, pytest.mark.no_schema]
@@ -163,14 +164,40 @@ def test_the_paper_and_its_plots(cli):
 def test_your_own_model(cli):
     examples("tracker.py")
     changes = {
-        'preset="quick"': 'config={"learned": {"updates": 0}, "trajectories": 100}',
-        "run permanence": f"run permanence {SHORT} --set trajectories=100",
+        'preset="quick"': 'config={"learned": {"updates": 0}, "trajectories": 30}',
+        "run permanence": f"run permanence {SHORT} --set trajectories=30",
     }
     with reading("your-model", cli, changes) as reader:
-        reader.go(1)
+        reader.go(2)
         torch.save(reader.names["Tracker"]().state_dict(), "weights.pt")
         reader.go()
-    assert "Tracker" in reader.printed[0]
+    assert "'open-loop': None" in reader.printed[0] and "Tracker" in reader.printed[1]
+
+
+def test_your_own_test(cli, monkeypatch, request):
+    """The page's block is the whole plugin, but for the entry point that installing it makes."""
+    ((_, source),) = blocks("your-test")
+    assert len(source.splitlines()) < 60 and not re.search(r"worldlab\.(core|db|runners)", source)
+    follow("your-test", cli)
+    Path("jitter-1.dist-info").mkdir()
+    Path("jitter-1.dist-info/METADATA").write_text("Name: jitter\nVersion: 1\n")
+    entry = "[worldlab.experiments]\njitter = jitter:EXPERIMENT\n"
+    Path("jitter-1.dist-info/entry_points.txt").write_text(entry)
+    monkeypatch.syspath_prepend(Path.cwd())
+    registry._entries.cache_clear()
+    request.addfinalizer(registry._entries.cache_clear)
+
+    class Shaky(oscillator.Exact):
+        def predict(self, data):
+            return (path := super().predict(data)) + np.arange(path.shape[1])[:, None] % 2
+
+    models, config = {"exact": oscillator.Exact(), "shaky": Shaky()}, {"learned.updates": 0}
+    worldlab.evaluate("all", models, data=oscillator.episodes(), config=config)
+    card = worldlab.open().card("all").query("test == 'jitter'").set_index("model")
+    assert card.verdict.to_dict() == {"exact": "holds", "shaky": "fails"}
+    assert card.value["exact"] == pytest.approx(card.baseline_value["exact"])
+    assert "jitter" in Page("report-card").text("card")
+    assert {"linear", "no-change", "data"} < set(Page("jitter").marks("plot-0-0")["label"])
 
 
 def test_your_own_world(cli, test_data, dinov2):

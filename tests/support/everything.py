@@ -12,14 +12,14 @@ from worldlab.db.queue.submit import submit
 from worldlab.runners import demo_script
 from worldlab.runners.submission import Planned
 
-_MODEL = "learned.updates=20 learned.trajectories=100 trajectories=50"
+_MODEL = "learned.updates=20 trajectories=30"
 STUDIES = {
     "sensor-consistency": "resamples=100 synthetic.surfaces=30",
     "action-order": "updates=20",
     "fusion": "updates=3 samples=2 executor.updates=20",
     "open-loop": "env=Pendulum-v1 env.episodes=20 env.steps=20 horizon=4 learned.updates=20",
     "probe": _MODEL,
-    "permanence": f"{_MODEL} scenes=10",
+    "permanence": f"{_MODEL} scenes=10 half_widths=[0.1,0.2]",
     "constraints": _MODEL,
     "intervention": "units=100",
 }

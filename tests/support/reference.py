@@ -8,7 +8,7 @@ from worldlab.core.datasets.readers.cluster_haptic import Features
 from worldlab.core.datasets.readers.dataset_file import DatasetFile, SensorFile
 from worldlab.core.episodes.readers.tables import EpisodesFile
 from worldlab.core.experiments import registry
-from worldlab.core.harness.config import EpisodesConfig, WindowsConfig
+from worldlab.core.harness.config import EpisodesConfig
 from worldlab.core.harness.panels.config import PanelsConfig
 from worldlab.core.models.config import Model
 from worldlab.core.planning.study_file import StudyFile
@@ -68,7 +68,7 @@ def settings(model, skip=(), known=None):
 
 
 def own_settings(experiment):
-    known = next((c for c in (WindowsConfig, EpisodesConfig) if c in experiment.config.mro()), None)
+    known = EpisodesConfig if issubclass(experiment.config, EpisodesConfig) else None
     return settings(experiment.config, ("model.", "executor.", "env.", *CODE), known)
 
 
@@ -94,10 +94,8 @@ def page():
         parts += [f"### `[{section}.NAME]`\n\n{model.__doc__}\n"]
         parts += [settings(model, known=paper_file.OfResults)]
     parts += ["## Experiments\n", "### `model`, in any of them\n", settings(Model)]
-    parts += ["### On episodes\n\nEvery experiment on a dataset or an environment has these.\n"]
+    parts += ["### On episodes\n\nEvery test on episodes, the point mass included, has these.\n"]
     parts += [settings(EpisodesConfig, ("model", *CODE))]
-    parts += ["Those in which a model predicts have these too.\n"]
-    parts += [settings(WindowsConfig, known=EpisodesConfig)]
     for name in (name for name in registry.names() if "toy" not in name):
         experiment, *others = registry.under(name)
         presets = ", ".join(f"`{each}`" for each in experiment.presets) or "none"

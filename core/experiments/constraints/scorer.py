@@ -111,7 +111,7 @@ class Holding(Scorer[ConstraintsConfig]):
             found += measure(_violates(excess, 0).mean(axis=0), "bound_violation_rate", name)
         if config.world:
             beyond = laws.excess(futures, "position", *physics.WALLS)
-            found += measure(beyond.mean(axis=0), "wall_penetration")
+            found += measure(beyond.mean(axis=0), "wall_penetration")[:1]
         if config.has_invariant:
             signed = self._residuals(windows, futures, start)
             violations = _violates(signed, laws.tolerance)
@@ -119,7 +119,7 @@ class Holding(Scorer[ConstraintsConfig]):
             found += self._drifts(method, regime, windows, futures)
             if config.relative:
                 found += measure(signed.mean(axis=0), "signed_energy_residual")
-                found += measure(laws.ratio(futures, start).mean(axis=0), "energy_ratio")
+                found += measure(laws.ratio(futures, start).mean(axis=0), "energy_ratio")[:1]
         if config.projection:
             moved, angular = laws.projected(futures, start), forecast.angular
             sampled = forecast.samples is not None
@@ -164,7 +164,8 @@ class Holding(Scorer[ConstraintsConfig]):
             self._laws.invariant(futures) - true,
             self._measurer(method, regime, windows),
         )
-        found = measure(signed.mean(axis=0)[:, -1], "signed_invariant_residual")
+        last = measure(signed.mean(axis=0)[:, -1], "signed_invariant_residual")
+        found = [] if self.config.relative else last
         along = self._measurer(method, regime, windows, by_unit=False)
         for metric, values in (("signed_invariant", signed), ("invariant", np.abs(signed))):
             for step, each in enumerate(values.mean(axis=0).T, 1):

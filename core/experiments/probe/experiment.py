@@ -63,12 +63,13 @@ def _claims(config: ProbeConfig) -> list[Claim]:
         for quantity in config.conditions:
             what = quantity or "the state"
             # The handcrafted encoder sees one frame, which shows no velocity.
-            claim = partial(Claim, control=(encoder, quantity) == (PHASES, "velocity"))
+            control = (encoder, quantity) == (PHASES, "velocity")
             for probe in probes_of(encoder):
                 test = partial(_explains_more, probe, control_of(probe), quantity, config.margin)
-                claims.append(claim(f"{probe}: {what} is accessible", test))
-            statement = f"{encoder} tells more of {what} than the clock does"
-            claims.append(claim(statement, partial(_beats_the_clock, encoder, quantity)))
+                claims.append(Claim(f"{probe}: {what} is accessible", test, control=control))
+            if encoder != PHASES:
+                statement = f"{encoder} tells more of {what} than the clock does"
+                claims.append(Claim(statement, partial(_beats_the_clock, encoder, quantity)))
     return claims
 
 

@@ -91,7 +91,8 @@ class LearnedModel(Fitted):
     @property
     def window(self) -> int:
         """Shorter where episodes hold few whole windows, or it would see only their beginnings."""
-        roomy = np.median(self.harness.episodes.lengths) >= 2 * super().window
+        lengths = self.harness.episodes.lengths[self.harness.splits["train"]]
+        roomy = np.median(lengths) >= 2 * super().window
         return super().window if roomy else self.context + min(self.horizon, _STEPS_TRAINED)
 
     def train_on(self, train: Data, dev: Data) -> Iterator[CurvePoint]:

@@ -14,6 +14,13 @@ from .physics import BAND_Y, ID, STEP_S, World, advance, read_state
 Info = dict[str, Any]
 
 
+class _Pushes(gymnasium.spaces.Box):
+    """Box's own `sample` takes a third of the time of recording an episode."""
+
+    def sample(self, mask: None = None, probability: None = None) -> Array:
+        return self.high * (2 * self.np_random.random(2) - 1)
+
+
 class PointMass(gymnasium.Env[Array, Array]):
     """It is observed as its position, with noise. There is no reward, and no end."""
 
@@ -21,7 +28,7 @@ class PointMass(gymnasium.Env[Array, Array]):
 
     def __init__(self, world: World, damping: float, restitution: float) -> None:
         self._world, self._physics = world, (damping, restitution)
-        self.action_space = gymnasium.spaces.Box(-world.push, world.push, (2,), np.float64)
+        self.action_space = _Pushes(-world.push, world.push, (2,), np.float64)
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,), np.float64)
         self.traits = Traits(
             state=lambda: {"position": self.state[:2], "velocity": self.state[2:]},

@@ -4,6 +4,7 @@ Every result is a function of the predictions on its split, so it is the results
 """
 
 from functools import cache
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -15,8 +16,6 @@ from worldlab.core.contract.experiment import Upstream
 from worldlab.core.experiments import registry
 from worldlab.core.harness.panels import bench
 
-LEARNED = {"updates": 2, "trajectories": 20, "memory": 4}
-POINT_MASS = {"trajectories": 30, "learned": LEARNED, "world": {"steps": 12}}
 EXECUTOR = {"updates": 2, "shared_step": {"width": 8}, "whole_program": {"width": 8, "memory": 4}}
 EXECUTOR["system"] = {"levels": 3}
 SETTINGS = {
@@ -24,20 +23,15 @@ SETTINGS = {
     "action-order": EXECUTOR,
     "fusion": {"updates": 1, "samples": 2, "memory": 4, "executor": EXECUTOR},
     "fusion on a dataset": {"dataset": "synthetic-haptic", "synthetic": {"surfaces": 30}},
-    "probe": POINT_MASS | {"features": 4},
-    "permanence": POINT_MASS | {"scenes": 10, "half_widths": [0.2], "contexts": [1]},
-    "constraints": POINT_MASS,
-    "intervention": {"units": 100, "couplings": []},
-    "world-model": LEARNED,
 }
 # What an experiment works out from a method's own channels, and hands it beside them.
-DERIVED = {"recordings", "queries", "states"}
+DERIVED = {"recordings", "queries"}
 
 
 class Greedy:
     """Its every answer depends on every number that it is handed, as teacher forcing's would."""
 
-    supervision = ("true_state", "responses", "states", "coordinate", "logged", "randomised")
+    supervision = ("state", "responses", "states", "coordinate")
 
     def fit(self, train, dev):
         self.taught = set(train)
@@ -45,18 +39,6 @@ class Greedy:
     def answer(self, data, *shape):
         total = sum(np.nansum(a) for a in map(data.__getitem__, data) if a.dtype.kind == "f")
         return np.sin(total + np.arange(np.prod(shape))).reshape(shape)
-
-    def encode(self, data):
-        return self.answer(data, *data["visible"].shape, 3)
-
-    def track(self, data):
-        return self.answer(data, *data["observations"].shape)
-
-    def rollout(self, data):
-        return self.answer(data, *data["actions"].shape[:2], 4)
-
-    def respond(self, data):
-        return self.answer(data, len(data["action"]))
 
     def execute(self, data):
         return self.answer(data, len(data["coordinate"]), len(data["programs"]), 16, 2)
@@ -99,9 +81,39 @@ def scrambled(array):
     return np.roll(array, 1, axis=0)
 
 
-def test_every_built_in_experiment_is_covered():
-    # What follows a context is scrambled in test_open_loop.py, and `all` has no data of its own.
-    assert set(SETTINGS) == set(registry.BUILT_IN) - {"open-loop", "all"} | {"fusion on a dataset"}
+class Spy:
+    """It keeps the names of the channels that each of its methods is handed."""
+
+    supervision = ("state",)
+    handed: ClassVar = {}
+
+    def note(self, method, data):
+        self.handed.setdefault(method, set()).update(data)
+        return data["observations"]
+
+    def fit(self, train, dev):
+        self.note("fit", train)
+
+    def encode(self, data):
+        return self.note("encode", data)
+
+    def predict(self, data):
+        horizon = data["actions"].shape[1] + 1 - data["observations"].shape[1]
+        return self.note("predict", data)[:, -1:].repeat(horizon, axis=1)
+
+
+# What follows a context is scrambled in test_open_loop.py, and `all` has no data of its own.
+@pytest.mark.parametrize("name", sorted(set(registry.BUILT_IN) - {*SETTINGS, "all"}))
+def test_on_the_point_mass_the_state_goes_to_fit_alone(name):
+    fields = registry.load(name).config.model_fields
+    small = {"trajectories": 30, "learned": {"updates": 0}, "half_widths": [], "units": 50}
+    settings = {key: value for key, value in small.items() if key in fields}
+    model = {"object": "__object__:x", "name": "mine", "train": True}
+    Spy.handed.clear()
+    perform(name, context=Context(0, model=Spy()), model=model, **settings)
+    usual = {"observations", "visible", "actions"}
+    assert Spy.handed.pop("fit") == usual | {"state"}
+    assert Spy.handed and all(each == usual for each in Spy.handed.values())
 
 
 @pytest.mark.slow
@@ -121,10 +133,10 @@ def test_scrambling_a_channel_moves_no_method_that_did_not_declare_it(monkeypatc
         declared = {m for m, b in channels.budgets.items() if channel in b.reads | b.supervision}
         assert moved <= declared, channel
         movers |= moved
-    assert movers >= {method for method in before if method.startswith(("mine", "learned"))}
+    assert movers >= {method for method in before if method.startswith("mine")}
 
 
-@pytest.mark.parametrize("name", [name for name in SETTINGS if name != "world-model"])
+@pytest.mark.parametrize("name", SETTINGS)
 @pytest.mark.slow
 def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monkeypatch, name):
     before, handed, touched = usual(name)[0], [], set()

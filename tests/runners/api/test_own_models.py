@@ -1,5 +1,6 @@
 import copy
 import random
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,10 @@ import worldlab
 from tests.support.data import ask
 from worldlab.db.queue import lifecycle
 
+EXAMPLES = Path(__file__).parents[3] / "examples"
+STRAIGHT = runpy.run_path(str(EXAMPLES / "straight.py"))
 FAST = {"learned": {"updates": 0}, "trajectories": 50}
-SETTINGS = ["--set", "learned.updates=0", "--set", "trajectories=50"]
+SETTINGS = ["--set", "learned.updates=0", "--set", "trajectories=30", "--set", "half_widths=[]"]
 MODELS = """
 import numpy as np, torch
 
@@ -23,13 +26,13 @@ class Still:
 
 class Cheat:
     def track(self, data):
-        return data["true_state"][..., :2]
+        return data["state"][..., :2]
 
 class Declared(Cheat):
-    reads = ["true_state"]
+    reads = ["state"]
 
 class Misspelt(Cheat):
-    reads = ["true_stat"]
+    reads = ["stat"]
 
 class Flat:
     def track(self, data):
@@ -71,14 +74,14 @@ def run(cli):
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
-        (["mine:Cheat"], "'Cheat' reached for 'true_state' on the test split"),
-        (["mine:Misspelt"], "did you mean 'true_state'"),
-        (["mine:Flat"], ", 31, 2), but got ("),
+        (["mine:Cheat"], "'Cheat' reached for 'state' on the test split"),
+        (["mine:Misspelt"], "did you mean 'state'"),
+        (["mine:Flat"], ", 4), but got ("),
         (["mine:Silent"], "but got NoneType"),
         (["mine:Certain"], "positive std"),
         (["mine:Raises"], "mine.py, line 32: division by zero"),
         (["mine:Absent"], "has no attribute 'Absent'"),
-        (["mine:np.pi"], "to have the method track or identify"),
+        (["mine:np.pi"], "to have the method track or predict"),
         (["mine:Still", "model.train=true"], "the method fit, but it is a Still with track"),
         (["mine:Still", "model.args.width=3"], "takes no arguments"),
         (["mine:Still", "model.name=kalman"], "set model.name"),
@@ -99,10 +102,10 @@ def test_a_failed_import_is_named_with_its_line(run, cli):
     cli("submit", "permanence", "--set", "model=mine:Still", "--no-check")
 
 
-def test_a_model_that_declares_the_true_state_is_an_oracle(run, db):
+def test_a_model_that_declares_the_state_is_an_oracle(run, db):
     assert "Declared (oracle)" in run("mine:Declared").out
     assert ask(db, "SELECT DISTINCT oracle FROM v_seed_summary WHERE method = 'Declared'") == [(1,)]
-    assert ask(db, "SELECT reads FROM v_budgets WHERE method = 'Declared'") == [("true_state",)]
+    assert ask(db, "SELECT reads FROM v_budgets WHERE method = 'Declared'") == [("state",)]
 
 
 def test_what_a_model_lacks_is_not_measured(run):
@@ -218,12 +221,12 @@ class Stops:
     def fit(self, train, dev):
         raise self.error
 
-    def respond(self, data):
-        return self.slope * data["action"]
+    def predict(self, data):
+        return self.slope * data["actions"]
 
 
 def test_an_evaluation_that_fails_or_is_interrupted_is_recorded_so(db):
-    with pytest.raises(worldlab.InputError, match="method rollout"):
+    with pytest.raises(worldlab.InputError, match="method predict"):
         worldlab.evaluate("constraints", np.sin, config=FAST)
     with pytest.raises(worldlab.ExperimentError, match=r"Stops\.fit raised ValueError.*no luck"):
         worldlab.evaluate("intervention", Stops(ValueError("no luck")), train=True)
@@ -240,3 +243,36 @@ def test_the_run_of_an_object_whose_process_died_is_lost_and_not_queued_again(cl
         lifecycle.claim(connection, -1)
         lifecycle.recover(connection, 0)
     assert ask(db, "SELECT status FROM v_runs") == [("lost",)]
+
+
+def test_check_model_names_the_tests_that_a_model_can_take_and_stores_nothing():
+    found = worldlab.check_model(STRAIGHT["Straight"](), env="Pendulum-v1")
+    assert [test for test, reason in found.items() if reason] == [
+        *("constraints", "fusion", "sensor-consistency")
+    ]
+    assert "Give a law" in found["constraints"] and len(found) == 8
+    with pytest.raises(worldlab.InputError, match=r"In open-loop: .*Stops.predict raised Attr"):
+        worldlab.check_model(Stops(None))
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("world", ["point mass", "Pendulum-v1", "double-pendulum"])
+def test_one_model_with_predict_and_encode_takes_every_test_of_every_world(world, cli, request):
+    config = {"learned.updates": 0, "windows": 30}
+    tests = ["open-loop", "probe", "permanence", "constraints"]
+    if world == "point mass":
+        where, config["trajectories"], tests = {}, 30, [*tests, "intervention"]
+    elif world == "Pendulum-v1":
+        where, tests = {"env": world}, [*tests, "intervention", "action-order"]
+        config |= {"env.episodes": 20, "env.steps": 30, "invariant": lambda s: s[:, 2] ** 2}
+    else:
+        cli("data", "add", request.getfixturevalue("test_data") / world / "dataset.toml")
+        where, energy = {"data": world}, runpy.run_path(str(EXAMPLES / "energy.py"))["energy"]
+        config |= {"invariant": energy, "stride": 10, "projection": True}
+    results = worldlab.evaluate("all", STRAIGHT["Straight"](), config=config, **where)
+    card = worldlab.open().card("all").query("verdict != 'not measured'")
+    assert list(card.test) == tests and np.isfinite(card.value).all()
+    own = set(results.query("method == 'Straight'").metric)
+    assert {"use_ratio", "step_incoherence"} <= own
+    assert ("projected_invariant_residual" in own) == (world == "double-pendulum")

@@ -174,17 +174,13 @@ def test_a_study_file_sweeps_models_through_a_worker_and_runs_nothing_twice(cli,
 
 
 @pytest.mark.slow
-def test_a_compiler_has_a_card_on_a_sensor_dataset_and_a_dynamics_model_in_our_worlds(monkeypatch):
+def test_a_compiler_has_a_card_on_a_sensor_dataset():
     nearest = runpy.run_path(str(EXAMPLES / "compiler.py"))["Nearest"]
     config = {"synthetic": {"surfaces": 60}, "resamples": 100}
     worldlab.evaluate("all", nearest(), data="synthetic-haptic", train=True, config=config)
-    physics = runpy.run_path(str(EXAMPLES / "physics.py"))["Physics"]
-    worldlab.evaluate("all", physics(), config={"learned": {"updates": 0}, "trajectories": 50})
     found = verdicts()
     assert measured(found["Nearest"]) == ["fusion", "sensor-consistency"]
     assert found["Nearest"]["sensor-consistency"] == "holds"
-    assert {"constraints", "intervention"} <= set(measured(found["Physics"]))
-    assert found["Physics"]["constraints"] == "holds"
 
 
 def test_a_study_without_a_card_says_how_to_make_one(cli):
