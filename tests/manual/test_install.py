@@ -98,7 +98,7 @@ def test_the_tutorial_runs_from_a_wheel_beside_the_users_own_modules(installed, 
     monkeypatch.delenv("PYTHONPATH")
     for name in ("core", "db", "runners", "migrations", "dashboard"):
         Path(f"{name}.py").write_text("raise RuntimeError('this is the user\\'s own')")
-    has = "from importlib.util import find_spec as f; print(f('gymnasium'), f('pytest'))"
+    has = "from importlib.util import find_spec as f; print(f('pygame'), f('pytest'))"
     assert call(installed / "python", "-c", has).split() == ["None", "None"]
     follow("tutorial", programs=installed)
     assert Path("dev.png").exists() and Path("generated/tables/errors.tex").exists()
@@ -148,3 +148,4 @@ def test_an_experiment_from_the_users_own_package_is_found_and_run(installed):
         Path(source).resolve(),
     )
     assert "holds          Learning the drift helps" in call(installed / "worldlab", "run", "drift")
+    assert "as smooth as" in call(installed / "worldlab", "experiments")

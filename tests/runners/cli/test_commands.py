@@ -9,7 +9,6 @@ import worldlab
 from tests.support.data import ask, write_dataset
 from tests.support.programs import PASSWORD, free_port
 from worldlab.core.experiments import registry
-from worldlab.runners.cli import serve
 from worldlab.runners.terminal import study_runs
 
 COUNT = "SELECT count(*) FROM v_runs"
@@ -178,14 +177,23 @@ def test_help_and_import_load_no_heavy_library():
 
 
 @pytest.mark.slow
+def test_no_built_in_tests_declaration_loads_torch_or_gymnasium():
+    code = "import sys; from worldlab.core.experiments import registry as r\n"
+    code += "for name in r.BUILT_IN: r.under(name)\n"
+    code += "print({'torch', 'gymnasium'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.slow
 def test_the_demo_covers_every_experiment_and_can_be_run_again(cli, monkeypatch):
-    assert set(serve.DEMO) == set(registry.names()) - {"all", "world-model", "toy", "toy-sequel"}
     with monkeypatch.context() as patched:
         patched.setattr(study_runs, "complete", lambda *queued, **how: 0)
         cli("demo", "--no-dashboard")
     runs = worldlab.open().runs()
-    assert set(runs.study) == {f"demo-{name}" for name in (*serve.DEMO, "tracked")}
+    assert set(runs.study) == {f"demo-{name}" for name in (*registry.BUILT_IN, "tracked")} - {
+        "demo-all"
+    }
 
-    monkeypatch.setattr(serve, "DEMO", ["intervention"])
+    monkeypatch.setattr(registry, "BUILT_IN", ["intervention"])
     assert "demo-intervention" in cli("demo", "--no-dashboard").out
     assert "reused 3" in cli("demo", "--no-dashboard").err

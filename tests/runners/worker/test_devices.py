@@ -76,7 +76,9 @@ def test_a_worker_in_which_cuda_has_started_fails_its_gpu_runs_with_the_reason(
 @pytest.mark.slow
 def test_a_model_is_checked_on_the_device_that_was_asked_for(cli, gpus, monkeypatch):
     gpus(2)
-    Path("mine.py").write_text("class Mine:\n def respond(self, data): return data['action']")
+    Path("mine.py").write_text(
+        "class Mine:\n def predict(self, data): return data['actions'][:, 1:]"
+    )
 
     def noting_the_device(seed, device, **named):
         Path(device).touch()
