@@ -32,7 +32,7 @@ def failed_claims(model, log):
     failed, judged = set(), 0
     for name, settings in {
         "probe": SMALL,
-        "permanence": SMALL | {"half_widths": []},
+        "permanence": SMALL | {"half_widths": [], "trajectories": 300},
         "constraints": SMALL,
         "intervention": {"couplings": [], "log": log, "units": 20_000},
     }.items():

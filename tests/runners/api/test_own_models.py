@@ -76,7 +76,7 @@ def run(cli):
     [
         (["mine:Cheat"], "'Cheat' reached for 'state' on the test split"),
         (["mine:Misspelt"], "did you mean 'state'"),
-        (["mine:Flat"], ", 4), but got ("),
+        (["mine:Flat"], ", 2), but got (3, 2)"),
         (["mine:Silent"], "but got NoneType"),
         (["mine:Certain"], "positive std"),
         (["mine:Raises"], "mine.py, line 32: division by zero"),
@@ -147,7 +147,8 @@ def test_a_checkpoint_travels_in_the_database_and_is_part_of_the_identity(run, c
     file.unlink()
     cli("worker", "--until-empty", "--allow", "mine")
     errors = (
-        "SELECT value FROM v_results WHERE method = 'Constant' AND metric = 'reappearance_error'"
+        "SELECT value FROM v_results WHERE method = 'Constant' AND metric = 'reappearance_error' "
+        "AND axis = ''"
     )
     near, far = sorted(ask(db, errors))
     assert (near[0] < 0.7, far[0] > 11) == (True, True)
