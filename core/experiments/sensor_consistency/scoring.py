@@ -37,8 +37,7 @@ class Scorer:
         test = slice(self.size)
         matrices = self._matrices(branches)
         for condition, matrix in matrices.items():
-            yield from self._agreement(branches, condition, matrix[test, test])
-            yield from self._within_groups(condition, matrix)
+            yield from self._agreement(branches, condition, matrix)
             yield from self._proximity(branches, condition)
         for condition, matrix in self._matrices(shuffled).items():
             control = Agreement.among(matrix[test, test])
@@ -54,11 +53,7 @@ class Scorer:
         """The same measures of a user's compiler, with its agreement under `name`."""
         matrices = self._matrices(branches)
         for condition, matrix in matrices.items():
-            tested = matrix[: self.size, : self.size]
-            for result in (
-                *self._agreement(branches, condition, tested),
-                *self._within_groups(condition, matrix),
-            ):
+            for result in self._agreement(branches, condition, matrix):
                 yield replace(result, method=name)
         for (sensor, panel), prediction in branches.items():
             yield from self.accuracy.of(f"{name}/{sensor}", panel, prediction.responses)
@@ -98,19 +93,15 @@ class Scorer:
         }
         return matrices | {"": np.mean(list(matrices.values()), axis=0)}
 
-    def _agreement(self, branches: Branches, condition: str, matrix: Array) -> Iterator[Result]:
+    def _agreement(self, branches: Branches, condition: str, held_out: Array) -> Iterator[Result]:
+        """From the distances between the test and dev entities."""
+        matrix = held_out[: self.size, : self.size]
         agreement = Agreement.among(matrix)
         sides = [side for pair in self._pairs(branches, condition) for side in pair]
         to_population = np.mean([squared_error(s.responses[: self.size], 0) for s in sides], axis=0)
-        yield from self.accuracy.per_entity(
-            "cross-sensor", "same_distance", condition, agreement.same
-        )
-        yield from self.accuracy.per_entity(
-            "cross-sensor", "wrong_distance", condition, agreement.wrong
-        )
-        yield from self.accuracy.per_entity(
-            "cross-sensor", "population_distance", condition, to_population
-        )
+        distances = {"same": agreement.same, "wrong": agreement.wrong, "population": to_population}
+        for to, each in distances.items():
+            yield from self.accuracy.per_entity("cross-sensor", f"{to}_distance", condition, each)
 
         rng = self.context.rng(f"gap {condition}")
         low, high = measures.gap_interval(matrix, self.resamples, rng)
@@ -123,6 +114,7 @@ class Scorer:
             "wins": agreement.wins,
         }.items():
             yield self.accuracy.result("cross-sensor", metric, condition, value)
+        yield from self._within_groups(condition, held_out)
 
     def _within_groups(self, condition: str, matrix: Array) -> Iterator[Result]:
         if self.groups is None:

@@ -1,12 +1,15 @@
-"""Each executor: how its batches are drawn, and how it predicts."""
+"""Each executor: how its batches are drawn, and how it predicts.
+
+`predict` gives responses (entity, program, step, 2) in the simulator's units. Networks work in
+units of `scale`, the RMS of the train responses. `batches` are as the network's `loss` takes them.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import TypeAlias
 
 import numpy as np
 import torch
-from torch import nn
 
 from ...contract.budget import Inputs
 from ...contract.records import Fitting
@@ -29,27 +32,6 @@ SUPERVISION: dict[Method, list[str]] = {
 }
 
 _ROWS_AT_ONCE = 4096
-
-
-class Executor(Protocol):
-    """Networks work in units of `scale`, the RMS of the train responses."""
-
-    scale: float
-    learning_rate: float
-
-    @property
-    def network(self) -> nn.Module: ...
-
-    def predict(self, coordinates: Array, programs: Sequence[str]) -> Array:
-        """Responses (entity, program, step, 2), in the simulator's units."""
-
-    def batches(
-        self, fit: Inputs, rng: np.random.Generator, count: int
-    ) -> Iterator[tuple[Array, ...]]:
-        """So many batches, as the network's `loss` takes them."""
-
-    def learner(self, fast: bool) -> Learner:
-        """What trains the network on those batches."""
 
 
 class StepExecutor:
@@ -205,6 +187,9 @@ class ProgramExecutor:
                 coordinates.take(rows // programs, axis=0),
                 wanted.take(rows, axis=0),
             )
+
+
+Executor: TypeAlias = StepExecutor | ProgramExecutor
 
 
 def build(method: Method, config: OrderConfig, scale: float) -> Executor:
