@@ -21,7 +21,7 @@ _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 3.75rem 2.5rem 5rem }
 [data-testid=stBottomBlockContainer] { padding: 0 2.5rem }
 [data-testid=stMetricValue] * { font-size: 1.5rem; white-space: normal }
-[data-testid=stMetricLabel] * { white-space: normal }
+[data-testid=stMetricLabel] * { white-space: normal !important }
 [data-testid=stColumn]:has(input) { min-width: 135px }
 [data-testid=stColumn]:has([data-testid=stVegaLiteChart]) { min-width: 340px }
 [class*=st-key-grid-of-] > * { flex: 0 0 100% !important; min-width: 0 }

@@ -105,16 +105,21 @@ def _telling_apart(chosen: Review) -> list[str]:
     return [chosen.label or name]
 
 
-def _leading_result(chosen: Review) -> str:
-    """The first headline metric at its furthest level: the user's model's, or else the best."""
+def leading(chosen: Review) -> list[Sample]:
+    """The headlines on test data, each metric at its furthest level: the user's model's, if any."""
     found = [each for each in chosen.headlines if each["split"] == "test"]
-    if name := model_name(chosen.variant):
-        found = [each for each in found if each["method"].partition("/")[0] == name] or found
+    name = model_name(chosen.variant)
+    found = [each for each in found if each["method"].partition("/")[0] == name] or found
+    furthest = {s["metric"]: s["level"] for s in sorted(found, key=lambda s: s["level"] or 0)}
+    return [each for each in found if each["level"] == furthest[each["metric"]]]
+
+
+def _leading_result(chosen: Review) -> str:
+    """The first leading metric: of the user's model, or else of the best method."""
+    found = leading(chosen)
     if not (found := [each for each in found if not each.oracle] or found):
         return ""
     alike = [s for s in found if all(s[key] == found[0][key] for key in ("metric", "condition"))]
-    furthest = max(each["level"] or 0 for each in alike)
-    alike = [each for each in alike if (each["level"] or 0) == furthest]
     better = alike[0].rows[0]["better"]
     if len(alike) > 1 and not better:
         return ""

@@ -130,14 +130,8 @@ def place(scene: Scene, drawings: Sequence[Drawn | Film | str]) -> None:
             st.warning(drawn.warning)
         free = free or list(st.columns(2 if drawn.narrow else 1))
         with free.pop(0):
-            widgets.chart(
-                drawn.chart,
-                f"plot-{scene.index}-{number}",
-                drawn.values,
-                log=drawn.log,
-                recipe=drawn.recipe,
-                opens=links.of_units(scene.variant),
-            )
+            key, opens = f"plot-{scene.index}-{number}", links.of_units(scene.variant)
+            widgets.chart(drawn.chart, key, drawn.values, recipe=drawn.request, opens=opens)
             if drawn.note:
                 st.caption(escape_markdown(drawn.note))
 
@@ -153,16 +147,12 @@ def _films(panel: str, films: Mapping[str, Array], key: str) -> None:
 
 
 def _figures(chosen: Review) -> None:
-    """The first few headlines on test data, in large type: the user's model's, if it has any."""
-    found = [each for each in chosen.headlines if each["split"] == "test"]
-    own = claims.model_name(chosen.variant)
-    found = [each for each in found if each["method"].partition("/")[0] == own] or found
-    if chosen.outdated or not chosen.declares_plots:
-        return
+    """The first few leading results, in large type."""
+    found = claims.leading(chosen) if chosen.declares_plots and not chosen.outdated else []
     meanings = registry.meanings(chosen.variant.keys["experiment"], chosen.variant.config)
     for column, sample in zip(st.columns(_FIGURES), found, strict=False):
         row = sample.rows[0]
-        title = " · ".join(filter(None, [row["metric"], labels.place(row), labels.method(row)]))
+        title = " · ".join(filter(None, [labels.method(row), row["metric"], labels.place(row)]))
         value = " ".join(filter(None, [*labels.estimate(summarise([sample])), sample.ground]))
         meaning = meanings.get(row["metric"], row["metric"])
         about = f"{meaning}. On {row['population']}, n = {row['n']:,}. Mean ± sd over seeds."

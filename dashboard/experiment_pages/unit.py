@@ -6,14 +6,14 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
-from ...core.analysis.summary import samples
+from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.spelling import at_measure
 from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...db.read import study_results
 from ..components import address, comparison, refresh, widgets
-from ..drawing.declared import recipe
-from ..drawing.marks.seeds import seed_frame, seed_marks
+from ..drawing import on_page
 from ..drawing.pictures.scene import Choices, Scene
 from ..drawing.rollouts import KeptRollouts
 from ..pages import datasets
@@ -40,7 +40,7 @@ def show(connection: Connection) -> None:
     back = address.of("study", study=study) if variant.tracked else links.of_config(variant)
     st.markdown(address.markdown("All units →", back))
 
-    _results(variant)
+    _results(connection, variant)
     with widgets.refusals():
         datasets.show_unit(connection, variant, unit)
     for review in parts.reviewed(connection, found[:1], every):
@@ -60,15 +60,13 @@ def _rollout(scene: Scene, unit: str) -> None:
                 return
 
 
-def _results(variant: Variant) -> None:
+def _results(connection: Connection, variant: Variant) -> None:
     each_seeds_own = variant.synthetic and not variant.runs[0]["dataset_fingerprint"]
     generated = " A generated unit of the same number is another one in each seed."
     words = "A mark for each seed in which it was measured." + (generated if each_seeds_own else "")
     widgets.section("Results", words)
     with st.columns([2, 1])[0]:
         measure = address.choose("Metric", "metric", comparison.measures([variant]))
-    kept = comparison.measured(variant, measure)
-    frame = seed_frame(samples([kept]))
-    axis = comparison.axis(measure, samples([kept]))
-    drawn = seed_marks(frame, list(frame["method"].unique()), axis, labels.data_of([variant]))
-    widgets.chart(drawn, "results", frame["value"], recipe=recipe(frame))
+    row = next(row for row in variant.results if labels.measure(row) == measure)
+    (drawn,) = on_page.charts(connection, PlotRequest(kind="seeds", **at_measure(row)), [variant])
+    widgets.plot(replace(drawn, request=replace(drawn.request, kind="units")), "results")

@@ -28,7 +28,8 @@ def blindness(scene: Scene) -> Iterator[Drawn]:
         alt.X("condition:N", title=None, axis=alt.Axis(orient="top", labelAngle=0)),
         alt.Y("sensor:N", title=None, sort=list(_BELIEVERS)),
     )
-    shade = alt.Color("value:Q", scale=alt.Scale(range=["#FFFFFF", "#9ECAE1"]), legend=None)
+    blues = alt.Scale(range=["#FFFFFF", "#9ECAE1"], interpolate="rgb")
+    shade = alt.Color("value:Q", scale=blues, legend=None)
     numbers = grid.mark_text(fontSize=14, color="black").encode(text="text:N")
     layers = [grid.mark_rect().encode(shade), numbers]
     chart = alt.LayerChart(layer=layers, height=alt.Step(34), title=caption(scene.source))

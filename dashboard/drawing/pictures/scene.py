@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection
 
 from ....core.analysis import labels
-from ....core.analysis.requests.recipes import Recipe
+from ....core.analysis.requests.plot import PlotRequest
 from ....core.analysis.variants import Row, Variant
 from ....core.analysis.verdicts import Review
 from ....core.basics.errors import unreadable
@@ -26,14 +26,15 @@ class Drawn:
 
     chart: Chart
     values: Any = ()
-    log: bool = False
-    recipe: Recipe | None = None
+    request: PlotRequest | None = None
+    """What a command must ask for to print the same numbers, if one can."""
     part: str = ""
     """What tells it from the other charts of its plot."""
     narrow: bool = False
     """Whether two fit side by side."""
     note: str = ""
     warning: str = ""
+    log: bool = False
 
 
 @dataclass(frozen=True)

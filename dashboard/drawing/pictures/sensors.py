@@ -6,7 +6,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ....core.analysis.requests.recipes import Recipe
+from ....core.analysis import labels
+from ....core.analysis.requests.plot import PlotRequest
+from ....core.analysis.requests.spelling import only, scoped
 from ....core.experiments.sensor_consistency.config import ASSIGNMENTS, OWN_PREDICTIONS
 from ....db.read import study_results
 from ..marks.lines import lines
@@ -59,13 +61,11 @@ def distances(scene: Scene) -> Iterator[Drawn]:
         ],
     )
     stems = base.mark_line(color=GREY, strokeWidth=1).encode(x, y, detail="unit:N")
-    yield Drawn(
-        alt.LayerChart(layer=[stems, marks], height=440, title=caption(scene.source)),
-        [row["value"] for row in rows],
-        log=True,
-        recipe=Recipe.of_rows("plot", rows, kind="units", log="y"),
-        warning=_left_out(scene),
-    )
+    chart = alt.LayerChart(layer=[stems, marks], height=440, title=caption(scene.source))
+    where = only(rows, ["method", "split", "condition"])
+    asked = PlotRequest(metric=list(_KINDS), kind="units", where=where, color=["metric"], log="y")
+    said = [*_left_out(scene), labels.not_drawn([row["value"] for row in rows], log=True)]
+    yield Drawn(chart, (), scoped(asked, [scene.variant]), warning=" ".join(said).strip())
 
 
 def responses(scene: Scene) -> Iterator[Drawn | str]:
@@ -122,12 +122,10 @@ def _assignment(scene: Scene, panels: str) -> str:
     return ", ".join(f"{sensor} on {panel}" for sensor, panel in read) or "both assignments, pooled"
 
 
-def _left_out(scene: Scene) -> str:
-    return " ".join(
-        dict.fromkeys(
-            f"{row['metric'].partition('_')[0].capitalize()} left out, for lack of recordings: "
-            f"{row['value']:.0f}."
-            for row in scene.variant.results
-            if row["metric"].endswith("_left_out") and row["value"]
-        )
-    )
+def _left_out(scene: Scene) -> list[str]:
+    most = pd.DataFrame(scene.variant.results).groupby("metric")["value"].max()
+    return [
+        f"{what.capitalize()} left out, for lack of recordings: {number:.0f}."
+        for what in ("entities", "queries")
+        if (number := most.get(f"{what}_left_out"))
+    ]

@@ -1,6 +1,7 @@
 """What each page says and draws, on both databases, without a browser."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -105,7 +106,9 @@ def test_a_users_oracle_is_marked_wherever_its_name_appears(cli):
     files = page.exported(marked[0])
     said = [files.read(name).decode() for name in files.namelist() if name[-4:] in (".svg", ".csv")]
     texts = [page.text(), Page(f"run?id={run}").text().replace("model.name\nPeek", "")]
-    said += [text.replace("method=Peek", "") for text in texts]  # as a command must spell it
+    said += [
+        re.sub(r"(?m)^(worldlab |order = |where = ).*", "", text) for text in texts
+    ]  # commands
     said += [each.label.replace("\\", "") for each in Page("overview").app.expander]
     said += [cli("claims", "permanence", "--format", form).out for form in ("table", "csv")]
     said += [cli("table", "permanence", "--metric=switch_rate").out.partition("\n\n")[0]]
