@@ -88,7 +88,7 @@ def chart(
     if len(names) == 1:
         where += [f"seed={run['seed']}" for run in runs[:1] if run["seed"] is not None]
     studies = sorted({run["study"] for run in runs})
-    log: Any = "y" if suits_log(drawn) else None
+    log: Any = "y" if suits_log(drawn) and drawn["data"]["low"].min() > 0 else None
     plot = PlotRequest(studies=studies, metric=[name], where=where, band="range", log=log)
     # A command draws only the runs that count.
     counted = all(run["counts"] and not run["n_replaced"] for run in runs)

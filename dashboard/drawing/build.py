@@ -19,8 +19,10 @@ from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import CurveReader
 from ...db.read.narrowing import narrow
 from .marks import curves, results
-from .panels import FOR_PRINT, Limits, Panel, panels
+from .panels import Limits, Panel, panels
 
+_FOR_PRINT = Limits(panels=120, series=28)
+_ON_A_PAGE, _CURVES_ON_A_PAGE = Limits(100_000, 100_000), Limits(100_000, 200)
 _OVER_TASKS = ("curve", "sweep", "aggregate")
 
 
@@ -96,14 +98,14 @@ def drawing(
     connection: Connection,
     plot: PlotRequest,
     loaded: Sequence[Variant] | None = None,
-    limits: Limits = FOR_PRINT,
 ) -> Drawing:
-    """The plot of the request's studies, or of variants that are `loaded` with their results.
+    """The plot of the request's studies, to print, or of variants that a page has `loaded`.
 
     The same runs count as in a table, and nothing is averaged that a table keeps apart.
     """
     if not (metrics := plot.metric):
         raise InputError("A plot needs a metric.")
+    for_print = loaded is None
     if loaded is None:
         loaded = study_results.variants(connection, plot.studies)
         loaded = study_results.with_every_result(connection, loaded, metrics)
@@ -128,8 +130,9 @@ def drawing(
         headings="grouped",
     )
     kept = narrow(connection, loaded, wanted, plot.where, shown=[*table.rows, *table.columns])
-    grid = tabulate(kept, table, ranked=False)
+    grid = tabulate(kept, table, ranked=False, noted=for_print)
     x = None if plot.kind == "scatter" and not in_a_run else x
+    limits = _FOR_PRINT if for_print else _CURVES_ON_A_PAGE if plot.kind == "curve" else _ON_A_PAGE
     return Drawing(plot, kept, grid, panels(grid, plot, x, limits), reader)
 
 

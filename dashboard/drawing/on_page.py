@@ -16,10 +16,9 @@ from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.hashing import digest
 from . import axes, build, export
 from .marks import curves, results
-from .panels import Limits, Member, Panel
+from .panels import Member, Panel
 from .style import Legend, caption
 
-_LIMITS, _OF_CURVES = Limits(panels=100_000, series=100_000), Limits(panels=100_000, series=200)
 # The widths of a letter of a legend, and of an entry's symbol and gaps, in pixels.
 _LETTER, _SYMBOL = 7, 36
 # Vega measures the axes before a resize changes their ticks. The y labels may then gain a point
@@ -50,8 +49,7 @@ def drawing(connection: Connection, plot: PlotRequest, loaded: Sequence[Variant]
     for key in differing(loaded):
         texts = spell_apart([each.keys.get(key) for each in loaded])
         short |= {f"{key}:{a}": b for a, b in zip(texts, shortened(texts), strict=True) if a != b}
-    limits = _OF_CURVES if plot.kind == "curve" else _LIMITS
-    drawn = build.drawing(connection, replace(plot, names={**short, **plot.names}), loaded, limits)
+    drawn = build.drawing(connection, replace(plot, names={**short, **plot.names}), loaded)
     return replace(drawn, request=scoped(replace(drawn.request, names=plot.names), loaded))
 
 

@@ -22,9 +22,6 @@ class Limits(NamedTuple):
     series: int
 
 
-FOR_PRINT = Limits(panels=120, series=28)
-
-
 @dataclass(frozen=True)
 class Member:
     """One cell. `label` names its series, `group` its colour, and `x` its place along a sweep."""

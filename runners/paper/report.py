@@ -17,6 +17,7 @@ from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import render
 from ...core.analysis.tables.tabulate import tabulate
+from ...core.analysis.tables.typeset import typeset
 from ...core.analysis.variants import MEASURE, OF_RESULTS, Row, Variant
 from ...core.analysis.verdicts import Review, claim_rows
 from ...core.basics import formats
@@ -123,7 +124,7 @@ def _of_metric(study: str, title: str, headlines: list[Row], reviews: list[Revie
     denominators = {row["denominator"] for cell in grid.cells.values() for row in cell.rows}
     notes = [*grid.notes, *(f"Denominator: {each}." for each in sorted(denominators - {""}))]
     in_full = render.write(grid, "csv")
-    return _Sheet(title, title, *render.wide(grid), notes, in_full, source_of(grid), kept)
+    return _Sheet(title, title, *render.flat(typeset(grid)), notes, in_full, source_of(grid), kept)
 
 
 def _plain(

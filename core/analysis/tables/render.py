@@ -18,11 +18,6 @@ TIDY = (
 )
 
 
-def wide(grid: Grid) -> Rows:
-    """One row of headings, and rows of text. The best cells are `Bold`."""
-    return flat(typeset(grid))
-
-
 def tidy(grid: Grid) -> Rows:
     """A row for each cell, with every digit. The notes go with each, so that none is lost."""
     keys = [key for key in [*grid.row_keys, *grid.column_keys] if key != GROUND]
@@ -67,7 +62,7 @@ def with_notes(form: str, columns: Sequence[str], rows: formats.Rows, notes: Seq
 
 
 def flat(table: Typeset) -> Rows:
-    """What `wide` gives, of a table that is typeset already."""
+    """One row of headings, and rows of text. The best cells are `Bold`."""
 
     def text(cell: Cell) -> str:
         return {"best": Bold, "second": Underlined, "": str}[cell.rank](cell)

@@ -20,7 +20,9 @@ from .grid import GROUND, STATISTIC, Grid, Head, Label, Place, contenders
 _STATISTICS = {"mean": "Mean", "median": "Median", "iqm": "IQM", "optimality-gap": "Optimality gap"}
 
 
-def tabulate(variants: Sequence[Variant], request: TableRequest, *, ranked: bool = True) -> Grid:
+def tabulate(
+    variants: Sequence[Variant], request: TableRequest, *, ranked: bool = True, noted: bool = True
+) -> Grid:
     """Each cell holds one method of one config, unless `request.pool` or `over` says otherwise."""
     _check(variants, request)
     if not any(each.results for each in variants):
@@ -55,7 +57,8 @@ def tabulate(variants: Sequence[Variant], request: TableRequest, *, ranked: bool
             grid.cells[row, column + last] = cell
 
     undirected = _mark_best(grid) if ranked and not merged.unmerged else []
-    grid.notes.extend(notes.written(grid, variants, pool, undirected, merged.notes))
+    if noted:
+        grid.notes.extend(notes.written(grid, variants, pool, undirected, merged.notes))
     return grid
 
 
