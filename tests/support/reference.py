@@ -2,6 +2,9 @@
 
 import typer
 
+from worldlab.core.analysis.requests.plot import PlotRequest
+from worldlab.core.analysis.requests.shared import Request
+from worldlab.core.analysis.requests.table import TableRequest
 from worldlab.core.basics.dotted_keys import flatten, spell
 from worldlab.core.basics.formats import to_markdown
 from worldlab.core.datasets.readers.cluster_haptic import Features
@@ -14,7 +17,7 @@ from worldlab.core.models.config import Model
 from worldlab.core.planning.study_file import StudyFile
 from worldlab.core.settings.config import documented
 from worldlab.runners.cli import app
-from worldlab.runners.paper import paper_file
+from worldlab.runners.paper import entries, numbers, paper_file
 
 # Settings that name a function, which have no keys of their own to explain.
 CODE = ("env.factory.", "env.registered_by.", "env.state.", "env.policy.", "invariant.")
@@ -67,6 +70,16 @@ def settings(model, skip=(), known=None):
     return table(["Key", "Default", "Meaning"], rows)
 
 
+def options(request, names, before=()):
+    rows = list(before)
+    for each in (request.options()[name] for name in names):
+        choices = f" One of: {', '.join(each.choices)}." if each.choices else ""
+        rows.append(
+            [each.name, spell(each.default) if each.default else "", each.meaning + choices]
+        )
+    return table(["Key", "Default", "Meaning"], rows)
+
+
 def own_settings(experiment):
     known = EpisodesConfig if issubclass(experiment.config, EpisodesConfig) else None
     return settings(experiment.config, ("model.", "executor.", "env.", *CODE), known)
@@ -84,15 +97,16 @@ def page():
     parts += ["### Episodes\n\nThe keys from `observations` on are also those of `--set`.\n"]
     parts += [settings(EpisodesFile)]
     parts += ["## Paper files\n", settings(paper_file.PaperFile)]
-    parts += ["### In a table, a figure or a number\n", settings(paper_file.OfResults)]
-    for section, model in (
-        ("tables", paper_file.Table),
-        ("figures", paper_file.Figure),
-        ("queries", paper_file.Query),
-        ("numbers", paper_file.Number),
+    parts += ["### In a table, a figure or a number\n", options(Request, Request.options())]
+    for section, request, own in (
+        ("tables", TableRequest, None),
+        ("figures", PlotRequest, None),
+        ("queries", TableRequest, entries.Query),
+        ("numbers", TableRequest, numbers.Number),
     ):
-        parts += [f"### `[{section}.NAME]`\n\n{model.__doc__}\n"]
-        parts += [settings(model, known=paper_file.OfResults)]
+        names = [name for name in paper_file.OPTIONS[section] if name not in Request.options()]
+        parts += [f"### `[{section}.NAME]`\n\n{(own or request).__doc__}\n"]
+        parts += [options(request, names, documented(own) if own else ())]
     parts += ["## Experiments\n", "### `model`, in any of them\n", settings(Model)]
     parts += ["### On episodes\n\nEvery test on episodes, the point mass included, has these.\n"]
     parts += [settings(EpisodesConfig, ("model", *CODE))]
