@@ -11,7 +11,8 @@ from ..contract.records import Record, Result
 from ..numerics.arrays import Array
 from .asking.forecaster import Forecaster
 from .config import BASELINES, LEARNED, EpisodesConfig
-from .harness import Harness, Windows
+from .episode_splits import Windows
+from .harness import Harness
 from .means import mean_of
 from .rollouts import KeptRollouts
 

@@ -100,7 +100,15 @@ def as_episodes(simulator: Simulator, recordings: Sequence[Recording]) -> Episod
         angles=simulator.config.angles,
         step_s=simulator.step_s,
     )
-    return assemble(Found(simulator.config.name, recordings, roles, synthetic=True))
+    episodes = assemble(Found(simulator.config.name, recordings, roles, synthetic=True))
+    if episodes.visible is not None and roles.state == vectors:
+        hidden = [each[~episodes.visible] for each in episodes.state.values()]
+        if all(len(each) > 1 and (each == each[0]).all() for each in hidden):
+            raise InputError(
+                f"{episodes.name} shows nothing while it hides its object, so the observation "
+                "cannot stand for the truth; give that as env.state, or among its traits."
+            )
+    return episodes
 
 
 def _stacked(steps: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Any]]:

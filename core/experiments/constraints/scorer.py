@@ -10,7 +10,8 @@ from ...contract.records import Record, Result, Unmeasured
 from ...harness.asking.forecast import Forecast
 from ...harness.asking.forecaster import Forecaster
 from ...harness.config import DATA
-from ...harness.harness import FUTURE, Harness, Windows
+from ...harness.episode_splits import Windows
+from ...harness.harness import FUTURE, Harness
 from ...harness.means import mean_of
 from ...harness.scorer import Scorer
 from ...numerics.arrays import Array

@@ -13,7 +13,8 @@ from ...harness.asking.forecast import LEAST_FOR_COVERAGE, Forecast
 from ...harness.asking.forecaster import OBSERVATIONS, Forecaster
 from ...harness.asking.sampling import MeanOfDraws
 from ...harness.config import BASELINES
-from ...harness.harness import STATE, Harness, Windows
+from ...harness.episode_splits import Windows
+from ...harness.harness import STATE, Harness
 from ...harness.means import mean_of
 from ...harness.scorer import Scorer
 from ...numerics.arrays import Array

@@ -10,7 +10,8 @@ from ...harness.asking.encoding import Encoding
 from ...harness.asking.forecast import Forecast
 from ...harness.asking.forecaster import Forecaster
 from ...harness.asking.readout import Readout
-from ...harness.harness import Harness, Windows
+from ...harness.episode_splits import Windows
+from ...harness.harness import Harness
 from ...numerics.arrays import Array
 from .config import PermanenceConfig
 

@@ -9,7 +9,8 @@ import numpy as np
 from ...basics.errors import ExperimentError, ModelRaisedError
 from ...models.answers import checked
 from ...numerics.arrays import Array
-from ..harness import Harness, Windows
+from ..episode_splits import Windows
+from ..harness import Harness
 
 if TYPE_CHECKING:
     from ...models.under_test import ModelUnderTest

@@ -11,7 +11,8 @@ from ...contract.records import Result
 from ...models.answers import with_spread
 from ...numerics.arrays import Array
 from ..baselines.handcrafted import Baseline
-from ..harness import FUTURE, STATE, Harness, Windows
+from ..episode_splits import Windows
+from ..harness import FUTURE, STATE, Harness
 from .encoding import Encoding, call
 from .forecast import Forecast
 from .readout import Readout

@@ -13,7 +13,7 @@ from ...numerics.arrays import Array
 from ..asking.forecast import Forecast
 from ..asking.forecaster import Forecaster
 from ..config import BASELINES, DATA, LEARNED
-from ..harness import Windows
+from ..episode_splits import Windows
 from ..means import mean_of
 from ..rollouts import KeptRollouts
 from ..scorer import Scorer
@@ -58,21 +58,19 @@ class Effects(Scorer[C]):
         super().__init__(harness := trials.harness)
         config, self._trials = self.config, trials
         self._quantities, self._futures = harness.quantities, trials.rows[..., config.context :]
-        self._spreads = self._quantities.spreads(np.flatnonzero(harness.in_split("train")))
-        still = [name for name in self._quantities.scored if name not in self._spreads]
-        self._without = f", without {listing(still)}" if still else ""
+        self._spreads = harness.spreads
         if not self._spreads:
             raise UnsupportedError(
                 "No quantity moves in the training episodes, so none can be scored."
             )
         self._true = self._apart(self._quantities.values[self._futures])
         self._sizes = self._pooled(self._true**2)
-        self._units = harness.units(trials.rows[0, :, 0])
+        self.units = harness.units(trials.rows[0, :, 0])
         self._population = f"trials from {harness.source}, in which neither future ends early"
-        self._rollouts = KeptRollouts(
+        self.rollouts = KeptRollouts(
             harness, trials.rows[0], config.context, np.array(trials.steps)
         )
-        self._rollouts.add_differences("true", Forecast(self._true, self._quantities.angular))
+        self.rollouts.add_differences("true", Forecast(self._true, self._quantities.angular))
 
     def slope(
         self, method: str, metric: str, predicted: Forecast, steps: Steps
@@ -98,7 +96,7 @@ class Effects(Scorer[C]):
         sampled = method.noise.random
         predicted = Forecast.of_samples(apart, angular) if sampled else Forecast(apart[0], angular)
         if method.name != BASELINES[0]:
-            self._rollouts.add_differences(method.name, predicted)
+            self.rollouts.add_differences(method.name, predicted)
         yield from self.of_differences(method.name, predicted)
         yield from method.about_noise()
         for floor, found in method.floors(self._futures):
@@ -106,8 +104,8 @@ class Effects(Scorer[C]):
 
     def summary(self) -> Iterator[Record]:
         """The size of the true difference, and what it is too small for."""
-        yield self._rollouts.artifact()
-        trials, sizes = len(self._units), {}
+        yield self.rollouts.artifact()
+        trials, sizes = len(self.units), {}
         for step in [None, *range(self._true.shape[1])]:
             for name, each in self._sizes.items():
                 sizes[name, step] = float(np.sqrt(self._at(each, step).mean()))
@@ -133,7 +131,7 @@ class Effects(Scorer[C]):
             own, size = self._at(sums[name], step), self._at(self._sizes[name], step).mean()
             place = self._place(method, metric, name, step)
             with np.errstate(all="ignore"):
-                overall, *each = mean_of(own / size, self._units if by_unit else None, **place)
+                overall, *each = mean_of(own / size, self.units if by_unit else None, **place)
                 overall = replace(overall, value=own.mean() / size)
             yield from (overall, *each)
 
@@ -160,4 +158,4 @@ class Effects(Scorer[C]):
     def _place(self, method: str, metric: str, name: str, step: int | None) -> dict[str, Any]:
         about = {"method": method, "metric": metric, "condition": name}
         level = {} if step is None else {"axis": "horizon", "level": step + 1}
-        return about | level | {"population": self._population + ("" if name else self._without)}
+        return about | level | {"population": self._population + self.harness.without(name)}

@@ -11,7 +11,8 @@ from ...episodes.roles import Recording
 from ...numerics.arrays import Array
 from ...worlds.collecting import Played, as_episodes, as_recording
 from ...worlds.environments import Simulator, Step, opened
-from ..harness import IN_A_REHEARSAL, Harness
+from ..episode_splits import IN_A_REHEARSAL
+from ..harness import Harness
 from ..source import Source, recorded, split_up
 from .config import ReplayConfig
 

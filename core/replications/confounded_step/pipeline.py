@@ -12,7 +12,8 @@ from ...episodes.episode_set import EpisodeSet
 from ...harness.asking.encoding import usual_reads
 from ...harness.asking.forecaster import Forecaster
 from ...harness.config import RolloutConfig
-from ...harness.harness import FUTURE, Harness, Windows
+from ...harness.episode_splits import Windows
+from ...harness.harness import FUTURE, Harness
 from ...harness.means import mean_of
 from ...harness.source import Source
 from ...models.under_test import own_model

@@ -352,3 +352,14 @@ def test_a_model_of_the_point_mass_takes_the_confounded_step_unchanged(model):
 def test_a_setting_of_the_point_mass_is_refused_in_another_world(settings):
     with pytest.raises(worldlab.InputError, match="point mass"):
         perform_on("Pendulum-v1", "constraints", bounds={"x": [0, 1]}, **settings)
+
+
+def test_an_observation_that_is_blank_while_hidden_is_not_taken_for_the_truth():
+    def without_traits():
+        env = gymnasium.make(ID)
+        del env.unwrapped.traits
+        return env
+
+    env = {"factory": "__object__:make", "episodes": 10, "steps": 30}
+    with pytest.raises(worldlab.InputError, match=r"shows nothing while.*env\.state"):
+        perform_on(env, "permanence", objects={"make": without_traits})
