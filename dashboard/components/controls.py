@@ -7,6 +7,7 @@ import streamlit as st
 
 from ...core.analysis.requests.options import Option
 from ...core.analysis.requests.shared import FILTERS
+from ...core.basics.values import listed
 from . import address, widgets
 
 _ACROSS = 5
@@ -30,12 +31,12 @@ def _control(option: Option, offered: Mapping[str, Sequence[str]]) -> Any:
     if option.type is bool:
         negated = f"No {label.lower()}" if option.default else label
         return address.flag(negated, name, option.meaning) != option.default
-    if name in offered and isinstance(option.default, tuple):
-        usual = unset or ", ".join(option.default)
-        return address.several(label, name, offered[name], usual) or None
-    if choices := offered.get(name, option.choices):
-        usual = unset or str(option.default or "As usual")
-        return address.optional(label, name, choices, usual)
+    if name in offered and option.default == ():
+        return address.several(label, name, offered[name], unset or "None")
+    if (choices := offered.get(name, option.choices)) and option.default:
+        return address.choose(label, name, list(dict.fromkeys([*listed(option.default), *choices])))
+    if choices:
+        return address.optional(label, name, choices, unset or "As usual")
     example = option.example or (option.form.metavar if option.form else option.metavar)
     help = widgets.FILTER_HELP if option.form is FILTERS else option.meaning
     help += " Put ; between several." if option.form else ""

@@ -93,7 +93,7 @@ def chart(
     # A command draws only the runs that count.
     counted = all(run["counts"] and not run["n_replaced"] for run in runs)
     counted &= not any(curve["held"] for _, curve in found)
-    widgets.chart(axes.as_asked(drawn, plot), key, values, recipe=plot if counted else None)
+    widgets.chart(axes.as_asked(drawn, plot), key, values, request=plot if counted else None)
 
 
 def version(run: Row) -> str:

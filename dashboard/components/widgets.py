@@ -12,8 +12,6 @@ from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.analysis.requests import spelling
-from ...core.analysis.requests.plot import PlotRequest
-from ...core.analysis.requests.recipes import Recipe
 from ...core.analysis.requests.shared import Request
 from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import render
@@ -182,13 +180,9 @@ def downloads(write: Callable[[str], str], name: str) -> None:
         )
 
 
-def command(request: Request | Recipe | str, key: str) -> None:
+def command(request: Request | str, key: str) -> None:
     """The command that makes a table or a chart, and if it has one, its entry for a paper file."""
     with st.popover(":small[:gray[Command]]", type="tertiary"), st.container(key=f"command-{key}"):
-        if isinstance(request, Recipe):
-            request = PlotRequest(
-                studies=request.studies, **{k: v for k, v in request.options.items() if v}
-            )
         words = request if isinstance(request, str) else spelling.command(request)
         st.code(words, "bash", wrap_lines=True)
         if isinstance(request, Request):
@@ -198,7 +192,7 @@ def command(request: Request | Recipe | str, key: str) -> None:
 
 def plot(drawn: on_page.PageChart, key: str, *, offered: bool = True, **options: Any) -> None:
     """A chart that was drawn from a request, which is `offered` as its command. See `chart`."""
-    chart(drawn.chart, key, drawn.values, recipe=drawn.request if offered else None, **options)
+    chart(drawn.chart, key, drawn.values, request=drawn.request if offered else None, **options)
 
 
 def chart(
@@ -206,8 +200,7 @@ def chart(
     key: str,
     values: Any = (),
     *,
-    log: bool = False,
-    recipe: Request | Recipe | str | None = None,
+    request: Request | str | None = None,
     opens: Callable[[str], str] | None = None,
     legend: bool = True,
     about: str = "",
@@ -230,7 +223,7 @@ def chart(
                 on_click="ignore",
                 type="tertiary",
             )
-            if recipe:
-                command(recipe, key)
-    if omitted := labels.not_drawn(values, log=log):
+            if request:
+                command(request, key)
+    if omitted := labels.not_drawn(values):
         st.warning(omitted)

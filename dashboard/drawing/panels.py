@@ -131,7 +131,8 @@ def _with_remarks(name: str, cells: Sequence[Summary]) -> str:
             most[configs] = max(most.get(configs, 0), getattr(cell, size))
         return sum(most.values())
 
-    name = labels.method({"method": name, "oracle": any(cell.oracle for cell in cells)})
+    marked = any(cell.oracle for cell in cells) and "oracle" not in name.split(", ")
+    name = labels.method({"method": name, "oracle": marked})
     words = {"failed": "failed", "missing": "missing", "nonfinite": "not finite"}
     remarks = [f"{lacking(size)} {word}" for size, word in words.items() if lacking(size)]
     if absent := {task for cell in cells for task in cell.absent}:

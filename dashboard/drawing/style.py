@@ -1,6 +1,5 @@
 """One look for every chart."""
 
-import math
 import textwrap
 import zlib
 from collections import Counter
@@ -9,8 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import altair as alt
-import numpy as np
-import pandas as pd
 
 # Six of Okabe and Ito's colours, which colour-blind readers can tell apart, and a violet.
 # None is too dark for a dark page, or too pale for a white one.
@@ -123,12 +120,6 @@ class Legend:
         return [alt.StrokeDash(colour["shorthand"], scale=by_name, legend=colour["legend"])]
 
 
-def dashes(colour: alt.Color, oracles: Sequence[str] = ()) -> list[alt.StrokeDash]:
-    """Dashes for oracles, and to tell apart lines of one colour. Empty if all can be solid."""
-    names, palette = colour["scale"].domain, colour["scale"].range
-    return Legend(dict(zip(names, palette, strict=True)), set(oracles)).dashes(colour)
-
-
 def caption(text: str) -> alt.TitleParams:
     """A small note in the corner."""
     return alt.TitleParams(
@@ -144,25 +135,3 @@ def lines_of(title: str, width: int = 56) -> list[str]:
 def scale(log: bool) -> alt.Scale:
     """Fitted to the data, with room for the marks at its ends."""
     return alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=14)
-
-
-def value_axis(frame: pd.DataFrame, log: bool | None, ticks: int) -> dict[str, Any]:
-    """The scale and axis for the column value. With `log` None, one that suits every label.
-
-    That is linear, unless one label's values would flatten the others' to 0. Then it is linear
-    only near 0, and logarithmic beyond.
-    """
-    plain = {"scale": scale(bool(log)), "axis": alt.Axis(tickCount=ticks)}
-    sizes = frame["value"].abs().where(np.isfinite).groupby(frame["label"].to_numpy()).max()
-    sizes = sizes[sizes > 1e-9]
-    if log is not None or sizes.empty:
-        return plain
-    if sizes.max() < 100 * (usual := sizes.quantile(0.5, interpolation="lower")):
-        return plain
-    least, most = math.floor(math.log10(usual)) - 1, math.ceil(math.log10(sizes.max()))
-    powers = [10.0**n for n in range(least, min(most, 308) + 1, math.ceil((most - least) / ticks))]
-    values = [0, *powers, *(-power for power in powers)]
-    return {
-        "scale": alt.Scale(type="symlog", constant=10.0**least, nice=False, padding=14, zero=True),
-        "axis": alt.Axis(values=values, format=".3~g", labelOverlap="greedy"),
-    }

@@ -131,7 +131,7 @@ def place(scene: Scene, drawings: Sequence[Drawn | Film | str]) -> None:
         free = free or list(st.columns(2 if drawn.narrow else 1))
         with free.pop(0):
             key, opens = f"plot-{scene.index}-{number}", links.of_units(scene.variant)
-            widgets.chart(drawn.chart, key, drawn.values, recipe=drawn.request, opens=opens)
+            widgets.chart(drawn.chart, key, drawn.values, request=drawn.request, opens=opens)
             if drawn.note:
                 st.caption(escape_markdown(drawn.note))
 

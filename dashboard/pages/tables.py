@@ -56,7 +56,12 @@ def _builder(connection: Connection) -> None:
 
     settings = sorted({key for each in variants for key in each.keys})
     offered: dict[str, Sequence[str]] = dict.fromkeys(["rows", "columns"], (*OF_RESULTS, *settings))
-    offered |= {"pool": settings, "over": settings, "stat": STATISTICS, "better": DIRECTIONS}
+    offered |= {
+        "pool": settings,
+        "over": settings,
+        "stat": [*STATISTICS, "all"],
+        "better": DIRECTIONS,
+    }
     offered["percent_of"] = metrics
     values: dict[str, Any] = {"studies": chosen, "metric": metrics}
     # A visitor may not name a file of the server's.

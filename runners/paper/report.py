@@ -155,9 +155,9 @@ def _illustrated(
         page += [f"<p>{escape(note)}</p>" for note in sheet.notes]
         if rows := [row for each in sheet.results for row in each.results]:
             varying = [key for key in MEASURE if len({row[key] for row in rows}) > 1]
-            plot = PlotRequest(metric=[rows[0]["metric"]], kind="seeds", color=varying)
-            (drawn,) = on_page.charts(connection, plot, sheet.results)
-            add(name, export.pictures(drawn.chart, 460, labels.not_drawn(drawn.values)))
+            seeds = PlotRequest(metric=[rows[0]["metric"]], kind="seeds", color=varying)
+            (marks,) = on_page.charts(connection, seeds, sheet.results)
+            add(name, export.pictures(marks.chart, 460, labels.not_drawn(marks.values)))
     declaring = [each for each in reviews if each.declares_plots and each.variant.results]
     for review in declaring[:_MOST_CONFIGS]:
         experiment, config = (review.variant.keys[key] for key in ("experiment", "config"))
@@ -169,7 +169,7 @@ def _illustrated(
                     {"gif": animation(drawn.frames)},
                 )
             else:
-                notes = [drawn.warning, drawn.note, labels.not_drawn(drawn.values, log=drawn.log)]
+                notes = [drawn.warning, drawn.note, labels.not_drawn(drawn.values)]
                 pictures = export.pictures(drawn.chart, 560, " ".join(filter(None, notes)))
             title = f"{experiment}: " + " · ".join(filter(None, [plot.title, part, review.label]))
             about = [plot.about, *(f"{key}: {text}." for key, text in scene.choices.made.items())]

@@ -34,7 +34,6 @@ class Drawn:
     """Whether two fit side by side."""
     note: str = ""
     warning: str = ""
-    log: bool = False
 
 
 @dataclass(frozen=True)
