@@ -54,12 +54,11 @@ def colours(
     names: Sequence[str],
     grey: Sequence[str] = (),
     *,
-    legend: bool = True,
     columns: int = 0,
     methods: Mapping[str, str] | None = None,
 ) -> alt.Color:
     """Those in `grey` are oracles or references. `methods` gives the method behind a label."""
-    return Legend.fixed(names, grey, methods).colour(field, shown=legend, columns=columns)
+    return Legend.fixed(names, grey, methods).colour(field, columns=columns)
 
 
 @dataclass(frozen=True)
