@@ -18,7 +18,7 @@ from ...core.analysis.tables import render
 from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.typeset import typeset
 from ...core.basics.errors import InputError
-from ...core.basics.formats import Bold, escape_markdown
+from ...core.basics.formats import Bold, Underlined, escape_markdown
 from .. import access
 from ..drawing import export, on_page
 from . import address
@@ -31,6 +31,7 @@ FILTER_HELP = (
 _FORMATS = {"csv": ("CSV", "csv"), "markdown": ("Markdown", "md"), "latex": ("LaTeX", "tex")}
 _ICON = ":material/download:"
 _MOST_NOTED = 1500
+_STARS: dict[type, str] = {Bold: " ★", Underlined: " ☆"}
 
 
 def begin(title: str) -> None:
@@ -150,9 +151,9 @@ def cells(columns: Sequence[str], rows: Sequence[Sequence[str]], key: str, most:
 def grid(shown: Grid, name: str, request: TableRequest | None, most: int = 14) -> None:
     """A table over seeds, with its notes, its downloads, and the command that makes it."""
     columns, rows = render.flat(table := typeset(shown))
-    if above := " ".join(filter(None, [shown.request.caption, table.title])):
+    if above := " · ".join(filter(None, [shown.request.caption, table.title])):
         st.caption(escape_markdown(above))
-    starred = [[f"{c} ★" if isinstance(c, Bold) else c for c in row] for row in rows]
+    starred = [[c + _STARS.get(type(c), "") for c in row] for row in rows]
     cells(columns, starred, name, most)
     notes(shown.notes)
     with st.container(horizontal=True, vertical_alignment="center"):
