@@ -82,12 +82,12 @@ def show(connection: Connection, experiment: str) -> None:
     sections = [_Section(plot, earlier) for plot in plots]
     scenes = [Scene(connection, chosen, plot, i, sections[i]) for i, plot in enumerate(plots)]
     found = [declared.conditions(scene) for scene in scenes]
-    options = max(found, key=len, default=[])
+    options = max((sorted({*map(_head, each)}) for each in found), key=len, default=[])
     with columns[0]:
-        picked = _condition(options) if len(options) > 1 else None
+        picked = _condition(chosen, options) if len(options) > 1 else None
     for scene, section, conditions in zip(scenes, sections, found, strict=True):
-        if picked in conditions and set(conditions) <= set(options):
-            conditions = [picked or ""]
+        if {*map(_head, conditions)} <= {*options}:
+            conditions = [each for each in conditions if _head(each) == picked] or conditions
         with widgets.refusals():
             if drawings := list(declared.draw(scene, conditions[:_MOST_CONDITIONS])):
                 section.begin()
@@ -111,7 +111,15 @@ def _on_a_split(chosen: Review) -> Sequence[Plot]:
     return [replace(each, split=split) if each.split == "test" else each for each in chosen.plots]
 
 
-def _condition(options: Sequence[str]) -> str:
+def _head(condition: str) -> str:
+    """'damped, position' is shown when 'damped' is chosen."""
+    return condition.partition(", ")[0]
+
+
+def _condition(chosen: Review, options: Sequence[str]) -> str:
+    """It opens on the one that the answer is about."""
+    first = [each["condition"] for each in claims.leading(chosen)[:1] if not chosen.outdated]
+    options = sorted(options, key=lambda each: each not in first)
     if regime := st.query_params.get("regime"):  # as saved views of `constraints` have it
         address.keep("condition", [regime])
         address.keep("regime", [])

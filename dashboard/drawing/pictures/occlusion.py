@@ -24,8 +24,7 @@ def behind_the_band(scene: Scene) -> Iterator[Drawn]:
     # The oracle's path is the true one, which it would hide.
     methods = {scene.label(name): name for name in sorted(paths) if name != "oracle"}
     oracles = [label for label, name in methods.items() if scene.is_oracle(name)]
-    settings = scene.variant.keys
-    half_width = settings.get("world.half_width", settings.get("env.args.half_width", 0))
+    half_width = scene.variant.keys["world.half_width"]
 
     def path(name: str, points: Array) -> pd.DataFrame:
         frame = pd.DataFrame(points, columns=["x", "y"]).rename_axis("step").reset_index()

@@ -17,9 +17,9 @@ from worldlab.core.worlds.elastoplastic import System, integrate
 EXAMPLES = Path(__file__).parents[3] / "examples"
 RESPONDS = """
 class Mine:
-    reads = ("position", "action")
-    def respond(self, data):
-        return {} * data["action"]
+    predicts, trained_on = "state", "elsewhere"
+    def predict(self, data):
+        return {} * data["actions"][:, -1:, [0, 1, 0, 1]]
 """
 
 
@@ -94,6 +94,15 @@ def test_an_export_says_which_study_seed_and_entity_it_shows(full):
     words = " ".join(re.sub(r"<[^>]*>", " ", svg).split())
     said = ["study: sensor-consistency", "seed: 1", "panels: audio on B", "entity: surface-"]
     assert all(each in words for each in said)
+
+
+@pytest.mark.slow
+def test_a_saved_link_to_a_regime_shows_that_regime_alone(full):
+    page = Page("constraints?regime=damped")
+    assert page.chosen("Condition") == "damped"
+    assert Page("constraints").chosen("Condition") == "elastic"
+    commands = [page.command(chart)[0] for chart in page.charts("But is it right?")]
+    assert len(commands) > 1 and all("damped" in each and "lossy" not in each for each in commands)
 
 
 def rests(query):

@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,9 @@ from tests.support.data import ask, result, store
 from tests.support.pages import CHARTS, EXPERIMENT_OF, PAGES
 from tests.support.tracking import seeds
 from worldlab import Bundle, CurvePoint
+from worldlab.dashboard.drawing import declared
+from worldlab.db.engine.migrate import open_existing
+from worldlab.db.questions import reviews
 
 # For each chart of seeds, the rows of v_results that it must draw, and no others.
 SEED_CHARTS = {
@@ -40,6 +44,11 @@ def test_every_chart_draws_the_numbers_that_the_views_give(full):
         for drawn, query in ((marks, "value FROM v_results"), (means, "mean FROM v_seed_summary")):
             stored = sorted(value for (value,) in ask(full, f"SELECT {query} {where}"))
             assert sorted(drawn["value"]) == pytest.approx(stored), (path, title)
+    with closing(open_existing()) as database, database.read() as connection:
+        for path, name in EXPERIMENT_OF.items():  # a report has every plot that a page has
+            (review,) = reviews(connection, name)
+            printed = {scene.index for scene, _ in declared.figures(connection, review)}
+            assert printed == {int(key.split("-")[1]) for key in pages[path].charts()}, path
     assert list(pages["fusion"].marks("plot-0-0")["text"]).count("blind") == 2
     gap = "SELECT mean FROM v_seed_summary WHERE metric = 'gap' AND condition = '' AND method = "
     shown = float(pages["sensors"].app.metric[0].value.split()[0])
@@ -80,15 +89,15 @@ def test_a_link_keeps_the_swapped_in_entity_and_an_artifact_downloads(full):
 
 
 class Peek:
-    reads = ("true_state",)
+    reads, trained_on = ("state",), "elsewhere"
 
     def track(self, data):
-        return data["true_state"][..., :2]
+        return data["state"]
 
 
 @pytest.mark.slow
 def test_a_users_oracle_is_marked_wherever_its_name_appears(cli):
-    config = {"learned": {"updates": 0}, "trajectories": 50, "scenes": 10}
+    config = {"learned": {"updates": 0}, "trajectories": 30, "scenes": 10, "half_widths": [0.1]}
     run = worldlab.evaluate("permanence", Peek(), config=config).run_id[0]
     page = Page("permanence")
     assert "Peek (oracle) tracks hidden objects" in page.text()
