@@ -20,7 +20,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from tests.support import everything
-from tests.support.pages import CHARTS, PAGES, admit, drawn, marks
+from tests.support.pages import CHARTS, PAGES, admit, charts, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
 from worldlab.core.analysis import filters
 from worldlab.dashboard.experiment_pages import parts
@@ -112,7 +112,7 @@ def load(page: Any, url: str, address: str) -> float:
     link.click()
     page.get_by_role("heading", name=title, exact=True, level=2).wait_for()
     page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
-    for chart in CHARTS.get(address, ["plot-0-0"])[:1]:
+    for chart in CHARTS.get(address, charts(page))[:1]:
         marks(page, chart).first.wait_for(state="attached")
     return time.perf_counter() - start
 

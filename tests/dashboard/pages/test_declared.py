@@ -58,7 +58,7 @@ def test_each_diagnostic_on_episodes_has_its_page():
     }.items():
         worldlab.evaluate(name, model, data=data, config=config)
         page = Page(name)
-        assert not page.app.error and "Rotated" in " ".join(page.marks("plot-0-0")["label"])
+        assert not page.app.error and "Rotated" in " ".join(page.marks(page.charts()[0])["label"])
 
 
 def test_a_plugins_experiment_gets_a_chart_of_each_metric(cli):
@@ -117,6 +117,7 @@ def test_a_run_of_another_version_keeps_its_charts_and_gets_no_verdict(cli, monk
     Path("old.db").write_bytes(gzip.decompress(released.read_bytes()))
     monkeypatch.setenv("WORLDLAB_DB", "old.db")
     cli("db", "upgrade")
+    declare(monkeypatch, "intervention", protocol=1)
     assert "as designed" in cli("claims", "slopes", "--format=csv").out
     other = {"protocol": 99, "config": registry.load("toy").config}[change]
     plots = [Plot("Slopes", "seeds", "action_slope", reference=("slope_mark", "mark"))]
