@@ -12,7 +12,8 @@ from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.tables import notes as table_notes
 from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.tabulate import tabulate
-from ...core.analysis.variants import OF_RESULTS, Row, Variant
+from ...core.analysis.variants import MEASURE, OF_RESULTS, Row, Variant
+from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
@@ -145,9 +146,14 @@ def _with_units(
         return tuple(row[key] for key in ("run_id", *OF_RESULTS))
 
     stored = {place(row): row["value"] for each in found for row in each.results}
+    # Units are many, so those at the other points of a sweep, say, are not even loaded.
+    known = {(k, spell(row[k])): row[k] for v in found for row in v.results for k in MEASURE[1:]}
+    asked = filters.parse(plot.where).required.items()
+    single = [(key, spell(values[0])) for key, values in asked if len(values) == 1]
+    match = {pair[0]: known[pair] for pair in single if pair in known}
     rows: dict[Variant, list[Row]] = {each: [] for each in found}
     for metric in plot.metric:
-        loaded = study_results.with_units(connection, found, metric)
+        loaded = study_results.with_units(connection, found, metric, **match)
         if not any(each.results for each in loaded):
             raise InputError(f"No run has results of {metric!r} for single units.")
         for own, each in zip(rows.values(), loaded, strict=True):

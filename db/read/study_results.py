@@ -172,10 +172,12 @@ def with_unit_means(connection: Connection, found: Sequence[Variant]) -> list[Va
     return _adding(found, [row for row in rows if _key(row) not in stored])
 
 
-def with_units(connection: Connection, found: Sequence[Variant], metric: str) -> list[Variant]:
+def with_units(
+    connection: Connection, found: Sequence[Variant], metric: str, **match: Any
+) -> list[Variant]:
     """These variants with only a row for each run's measure: the mean of its `units`."""
     by_measure: dict[tuple[Any, ...], list[Row]] = {}
-    for variant in with_results(connection, found, units=True, metric=metric):
+    for variant in with_results(connection, found, units=True, metric=metric, **match):
         for row in variant.results:
             by_measure.setdefault((*_key(row), *(row[k] for k in GROUNDS)), []).append(row)
     with np.errstate(all="ignore"):
