@@ -14,6 +14,7 @@ from ...core.contract.plots import SAMPLES
 from ...core.numerics.arrays import Array, Bundle
 from .marks.lines import lines
 from .pictures.scene import Drawn, Film, Scene
+from .style import Legend
 
 TRUE = "true"
 
@@ -77,17 +78,18 @@ class KeptRollouts:
             for number, y in enumerate([self.curves[panel][method][example], *drawn]):
                 about = {"sample": number} if samples else {}
                 parts.append(pd.DataFrame({"series": name, "x": range(len(y)), "y": y} | about))
-        frame = pd.concat(parts)
-        source = self._scene.source
-        chart = lines(
-            frame, list(names), ("step", panel), source, grey=[TRUE], narrow=True, methods=names
-        )
+        chart = lines(pd.concat(parts), list(names), ("step", panel), self._scene.source)
+        # With many methods, some share a colour. The truth is grey, but has no dashes.
+        oracles = {name for name in names if self._scene.is_oracle(names[name])}
+        legend = Legend(Legend.fixed(list(names), {TRUE, *oracles}, names).colours, oracles)
+        colour = legend.colour("series", columns=2, lines=True)
+        chart = chart.encode(colour, *legend.dashes(colour))
         # A good model's curve lies on top of the truth, which must still show.
         chart.mark.strokeWidth = alt.ExprRef(f"datum.series == '{TRUE}' ? 7 : 1.8")
         if samples:
             faint = alt.when("datum.sample > 0").then(alt.value(0.3)).otherwise(alt.value(1))
             chart = chart.encode(alt.Detail("sample:N"), opacity=faint)
-        return Drawn(chart.properties(height=400), part=panel, narrow=True)
+        return Drawn(chart.properties(height=300 + 28 * len(names)), part=panel, narrow=True)
 
 
 def still(frame: Array) -> Image.Image:

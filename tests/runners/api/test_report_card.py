@@ -104,7 +104,7 @@ def test_two_models_of_one_name_each_keep_a_column():
 
 @pytest.mark.slow
 def test_the_report_opens_with_the_card(cli, monkeypatch):
-    monkeypatch.setattr("worldlab.dashboard.report.declared.MOST_CONFIGS", 0)
+    monkeypatch.setattr("worldlab.runners.paper.report._MOST_CONFIGS", 0)
     worldlab.evaluate("all", {"<b>": Copies()}, data=oscillator.episodes(), config=SMALL)
     cli("report", "all", "--out=report")
     first = Path("report/index.html").read_text().split("<h2>")[1]
