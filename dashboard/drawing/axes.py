@@ -57,6 +57,9 @@ def unflatten(chart: alt.LayerChart, axis: str, marks: pd.DataFrame, usual: floa
     sizes = marks["value"].abs().where(np.isfinite).groupby(marks["label"].to_numpy()).max()
     if (sizes := sizes[sizes > 1e-9]).empty:
         return
+    if (values := marks["value"]).max() - values.min() < 1e-9 * sizes.max():
+        for _, channel in channels(chart, axis):  # or rounding errors would fill the axis
+            channel["scale"] = alt.Scale(zero=True, nice=False, padding=14)
     if sizes.max() < 100 * (usual := usual or sizes.quantile(0.5, interpolation="lower")):
         return
     least, most = math.floor(math.log10(usual)) - 1, math.ceil(math.log10(sizes.max()))

@@ -291,7 +291,7 @@ def test_cluster_haptic(cli, mini_release):
     gaps = {row["method"]: row["value"] for row in results if not row["condition"]}
     assert gaps["cross-sensor"] > 1 and all(row["synthetic"] for row in results)
 
-    assert Page("sensors").marks("distances")["unit"].nunique() == 3
+    assert Page("sensors").marks("plot-0-0")["unit"].nunique() == 3
     page = Page("datasets?entity=12")
     assert (page.marks("coverage")["recorded"] == "every repeat").sum() == 10 * 20
     assert "z 25.717 Hz" in set(page.marks("spectra")["feature"])
