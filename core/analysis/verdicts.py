@@ -1,6 +1,5 @@
 """A variant at a glance: its headline results over seeds, and the verdicts on its claims."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -116,10 +115,9 @@ def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:
 
 
 def _todays_config(experiment: Experiment[Any], variant: Variant) -> Any:
-    """None if another version ran it, whose metrics may mean other things under the same names."""
-    if json.loads(variant.basis[0]).get("protocol", experiment.protocol) == experiment.protocol:
-        with suppress(InputError):
-            return validate(experiment.config, variant.config)
+    """None if a version with other settings ran it, whose metrics may mean other things."""
+    with suppress(InputError):
+        return validate(experiment.config, variant.config)
     return None
 
 

@@ -223,7 +223,7 @@ def test_a_result_on_data_that_its_model_may_have_seen_is_marked_and_wins_nothin
     assert list(table.frame.query("best").method) == ["linear"]
     claims = json.loads(cli("claims", "s", "--format=json").out)
     assert {each["verdict"] for each in claims} == {"lacks evidence"}
-    assert "another version of the experiment" in cli("claims", "fresh").out
+    assert "holds          fresh beats no-change" in cli("claims", "fresh").out
     cli("worker", "--until-empty", status=1)
     assert ask(db, "SELECT error FROM v_runs WHERE study = 'queued'") == [
         ("It needs permanence protocol 1; this is 2. Submit it again.",)

@@ -111,17 +111,14 @@ def test_a_sweep_counts_its_points_and_a_band_is_as_wide_as_the_runs_own_setting
     assert any(np.array_equal(layer.to_numpy(), [[-0.25, 0.25]]) for layer in others)
 
 
-@pytest.mark.parametrize("change", ["protocol", "config"])
-def test_a_run_of_another_version_keeps_its_charts_and_gets_no_verdict(cli, monkeypatch, change):
+def test_a_run_of_another_version_keeps_its_charts_and_gets_no_verdict(cli, monkeypatch):
     released = Path(__file__).parents[2] / "migrations/released/0001.db.gz"
     Path("old.db").write_bytes(gzip.decompress(released.read_bytes()))
     monkeypatch.setenv("WORLDLAB_DB", "old.db")
     cli("db", "upgrade")
-    declare(monkeypatch, "intervention", protocol=1)
     assert "as designed" in cli("claims", "slopes", "--format=csv").out
-    other = {"protocol": 99, "config": registry.load("toy").config}[change]
     plots = [Plot("Slopes", "seeds", "action_slope", reference=("slope_mark", "mark"))]
-    declare(monkeypatch, "intervention", plots=plots, **{change: other})
+    declare(monkeypatch, "intervention", plots=plots, config=registry.load("toy").config)
 
     page = Page("intervention?study=slopes")
     for text in (page.text(), cli("claims", "slopes", "--format=csv").out):
