@@ -12,7 +12,7 @@ from ...harness.panels import user_compiler
 from ...harness.panels.accuracy import Prediction
 from ...harness.panels.bench import Bench
 from ...harness.panels.design import panel_channel
-from ...harness.panels.models import PanelCompiler
+from ...harness.panels.networks import FittedMap
 from ...numerics.arrays import Array
 from .beliefs import Factor, combine, factor_of, of_another
 from .experiment import OTHER_METHODS, DatasetFusionConfig
@@ -64,7 +64,7 @@ class Beliefs:
         self._bench, self._accuracy, self._full = bench, bench.accuracy, config.belief == "full"
         self.oracle = bench.oracle()
         # Every compiler may learn from these, so its spread needs no further budget.
-        self._dev = bench.model.coordinates(bench.grant("population", [])["dev"])
+        self._dev = bench.coordinates(bench.grant("population", [])["dev"])
 
     def factor(self, found: Prediction, order: Array | slice = slice(None)) -> Factor:
         """A compiler's factor for each test entity, with the spread of its errors on dev."""
@@ -91,9 +91,7 @@ class Beliefs:
         return self._accuracy.result(method, "coverage_90", "", covered)
 
 
-def _one_compiler(
-    bench: Bench, channels: Sequence[str]
-) -> Fitting[tuple[PanelCompiler, Prediction]]:
+def _one_compiler(bench: Bench, channels: Sequence[str]) -> Fitting[tuple[FittedMap, Prediction]]:
     """It sees both panels' conditions, with each sensor's features in columns of their own."""
     method, data = "one-compiler", {}
     for split, handed in bench.grant(method, channels).items():

@@ -9,7 +9,7 @@ from ...harness.panels import user_compiler
 from ...harness.panels.accuracy import Prediction
 from ...harness.panels.bench import Bench
 from ...harness.panels.design import panel_channel
-from ...harness.panels.models import PanelCompiler
+from ...harness.panels.networks import FittedMap
 from ...numerics.arrays import Array
 from .config import OTHER_METHODS, SensorConfig
 from .scoring import Scorer
@@ -48,7 +48,7 @@ def run(config: SensorConfig, context: Context) -> Iterator[Record]:
 
 def _fit(
     bench: Bench, method: str, sensor: str, panel: str, order: Mapping[str, Array]
-) -> Fitting[tuple[PanelCompiler, Prediction]]:
+) -> Fitting[tuple[FittedMap, Prediction]]:
     channel = panel_channel(sensor, panel)
     data = bench.grant(method, [channel])
     for split, rows in order.items():

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...contract.experiment import Context
 from ...contract.records import Fitting
 from ...models.training import Autograd, Schedule, Trainer, tensor_for
 from ...numerics.arrays import Array
@@ -20,15 +21,19 @@ _WEIGHT_DECAY = 0.1
 _DROPOUT = 0.3
 _CHECKS = 60
 
+Map: TypeAlias = Callable[[Array], Array]
+
 
 @dataclass(frozen=True)
-class Fitted:
-    """A fitted map, its weights, and what was chosen on dev."""
+class FittedMap:
+    """An executor or a compiler: its weights, and what was chosen on dev."""
 
-    apply: Callable[[Array], Array]
+    apply: Map
     weights: Mapping[str, Array]
     updates: int = 0
     chosen: Mapping[str, float] = field(default_factory=dict)
+    scaling: Mapping[str, Array] = field(default_factory=dict)
+    """How it standardises its inputs. This is stored with its weights, but not counted."""
 
     @property
     def parameters(self) -> int:
@@ -79,80 +84,76 @@ class SetEncoder(nn.Module):
         return self.head(hidden.mean(dim=1))
 
 
-def fit_executor(
-    config: PanelsConfig,
-    trainer: Trainer,
-    chart: PrincipalComponents,
-    queries: Array,
-    train: Array,
-    dev: Array,
-) -> Fitting[Fitted]:
-    """Train on (entity, query) pairs of standardised responses."""
-    with trainer.seeded("executor"):
-        network = QueryExecutor(
-            config.rank, torch.tensor(queries).float(), train.shape[2], config.width
-        ).to(trainer.device)
-    coordinates, responses = (tensor_for(network, a) for a in (chart.project(train), train))
+class Networks:
+    """Trains a run's networks in turn: the executor and so many compilers, where they are such."""
 
-    def loss(entity: Tensor, query: Tensor) -> Tensor:
-        predicted = network.respond(coordinates[entity], network.queries[query])
-        return nn.functional.mse_loss(predicted, responses[entity, query])
+    def __init__(self, config: PanelsConfig, context: Context, compilers: int) -> None:
+        networks = 1 if config.executor == "neural" else 0
+        networks += compilers if config.compiler == "set-encoder" else 0
+        self._config, self._trainer = config, Trainer(context, config.updates * networks)
 
-    def draw(rng: np.random.Generator, count: int) -> Array:
-        return rng.integers(np.array(train.shape[:2])[:, None], size=(count, 2, _BATCH))
+    def executor(
+        self, chart: PrincipalComponents, queries: Array, train: Array, dev: Array
+    ) -> Fitting[FittedMap]:
+        """Train on (entity, query) pairs of standardised responses."""
+        config, asked = self._config, torch.tensor(queries).float()
+        with self._trainer.seeded("executor"):
+            network = QueryExecutor(config.rank, asked, train.shape[2], config.width)
+        network.to(self._trainer.device)
+        coordinates, responses = (tensor_for(network, a) for a in (chart.project(train), train))
 
-    def dev_error(execute: Callable[[Array], Array]) -> float:
-        return float(np.mean((execute(chart.project(dev)) - dev) ** 2) / np.mean(dev**2))
+        def loss(entity: Tensor, query: Tensor) -> Tensor:
+            predicted = network.respond(coordinates[entity], network.queries[query])
+            return nn.functional.mse_loss(predicted, responses[entity, query])
 
-    return _train(config, trainer, ("executor", ""), network, loss, draw, dev_error)
+        def draw(rng: np.random.Generator, count: int) -> Array:
+            return rng.integers(np.array(train.shape[:2])[:, None], size=(count, 2, _BATCH))
 
+        def dev_error(execute: Map) -> float:
+            return float(np.mean((execute(chart.project(dev)) - dev) ** 2) / np.mean(dev**2))
 
-def fit_set_encoder(
-    config: PanelsConfig,
-    trainer: Trainer,
-    name: tuple[str, str],
-    queries: Array,
-    train: Array,
-    targets: Array,
-    spread: Array,
-    dev_error: Callable[[Callable[[Array], Array]], float],
-) -> Fitting[Fitted]:
-    """Train on coordinates, each weighted by how much of the response it carries."""
-    with trainer.seeded(" ".join(name)):
-        network = SetEncoder(
-            train.shape[2], torch.tensor(queries).float(), config.rank, config.width
-        ).to(trainer.device)
-    inputs, wanted, weight = (
-        tensor_for(network, a) for a in (train, targets, spread / np.linalg.norm(spread))
-    )
+        return self._train(("executor", ""), network, loss, draw, dev_error)
 
-    def loss(batch: Tensor) -> Tensor:
-        return ((network(inputs[batch]) - wanted[batch]) * weight).square().sum(dim=1).mean()
+    def set_encoder(
+        self,
+        name: tuple[str, str],
+        queries: Array,
+        train: Array,
+        targets: Array,
+        spread: Array,
+        dev_error: Callable[[Map], float],
+    ) -> Fitting[FittedMap]:
+        """Train on coordinates, each weighted by how much of the response it carries."""
+        config, asked = self._config, torch.tensor(queries).float()
+        with self._trainer.seeded(" ".join(name)):
+            network = SetEncoder(train.shape[2], asked, config.rank, config.width)
+        network.to(self._trainer.device)
+        inputs, wanted = tensor_for(network, train), tensor_for(network, targets)
+        weight = tensor_for(network, spread / np.linalg.norm(spread))
 
-    def draw(rng: np.random.Generator, count: int) -> list[tuple[Array]]:
-        return [(rng.permutation(len(train))[:_BATCH],) for _ in range(count)]
+        def loss(batch: Tensor) -> Tensor:
+            return ((network(inputs[batch]) - wanted[batch]) * weight).square().sum(dim=1).mean()
 
-    return _train(config, trainer, name, network, loss, draw, dev_error)
+        def draw(rng: np.random.Generator, count: int) -> list[tuple[Array]]:
+            return [(rng.permutation(len(train))[:_BATCH],) for _ in range(count)]
 
+        return self._train(name, network, loss, draw, dev_error)
 
-def _train(
-    config: PanelsConfig,
-    trainer: Trainer,
-    name: tuple[str, str],
-    network: nn.Module,
-    loss: Callable[..., Tensor],
-    draw: Callable[[np.random.Generator, int], Iterable[Any]],
-    dev_error: Callable[[Callable[[Array], Array]], float],
-) -> Fitting[Fitted]:
-    @torch.no_grad()
-    def apply(inputs: Array) -> Array:
-        return network(tensor_for(network, inputs)).double().cpu().numpy()
+    def _train(
+        self,
+        name: tuple[str, str],
+        network: nn.Module,
+        loss: Callable[..., Tensor],
+        draw: Callable[[np.random.Generator, int], Iterable[Any]],
+        dev_error: Callable[[Map], float],
+    ) -> Fitting[FittedMap]:
+        @torch.no_grad()
+        def apply(inputs: Array) -> Array:
+            return network(tensor_for(network, inputs)).double().cpu().numpy()
 
-    learner, schedule = (
-        Autograd(network, loss, _WEIGHT_DECAY),
-        Schedule(config.updates, _LEARNING_RATE, _CHECKS),
-    )
-    trained = yield from trainer.fit(
-        name[0], learner, draw, lambda: dev_error(apply), schedule, name[1]
-    )
-    return Fitted(apply, trained.weights, trained.updates, {"step": trained.chosen_step})
+        learner = Autograd(network, loss, _WEIGHT_DECAY)
+        schedule = Schedule(self._config.updates, _LEARNING_RATE, _CHECKS)
+        trained = yield from self._trainer.fit(
+            name[0], learner, draw, lambda: dev_error(apply), schedule, name[1]
+        )
+        return FittedMap(apply, trained.weights, trained.updates, {"step": trained.chosen_step})

@@ -11,9 +11,8 @@ from ...contract.records import Artifact
 from ...models.config import Model
 from ...models.under_test import own_model
 from .accuracy import Prediction
-from .bench import Bench
+from .bench import Bench, ResponseScaler
 from .design import panel_channel
-from .models import ResponseScaler
 
 
 def branches(
@@ -27,7 +26,7 @@ def branches(
         for method in (config.method, f"{config.method}/{sensor}"):
             spent.setdefault(method, []).append(of_this_copy)
     for method, copies in spent.items():
-        parts: list[Any] = [bench.model.executor, *copies]
+        parts: list[Any] = [bench.executor, *copies]
         bench.context.channels.spend(
             method,
             train_units=copies[0].train_units,
@@ -45,7 +44,7 @@ def _branch(
     config: Model, bench: Bench, sensor: str, panel: str, taken: Collection[str]
 ) -> Generator[Artifact, None, Prediction]:
     """It gets standardised `recordings` and their `queries`, and learns the `coordinate`."""
-    design, model = bench.design, bench.model
+    design = bench.design
     subject = own_model(config, bench.context, ["locate"], [*taken, *design.sensors])
     channel, method = panel_channel(sensor, panel), f"{subject.name}/{sensor}"
     reads = [channel]
@@ -61,16 +60,14 @@ def _branch(
             "queries": bench.queries[design.panels[panel]],
         }
         if bench.bridge in handed:
-            arrays |= {
-                "responses": model.scaler(handed[bench.bridge]),
-                "coordinate": model.coordinates(handed),
-            }
+            arrays["responses"] = bench.scaler(handed[bench.bridge])
+            arrays["coordinate"] = bench.coordinates(handed)
         taught = () if bench.bridge in reads else ("responses", "coordinate")
         data[split] = Inputs(subject.name, split, arrays, taught)
 
     subject.fit(data["train"], data["dev"], len(data["train"]["recordings"]), channel)
     located = [
-        subject.ask("locate", each, (len(each["recordings"]), len(model.chart.spread)))
+        subject.ask("locate", each, (len(each["recordings"]), bench.config.rank))
         for each in (data["test"], data["dev"])
     ]
     yield from subject.weights(f"trained {channel.replace('/', ' ')}")

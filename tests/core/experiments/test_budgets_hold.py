@@ -14,7 +14,7 @@ from worldlab import Context, Evidence
 from worldlab.core.contract.budget import Channels, Inputs
 from worldlab.core.contract.experiment import Upstream
 from worldlab.core.experiments import registry
-from worldlab.core.harness.panels import bench
+from worldlab.core.harness.panels.bench import Bench
 
 EXECUTOR = {"updates": 2, "shared_step": {"width": 8}, "whole_program": {"width": 8, "memory": 4}}
 EXECUTOR["system"] = {"levels": 3}
@@ -140,7 +140,7 @@ def test_scrambling_a_channel_moves_no_method_that_did_not_declare_it(monkeypatc
 @pytest.mark.slow
 def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monkeypatch, name):
     before, handed, touched = usual(name)[0], [], set()
-    init, spend, fit_compiler = Inputs.__init__, Channels.spend, bench.fit_compiler
+    init, spend, fit_compiler = Inputs.__init__, Channels.spend, Bench._fit_compiler
 
     def remember(self, method, split, arrays, *more):
         init(self, method, split, arrays, *more)
@@ -156,14 +156,14 @@ def test_scrambling_a_methods_supervision_once_it_is_fitted_changes_nothing(monk
         spend(channels, method, **spent)
         scramble(method, channels.budgets[method].reads)
 
-    def fitted_compiler(config, trainer, name, model, data, channel, queries):
-        compiler = yield from fit_compiler(config, trainer, name, model, data, channel, queries)
+    def fitted_compiler(bench, name, data, channel, panels):
+        compiler = yield from fit_compiler(bench, name, data, channel, panels)
         scramble(name[0], {channel})
         return compiler
 
     monkeypatch.setattr(Inputs, "__init__", remember)
     monkeypatch.setattr(Channels, "spend", fitted)
-    monkeypatch.setattr(bench, "fit_compiler", fitted_compiler)
+    monkeypatch.setattr(Bench, "_fit_compiler", fitted_compiler)
     assert run(name)[0] == before
     assert "mine" in touched
 
