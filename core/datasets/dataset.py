@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from fractions import Fraction
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -23,6 +24,12 @@ class Axis:
     name: str
     kind: Literal["numeric", "circular", "categorical"]
     period: float | None = None
+
+
+def held_out_sizes(entities: int, share: Fraction = Fraction(1, 5)) -> tuple[int, int]:
+    """How many of so many entities are for test, and how many for dev."""
+    each = round(entities * share)
+    return max(each, MIN_TEST_ENTITIES), max(each, MIN_DEV_ENTITIES)
 
 
 def spell_level(level: str | float) -> str:
@@ -123,7 +130,7 @@ class Dataset:
     def draw_splits(self, rng: np.random.Generator) -> dict[str, Array]:
         """The positions of each split's entities: 60 / 20 / 20, and stratified by group."""
         size = len(self.entities)
-        test, dev = (max(round(size / 5), n) for n in (MIN_TEST_ENTITIES, MIN_DEV_ENTITIES))
+        test, dev = held_out_sizes(size)
         if size <= test + dev:
             raise InputError(f"{self.name!r} has {size} entities, too few to split.")
         return stratified_split(np.array(self.groups or [""] * size), test, dev, rng)

@@ -8,7 +8,13 @@ import numpy as np
 from ...basics.errors import InputError, listing, unknown
 from ...contract.experiment import Generated, StoredDataset
 from ...datasets import grid, synthetic
-from ...datasets.dataset import MIN_DEV_ENTITIES, MIN_TEST_ENTITIES, Dataset, condition_label
+from ...datasets.dataset import (
+    MIN_DEV_ENTITIES,
+    MIN_TEST_ENTITIES,
+    Dataset,
+    condition_label,
+    held_out_sizes,
+)
 from ...datasets.splits import DEV, TEST
 from ...datasets.synthetic import SyntheticHaptic
 from ...episodes.kinds import of_kind
@@ -161,18 +167,15 @@ def _sensors(config: PanelsConfig, dataset: Dataset, taken: Collection[str]) -> 
 
 
 def _panels(config: PanelsConfig, dataset: Dataset) -> dict[str, object]:
-    given = (config.panel_a, config.panel_b)
-    if given == (None, None) and tuple(dataset.axes) == grid.AXES:
-        a, b = (tuple(condition_label(dataset.axes, c) for c in each) for each in CLUSTER_PANELS)
-        given = (a, b)
+    given: list[Sequence[ConditionName] | None] = [config.panel_a, config.panel_b]
+    labels, panels = dataset.labels, {}
+    if given == [None, None] and tuple(dataset.axes) == grid.AXES:
+        given = [[condition_label(dataset.axes, c) for c in each] for each in CLUSTER_PANELS]
         if partial_copy.is_cluster(dataset):
             fitted = _positions(dataset.repeats, config.fit_repeats)
-            wanted = (_positions(dataset.labels, a), _positions(dataset.labels, b))
+            wanted = [_positions(labels, each) for each in given]
             kept = partial_copy.panels(wanted, _has(dataset, config.sensors or (), [fitted]))
-            a, b = (tuple(np.array(dataset.labels)[each].tolist()) for each in kept)
-            given = (a, b)
-    labels = dataset.labels
-    panels = {}
+            given = [[labels[index] for index in each] for each in kept]
     for key, panel in zip(("panel_a", "panel_b"), given, strict=True):
         if panel is None:
             raise InputError(
@@ -221,31 +224,26 @@ def _repeats(config: PanelsConfig, dataset: Dataset) -> dict[str, object]:
 
 
 def _sizes(config: PanelsConfig, dataset: Dataset) -> dict[str, object]:
-    design = Design(config, dataset)
-    usable = len(design.usable())
-    test = config.test_entities or max(round(usable / 5), MIN_TEST_ENTITIES)
-    dev = config.dev_entities or max(round(usable / 5), MIN_DEV_ENTITIES)
+    design, is_cluster = Design(config, dataset), partial_copy.is_cluster(dataset)
+    usable, given = len(design.usable()), {config.test_entities, config.dev_entities}
     if dataset.splits:
         train, dev, test = map(len, design.own_split(TEST).values())
         usable = train + dev + test
-    if partial_copy.is_cluster(dataset):
-        if not dataset.splits and {config.test_entities, config.dev_entities} <= {
-            None,
-            partial_copy.PAPER_ENTITIES,
-        }:
-            test, dev = (
-                partial_copy.held_out(usable, n) for n in (MIN_TEST_ENTITIES, MIN_DEV_ENTITIES)
-            )
-        if "rank" not in config.model_fields_set:
-            rank = min(config.rank, max(usable - test - dev - 1, 1))
-            config = config.model_copy(update={"rank": rank})
-    if usable < test + dev + config.rank + 1:
+    elif is_cluster and given <= {None, partial_copy.PAPER_ENTITIES}:
+        test, dev = held_out_sizes(usable, partial_copy.PAPER_SHARE)
+    else:
+        test, dev = held_out_sizes(usable)
+        test, dev = config.test_entities or test, config.dev_entities or dev
+    rank = config.rank
+    if is_cluster and "rank" not in config.model_fields_set:
+        rank = min(rank, max(usable - test - dev - 1, 1))
+    if usable < test + dev + rank + 1:
         raise InputError(
             f"Too few entities: {usable} of the {len(dataset.entities)} in {dataset.name!r} have "
-            f"every recording needed, but {test} for test, {dev} for dev and {config.rank + 1} "
-            f"to fit a chart of rank {config.rank} make {test + dev + config.rank + 1}."
+            f"every recording needed, but {test} for test, {dev} for dev and {rank + 1} "
+            f"to fit a chart of rank {rank} make {test + dev + rank + 1}."
         )
     width = len(design.bridge) * len(dataset.features[design.target])
-    if config.rank > width:
-        raise InputError(f"rank is {config.rank}, but a bridge response has only {width} values.")
-    return {"test_entities": test, "dev_entities": dev, "rank": config.rank}
+    if rank > width:
+        raise InputError(f"rank is {rank}, but a bridge response has only {width} values.")
+    return {"test_entities": test, "dev_entities": dev, "rank": rank}

@@ -1,5 +1,7 @@
 """Fit the Cluster Haptic study to a partial copy, by leaving out and never by filling in."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from ...datasets import grid
@@ -7,6 +9,7 @@ from ...datasets.dataset import Dataset
 from ...numerics.arrays import Array
 
 PAPER_ENTITIES = 19
+PAPER_SHARE = Fraction(PAPER_ENTITIES, len(grid.GROUPS))
 
 _LEAST_ENTITIES = 7
 
@@ -16,12 +19,7 @@ def is_cluster(dataset: Dataset) -> bool:
     return bool(dataset.settings.get("reader") == grid.NAME)
 
 
-def held_out(usable: int, least: int) -> int:
-    """The paper's 19 of 118, in proportion."""
-    return max(round(usable * PAPER_ENTITIES / len(grid.GROUPS)), least)
-
-
-def panels(wanted: tuple[list[int], list[int]], recorded: Array) -> tuple[list[int], list[int]]:
+def panels(wanted: list[list[int]], recorded: Array) -> list[list[int]]:
     """The panels without conditions that under half of the surfaces have.
 
     `recorded` is (entity, condition). If that empties a panel, both are drawn from what there is.
@@ -30,9 +28,9 @@ def panels(wanted: tuple[list[int], list[int]], recorded: Array) -> tuple[list[i
     common = np.flatnonzero(shares > shares.max() / 2).tolist()
     a, b = ([index for index in panel if index in common] for panel in wanted)
     if a and b and len(a) + len(b) < len(common):
-        return a, b
+        return [a, b]
     step = max(len(common) // 6, 3)
-    return (common[::step], common[1::step]) if len(common) >= 3 else wanted
+    return [common[::step], common[1::step]] if len(common) >= 3 else wanted
 
 
 def bridge(recorded: Array) -> Array:
