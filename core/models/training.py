@@ -103,7 +103,6 @@ class Trained:
     last: dict[str, Array]
     chosen_step: int
     updates: int
-    dev_error: float
 
 
 class Trainer:
@@ -183,7 +182,7 @@ class Trainer:
         self._done += schedule.updates
         last = weights_of(network)
         load_weights(network.eval(), best)
-        return Trained(best, last, chosen, step, least)
+        return Trained(best, last, chosen, step)
 
     def _keep(self, name: str, state: Mapping[str, Array]) -> None:
         self._arrays |= sections({name: state})

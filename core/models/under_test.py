@@ -21,7 +21,7 @@ from ..contract.experiment import Context
 from ..contract.records import Artifact
 from ..numerics.arrays import Array, LazyRows
 from .adapters import adapted
-from .answers import Shape, checked, with_spread
+from .answers import Shape, checked
 from .checkpoints import torch_bytes
 from .config import Model
 from .loading import check_unseen, load
@@ -124,18 +124,7 @@ class ModelUnderTest:
 
     def ask(self, method: str, data: Inputs | Array, shape: Shape) -> Array:
         """A method's answer, which must have that shape; None in it allows any size."""
-        return self.ask_with_spread(method, data, shape, allowed=False)[0]
-
-    def ask_with_spread(
-        self, method: str, data: Inputs | Array, shape: Shape, *, allowed: bool = True
-    ) -> tuple[Array, Array | None]:
-        """The answer, and its standard deviation if the model gives one."""
-        called, answer = f"{self.name}.{method}", self.call(method, data)
-        return (
-            with_spread(called, answer, shape)
-            if allowed
-            else (checked(called, answer, shape), None)
-        )
+        return checked(f"{self.name}.{method}", self.call(method, data), shape)
 
     def call(self, method: str, data: Inputs | Array) -> Any:
         """A method's answer as it comes.

@@ -12,6 +12,7 @@ from ...contract.budget import Inputs
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Fitting, Record, Result
 from ...experiments.fusion.beliefs import Belief, combine, of_another
+from ...models.answers import with_spread
 from ...models.config import own_methods
 from ...models.training import (
     Autograd,
@@ -260,7 +261,7 @@ def _own_beliefs(
     beliefs = {}
     for split in ("dev", "test"):
         shape = (settings.test_recordings * len(world.split[split]), config.executor.rank)
-        mean, std = own.ask_with_spread("locate", rows(split), shape)
+        mean, std = with_spread(f"{own.name}.locate", own.call("locate", rows(split)), shape)
         root = (
             None if std is None else torch.diag_embed(torch.tensor(1 / std, device=context.device))
         )
