@@ -29,7 +29,7 @@ from ...worlds.elastoplastic import rms, sensitivity
 from ...worlds.elastoplastic_sensors import free_decay, hysteresis
 from ..spring.executors import KNOWLEDGE, SUPERVISION, StepExecutor
 from ..spring.population import Population
-from ..spring.scoring import measured_on_grid, overall, score
+from ..spring.scoring import overall, score
 from .compiler import GruCompiler
 from .config import BELIEFS, METHODS, SENSORS, FusionConfig
 
@@ -164,7 +164,7 @@ def _add_channels(
         channels.add(sensor, noisy)
     for name, records in (clean | {"fused": np.hstack(list(clean.values()))}).items():
         for parameter, change in sensitivity(records, world.system.levels).items():
-            yield measured_on_grid(world, f"{name}_sensitivity", parameter, change)
+            yield overall(world, "all", "simulator", f"{name}_sensitivity", change, parameter)
 
 
 def _gate(config: FusionConfig, context: Context, world: Population) -> Result:

@@ -1,10 +1,11 @@
 """One run of `action-order`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
-from ...contract.budget import Channels
+from ...contract.budget import Channels, Inputs
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
 from ...models.training import Trainer, load_weights, size_of
@@ -15,7 +16,10 @@ from . import executors, scoring
 from .config import METHODS, NEAREST_PROGRAMS, PREDICTIONS, TEST_PROGRAMS, OrderConfig
 from .executors import Executor
 from .population import Population, padded
-from .scoring import errors, measured_on_grid, overall, score
+from .scoring import errors, overall, score
+
+# Each answers with the one channel that it reads.
+_BASELINES = {"query-only": "mean_train_response", "nearest-program": "nearest_response"}
 
 
 def run(config: OrderConfig, context: Context) -> Iterator[Record]:
@@ -24,29 +28,30 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
     add_channels(world, channels)
     size = len(world.split["fit"])
     predictions = {"measured": world.measured("test")}
+
+    def answered(method: str, answers: Mapping[str, Array]) -> Iterator[Result]:
+        """Score a method's responses on each split, and keep those on test."""
+        predictions[method] = np.broadcast_to(answers["test"], predictions["measured"].shape)
+        for split, answer in answers.items():
+            yield from score(world, split, method, answer)
+
     if config.model:
-        taken = [*METHODS, "query-only", "nearest-program", "simulator", "measured"]
+        taken = [*METHODS, *_BASELINES, "simulator", "measured"]
         own = own_model(config.model, context, ["execute"], taken)
         data = own.grant(executors.INPUTS, ["responses"])
         own.fit(data["fit"], data["dev"], size)
         answers = {s: own.ask("execute", data[s], world.measured(s).shape) for s in world.split}
-        predictions[own.name] = answers["test"]
-        for split, answer in answers.items():
-            yield from score(world, split, own.name, answer)
+        yield from answered(own.name, answers)
         yield from own.weights()
     if context.rehearsing:
         return
 
     channels.grant("simulator", reads=["parameters"])
     yield from _simulator(world)
-    for method, channel in (
-        ("query-only", "mean_train_response"),
-        ("nearest-program", "nearest_response"),
-    ):
+    for method, channel in _BASELINES.items():
         data = channels.grant(method, reads=[channel])
-        for split in (split for split in world.split if channel in data[split]):
-            yield from score(world, split, method, data[split][channel])
-        predictions[method] = np.broadcast_to(data["test"][channel], predictions["measured"].shape)
+        answers = {s: data[s][channel] for s in world.split if channel in data[s]}
+        yield from answered(method, answers)
     channels.spend("query-only", train_units=size)
     channels.spend("nearest-program", train_units=0)
 
@@ -59,24 +64,17 @@ def run(config: OrderConfig, context: Context) -> Iterator[Record]:
         channels.spend(
             method, train_units=size, updates=trained.updates, parameters=size_of(executor.network)
         )
-        for split, programs in config.programs.items():
-            yield from score(
-                world, split, method, executor.predict(data[split].inputs()["coordinate"], programs)
-            )
-        predictions[method] = executor.predict(data["test"]["coordinate"], TEST_PROGRAMS)
-        yield _against_zero(world, method, executor, predictions[method], config.rank)
+        answers = {s: _answer(executor, data[s], s) for s in world.split}
+        yield from answered(method, answers)
+        yield _against_zero(world, method, executor, answers["test"])
         yield overall(world, "dev", method, "chosen_update", trained.chosen_step)
         yield Artifact(
             f"{method}.safetensors", Bundle(trained.weights, {"scale": executor.scale}).to_bytes()
         )
 
         load_weights(executor.network, trained.last)
-        last = errors(
-            world, "fit", executor.predict(data["fit"].inputs()["coordinate"], config.fit_programs)
-        )
-        yield overall(
-            world, "fit", method, "last_nmse", last.mean() / scoring.baseline(world, "fit")
-        )
+        last = errors(world, "fit", _answer(executor, data["fit"], "fit")).mean()
+        yield overall(world, "fit", method, "last_nmse", last / scoring.baseline(world, "fit"))
 
     chart = vars(world.chart) | vars(world.scaler) | {"coordinates": world.coordinates}
     yield Artifact("chart.safetensors", Bundle(chart).to_bytes())
@@ -105,21 +103,23 @@ def add_channels(world: Population, channels: Channels) -> None:
 
 
 def _simulator(world: Population) -> Iterator[Result]:
-    tested = world.responses(TEST_PROGRAMS)
-    yield measured_on_grid(world, "order_effect", "", rms(tested[:, 0] - tested[:, 1]))
+    tested, fact = world.responses(TEST_PROGRAMS), partial(overall, world, "all", "simulator")
+    yield fact("order_effect", rms(tested[:, 0] - tested[:, 1]))
     for parameter, change in sensitivity(tested, world.system.levels).items():
-        yield measured_on_grid(world, "response_sensitivity", parameter, change)
+        yield fact("response_sensitivity", change, parameter)
     for pulse in "AB":
         elastic = int((~world.states[pulse][:, :, 2].any(axis=1)).sum())
-        yield measured_on_grid(world, "unyielded", pulse, elastic)
+        yield fact("unyielded", elastic, pulse)
         if elastic:
             print(f"Pulse {pulse} fails to yield {elastic} of {len(world.entities)} entities.")
 
 
-def _against_zero(
-    world: Population, method: str, executor: Executor, predicted: Array, rank: int
-) -> Result:
-    blind = executor.predict(np.zeros((1, rank)), TEST_PROGRAMS)
+def _answer(executor: Executor, handed: Inputs, split: str) -> Array:
+    return executor.predict(handed.inputs()["coordinate"], executor.config.programs[split])
+
+
+def _against_zero(world: Population, method: str, executor: Executor, predicted: Array) -> Result:
+    blind = executor.predict(np.zeros((1, executor.config.rank)), TEST_PROGRAMS)
     with np.errstate(all="ignore"):
         ratio = errors(world, "test", predicted).mean() / errors(world, "test", blind).mean()
     return overall(world, "test", method, "zero_relative_mse", ratio)

@@ -13,6 +13,7 @@ POPULATIONS = {
     "fit": "train entities under the fitting programs",
     "dev": "dev entities under the dev programs",
     "test": "test entities under AB and BA",
+    "all": "all entities",
 }
 
 
@@ -24,7 +25,7 @@ class Population:
         self.entities = self.system.entities()
         order = np.random.default_rng(config.split_seed).permutation(len(self.entities))
         held = round(len(order) / 5)
-        self.split = dict(zip(POPULATIONS, np.split(order, [-2 * held, -held]), strict=True))
+        self.split = dict(zip(self.programs, np.split(order, [-2 * held, -held]), strict=True))
         words = sorted({"A", "B", *NEAREST_PROGRAMS}.union(*self.programs.values()))
         self.states = dict(zip(words, self.system.simulate(self.entities, *words), strict=True))
         """For each program, every entity's (x, v, slider) at each model step."""

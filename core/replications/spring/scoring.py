@@ -29,15 +29,17 @@ def baseline(world: Population, split: str) -> float:
     return float(errors(world, split, world.typical(split)).mean())
 
 
-def overall(world: Population, split: str, method: str, metric: str, value: float) -> Result:
-    """A result about all of a split's entities."""
-    size = len(world.split[split])
+def overall(
+    world: Population, split: str, method: str, metric: str, value: float, condition: str = ""
+) -> Result:
+    """A result about all of a split's entities. The simulator's own are on the split 'all'."""
     return Result(
         method=method,
         metric=metric,
         value=value,
         split=split,
-        n=size,
+        condition=condition,
+        n=len(world.entities if split == "all" else world.split[split]),
         population=POPULATIONS[split],
     )
 
@@ -50,22 +52,7 @@ def score(world: Population, split: str, method: str, predicted: Array) -> Itera
         conditions |= {program: found[:, [i]] for i, program in enumerate(world.programs[split])}
     for metric, divisor in (("mse", 1.0), ("nmse", baseline(world, split))):
         for condition, values in conditions.items():
-            result = replace(
-                overall(world, split, method, metric, values.mean() / divisor), condition=condition
-            )
+            result = overall(world, split, method, metric, values.mean() / divisor, condition)
             yield result
             for name, value in zip(names, values.mean(axis=1) / divisor, strict=True):
                 yield replace(result, unit=name, value=value, n=1)
-
-
-def measured_on_grid(world: Population, metric: str, condition: str, value: float) -> Result:
-    """A fact about the simulator itself, over every entity."""
-    return Result(
-        method="simulator",
-        metric=metric,
-        split="all",
-        condition=condition,
-        value=value,
-        n=len(world.entities),
-        population="all entities",
-    )
