@@ -45,7 +45,8 @@ class Episodes(EpisodeSet):
         splits: Mapping[str, Any] | None = None,
     ) -> None:
         given = {"observations": observations, "actions": actions, "state": state}
-        found = from_arrays(given | {"visible": visible}, groups, angles, step_s, splits)
+        about = {"groups": groups, "angles": angles, "step_s": step_s, "splits": splits}
+        found = from_arrays(given | {"visible": visible}, about, {})
         found.synthetic = bool(synthetic)
         vars(self).update(vars(assemble(found)))
         unnamed = name is None
@@ -53,20 +54,14 @@ class Episodes(EpisodeSet):
 
 
 def from_arrays(
-    given: Mapping[str, Any],
-    groups: Any,
-    angles: Any,
-    step_s: Any,
-    splits: Any,
-    where: str = "",
-    others: Mapping[str, Any] | None = None,
+    given: Mapping[str, Any], about: Mapping[str, Any], others: Mapping[str, Any], where: str = ""
 ) -> Found:
-    """Recordings from the streams that `Episodes` takes.
+    """Recordings from the streams that `Episodes` takes, and its arguments `about` them.
 
-    `where` names the file that they are from, and `others` are streams that have no role yet.
+    `others` are streams that have no role yet, and `where` names the file that they are from.
     """
-    streams = dict(others or {})
-    roles: dict[str, Any] = {"angles": np.atleast_1d(angles).tolist()}
+    streams, groups, splits = dict(others), about.get("groups"), about.get("splits")
+    roles: dict[str, Any] = {"angles": np.atleast_1d(about.get("angles", ())).tolist()}
     for role, value in given.items():
         if isinstance(value, Mapping) and role in ("observations", "state"):
             named = {str(key): each for key, each in value.items()}
@@ -75,7 +70,7 @@ def from_arrays(
             streams |= {roles[role][key]: each for key, each in named.items()}
         elif value is not None:
             roles[role], streams[role] = role, value
-    if step_s is not None:
+    if (step_s := about.get("step_s")) is not None:
         roles["step_s"] = np.asarray(step_s).tolist()
 
     if isinstance(splits, Mapping):

@@ -36,15 +36,7 @@ def read(path: Path) -> Found:
         if (named := _NAMED.fullmatch(key)) and named[1] not in arrays:
             given[named[1]] = (given[named[1]] or {}) | {named[2]: others.pop(key)}
     streams = {key: each for key, each in others.items() if _is_stream(each)}
-    found = from_arrays(
-        given,
-        about.get("groups"),
-        about.get("angles", ()),
-        about.get("step_s"),
-        splits,
-        f"{path}, ",
-        streams,
-    )
+    found = from_arrays(given, about | {"splits": splits}, streams, f"{path}, ")
     if not found.recordings:
         raise InputError(f"{path} has no episodes; its arrays are {listing(arrays) or 'none'}.")
     found.name = str(about.get("name", path.stem))
