@@ -78,12 +78,11 @@ class Frames:
             frames[place] = self._latest[row]
         return frames
 
-    def close(self) -> None:
-        """Let go of the open file and the latest frames."""
-        self._opened, self._latest = (None, None), {}
+    def _close(self) -> None:
+        self._opened = (None, None)
         self._open.close()
 
-    __del__ = close
+    __del__ = _close
 
     def _decode(self, row: int) -> Array:
         episode = int(np.searchsorted(self._ends, row, side="right"))
@@ -93,8 +92,7 @@ class Frames:
             return file[position].reshape(self.shape)
         with unreadable(file.path, "frames"):
             if self._opened[0] != (file.sha256, clip.key):
-                self._opened = (None, None)
-                self._open.close()
+                self._close()
                 decoder = DECODERS[clip.format](self._open.enter_context(file.open()), clip.key)
                 self._opened = ((file.sha256, clip.key), decoder)
             return self._opened[1][position].reshape(self.shape)

@@ -16,6 +16,9 @@ from .frames import Clip
 
 MOST_SEPARATE_COLUMNS = 64
 
+_ACTIONS = ("action", "actions")
+_STATES = ("observation.state", "state", "proprio", "observation", "observations")
+
 Names: TypeAlias = str | tuple[str, ...]
 Column: TypeAlias = tuple[str, int]
 """A stream, and a place in it."""
@@ -88,6 +91,16 @@ class Found:
     """Who chose the splits among its roles."""
 
 
+def usual_roles(streams: Mapping[str, Any], step_s: float | None = None) -> Roles:
+    """A guess by the streams' names. Cameras are the sensors; without any, the state is."""
+    cameras = tuple(name for name, each in streams.items() if isinstance(each, Clip | None))
+    actions, state = (
+        tuple(name for name in usual if name in streams and name not in cameras)[:1]
+        for usual in (_ACTIONS, _STATES)
+    )
+    return Roles(observations=cameras or state, actions=actions, state=state, step_s=step_s)
+
+
 def listed(names: Names | Mapping[str, Names]) -> list[str]:
     """Every stream or column that a role names."""
     if isinstance(names, Mapping):
@@ -103,14 +116,18 @@ class Casting:
         self.cameras: dict[str, str] = {}
         self.vectors: dict[str, list[Column]] = {}
         given = roles.observations
-        for name, names in (given if isinstance(given, dict) else _each(given)).items():
+        sensors = given if isinstance(given, dict) else {name: name for name in listed(given)}
+        for name, names in sensors.items():
             first, *others = listed(names) or [""]
             if not others and self._is_camera(first):
                 self.cameras[name] = first
             else:
                 self.vectors[name] = self._columns(names)
         if not (self.cameras or self.vectors):
-            raise InputError(f"No stream is an observation; {self._choices('observations')}")
+            raise InputError(
+                "No stream is an observation; choose with --set observations=NAME, "
+                f"from {', '.join(self._streams)}."
+            )
         self.actions = self._columns(roles.actions) if roles.actions else []
         self.visible = self._columns(roles.visible) if roles.visible else []
 
@@ -184,10 +201,3 @@ class Casting:
 
     def _is_camera(self, stream: str) -> bool:
         return stream in self._streams and isinstance(self._streams[stream], Clip | None)
-
-    def _choices(self, role: str) -> str:
-        return f"choose with --set {role}=NAME, from {', '.join(self._streams)}."
-
-
-def _each(names: Names) -> dict[str, Names]:
-    return {name: name for name in listed(names)}

@@ -1,6 +1,5 @@
 """Episodes as the database keeps them. Frames go in too, unless they are large."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ..basics.errors import InputError
 from ..basics.values import MAX_ARTIFACT_BYTES
-from ..numerics.arrays import Array, Bundle, section
+from ..numerics.arrays import Bundle, section
 from .frame_files import FrameFile
 from .frames import Clip
 
@@ -70,7 +69,10 @@ def fields_of(name: str, bundle: Bundle) -> dict[str, Any]:
                 "process that made it; pass it as data= again, or save it as an npz and add that."
             )
         positions = np.split(arrays[f"positions/{camera['name']}"], arrays["lengths"].cumsum()[:-1])
-        cameras[camera["name"]] = _clips(camera, positions, files)
+        cameras[camera["name"]] = [
+            Clip(files[sha256], tuple(camera["shape"]), own, kind, key)
+            for (sha256, kind, key), own in zip(camera["clips"], positions, strict=True)
+        ]
     return {
         "lengths": arrays["lengths"],
         "vectors": {key: arrays[f"vectors/{key}"] for key in labels["vectors"]},
@@ -80,10 +82,3 @@ def fields_of(name: str, bundle: Bundle) -> dict[str, Any]:
         "visible": arrays.get("visible"),
         **{key: labels[key] for key in ("ids", "angles", "groups", "step_s", "synthetic")},
     }
-
-
-def _clips(camera: Any, positions: Sequence[Array], files: dict[str, FrameFile]) -> list[Clip]:
-    return [
-        Clip(files[sha256], tuple(camera["shape"]), own, kind, key)
-        for (sha256, kind, key), own in zip(camera["clips"], positions, strict=True)
-    ]

@@ -10,8 +10,7 @@ from ...basics.values import MAX_ARTIFACT_BYTES
 from ..decoders import open_hdf5
 from ..frame_files import FrameFile
 from ..frames import Clip, are_frames, frame_shape
-from ..roles import Found, Recording
-from .guesses import usual_roles
+from ..roles import Found, Recording, usual_roles
 
 _INDEX = ("ep_len", "ep_offset")
 

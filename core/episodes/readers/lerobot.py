@@ -16,9 +16,8 @@ from ...numerics.arrays import Array
 from ..decoders import Video
 from ..frame_files import FrameFile
 from ..frames import Clip, Frames
-from ..roles import Found, Recording
+from ..roles import Found, Recording, usual_roles
 from .arrow_columns import read_columns
-from .guesses import usual_roles
 
 INFO = "meta/info.json"
 
