@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -29,28 +30,66 @@ def is_pattern(folder: Path, path: str) -> bool:
     return "{" in path and not (folder / path).is_file()
 
 
-def matching(
-    folder: Path,
-    path: str,
-    keys: Sequence[str],
-    optional: Collection[str | None] = (),
-    whole_numbers: Collection[str] = (),
-) -> tuple[Source, dict[str, dict[str, str]]]:
-    """The files that a pattern matches, each with the key cells in its name."""
-    source, pattern, _ = _rooted(folder, path)
-    names = [n for n in source.names() if n.lower().endswith(Path(pattern).suffix.lower())]
-    if not (found := _keys(source, pattern, names, keys, optional, whole_numbers)):
-        raise InputError(f"No file matches {path!r}; there are {listing(names[:3]) or 'none'}.")
-    return source, found
+class FilePattern:
+    """A path with keys in braces. It begins in the folder `source`, which is at `root`."""
 
+    def __init__(self, folder: Path, written: str) -> None:
+        self._written, path = written, portable_path(written)
+        self.root = root = re.split(r"[{*]", path)[0].rpartition("/")[0]
+        if not (folder / root).is_dir():
+            raise InputError(f"The folder {folder / root} of the pattern {path!r} does not exist.")
+        self.source, self._pattern = Source(folder / root), path[len(root) :].lstrip("/")
+        self.suffix = Path(self._pattern).suffix.lower()
 
-def _rooted(folder: Path, path: str) -> tuple[Source, str, str]:
-    """The folder where a pattern begins, the pattern from there on, and the way to that folder."""
-    path = portable_path(path)
-    root, _, _ = re.split(r"[{*]", path)[0].rpartition("/")
-    if not (folder / root).is_dir():
-        raise InputError(f"The folder {folder / root} of the pattern {path!r} does not exist.")
-    return Source(folder / root), path[len(root) :].lstrip("/"), root
+    @cached_property
+    def names(self) -> list[str]:
+        """The files that have its suffix, whether or not they match."""
+        return [name for name in self.source.names() if name.lower().endswith(self.suffix)]
+
+    def matches(
+        self, keys: Sequence[str], optional: str | None, whole_number: str | None = None
+    ) -> dict[str, dict[str, str]]:
+        """The key cells in each name that matches. One that could be split two ways is refused."""
+        pattern, columns = self._pattern, {key.strip().casefold(): key for key in keys}
+        used: list[str] = []
+        expression, end = "", 0  # NUL marks each place that may be greedy or lazy
+        for part in _PART.finditer(pattern):
+            expression, end = expression + re.escape(pattern[end : part.start()]), part.end()
+            name, _, kind = (part[1] or "").partition(":")
+            key = columns.get(name.strip().casefold())
+            if part[2]:
+                expression += "[^/]*\0"
+            elif key is None or kind not in ("", "number"):
+                raise InputError(f"The pattern {pattern!r}: {unknown('key', part[1], keys)}")
+            elif key in used:
+                expression += f"(?P=k{used.index(key)})"
+            else:
+                form = "[0-9]+\0" if key == whole_number else _NUMBER if kind else "[^/]+\0"
+                expression += f"(?P<k{len(used)}>{form})"
+                used.append(key)
+        if absent := [key for key in keys if key not in used and key != optional]:
+            raise InputError(f"The pattern {pattern!r} needs {{{absent[0]}}}.")
+        if len(_PART.findall(pattern)) > _MOST_PARTS:
+            raise InputError(f"The pattern {pattern!r} has more than {_MOST_PARTS} keys and stars.")
+        expression += re.escape(pattern[end:])
+        greedy, lazy = (re.compile(expression.replace("\0", mark), re.I) for mark in ("", "?"))
+
+        found = {}
+        for name in self.names:
+            if (one := greedy.fullmatch(name)) and (other := lazy.fullmatch(name)):
+                if one.groups() != other.groups():
+                    raise InputError(
+                        f"{self.source.path / name} could be {listing(one.groups())} or "
+                        f"{listing(other.groups())}; write {{KEY:number}} for a key that is a "
+                        "number."
+                    )
+                # macOS has written the accents of file names as characters of their own.
+                cells = (unicodedata.normalize("NFC", cell) for cell in one.groups())
+                found[name] = dict(zip(used, cells, strict=True))
+        if not found:
+            others = listing(self.names[:3]) or "none"
+            raise InputError(f"No file matches {self._written!r}; there are {others}.")
+        return found
 
 
 def read_recordings(
@@ -58,13 +97,12 @@ def read_recordings(
 ) -> tuple[FileTable, Bands, dict[str, str], list[str]]:
     """The table, its settings in full, why some files were masked, and notes for the user."""
     sensor = file.sensors[sensor_name]
-    source, pattern, root = _rooted(folder, sensor.path)
-    if (suffix := Path(pattern).suffix.lower()) not in (*SOUND, *ROWS):
+    pattern = FilePattern(folder, sensor.path)
+    if pattern.suffix not in (*SOUND, *ROWS):
         raise InputError(
             f"The pattern {sensor.path!r} must end in one of {listing([*SOUND, *ROWS])}."
         )
-    _, keys = matching(folder, sensor.path, file.keys, [file.group], [file.repeat])
-    names = [name for name in source.names() if name.lower().endswith(suffix)]
+    source, keys = pattern.source, pattern.matches(file.keys, file.group, file.repeat)
 
     bands = Bands(**{key: getattr(sensor, key) for key in Bands.model_fields})
     settings = MeasureSettings(
@@ -97,9 +135,9 @@ def read_recordings(
     table = FileTable(
         source.path, cells, dict(zip(headings, decibels.T, strict=True)), good, "file"
     )
-    masked = {f"{root}/{name}".lstrip("/"): why for name, why in failed.items()}
+    masked = {f"{pattern.root}/{name}".lstrip("/"): why for name, why in failed.items()}
     notes = _band_notes(sensor_name, settings.bands, [measured[name].share for name in good])
-    if others := [name for name in names if name not in keys]:
+    if others := [name for name in pattern.names if name not in keys]:
         notes.append(f"Not named as {sensor_name}'s pattern: {listing(others)}.")
     return table, settings.bands, masked, notes
 
@@ -113,52 +151,6 @@ def _band_notes(sensor: str, bands: Bands, shares: list[float]) -> list[str]:
             "recording. If the rest matters, set low_hz or high_hz."
         )
     return notes
-
-
-def _keys(
-    source: Source,
-    pattern: str,
-    names: list[str],
-    keys: Sequence[str],
-    optional: Collection[str | None],
-    whole_numbers: Collection[str],
-) -> dict[str, dict[str, str]]:
-    """The key cells in each name that matches. A name that could be split two ways is refused."""
-    columns = {key.strip().casefold(): key for key in keys}
-    used: list[str] = []
-    expression, end = "", 0  # NUL marks each place that may be greedy or lazy
-    for part in _PART.finditer(pattern):
-        expression, end = expression + re.escape(pattern[end : part.start()]), part.end()
-        name, _, kind = (part[1] or "").partition(":")
-        if part[2]:
-            expression += "[^/]*\0"
-        elif (key := columns.get(name.strip().casefold())) is None or kind not in ("", "number"):
-            raise InputError(f"The pattern {pattern!r}: {unknown('key', part[1], keys)}")
-        elif key in used:
-            expression += f"(?P=k{used.index(key)})"
-        else:
-            form = "[0-9]+\0" if key in whole_numbers else _NUMBER if kind else "[^/]+\0"
-            expression += f"(?P<k{len(used)}>{form})"
-            used.append(key)
-    if absent := [key for key in keys if key not in used and key not in optional]:
-        raise InputError(f"The pattern {pattern!r} needs {{{absent[0]}}}.")
-    if len(_PART.findall(pattern)) > _MOST_PARTS:
-        raise InputError(f"The pattern {pattern!r} has more than {_MOST_PARTS} keys and stars.")
-    expression += re.escape(pattern[end:])
-    greedy, lazy = (re.compile(expression.replace("\0", mark), re.I) for mark in ("", "?"))
-
-    found = {}
-    for name in names:
-        if (one := greedy.fullmatch(name)) and (other := lazy.fullmatch(name)):
-            if one.groups() != other.groups():
-                raise InputError(
-                    f"{source.path / name} could be {listing(one.groups())} or "
-                    f"{listing(other.groups())}; write {{KEY:number}} for a key that is a number."
-                )
-            # macOS has written the accents of file names as characters of their own.
-            cells = (unicodedata.normalize("NFC", cell) for cell in one.groups())
-            found[name] = dict(zip(used, cells, strict=True))
-    return found
 
 
 def _with_high_edge(source: Source, names: list[str], settings: MeasureSettings) -> MeasureSettings:

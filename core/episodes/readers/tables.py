@@ -74,8 +74,9 @@ def _files(folder: Path, path: str) -> dict[Path, dict[str, str]]:
     """Each table, with the episode and group that its name gives."""
     if not file_patterns.is_pattern(folder, path):
         return {folder / portable_path(path): {}}
-    source, names = file_patterns.matching(folder, path, ["episode", "group"], ["group"])
-    return {source.path / name: names[name] for name in sorted(names, key=_in_order)}
+    pattern = file_patterns.FilePattern(folder, path)
+    names = pattern.matches(["episode", "group"], optional="group")
+    return {pattern.source.path / name: names[name] for name in sorted(names, key=_in_order)}
 
 
 def _recordings(
