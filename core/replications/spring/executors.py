@@ -33,6 +33,8 @@ SUPERVISION: dict[Method, list[str]] = {
 
 _ROWS_AT_ONCE = 4096
 
+Batches: TypeAlias = Iterator[tuple[Array, ...]]
+
 
 class StepExecutor:
     """Evaluated by free rollout from rest. One that is not shown the states learns that way too."""
@@ -47,6 +49,8 @@ class StepExecutor:
         else:
             step = config.alike(config.shared_step)
             self.network, self.learning_rate = SharedStep(step, config.rank), step.learning_rate
+        fitting = [self._forces(program) for program in config.fit_programs]
+        self._fit_forces, self._lengths = padded(fitting), np.array(list(map(len, fitting)))
 
     def predict(self, coordinates: Array, programs: Sequence[str]) -> Array:
         forces = [self._forces(program) for program in programs]
@@ -80,26 +84,20 @@ class StepExecutor:
             return FastSharedOde(self.network, *sizes)
         if self.on_states:
             return FastSharedStep(self.network, *sizes)
-        longest = max(len(self._forces(program)) for program in self.config.fit_programs)
-        return FastSharedStep(self.network, 0, settings.response_rollouts, longest)
+        return FastSharedStep(self.network, 0, settings.response_rollouts, int(self._lengths.max()))
 
-    def batches(
-        self, fit: Inputs, rng: np.random.Generator, count: int
-    ) -> Iterator[tuple[Array, ...]]:
-        forces = [self._forces(program) for program in self.config.fit_programs]
+    def batches(self, fit: Inputs, rng: np.random.Generator, count: int) -> Batches:
         draw = self._state_batches if self.on_states else self._response_batches
-        return draw(fit, padded(forces), np.array([len(each) for each in forces]), rng, count)
+        return draw(fit, rng, count)
 
-    def _state_batches(
-        self, fit: Inputs, forces: Array, lengths: Array, rng: np.random.Generator, count: int
-    ) -> Iterator[tuple[Array, ...]]:
+    def _state_batches(self, fit: Inputs, rng: np.random.Generator, count: int) -> Batches:
         settings, states = self.config.shared_step, fit["states"] / self.scale
         # A row for each (entity, program, step): the state, its drive, and the state after.
-        drive = _drive(fit["coordinate"][:, None, None], forces)
+        drive = _drive(fit["coordinate"][:, None, None], self._fit_forces)
         table = np.concatenate(
             [states[:, :, :-1], drive, states[:, :, 1:]], axis=-1, dtype=np.float32
         )
-        left = np.broadcast_to(lengths[:, None] - np.arange(forces.shape[1]), table.shape[:-1])
+        left = np.broadcast_to(self._lengths[:, None] - np.arange(drive.shape[2]), drive.shape[:-1])
         table = table.reshape(left.size, -1)
         singles, starts = np.flatnonzero(left >= 1), np.flatnonzero(left >= settings.rollout_steps)
         ahead = np.arange(settings.rollout_steps)[:, None]
@@ -108,43 +106,26 @@ class StepExecutor:
         begun = rng.choice(starts, (count, 1, settings.rollouts)) + ahead
         for rows, spans in zip(chosen, begun, strict=True):
             one, many = table.take(rows, axis=0), table.take(spans, axis=0)
-            yield (
-                one[:, :-STATE],
-                one[:, -STATE:],
-                many[0, :, :STATE],
-                many[..., STATE:-STATE],
-                many[..., -STATE:],
-                weight,
-            )
+            before, after, start = one[:, :-STATE], one[:, -STATE:], many[0, :, :STATE]
+            yield before, after, start, many[..., STATE:-STATE], many[..., -STATE:], weight
 
-    def _response_batches(
-        self, fit: Inputs, forces: Array, lengths: Array, rng: np.random.Generator, count: int
-    ) -> Iterator[tuple[Array, ...]]:
+    def _response_batches(self, fit: Inputs, rng: np.random.Generator, count: int) -> Batches:
         responses, size = fit["responses"] / self.scale, self.config.shared_step.response_rollouts
-        drive = _drive(fit["coordinate"][:, None, None], forces)
+        drive = _drive(fit["coordinate"][:, None, None], self._fit_forces)
         wanted, weight = np.zeros((2, *drive.shape[:-1], STATE))
-        for program, length in enumerate(lengths):
+        for program, length in enumerate(self._lengths):
             scored = np.s_[:, program, length - responses.shape[2] : length, :2]
-            wanted[scored], weight[scored] = (
-                responses[:, program],
-                1 / (size * responses[0, 0].size),
-            )
+            wanted[scored] = responses[:, program]
+            weight[scored] = 1 / (size * responses[0, 0].size)
         table = np.concatenate([drive, wanted, weight], axis=-1, dtype=np.float32)
         table = np.ascontiguousarray(table.reshape(-1, *table.shape[2:]).swapaxes(0, 1))
-        none, rest = (
-            np.zeros((0, STATE + drive.shape[-1]), np.float32),
-            np.zeros((size, STATE), np.float32),
-        )
+        # There are no single transitions, and every rollout starts from rest.
+        before = np.zeros((0, STATE + drive.shape[-1]), np.float32)
+        after, start = np.zeros((0, STATE), np.float32), np.zeros((size, STATE), np.float32)
         for _ in range(count):
             rows = table.take(rng.integers(table.shape[1], size=size), axis=1)
-            yield (
-                none,
-                rest[:0],
-                rest,
-                rows[..., : -2 * STATE],
-                rows[..., -2 * STATE : -STATE],
-                rows[..., -STATE:],
-            )
+            drive, wanted = rows[..., : -2 * STATE], rows[..., -2 * STATE : -STATE]
+            yield before, after, start, drive, wanted, rows[..., -STATE:]
 
 
 class ProgramExecutor:
@@ -170,23 +151,14 @@ class ProgramExecutor:
             return FastWholeProgram(self.network, self._words, self.config.whole_program.batch)
         return Autograd(self.network, self.network.loss)
 
-    def batches(
-        self, fit: Inputs, rng: np.random.Generator, count: int
-    ) -> Iterator[tuple[Array, ...]]:
+    def batches(self, fit: Inputs, rng: np.random.Generator, count: int) -> Batches:
         coordinates, programs = fit["coordinate"].astype(np.float32), len(self._words)
-        wanted = (
-            (fit["responses"] / self.scale)
-            .astype(np.float32)
-            .reshape(len(coordinates) * programs, -1)
-        )
+        responses = (fit["responses"] / self.scale).astype(np.float32)
+        wanted = responses.reshape(len(coordinates) * programs, -1)
         for _ in range(count):
             rows = rng.integers(len(wanted), size=self.config.whole_program.batch)
-            yield (
-                self._words,
-                rows % programs,
-                coordinates.take(rows // programs, axis=0),
-                wanted.take(rows, axis=0),
-            )
+            entity, which = rows // programs, rows % programs
+            yield self._words, which, coordinates.take(entity, axis=0), wanted.take(rows, axis=0)
 
 
 Executor: TypeAlias = StepExecutor | ProgramExecutor

@@ -53,18 +53,11 @@ class Population:
 
     def names(self, split: str) -> list[str]:
         """Such as '017 k=3 c=1.76 yield_force=1.4'."""
-        return [
-            " ".join(
-                [
-                    f"{index:03}",
-                    *(
-                        f"{p}={v:.3g}"
-                        for p, v in zip(PARAMETERS, self.entities[index], strict=True)
-                    ),
-                ]
-            )
-            for index in self.split[split]
-        ]
+        return [self._name(index) for index in self.split[split]]
+
+    def _name(self, index: int) -> str:
+        parameters = zip(PARAMETERS, self.entities[index], strict=True)
+        return " ".join([f"{index:03}", *(f"{name}={value:.3g}" for name, value in parameters)])
 
 
 def padded(arrays: Sequence[Array], axis: int = 0) -> Array:
