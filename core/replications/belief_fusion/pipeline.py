@@ -35,6 +35,13 @@ from .config import BELIEFS, METHODS, SENSORS, FusionConfig
 
 _CHECKS = 20
 _CHECK_SAMPLES = 8
+_READS: dict[str, Sequence[str]] = {
+    **{sensor: [sensor] for sensor in SENSORS},
+    "fused": SENSORS,
+    "mismatched": SENSORS,
+    "prior": [],
+    "oracle": ["coordinate"],
+}
 
 
 class FrozenExecutor:
@@ -42,32 +49,28 @@ class FrozenExecutor:
 
     def __init__(self, config: FusionConfig, context: Context) -> None:
         assert context.upstream
-        stored = Bundle.from_bytes(context.upstream.artifacts[f"{config.frozen}.safetensors"])
+        artifacts, device = context.upstream.artifacts, context.device
+        stored = Bundle.from_bytes(artifacts[f"{config.frozen}.safetensors"])
         if not all(np.isfinite(array).all() for array in stored.arrays.values()):
             raise ExperimentError(
                 f"The {config.frozen} executor that this run builds on has diverged."
             )
         self.executor = StepExecutor(config.frozen, config.executor, stored.labels["scale"])
-        load_weights(self.executor.network.to(context.device), stored.arrays)
+        load_weights(self.executor.network.to(device), stored.arrays)
         # The chart is the executor's own, and not one fitted again on this machine.
-        self.coordinates = Bundle.from_bytes(
-            context.upstream.artifacts["chart.safetensors"]
-        ).arrays["coordinates"]
-        self._programs = config.executor.programs
-        half = context.rng("belief samples").normal(
-            size=(config.samples // 2, 1, config.executor.rank)
-        )
+        self.coordinates = Bundle.from_bytes(artifacts["chart.safetensors"]).arrays["coordinates"]
+        rng = context.rng("belief samples")
+        half = rng.normal(size=(config.samples // 2, 1, config.executor.rank))
         # Mirrored pairs, the same for every method, so that methods differ by their beliefs alone.
-        self._noise = torch.tensor(
-            np.concatenate([half, -half], axis=1), device=context.device
-        ).flatten(0, 1)
+        self._noise = torch.tensor(np.hstack([half, -half]), device=device).flatten(0, 1)
 
     def __call__(
         self, belief: Belief, split: str, entities: int, samples: int | None = None
     ) -> Array:
         """(recording, entity, program, step, 2) from a belief whose rows run in that order."""
         draws = belief.sample(self._noise[:samples]).cpu().numpy()
-        responses = self.executor.predict(draws.reshape(-1, draws.shape[2]), self._programs[split])
+        programs = self.executor.config.programs[split]
+        responses = self.executor.predict(draws.reshape(-1, draws.shape[2]), programs)
         return responses.reshape(len(draws), -1, entities, *responses.shape[1:]).mean(axis=0)
 
 
@@ -90,31 +93,19 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
     groups = [SENSORS] if config.training == "joint" else [(sensor,) for sensor in SENSORS]
     trainer = Trainer(context, config.updates * len(groups))
     with trainer.seeded("compilers"):
-        compilers = {
-            sensor: GruCompiler(config.belief, config.memory, config.executor.rank).to(
-                context.device
-            )
-            for sensor in SENSORS
-        }
+        sizes = (config.memory, config.executor.rank)
+        compilers = {s: GruCompiler(config.belief, *sizes).to(context.device) for s in SENSORS}
     spent = {}
     for group in groups:
         data = channels.grant(group[0], supervision=[*group, "coordinate", "responses"])
-        updates = yield from _train(config, trainer, {s: compilers[s] for s in group}, data, frozen)
-        spent[group] = updates
+        together = {sensor: compilers[sensor] for sensor in group}
+        spent[group] = yield from _train(config, trainer, together, data, frozen)
 
     stored = {"truth": frozen.coordinates[world.split["test"]]}
-    reading = {
-        "decay": SENSORS[:1],
-        "hysteresis": SENSORS[1:],
-        "fused": SENSORS,
-        "mismatched": SENSORS,
-    }
-    for method, reads in (reading | {"prior": (), "oracle": ("coordinate",)}).items():
+    for method, reads in _READS.items():
         # Under joint training, each compiler has been shaped by the other sensor too.
         trained = [group for group in groups if set(group) & set(reads)]
-        taught = (
-            [*(s for group in trained for s in group), "coordinate", "responses"] if trained else []
-        )
+        taught = [name for group in trained for name in (*group, "coordinate", "responses")]
         data = channels.grant(method, reads=reads, supervision=taught)
         channels.spend(
             method,
@@ -124,7 +115,7 @@ def run(config: FusionConfig, context: Context) -> Iterator[Record]:
         )
         for split in ("dev", "test"):
             shape = (len(world.split[split]), config.executor.rank)
-            belief = _belief(method, reads, compilers, data[split].inputs(), shape, context)
+            belief = _belief(method, compilers, data[split].inputs(), shape, context)
             yield from _scored(world, split, method, belief, frozen)
         stored |= sections({method: _first_recording(belief, shape[0])})
 
@@ -151,9 +142,7 @@ def _add_channels(
         "decay": free_decay(world.entities, settings, world.system),
         "hysteresis": hysteresis(world.entities, settings),
     }
-    clean = {
-        sensor: records / rms(records[world.split["fit"]]) for sensor, records in clean.items()
-    }
+    clean = {sensor: each / rms(each[world.split["fit"]]) for sensor, each in clean.items()}
     for sensor, records in clean.items():
         noisy = {}
         for split, each in world.by_split(records).items():
@@ -202,10 +191,7 @@ def _train(
         )
 
     def dev_error() -> float:
-        belief, measured = (
-            _read(compilers, {sensor: dev[sensor] for sensor in compilers}),
-            dev["responses"],
-        )
+        belief, measured = _read(compilers, {s: dev[s] for s in compilers}), dev["responses"]
         predicted = frozen(belief, "dev", len(measured), _CHECK_SAMPLES)
         return float(np.mean((predicted - measured) ** 2) / measured.var(axis=0).mean())
 
@@ -224,7 +210,6 @@ def _read(compilers: Mapping[str, GruCompiler], records: Mapping[str, Array]) ->
 
 def _belief(
     method: str,
-    reads: Sequence[str],
     compilers: Mapping[str, GruCompiler],
     handed: Inputs,
     shape: tuple[int, ...],
@@ -236,7 +221,7 @@ def _belief(
     if method == "prior":
         unit = torch.eye(rank, dtype=torch.float64, device=context.device)
         return Belief(unit.new_zeros(shape), unit.expand(entities, -1, -1))
-    records = {sensor: handed[sensor] for sensor in reads}
+    records = {sensor: handed[sensor] for sensor in _READS[method]}
     if method == "mismatched":
         swapped = of_another(entities, context.rng("mismatch"))
         records["hysteresis"] = records["hysteresis"][:, swapped]
