@@ -14,8 +14,7 @@ from ..basics.hashing import digest
 from ..datasets.splits import Splits, version
 from ..numerics.arrays import Array, Bundle, sections
 from . import stored
-from .frame_files import FrameFile
-from .frames import Clip, Frames
+from .frames import Clip, FrameFile, Frames
 from .splitting import Splitting
 from .windows import TrainingWindows
 

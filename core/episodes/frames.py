@@ -1,19 +1,66 @@
-"""A camera's frames over all of a dataset's steps, read in batches and never all held."""
+"""Where a camera's frames are. They are read in batches, and never all held."""
 
 import hashlib
 import io
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from pathlib import Path
+from typing import IO, Any, Self
 
 import numpy as np
 
-from ..basics.errors import unreadable
+from ..basics.errors import InputError, unreadable
 from ..basics.hashing import digest
+from ..basics.text import check_not_pointer
 from ..numerics.arrays import Array
 from .decoders import DECODERS, pack
-from .frame_files import FrameFile
+
+
+@dataclass(frozen=True)
+class FrameFile:
+    """A file that holds frames. With `data` it is in memory or the database, else at `path`."""
+
+    path: str
+    sha256: str
+    size: int
+    stamp: str = ""
+    """Its times of change when it was hashed. While they stand, it need not be hashed again."""
+    data: bytes | None = None
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """A file as it is now."""
+        try:
+            with path.open("rb") as file:
+                check_not_pointer(path, file.read(100))
+            return cls(str(path.resolve()), _hash(path), path.stat().st_size, _stamp(path))
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+    def loaded(self) -> Self:
+        """The same with its content, so that it can be stored and no longer needs its place."""
+        if self.data is not None:
+            return self
+        path = Path(self.path)
+        return replace(self, path=path.name, stamp="", data=path.read_bytes())
+
+    def fault(self) -> str | None:
+        """What has happened to the file since it was hashed, if anything."""
+        path = Path(self.path)
+        try:
+            if self.data is not None or _stamp(path) == self.stamp:
+                return None
+            same = path.stat().st_size == self.size and _hash(path) == self.sha256
+        except FileNotFoundError:
+            return "is missing on this machine"
+        except OSError as error:
+            return f"cannot be read ({error.strerror})"
+        return None if same else "has changed"
+
+    def open(self) -> IO[bytes]:
+        """Its content, to read."""
+        return Path(self.path).open("rb") if self.data is None else io.BytesIO(self.data)
 
 
 @dataclass(frozen=True)
@@ -122,3 +169,13 @@ def fitted(frames: Array, longest: int) -> Array:
     scale = longest / max(frames.shape[-3:-1])
     height, width = (max(1, round(side * scale)) for side in frames.shape[-3:-1])
     return np.nan_to_num(shrunk(frames, height, width)).round().clip(0, 255).astype(np.uint8)
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -8,8 +8,7 @@ import numpy as np
 from ..basics.errors import InputError
 from ..basics.values import MAX_ARTIFACT_BYTES
 from ..numerics.arrays import Bundle, section
-from .frame_files import FrameFile
-from .frames import Clip
+from .frames import Clip, FrameFile
 
 if TYPE_CHECKING:
     from .episode_set import EpisodeSet

@@ -9,8 +9,7 @@ import numpy as np
 from ...basics.errors import unreadable
 from ...numerics.arrays import Array
 from ..decoders import cell_pixels, table_batches
-from ..frame_files import FrameFile
-from ..frames import Clip, frame_shape
+from ..frames import Clip, FrameFile, frame_shape
 
 
 def read_columns(path: Path, cameras: Mapping[str, Any]) -> dict[str, Array | Clip]:

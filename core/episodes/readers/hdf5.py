@@ -8,8 +8,7 @@ import numpy as np
 from ...basics.errors import InputError, listing, unreadable
 from ...basics.values import MAX_ARTIFACT_BYTES
 from ..decoders import open_hdf5
-from ..frame_files import FrameFile
-from ..frames import Clip, are_frames, frame_shape
+from ..frames import Clip, FrameFile, are_frames, frame_shape
 from ..roles import Found, Recording, usual_roles
 
 _INDEX = ("ep_len", "ep_offset")

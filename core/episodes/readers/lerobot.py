@@ -14,8 +14,7 @@ from ...basics.text import count, read_text
 from ...datasets.splits import DEV, SPLITS, TEST
 from ...numerics.arrays import Array
 from ..decoders import Video
-from ..frame_files import FrameFile
-from ..frames import Clip, Frames
+from ..frames import Clip, FrameFile, Frames
 from ..roles import Found, Recording, usual_roles
 from .arrow_columns import read_columns
 

@@ -10,8 +10,7 @@ import numpy as np
 from ...basics.errors import InputError, unreadable
 from ...basics.text import read_text
 from ..decoders import open_hdf5, picture
-from ..frame_files import FrameFile
-from ..frames import Clip, are_frames, frame_shape
+from ..frames import Clip, FrameFile, are_frames, frame_shape
 from ..roles import Found, Recording, Roles
 from .arrow_columns import read_columns
 

@@ -11,8 +11,7 @@ from ...basics.errors import InputError, listing, unreadable
 from ...basics.values import MAX_ARTIFACT_BYTES
 from ..arrays import from_arrays
 from ..decoders import npy_header
-from ..frame_files import FrameFile
-from ..frames import Clip, are_frames, frame_shape
+from ..frames import Clip, FrameFile, are_frames, frame_shape
 from ..roles import Found
 
 _ROLES = ("observations", "actions", "state", "visible")
