@@ -119,6 +119,5 @@ def _store(
     added, updated, same = (imported.counts[key] for key in ("added", "updated", "unchanged"))
     note(f"Added {count(added, 'run')}, updated {updated:,}, and left {same:,} as they were.")
     counted = (f"{number:,} {what}." for what, number in imported.notes.items())
-    for line in [*counted, *imported.remarks, *imported.refused]:
-        note(line)
+    note(*counted, *imported.remarks, *imported.refused)
     raise Exit(1 if imported.refused else 0)

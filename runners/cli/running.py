@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
+from ...core.basics.errors import InputError
 from .options import (
     Allow,
     AllowCommands,
@@ -26,6 +27,8 @@ from .options import (
 )
 
 if TYPE_CHECKING:
+    from ...core.planning.commands import CommandStudy
+    from ...core.planning.study_file import Study
     from ...db.engine.database import Database
     from ...db.queue.submit import Placement
     from ..terminal.study_runs import Queued
@@ -53,9 +56,8 @@ def run(
 
     devices.named(device)
     placement = Placement(priority, None, time_limit, memory_limit)
-    database, queued = _queue(
-        target, preset, settings, seeds, of, study, force, placement, db, device
-    )
+    asked = _read(target, preset, settings, seeds, of, study)
+    database, queued = _queue(asked, force, placement, db, device)
     raise Exit(complete(database, queued, jobs, device))
 
 
@@ -83,18 +85,8 @@ def submit(
     placement = Placement(priority, needs, time_limit, memory_limit)
     # The machine that submits often has no GPU, and then the model is tried on its CPU.
     device = "auto" if needs == "cuda" else "cpu"
-    database, queued = _queue(
-        target,
-        preset,
-        settings,
-        seeds,
-        of,
-        study,
-        force,
-        placement,
-        db,
-        None if no_check else device,
-    )
+    asked = _read(target, preset, settings, seeds, of, study)
+    database, queued = _queue(asked, force, placement, db, None if no_check else device)
     ids = [run for each in queued for run in each.submission.queued + each.submission.reused]
     with database.read() as connection:
         for row in lookup.states(connection, ids):
@@ -137,57 +129,53 @@ def worker(
     raise Exit(1 if work(database, settings).failures and (until_empty or until_idle) else 0)
 
 
-def _queue(
+def _read(
     target: str,
     preset: str | None,
     settings: list[str] | None,
     seeds: str | None,
     of: str | None,
     name: str | None,
+) -> "Study | CommandStudy":
+    from ...core.planning.commands import load_command_study
+    from ...core.planning.study_file import load_study, parse_seeds, read_target
+
+    numbers, settings = None if seeds is None else parse_seeds(seeds), settings or []
+    path, values = read_target(target)
+    if not (path and "command" in values):
+        return load_study(target, preset=preset, settings=settings, seeds=numbers, name=name, of=of)
+    if of is not None or "of" in values:
+        raise InputError("Training runs are evaluated by an experiment, and not by a command.")
+    values = values if preset is None else values | {"preset": preset}
+    return load_command_study(path, values, settings, numbers, name)
+
+
+def _queue(
+    study: "Study | CommandStudy",
     force: bool,
     placement: "Placement",
     db: str | None,
     check_on: str | None,
 ) -> tuple["Database", list["Queued"]]:
-    from ...core.basics.errors import InputError
-    from ...core.planning.commands import load_command_study
-    from ...core.planning.study_file import load_study, parse_seeds, read_target
+    from ...core.planning.commands import CommandStudy
     from ...db.engine.migrate import open_database
     from ..evaluations import plans_by_study
     from ..submission import Planned
     from ..terminal.output import note
     from ..terminal.study_runs import enqueue
 
-    numbers = None if seeds is None else parse_seeds(seeds)
-    path, values = read_target(target)
-    if path and "command" in values:
-        if of is not None or "of" in values:
-            raise InputError("Training runs are evaluated by an experiment, and not by a command.")
-        commands = load_command_study(
-            path,
-            values if preset is None else values | {"preset": preset},
-            settings or (),
-            numbers,
-            name,
-        )
-        database = open_database(db, create=True)
-        return database, [enqueue(database, commands, commands.plans, force, placement)]
-    study = load_study(
-        target, preset=preset, settings=settings or (), seeds=numbers, name=name, of=of
-    )
-    if study.of is not None:
-        by_study, database = (
-            plans_by_study(study, db, check_on, note),
-            open_database(db, create=True),
-        )
-        return database, [
-            enqueue(database, replace(study, name=each), plans, force, placement)
-            for each, plans in by_study.items()
-        ]
-    planned = Planned(study, db)
-    for remark in planned.remarks:
-        note(remark)
-    if check_on:
-        planned.rehearse_apart(check_on)
+    if isinstance(study, CommandStudy):
+        by_study = {study.name: list(study.plans)}
+    elif study.of is not None:
+        by_study = plans_by_study(study, db, check_on, note)
+    else:
+        planned = Planned(study, db)
+        note(*planned.remarks)
+        if check_on:
+            planned.rehearse_apart(check_on)
+        by_study = {study.name: planned.plans}
     database = open_database(db, create=True)
-    return database, [enqueue(database, study, planned.plans, force, placement)]
+    return database, [
+        enqueue(database, replace(study, name=name), plans, force, placement)
+        for name, plans in by_study.items()
+    ]

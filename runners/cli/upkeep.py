@@ -30,8 +30,7 @@ def sync(
 
     done = delivery.sync(location := locate(db), wait)
     note(f"Delivered {count(done.delivered, 'spool')} to {location}.")
-    for line in [*done.problems, *done.blocked, *delivery.still_waiting(location)]:
-        note(line)
+    note(*done.problems, *done.blocked, *delivery.still_waiting(location))
     raise Exit(1 if done.problems or done.blocked else 0)
 
 
@@ -99,8 +98,7 @@ def merge(
             lambda done, total: status.update(f"Merging run {done:,} of {total:,}"),
         )
     counts = f"Added {count(merged.added, 'run')}, updated {merged.updated:,}"
-    for line in [f"{counts}, and left {merged.unchanged:,} as they were.", *merged.notes]:
-        output.note(line)
+    output.note(f"{counts}, and left {merged.unchanged:,} as they were.", *merged.notes)
 
 
 @app.command()

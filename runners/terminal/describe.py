@@ -50,11 +50,9 @@ def dataset(stored: StoredDataset, change: str) -> None:
     """What was stored, and what was left out."""
     shape, note = stored.shape(), output.note
     note(f"Dataset {stored.name} {change}: {labels.size(shape)}; sensors {labels.sensors(shape)}.")
-    for line in stored.report["notes"]:
-        note(line)
+    note(*stored.report["notes"])
     splits(stored)
-    for line in stored.remarks():
-        note(line)
+    note(*stored.remarks())
     if change == "updated":
         note("It has changed. Earlier runs keep the version that they were queued with.")
 

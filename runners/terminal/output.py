@@ -39,9 +39,10 @@ def plain(value: Any, style: str = "") -> Text:
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", formats.cell(value)), style)
 
 
-def note(text: str) -> None:
-    """Print a line on stderr."""
-    err.print(plain(text))
+def note(*texts: str) -> None:
+    """Print a line for each on stderr."""
+    for text in texts:
+        err.print(plain(text))
 
 
 @contextmanager

@@ -53,9 +53,7 @@ def enqueue(
         said.append(f"queued {count(len(made.upstream_queued), 'run')} that they build on")
     if made.upstream_reused and made.queued:
         said.append(f"found {count(len(made.upstream_reused), 'run')} that they build on")
-    output.note(", ".join(said) + ".")
-    for remark in made.remarks:
-        output.note(remark)
+    output.note(", ".join(said) + ".", *made.remarks)
     if made.begun_by != provenance.owner():
         output.note(
             f"{made.begun_by} began this study, and its name is shared; --study picks another."
