@@ -5,18 +5,18 @@ import json
 import tarfile
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection, Table, and_, or_, select, update
 
 from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError
+from ...core.basics.text import count
 from ...core.basics.values import config_json
 from ...core.settings import masks
 from ...core.settings.provenance import PATCH, SNAPSHOT
 from .. import schema
-from ..engine.database import Database, connect_sqlite, take_turns
+from ..engine.database import Database, take_turns
 from ..files import blobs, garbage
 from ..schema import artifacts, runs
 from ..write.masked import TEXTS, is_patch
@@ -34,16 +34,8 @@ _COLUMNS = {
 _ROWS_AT_ONCE = 500
 
 
-@dataclass(frozen=True)
-class Masked:
-    """How many runs held a secret, and how many have another config hash now."""
-
-    runs: int
-    rehashed: int
-
-
-def mask(database: Database) -> Masked:
-    """Mask every run in one transaction, and then rewrite the database's files."""
+def mask(database: Database) -> list[str]:
+    """Mask every run in one transaction, rewrite the database's files, and say what was done."""
     masks.remember(database.location.secrets())
     masks.remember_surroundings()
     with database.write() as connection:
@@ -69,10 +61,14 @@ def mask(database: Database) -> Masked:
                     unrunnable.add(run)
         for run in unrunnable:
             _mark(connection, run)
-        done = Masked(len(changed), rehash(connection))
+        said = [f"Masked secrets in {count(len(changed), 'run')}."]
+        if rehashed := rehash(connection):
+            said.append(f"Gave {count(rehashed, 'run')} the config hash that new runs get.")
     garbage.collect(database)
     _rewrite(database)
-    return done
+    if changed:
+        said.append("Earlier backups and reports still hold those secrets, so revoke them.")
+    return said
 
 
 def _rows(connection: Connection, table: Table) -> Iterator[Any]:
@@ -156,14 +152,12 @@ def _mark(connection: Connection, run: int) -> None:
 
 def _rewrite(database: Database) -> None:
     """Both kinds of database keep the bytes of old rows until their files are written anew."""
-    if path := database.location.path:
-        garbage.shrink(database)
-        with closing(connect_sqlite(path, read_only=False)) as file:
-            if file.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                raise InputError(
-                    "The secrets are masked, but their bytes stay in the file while another "
-                    "process is reading it. End that, and run `worldlab db mask` again."
-                )
+    if database.location.path:
+        if not garbage.shrink(database):
+            raise InputError(
+                "The secrets are masked, but their bytes stay in the file while another "
+                "process is reading it. End that, and run `worldlab db mask` again."
+            )
         return
     names = ", ".join(table.name for table in (*_COLUMNS, schema.blob_chunks))
     with closing(database.engine.raw_connection()) as pooled:

@@ -4,9 +4,8 @@ import sqlite3
 import tempfile
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 from sqlalchemy import Connection, exists, inspect, select
@@ -20,6 +19,8 @@ from ..files import blobs
 from ..schema import runs
 from .merging import merge
 from .recounted import recount
+
+_UNMASKED = "Earlier releases stored secrets in clear; `worldlab db mask` masks them."
 
 
 def backup(database: Database, file: Path) -> None:
@@ -48,29 +49,21 @@ def backup(database: Database, file: Path) -> None:
         ) from None
 
 
-@dataclass(frozen=True)
-class Upgraded:
-    """The old revision, any backup, and a sentence on each change to what counts."""
-
-    revision: str
-    backup: Path | None = None
-    remarks: Sequence[str] = ()
-
-
-def upgrade(given: str | None) -> Upgraded:
-    """Bring the schema up to date, in one transaction."""
+def upgrade(given: str | None) -> list[str]:
+    """Bring the schema up to date, in one transaction, and say in sentences what has changed."""
     try:
         migrate.open_database(given).close()
     except migrate.OldDatabaseError as old:
+        said = f"Upgraded from {old.revision} to {migrate.HEAD}."
         with closing(Database(old.location)) as database:
-            file = None
             if path := old.location.path:
                 file = path.with_name(f"{path.name}.schema-{old.revision}-{time.time_ns()}.bak")
                 backup(database, file)
+                said += f" The old file is {file}."
             migrate.apply_revisions(database)
             with database.write() as connection:
-                return Upgraded(old.revision, file, recount(connection))
-    return Upgraded(migrate.HEAD)
+                return [said, *recount(connection), _UNMASKED]
+    return [f"The schema is {migrate.HEAD}, the latest."]
 
 
 @contextmanager

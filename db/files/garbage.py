@@ -1,7 +1,6 @@
 """Free the stored files that nothing refers to any longer, while others go on writing."""
 
 from contextlib import closing
-from dataclasses import dataclass
 
 from sqlalchemy import and_, delete, exists, select
 
@@ -18,21 +17,13 @@ _UNUSED = and_(
 _BYTES_AT_ONCE, _FILES_AT_ONCE = 64 << 20, 200
 
 
-@dataclass
-class Freed:
-    """How many files, and their size in all."""
-
-    files: int = 0
-    size_bytes: int = 0
-
-
-def collect(database: Database, *, dry_run: bool = False) -> Freed:
-    """Delete them, a few to a transaction. With `dry_run`, only count them."""
+def collect(database: Database, *, dry_run: bool = False) -> list[int]:
+    """Delete them, a few to a transaction, and give each one's bytes. `dry_run` deletes none."""
     with database.read() as connection:
         waiting = list(connection.execute(select(blobs).where(_UNUSED)))
     if dry_run:
-        return Freed(len(waiting), sum(each.size_bytes for each in waiting))
-    freed = Freed()
+        return [each.size_bytes for each in waiting]
+    freed: list[int] = []
     while waiting:
         some, size_bytes = list[str](), 0
         while waiting and size_bytes < _BYTES_AT_ONCE and len(some) < _FILES_AT_ONCE:
@@ -47,14 +38,13 @@ def collect(database: Database, *, dry_run: bool = False) -> Freed:
             sizes = {each.sha256: each.size_bytes for each in connection.execute(still)}
             for table in (blob_chunks, blobs):
                 connection.execute(delete(table).where(table.c.sha256.in_(sizes)))
-        freed.files += len(sizes)
-        freed.size_bytes += sum(sizes.values())
+        freed += sizes.values()
     return freed
 
 
-def shrink(database: Database) -> None:
-    """Give a SQLite file's free space back to the disk. Writers wait meanwhile."""
+def shrink(database: Database) -> bool:
+    """Give a SQLite file's free space back, while writers wait. False if a reader prevented it."""
     assert database.location.path
     with closing(connect_sqlite(database.location.path, read_only=False)) as connection:
         connection.execute("VACUUM")
-        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

@@ -58,14 +58,13 @@ def archive(
 
 def retire(study: Annotated[str, Argument(metavar="STUDY")], db: Db = None) -> None:
     """Archive the runs of old code, where other code has since run all their seeds."""
-    from ...core.basics.text import count
     from ...db.admin import retiring
     from ...db.engine.migrate import open_existing
     from ..terminal.output import note
 
     with open_existing(db).write() as connection:
-        done = retiring.retire(connection, study)
-    note(" ".join([f"Archived {count(done.n_runs, 'run')} of old code.", *done.kept]))
+        said = retiring.retire(connection, study)
+    note(said)
 
 
 def _change(

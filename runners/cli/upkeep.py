@@ -38,18 +38,9 @@ def sync(
 def upgrade(db: Db = None) -> None:
     """Bring the schema up to date. A SQLite file is backed up first."""
     from ...db.admin import upkeep
-    from ...db.engine import migrate
     from ..terminal.output import note
 
-    done = upkeep.upgrade(db)
-    if done.revision == migrate.HEAD:
-        note(f"The schema is {done.revision}, the latest.")
-        return
-    kept = f" The old file is {done.backup}." if done.backup else ""
-    note(f"Upgraded from {done.revision} to {migrate.HEAD}.{kept}")
-    for remark in done.remarks:
-        note(remark)
-    note("Earlier releases stored secrets in clear; `worldlab db mask` masks them.")
+    note(*upkeep.upgrade(db))
 
 
 @app.command()
@@ -104,18 +95,13 @@ def merge(
 @app.command()
 def mask(db: Db = None) -> None:
     """Mask the secrets that are already stored, for good. Others wait meanwhile."""
-    from ...core.basics.text import count
     from ...db.admin import masking
     from ...db.engine.migrate import open_existing
     from ..terminal import output
 
     with output.err.status("Masking"):
-        done = masking.mask(open_existing(db))
-    output.note(f"Masked secrets in {count(done.runs, 'run')}.")
-    if done.rehashed:
-        output.note(f"Gave {count(done.rehashed, 'run')} the config hash that new runs get.")
-    if done.runs:
-        output.note("Earlier backups and reports still hold those secrets, so revoke them.")
+        said = masking.mask(open_existing(db))
+    output.note(*said)
 
 
 @app.command()
@@ -139,12 +125,12 @@ def gc(
     if old := deleting.empty_overdue(database, dry_run=dry_run):
         said = f"{count(old, 'run')} deleted over {deleting.BIN_DAYS} days ago"
         note(f"Would drop {said}, and free their files too." if dry_run else f"Dropped {said}.")
-    freed = garbage.collect(database, dry_run=dry_run)
-    amount = f"{count(freed.files, 'file')}, {freed.size_bytes / 1e6:,.1f} MB"
+    sizes = garbage.collect(database, dry_run=dry_run)
+    amount = f"{count(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB"
     note(f"{'Would free' if dry_run else 'Freed'} {amount}.")
     if shrink and not dry_run:
         garbage.shrink(database)
-    elif freed.files and database.location.path:
+    elif sizes and database.location.path:
         note("The database reuses the space; --shrink gives it back to the disk.")
 
 
