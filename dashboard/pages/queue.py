@@ -1,6 +1,5 @@
 """Workers and their runs, live. Only the list is redrawn, so the form beneath is left alone."""
 
-from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -23,11 +22,12 @@ from . import submission
 _PAGE, _LIST_HEIGHT = 12, 600
 _VIEWS = ("running and queued", "ended badly", "succeeded", "archived")
 _STATES = dict(zip(_VIEWS, (LIVE, UNSUCCESSFUL, "succeeded", None), strict=True))
-_ACTIONS: dict[str, tuple[Callable[..., int], str, tuple[str, ...]]] = {
-    "Cancel": (lifecycle.cancel, "Cancelled", _VIEWS[:1]),
-    "Retry": (lifecycle.retry, "Queued", _VIEWS[1:2]),
-    "Archive": (partial(lifecycle.archive, archived=True), "Archived", _VIEWS[:3]),
-    "Unarchive": (partial(lifecycle.archive, archived=False), "Unarchived", _VIEWS[3:]),
+# The views in which each action is offered.
+_OFFERED = {
+    "cancel": _VIEWS[:1],
+    "retry": _VIEWS[1:2],
+    "archive": _VIEWS[:3],
+    "unarchive": _VIEWS[3:],
 }
 _LISTED = "queue listed"
 
@@ -109,13 +109,14 @@ def _table(connection: Connection, rows: list[Row]) -> None:
 
 def _buttons(rows: list[Row], view: str) -> None:
     ids = [row["id"] for row in rows if row["run_id"] in st.query_params.get_all("run")]
-    for label, (action, did, views) in _ACTIONS.items() if access.may_write() else ():
+    for name, views in _OFFERED.items() if access.may_write() else ():
         if view in views:
-            work = partial(_change, action, did, ids)
-            st.button(label, on_click=widgets.act, args=[work, "queue"], disabled=not ids)
+            work = (partial(_change, name, ids), "queue")
+            st.button(name.capitalize(), on_click=widgets.act, args=work, disabled=not ids)
 
 
-def _change(action: Callable[..., int], did: str, ids: list[int], connection: Connection) -> str:
+def _change(name: str, ids: list[int], connection: Connection) -> str:
+    action, did = lifecycle.ACTIONS[name]
     changed = action(connection, ids)
     run_table.untick()
     st.session_state.pop(_LISTED, None)

@@ -1,7 +1,8 @@
 """A run's states. Every change names the attempt, so a worker that comes late changes nothing."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 from sqlalchemy import (
@@ -219,6 +220,15 @@ def archive(connection: Connection, ids: Collection[int], *, archived: bool) -> 
         )
     edit = update(runs).where(changed).values(archived=archived, archived_at=now(connection))
     return connection.scalars(edit.returning(runs.c.binned_at)).all().count(None)
+
+
+# What people can do to runs, and the word that reports it.
+ACTIONS: dict[str, tuple[Callable[[Connection, Collection[int]], int], str]] = {
+    "cancel": (cancel, "Cancelled"),
+    "retry": (retry, "Queued"),
+    "archive": (partial(archive, archived=True), "Archived"),
+    "unarchive": (partial(archive, archived=False), "Unarchived"),
+}
 
 
 def lose(connection: Connection, which: ColumnElement[bool], reason: str) -> None:

@@ -1,9 +1,7 @@
 """Steer the queue and its workers, and archive or retire runs."""
 
-from collections.abc import Callable, Collection
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -18,23 +16,12 @@ Study = Annotated[str | None, Option(metavar="NAME", help="Every run of this stu
 
 def cancel(runs: Runs = None, study: Study = None, db: Db = None) -> None:
     """Stop queued and running runs."""
-    from ...db.queue import lifecycle
-
-    _change(runs, study, db, lifecycle.cancel, "Cancelled", "had ended already")
+    _change("cancel", runs, study, db, "had ended already")
 
 
 def retry(runs: Runs = None, study: Study = None, db: Db = None) -> None:
     """Queue failed, lost and cancelled runs again, with any such run that they build on."""
-    from ...db.queue import lifecycle
-
-    _change(
-        runs,
-        study,
-        db,
-        lifecycle.retry,
-        "Queued",
-        "did not need it, are archived, or cannot run in a worker",
-    )
+    _change("retry", runs, study, db, "did not need it, are archived, or cannot run in a worker")
 
 
 def archive(
@@ -44,16 +31,7 @@ def archive(
     db: Db = None,
 ) -> None:
     """Keep runs out of the result views, tables and queue. Nothing is deleted."""
-    from ...db.queue import lifecycle
-
-    _change(
-        runs,
-        study,
-        db,
-        partial(lifecycle.archive, archived=not undo),
-        "Unarchived" if undo else "Archived",
-        "were so already",
-    )
+    _change("unarchive" if undo else "archive", runs, study, db, "were so already")
 
 
 def retire(study: Annotated[str, Argument(metavar="STUDY")], db: Db = None) -> None:
@@ -67,30 +45,23 @@ def retire(study: Annotated[str, Argument(metavar="STUDY")], db: Db = None) -> N
     note(said)
 
 
-def _change(
-    prefixes: list[str] | None,
-    study: str | None,
-    db: str | None,
-    action: Callable[[Any, Collection[int]], int],
-    did: str,
-    otherwise: str,
-) -> None:
+def _change(name: str, prefixes: Runs, study: Study, db: Db, otherwise: str) -> None:
     from ...core.basics.text import count
     from ...db.engine.migrate import open_existing
+    from ...db.queue import lifecycle
     from ...db.read import lookup
     from ..terminal.output import note
 
     if not prefixes and study is None:
         raise InputError("Name some runs, or give --study.")
+    action, did = lifecycle.ACTIONS[name]
     with open_existing(db).write() as connection:
         ids = {lookup.find_run(connection, prefix)["id"] for prefix in prefixes or ()}
         if study is not None:
             ids |= set(lookup.of_study(connection, study))
         changed = action(connection, ids)
-    note(
-        f"{did} {count(changed, 'run')}"
-        + (f"; {len(ids) - changed} {otherwise}." if changed < len(ids) else ".")
-    )
+    rest = f"; {len(ids) - changed} {otherwise}" if changed < len(ids) else ""
+    note(f"{did} {count(changed, 'run')}{rest}.")
 
 
 def workers(form: Format = "table", db: Db = None) -> None:
