@@ -127,14 +127,14 @@ def _let_in(connection: Connection, ids: Collection[int]) -> None:
             f"Only a run whose status is {UNKNOWN} can be set to succeeded, "
             f"but that of run {found[0][:8]} is {found[1]}."
         )
-    own = runs.c[(*records.OF_RUN, "attempts", "worker_id", "held_results")]
+    own = runs.c["id", "attempts", "worker_id", "held_results"]
     unknown = select(*own).where(among(ids), runs.c.ending_unknown)
-    for run in map(dict, connection.execute(unknown).mappings().all()):
+    for run in connection.execute(unknown).mappings().all():
         held = Changes(results=json.loads(run["held_results"] or "[]"))
-        values = records.write(connection, run, run["attempts"], held, provisional=False)
+        records.add(connection, run["id"], run["attempts"], held)
         # A tick later, the attempt has gone further than any copy of it that was not let in, so a
         # merge takes this one. Two copies that were both let in are still alike.
-        values |= {"ending_unknown": False, "precedence": runs.c.created_at, "held_results": None}
+        values = {"ending_unknown": False, "precedence": runs.c.created_at, "held_results": None}
         values["changed_at"] = runs.c.changed_at + _TICK_S
         connection.execute(update(runs).filter_by(id=run["id"]).values(values))
         its = {"run": run["id"], "session": run["worker_id"]}

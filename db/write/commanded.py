@@ -33,7 +33,7 @@ def begin_again(connection: Connection, attempt: Attempt) -> None:
     if earlier:
         reason = "its attempt did not finish"
         resumed.log_unstored(connection, attempt.id, attempt.number - 1, earlier, reason)
-        scores.remove(connection, attempt.id, outcomes.scores_of(earlier))
+        scores.remove(connection, attempt.id, records.scores_of(earlier))
     for table in (schema.results, schema.unit_results, schema.budgets):
         connection.execute(delete(table).filter_by(run=attempt.id))
     _set(connection, attempt, _configure(connection, attempt.id, {}, {}))
@@ -41,12 +41,12 @@ def begin_again(connection: Connection, attempt: Attempt) -> None:
 
 def store(connection: Connection, attempt: Attempt, changes: Changes) -> None:
     """Write one batch. Its ending is passed over: that waits for the command's own."""
-    own = runs.c[(*records.OF_RUN, "config")]
-    run = dict(connection.execute(select(*own).filter_by(id=attempt.id)).mappings().one())
     changes = replace(changes, results=_admitted(connection, attempt, changes.results))
-    values = records.write(connection, run, attempt.number, changes)
+    records.add(connection, attempt.id, attempt.number, changes)
+    values: dict[str, Any] = {}
     if changes.config:
-        values |= _configure(connection, attempt.id, json.loads(run["config"]), changes.config)
+        before = connection.execute(select(runs.c.config).filter_by(id=attempt.id)).scalar_one()
+        values = _configure(connection, attempt.id, json.loads(before), changes.config)
     values |= {key: value for key, value in (changes.begin or {}).items() if value}
     _set(connection, attempt, values)
 
@@ -99,5 +99,5 @@ def _configure(
 
 
 def _set(connection: Connection, attempt: Attempt, values: dict[str, Any]) -> None:
-    edit = update(runs).filter_by(id=attempt.id).values(changed_at=now(connection))
-    connection.execute(edit.values(values) if values else edit)
+    edit = update(runs).filter_by(id=attempt.id)
+    connection.execute(edit.values({"changed_at": now(connection)} | values))

@@ -3,20 +3,18 @@
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Table, delete, select
 
 from ...core.basics.dotted_keys import flatten, spell
-from ...core.contract import score_names
 from ...core.contract.records import CurvePoint
 from .. import schema
-from ..engine.rows import Rows, put_rows, put_tables
+from ..engine.rows import Rows, put_rows
 from ..files import blobs
 from ..queue.lifecycle import Attempt
-from ..schema import UNKNOWN_N, logs, saved_states, split_value
-from . import curves, scores
+from ..schema import logs, saved_states
+from . import records
 from .changes import Changes
 
 if TYPE_CHECKING:
@@ -53,62 +51,19 @@ def _worth(value: Any) -> float | None:
     return float(value) if type(value) is int and abs(value) <= sys.float_info.max else None
 
 
-def write_outcome(connection: Connection, run: int, outcome: "Outcome") -> None:
+def write_outcome(connection: Connection, attempt: Attempt, outcome: "Outcome") -> None:
     """Store a run's results, budgets and artifacts."""
     about = {
         name: {"denominator": metric.denominator, "better": metric.better}
         for name, metric in outcome.metrics.items()
     }
-    results = [vars(each) | about[each.metric] for each in outcome.results]
-    budgets = budget_rows(run, map(vars, outcome.budgets), enforced=True)
-    made = artifact_rows(connection, run, outcome.artifacts)
-    named = {schema.budgets: budgets, schema.artifacts: made}
-    put_tables(connection, result_rows(run, results) | named)
-    scores.write(connection, run, scores_of(results))
-    write_state(connection, run, b"")
-
-
-def result_rows(run: int, results: Iterable[dict[str, Any]]) -> dict[Table, Rows]:
-    """Results as rows, by table. Each has the fields of a Result, `denominator` and `better`."""
-    overall: list[dict[str, Any]] = []
-    per_unit: list[dict[str, Any]] = []
-    for result in results:
-        row = result | split_value(result["value"])
-        row |= {"run": run, "level": row["level"] or 0.0}
-        row["n"] = UNKNOWN_N if row["n"] is None else row["n"]
-        (overall if row["unit"] is None else per_unit).append(row)
-    return {schema.results: overall, schema.unit_results: per_unit}
-
-
-def scores_of(results: Iterable[dict[str, Any]]) -> dict[str, float]:
-    """The scores among some results: those that are of no one unit or point of a sweep."""
-    overall = (each for each in results if each["unit"] is None and not each["axis"])
-    return {score_names.of_result(each): each["value"] for each in overall}
-
-
-def budget_rows(
-    run: int, budgets: Iterable[dict[str, Any]], *, enforced: bool, at: float | None = None
-) -> Rows:
-    """Budgets as rows. Each has some fields of a Budget; what was not stated is None."""
-
-    def joined(channels: Iterable[str] | None) -> str | None:
-        return None if channels is None else ", ".join(sorted(channels))
-
-    return [
-        dict.fromkeys(schema.budgets.c.keys())
-        | budget
-        | {"run": run, "enforced": enforced, "set_at": at}
-        | {key: joined(budget.get(key)) for key in ("reads", "supervision", "readout_supervision")}
-        for budget in budgets
-    ]
-
-
-def artifact_rows(
-    connection: Connection, run: int, files: Mapping[str, Path | bytes], at: float | None = None
-) -> Rows:
-    """Store the content of some artifacts, and give the rows that name them."""
-    own = {"run": run, "set_at": at}
-    return [own | {"name": k, "sha256": blobs.put(connection, data)} for k, data in files.items()]
+    changes = Changes(
+        results=[vars(each) | about[each.metric] for each in outcome.results],
+        budgets={each.method: vars(each) | {"enforced": True} for each in outcome.budgets},
+        artifacts=dict(outcome.artifacts),
+    )
+    records.add(connection, attempt.id, attempt.number, changes)
+    write_state(connection, attempt.id, b"")
 
 
 def write_points(
@@ -119,9 +74,7 @@ def write_points(
     for point, at in points:
         changes.add_point((point.method, point.name), point.step, float(point.value), at)
     if changes:
-        run, before = attempt.id, scores.read(connection, attempt.id)
-        changed = curves.write(connection, run, attempt.number, changes, before)
-        scores.write(connection, run, changed)
+        records.add(connection, attempt.id, attempt.number, changes)
 
 
 def clear(connection: Connection, run: int, tables: Iterable[Table]) -> None:

@@ -195,7 +195,7 @@ def _add(
     row |= _state(changes.end, lease_seconds)
     row |= {"experiment": EXPERIMENT, "requires": REQUIRES, "tracked": True, "attempts": 1}
     row |= {"run_id": run_id, "worker_id": session}
-    row["summary"] = json.dumps(outcomes.scores_of(changes.results))
+    row["summary"] = json.dumps(records.scores_of(changes.results))
     row["finished"] = bool(changes.end and changes.end["status"] == "succeeded")
     studies.begin(connection, row["study"], row["owner"])
     statement = _insert(now(connection), inserter(connection))

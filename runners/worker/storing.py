@@ -113,7 +113,7 @@ def _settle(database: Database, connection: Connection, report: Unstored, stoppi
     if report.script_ending.get("status", "succeeded") != "succeeded":
         return commanded.end_as_told(connection, attempt, report.script_ending)
     if ending.outcome:
-        outcomes.write_outcome(connection, attempt.id, ending.outcome)
+        outcomes.write_outcome(connection, attempt, ending.outcome)
     lifecycle.end(
         connection, attempt, "succeeded", progress=1.0, peak_memory_mb=ending.peak_memory_mb
     )
