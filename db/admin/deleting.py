@@ -17,8 +17,9 @@ from .. import schema, studies
 from ..engine.database import Database, now, take_turns
 from ..engine.rows import put_rows
 from ..read import lookup
-from ..schema import curve_points, curves, deleted_runs, runs
+from ..schema import curves, deleted_runs, runs
 from ..which_runs import KEPT, among, state
+from ..write import outcomes
 from .editing import effects, replacements
 
 BIN_DAYS = 30
@@ -155,10 +156,7 @@ def empty(connection: Connection, run_ids: Collection[str]) -> int:
     gone = select(*runs.c["run_id", "binned_at", "binned_by"]).where(among(ids))
     rows = [dict(zip(deleted_runs.c.keys(), run, strict=True)) for run in connection.execute(gone)]
     put_rows(connection, deleted_runs, rows)
-    their_curves = select(curves.c.id).where(among(ids, curves.c.run))
-    connection.execute(delete(curve_points).where(curve_points.c.curve.in_(their_curves)))
-    for table in _OF_RUNS:
-        connection.execute(delete(table).where(among(ids, table.c.run)))
+    outcomes.clear(connection, ids, _OF_RUNS)
     connection.execute(delete(runs).where(among(ids)))
     return len(ids)
 

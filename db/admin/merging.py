@@ -19,6 +19,7 @@ from ..engine.rows import put_rows
 from ..files import blobs, datasets
 from ..read import lookup
 from ..schema import runs
+from ..write.tracked import is_gone
 from .run_copies import OF_BIN, Copy
 
 
@@ -54,7 +55,7 @@ def merge(
                 # Locked, so that a worker cannot finish it between this look and the change.
                 here = Copy.find(ours, run_id, lock=True)
                 upstream = run.row["upstream"]
-                if _is_gone(ours, run_id):
+                if is_gone(ours, run_id):
                     deleted += 1
                 elif here and run.binned and not here.binned:
                     kept.append(run_id[:8])
@@ -77,11 +78,6 @@ def merge(
     if deleted:
         merged.notes.append(f"Left out {count(deleted, 'run')} that had been deleted here.")
     return merged
-
-
-def _is_gone(target: Connection, run_id: str) -> bool:
-    """Whether it has been emptied out of the bin."""
-    return bool(target.scalar(select(schema.deleted_runs.c.run_id).filter_by(run_id=run_id)))
 
 
 def _can_build_on(target: Connection, upstream: int | None, run: Copy) -> bool:
@@ -170,7 +166,7 @@ def _keep_aside(other: Copy, session: str, target: Connection, merged: Merged, w
     """Store a copy that has gone its own way as an archived run, with an id made from its own."""
     run_id = other.row["run_id"]
     aside = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{run_id} {session}"))
-    if _is_gone(target, aside):
+    if is_gone(target, aside):
         return
     renamed = other.with_values(run_id=aside, archived=True, archived_at=0.0)
     if (before := Copy.find(target, aside, lock=True)) is None:

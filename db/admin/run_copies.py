@@ -81,14 +81,14 @@ class Copy:
             edited.add("attempts")
         self._set({key: value for key, value in other.row.items() if key not in edited})
         replaced = WORK if self.row["tracked"] else (*WORK, *_OF_WORK, schema.usage)
-        outcomes.clear(self.connection, self.id, replaced)
+        outcomes.clear(self.connection, [self.id], replaced)
         other._send(self.connection, self.id, replaced)
         if not self.row["tracked"]:  # the two may each have had an attempt of the same number
             logged = {row["attempt"] for row in other._rows(schema.logs)}
             stale = delete(schema.logs).where(schema.logs.c.attempt.in_(logged))
             self.connection.execute(stale.filter_by(run=self.id))
         for table in _ADDED:
-            self._add_missing(other, table)
+            self._take_later(other, table)
 
     def take_edits(self, other: "Copy", *, with_files: bool) -> bool:
         """Take each edit that is later than this copy's, and say whether there was one.
@@ -127,25 +127,21 @@ class Copy:
         ]
         put_rows(self.connection, attempts, news)
         for table in _ADDED if tracked and news else ():
-            self._add_missing(other, table)
+            self._take_later(other, table)
         return bool(news)
 
     def _take_later(self, other: "Copy", table: Table) -> bool:
+        """Take the rows that this copy lacks, and those that the other has set since."""
         ours = self._by_key(table)
         news: list[Row] = [
             row | {"run": self.id}
             for key, row in other._by_key(table).items()
-            if key not in ours or _is_later(row["set_at"], ours[key]["set_at"])
+            if key not in ours or _is_later(row.get("set_at"), ours[key].get("set_at"))
         ]
         for row in news if table in _FILES else ():
             blobs.copy(other.connection, self.connection, row["sha256"])
         put_rows(self.connection, table, news)
         return bool(news)
-
-    def _add_missing(self, other: "Copy", table: Table) -> None:
-        known = self._by_key(table)
-        rows = (row for key, row in other._by_key(table).items() if key not in known)
-        put_rows(self.connection, table, [row | {"run": self.id} for row in rows])
 
     def _take_tags(self, other: "Copy") -> bool:
         """Each tag is as it was last set or removed, in either copy."""

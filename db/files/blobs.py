@@ -5,9 +5,8 @@ import io
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Connection, Executable, Table, bindparam, insert, select
+from sqlalchemy import Connection, Executable, bindparam, insert, select
 
 from ...core.basics.errors import InputError
 from ..engine.database import Inserter, inserter
@@ -55,19 +54,6 @@ def copy(source: Connection, target: Connection, sha256: str) -> None:
     """Bring a blob from another database, unless it is here."""
     size_bytes = source.scalar(_SIZE, {"sha256": sha256}) or 0
     _add(target, sha256, size_bytes, chunks(source, sha256))
-
-
-def write_chunks(connection: Connection, table: Table, data: bytes, **key: Any) -> None:
-    """Store bytes in chunks, as rows of (*key, position, data)."""
-    for position, start in enumerate(range(0, len(data), CHUNK_BYTES)):
-        chunk = {"position": position, "data": data[start : start + CHUNK_BYTES]}
-        connection.execute(insert(table), key | chunk)
-
-
-def read_chunks(connection: Connection, table: Table, **key: Any) -> bytes:
-    """The inverse of `write_chunks`; empty where nothing was written."""
-    stored = select(table.c.data).filter_by(**key).order_by(table.c.position)
-    return b"".join(connection.scalars(stored))
 
 
 def _add(connection: Connection, sha256: str, size_bytes: int, parts: Iterable[bytes]) -> None:

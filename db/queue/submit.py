@@ -20,8 +20,9 @@ from ...core.planning.plan import Command, Plan
 from ...core.settings import provenance
 from .. import studies
 from ..engine.database import now, take_turns
+from ..engine.rows import put_rows
 from ..files import blobs
-from ..schema import UNSUCCESSFUL, artifacts, runs, stored_seed
+from ..schema import UNSUCCESSFUL, artifacts, params, runs, stored_seed
 from ..which_runs import ACTIVE
 from ..write import outcomes
 
@@ -188,7 +189,7 @@ def _insert(
         },
     ).scalar_one()
     settings = beside_training(plan.config, training.settings if training else {})
-    outcomes.write_params(connection, run, settings)
+    put_rows(connection, params, outcomes.param_rows(run, settings, {}))
     if plan.checkpoint:
         blobs.put(connection, plan.checkpoint)
     if plan.requires.checkpoint:

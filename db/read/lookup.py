@@ -290,7 +290,7 @@ def shared(connection: Connection, fingerprint: str | None, seed: int) -> dict[s
 
 def saved_state(connection: Connection, run: int) -> bytes:
     """What an earlier attempt saved; empty if none did."""
-    return blobs.read_chunks(connection, schema.saved_states, run=run)
+    return b"".join(row["data"] for row in _of_run(connection, schema.saved_states, run))
 
 
 def attempts(connection: Connection, run_id: str) -> list[Row]:

@@ -2,18 +2,19 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Table, delete, select
+from sqlalchemy import Connection, Table, delete, insert, select
 
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.contract.records import CurvePoint
 from .. import schema
 from ..engine.rows import Rows, put_rows
-from ..files import blobs
+from ..files.blobs import CHUNK_BYTES
 from ..queue.lifecycle import Attempt
 from ..schema import logs, saved_states
+from ..which_runs import among
 from . import records
 from .changes import Changes
 
@@ -21,15 +22,10 @@ if TYPE_CHECKING:
     from ...core.contract.execution import Outcome
 
 
-def write_params(connection: Connection, run: int, config: Mapping[str, Any]) -> None:
-    """Store a row for each setting."""
-    put_rows(connection, schema.params, param_rows(run, config, {}))
-
-
 def replace_params(connection: Connection, run: int, config: Mapping[str, Any]) -> None:
     """Store a row for each setting, in place of those that the run had."""
     connection.execute(delete(schema.params).filter_by(run=run))
-    write_params(connection, run, config)
+    put_rows(connection, schema.params, param_rows(run, config, {}))
 
 
 def param_rows(run: int, config: Mapping[str, Any], numbers: Mapping[str, float]) -> Rows:
@@ -77,14 +73,13 @@ def write_points(
         records.add(connection, attempt.id, attempt.number, changes)
 
 
-def clear(connection: Connection, run: int, tables: Iterable[Table]) -> None:
-    """Remove a run's curves and its rows of these tables, to make way for a later copy."""
-    its_curves = select(schema.curves.c.id).filter_by(run=run)
-    connection.execute(
-        delete(schema.curve_points).where(schema.curve_points.c.curve.in_(its_curves))
-    )
+def clear(connection: Connection, ids: Collection[int], tables: Iterable[Table]) -> None:
+    """Remove some runs' curves, and their rows of these tables."""
+    points = schema.curve_points
+    their_curves = select(schema.curves.c.id).where(among(ids, schema.curves.c.run))
+    connection.execute(delete(points).where(points.c.curve.in_(their_curves)))
     for table in (schema.curves, *tables):
-        connection.execute(delete(table).filter_by(run=run))
+        connection.execute(delete(table).where(among(ids, table.c.run)))
 
 
 def write_log(connection: Connection, attempt: Attempt, position: int, text: str) -> None:
@@ -96,4 +91,6 @@ def write_log(connection: Connection, attempt: Attempt, position: int, text: str
 def write_state(connection: Connection, run: int, data: bytes) -> None:
     """Replace what a later attempt would resume from."""
     connection.execute(delete(saved_states).filter_by(run=run))
-    blobs.write_chunks(connection, saved_states, data, run=run)
+    for position, start in enumerate(range(0, len(data), CHUNK_BYTES)):
+        chunk = {"run": run, "position": position, "data": data[start : start + CHUNK_BYTES]}
+        connection.execute(insert(saved_states), chunk)

@@ -5,6 +5,7 @@ import shlex
 from sqlalchemy import Connection, bindparam, select
 
 from ..schema import rivals, runs
+from .changes import Changes
 
 _OWN, _OTHER = runs.alias(), runs.alias()
 _SAME = [_OTHER.c[key] == _OWN.c[key] for key in ("config_hash", "seed", "study")]
@@ -17,9 +18,9 @@ _RIVAL = (
 )
 
 
-def remarks(connection: Connection, run: int) -> list[str]:
+def remarks(connection: Connection, run: int, changes: Changes) -> list[str]:
     """A sentence on the latest rival of a run that has just finished. The usual run has none."""
-    if not (found := connection.execute(_RIVAL, {"run": run}).first()):
+    if not changes.end or not (found := connection.execute(_RIVAL, {"run": run}).first()):
         return []
     said = f"has the config and seed of run {found.run_id[:8]} but differs in its {found.apart}"
     retire = f"worldlab retire {shlex.quote(found.study)}"

@@ -68,11 +68,11 @@ def store(
     The state is left alone once the run has ended, been cancelled, or passed to another session.
     """
     gone = Receipt(DELETED, ["has been deleted, so nothing more of it is stored."])
-    if changes.begin and connection.scalar(_IS_GONE, {"run_id": run_id}):
+    if changes.begin and is_gone(connection, run_id):
         return gone
     new = _add(connection, run_id, session, changes, lease_seconds) if changes.begin else None
     if not (found := new or connection.execute(_FIND, {"run_id": run_id}).mappings().first()):
-        return gone if was_deleted(connection, run_id) else None
+        return gone if is_gone(connection, run_id) else None
     run, attempt, values = dict(found), None, {}
     if new:
         assert changes.begin
@@ -82,7 +82,7 @@ def store(
             made = records.rows(connection, run["id"], 1, changes, json.loads(run["summary"]))
             put_tables(connection, made | settings)
             ranks.put_in_order(connection, run["id"], changes)
-            return Receipt(run["status"], news=_on_rivals(connection, run["id"], changes))
+            return Receipt(run["status"], news=rivals.remarks(connection, run["id"], changes))
         put_tables(connection, settings)
     elif run["attempts"] > 1 or run["worker_id"] != session:
         attempt = resumed.Admission(connection, run, session, changes)
@@ -104,25 +104,26 @@ def store(
     connection.execute(_update(now(connection), held), values | {"run": run["id"]})
     if held:
         ranks.put_in_order(connection, run["id"], changes)
-    news = _on_rivals(connection, run["id"], changes)
+    news = rivals.remarks(connection, run["id"], changes)
     if changes.end and run["binned_at"] is not None:
         news.append(f"has been deleted; `worldlab restore {run_id[:8]}` brings all of it back.")
     return Receipt(status, attempt.remarks if attempt else [], news)
 
 
-def _on_rivals(connection: Connection, run: int, changes: Changes) -> list[str]:
-    return rivals.remarks(connection, run) if changes.end else []
-
-
 def was_deleted(connection: Connection, run_id: str) -> bool:
     """Whether someone has deleted the run with this id, into the bin or for good."""
     binned = select(runs.c.run_id).where(runs.c.run_id == run_id, runs.c.binned_at.is_not(None))
-    return bool(connection.scalar(binned) or connection.scalar(_IS_GONE, {"run_id": run_id}))
+    return bool(connection.scalar(binned)) or is_gone(connection, run_id)
+
+
+def is_gone(connection: Connection, run_id: str) -> bool:
+    """Whether it has been emptied out of the bin."""
+    return bool(connection.scalar(_IS_GONE, {"run_id": run_id}))
 
 
 def replace(connection: Connection, run: int, session: str, changes: Changes) -> None:
     """Empty a run that came from another tracker, so that its later copy can be stored."""
-    outcomes.clear(connection, run, [*schema.WORK, schema.step_files])
+    outcomes.clear(connection, [run], [*schema.WORK, schema.step_files])
     for table in (schema.tags, schema.artifacts):  # but for what has been added here
         connection.execute(delete(table).filter_by(run=run, set_at=None))
     connection.execute(update(schema.attempts).filter_by(run=run, number=1), {"session": session})
