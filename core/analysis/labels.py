@@ -13,7 +13,7 @@ from ..basics.values import beside_training
 from ..contract import score_names
 from ..contract.records import POSSIBLY_SEEN
 from ..contract.score_names import SCORE, SETTING
-from .summary import Summary
+from .summary import Sample, Summary, summarise
 from .variants import Variant
 
 Row = Mapping[str, Any]
@@ -88,11 +88,22 @@ def budget(row: Row) -> str:
     return " ".join(filter(None, [f"{'; '.join(parts)}.", readout(row)]))
 
 
-def budget_columns(budgets: Sequence[Row]) -> list[str]:
-    """The columns of a table of budgets: the usual ones, and the others that any of these has."""
+def budgets(rows: Sequence[Row]) -> list[dict[str, Any]]:
+    """A line for each budget, with the usual columns and the others that any of these has."""
     more = ("samples", "readout_supervision", "readout_parameters")
-    usual = ["method", "reads", "supervision", "train_units", "updates", "parameters"]
-    return [*usual, *(key for key in more if any(row[key] for row in budgets))]
+    keys = ["reads", "supervision", "train_units", "updates", "parameters"]
+    keys += [key for key in more if any(row[key] for row in rows)]
+    return [{"method": method(row)} | {key: row[key] for key in keys} for row in rows]
+
+
+def results(rows: Sequence[Row], digits: int, *more: str) -> list[dict[str, Any]]:
+    """A line for each of a run's results, with any `more` of its columns."""
+    return [
+        {"method": method(row), "metric": row["metric"], "split": row["split"]}
+        | {"condition": place(row), "value": rounded(row["value"], digits)}
+        | {key: row[key] for key in ("n", *more)}
+        for row in rows
+    ]
 
 
 def readout(row: Row) -> str:
@@ -131,6 +142,11 @@ def counts(found: Summary) -> str:
 def summary(found: Summary, digits: int = 3) -> str:
     """Such as '0.31 [0.20, 0.42] (n=2, 1 failed)'."""
     return " ".join(filter(None, [*estimate(found, digits), f"({counts(found)})"]))
+
+
+def over_seeds(sample: Sample) -> str:
+    """A sample's summary, and what sets it apart from any other of the same measure."""
+    return f"{summary(summarise([sample]))} {sample.ground}".rstrip()
 
 
 def not_drawn(values: ArrayLike, *, log: bool = False) -> str:

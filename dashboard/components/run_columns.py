@@ -7,7 +7,6 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
-from ...core.analysis.summary import Sample, summarise
 from ...core.analysis.variants import Row
 from ...core.basics.formats import rounded
 from ...core.contract.score_names import SCORE, SETTING
@@ -39,7 +38,7 @@ def show(
         elif key.startswith(SCORE):
             config[key] = {"label": labels.score(key.removeprefix(SCORE), oracles)}
             for line in (line for line in lines if isinstance(line.get(key), list)):
-                line[key] = _over_seeds(line[key])
+                line[key] = _said(line[key])
     frame = run_table.frame(lines, every, asked)
     for key in (key for key in keys if key in frame and frame[key].dtype == "Float64"):
         config[key] = st.column_config.NumberColumn(
@@ -102,9 +101,5 @@ def _say_results(connection: Connection, lines: Sequence[Row], keys: list[str]) 
 
 def _said(score: Any) -> str:
     if isinstance(score, list):
-        return _over_seeds(score)
+        return "; ".join(map(labels.over_seeds, score))
     return score if isinstance(score, str) else rounded(score, 4)
-
-
-def _over_seeds(found: Sequence[Sample]) -> str:
-    return "; ".join(f"{labels.summary(summarise([s]))} {s.ground}".rstrip() for s in found)

@@ -118,33 +118,21 @@ def _lineage(connection: Connection, run: Row) -> None:
 def _results(connection: Connection, run: Row) -> None:
     if results := lookup.results(connection, run["id"]):
         widgets.section("Results")
-        for row in results:
-            row.update(
-                method=labels.method(row),
-                condition=labels.place(row),
-                value=rounded(row["value"], 5),
-            )
-        widgets.table(
-            results,
-            ["method", "metric", "split", "condition", "value", "n", "denominator", "population"],
-            column_config={"denominator": {"width": 290}},
-        )
-    if budgets := lookup.budgets(connection, run["id"]):
-        widgets.section(
-            "Information budgets",
-            "What each method read at test time, and in training besides: "
-            + (
-                "as its script declared."
-                if run["experiment"] in SCRIPTED
-                else "as it was handed over."
-            ),
-        )
-        shown = [row | {"method": labels.method(row)} for row in budgets]
-        widgets.table(
-            shown,
-            labels.budget_columns(budgets),
-            height="content",
-        )
+        lines = labels.results(results, 5, "denominator", "population")
+        widgets.table(lines, list(lines[0]), column_config={"denominator": {"width": 290}})
+    if budgets := labels.budgets(lookup.budgets(connection, run["id"])):
+        how = "its script declared" if run["experiment"] in SCRIPTED else "it was handed over"
+        about = f"What each method read at test time, and in training besides: as {how}."
+        widgets.section("Information budgets", about)
+        widgets.table(budgets, list(budgets[0]), height="content")
+
+
+def _some(label: str, key: str, names: list[str]) -> list[str]:
+    """All of a few names; of many, the chosen ones or else the first."""
+    if len(names) <= _CHARTS:
+        return names
+    blank = f"The first {_CHARTS} of {len(names):,}"
+    return address.several(label, key, names, blank) or names[:_CHARTS]
 
 
 def _curves(connection: Connection, run: Row) -> None:
@@ -153,12 +141,7 @@ def _curves(connection: Connection, run: Row) -> None:
     if not (found := {name: counted.get(name, []) + held.get(name, []) for name in counted | held}):
         return
     widgets.section("Curves", "They grow as the run goes on. A long one keeps its extremes.")
-    names = list(found)
-    if len(names) > _CHARTS:
-        names = (
-            address.several("Curves", "curve", names, f"The first {_CHARTS} of {len(names):,}")
-            or names[:_CHARTS]
-        )
+    names = _some("Curves", "curve", list(found))
     columns = st.columns(min(len(names), 2))
     for index, name in enumerate(name for name in names if name in found):
         with columns[index % len(columns)]:
@@ -173,10 +156,7 @@ def _media(connection: Connection, run: Row) -> None:
     if not (names := run_files.media_names(connection, [run["id"]])):
         return
     widgets.section("Media")
-    if len(names) > _CHARTS:
-        blank = f"The first {_CHARTS} of {len(names):,}"
-        names = address.several("Media", "media", names, blank) or names[:_CHARTS]
-    for index, name in enumerate(names):
+    for index, name in enumerate(_some("Media", "media", names)):
         if index % _MEDIA_ACROSS == 0:
             columns = st.columns(_MEDIA_ACROSS, gap="medium")
         with columns[index % _MEDIA_ACROSS]:

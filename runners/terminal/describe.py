@@ -14,7 +14,6 @@ from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.typeset import typeset
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, spell
-from ...core.basics.formats import rounded
 from ...core.contract.experiment import Experiment, StoredDataset
 from ...core.contract.score_names import SCORE
 from ...core.settings.config import documented
@@ -107,33 +106,20 @@ def run(connection: Connection, row: Row) -> None:
     output.pairs({key: spell(value) for key, value in flatten(row["config"]).items()})
     output.heading("Provenance")
     output.pairs(labels.provenance(row))
-    if attempts := labels.attempts(lookup.attempts(connection, row["run_id"])):
-        output.heading("Attempts")
-        output.records(list(attempts[0]), attempts)
-    scripted = row["experiment"] in SCRIPTED
-    if budgets := lookup.budgets(connection, row["id"]):
-        output.heading("Information budgets, as declared" if scripted else "Information budgets")
-        columns = labels.budget_columns(budgets)
-        output.records(columns, [each | {"method": labels.method(each)} for each in budgets])
-    if results := lookup.results(connection, row["id"]):
-        output.heading("Results")
-        shown = [
-            each
-            | {
-                "method": labels.method(each),
-                "condition": labels.place(each),
-                "value": rounded(each["value"], 4),
-            }
-            for each in results
-        ]
-        output.records(["method", "metric", "split", "condition", "value", "n"], shown)
-    if curves := labels.curves(row, lookup.curves(connection, [row["id"]])):
-        output.heading("Curves")
-        output.records(list(curves[0]), curves)
-    if artifacts := run_files.artifacts(connection, row["id"]):
-        output.heading("Artifacts")
-        steps = ["step"] if any(each["step"] is not None for each in artifacts) else []
-        output.records(["name", *steps, "size_bytes"], artifacts)
+    declared = ", as declared" if row["experiment"] in SCRIPTED else ""
+    artifacts = run_files.artifacts(connection, row["id"])
+    steps = ["step"] if any(each["step"] is not None for each in artifacts) else []
+    sections = {
+        "Attempts": labels.attempts(lookup.attempts(connection, row["run_id"])),
+        f"Information budgets{declared}": labels.budgets(lookup.budgets(connection, row["id"])),
+        "Results": labels.results(lookup.results(connection, row["id"]), 4),
+        "Curves": labels.curves(row, lookup.curves(connection, [row["id"]])),
+        "Artifacts": [{k: each[k] for k in ("name", *steps, "size_bytes")} for each in artifacts],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            output.heading(heading)
+            output.records(list(lines[0]), lines)
     if media := run_files.media_names(connection, [row["id"]]):
         output.heading("Media, which the dashboard shows")
         output.lines([", ".join(media)])

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from ...core.analysis import labels
 from ...core.analysis.requests.table import TableRequest
-from ...core.analysis.summary import summarise
 from ...core.analysis.variants import caveats
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
@@ -131,7 +130,7 @@ def print_review(review: Review, *, headlines: bool = True) -> None:
                 labels.method(sample.rows[0]),
                 f"{sample['metric']} ({sample['split']})" if splits else sample["metric"],
                 labels.place(sample.rows[0]),
-                f"{labels.summary(summarise([sample]))} {sample.ground}".rstrip(),
+                labels.over_seeds(sample),
             ]
             for sample in review.headlines
         ]
