@@ -91,6 +91,10 @@ def _run() -> Column[Any]:
     return _key("run", _ID, ForeignKey("runs.id"))
 
 
+def _made() -> list[Any]:
+    return [_required("owner"), _required("created_at", Double)]
+
+
 def _measurement() -> list[Any]:
     return [
         Column("value", Double),
@@ -119,8 +123,7 @@ studies = Table(
     "studies",
     metadata,
     _key("name"),
-    _required("owner"),
-    _required("created_at", Double),
+    *_made(),
     _required("n_runs", BigInteger, server_default="0"),
     _required("last_run", BigInteger, server_default="0"),
 )
@@ -467,8 +470,7 @@ datasets = Table(
     _required("sha256", _TEXT, ForeignKey("blobs.sha256")),
     _required("synthetic", Boolean),
     _required("shape"),
-    _required("owner"),
-    _required("created_at", Double),
+    *_made(),
 )
 
 # The splits of a version of a dataset, apart from its content, which other versions may share.
@@ -480,24 +482,10 @@ splits = Table(
     _required("chosen_by"),
 )
 
-queries = Table(
-    "queries",
-    metadata,
-    _key("name"),
-    _required("sql"),
-    _required("owner"),
-    _required("created_at", Double),
-)
+queries = Table("queries", metadata, _key("name"), _required("sql"), *_made())
 
 # `address` is a page of the dashboard and its query string, such as runs?study=a.
-saved_views = Table(
-    "saved_views",
-    metadata,
-    _key("name"),
-    _required("address"),
-    _required("owner"),
-    _required("created_at", Double),
-)
+saved_views = Table("saved_views", metadata, _key("name"), _required("address"), *_made())
 
 # What running a run makes, besides its curves and files.
 WORK = (params, scores, results, unit_results, saved_states, repeated_points)
