@@ -47,15 +47,20 @@ def set_up(database: Database, role: str, password: str | None, *, writes: bool)
 
     with database.write() as connection:
         driver: Any = connection.connection.driver_connection
-        name = sql.Identifier(role)
 
-        def execute(statement: str, *parts: Any) -> None:
-            connection.exec_driver_sql(
-                sql.SQL(statement).format(*parts).as_string(driver).replace("%", "%%")
-            )
+        def execute(statement: str, *parts: str | list[str] | sql.Literal) -> None:
+            """Each part is a name, a list of names, or a literal."""
+            quoted = [
+                sql.SQL(", ").join(map(sql.Identifier, [part] if isinstance(part, str) else part))
+                if isinstance(part, str | list)
+                else part
+                for part in parts
+            ]
+            whole = sql.SQL(statement).format(*quoted).as_string(driver)
+            connection.exec_driver_sql(whole.replace("%", "%%"))
 
         if not connection.scalar(text("SELECT 1 FROM pg_roles WHERE rolname = :r"), {"r": role}):
-            execute("CREATE ROLE {} LOGIN", name)
+            execute("CREATE ROLE {} LOGIN", role)
         may_write = text("SELECT has_table_privilege(:r, 'runs', 'INSERT, UPDATE, DELETE')")
         if is_privileged(connection, role) or (
             not writes and connection.scalar(may_write, {"r": role})
@@ -63,32 +68,18 @@ def set_up(database: Database, role: str, password: str | None, *, writes: bool)
             raise InputError(f"The role {role!r} can do more than it should; choose another name.")
         if password:  # hashed here, so that it is in no server log
             hashed = driver.pgconn.encrypt_password(password.encode(), role.encode()).decode()
-            execute("ALTER ROLE {} PASSWORD {}", name, sql.Literal(hashed))
+            execute("ALTER ROLE {} PASSWORD {}", role, sql.Literal(hashed))
         place, schema = connection.execute(
             text("SELECT current_database(), current_schema()")
         ).one()
-        readable = sql.SQL(", ").join(
-            map(sql.Identifier, [*metadata.tables, VERSION_TABLE, *VIEWS, *PRIVATE_VIEWS])
-        )
-        execute("GRANT CONNECT ON DATABASE {} TO {}", sql.Identifier(place), name)
-        execute("GRANT USAGE ON SCHEMA {} TO {}", sql.Identifier(schema), name)
-        execute("GRANT SELECT ON {} TO {}", readable, name)
+        readable = [*metadata.tables, VERSION_TABLE, *VIEWS, *PRIVATE_VIEWS]
+        execute("GRANT CONNECT ON DATABASE {} TO {}", place, role)
+        execute("GRANT USAGE ON SCHEMA {} TO {}", schema, role)
+        execute("GRANT SELECT ON {} TO {}", readable, role)
         setting = "ALTER ROLE {} IN DATABASE {} SET {} = {}"
-        for key, value in (
-            ("search_path", schema),
-            ("default_transaction_read_only", "off" if writes else "on"),
-        ):
-            execute(setting, name, *map(sql.Identifier, (place, key, value)))
+        execute(setting, role, place, "search_path", schema)
+        execute(setting, role, place, "default_transaction_read_only", "off" if writes else "on")
         if writes:
-            numbered = [
-                f"{table.name}_id_seq" for table in metadata.sorted_tables if "id" in table.c
-            ]
-            for rights, things in (
-                ("INSERT, UPDATE, DELETE ON", metadata.tables),
-                ("USAGE ON SEQUENCE", numbered),
-            ):
-                execute(
-                    f"GRANT {rights} {{}} TO {{}}",
-                    sql.SQL(", ").join(map(sql.Identifier, things)),
-                    name,
-                )
+            numbered = [f"{each.name}_id_seq" for each in metadata.sorted_tables if "id" in each.c]
+            execute("GRANT INSERT, UPDATE, DELETE ON {} TO {}", list(metadata.tables), role)
+            execute("GRANT USAGE ON SEQUENCE {} TO {}", numbered, role)
