@@ -132,12 +132,6 @@ def restore(connection: Connection, ids: Collection[int]) -> tuple[list[str], li
     return sorted(run.run_id for run in found), said
 
 
-def overdue(connection: Connection) -> list[int]:
-    """The row ids of the runs that have been in the bin for over `BIN_DAYS`."""
-    old = runs.c.binned_at < now(connection) - BIN_DAYS * 86_400
-    return list(connection.scalars(select(runs.c.id).where(old)))
-
-
 def disposable(connection: Connection, ids: Collection[int]) -> list[int]:
     """Those of these runs in the bin that are not running, and that no run which stays builds on.
 
@@ -162,11 +156,12 @@ def empty(connection: Connection, run_ids: Collection[str]) -> int:
 
 
 def empty_overdue(database: Database, *, dry_run: bool = False) -> int:
-    """Empty the bin of what is `overdue`, and count the runs. With `dry_run`, only count them."""
+    """Empty out the runs deleted over `BIN_DAYS` ago, and count them. `dry_run` only counts."""
     with database.read() if dry_run else database.write() as connection:
         if not dry_run:
             take_turns(connection)
-        going = in_bin(connection, disposable(connection, overdue(connection)))
+        old = select(runs.c.id).where(runs.c.binned_at < now(connection) - BIN_DAYS * 86_400)
+        going = in_bin(connection, disposable(connection, connection.scalars(old).all()))
         return len(going) if dry_run else empty(connection, [run["run_id"] for run in going])
 
 

@@ -38,9 +38,8 @@ class Edit:
     status: str | None = None
 
     def __post_init__(self) -> None:
-        if (self.name, self.study, self.notes, self.status) == (
-            None,
-        ) * 4 and not self.changes_tags:
+        given = (self.name, self.study, self.notes, self.status)
+        if all(each is None for each in given) and not (self.add_tags or self.remove_tags):
             raise InputError("Say what to change: a name, a study, notes, tags or the status.")
         if self.status not in (None, "succeeded"):
             raise InputError(
@@ -56,11 +55,6 @@ class Edit:
         for tag in self.remove_tags:
             if check_name("tag", tag) in self.add_tags:
                 raise InputError(f"The tag {tag!r} cannot be both added and removed.")
-
-    @property
-    def changes_tags(self) -> bool:
-        """Whether it adds or removes any."""
-        return bool(self.add_tags or self.remove_tags)
 
     @property
     def bears_on_reruns(self) -> bool:

@@ -165,7 +165,13 @@ def _insert(
     upstream: int | None,
     placement: Placement,
 ) -> int:
-    training = plan.training
+    training, command, files = plan.training, None, {}
+    if plan.requires.checkpoint:
+        name = plan.config["model"]["checkpoint"] if training else CHECKPOINT
+        files[name] = plan.requires.checkpoint
+    if isinstance(plan.requires, Command):
+        command = shlex.join(commands.arguments(plan.requires.command, plan.config, seed))
+        files[provenance.SNAPSHOT] = plan.requires.snapshot
     run: int = connection.execute(
         insert(runs).values(created_at=created_at).returning(runs.c.id),
         {
@@ -184,7 +190,7 @@ def _insert(
             "training": training and config_json(vars(training)),
             "owner": owner,
             "status": "queued",
-            "command": _command(plan, seed),
+            "command": command,
             **vars(placement),
         },
     ).scalar_one()
@@ -192,17 +198,6 @@ def _insert(
     put_rows(connection, params, outcomes.param_rows(run, settings, {}))
     if plan.checkpoint:
         blobs.put(connection, plan.checkpoint)
-    if plan.requires.checkpoint:
-        name = plan.config["model"]["checkpoint"] if training else CHECKPOINT
-        stored = {"run": run, "name": name, "sha256": plan.requires.checkpoint}
-        connection.execute(insert(artifacts), stored)
-    if isinstance(plan.requires, Command):
-        stored = {"run": run, "name": provenance.SNAPSHOT, "sha256": plan.requires.snapshot}
-        connection.execute(insert(artifacts), stored)
+    for name, sha256 in files.items():
+        connection.execute(insert(artifacts), {"run": run, "name": name, "sha256": sha256})
     return run
-
-
-def _command(plan: Plan, seed: int) -> str | None:
-    if not isinstance(plan.requires, Command):
-        return None
-    return shlex.join(commands.arguments(plan.requires.command, plan.config, seed))

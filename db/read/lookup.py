@@ -128,29 +128,25 @@ def find_run(connection: Connection, prefix: str) -> Row:
 
 
 def _id_of(connection: Connection, prefix: str, *, binned: bool = False) -> int:
-    found = starting_with(connection, prefix, binned=binned)
+    start = prefix.strip().lower()
+
+    def first_few(these: ColumnElement[bool]) -> dict[str, int]:
+        if not start or not start.isprintable():
+            return {}
+        query = select(*runs.c["run_id", "id"]).where(search.starts(runs.c.run_id, start), these)
+        return dict(fetch(connection, query.order_by(runs.c.run_id).limit(5)))
+
+    found = first_few(~KEPT if binned else KEPT)
     if not found and binned:
         raise InputError(f"No id in the bin starts with {prefix!r}; `worldlab restore` lists them.")
-    if not found and (deleted := starting_with(connection, prefix, binned=True)):
-        short = deleted[0][:8]
+    if not found and (deleted := first_few(~KEPT)):
+        short = min(deleted)[:8]
         raise InputError(f"Run {short} is in the bin; `worldlab restore {short}` brings it back.")
     if not found:
         raise InputError(f"No run's id starts with {prefix!r}; `worldlab runs` lists them.")
     if len(found) > 1:
         raise InputError(f"Several runs' ids start with {prefix!r}, among them {listing(found)}.")
-    run: int = connection.execute(select(runs.c.id).filter_by(run_id=found[0])).scalar_one()
-    return run
-
-
-def starting_with(connection: Connection, prefix: str, *, binned: bool = False) -> list[str]:
-    """The first few run ids that start with `prefix`. A blank one starts none."""
-    start = prefix.strip().lower()
-    if not start or not start.isprintable():
-        return []
-    query = select(runs.c.run_id).where(
-        search.starts(runs.c.run_id, start), ~KEPT if binned else KEPT
-    )
-    return list(connection.scalars(query.order_by(runs.c.run_id).limit(5)))
+    return found.popitem()[1]
 
 
 def recent_configs(

@@ -71,13 +71,9 @@ def sql(
             ]
             output.table(["name", "owner", "about"], rows, form)
             return
-        text = (
-            stored.find(connection, named).sql
-            if named
-            else read_text(file, _MAX_QUERY_BYTES)
-            if file
-            else query or ""
-        )
+        if named:
+            query = stored.find(connection, named).sql
+    text = read_text(file, _MAX_QUERY_BYTES) if file else query or ""
     if show:
         sys.stdout.write(text)
         return
