@@ -60,6 +60,7 @@ class KeptRollouts:
         quantities = self._harness.quantities
         true = quantities.values[self._rows[self._chosen]]
         steps = quantities.errors(true[:, 1:], true[:, :-1])
+        steps[np.diff(self._rows[self._chosen]) == 0] = np.nan  # a gap's row past its episode's end
         unwound = np.concatenate([true[:, :1], steps], axis=1).cumsum(axis=1)
         self._keep("true", unwound)
         for name, states in self._parts(method, forecast).items():

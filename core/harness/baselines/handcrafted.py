@@ -23,13 +23,12 @@ class Baseline:
 
     def __init__(self, harness: Harness, context: int, horizon: int) -> None:
         self.harness, self.context, self.horizon = harness, context, horizon
-        self.observed = harness.sensors.show_the_state
+        self.told = harness.sensors.tell_the_state
         self.angular, self.apart = harness.quantities.angular, harness.quantities.errors
 
     def state(self, data: Data) -> Array:
         """The state at the steps of the context."""
-        sensors = self.harness.sensors
-        return sensors.state_in(data) if sensors.tell_the_state else data[STATE]
+        return self.harness.sensors.state_in(data) if self.told else data[STATE]
 
 
 class NoChange(Baseline):
@@ -40,7 +39,7 @@ class NoChange(Baseline):
     @property
     def reads(self) -> list[str]:
         """The sensors, or the state if they do not tell it."""
-        return ["observations" if self.harness.sensors.tell_the_state else STATE]
+        return ["observations" if self.told else STATE]
 
     def predict(self, data: Data) -> Array:
         return self.state(data)[:, -1:].repeat(self.horizon, axis=1)
@@ -166,9 +165,7 @@ class Linear(Fitted):
         steps = zip(self.fits, self._inputs(data), strict=True)
         outputs = np.stack([fit(inputs) for fit, inputs in steps], axis=1)
         return (
-            self.state(data)[:, -1:] + outputs
-            if self.observed
-            else off_circle(outputs, self.angular)
+            self.state(data)[:, -1:] + outputs if self.told else off_circle(outputs, self.angular)
         )
 
     def _inputs(self, data: Data) -> Iterator[Array]:
@@ -179,8 +176,9 @@ class Linear(Fitted):
             )
 
     def _targets(self, data: Data) -> Array:
-        """The change since the context where the state is observed, and otherwise the state."""
-        state = data[STATE][:, self.context - 1 :]
-        if self.observed:
-            return self.apart(state[:, 1:], state[:, :-1]).cumsum(axis=1)
-        return on_circle(state[:, 1:], self.angular)
+        """The change since the context where the sensors tell the state, or else the state."""
+        later = data[STATE][:, self.context :]
+        if not self.told:
+            return on_circle(later, self.angular)
+        state = np.concatenate([self.state(data)[:, self.context - 1, None], later], axis=1)
+        return self.apart(state[:, 1:], state[:, :-1]).cumsum(axis=1)

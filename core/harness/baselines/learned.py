@@ -84,6 +84,7 @@ class LearnedModel(Fitted):
 
     def __init__(self, harness: Harness, context: int, horizon: int) -> None:
         super().__init__(harness, context, horizon)
+        self.observed = harness.sensors.show_the_state  # a noisy start it would rather infer
         self._config = config = harness.config.learned
         self.train_updates = config.updates
         self.settings = [config.model_dump(), harness.context.seed]

@@ -219,6 +219,8 @@ def test_the_sweep_and_the_gaps_agree_with_a_count_by_hand():
         assert (found.n, found.value) == (len(errors), pytest.approx(np.mean(errors), abs=0.004))
         found = on_axis(outcome, "oracle", "gap_steps", "half_width")[width]
         assert found.value == pytest.approx(np.mean(lengths))
+    kept = Bundle.from_bytes(outcome.artifacts["rollouts.safetensors"]).arrays["position[0]/true"]
+    assert np.isnan(kept[:, -1]).any() and not (np.diff(kept) == 0).any()
     found = values(outcome)
     assert found["oracle", "switch_rate", ""] == 0 and found["last-seen", "switch_rate", ""] > 0.5
     assert 0.8 < found["walls-and-actions", "coverage_90", ""] <= 1
