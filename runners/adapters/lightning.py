@@ -14,7 +14,6 @@ from ...core.basics.extras import require
 from ...db.engine.location import locate
 from ..tracking import ranks, script
 from ..tracking.run import Run
-from ..tracking.sending import steps
 from ..tracking.sending.delivery import link_to
 from ..tracking.sending.session import Session
 from ..tracking.sending.spool import Spool
@@ -90,7 +89,7 @@ class LightningLogger(_Logger):  # type: ignore[misc]
             self._id, self._may_exist = self._run.id or self._id, True
         if self._lent and self._run._session:
             self._run._stands_in = True
-            steps.take_up(self._run._session)
+            self._run._session.take_up_step()
         return self._run
 
     @property
@@ -153,7 +152,7 @@ class LightningLogger(_Logger):  # type: ignore[misc]
         if self._run is None or self._run._ended or (self._lent and ranks.follows()):
             return
         if self._lent and self._run._session:
-            steps.hand_on(self._run._session)
+            self._run._session.hand_on_step()
         if status == "failed":
             error = sys.exc_info()[1] or RuntimeError("The Trainer failed.")
             self._run.__exit__(type(error), error, None)
@@ -167,7 +166,7 @@ class LightningLogger(_Logger):  # type: ignore[misc]
         run = self.experiment
         if session := run._session:
             session.spool_now()
-            steps.hand_on(session)
+            session.hand_on_step()
             database = session.link.location.with_password()
             self._lent = (database, session.spool.folder, dict(run.config))
         if run._watch:  # this process is told only of a failure

@@ -15,7 +15,6 @@ from ...core.basics.errors import InputError
 from ...core.basics.values import seed_in
 from ...db.write.changes import Changes
 from ...db.write.resumed import Place
-from .sending import steps
 from .sending.delivery import Link
 from .sending.session import Session
 from .sending.spool import Spool
@@ -82,7 +81,7 @@ class QueuedRun:
             pass
         next_step = self.latest.next_step if self.latest else 0
         self.latest = QueuedSession(link, Spool(Path(self.spool)), _LEASE_SECONDS, next_step)
-        steps.take_up(self.latest)
+        self.latest.take_up_step()
         return self.latest
 
 
@@ -104,7 +103,7 @@ class QueuedSession(Session):
 
     def end(self, ending: dict[str, Any]) -> bool:
         """A later process of the command may go on with the run."""
-        steps.hand_on(self)
+        self.hand_on_step()
         return super().end(ending)
 
     def _deliver(self, *, last: bool) -> None:

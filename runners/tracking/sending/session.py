@@ -4,6 +4,7 @@ import io
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 10.0
 
 _MOST_BUFFERED = 20_000
+# In the spool, so that processes which write to it in turn count their steps on from each other's.
+_NEXT_STEP = "next-step"
 
 
 class Collector(Protocol):
@@ -101,6 +104,17 @@ class Session:
             self._size += 10
             if self._size > self._room:
                 self.spool_now(wake=True)
+
+    def hand_on_step(self) -> None:
+        """Leave the next step for whichever process writes next."""
+        self.take_up_step()
+        with suppress(OSError):
+            (self.spool.folder / _NEXT_STEP).write_text(str(self.next_step))
+
+    def take_up_step(self) -> None:
+        """Go on from the step that another process has left, if any has."""
+        with suppress(OSError, ValueError):
+            self.next_step = max(self.next_step, int((self.spool.folder / _NEXT_STEP).read_text()))
 
     def keep(self, source: Source) -> Content:
         """A copy of an artifact: in the spool, or in memory if that has no room."""
