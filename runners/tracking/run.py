@@ -316,11 +316,9 @@ class Run:
         self.finish()
 
     def _end(self, ending: Ending) -> None:
-        session, ended = self._session, self._ended
-        if session and not ended and not session.forked:
+        if (session := self._session) and not self._ended and not session.forked:
             self._last_words()
-        self._ended = True
-        if session and not ended and not session.forked:
+            self._ended = True
             scrub = session.link.location.scrub
             values = {
                 k: storable(scrub(v)) if type(v) is str else v for k, v in vars(ending).items()
@@ -341,6 +339,7 @@ class Run:
                 )
             lifetime.forget(session)
             session.end(values)
+        self._ended = True
         notices.give()
 
     def _last_words(self) -> None:

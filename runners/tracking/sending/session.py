@@ -6,13 +6,15 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from ....core.basics.errors import InputError
 from ....core.settings import masks
 from ....db.write.changes import Changes, Content, StepFile
 from ....db.write.masked import masked
 from .. import notices
+from ..capture.console import Console
+from ..capture.usage import Usage
 from ..sources import Source, write_to
 from . import encoding
 from .delivery import Link
@@ -28,13 +30,6 @@ _MOST_BUFFERED = 20_000
 _NEXT_STEP = "next-step"
 
 
-class Collector(Protocol):
-    """Something that is recorded without the script's asking."""
-
-    def collect(self, *, last: bool) -> dict[str, Any]:
-        """What is new, as parts of `Changes`."""
-
-
 class Session:
     """A dispatcher spools and delivers it. In a forked child each call goes straight to the spool.
 
@@ -48,7 +43,8 @@ class Session:
         self.may_follow = self.follows = False
         """Whether its process may be, and is, a rank other than 0: see `ranks`."""
         self.wake: Callable[[], None] = lambda: None
-        self.collectors: list[Collector] = []
+        self.collectors: list[Console | Usage] = []
+        """What is recorded without the script's asking."""
         self.next_step, self._room = next_step, _MOST_BUFFERED
         self._collecting = threading.RLock()
         self._lock, self._pending, self._size = threading.RLock(), Changes(), 0

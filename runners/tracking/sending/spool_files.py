@@ -13,10 +13,6 @@ from . import first_format
 FORMAT = 3
 
 
-class NewerFormatError(InputError):
-    """A later release wrote the file, and can deliver it."""
-
-
 def encode(changes: Changes) -> str:
     """The text of a file. Each content must already be a file beside it."""
     record = vars(changes) | {
@@ -39,7 +35,7 @@ def decode(file: Path, data: bytes) -> Changes:
     try:
         record = json.loads(data)
         if (version := record.pop("format")) > FORMAT:
-            raise NewerFormatError(f"{file} is from a newer worldlab; upgrade the program.")
+            raise InputError(f"{file} is from a newer worldlab; upgrade the program.")
         if version == 1:
             record = first_format.converted(file, record)
         curves, record["points"], record["times"] = record["points"], {}, {}
