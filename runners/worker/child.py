@@ -4,8 +4,12 @@ import fcntl
 import gc
 import os
 import signal
+import socket
+import subprocess
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any
@@ -15,8 +19,7 @@ from threadpoolctl import ThreadpoolController
 from ...core.settings import provenance
 from ...db.admin.roles import PASSWORD_VARIABLE
 from ...db.engine.location import VARIABLE
-from .commands import running
-from .job import Job, perform
+from .job import Ending, Job, perform
 
 # Slurm sends the last of these shortly before a job's time limit.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR2)
@@ -45,11 +48,42 @@ def main(job: Job, messages: Connection, output: int, lifeline: int) -> None:
     torch.set_num_threads(job.threads)
     preload().limit(limits=job.threads)
     pid = os.getpid()
-    ending = (running.perform if job.workspace else perform)(job, messages.send)
+    ending = (_perform_command if job.workspace else perform)(job, messages.send)
     sys.stdout.flush()
     sys.stderr.flush()
     if os.getpid() == pid:  # not a process that the experiment forked and let return
         messages.send(ending)
+
+
+def _perform_command(job: Job, send: Callable[[object], None]) -> Ending:
+    """Send Provenance, and give the ending. If a signal ends the command, it ends this too."""
+    assert job.workspace
+    space, requires = job.workspace, job.workspace.requires
+    code = (requires.git_commit, requires.git_dirty, provenance.versions())
+    send(provenance.Provenance(socket.gethostname(), job.device, job.threads, *code))
+    try:
+        command = subprocess.Popen(
+            space.arguments, cwd=space.folder, env=space.environment(job.device, job.threads)
+        )
+    except OSError as error:
+        return Ending(error=f"Cannot start {space.arguments[0]}: {error.strerror}.")
+
+    stopped = []
+
+    def pass_on(number: int, frame: object) -> None:
+        stopped.append(number)
+        with suppress(ProcessLookupError):
+            os.kill(command.pid, number)
+
+    signal.signal(signal.SIGTERM, pass_on)
+    status = command.wait()
+    # A script that saves its work on SIGTERM and then exits with 0 has not finished.
+    if stopped or status < 0:
+        number = stopped[0] if stopped else -status
+        with suppress(OSError):  # SIGKILL has no handler to set
+            signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    return Ending(error=f"The command exited with status {status}." if status else None)
 
 
 def _detach(output: int, lifeline: int) -> None:
