@@ -23,7 +23,7 @@ from ...core.settings.config import validate
 from ...core.settings.user_code import is_allowed, named_modules, source_digest
 from ...db.queue.lifecycle import Attempt
 from . import devices
-from .commands.workspace import Workspace
+from .workspace import Workspace
 
 _PROGRESS_SECONDS = 0.1
 

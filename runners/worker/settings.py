@@ -14,8 +14,8 @@ from ...db.files import blobs, datasets
 from ...db.queue.lifecycle import Attempt
 from ...db.read import lookup
 from . import devices
-from .commands.workspace import Workspace
 from .job import Job
+from .workspace import Workspace
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from ....core.basics import archives
-from ....core.basics.errors import InputError
-from ....core.planning import commands
-from ....core.planning.plan import Command
-from ....db.engine import location
-from ....db.engine.location import Location
-from ....db.files import downloads
-from ....db.queue.lifecycle import Attempt
-from ....db.write import commanded
-from ...tracking.queued import QueuedRun
-from ...tracking.sending import spool
+from ...core.basics import archives
+from ...core.basics.errors import InputError
+from ...core.planning import commands
+from ...core.planning.plan import Command
+from ...db.engine import location
+from ...db.engine.location import Location
+from ...db.files import downloads
+from ...db.queue.lifecycle import Attempt
+from ...db.write import commanded
+from ..tracking.queued import QueuedRun
+from ..tracking.sending import spool
 
 FOLDER_VARIABLE = "WORLDLAB_WORK"
 SUBMITTED_VARIABLE = "WORLDLAB_SUBMITTED_FROM"

@@ -1,1 +1,0 @@
-"""Run a queued command: the folder that it runs in, and its process."""
