@@ -87,10 +87,11 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     settings = json.loads(job.attempt.config)
     experiment = registry.load(job.attempt.experiment, settings)
     config = validate(experiment.config, settings)
-    if reason := Requirements.from_json(job.attempt.requires).outdated_by(experiment):
+    requires = Requirements.from_json(job.attempt.requires)
+    if reason := requires.outdated_by(experiment):
         raise InputError(f"{reason} Submit it again.")
-    _check_modules(named_modules(config), job)
-    check_unchanged(Requirements.from_json(job.attempt.requires).files)
+    _check_modules(named_modules(config), requires.modules, job.allowed)
+    check_unchanged(requires.files)
     # For code that draws from the global generators, as most users' models do.
     seed, training = job.attempt.seed % 2**64, job.attempt.training  # see `stored_seed`
     random.seed(seed)
@@ -122,11 +123,10 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
     return execute(experiment, config, context, send)
 
 
-def _check_modules(modules: set[str], job: Job) -> None:
+def _check_modules(modules: set[str], queued: Mapping[str, str], allowed: Collection[str]) -> None:
     """Go by the config itself: whoever wrote the row may have left a module out of `requires`."""
-    queued = Requirements.from_json(job.attempt.requires).modules
     for module in sorted(modules):
-        if not is_allowed(module, job.allowed):
+        if not is_allowed(module, allowed):
             raise InputError(
                 f"The config names the module {module!r}, which this worker may not import."
             )

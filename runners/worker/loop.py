@@ -3,8 +3,8 @@
 import signal
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from multiprocessing.connection import wait
 
 from sqlalchemy import Connection
@@ -62,14 +62,14 @@ class Worker:
         self.database.tune_for_worker(max(self.settings.lease_seconds, _LEAST_STALL_SECONDS))
         if remark := devices.remark(self.settings.device):
             self.observer.note(remark)
-        with self._stop_on_signals():
-            try:
-                while self.stopped_by is None:
-                    if time.monotonic() >= self._next_sync and not self._try_sync():
-                        break
-                    self._listen()
-            finally:
-                self._hand_back()
+        with ExitStack() as afterwards:
+            for number in child.STOP_SIGNALS:
+                afterwards.callback(signal.signal, number, signal.signal(number, self._stop))
+            afterwards.callback(self._hand_back)
+            while self.stopped_by is None:
+                if time.monotonic() >= self._next_sync and not self._try_sync():
+                    break
+                self._listen()
 
     def _listen(self) -> None:
         self._forget_ended()
@@ -202,14 +202,5 @@ class Worker:
                 f"{error} This worker's runs will be queued again when their leases end."
             )
 
-    @contextmanager
-    def _stop_on_signals(self) -> Iterator[None]:
-        def stop(number: int, frame: object) -> None:
-            self.stopped_by = number
-
-        before = {number: signal.signal(number, stop) for number in child.STOP_SIGNALS}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _stop(self, number: int, frame: object) -> None:
+        self.stopped_by = number

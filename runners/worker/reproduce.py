@@ -90,10 +90,15 @@ def reproduce(
     job = Jobs(database, settings).load(replace(attempt, requires=now.to_json()))
     child.preload()
     process = Process(replace(job, threads=run["threads"], shared={}), [])
+    report = process.report
     try:
-        report = _finish(process, observer)
+        while report.exit_code is None:
+            wait(process.sources, 0.1)
+            process.listen()
+            observer.tick([report])
         made = _made(report)
     finally:
+        process.kill()
         process.discard()
 
     numbers = [c for c in _changes(before, made.numbers(oracles)) if not _close(*c[1:], tolerance)]
@@ -137,17 +142,6 @@ def _made(report: Unstored) -> _Made:
         for (method, name), values in tracked.points.items()
     }
     return _Made(tracked.results, ends, files)
-
-
-def _finish(process: Process, observer: Observer) -> Unstored:
-    try:
-        while process.report.exit_code is None:
-            wait(process.sources, 0.1)
-            process.listen()
-            observer.tick([process.report])
-    finally:
-        process.kill()
-    return process.report
 
 
 def _name(row: dict[str, Any], oracles: Collection[str]) -> str:

@@ -39,7 +39,9 @@ def store(
 def _store(database: Database, report: Unstored, lease_seconds: float, stopping: bool) -> str:
     if report.spool and not _store_spooled(database, report, lease_seconds):
         return "taken"
-    attempt, lines = report.attempt, report.whole_lines()
+    attempt = report.attempt
+    if is_over := report.exit_code is not None or report.ending:
+        report.printed.close()
     with database.write() as connection:
         if not lifecycle.renew(connection, attempt, lease_seconds, report.progress.fraction):
             return "taken"
@@ -47,17 +49,13 @@ def _store(database: Database, report: Unstored, lease_seconds: float, stopping:
             lifecycle.describe(connection, attempt, report.provenance)
         if attempt.number > 1 and not report.resumes:
             curves.start_again(connection, attempt.id, attempt.number)
-        if lines:
+        if lines := report.printed.lines:
             position = report.printed.position
             outcomes.write_log(connection, attempt, position, _clean(database, lines))
         outcomes.write_points(connection, attempt, report.points)
         if report.state is not None:
             outcomes.write_state(connection, attempt.id, report.state)
-        status = (
-            "running"
-            if report.exit_code is None and not report.ending
-            else _settle(database, connection, report, stopping)
-        )
+        status = _settle(database, connection, report, stopping) if is_over else "running"
     report.provenance, report.points, report.state = None, [], None
     report.printed.mark_stored()
     return status

@@ -48,9 +48,3 @@ class Unstored:
             self.provenance = message
         elif isinstance(message, Ending):
             self.ending = message
-
-    def whole_lines(self) -> str:
-        """The unwritten log, with its last line once the attempt is over."""
-        if self.exit_code is not None or self.ending:
-            self.printed.close()
-        return self.printed.lines
