@@ -1,6 +1,5 @@
 """The files that git tracks, as they are now, for a queued command to run in."""
 
-import hashlib
 import io
 import json
 import os
@@ -85,7 +84,7 @@ class Snapshot:
     def digest(self, but: Path) -> str:
         """Of the content of every file but one."""
         hashes = [
-            (os.fsencode(name).hex(), hashlib.sha256(file.read_bytes()).hexdigest())
+            (os.fsencode(name).hex(), digest(file.read_bytes()))
             for name, file in sorted(self.files.items())
             if file != but
         ]

@@ -152,16 +152,10 @@ def checked_seeds(seeds: Sequence[int]) -> Sequence[int]:
     return seeds
 
 
-def sweep_axes(sweep: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+def sweep_axes(sweep: Mapping[str, Any]) -> dict[str, list[Any]]:
     """A sweep's lists of values, by dotted key."""
-    axes: dict[str, list[Any]] = {}
-    for key, levels in sweep.items():
-        if isinstance(levels, Mapping):
-            axes |= sweep_axes(levels, f"{prefix}{key}.")
-        elif isinstance(levels, list) and levels:
-            axes[prefix + key] = levels
-        else:
-            raise InputError(
-                f"The sweep over {prefix + key!r} needs a list of values, but got {levels!r}."
-            )
+    axes = {key: levels for key, levels in flatten(sweep).items() if levels != {}}
+    for key, levels in axes.items():
+        if not (isinstance(levels, list) and levels):
+            raise InputError(f"The sweep over {key!r} needs a list of values, but got {levels!r}.")
     return axes
