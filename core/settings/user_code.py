@@ -4,7 +4,7 @@ import importlib
 import importlib.util
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any, get_args
@@ -64,7 +64,12 @@ def in_memory_name(version: str, what: str = "") -> str:
 
 def named_modules(value: object) -> set[str]:
     """The modules that a config names, at any depth."""
-    return {code.module for code in _named(value)}
+    if isinstance(value, UserCode):
+        return {value.module}
+    if isinstance(value, BaseModel | Mapping):
+        value = list(dict(value).values())
+    items = value if isinstance(value, list | tuple) else ()
+    return {module for item in items for module in named_modules(item)}
 
 
 def code_keys(model: type[Config]) -> list[str]:
@@ -77,16 +82,6 @@ def code_keys(model: type[Config]) -> list[str]:
         for kind in [*kinds, *(inner for each in kinds for inner in get_args(each))]
         if isinstance(kind, type) and issubclass(kind, UserCode)
     ]
-
-
-def _named(value: object) -> Iterator[UserCode]:
-    if isinstance(value, UserCode):
-        yield value
-    elif isinstance(value, BaseModel | Mapping):
-        yield from _named(list(dict(value).values()))
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _named(item)
 
 
 def is_allowed(module: str, allowed: Collection[str]) -> bool:

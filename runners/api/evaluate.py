@@ -110,11 +110,6 @@ class Request:
     def _named(self, function: Any) -> str:
         return in_memory_name(self._version, self.name_function(function, self.seed))
 
-    @property
-    def data_version(self) -> str | None:
-        """What tells the data from other data of the same name."""
-        return self.given.fingerprint() if self.given else None
-
     def planned(
         self,
         method: str,

@@ -53,7 +53,8 @@ class Evaluator:
             raise InputError("With step, give one model in each call, and tell them apart by name.")
         ((method, model),) = request.models.items()
         key = (request.experiment, request.name)
-        identity = repr([request.settings, request.preset, request.data_version])
+        data_version = request.given.fingerprint() if request.given else None
+        identity = repr([request.settings, request.preset, data_version])
         test = self._on_dev.get(key) or _DevTest(identity, request.planned(method))
         if test.identity != identity or (test.latest[0] == step and test.latest[1] is not model):
             raise InputError(

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ....core.basics.errors import InputError
-from ....core.basics.extras import require
 from ...tracking.media.kinds import Audio, Histogram, Image, Media
 from ..histories import Logged
 
@@ -44,11 +43,6 @@ class Events:
         self.scalars = {tag: each for tag, each in scalars.items() if each}
         self.media = {tag: each for tag, each in media.items() if each}
         return before - sum(map(len, self.scalars.values()))
-
-
-def check_installed() -> None:
-    """Raise InputError, with the command that installs it, if TensorBoard is missing."""
-    require("tensorboard", "Reading event files")
 
 
 def read(file: Path, notes: Counter[str]) -> Events:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ....core.basics.dotted_keys import flatten
 from ....core.basics.errors import InputError
+from ....core.basics.extras import require
 from ....core.basics.text import MAX_TOML_BYTES, check_name, read_text, storable
 from ....core.basics.values import MAX_SEED
 from ....core.settings import provenance
@@ -28,7 +29,7 @@ _SEED_IN_NAME = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,18})(?!\d)", re.I)
 
 def find(root: Path) -> dict[Path, list[Path]]:
     """The event files under a folder, by their own folders. Raises InputError if there are none."""
-    events.check_installed()
+    require("tensorboard", "Reading event files")
     found: dict[Path, list[Path]] = {}
     for file in sorted([root] if root.is_file() else root.rglob(events.PATTERN)):
         if file.is_file() and file.match(events.PATTERN) and not file.name.startswith("._"):
@@ -65,7 +66,8 @@ def _runs(
                 part = f"training {number}" if number > 1 else None
                 # Lightning writes hparams.yaml once, so it is about the folder's first training.
                 is_described = len(every) == 1 or (number == 1 and own.hparams)
-                config = (is_described and _written_config(folder)) or _logged_config(own)
+                logged = dict(sorted((own.hparams or {}).items()))
+                config = (is_described and _written_config(folder)) or settings(logged)
                 own_name = storable(f"{name} ({number})" if part else name)
                 changes = _changes(own, config, own_name, seed_key, imported)
                 assert changes.begin
@@ -137,10 +139,6 @@ def _written_config(folder: Path) -> dict[str, Any]:
         if isinstance(written, dict):
             return settings(written)
     return {}
-
-
-def _logged_config(own: Events) -> dict[str, Any]:
-    return settings(dict(sorted((own.hparams or {}).items())))
 
 
 def _changes(
