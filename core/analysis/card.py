@@ -66,8 +66,10 @@ class Cell:
 
     def lines(self) -> list[str]:
         """What stands under the verdict."""
-        found = [f"{_measure(each)}: {_value(each)}" for each in self.result]
-        found += [f"{labels.method(each.rows[0])}: {_value(each)}" for each in self.baseline]
+        found = [f"{_measure(each)}: {labels.over_seeds(each)}" for each in self.result]
+        found += [
+            f"{labels.method(each.rows[0])}: {labels.over_seeds(each)}" for each in self.baseline
+        ]
         return [*found, *filter(None, [self.budget]), *self.notes]
 
 
@@ -190,10 +192,6 @@ def _samples(variant: Variant, wanted: Headline) -> list[Sample]:
 def _measure(sample: Sample) -> str:
     where = labels.place(sample.rows[0])
     return sample["metric"] + (f" ({where})" if where else "")
-
-
-def _value(sample: Sample) -> str:
-    return f"{labels.summary(summarise([sample]))} {sample.ground}".rstrip()
 
 
 def _fields(cell: Cell) -> dict[str, Any]:

@@ -172,7 +172,7 @@ def _headlines(chosen: Review) -> None:
         {
             "method": labels.method(sample.rows[0]),
             "measure": labels.measure(sample.rows[0]),
-            "mean ± sd": f"{labels.summary(summarise([sample]))} {sample.ground}".rstrip(),
+            "mean ± sd": labels.over_seeds(sample),
             "population": sample.rows[0]["population"],
         }
         for sample in chosen.headlines

@@ -224,10 +224,8 @@ def test_a_result_on_data_that_its_model_may_have_seen_is_marked_and_wins_nothin
     claims = json.loads(cli("claims", "s", "--format=json").out)
     assert {each["verdict"] for each in claims} == {"lacks evidence"}
     assert "holds          fresh beats no-change" in cli("claims", "fresh").out
-    cli("worker", "--until-empty", status=1)
-    assert ask(db, "SELECT error FROM v_runs WHERE study = 'queued'") == [
-        ("It needs permanence protocol 1; this is 2. Submit it again.",)
-    ]
+    assert "It needs permanence protocol 1; this is 2" in cli("worker", "--until-empty").err
+    assert ask(db, "SELECT status FROM v_runs WHERE study = 'queued'") == [("queued",)]
 
 
 def test_the_upgrade_says_what_came_back_and_what_no_longer_counts(cli, db, monkeypatch):

@@ -108,7 +108,6 @@ EXPERIMENT = Experiment(
     run=deferred(f"{__package__}.pipeline"),
     rehearse=deferred(f"{__package__}.pipeline"),
     metrics=METRICS,
-    protocol=2,
     worlds=["built-in"],
     demo={},
     plots=PLOTS,

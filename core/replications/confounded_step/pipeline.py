@@ -23,21 +23,21 @@ from ...worlds.traits import Traits
 from .experiment import BASELINES, InterventionConfig
 
 _UNITS = "test units"
-_KINDS = ("logged", "shifted", "randomised")
+_KINDS = ("logged", "randomised", "shifted")
 
 
 class Units:
     """At one coupling. Every coupling has the same positions, disturbances and noise.
 
-    `actions` and the `changes` in velocity are by kind: as logged, shifted, and randomised.
+    `actions` and the `changes` in velocity are by kind: as logged, randomised, and shifted.
     """
 
     def __init__(self, config: InterventionConfig, context: Context, coupling: float) -> None:
         rng, self._config, self._context = context.rng("units"), config, context
-        self._position = rng.uniform(0.1, 0.9, config.units)  # from which no step reaches a wall
+        self._position = rng.uniform(size=config.units)
         disturbance, dither, *noise = rng.normal(size=(5, config.units))
         policy = -config.gain * (self._position - 0.5)
-        taken = policy + np.stack([disturbance, disturbance + config.shift, dither])
+        taken = policy + np.stack([disturbance, dither, disturbance + config.shift])
         changes = (taken + coupling * disturbance) * STEP_S + config.noise * np.array(noise)
         self._actions, self._changes = (dict(zip(_KINDS, e, strict=True)) for e in (taken, changes))
         held = config.units // 5
@@ -78,7 +78,8 @@ class Units:
         """Each unit of each kind as an episode of the point mass: at rest, then one step on."""
         count = len(_KINDS) * self._config.units
         states, actions = np.zeros((count, 3, 4)), np.zeros((count, 3, 2))
-        states[..., 0], states[..., 1] = np.tile(self._position, len(_KINDS))[:, None], 0.5
+        inside = 0.1 + 0.8 * np.tile(self._position, len(_KINDS))  # so that no step reaches a wall
+        states[..., 0], states[..., 1] = inside[:, None], 0.5
         actions[:, 1, 0] = np.concatenate(list(self._actions.values()))
         states[:, 2, 2] = np.concatenate(list(self._changes.values()))
         states[:, 2, 0] += states[:, 2, 2] * STEP_S
@@ -102,7 +103,7 @@ class Units:
         return harness
 
     def _scores(
-        self, method: str, natural: Array, shifted: Array, imposed: Array
+        self, method: str, natural: Array, imposed: Array, shifted: Array
     ) -> Iterator[Result]:
         """From each test unit's predicted change under each kind of action."""
         yield from self._effect(method, shifted - natural)
