@@ -11,8 +11,8 @@ from ..core.basics.errors import InputError
 from ..core.basics.formats import escape_markdown
 from ..core.experiments import registry
 from ..db.engine.migrate import NoDatabaseError
-from . import access
-from .components import address, refresh, saved_views, widgets
+from . import access, saved_views
+from .components import address, refresh, widgets
 from .experiment_pages import links, page, simulator, unit
 from .pages import card, compare, datasets, overview, queue, run, runs, study, tables
 

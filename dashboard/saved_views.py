@@ -5,11 +5,11 @@ from functools import partial
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.basics.errors import InputError
-from ...db import saved
-from ...db.schema import saved_views
-from .. import access
-from . import address, widgets
+from ..core.basics.errors import InputError
+from ..db import saved
+from ..db.schema import saved_views
+from . import access
+from .components import address, widgets
 
 _PLACE = "saved views"
 
