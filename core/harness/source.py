@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..basics.blame import blamed
+from ..basics.errors import InputError, unknown
 from ..contract.experiment import Context
 from ..datasets.splits import SPLITS, TEST
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.splitting import Splitting, kept_together
+from ..models.answers import checked
 from ..numerics.arrays import Array
 from ..worlds.collecting import TESTED, Played, as_episodes, play, played
 from ..worlds.environments import Simulator, opened
@@ -52,6 +55,24 @@ def split_up(config: EpisodesConfig, context: Context, episodes: EpisodeSet) -> 
     return roles(splits, context.split, labels)
 
 
+def traits_of(simulator: Simulator, episodes: EpisodeSet) -> Traits:
+    """An environment's traits, once its way to the state has been tried on its episodes."""
+    traits = simulator.traits
+    if traits.read_state:
+        if traits.observed not in episodes.state:
+            raise InputError(
+                f"Under observed: {unknown('quantity', traits.observed, episodes.state)}"
+            )
+        if episodes.cameras or len(episodes.vectors) > 1:
+            raise InputError(f"{episodes.name} has a read_state, so it must observe one vector.")
+        with blamed("read_state"):
+            (seen,) = episodes.vectors.values()
+            states = traits.read_state(seen[None, :2].copy())
+        columns = sum(each[0].size for each in episodes.state.values())
+        checked("read_state", states, (1, 2, columns))
+    return traits
+
+
 def source_of(config: EpisodesConfig, context: Context) -> Source:
     """The stored dataset, or else episodes that are recorded now."""
     if (env := config.environment) is None:
@@ -70,4 +91,4 @@ def source_of(config: EpisodesConfig, context: Context) -> Source:
                 every += [played(other, e.recording.id, e.seed, context.objects) for e in tested]
         if config.replays:
             episodes = as_episodes(simulator, [each.recording for each in every])
-        return Source(episodes, splits, simulator.traits)
+        return Source(episodes, splits, traits_of(simulator, episodes))

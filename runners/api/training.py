@@ -144,11 +144,12 @@ def _headlines(
     experiment: Experiment[Any], config: Any, results: list[Result]
 ) -> Iterator[tuple[str, float]]:
     """Each at the last of its levels. The result on the report card has the plainest name."""
-    if not (experiment.on_card and experiment.headlines):
+    if not experiment.on_card:
         raise InputError(f"{experiment.name} names no result of a model to draw a curve of.")
     model, values = config.model.method, {each.key[:-1]: each for each in results if not each.unit}
     first = experiment.on_card(config, model)[0]
-    for each in [first, *sorted(experiment.headlines(config), key=lambda each: each.level or 0)]:
+    others = experiment.headlines(config) if experiment.headlines else ()
+    for each in [first, *sorted(others, key=lambda each: each.level or 0)]:
         place = (each.method, each.metric, each.split, each.condition, each.axis, each.level)
         if place in values and f"{each.method}/".startswith(f"{model}/"):
             part = "" if each.method == first.method else each.method.removeprefix(f"{model}/")

@@ -171,7 +171,7 @@ def test_your_own_model(cli):
         reader.go(2)
         torch.save(reader.names["Tracker"]().state_dict(), "weights.pt")
         reader.go()
-    assert "'open-loop': None" in reader.printed[0] and "Tracker" in reader.printed[1]
+    assert "Tracker" in reader.printed[0] and "Straight" in set(worldlab.open().card("all").model)
 
 
 def test_your_own_test(cli, monkeypatch, request):
@@ -196,6 +196,9 @@ def test_your_own_test(cli, monkeypatch, request):
     card = worldlab.open().card("all").query("test == 'jitter'").set_index("model")
     assert card.verdict.to_dict() == {"exact": "holds", "shaky": "fails"}
     assert card.value["exact"] == pytest.approx(card.baseline_value["exact"])
+    with worldlab.track("dev") as run:  # where no data is named, on the point mass
+        run.evaluate("jitter", oscillator.Copies(), step=0, config={"trajectories": 20})
+    assert "jitter/jitter" in set(worldlab.open().curves("dev").name)
     assert "jitter" in Page("report-card").text("card")
     assert {"linear", "no-change", "data"} < set(Page("jitter").marks("plot-0-0")["label"])
 

@@ -40,10 +40,8 @@ class Forecaster:
         self, harness: Harness, subject: "ModelUnderTest", method: str = "predict"
     ) -> None:
         self.harness, self.subject, self.name = harness, subject, subject.name
-        self._method, self._samples = (
-            method,
-            2 if harness.context.rehearsing else harness.config.samples,
-        )
+        self._method = method
+        self._samples = 2 if harness.context.rehearsing else harness.config.samples
         declared = getattr(subject.model, "predicts", OBSERVATIONS)
         self.predicts = STATE if method == "track" else declared
         if self.predicts not in KINDS:
@@ -160,15 +158,14 @@ class Forecaster:
         called = f"{self.name}.{self._method}"
         if self.predicts == OBSERVATIONS:
             return self._observations(called, answer, size)
-        quantities = self.harness.quantities
-        width = len(quantities.angular) if self.predicts == STATE else ...
+        columns = len(self.harness.quantities.angular)
+        scored = self.harness.quantities.scored_columns
         first = answer[0] if isinstance(answer, tuple) and answer else answer
-        if self._method == "track" and np.shape(first)[-1:] == quantities.scored_columns.shape:
-            parts = with_spread(called, answer, (*size, len(quantities.scored_columns)))
-            mean, std = (
-                _among(quantities.scored_columns, e, len(quantities.angular)) for e in parts
-            )
+        if self._method == "track" and getattr(first, "shape", ())[-1:] == scored.shape:
+            parts = with_spread(called, answer, (*size, len(scored)))
+            mean, std = (_among(scored, each, columns) for each in parts)
         else:
+            width = columns if self.predicts == STATE else ...
             mean, std = with_spread(called, answer, (*size, width))
         if self.predicts == LATENT and mean.shape[-1] != self.encoding.width:
             raise ExperimentError(

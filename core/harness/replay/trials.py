@@ -13,7 +13,7 @@ from ...worlds.collecting import Played, as_episodes, as_recording
 from ...worlds.environments import Simulator, Step, opened
 from ..episode_splits import IN_A_REHEARSAL
 from ..harness import Harness
-from ..source import Source, recorded, split_up
+from ..source import Source, recorded, split_up, traits_of
 from .config import ReplayConfig
 
 Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]
@@ -37,6 +37,7 @@ class Trials:
         splits = split_up(config, context, as_episodes(simulator, recordings))
         tested = [played[index] for index in splits["test"]]
         starts = [(e, s) for e in tested for s in range(len(e.actions) + 2 - config.window)]
+        starts = [(e, s) for e, s in starts if _is_visible(e, slice(s, s + config.context))]
         most = IN_A_REHEARSAL if context.rehearsing else config.windows
         chosen = np.sort(context.rng("trials").permutation(len(starts))[:most])
 
@@ -54,7 +55,7 @@ class Trials:
         self.ended = len(chosen) - len(self.steps)
         episodes = as_episodes(simulator, recordings + futures)
         splits["test"] = np.append(splits["test"], np.arange(len(recordings), len(episodes.ids)))
-        self.source = Source(episodes, splits, simulator.traits)
+        self.source = Source(episodes, splits, traits_of(simulator, episodes))
         first_rows = episodes.starts[len(recordings) :]
         self.rows: Array = first_rows.reshape(-1, 2).T[..., None] + np.arange(config.window)
 
@@ -94,6 +95,11 @@ class Trials:
                         f"{start + offset}. All its randomness must come from reset(seed=...)."
                     )
         return steps
+
+
+def _is_visible(episode: Played, steps: slice) -> bool:
+    visible: Any = episode.recording.streams.get("visible")
+    return visible is None or bool(visible[steps].all())
 
 
 def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Trials | None:

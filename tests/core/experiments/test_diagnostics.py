@@ -2,6 +2,7 @@
 
 import runpy
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -338,10 +339,15 @@ def test_no_change_scores_one_although_it_starts_from_a_noisy_position():
 
 
 @pytest.mark.parametrize("name", ["intervention", "action-order"])
-def test_the_point_mass_can_be_replayed(name):
-    model, env = Physics(), {"id": ID, "episodes": 20, "steps": 20, "args": {"noise": 0.0}}
-    found = verdicts(perform_on(env, name, model, windows=20, quantities=["velocity"]))
-    assert set(found.values()) <= {"holds", "lacks evidence"} and len(found) == 1
+def test_the_point_mass_is_replayed_only_from_a_context_that_is_in_view(name):
+    class InView(Physics):
+        def predict(self, data):
+            assert data["visible"].all()
+            return super().predict(data)
+
+    env = {"id": ID, "episodes": 30, "steps": 20, "args": {"noise": 0.0, "speed": 0.01}}
+    found = verdicts(perform_on(env, name, InView(), windows=30))
+    assert list(found.values()) == ["holds"]
 
 
 @pytest.mark.parametrize("model", [Physics, OfPositions])
@@ -365,3 +371,21 @@ def test_an_observation_that_is_blank_while_hidden_is_not_taken_for_the_truth():
     env = {"factory": "__object__:make", "episodes": 10, "steps": 30}
     with pytest.raises(worldlab.InputError, match=r"shows nothing while.*env\.state"):
         perform_on(env, "permanence", objects={"make": without_traits})
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"observed": "place"}, "Unknown quantity 'place'"),
+        ({"read_state": lambda seen: seen}, r"read_state to return shape \(1, 2, 4\)"),
+        ({"read_state": lambda seen: 1 / 0}, "read_state raised ZeroDivisionError"),
+    ],
+)
+def test_traits_that_do_not_fit_their_environment_get_a_sentence(change, words):
+    def changed():
+        env = gymnasium.make(ID)
+        env.unwrapped.traits = replace(env.unwrapped.traits, **change)
+        return env
+
+    with pytest.raises(worldlab.InputError, match=words):
+        worldlab.check_model(Physics(), env=changed, config={"env.steps": 20})
