@@ -32,6 +32,15 @@ class UntrainedError(ExperimentError):
 
 
 @contextmanager
+def located(where: object) -> Iterator[None]:
+    """Begin an InputError with the file or place that it is about, if there is one."""
+    try:
+        yield
+    except InputError as error:
+        raise (InputError(f"{where}: {error}") if where else error) from None
+
+
+@contextmanager
 def writing(target: object) -> Iterator[None]:
     """Turn a failure to write in or to `target` into a sentence."""
     try:

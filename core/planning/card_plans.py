@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from ..basics.errors import InputError, UnsupportedError
+from ..basics.errors import InputError, UnsupportedError, located
 from ..contract.experiment import StoredDataset
 from ..experiments.every_test.experiment import AllConfig
 from ..experiments.every_test.routing import Routing
 from .plan import Plan, plan_study
-from .study_file import Study, located
+from .study_file import Study
 
 
 class CardPlans:
@@ -20,12 +20,10 @@ class CardPlans:
         self._study, self._config, self._load = study, config, load_dataset
         self._tests: dict[str, Plan] = {}
         self._reasons: dict[str, str] = {}
-        try:
+        with located(study.source):
             routing = Routing(config, load_dataset)
             for name in routing.names:
                 self._plan(routing, name)
-        except InputError as error:
-            raise located(error, study.source) from None
 
     def plans(self, unsupported: Mapping[str, str]) -> list[Plan]:
         """Its own first. `unsupported` says, by hash, why some tests proved not to apply."""

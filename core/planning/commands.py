@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ..basics.dotted_keys import flatten, spell
-from ..basics.errors import InputError, unknown
+from ..basics.errors import InputError, located, unknown
 from ..basics.hashing import digest
 from ..basics.text import check_name
 from ..settings import masks, provenance
 from ..settings.config import Config, merge, nest, parse_setting, validate
 from .plan import COMMAND, Command, Plan
 from .snapshot import Snapshot
-from .study_file import StudyFile, checked_seeds, located, sweep_axes, sweep_points
+from .study_file import StudyFile, checked_seeds, sweep_axes, sweep_points
 
 # Other braces are left as they are, as in JSON or in Hydra's ${key}.
 _PLACEHOLDER = re.compile(r"\{(\{[\w./-]+\})\}|(?<!\$)\{([\w./-]+)\}")
@@ -39,7 +39,7 @@ def load_command_study(
     name: str | None,
 ) -> CommandStudy:
     """The study in the file at `path`, which holds `values`, as submitted from this folder."""
-    try:
+    with located(path):
         if isinstance(values["command"], str):
             raise InputError(
                 'A command runs without a shell, so give it as a list: ["python", "train.py"].'
@@ -63,8 +63,6 @@ def load_command_study(
             "study name", next(n for n in (name, file.name, path.stem) if n is not None)
         )
         return CommandStudy(name, _plans(file.command, configs, path), seeds)
-    except InputError as error:
-        raise located(error, path) from None
 
 
 def arguments(command: Sequence[str], config: Mapping[str, Any], seed: int) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..basics.dotted_keys import flatten
-from ..basics.errors import InputError
+from ..basics.errors import InputError, located
 from ..basics.hashing import canonical_json, digest
 from ..basics.text import check_name
 from ..basics.values import IN_MEMORY
@@ -20,7 +20,7 @@ from ..models.hub import commit_of, pinned
 from ..settings.config import Config, validate
 from ..settings.user_code import is_allowed, named_modules, source_digest
 from .named_files import file_digest, named_files
-from .study_file import Study, located
+from .study_file import Study
 
 # The experiment of a run that is a command.
 COMMAND = "command"
@@ -209,8 +209,6 @@ def plan_study(study: Study, load_dataset: Callable[[str], StoredDataset]) -> li
         training = study.training if model else None
         return Plan(values, requires, *data, upstream, weights, training=training, one_seed=fixed)
 
-    try:
+    with located(study.source):
         plans = [plan(study.experiment, config) for config in study.configs]
-    except InputError as error:
-        raise located(error, study.source) from None
     return list({each.config_hash: each for each in plans}.values())

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from ..basics.dotted_keys import flatten
-from ..basics.errors import InputError
+from ..basics.errors import InputError, located
 from ..basics.text import check_name, read_toml
 from ..basics.values import MAX_INTEGER
 from ..contract.experiment import Experiment, TrainingRun
@@ -72,7 +72,7 @@ def load_study(
     is KEY=VALUE or a pair; one of a swept key takes that key out of the sweep.
     """
     path, values = read_target(target)
-    try:
+    with located(path):
         file = validate(StudyFile, values, "study key")
         if file.command is not None:
             raise InputError("A command is queued by `worldlab run` or `worldlab submit`.")
@@ -107,8 +107,6 @@ def load_study(
         names = (name, file.name, default if of is None else None)
         name = next((check_name("study name", each) for each in names if each is not None), "")
         return Study(name, experiment, configs, seeds, path, chosen.prefers, of)
-    except InputError as error:
-        raise located(error, path) from None
 
 
 def read_target(target: str) -> tuple[Path | None, dict[str, Any]]:
@@ -123,11 +121,6 @@ def sweep_points(sweep: Mapping[str, list[Any]], seeds: Sequence[int]) -> list[d
     if size > MAX_RUNS:
         raise InputError(f"The study has {size:,} runs, and the limit is {MAX_RUNS:,}.")
     return [dict(zip(sweep, point, strict=True)) for point in itertools.product(*sweep.values())]
-
-
-def located(error: InputError, source: Path | None) -> InputError:
-    """The same error, naming the file that it is about."""
-    return InputError(f"{source}: {error}") if source else error
 
 
 def parse_seeds(text: str) -> list[int]:

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from ...core.analysis import filters
 from ...core.analysis.variants import Row
-from ...core.basics.errors import InputError
+from ...core.basics.errors import InputError, located
 from ...core.basics.values import shared_settings
 from ...core.contract.experiment import StoredDataset, TrainingRun
 from ...core.datasets.splits import TEST
@@ -56,10 +56,8 @@ def taken_from(
 
 def checkpoint(connection: Connection, run: Row, name: str, step: int | None) -> str:
     """The hash of the artifact that holds a run's weights."""
-    try:
+    with located(f"Run {run['run_id'][:8]} lacks the checkpoint"):
         return str(run_files.version(connection, run["id"], name, step)["sha256"])
-    except InputError as error:
-        raise InputError(f"Run {run['run_id'][:8]} lacks the checkpoint: {error}") from None
 
 
 def check_held_out(connection: Connection, run: Row, dataset: StoredDataset | None) -> None:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection
 
-from ...core.basics.errors import InputError, writing
+from ...core.basics.errors import InputError, located, writing
 from ...core.basics.hashing import digest
 from ...core.settings import masks
 from ...dashboard.drawing.export import SUFFIXES
@@ -56,11 +56,9 @@ def write(connection: Connection, paper: Paper, folder: Path) -> list[str]:
     remarks: dict[str, list[str]] = {}
     for section, entries in paper.entries.items():
         for name, make in entries.items():
-            try:
+            with located(f"{paper.name}, [{section}.{name}]"):
                 made = make()
                 found = made.pictures() if made.pictures else {}
-            except InputError as error:
-                raise InputError(f"{paper.name}, [{section}.{name}]: {error}") from None
             hashes = {suffix: digest(data) for suffix, data in found.items()}
             sources[section][name] = made.source | ({"sha256": hashes} if hashes else {})
             for remark in made.warnings:

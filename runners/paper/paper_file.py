@@ -14,7 +14,7 @@ from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.requests.shared import Request
 from ...core.analysis.requests.table import TableRequest
 from ...core.basics.dotted_keys import flatten
-from ...core.basics.errors import InputError, unknown
+from ...core.basics.errors import InputError, located, unknown
 from ...core.basics.text import check_long, read_toml
 from ...core.settings.config import Config, SomeNames, validate
 from ...db.engine.database import Database
@@ -59,10 +59,8 @@ class PaperFile(Config):
 def read(database: Database, connection: Connection, path: Path) -> tuple[Paper, Path]:
     """The paper, and the folder that it names. An InputError names the file and the entry."""
     values = _dotted(read_toml(path), "names")
-    try:
+    with located(path):
         top = validate(PaperFile, values, "key")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if not 0 < sum(len(getattr(top, section)) for section in OPTIONS) <= MOST_ENTRIES:
         raise InputError(
             f"{path} must have from 1 to {MOST_ENTRIES:,} entries, such as [tables.main]."
@@ -76,13 +74,11 @@ def read(database: Database, connection: Connection, path: Path) -> tuple[Paper,
     paper = Paper("paper", path.name, {section: {} for section in OPTIONS})
     for section, found in paper.entries.items():
         for name, keys in getattr(top, section).items():
-            try:
+            with located(f"{path}, [{section}.{name}]"):
                 _check_name(name, section, found)
                 found[name] = partial(
                     makers[section], name, *_entry(path, top, section, name, keys)
                 )
-            except InputError as error:
-                raise InputError(f"{path}, [{section}.{name}]: {error}") from None
     return paper, _beside(path, top.out)
 
 

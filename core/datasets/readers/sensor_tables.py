@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...basics.errors import InputError, listing
+from ...basics.errors import InputError, listing, located
 from ...basics.text import check_name, portable_path, read_toml, storable
 from ...numerics.arrays import Array
 from ...settings.config import validate
@@ -28,13 +28,11 @@ def read_dataset(
 ) -> Dataset:
     """Read a dataset. The order of rows changes nothing, and absent recordings become NaN."""
     values = read_toml(path)
-    try:
+    with located(path):
         file = validate(DatasetFile, values, "dataset key")
         name = check_name("dataset name", file.name if name is None else name)
         for sensor in file.sensors:
             check_name("sensor name", sensor)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     tables, bands = {}, {}
     report: dict[str, Any] = {"notes": [], "unreadable": {}}
     for sensor, where in sorted(file.sensors.items()):
@@ -84,10 +82,8 @@ def read_dataset(
         settings=spectra.described(bands) if bands else {},
         report=report,
     )
-    try:
+    with located(path):
         return dataset.with_splits(resolve(file.splits, dataset.group_of, "entity"))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _read_table(folder: Path, file: DatasetFile, sensor: SensorFile) -> FileTable:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...basics.errors import InputError, listing
+from ...basics.errors import InputError, listing, located
 from ...basics.text import portable_path
 from ...datasets.readers import file_patterns
 from ...datasets.readers.dataset_file import TextTables
@@ -50,12 +50,10 @@ class EpisodesFile(TextTables, Roles):
 
 def read(path: Path, values: Mapping[str, Any]) -> Found:
     """The episodes that a dataset file describes. `values` are its keys."""
-    try:
+    with located(path):
         file = validate(EpisodesFile, values, "dataset key")
         if not file.observations:
             raise InputError("The dataset key 'observations' is required.")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     numbers = [*file.numbers, *filter(None, [file.time])]
     recordings, notes = [], []
     for where, keys in _files(path.parent, file.path).items():
