@@ -15,7 +15,8 @@ from .secrets import MASK, is_for_a_secret, is_secret
 
 MAX_INTEGER = 2**63 - 1
 MAX_SEED = 2**64 - 1
-MAX_ARTIFACT_BYTES = 1 << 30
+# Of what is held whole in memory: a dataset's numbers, or one image, video or sound.
+MAX_IN_MEMORY_BYTES = 1 << 30
 MAX_DEPTH = 20
 
 # Stands for an object given to `worldlab.evaluate`, which no other process can import.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from ..basics.errors import ExperimentError, unknown
 from ..basics.hashing import canonical_json
 from ..basics.text import check_long, check_name, check_text
-from ..basics.values import MAX_ARTIFACT_BYTES, MAX_INTEGER
+from ..basics.values import MAX_IN_MEMORY_BYTES, MAX_INTEGER
 from ..settings.config import C
 from .budget import Budget
 from .experiment import Context, Experiment
@@ -46,7 +46,7 @@ def execute(
         elif isinstance(record, Artifact):
             if check_name("artifact", record.name) in outcome.artifacts:
                 raise ExperimentError(f"The experiment gave the artifact {record.name!r} twice.")
-            if not isinstance(record.data, bytes) or len(record.data) > MAX_ARTIFACT_BYTES:
+            if not isinstance(record.data, bytes) or len(record.data) > MAX_IN_MEMORY_BYTES:
                 raise ExperimentError(f"The artifact {record.name!r} must be bytes, up to 1 GiB.")
             outcome.artifacts[record.name] = record.data
         elif isinstance(record, Metric):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..basics.errors import InputError
-from ..basics.values import MAX_ARTIFACT_BYTES
+from ..basics.values import MAX_IN_MEMORY_BYTES
 from ..numerics.arrays import Bundle, section
 from .frames import Clip, FrameFile
 
@@ -42,7 +42,7 @@ def bundle_of(episodes: "EpisodeSet") -> Bundle:
     for sha256, file in files.items():
         if file.data is not None:
             arrays[f"files/{sha256}"] = np.frombuffer(file.data, np.uint8)
-    if (size := sum(array.nbytes for array in arrays.values())) > MAX_ARTIFACT_BYTES:
+    if (size := sum(array.nbytes for array in arrays.values())) > MAX_IN_MEMORY_BYTES:
         raise InputError(
             f"The dataset {episodes.name!r} would take {size >> 20:,} MiB of the database, and the "
             "limit is 1 GiB; use fewer episodes, or fewer streams."

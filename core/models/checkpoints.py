@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..basics.errors import InputError
-from ..basics.values import MAX_ARTIFACT_BYTES
+from ..basics.values import MAX_IN_MEMORY_BYTES
 from ..numerics.arrays import Bundle
 
 _WRAPPERS = ("state_dict", "model_state_dict", "model")
@@ -19,7 +19,7 @@ def read_checkpoint(path: Path) -> bytes:
     """The weights in a file."""
     _reader(str(path))
     try:
-        if path.stat().st_size > MAX_ARTIFACT_BYTES:
+        if path.stat().st_size > MAX_IN_MEMORY_BYTES:
             raise InputError(
                 f"{path} is over 1 GiB; have the model load it, by a path in model.args."
             )

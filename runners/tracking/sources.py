@@ -9,7 +9,7 @@ from typing import IO, Any, TypeAlias
 from ...core.basics import archives
 from ...core.basics.errors import InputError
 from ...core.basics.text import check_name
-from ...core.basics.values import MAX_ARTIFACT_BYTES
+from ...core.basics.values import MAX_IN_MEMORY_BYTES
 
 Source: TypeAlias = Path | bytes | Mapping[str, Path]
 """A file, some bytes, or a folder's files by their paths within it."""
@@ -51,7 +51,7 @@ def read_stream(stream: Any) -> bytes:
         if position is not None:
             stream.seek(0)
         parts, size_bytes = [], 0
-        while size_bytes <= MAX_ARTIFACT_BYTES and (part := stream.read(1 << 22)):
+        while size_bytes <= MAX_IN_MEMORY_BYTES and (part := stream.read(1 << 22)):
             parts.append(part.encode() if isinstance(part, str) else part)
             size_bytes += len(parts[-1])
         if position is not None:
@@ -68,7 +68,7 @@ def check_size(subject: str, source: Source) -> None:
     else:
         files = [source] if isinstance(source, Path) else source.values()
         size_bytes = sum(file.stat().st_size for file in files)
-    if size_bytes > MAX_ARTIFACT_BYTES:
+    if size_bytes > MAX_IN_MEMORY_BYTES:
         raise InputError(f"{subject} is over the limit of 1 GiB.")
 
 

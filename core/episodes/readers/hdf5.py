@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...basics.errors import InputError, listing, unreadable
-from ...basics.values import MAX_ARTIFACT_BYTES
+from ...basics.values import MAX_IN_MEMORY_BYTES
 from ..decoders import open_hdf5
 from ..frames import Clip, FrameFile, are_frames, frame_shape
 from ..roles import Found, Recording, usual_roles
@@ -46,6 +46,6 @@ def read(path: Path) -> Found:
 def _column(path: Path, file: FrameFile, key: str, stored: Any) -> Any:
     if are_frames(stored.shape[1:], stored.dtype):
         return Clip(file, frame_shape(stored.shape[1:]), np.arange(len(stored)), "hdf5", key)
-    if stored.nbytes > MAX_ARTIFACT_BYTES:
+    if stored.nbytes > MAX_IN_MEMORY_BYTES:
         raise InputError(f"{path}: {key!r} is over the limit of 1 GiB; frames must be uint8.")
     return stored.asstr()[:].astype(str) if stored.dtype.kind in "OS" else stored[:]

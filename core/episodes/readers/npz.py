@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...basics.errors import InputError, listing, unreadable
-from ...basics.values import MAX_ARTIFACT_BYTES
+from ...basics.values import MAX_IN_MEMORY_BYTES
 from ..arrays import from_arrays
 from ..decoders import npy_header
 from ..frames import Clip, FrameFile, are_frames, frame_shape
@@ -56,7 +56,7 @@ def _arrays(path: Path, file: FrameFile) -> dict[str, Any]:
             if are_frames(shape[2:], dtype) and not transposed:
                 positions = np.arange(shape[0] * shape[1]).reshape(shape[:2])
                 arrays[key] = [Clip(file, frame_shape(shape[2:]), p, "npz", key) for p in positions]
-            elif np.prod(shape, dtype=float) * dtype.itemsize > MAX_ARTIFACT_BYTES:
+            elif np.prod(shape, dtype=float) * dtype.itemsize > MAX_IN_MEMORY_BYTES:
                 raise InputError(f"{path}: {key!r} is over the limit of 1 GiB; frames are uint8.")
             else:
                 arrays[key] = stored[key] if key in _ABOUT else np.atleast_1d(stored[key])

@@ -12,7 +12,7 @@ import numpy as np
 
 from ....core.basics.errors import InputError
 from ....core.basics.text import check_long, read_bytes
-from ....core.basics.values import MAX_ARTIFACT_BYTES, finite, natural, shown
+from ....core.basics.values import MAX_IN_MEMORY_BYTES, finite, natural, shown
 from ..sources import check_size, read_stream
 from . import arrays, encoders
 from .encoders import Encoded
@@ -174,7 +174,7 @@ def _checked_range(given: Range) -> Range:
 def _file_content(kind: str, data: Any, opener: Callable[[io.BytesIO], object]) -> bytes | None:
     """The content, if `data` is a path, bytes or a stream. It must begin as such a file does."""
     if isinstance(data, str | os.PathLike):
-        subject, content = str(data), read_bytes(Path(data), MAX_ARTIFACT_BYTES)
+        subject, content = str(data), read_bytes(Path(data), MAX_IN_MEMORY_BYTES)
     elif isinstance(data, bytes) or hasattr(data, "read"):
         subject, content = "What was given", data if isinstance(data, bytes) else read_stream(data)
         check_size(subject, content)
