@@ -28,6 +28,13 @@ def read_checkpoint(path: Path) -> bytes:
         raise InputError(f"Cannot read the checkpoint {path}: {error.strerror or error}.") from None
 
 
+def weights_in(name: str, checkpoint: bytes) -> dict[str, Any]:
+    """The tensors of a checkpoint by their names. The ending of `name` gives its format."""
+    import safetensors.torch
+
+    return safetensors.torch.load(as_safetensors(name, checkpoint))
+
+
 def as_safetensors(name: str, data: bytes) -> bytes:
     """The weights in a file's content. A torch file is opened in the mode that runs no code."""
     reader = _reader(name)
