@@ -10,7 +10,7 @@ from ..basics.text import check_name, count
 from ..basics.values import listed, scalar
 from ..numerics.arrays import Array
 from ..settings.config import validate
-from .assembly import assemble
+from .assembly.assemble import assemble
 from .episode_set import EpisodeSet
 from .frames import Clip, are_frames
 from .roles import Found, Recording, Roles

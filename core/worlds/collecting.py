@@ -9,7 +9,7 @@ import numpy as np
 
 from ..basics.blame import blamed
 from ..basics.errors import InputError
-from ..episodes.assembly import assemble
+from ..episodes.assembly.assemble import assemble
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.frames import Clip, are_frames
 from ..episodes.roles import Found, Recording, Roles

@@ -7,7 +7,7 @@ from ...basics.errors import InputError, listing
 from ...basics.text import read_toml
 from ...datasets.splits import OWNER
 from ...settings.config import parse_settings, validate
-from ..assembly import assemble
+from ..assembly.assemble import assemble
 from ..episode_set import EpisodeSet
 from ..roles import Found, Roles, listed
 from . import hdf5, lerobot, minari, npz, tables

@@ -9,9 +9,9 @@ import pytest
 
 import worldlab
 from worldlab import Episodes, InputError
+from worldlab.core.episodes.assembly.time_grid import TimeGrid
 from worldlab.core.episodes.frames import Frames
 from worldlab.core.episodes.readers.formats import read_episodes
-from worldlab.core.episodes.time_grid import TimeGrid
 from worldlab.db.files import datasets
 
 DESCRIPTION = """name = "arm"

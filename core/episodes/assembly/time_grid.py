@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..numerics.angles import difference
-from ..numerics.arrays import Array
+from ...numerics.angles import difference
+from ...numerics.arrays import Array
 
 # Timestamps are often rounded, so times this near the grid, in steps, are taken to be on it.
 _NEAR = 0.02

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from ..basics.errors import InputError, listing, unknown
-from ..basics.text import check_name, count
-from ..datasets.splits import Splits, resolve
-from ..numerics.arrays import Array
-from .episode_set import EpisodeSet
-from .frames import Clip
-from .roles import Casting, Column, Found, Recording, Roles
+from ...basics.errors import InputError, listing, unknown
+from ...basics.text import check_name, count
+from ...datasets.splits import Splits, resolve
+from ...numerics.arrays import Array
+from ..episode_set import EpisodeSet
+from ..frames import Clip
+from ..roles import Casting, Column, Found, Recording, Roles
 from .time_grid import TimeGrid, unbroken
 
 MAX_STEPS = 50_000_000
