@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pydantic import Field, PositiveFloat, field_validator
 
@@ -50,13 +50,28 @@ class Roles(Config):
     """The streams that are sensors; or a table that gives each sensor's name and its columns."""
     actions: Names = ()
     """The streams or columns that make up the action."""
+    actions_lead: Literal["from", "to"] | None = None
+    """Whether a row's action leads `from` that step, or led `to` it. Unset: from it; but if every
+    episode's first action is zero, it must be set."""
+    auto_reset: bool | None = None
+    """Whether each episode's last step is the first of another, and so is dropped. Unset: if it is
+    seen to be."""
     discrete: bool | None = None
-    """Whether the action is one of several choices. Unset: if it is one array of integers."""
+    """Whether every column of the action is a choice. Unset: if it is one array of integers from 0
+    to 17; other whole numbers that may be choices are refused."""
+    choices: Names = ()
+    """The streams or columns, of any role, whose whole numbers stand for alternatives."""
     state: Names | dict[str, Names] = ()
     """Streams whose every column is a quantity; or a table of named quantities and their columns.
     Unset: the vector observations."""
-    angles: Names = ()
-    """The quantities, or whole streams, that are angles in radians."""
+    angles: Names | None = None
+    """The quantities, streams or columns that are angles in radians. Unset: none, and a column that
+    comes round as an angle does is refused."""
+    degrees: Names | None = None
+    """Those that are angles in degrees. Unset: none, and `angles` that look so are refused."""
+    quaternions: Names | None = None
+    """Those that are rotations, each of four columns, as in `pose[3:7]`. Unset: none, and four
+    columns that flip their sign as a quaternion does are refused."""
     visible: str | None = None
     """The stream or column that is 1 where the object is shown, and 0 where it is hidden."""
     group: str | None = None
@@ -143,7 +158,7 @@ class Casting:
             wholes = {name: self._columns(name) for name in listed(roles.state or ())}
             wholes = wholes or self.vectors
             self.state = self._separated(wholes)
-        self.angular = {c for name in listed(roles.angles) for c in self._angle(name, wholes)}
+        self.angular = {c for name in listed(roles.angles or ()) for c in self._angle(name, wholes)}
         self.angles = [name for name, each in self.state.items() if self.angular.issuperset(each)]
 
     @property
