@@ -6,13 +6,17 @@ import numpy as np
 
 from ....core.basics.errors import InputError
 from ....core.basics.values import shown
-from .. import notices
 
 Pixels = np.ndarray[Any, np.dtype[np.uint8]]
+Scale = tuple[float, float]
+"""The values of black and of white."""
 
 _CHANNELS = (1, 3, 4)
-# A model's predictions stray a little outside their range, and are simply clipped.
-_STRAY = 0.5
+# A model's predictions stray outside their scale, and are simply clipped: any pixel by a tenth
+# of the scale, and one in a hundred by half of it.
+_STRAY, _FEW, _FEW_STRAY = 0.1, 0.01, 0.5
+# Floats that would all be darker than this, out of 255, are something else, such as metres.
+_DARK = 32
 
 
 def array_of(subject: str, data: Any) -> np.ndarray:
@@ -56,20 +60,38 @@ def film(data: Any) -> np.ndarray:
     return np.concatenate(rows, axis=1)
 
 
-def to_bytes(values: np.ndarray, value_range: tuple[float, float] | None) -> Pixels:
-    """Values from black to white as 0 to 255. By default floats run to 1, and integers to 255."""
-    if value_range is None and values.dtype == np.uint8:
+def usual_scale(values: np.ndarray) -> Scale:
+    """Floats run to 1, and integers to 255."""
+    return (0, 255) if values.dtype.kind in "iu" else (0, 1)
+
+
+def scale_of(values: np.ndarray) -> Scale:
+    """The first of 0 to 1, −1 to 1 and 0 to 255 that holds the values, or else their own ends."""
+    if values.dtype.kind == "b" or values.dtype == np.uint8:
+        return usual_scale(values)
+    least, most = float(values.min()), float(values.max())
+    if not np.isfinite([least, most]).all():
+        finite = values[np.isfinite(values)]
+        return scale_of(finite) if finite.size else usual_scale(values)
+    scales: list[Scale] = [(0, 1), (-1, 1)] if values.dtype.kind == "f" else []
+    for black, white in [*scales, (0, 255)] if most >= _DARK or not scales else scales:
+        near, far = (share * (white - black) for share in (_STRAY, _FEW_STRAY))
+        beyond = max(black - least, most - white)
+        if beyond <= near or (
+            beyond <= far and ((values < black - near) | (values > white + near)).mean() <= _FEW
+        ):
+            return black, white
+    return (least, most) if least < most else (min(least, 0), max(most, 0))
+
+
+def to_bytes(values: np.ndarray, scale: Scale) -> Pixels:
+    """Values from black to white as 0 to 255. NaN is black."""
+    if values.dtype == np.uint8 and scale == (0, 255):
         return values
-    low, high = value_range or (0, 255 if values.dtype.kind in "iu" else 1)
-    scaled = (values.astype(np.float32) - low) * np.float32(255 / (high - low))
-    if value_range is None and not -255 * _STRAY <= scaled.min() <= scaled.max() <= 255 * (
-        1 + _STRAY
-    ):
-        notices.post(
-            f"Pixels outside {low} to {high} are clipped, and NaN is black. "
-            "If these have another scale, give value_range=(black, white)."
-        )
-    return np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255)).astype(np.uint8)
+    black, white = scale
+    shifted = values.astype(np.promote_types(values.dtype, np.float32)) - black
+    scaled = np.nan_to_num(shifted * (255 / (white - black)), copy=False)
+    return np.rint(scaled.clip(0, 255)).astype(np.uint8)
 
 
 def _array(data: Any) -> np.ndarray:
@@ -78,7 +100,8 @@ def _array(data: Any) -> np.ndarray:
         return (data.float() if "bfloat" in str(data.dtype) else data).numpy()
     if isinstance(data, list | tuple) and data and not np.isscalar(data[0]):
         return np.stack([_array(each) for each in data])
-    if hasattr(data, "getbands") and data.mode not in ("L", "RGB", "RGBA"):
+    # Pillow would clip floats and 16 bits to bytes.
+    if hasattr(data, "getbands") and data.mode.split(";")[0] not in ("L", "RGB", "RGBA", "F", "I"):
         data = data.convert("RGBA" if data.has_transparency_data else "RGB")
     return np.asarray(data)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import arrays
 from .arrays import Pixels
 
 _BROWSERS_SHOW = ("PNG", "JPEG", "GIF", "WEBP")
@@ -40,7 +41,8 @@ def image_file(content: bytes) -> Encoded:
     with Image.open(io.BytesIO(content)) as picture:
         if picture.format in _BROWSERS_SHOW:
             return Encoded(content, Image.MIME[picture.format])
-        return png(np.asarray(picture.convert("RGBA")))
+        values = arrays.picture(picture)
+        return png(arrays.to_bytes(values, arrays.scale_of(values)))
 
 
 def mp4(frames: Iterable[Pixels], fps: float) -> Encoded:

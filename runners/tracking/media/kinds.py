@@ -15,12 +15,13 @@ from ....core.basics.text import check_long, read_bytes
 from ....core.basics.values import MAX_IN_MEMORY_BYTES, finite, natural, shown
 from ..sources import check_size, read_stream
 from . import arrays, encoders
+from .arrays import Scale
 from .encoders import Encoded
 
 MAX_SIDE = 8192
 MAX_BINS = 10_000
 
-Range = tuple[float, float] | None
+Range = Scale | None
 
 
 class Media:
@@ -36,7 +37,8 @@ class Media:
 class Image(Media):
     """An array or tensor, a Pillow image, a matplotlib figure, or a file.
 
-    Floats run from 0 to 1 and integers from 0 to 255, unless `value_range` is (black, white).
+    `value_range` is (black, white). Unset, it is told from the values, and the caption states it
+    unless it is 0 to 1 for floats, or 0 to 255 for integers.
     """
 
     kind = "image"
@@ -47,7 +49,8 @@ class Image(Media):
         if (content := _file_content("image", data, _open_image)) is not None:
             super().__init__(partial(encoders.image_file, content), len(content), caption)
             return
-        values, scale = arrays.picture(data).copy(), _checked_range(value_range)
+        values = arrays.picture(data).copy()
+        scale, caption = _scaled(values, value_range, caption)
         super().__init__(partial(_png, values, scale), values.nbytes, caption)
 
 
@@ -64,7 +67,8 @@ class Video(Media):
         if (content := _file_content("video", data, _open_video)) is not None:
             super().__init__(partial(encoders.video_file, content), len(content), caption)
             return
-        values, scale = arrays.film(data).copy(order="K"), _checked_range(value_range)
+        values = arrays.film(data).copy(order="K")
+        scale, caption = _scaled(values, value_range, caption)
         if max(values.shape[1:3]) > MAX_SIDE:
             raise InputError(
                 f"A video is at most {MAX_SIDE:,} pixels a side, but got {shown(data)}."
@@ -135,11 +139,11 @@ def media_in(value: Any) -> list[Media] | None:
     return found
 
 
-def _png(values: np.ndarray, scale: Range) -> Encoded:
+def _png(values: np.ndarray, scale: Scale) -> Encoded:
     return encoders.png(arrays.to_bytes(values, scale))
 
 
-def _mp4(values: np.ndarray, scale: Range, fps: float) -> Encoded:
+def _mp4(values: np.ndarray, scale: Scale, fps: float) -> Encoded:
     return encoders.mp4((arrays.to_bytes(frame, scale) for frame in values), fps)
 
 
@@ -162,13 +166,17 @@ def _figure_of(value: Any) -> Any:
     return next((each for each in (value, figure) if hasattr(each, "savefig")), None)
 
 
-def _checked_range(given: Range) -> Range:
+def _scaled(values: np.ndarray, given: Range, caption: str | None) -> tuple[Scale, str | None]:
+    """The pixels' scale, and their caption, which states a scale that was not to be expected."""
     if given is None:
-        return None
+        if (scale := arrays.scale_of(values)) != arrays.usual_scale(values):
+            own = check_long("caption", caption or "")
+            caption = f"{own} (black {scale[0]:g}, white {scale[1]:g})".lstrip()
+        return scale, caption
     ends = [finite("value_range", each) for each in np.ravel(given)]
     if len(ends) != 2 or ends[0] == ends[1]:
         raise InputError(f"value_range is (black, white), but got {given!r:.60}.")
-    return ends[0], ends[1]
+    return (ends[0], ends[1]), caption
 
 
 def _file_content(kind: str, data: Any, opener: Callable[[io.BytesIO], object]) -> bytes | None:

@@ -40,6 +40,51 @@ def test_an_image_is_the_same_from_every_source(database):
     assert len(found) == 6 and all(np.array_equal(each, PIXELS) for each in found)
 
 
+def shown(media):
+    return np.asarray(PIL.Image.open(io.BytesIO(media.encode().content)))
+
+
+RAMP = np.arange(256).reshape(16, 16)
+
+
+@pytest.mark.parametrize(
+    ("data", "caption"),
+    [
+        (RAMP / 255, "a"),
+        (RAMP.astype(np.float16), "a (black 0, white 255)"),
+        (torch.tensor(RAMP / 127.5 - 1), "a (black -1, white 1)"),
+        (RAMP / 51 - 2, "a (black -2, white 3)"),
+        (RAMP / 51, "a (black 0, white 5)"),
+        (RAMP.astype(np.uint16) * 20, "a (black 0, white 5100)"),
+        (PIL.Image.fromarray(RAMP.astype(np.float32) / 255), "a"),
+        (PIL.Image.fromarray(RAMP.astype(np.uint16) * 20), "a (black 0, white 5100)"),
+    ],
+)
+def test_pixels_of_any_scale_keep_every_shade_and_an_unusual_scale_is_stated(data, caption):
+    image = worldlab.Image(data, "a")
+    assert np.array_equal(shown(image), RAMP) and image.caption == caption
+
+
+def test_a_scale_is_not_misled_by_strays_nor_by_a_picture_that_fills_only_part_of_it():
+    strays = RAMP / 255
+    strays[0, :3], strays[-1, -1] = [-0.4, np.nan, np.inf], 1.05
+    assert np.array_equal(shown(worldlab.Image(strays))[1:], RAMP[1:])
+    assert shown(worldlab.Image([[-0.4, 0.6]])).tolist() == [[76, 204]]
+    assert shown(worldlab.Image([[40.0, 90.0]])).tolist() == [[40, 90]]
+    assert shown(worldlab.Image([[np.nan]])).tolist() == [[0]]
+    assert shown(worldlab.Image([[7.0]])).tolist() == [[255]]
+    PIL.Image.fromarray(RAMP.astype(np.uint16) * 20).save("depth.tiff")
+    assert np.array_equal(shown(worldlab.Image("depth.tiff")), RAMP)
+
+
+@pytest.mark.parametrize(("black", "white"), [(0, 255), (-1, 1)])
+def test_a_video_has_one_scale_for_all_its_frames(black, white):
+    frames = np.linspace(black, white, 5)[:, None, None] * np.ones((5, 16, 16))
+    with av.open(io.BytesIO(worldlab.Video(frames).encode().content)) as file:
+        levels = [frame.to_ndarray(format="rgb24").mean() for frame in file.decode(video=0)]
+    assert levels == pytest.approx(np.linspace(0, 255, 5), abs=3)
+
+
 @pytest.mark.slow
 def test_a_figure_is_an_image(database):
     figure = pytest.importorskip("matplotlib.figure").Figure(facecolor="red")
