@@ -4,15 +4,13 @@ import copy
 import inspect
 from typing import Any
 
-import safetensors.torch
 import torch
 
 from ..basics.blame import blamed
 from ..basics.errors import ExperimentError, InputError
 from ..contract.experiment import Context
-from ..numerics.arrays import Bundle
-from .checkpoints import as_safetensors
-from .config import Model
+from .checkpoints import weights_in
+from .config import CHECKPOINT, Model
 from .randomness import held
 
 
@@ -37,12 +35,12 @@ def load(config: Model, context: Context) -> Any:
             raise ExperimentError(
                 f"Expected {config.object} to have load_state_dict, for its checkpoint."
             )
-        data = as_safetensors(str(config.checkpoint), data) if context.training else data
+        weights = weights_in(str(config.checkpoint) if context.training else CHECKPOINT, data)
         with blamed(f"Loading {config.checkpoint} into {config.object}"):
             if isinstance(model, torch.nn.Module):
-                model.load_state_dict(_unwrapped(safetensors.torch.load(data), model))
+                model.load_state_dict(_unwrapped(weights, model))
             else:
-                model.load_state_dict(Bundle.from_bytes(data).arrays)
+                model.load_state_dict({name: each.numpy().copy() for name, each in weights.items()})
     return model
 
 
