@@ -322,6 +322,7 @@ budgets = Table(
     Column("samples", BigInteger),
     Column("readout_supervision", _TEXT),
     Column("readout_parameters", BigInteger),
+    Column("readout_reduction", _TEXT),
     Column("results_hash", _TEXT),
     sqlite_with_rowid=False,
 )

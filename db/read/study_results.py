@@ -39,7 +39,7 @@ _OF_RUNS = (
 _OF_CURVE_ENDS = ("run_id", "study", "config_hash", "experiment", "dataset", "synthetic")
 _BUDGET = (
     *("reads", "supervision", "train_units", "updates", "parameters", "enforced", "samples"),
-    *("readout_supervision", "readout_parameters", "results_hash"),
+    *("readout_supervision", "readout_parameters", "readout_reduction", "results_hash"),
 )
 
 

@@ -54,6 +54,7 @@ def _add_tables_and_columns() -> None:
         ("budgets", "samples", sa.BigInteger),
         ("budgets", "readout_supervision", text),
         ("budgets", "readout_parameters", sa.BigInteger),
+        ("budgets", "readout_reduction", text),
         ("budgets", "results_hash", text),
     ):
         op.add_column(table, sa.Column(name, kind))
