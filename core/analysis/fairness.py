@@ -107,6 +107,13 @@ def check(
             found.notes.append(
                 f"Scored through a readout, whose training is its own: {listing(read_out)}."
             )
+        if reduced := {
+            f"{name} ({row['readout_reduction']})": None
+            for name, rows in sides.items()
+            for row in rows
+            if row.get("readout_reduction")
+        }:
+            found.notes.append(f"Latents were reduced for the readout: {listing(reduced)}.")
         if declared := [
             n for n, rows in sides.items() if any(r["enforced"] is False for r in rows)
         ]:

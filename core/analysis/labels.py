@@ -90,7 +90,7 @@ def budget(row: Row) -> str:
 
 def budgets(rows: Sequence[Row]) -> list[dict[str, Any]]:
     """A line for each budget, with the usual columns and the others that any of these has."""
-    more = ("samples", "readout_supervision", "readout_parameters")
+    more = ("samples", "readout_supervision", "readout_parameters", "readout_reduction")
     keys = ["reads", "supervision", "train_units", "updates", "parameters"]
     keys += [key for key in more if any(row[key] for row in rows)]
     return [{"method": method(row)} | {key: row[key] for key in keys} for row in rows]
@@ -111,7 +111,10 @@ def readout(row: Row) -> str:
     if not row.get("readout_supervision"):
         return ""
     size = count(row["readout_parameters"], "parameter")
-    return f"Its readout: supervised on {row['readout_supervision']}; no updates; {size}."
+    parts = [f"supervised on {row['readout_supervision']}", "no updates", size]
+    if reduction := row["readout_reduction"]:
+        parts.append(f"latents reduced {reduction}")
+    return f"Its readout: {'; '.join(parts)}."
 
 
 def estimate(found: Summary, digits: int = 3) -> tuple[str, str]:

@@ -30,6 +30,8 @@ class Budget:
     readout_supervision: set[str] | None = None
     readout_parameters: int | None = None
     """What is said of a readout is not counted in the method's own figures."""
+    readout_reduction: str | None = None
+    """How latents were reduced for the readout, if they were too wide to hold."""
     results_hash: str | None = None
     """On a dataset's own splits: seeds that share it have the same weights, and count as one."""
 
@@ -135,11 +137,13 @@ class Channels:
         own = replace(copy.deepcopy(self.budgets[source]), method=method, **changes)
         self.budgets[check_name("method", method)] = own
 
-    def read_out(self, method: str, supervision: str, parameters: int) -> None:
+    def read_out(
+        self, method: str, supervision: str, parameters: int, reduction: str | None = None
+    ) -> None:
         """Record that a method's results come through a readout that was taught a channel."""
         budget = self.budgets[method]
         budget.readout_supervision = {supervision, *(budget.readout_supervision or ())}
-        budget.readout_parameters = int(parameters)
+        budget.readout_parameters, budget.readout_reduction = int(parameters), reduction
 
     def spend(
         self,

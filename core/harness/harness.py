@@ -66,9 +66,12 @@ class Harness(EpisodeSplits):
         self._told[channel] = by_episode
         self.context.channels.add(channel, {})
 
-    def batches(self, rows: int, steps: int) -> list[slice]:
-        """Some rows of so many steps, in the batches that a model gets."""
-        size = self.config.batch_size or self.sensors.rows_in_a_batch(steps)
+    def batches(self, rows: int, steps: int, most: int | None = None) -> list[slice]:
+        """Some rows of so many steps, in the batches that a model gets.
+
+        Unless the config sets their size, none has more than `most` rows.
+        """
+        size = self.config.batch_size or min(self.sensors.rows_in_a_batch(steps), most or rows or 1)
         return [slice(start, start + size) for start in range(0, rows, size)]
 
     def grant(self, subject: "ModelUnderTest", reads: Collection[str]) -> None:

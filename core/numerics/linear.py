@@ -26,7 +26,16 @@ class Scaler:
     @classmethod
     def fit(cls, train: Array) -> Self:
         """From training rows alone, passing over those that are missing (NaN)."""
-        mean, scale = np.nanmean(train, axis=0), np.nanstd(train, axis=0)
+        return cls.of(np.nanmean(train, axis=0), np.nanstd(train, axis=0))
+
+    @classmethod
+    def fit_alike(cls, train: Array) -> Self:
+        """With one scale for all features, so that the faint ones stay faint."""
+        return cls.of(train.mean(axis=0), np.sqrt(train.var(axis=0).mean()))
+
+    @classmethod
+    def of(cls, mean: Array, scale: Array) -> Self:
+        """From each feature's mean and standard deviation."""
         # The spread of a constant is rounding error, and dividing by it would amplify that.
         return cls(mean, np.where(scale > 1e-12 * np.abs(mean), scale, 1.0))
 

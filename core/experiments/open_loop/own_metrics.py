@@ -62,9 +62,8 @@ class OwnMetrics:
         harness = self._model.harness
         if names == [STATE]:
             return {STATE: harness.quantities.values[rows]}
-        if self.space == LATENT:
-            every, places = np.unique(rows, return_inverse=True)
-            return {LATENT: self._model.encoding.of_rows(every)[places.reshape(rows.shape)]}
+        if self.space == LATENT and self._model.encoding:
+            return {LATENT: self._model.encoding.whole(rows)}
         return {name: harness.sensors.read(name, rows).astype(float) for name in names}
 
     def _given(self, values: Values) -> Any:

@@ -79,7 +79,8 @@ class Gaps:
     def encoded(self, encoding: Encoding, readout: Readout, kept: int) -> Forecast:
         """By reading the state from each step's latent."""
         shown, future = self._starting_afresh(kept)
-        batches = self._harness.batches(*shown.rows.shape)
+        count, steps = shown.rows.shape
+        batches = self._harness.batches(count, steps, encoding.most(steps))
         states = np.concatenate([readout(encoding.of(shown[batch])) for batch in batches])
         return Forecast(states, self._harness.quantities.angular).at_steps(future)
 

@@ -53,7 +53,7 @@ class Following(Scorer[PermanenceConfig]):
         self.rollouts = KeptRollouts(harness, gaps.rows, config.context)
 
     def take(self, model: "ModelUnderTest") -> Iterator[Result]:
-        harness, name, readout = self.harness, model.name, None
+        harness, name, encoding, readout = self.harness, model.name, None, None
         everything = self.config.context + self.config.history
         if (resets := getattr(model.model, "trained_with_resets", None)) is not None:
             about: dict[str, Any] = {"metric": "trained_with_resets", "population": "the model"}
@@ -68,17 +68,16 @@ class Following(Scorer[PermanenceConfig]):
             )
             for floor, found in own.floors(self._gaps.future):
                 yield from self._scores(floor, found)
-            readout = own.readout if own.predicts == LATENT else None
+            if own.predicts == LATENT:
+                encoding, readout = own.encoding, own.readout
         if model.offers("track") or model.offers("predict"):
             if name == LEARNED or not model.offers("encode"):
                 return
             harness.context.channels.alike(name := f"{name}/encode", model.name, samples=None)
-        encoding = Encoding(harness, model)
-        reading = readout or Readout(harness, encoding.of_rows)
+        latents = encoding or Encoding(harness, model)
+        reading = readout or Readout(harness, latents)
         reading.charge(name)
-        yield from self._follow(
-            name, lambda g, kept: g.encoded(encoding, reading, kept), everything
-        )
+        yield from self._follow(name, lambda g, kept: g.encoded(latents, reading, kept), everything)
 
     def summary(self) -> Iterator[Record]:
         """On the point mass the truth stands as an oracle, and paths are kept to be drawn."""

@@ -17,14 +17,19 @@ BySplit = Mapping[str, Array]
 
 
 class Readouts:
-    """`states` is (frame, dimension) for train, dev and test, from the method `encoder`."""
+    """`states` is (frame, dimension) for train, dev and test, from the method `encoder`.
 
-    def __init__(self, context: Context, encoder: str, states: BySplit, features: int) -> None:
-        self._context, self._encoder = context, encoder
+    If they are wide latents that were reduced, `reduction` says how.
+    """
+
+    def __init__(
+        self, context: Context, encoder: str, states: BySplit, features: int, reduction: str | None
+    ) -> None:
+        self._context, self._encoder, self._reduction = context, encoder, reduction
         self.finite = all(np.isfinite(each).all() for each in states.values())
         if not self.finite:  # the fits need numbers; the scores will still be NaN
             states = {name: np.nan_to_num(s, posinf=0, neginf=0) for name, s in states.items()}
-        self.scaler = Scaler.fit(states["train"])
+        self.scaler = (Scaler.fit_alike if reduction else Scaler.fit)(states["train"])
         scaled = {name: self.scaler(each) for name, each in states.items()}
         layer = RandomFeatures.draw(scaled["train"].shape[1], features, context.rng("features"))
         self.inputs = {"linear": scaled, "nonlinear": {n: layer(s) for n, s in scaled.items()}}
@@ -69,4 +74,5 @@ class Readouts:
     def _charge(self, method: str, fit: Ridge) -> None:
         """A probe has its encoder's budget, and a readout that is taught the true state."""
         self._context.channels.alike(method, self._encoder)
-        self._context.channels.read_out(method, STATE, fit.weights.size + fit.intercept.size)
+        size = fit.weights.size + fit.intercept.size
+        self._context.channels.read_out(method, STATE, size, self._reduction)

@@ -62,12 +62,18 @@ class Probing(Scorer[ProbeConfig]):
         harness = self.harness
         if model.name == LEARNED:
             harness.context.channels.grant(LEARNED, reads=["visible"])
-        readouts = self._readouts(model.name, Encoding(harness, model).of_rows)
+        encoding = Encoding(harness, model)
+        readouts = self._readouts(model.name, encoding.of_rows, encoding.stated)
         yield from self._scores(readouts)
         imagines = model.offers("predict") and model.offers("encode")
         if imagines and readouts.finite and not harness.context.model_only:
             probed = {q: readouts.best("linear", true).weights for q, true in self._true.items()}
-            yield from use.measured(harness, model, readouts.scaler, probed)
+            scaler = readouts.scaler
+            del readouts  # which is large, and the model may need a readout of its own
+            if reduction := encoding.reduction:
+                scaler = reduction.scaler
+                probed = {q: reduction.widened(each) for q, each in probed.items()}
+            yield from use.measured(harness, model, encoding, scaler, probed)
 
     def summary(self) -> Iterator[Record]:
         """The raw observation, of the sensors that the model reads, and the clock."""
@@ -90,13 +96,15 @@ class Probing(Scorer[ProbeConfig]):
             about = {"metric": "hidden_fraction", "split": "all", "population": "all frames"}
             yield from mean_of(~harness.visible, method=method, **about)
 
-    def _readouts(self, encoder: str, encode: Callable[[Array], Array]) -> Readouts:
+    def _readouts(
+        self, encoder: str, encode: Callable[[Array], Array], reduction: str | None = None
+    ) -> Readouts:
         # All the splits in one pass, since a video is read fastest from its start to its end.
         every = np.sort(np.concatenate(list(self._rows.values())))
         encoded = encode(every)
         states = {name: encoded[np.searchsorted(every, rows)] for name, rows in self._rows.items()}
         del encoded
-        return Readouts(self.harness.drawing, encoder, states, self.config.features)
+        return Readouts(self.harness.drawing, encoder, states, self.config.features, reduction)
 
     def _scores(self, readouts: Readouts) -> Iterator[Result]:
         """Each quantity's scores, and with no condition their mean R²."""

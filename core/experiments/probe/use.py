@@ -9,6 +9,7 @@ import numpy as np
 
 from ...basics.errors import ExperimentError, UnsupportedError
 from ...contract.records import Record, Result, Unmeasured
+from ...harness.asking.encoding import Encoding
 from ...harness.asking.forecaster import Forecaster
 from ...harness.harness import Harness
 from ...numerics.arrays import Array
@@ -21,22 +22,27 @@ _RANDOM_REMOVALS = 16
 
 
 def measured(
-    harness: Harness, model: "ModelUnderTest", scaler: Scaler, probed: Mapping[str, Array]
+    harness: Harness,
+    model: "ModelUnderTest",
+    encoding: Encoding,
+    scaler: Scaler,
+    probed: Mapping[str, Array],
 ) -> list[Record]:
     """`probed` has each quantity's directions (width, direction) in the standardised latent.
 
     A probe needs only `encode`, so a `predict` that cannot be asked here is no error.
     """
     try:
-        return list(_changes(harness, model, scaler, probed))
+        return list(_changes(Forecaster(harness, model, encoding=encoding), scaler, probed))
     except (ExperimentError, UnsupportedError) as error:
         return [Unmeasured(model.name, "use_ratio", str(error))]
 
 
 def _changes(
-    harness: Harness, model: "ModelUnderTest", scaler: Scaler, probed: Mapping[str, Array]
+    forecaster: Forecaster, scaler: Scaler, probed: Mapping[str, Array]
 ) -> Iterator[Result]:
-    windows, forecaster = harness.to_predict(), Forecaster(harness, model)
+    harness, model = forecaster.harness, forecaster.subject
+    windows = harness.to_predict()
     intact, rng = forecaster.forecast(windows).state, harness.rng("removal")
 
     @np.errstate(all="ignore")

@@ -34,10 +34,15 @@ class Forecaster:
     """A model that has been fitted, with the way from what it predicts to the state.
 
     The `method` 'track' gives the state at every step that is shown, and not at those after them.
+    A test that has the model's `encoding` already passes it, so that it is reduced only once.
     """
 
     def __init__(
-        self, harness: Harness, subject: "ModelUnderTest", method: str = "predict"
+        self,
+        harness: Harness,
+        subject: "ModelUnderTest",
+        method: str = "predict",
+        encoding: Encoding | None = None,
     ) -> None:
         self.harness, self.subject, self.name = harness, subject, subject.name
         self._method = method
@@ -50,25 +55,22 @@ class Forecaster:
         self.layout = harness.layout(subject)
         self.noise = Noise()
         self.readout: Readout | None = None
-        self.encoding = Encoding(harness, subject)
-        self._inputs: Callable[[Array], Array] = partial(
-            harness.sensors.reduced, names=harness.sensors.names
-        )
+        self.encoding = encoding
         has_state = bool(harness.quantities.scored)
-        if self.predicts == LATENT:
-            if not subject.offers("encode"):
-                raise ExperimentError(
-                    f"{self.name} predicts latents, so it needs the method encode, "
-                    "from which a readout learns what they mean."
-                )
-            self._inputs = self.encoding.of_rows
+        if self.predicts == LATENT and not subject.offers("encode"):
+            raise ExperimentError(
+                f"{self.name} predicts latents, so it needs the method encode, "
+                "from which a readout learns what they mean."
+            )
         if not has_state and self.predicts != OBSERVATIONS:
             raise ExperimentError(
                 f"{self.name} predicts {self.predicts}, but the dataset has no state to score."
             )
+        if self.predicts == LATENT:
+            self.encoding = encoding or Encoding(harness, subject)
         told = self.predicts == OBSERVATIONS and harness.sensors.tell_the_state
         if has_state and not (told or self.predicts == STATE):
-            self.readout = Readout(harness, self._inputs)
+            self.readout = Readout(harness, self.encoding if self.predicts == LATENT else None)
             self.readout.charge(self.name)
 
     def forecast(self, shown: Windows, watch: Watcher | None = None) -> Forecast:
@@ -78,7 +80,10 @@ class Forecaster:
         """
         harness, context = self.harness, shown.rows.shape[1]
         steps = shown.action_rows.shape[1] + 1
-        batches = harness.batches(len(shown), steps if self.predicts == OBSERVATIONS else context)
+        frames = steps if self.predicts == OBSERVATIONS else context
+        latents = steps if self.predicts == LATENT else context
+        most = self.encoding.most(latents) if self.encoding else None
+        batches = harness.batches(len(shown), frames, most)
         if self.is_ours:
             batches = [slice(0, len(shown))]
         else:
@@ -101,8 +106,7 @@ class Forecaster:
         if harness.context.model_only:
             return
         if self.readout:
-            every, places = np.unique(rows, return_inverse=True)
-            state = self.readout(self._inputs(every))[places.reshape(rows.shape)]
+            state = self.readout.of_rows(rows)
         elif self.predicts == OBSERVATIONS and traits.read_state and self._scores_more():
             true = harness.quantities.values[np.concatenate([rows[..., :1] - 1, rows], axis=-1)]
             true = true[..., harness.quantities.columns[str(traits.observed)]]
@@ -167,7 +171,7 @@ class Forecaster:
         else:
             width = columns if self.predicts == STATE else ...
             mean, std = with_spread(called, answer, (*size, width))
-        if self.predicts == LATENT and mean.shape[-1] != self.encoding.width:
+        if self.predicts == LATENT and self.encoding and mean.shape[-1] != self.encoding.width:
             raise ExperimentError(
                 f"{called} gave latents of {mean.shape[-1]} numbers, "
                 f"but {self.name}.encode gives {self.encoding.width}."

@@ -1,30 +1,30 @@
 """A frozen map from latents or thumbnails to the state."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ...numerics.angles import off_circle, on_circle
 from ...numerics.arrays import Array
 from ...numerics.linear import RandomFeatures, Ridge, Scaler
 from ..harness import STATE, Harness
+from .encoding import Encoding
 
 _FEATURES = 256
 
 
 class Readout:
-    """Ridge regression, fitted on visible training steps. `inputs` gives (row, width) for rows.
+    """Ridge regression, fitted on visible training steps, from latents or else the sensors.
 
     Dev steps choose the strength, and whether random features are added to the inputs.
     """
 
-    def __init__(self, harness: Harness, inputs: Callable[[Array], Array]) -> None:
+    def __init__(self, harness: Harness, encoding: Encoding | None) -> None:
         self._harness, self._angular = harness, harness.quantities.angular
+        self._encoding = encoding
         rows = [harness.rows(split) for split in ("train", "dev")]
-        train, dev = map(inputs, rows)
+        train, dev = map(self._inputs_at, rows)
         self._finite = np.isfinite(train).all() and np.isfinite(dev).all()
         train, dev = (np.nan_to_num(each, posinf=0, neginf=0) for each in (train, dev))
-        self._inputs = Scaler.fit(train)
+        self._scaler = (Scaler.fit_alike if encoding and encoding.is_wide else Scaler.fit)(train)
         self._layer = RandomFeatures.draw(train.shape[1], _FEATURES, harness.rng("readout"))
         wanted = [on_circle(harness.quantities.values[each], self._angular) for each in rows]
         self._targets = Scaler.fit(wanted[0])
@@ -44,10 +44,24 @@ class Readout:
     def charge(self, method: str) -> None:
         """Record that a method's results come through a readout that was taught the state."""
         size = sum(len(fit.weights) + 1 for _, fit in self._best)
-        self._harness.context.channels.read_out(method, STATE, size)
+        reduction = self._encoding.stated if self._encoding else None
+        self._harness.context.channels.read_out(method, STATE, size, reduction)
 
     def __call__(self, inputs: Array) -> Array:
         """The state (..., column) for inputs (..., width). It is NaN if the fit saw any NaN."""
+        return self._state(self._encoding.reduced(inputs) if self._encoding else inputs)
+
+    def of_rows(self, rows: Array) -> Array:
+        """The state (..., column) that it reads at some rows (...) of the dataset."""
+        every, places = np.unique(rows, return_inverse=True)
+        return self._state(self._inputs_at(every))[places.reshape(rows.shape)]
+
+    def _inputs_at(self, rows: Array) -> Array:
+        if self._encoding:
+            return self._encoding.of_rows(rows)
+        return self._harness.sensors.reduced(rows, self._harness.sensors.names)
+
+    def _state(self, inputs: Array) -> Array:
         flat = inputs.reshape(-1, inputs.shape[-1])
         with np.errstate(all="ignore"):
             features = {kind: self._features(flat, kind) for kind, _ in self._best}
@@ -60,5 +74,5 @@ class Readout:
         return state if self._finite else np.full_like(state, np.nan)
 
     def _features(self, inputs: Array, nonlinear: bool) -> Array:
-        scaled = self._inputs(inputs)
+        scaled = self._scaler(inputs)
         return np.hstack([scaled, self._layer(scaled)]) if nonlinear else scaled

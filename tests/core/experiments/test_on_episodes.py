@@ -140,7 +140,7 @@ def test_few_test_episodes_settle_nothing():
 
 
 @pytest.mark.parametrize("stride", [1, 3])
-def test_no_frame_is_encoded_twice_and_batches_keep_their_size(stride):
+def test_each_frame_is_encoded_once_and_batches_keep_their_size(stride):
     sizes = []
 
     class Tokens(torch.nn.Module):
@@ -149,7 +149,8 @@ def test_no_frame_is_encoded_twice_and_batches_keep_their_size(stride):
             return SimpleNamespace(last_hidden_state=frames.flatten(2).float())
 
     perform_on(FILMED, "probe", Tokens(), batch_size=25, stride=stride)
-    assert (max(sizes), sum(sizes)) == (25, 20 * len(range(0, 40, stride)))
+    assert sizes[0] == 2  # to find the width
+    assert (max(sizes), sum(sizes[1:])) == (25, 20 * len(range(0, 40, stride)))
 
 
 class Says(Exact):
