@@ -1,7 +1,7 @@
 """`worldlab.Episodes`: a dataset from arrays."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,7 +13,9 @@ from ..settings.config import validate
 from .assembly.assemble import assemble
 from .episode_set import EpisodeSet
 from .frames import Clip, are_frames
-from .roles import Found, Recording, Roles
+from .roles import ColumnKinds, Found, Recording, Roles
+
+SETTINGS = (*ColumnKinds.model_fields, "discrete", "actions_lead", "auto_reset", "step_s")
 
 
 class Episodes(EpisodeSet):
@@ -24,6 +26,7 @@ class Episodes(EpisodeSet):
     (height, width, channel). `actions[t]` leads from step t to t + 1, and the last may be absent.
     With no `state`, each column of the vector observations is a quantity. `groups` has a label for
     each episode. Mark generated data as `synthetic`, and its results are marked too.
+    The arguments from `angles` to `auto_reset` are the settings of `worldlab data add`.
 
     `splits` gives the members of `test`, and perhaps of `dev`, `train` and any `test-NAME`. A
     member is an episode's position, or the name of an episode or a group. Unless it is given,
@@ -36,7 +39,13 @@ class Episodes(EpisodeSet):
         actions: Any = None,
         state: Any = None,
         *,
-        angles: Sequence[str] = (),
+        angles: Sequence[str] | None = None,
+        degrees: Sequence[str] | None = None,
+        quaternions: Sequence[str] | None = None,
+        choices: Sequence[str] = (),
+        discrete: bool | None = None,
+        actions_lead: Literal["from", "to"] | None = None,
+        auto_reset: bool | None = None,
         visible: Any = None,
         groups: Any = None,
         step_s: float | None = None,
@@ -46,6 +55,8 @@ class Episodes(EpisodeSet):
     ) -> None:
         given = {"observations": observations, "actions": actions, "state": state}
         about = {"groups": groups, "angles": angles, "step_s": step_s, "splits": splits}
+        about |= {"degrees": degrees, "quaternions": quaternions, "choices": choices}
+        about |= {"discrete": discrete, "actions_lead": actions_lead, "auto_reset": auto_reset}
         found = from_arrays(given | {"visible": visible}, about, {})
         found.synthetic = bool(synthetic)
         vars(self).update(vars(assemble(found)))
@@ -61,7 +72,7 @@ def from_arrays(
     `others` are streams that have no role yet, and `where` names the file that they are from.
     """
     streams, groups, splits = dict(others), about.get("groups"), about.get("splits")
-    roles: dict[str, Any] = {"angles": np.atleast_1d(about.get("angles", ())).tolist()}
+    roles = {key: np.asarray(about[key]).tolist() for key in SETTINGS if about.get(key) is not None}
     for role, value in given.items():
         if isinstance(value, Mapping) and role in ("observations", "state"):
             named = {str(key): each for key, each in value.items()}
@@ -70,8 +81,6 @@ def from_arrays(
             streams |= {roles[role][key]: each for key, each in named.items()}
         elif value is not None:
             roles[role], streams[role] = role, value
-    if (step_s := about.get("step_s")) is not None:
-        roles["step_s"] = np.asarray(step_s).tolist()
 
     if isinstance(splits, Mapping):
         roles["splits"] = {name: _members(each) for name, each in splits.items()}

@@ -3,17 +3,18 @@
 import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from ..basics.errors import InputError, listing, unknown
+from ..basics.errors import InputError, unknown
 from ..basics.hashing import digest
 from ..datasets.splits import Splits, version
 from ..numerics.arrays import Array, Bundle, sections
-from . import stored
+from ..numerics.meanings import Meanings
+from . import columns, stored
 from .frames import Clip, FrameFile, Frames
 from .splitting import Splitting
 from .windows import TrainingWindows
@@ -38,6 +39,7 @@ class EpisodeSet:
     state: Mapping[str, Array]
     """Quantities in their order, each (row,) or (row, width)."""
     angles: Sequence[str] = ()
+    """The quantities that are wholly angles in radians."""
     actions: Array | None = None
     """(row, width), or whole numbers (row,). An episode's absent last action is 0."""
     visible: Array | None = None
@@ -47,6 +49,10 @@ class EpisodeSet:
     report: Mapping[str, Any] = field(default_factory=dict)
     """What the import found, as `notes`."""
     splits: Splits | None = None
+    column_kinds: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each of `numbers`, unless `angles` and the shape of `actions` tell all there is."""
+    column_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each of `numbers`, where they are known."""
 
     def __repr__(self) -> str:
         return f"<{len(self.ids):,} episodes of {self.name!r}, with {self.lengths.sum():,} steps>"
@@ -65,6 +71,65 @@ class EpisodeSet:
     def steps_left(self) -> Array:
         """For each row, the steps from it to the end of its episode, itself included."""
         return np.repeat(self.starts + self.lengths, self.lengths) - np.arange(self.lengths.sum())
+
+    def numbers(self) -> dict[str, Array]:
+        """'vectors/NAME', 'state/NAME' and 'actions', each as (row, column)."""
+        return {
+            key: values.reshape(len(values), -1)
+            for key, values in self.arrays().items()
+            if key not in ("lengths", "visible")
+        }
+
+    @cached_property
+    def meanings(self) -> dict[str, Meanings]:
+        """What each column of `numbers` is."""
+        return columns.meanings_of(self)
+
+    def names_of(self, key: str) -> list[str]:
+        """The names of the columns of one of `numbers`."""
+        numbered = (f"column {at}" for at in range(len(self.meanings[key])))
+        return list(self.column_names.get(key) or numbered)
+
+    def steadied(self) -> "EpisodeSet":
+        """The same, but that what changes only by rounding does not change at all."""
+        every = [*self.vectors.values(), *self.state.values()]
+        largest = max((float(np.abs(each).max()) for each in every), default=0)
+        vectors, state = (
+            {name: columns.steadied(each, self.starts, largest) for name, each in arrays.items()}
+            for arrays in (self.vectors, self.state)
+        )
+        return self._at(slice(None), vectors=vectors, state=state)
+
+    def skipping(self, frame_skip: int) -> "EpisodeSet":
+        """Every so many steps of each episode, with the actions between them side by side."""
+        if frame_skip == 1:
+            return self
+        steps = np.repeat(self.lengths, self.lengths) - self.steps_left
+        rows = np.flatnonzero(steps % frame_skip == 0)
+        kinds = {key: [one.kind for one in each.each] for key, each in self.meanings.items()}
+        return self._at(
+            rows,
+            lengths=-(-self.lengths // frame_skip),
+            cameras={n: [c[::frame_skip] for c in clips] for n, clips in self.cameras.items()},
+            actions=None if self.actions is None else self.actions_from(rows, frame_skip),
+            step_s=self.step_s and self.step_s * frame_skip,
+            column_kinds={k: e * frame_skip if k == "actions" else e for k, e in kinds.items()},
+            column_names={},
+        )
+
+    def actions_from(self, rows: Array, steps: int) -> Array:
+        """For each row, so many actions side by side. They are 0 where the episode has fewer."""
+        assert self.actions is not None
+        stacked = self.actions.take(rows[..., None] + np.arange(steps), axis=0, mode="clip")
+        stacked[self.steps_left[rows] <= steps] = 0
+        return stacked.reshape(*rows.shape, steps * self.actions[0].size)
+
+    def _at(self, rows: Array | slice, **changes: Any) -> "EpisodeSet":
+        """Only some rows of its arrays. `changes` must bring the other fields into line."""
+        own = {each.name: getattr(self, each.name) for each in fields(self)}
+        own |= {key: own[key][rows] for key in ("actions", "visible") if own[key] is not None}
+        own |= {key: {n: e[rows] for n, e in own[key].items()} for key in ("vectors", "state")}
+        return EpisodeSet(**own | changes)
 
     @cached_property
     def contents(self) -> list[str]:
@@ -108,24 +173,20 @@ class EpisodeSet:
             raise InputError(unknown("split", name, self.splits.members))
         chosen = self.splits.positions(self.ids)[name]
         rows = np.repeat(np.isin(np.arange(len(self.ids)), chosen), self.lengths)
-        return EpisodeSet(
-            f"{self.name}-{name}",
-            [self.ids[index] for index in chosen],
-            self.lengths[chosen],
-            {key: values[rows] for key, values in self.vectors.items()},
-            {key: [clips[index] for index in chosen] for key, clips in self.cameras.items()},
-            {key: values[rows] for key, values in self.state.items()},
-            self.angles,
-            None if self.actions is None else self.actions[rows],
-            None if self.visible is None else self.visible[rows],
-            self.groups and [self.groups[index] for index in chosen],
-            self.step_s,
-            self.synthetic,
+        return self._at(
+            rows,
+            name=f"{self.name}-{name}",
+            ids=[self.ids[index] for index in chosen],
+            lengths=self.lengths[chosen],
+            cameras={n: [clips[index] for index in chosen] for n, clips in self.cameras.items()},
+            groups=self.groups and [self.groups[index] for index in chosen],
+            report={},
+            splits=None,
         )
 
-    def windows(self, steps: int) -> TrainingWindows:
+    def windows(self, steps: int, frame_skip: int = 1) -> TrainingWindows:
         """Every run of so many steps within an episode, to train on."""
-        return TrainingWindows(self, steps)
+        return TrainingWindows(self, steps, frame_skip)
 
     @property
     def sensors(self) -> list[str]:
@@ -172,10 +233,9 @@ class EpisodeSet:
         }
 
     def remarks(self) -> list[str]:
-        """What whoever adds it should know: what can be scored, and where its frames are."""
-        moving = listing(name for name in self.state if name not in self.still)
+        """What whoever adds it should know: what its columns are, and where its frames are."""
         elsewhere = "Its frames stay in their files, which every worker must find at the same path."
-        return [f"Quantities: {moving or 'none'}.", *([elsewhere] if self.stays_in_place else [])]
+        return [*columns.sentences(self), *([elsewhere] if self.stays_in_place else [])]
 
     def arrays(self) -> dict[str, Array]:
         """All its numbers but the frames, by name."""
@@ -187,7 +247,8 @@ class EpisodeSet:
         """What is needed to read its arrays."""
         plain = ("ids", "angles", "groups", "step_s", "synthetic")
         orders = {"vectors": list(self.vectors), "state": list(self.state)}
-        return {"kind": self.kind} | {key: getattr(self, key) for key in plain} | orders
+        kinds = {"column_kinds": self.column_kinds} if self.column_kinds else {}
+        return {"kind": self.kind} | {key: getattr(self, key) for key in plain} | orders | kinds
 
     def to_bytes(self) -> bytes:
         """The stored form, without the name, the report and the splits."""
@@ -196,7 +257,7 @@ class EpisodeSet:
     @staticmethod
     def from_bundle(name: str, bundle: Bundle) -> "EpisodeSet":
         """The inverse of `to_bytes`."""
-        episodes = EpisodeSet(name, **stored.fields_of(name, bundle))
+        episodes = EpisodeSet(name, **stored.fields_of(name, bundle)).steadied()
         # Packing gave the frames of arrays other positions, which must not make another version.
         episodes.content_hash = bundle.labels["fingerprint"]
         return episodes

@@ -48,6 +48,7 @@ def bundle_of(episodes: "EpisodeSet") -> Bundle:
             "limit is 1 GiB; use fewer episodes, or fewer streams."
         )
     labels = episodes.description() | {"cameras": cameras, "fingerprint": episodes.content_hash}
+    labels["column_names"] = episodes.column_names
     labels["files"] = [asdict(replace(file, data=None)) for file in files.values()]
     return Bundle(arrays, labels)
 
@@ -80,4 +81,5 @@ def fields_of(name: str, bundle: Bundle) -> dict[str, Any]:
         "actions": arrays.get("actions"),
         "visible": arrays.get("visible"),
         **{key: labels[key] for key in ("ids", "angles", "groups", "step_s", "synthetic")},
+        **{key: labels.get(key, {}) for key in ("column_kinds", "column_names")},
     }

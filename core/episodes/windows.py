@@ -19,16 +19,19 @@ class TrainingWindows:
 
     A window is a dict of arrays (step, ...), under the names that a model's `predict` gets, and
     `state`. `actions` has one step fewer. Real numbers are float32, and frames uint8. An array of
-    indices gives a batch.
+    indices gives a batch. With a `frame_skip` it is as a test with that setting hands it over.
     """
 
-    def __init__(self, episodes: "EpisodeSet", steps: int) -> None:
+    def __init__(self, episodes: "EpisodeSet", steps: int, frame_skip: int) -> None:
         self._episodes, self._steps = episodes, natural("number of steps", steps)
-        self._starts = np.flatnonzero(episodes.steps_left >= self._steps)
+        self._skip = natural("frame_skip", frame_skip)
+        if not self._skip:
+            raise InputError("The frame_skip must be at least 1.")
+        self._starts = np.flatnonzero(episodes.steps_left > (self._steps - 1) * self._skip)
         if not (self._steps and len(self._starts)):
             raise InputError(
-                f"Expected windows of 1 to {episodes.lengths.max():,} steps, as the longest "
-                f"episode of {episodes.name!r} has, but got {steps}."
+                f"Expected windows of 1 to {-(-episodes.lengths.max() // self._skip):,} steps, as "
+                f"the longest episode of {episodes.name!r} has, but got {steps}."
             )
         self._open: tuple[int, dict[str, Frames]] = (0, {})
 
@@ -38,7 +41,7 @@ class TrainingWindows:
     def __getitem__(self, index: Any) -> dict[str, Array]:
         episodes = self._episodes
         starts = self._starts[index if isinstance(index, slice) else np.asarray(index)]
-        rows = starts[..., None] + np.arange(self._steps)
+        rows = starts[..., None] + self._skip * np.arange(self._steps)
         visible = np.ones(rows.shape, bool) if episodes.visible is None else episodes.visible[rows]
         found = {name: frames[rows] for name, frames in self._cameras().items()}
         found |= {name: v[rows] * visible[..., None] for name, v in episodes.vectors.items()}
@@ -48,7 +51,13 @@ class TrainingWindows:
             parts = [each[rows].reshape(*rows.shape, -1) for each in episodes.state.values()]
             found["state"] = np.concatenate(parts, axis=-1)
         actions, leading = episodes.actions, rows[..., :-1]
-        found["actions"] = np.zeros((*leading.shape, 0)) if actions is None else actions[leading]
+        if actions is None:
+            found["actions"] = np.zeros((*leading.shape, 0))
+        else:
+            skips = self._skip > 1
+            found["actions"] = (
+                episodes.actions_from(leading, self._skip) if skips else actions[leading]
+            )
         real = {name: a.astype(np.float32) for name, a in found.items() if a.dtype.kind == "f"}
         return found | real | {"visible": visible}
 

@@ -60,7 +60,8 @@ class Reordering(Effects[OrderConfig]):
             a, b = _action("a", config.a, space), _action("b", config.b, space)
             if same_action(a, b):
                 raise InputError(f"The actions a and b must differ, but both are {a}.")
-            held_a, held_b, rest = [a] * config.hold, [b] * config.hold, recorded[2 * config.hold :]
+            hold = config.hold * config.frame_skip
+            held_a, held_b, rest = [a] * hold, [b] * hold, recorded[2 * hold :]
             return held_a + held_b + rest, held_b + held_a + rest
 
         return both

@@ -50,10 +50,10 @@ class Intervening(Effects[InterventionConfig]):
 
     @classmethod
     def programs(cls, config: InterventionConfig, context: Context) -> Programs:
-        rng = context.rng("shifts")
+        rng, skip = context.rng("shifts"), config.frame_skip
         return lambda space, recorded: (
             recorded,
-            [_changed(recorded[0], space, config.shift, rng), *recorded[1:]],
+            [*(_changed(e, space, config.shift, rng) for e in recorded[:skip]), *recorded[skip:]],
         )
 
     def of_differences(self, method: str, predicted: Forecast) -> Iterator[Result]:

@@ -76,6 +76,9 @@ class EpisodesConfig(Config):
     """Steps that `encode` gets in each row. Unset: whole episodes of vectors, and 32 of frames."""
     stride: PositiveInt = 1
     """A readout is fitted, and a probe scored, on every so many steps."""
+    frame_skip: int = Field(default=1, ge=1, le=1000)
+    """The model's step is so many recorded steps, and its action theirs side by side. `context`,
+    `horizon` and the like count the model's steps."""
     context: int = Field(default=2, ge=1, le=1000)
     """Steps that the model sees before it predicts."""
     windows: int = Field(default=2000, ge=2, le=1_000_000)
@@ -97,6 +100,8 @@ class EpisodesConfig(Config):
         if self.pixels and self.env is None:
             raise ValueError("pixels is for an environment; on a dataset, choose with sensors.")
         if self.dataset is None and self.env is None:
+            if self.frame_skip > 1:
+                raise ValueError(f"frame_skip needs a dataset or an env, such as env={ID}.")
             vars(self).update(world=self.world or World(), trajectories=self.trajectories or 500)
             usual = self.on_the_point_mass()
             vars(self).update({k: usual[k] for k in usual.keys() - self.model_fields_set})

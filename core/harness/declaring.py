@@ -7,7 +7,7 @@ from ..contract.experiment import Context, Experiment, StoredDataset
 from ..contract.records import Metric, Record
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.kinds import of_kind
-from .config import PRESETS, PROTOCOL, TEST_EPISODES
+from .config import PRESETS, PROTOCOL, TEST_EPISODES, EpisodesConfig
 from .held_out import on_each_test_split
 from .scorer import C, Scorer
 
@@ -28,7 +28,7 @@ def on_episodes(
     def prepare(config: C, stored: StoredDataset | None) -> C:
         if stored is None:
             return config
-        return config.fitted_to(of_kind(stored, EpisodeSet, "try sensor-consistency"))
+        return config.fitted_to(_as_tested(config, stored))
 
     # The harness's numbers are part of every test's, so a change to either makes new configs.
     declared["protocol"] = PROTOCOL + declared.get("protocol", 1) - 1
@@ -41,6 +41,10 @@ def on_episodes(
         metrics=(*metrics, TEST_EPISODES),
         data=lambda config: config.source(),
         prepare=prepare,
-        remarks=lambda config, stored: config.remarks(stored) if stored else (),
+        remarks=lambda config, stored: config.remarks(_as_tested(config, stored)) if stored else (),
         **declared,
     )
+
+
+def _as_tested(config: EpisodesConfig, stored: StoredDataset) -> EpisodeSet:
+    return of_kind(stored, EpisodeSet, "try sensor-consistency").skipping(config.frame_skip)

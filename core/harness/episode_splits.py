@@ -63,7 +63,8 @@ class EpisodeSplits:
         self.rng = self.drawing.rng
         drawn = f"{config.split_by}, drawn by worldlab for each seed"
         chosen_by = episodes.splits.chosen_by if episodes.splits else drawn
-        self.source = f"{context.split} episodes, split by {chosen_by}"
+        skipped = f" in steps of {config.frame_skip}" if config.frame_skip > 1 else ""
+        self.source = f"{context.split} episodes{skipped}, split by {chosen_by}"
         self.episode_of = np.repeat(np.arange(len(episodes.ids)), episodes.lengths)
         self.step_of = np.arange(len(self.episode_of)) - episodes.starts[self.episode_of]
         everywhere = np.ones(len(self.step_of), bool)
@@ -130,7 +131,12 @@ class EpisodeSplits:
         That is their mean in standard deviations of the training steps. Where the world says
         which quantity is observed, it is that one's distance instead.
         """
-        found = {name: np.sqrt(e) for name, e in self.quantities.squared(predicted, true).items()}
+        return self.sizes(self.quantities.errors(predicted, true))
+
+    @np.errstate(over="ignore")
+    def sizes(self, errors: Array) -> dict[str, Array]:
+        """The same, from differences."""
+        found = {name: np.sqrt(each) for name, each in self.quantities.summed(errors**2).items()}
         if (observed := self.traits.observed) in found:
             return {"" if name == observed else name: each for name, each in found.items()}
         scaled = [found[name] / spread for name, spread in self.spreads.items()]

@@ -76,6 +76,13 @@ class Harness(EpisodeSplits):
 
     def grant(self, subject: "ModelUnderTest", reads: Collection[str]) -> None:
         """Record a model's budget: what it declares, or else `reads`, and the state to train on."""
+        if (skip := getattr(subject.model, "frame_skip", None)) not in (
+            None,
+            self.config.frame_skip,
+        ):
+            raise ExperimentError(
+                f"{subject.name} takes {skip} recorded steps as one, so set frame_skip={skip}."
+            )
         held = [*self.sensors.names, "observations", *self.inputs, "visible", STATE, *self._told]
         predicts_state = getattr(subject.model, "predicts", "") == STATE or subject.offers("track")
         taught = [STATE] if subject.train and predicts_state else []

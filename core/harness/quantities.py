@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..episodes.episode_set import EpisodeSet
-from ..numerics.angles import difference
 from ..numerics.arrays import Array
+from ..numerics.meanings import Meanings
 
 
 class Quantities:
@@ -20,7 +20,9 @@ class Quantities:
         self.values = np.concatenate([empty, *blocks.values()], axis=1)
         owners = np.array([name for name, each in blocks.items() for _ in each.T], dtype=str)
         self.columns = {name: np.flatnonzero(owners == name) for name in blocks}
-        self.angular = np.isin(owners, list(episodes.angles))
+        self.meanings = Meanings(
+            one for name in blocks for one in episodes.meanings[f"state/{name}"].each
+        )
         self._as_given = {
             name: at[0] if episodes.state[name].ndim == 1 else at
             for name, at in self.columns.items()
@@ -32,8 +34,8 @@ class Quantities:
         return np.concatenate([self.columns[name] for name in self.scored])
 
     def errors(self, predicted: Array, true: Array) -> Array:
-        """Predicted less true, with angles compared around the circle."""
-        return difference(predicted, true, self.angular)
+        """Predicted less true, each column as its kind asks: angles go the short way round."""
+        return self.meanings.difference(predicted, true)
 
     def squared(self, predicted: Array, true: Array) -> dict[str, Array]:
         """Each scored quantity's squared error, summed over its columns."""
@@ -48,10 +50,9 @@ class Quantities:
     def spreads(self, rows: Array) -> dict[str, float]:
         """The standard deviation of each scored quantity that moves over some rows."""
         values = self.values[rows]
-        centre = np.where(self.angular, np.angle(np.exp(1j * values).mean(axis=0)), values.mean(0))
         return {
             name: float(np.sqrt(squares.mean()))
-            for name, squares in self.squared(values, centre).items()
+            for name, squares in self.squared(values, self.meanings.mean(values)).items()
             if np.ptp(values[:, self.columns[name]], axis=0).any()
         }
 

@@ -37,7 +37,7 @@ class KeptRollouts:
         )
         middles = self._sizes.cumsum() - (self._sizes + 1) // 2
         self._middles = np.argsort(self._episode, kind="stable")[middles]
-        columns = min(max(len(harness.quantities.angular), 1), _MOST_COLUMNS)
+        columns = min(max(len(harness.quantities.meanings), 1), _MOST_COLUMNS)
         most = max(_MOST_VALUES // (rows.shape[1] * columns), _LEAST_EXAMPLES)
         self._chosen = self._middles[:: -(-len(self._middles) // most)]
         self._remarks: list[str] = []
@@ -57,15 +57,15 @@ class KeptRollouts:
 
     def add_forecast(self, method: str, forecast: Forecast) -> None:
         """Keep the chosen windows. Angles are unwound, to stay beside the true ones."""
-        quantities = self._harness.quantities
-        true = quantities.values[self._rows[self._chosen]]
-        steps = quantities.errors(true[:, 1:], true[:, :-1])
-        steps[np.diff(self._rows[self._chosen]) == 0] = np.nan  # a gap's row past its episode's end
-        unwound = np.concatenate([true[:, :1], steps], axis=1).cumsum(axis=1)
-        self._keep("true", unwound)
+        quantities, rows = self._harness.quantities, self._rows[self._chosen]
+        true = quantities.meanings.unwound(quantities.values[rows])
+        past = np.diff(rows, prepend=-1) == 0  # a gap's row past its episode's end
+        self._keep("true", np.where(past[..., None], np.nan, true))
         for name, states in self._parts(method, forecast).items():
-            apart = quantities.errors(states, true[:, self._context :])
-            self._keep(name, unwound + _after(self._context, apart, np.nan))
+            beside = quantities.meanings.near(states, true[:, self._context :])
+            self._keep(
+                name, np.where(past[..., None], np.nan, _after(self._context, beside, np.nan))
+            )
 
     def add_differences(self, method: str, differences: Forecast) -> None:
         """Instead of states, keep differences, which begin at 0."""

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from ..episodes.columns import place_of
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.frames import Frames, shrunk
-from ..numerics.angles import on_circle
 from ..numerics.arrays import Array
 from ..numerics.linear import PrincipalComponents
 from ..worlds.traits import Traits
@@ -36,17 +36,15 @@ class Sensors:
         self.vectors = {n: episodes.vectors[n] for n in names if n in episodes.vectors}
         self._thumbnails: dict[str, dict[int, Array]] = {name: {} for name in self.cameras}
         self._components = cache(self._fit_components)
-        visible = slice(None) if episodes.visible is None else episodes.visible
-        self._places = [self._place_of(each, visible) for each in quantities.values.T]
+        self._places = [
+            place_of(self.vectors, each[:, None], episodes.visible) for each in quantities.values.T
+        ]
         self.show_the_state = bool(self._places) and None not in self._places
         """Whether the state is columns of these sensors, and so can be taken from them."""
         self.tell_the_state = self.show_the_state or bool(traits.read_state)
         """Whether they do, or else the world has its own way from them to the state."""
-        angles = [p for p, a in zip(self._places, quantities.angular, strict=True) if a]
-        self.angular = {
-            name: np.array([(name, column) in angles for column in range(values.shape[1])])
-            for name, values in self.vectors.items()
-        }
+        self.meanings = {name: episodes.meanings[f"vectors/{name}"] for name in self.vectors}
+        self._features = cache(lambda name: self.meanings[name].features(self.vectors[name][train]))
 
     def shape(self, name: str) -> tuple[int, ...]:
         """The shape of one step of a sensor."""
@@ -96,8 +94,10 @@ class Sensors:
         return (centred @ components.basis.T / components.spread[0])[places.reshape(rows.shape)]
 
     def features(self, arrays: Mapping[str, Array]) -> Array:
-        """Brief sensors side by side, with angles on the circle."""
-        parts = [self._vector(n, arrays[n]) if n in self.vectors else arrays[n] for n in self.names]
+        """Brief sensors side by side, as the magnitudes that a baseline is fitted on."""
+        parts = [
+            self._features(n)(arrays[n]) if n in self.vectors else arrays[n] for n in self.names
+        ]
         return np.concatenate(parts, axis=-1, dtype=float)
 
     def state_in(self, arrays: Mapping[str, Array]) -> Array:
@@ -108,15 +108,7 @@ class Sensors:
         return np.stack(columns, axis=-1, dtype=float)
 
     def _vector(self, name: str, values: Array) -> Array:
-        return on_circle(values, self.angular[name])
-
-    def _place_of(self, wanted: Array, visible: Array | slice) -> tuple[str, int] | None:
-        wanted = wanted[visible]
-        for name, values in self.vectors.items():
-            for column in np.flatnonzero((values[visible][:8] == wanted[:8, None]).all(axis=0)):
-                if np.array_equal(values[visible, column], wanted):
-                    return name, int(column)
-        return None
+        return self.meanings[name].embedded(values)
 
     def _thumbnails_at(self, name: str, rows: Array) -> Array:
         known, size = self._thumbnails[name], self.rows_in_a_batch(1)

@@ -38,7 +38,7 @@ def recorded(config: EpisodesConfig, context: Context, simulator: Simulator) -> 
     for episode in play(simulator, context.rng("episodes"), context.objects, TESTED):
         found.append(episode)
         context.progress(len(found) / simulator.config.episodes, "recording episodes")
-        long_enough += len(episode.actions) + 1 >= config.shortest
+        long_enough += len(episode.actions) // config.frame_skip + 1 >= config.shortest
         needed = _REHEARSED_IF_HIDDEN if "visible" in episode.recording.streams else len(SPLITS)
         if context.rehearsing and long_enough >= needed:
             break
@@ -55,9 +55,10 @@ def split_up(config: EpisodesConfig, context: Context, episodes: EpisodeSet) -> 
     return roles(splits, context.split, labels)
 
 
-def traits_of(simulator: Simulator, episodes: EpisodeSet) -> Traits:
+def traits_of(config: EpisodesConfig, simulator: Simulator, episodes: EpisodeSet) -> Traits:
     """An environment's traits, once its way to the state has been tried on its episodes."""
-    traits = simulator.traits
+    # Its baselines, and its way to the state, are for steps of its own length.
+    traits = simulator.traits if config.frame_skip == 1 else Traits()
     if traits.read_state:
         if traits.observed not in episodes.state:
             raise InputError(
@@ -78,10 +79,11 @@ def source_of(config: EpisodesConfig, context: Context) -> Source:
     if (env := config.environment) is None:
         assert isinstance(context.dataset, EpisodeSet)
         context.dataset.check_files()
-        return Source(context.dataset, split_up(config, context, context.dataset))
+        episodes = context.dataset.skipping(config.frame_skip)
+        return Source(episodes, split_up(config, context, episodes))
     with opened(env, config.pixels, context.objects) as simulator:
         every = recorded(config, context, simulator)
-        episodes = as_episodes(simulator, [each.recording for each in every])
+        episodes = as_episodes(simulator, [each.recording for each in every], config.frame_skip)
         splits = split_up(config, context, episodes)
         tested = [every[index] for index in splits[TEST]]
         for name, arguments in config.replays.items():
@@ -90,5 +92,5 @@ def source_of(config: EpisodesConfig, context: Context) -> Source:
             with opened(changed, config.pixels, context.objects) as other:
                 every += [played(other, e.recording.id, e.seed, context.objects) for e in tested]
         if config.replays:
-            episodes = as_episodes(simulator, [each.recording for each in every])
-        return Source(episodes, splits, traits_of(simulator, episodes))
+            episodes = as_episodes(simulator, [each.recording for each in every], config.frame_skip)
+        return Source(episodes, splits, traits_of(config, simulator, episodes))

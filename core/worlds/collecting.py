@@ -12,8 +12,8 @@ from ..basics.errors import InputError
 from ..episodes.assembly.assemble import assemble
 from ..episodes.episode_set import EpisodeSet
 from ..episodes.frames import Clip, are_frames
-from ..episodes.roles import Found, Recording, Roles
-from .environments import Environment, Simulator, Step, is_discrete, leaves, opened
+from ..episodes.roles import ColumnKinds, Found, Recording, Roles
+from .environments import Environment, Simulator, Step, choices_in, leaves, opened
 
 # A model may have been trained on anything that `data collect` records, so no test starts there.
 COLLECTED, TESTED = range(2**31), range(2**31, 2**32)
@@ -82,7 +82,9 @@ def as_recording(
     return Recording(name, f"{simulator.config.name}, episode {name}", streams)
 
 
-def as_episodes(simulator: Simulator, recordings: Sequence[Recording]) -> EpisodeSet:
+def as_episodes(
+    simulator: Simulator, recordings: Sequence[Recording], frame_skip: int = 1
+) -> EpisodeSet:
     """With `pixels` the frames are the sensor, and the vector observation is only the state."""
     streams = recordings[0].streams
 
@@ -91,14 +93,19 @@ def as_episodes(simulator: Simulator, recordings: Sequence[Recording]) -> Episod
         return {name.removeprefix(f"{role}/"): name for name in names}
 
     vectors = tuple(n for n in under("observations").values() if not isinstance(streams[n], Clip))
+    kinds = simulator.config.model_dump(include=set(ColumnKinds.model_fields))
+    chosen = [*choices_in("actions", simulator.action_space)]
+    chosen += choices_in("observations", getattr(simulator.env, "observation_space", None))
     roles = Roles(
         observations="pixels" if simulator.pixels else under("observations"),
         actions=tuple(under("actions").values()),
-        discrete=is_discrete(simulator.action_space),
+        actions_lead="from",
+        auto_reset=False,
+        discrete=False,
         state=("state",) if "state" in streams else under("state") or vectors,
         visible="visible" if "visible" in streams else None,
-        angles=simulator.config.angles,
         step_s=simulator.step_s,
+        **kinds | {"choices": (*kinds["choices"], *(each for each in chosen if each in streams))},
     )
     episodes = assemble(Found(simulator.config.name, recordings, roles, synthetic=True))
     if episodes.visible is not None and roles.state == vectors:
@@ -108,7 +115,7 @@ def as_episodes(simulator: Simulator, recordings: Sequence[Recording]) -> Episod
                 f"{episodes.name} shows nothing while it hides its object, so the observation "
                 "cannot stand for the truth; give that as env.state, or among its traits."
             )
-    return episodes
+    return episodes.skipping(frame_skip)
 
 
 def _stacked(steps: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, Any]]:

@@ -16,15 +16,15 @@ from pydantic import Field, model_validator
 from ..basics.blame import blamed
 from ..basics.errors import InputError
 from ..episodes.frames import fitted
+from ..episodes.roles import ColumnKinds
 from ..numerics.arrays import Array
-from ..settings.config import Config, SomeNames
 from ..settings.user_code import UserCode
 from .traits import Traits
 
 _FACTORY = re.compile(r"[\w.]+:[\w.]+")
 
 
-class Environment(Config):
+class Environment(ColumnKinds):
     """`env = "Pendulum-v1"` is short for `env.id`, and `"module:function"` for `env.factory`."""
 
     id: str | None = None
@@ -37,8 +37,6 @@ class Environment(Config):
     """Keyword arguments for making it."""
     state: UserCode | None = None
     """A function from the environment to a dict of quantities. Unset: the vector observation."""
-    angles: SomeNames = ()
-    """The quantities that are angles in radians."""
     policy: UserCode | None = None
     """A function from an observation to an action. Unset: actions are drawn at random."""
     episodes: int = Field(default=50, ge=1, le=100_000)
@@ -127,7 +125,8 @@ class Simulator:
         return self._seen(observation, info, ended=bool(terminated or truncated))
 
     def _seen(self, observation: Any, info: Any, *, ended: bool) -> Step:
-        streams = dict(leaves("observations", observation))
+        # Text, such as a mission, is no sensor.
+        streams = {n: e for n, e in leaves("observations", observation) if e.dtype.kind in "fiub"}
         if isinstance(info, Mapping) and isinstance(info.get("visible"), bool | np.bool_):
             streams["visible"] = np.array(info["visible"])
         if self._state:
@@ -167,6 +166,15 @@ def opened(config: Environment, pixels: bool, objects: Mapping[str, Any]) -> Ite
 def is_discrete(space: Any) -> bool:
     """Whether an action is one of several choices."""
     return type(space).__name__ == "Discrete"
+
+
+def choices_in(name: str, space: Any) -> Iterator[str]:
+    """Which of the `leaves` of a space's values are choices."""
+    if type(space).__name__ in ("Discrete", "MultiDiscrete"):
+        yield name
+    inner = getattr(space, "spaces", ())
+    for key, each in inner.items() if isinstance(inner, Mapping) else enumerate(inner):
+        yield from choices_in(f"{name}/{key}", each)
 
 
 def is_continuous(space: Any) -> bool:

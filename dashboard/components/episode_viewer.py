@@ -5,8 +5,8 @@ import pandas as pd
 import streamlit as st
 
 from ...core.analysis import labels
-from ...core.basics.errors import listing
 from ...core.basics.formats import escape_markdown
+from ...core.episodes import columns
 from ...core.episodes.episode_set import EpisodeSet
 from ...core.episodes.frames import Frames, fitted
 from ...core.numerics.arrays import Array
@@ -19,10 +19,11 @@ _MOST_COLUMNS, _MOST_POINTS, _STILLS, _LONGEST_SIDE = 7, 500, 6, 320
 
 def show(episodes: EpisodeSet) -> None:
     """The streams and episodes as tables, then a chosen episode's frames and curves."""
-    left, right = st.columns(2)
+    left, right = st.columns([2, 1])
     with left:
         widgets.section("Streams")
-        widgets.table(rows := _described(episodes), list(rows[0]), height=widgets.height(rows, 7))
+        rows = columns.streams(episodes)
+        widgets.table(rows, list(rows[0]), height=widgets.height(rows, 7))
     with right:
         widgets.section("Episodes")
         listed = {"episode": episodes.ids, "group": episodes.groups, "steps": episodes.lengths}
@@ -48,34 +49,15 @@ def one_episode(episodes: EpisodeSet, named: str | None = None) -> None:
     if streams:
         with second:
             name = address.choose("Stream", "stream", list(streams))
-        _curves(episodes, name, streams[name][rows_of])
+        _curves(episodes, name, streams[name], rows_of)
 
 
-def _streams(episodes: EpisodeSet) -> dict[str, Array]:
-    """Those that can be drawn as curves, the quantities that move first."""
+def _streams(episodes: EpisodeSet) -> dict[str, str]:
+    """The keys of the arrays that can be drawn as curves, the quantities that move first."""
     moving = sorted(episodes.state, key=episodes.still.__contains__)
-    found = {f"state: {name}": episodes.state[name] for name in moving}
-    found |= {f"sensor: {name}": values for name, values in episodes.vectors.items()}
-    others = {"actions": episodes.actions, "visible": episodes.visible}
-    return found | {name: values for name, values in others.items() if values is not None}
-
-
-def _described(episodes: EpisodeSet) -> list[dict[str, str]]:
-    rows = [
-        (name, "sensor", "{1} × {0} frames".format(*clips[0].shape), "")
-        for name, clips in episodes.cameras.items()
-    ]
-    rows += [(name, "sensor", str(v.shape[1]), "") for name, v in episodes.vectors.items()]
-    if (actions := episodes.actions) is not None:
-        choices = f"one of {listing(np.unique(actions))}" if actions.ndim == 1 else ""
-        rows.append(("actions", "actions", str(actions[0].size), choices))
-    for name, values in episodes.state.items():
-        notes = ["an angle"] if name in episodes.angles else []
-        notes += ["never moves"] if name in episodes.still else []
-        rows.append((name, "quantity", str(values[0].size), ", ".join(notes)))
-    if episodes.visible is not None:
-        rows.append(("visible", "visible", "1", f"{episodes.visible.mean():.0%} of steps"))
-    return [dict(zip(("name", "role", "size", "note"), row, strict=True)) for row in rows]
+    found = {f"state: {name}": f"state/{name}" for name in moving}
+    found |= {f"sensor: {name}": f"vectors/{name}" for name in episodes.vectors}
+    return found | {key: key for key in ("actions", "visible") if key in episodes.arrays()}
 
 
 def _frames(episodes: EpisodeSet, rows: Array) -> None:
@@ -87,17 +69,18 @@ def _frames(episodes: EpisodeSet, rows: Array) -> None:
             column.image(still(frame), escape_markdown(f"{name}, step {step}"), width="stretch")
 
 
-def _curves(episodes: EpisodeSet, name: str, values: Array) -> None:
+def _curves(episodes: EpisodeSet, name: str, key: str, rows: Array) -> None:
+    values = episodes.arrays()[key][rows]
     steps = np.arange(0, len(values), max(len(values) // _MOST_POINTS, 1))
-    columns = values.reshape(len(values), -1).T
-    names = [f"column {place}" for place in range(min(len(columns), _MOST_COLUMNS))]
+    curves = values.reshape(len(values), -1).T
+    names = (episodes.names_of(key) if key in episodes.meanings else [name])[:_MOST_COLUMNS]
     x = steps * (episodes.step_s or 1)
     frame = pd.concat(
         pd.DataFrame({"series": series, "x": x, "y": column[steps].astype(float)})
-        for series, column in zip(names, columns, strict=False)
+        for series, column in zip(names, curves, strict=False)
     )
     source = labels.dataset({"dataset": episodes.name, "synthetic": episodes.synthetic})
     axes = ("time (s)" if episodes.step_s else "step", name)
     widgets.chart(lines(frame, names, axes, source, points=False), "stream")
-    if len(columns) > len(names):
-        st.caption(f"The first {len(names)} of {len(columns):,} columns.")
+    if len(curves) > len(names):
+        st.caption(f"The first {len(names)} of {len(curves):,} columns.")

@@ -1,8 +1,6 @@
 """From what a reader found to a checked dataset. Every format comes through here."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,31 +8,16 @@ import numpy as np
 from ...basics.errors import InputError, listing, unknown
 from ...basics.text import check_name, count
 from ...datasets.splits import Splits, resolve
-from ...numerics.arrays import Array
+from ...numerics.meanings import Kind, Meaning, Meanings
 from ..episode_set import EpisodeSet
-from ..frames import Clip
-from ..roles import Casting, Column, Found, Recording, Roles
-from .time_grid import TimeGrid, unbroken
+from ..roles import Found, Recording, Roles
+from . import doubts
+from .casting import Casting
+from .resets import end_in_resets
+from .taking import Taken, check_shapes, take
+from .time_grid import TimeGrid, on_grid, step_of
 
-MAX_STEPS = 50_000_000
-MOST_CHANNELS = 16
-RESERVED = ("actions", "visible", "state", "future", "step")
-
-
-@dataclass
-class _Part:
-    """One episode on the grid."""
-
-    recording: Recording
-    vectors: dict[str, Array]
-    cameras: dict[str, Clip]
-    state: dict[str, Array]
-    actions: Array | None
-    visible: Array | None
-
-    def __len__(self) -> int:
-        sensors: list[Any] = [*self.vectors.values(), *self.cameras.values()]
-        return len(sensors[0])
+MOST_CHOICES = 1000
 
 
 def assemble(found: Found) -> EpisodeSet:
@@ -45,47 +28,85 @@ def assemble(found: Found) -> EpisodeSet:
     if empty := [each for each in found.recordings if not _longest(each)]:
         raise InputError(f"{empty[0].where} has no steps.")
     casting = Casting(found)
-    _check_names(casting)
     recordings = _with_frames(found.recordings, casting, notes)
-    discrete = _is_discrete(recordings[0], casting, roles)
     for recording in recordings:
-        _check_shapes(recording, recordings[0], casting)
-    step_s = _step_s(recordings, roles)
-    parts = [
-        part for each in recordings for part in _on_grid(each, casting, roles, step_s, discrete)
-    ]
+        check_shapes(recording, recordings[0], casting)
+    step_s = step_of(recordings, roles)
+
+    wholes = _lined_up(recordings, casting, roles, notes)
+    if casting.actions and roles.discrete is None:
+        uneven = step_s and any(
+            each.times is not None and not TimeGrid(each.times, step_s).is_even for each in wholes
+        )
+        chosen = doubts.action_choices(wholes, casting, bool(uneven))
+        casting.kinds |= dict.fromkeys(chosen, Kind.CHOICE)
+    doubts.check_turning(wholes, casting, roles)
+    kinds = {key: casting.kinds_of(key) for key in casting.arrays}
+    meanings = {key: Meanings(map(Meaning, each)) for key, each in kinds.items()}
+    parts = [part for each in wholes for part in on_grid(each, meanings, step_s, roles.max_gap_s)]
     if cut := len(parts) - len(recordings):
         notes.append(f"Gaps in time, each of which ends an episode: {cut:,}.")
-    groups = [_group(part.recording, roles) for part in parts]
 
-    def joined(arrays: list[Any]) -> Any:
-        return None if arrays[0] is None else np.concatenate(arrays)
-
-    state = {name: joined([part.state[name] for part in parts]) for name in casting.state}
-    episodes = EpisodeSet(
-        found.name,
-        [check_name("episode's name", part.recording.id) for part in parts],
-        np.array([len(part) for part in parts]),
-        {name: joined([part.vectors[name] for part in parts]) for name in casting.vectors},
-        {name: [part.cameras[name] for part in parts] for name in casting.cameras},
-        {name: each[:, 0] if name in casting.scalars else each for name, each in state.items()},
-        casting.angles,
-        joined([part.actions for part in parts]),
-        joined([part.visible for part in parts]),
-        None if None in groups else [check_name("group", group) for group in groups],
-        step_s,
-        found.synthetic,
-        {"notes": notes},
-    )
+    episodes = _joined(found, parts, casting, kinds)
+    episodes.step_s, episodes.report = step_s, {"notes": notes}
     episodes.splits = _splits(found, episodes)
+    for key in episodes.meanings.keys() - {"actions"}:
+        if (most := max(len(each.choices) for each in episodes.meanings[key].each)) > MOST_CHOICES:
+            raise InputError(
+                f"{key.partition('/')[2]} is one of {most:,} choices, and the limit is "
+                f"{MOST_CHOICES:,}; give the numbers that it stands for instead."
+            )
     if still := episodes.still:
         notes.append(
             f"Left out of every score, since they never move: "
             f"{count(len(still), 'quantity', 'quantities')} ({listing(still)})."
         )
-    for name in (name for name in episodes.angles if _looks_like_degrees(episodes, name)):
-        notes.append(f"Warning: {name} is taken to be in radians, but moves as degrees would.")
     return episodes
+
+
+def _lined_up(
+    recordings: Sequence[Recording], casting: Casting, roles: Roles, notes: list[str]
+) -> list[Taken]:
+    """So that each action leads from its step to the next, and no step follows a reset."""
+    if casting.actions and roles.actions_lead is None:
+        doubts.check_lead(recordings, casting)
+    wholes = [take(each, casting, roles.actions_lead) for each in recordings]
+    if casting.actions and roles.actions_lead == "to":
+        notes.append("Each action was stored with the step that it led to, and is moved one back.")
+    if end_in_resets(wholes) if roles.auto_reset is None else roles.auto_reset:
+        notes.append("Each episode's last step was recorded after a reset, and is dropped.")
+        return [each[: max(len(each) - 1, 1)] for each in wholes]
+    return wholes
+
+
+def _joined(
+    found: Found, parts: Sequence[Taken], casting: Casting, kinds: dict[str, list[Kind]]
+) -> EpisodeSet:
+    arrays = {key: np.concatenate([part.arrays[key] for part in parts]) for key in kinds}
+    state = {name: arrays[f"state/{name}"] for name in casting.state}
+    angles = [name for name in state if set(kinds[f"state/{name}"]) == {Kind.RADIANS}]
+    one_choice = kinds.get("actions") == [Kind.CHOICE]
+    # What `angles` and the shape of the actions tell is not stored twice, nor hashed.
+    told = [*(p for name in angles for p in casting.state[name]), *casting.actions * one_choice]
+    used = {place for places in casting.arrays.values() for place in places}
+    groups = [_group(part.recording, found.roles) for part in parts]
+    visible: Any = [part.visible for part in parts]
+    episodes = EpisodeSet(
+        found.name,
+        [check_name("episode's name", part.recording.id) for part in parts],
+        np.array([len(part) for part in parts]),
+        {name: arrays[f"vectors/{name}"] for name in casting.vectors},
+        {name: [part.cameras[name] for part in parts] for name in casting.cameras},
+        {name: each[:, 0] if name in casting.scalars else each for name, each in state.items()},
+        angles,
+        arrays["actions"][:, 0].astype(np.int64) if one_choice else arrays.get("actions"),
+        np.concatenate(visible) if casting.visible else None,
+        None if None in groups else [check_name("group", group) for group in groups],
+        synthetic=found.synthetic,
+        column_kinds=kinds if (casting.kinds.keys() & used).difference(told) else {},
+        column_names={key: list(map(casting.label, each)) for key, each in casting.arrays.items()},
+    )
+    return episodes.steadied()
 
 
 def _splits(found: Found, episodes: EpisodeSet) -> Splits | None:
@@ -107,19 +128,6 @@ def _longest(recording: Recording) -> int:
     return max((len(each) for each in recording.streams.values() if each is not None), default=0)
 
 
-def _check_names(casting: Casting) -> None:
-    sensors = [*casting.cameras, *casting.vectors]
-    for name in [*sensors, *casting.state]:
-        check_name("name of a sensor or quantity", name)
-    if "observations" in sensors and len(sensors) > 1:
-        raise InputError("Only a sole sensor may be called 'observations'; give it another name.")
-    for name in set(sensors) & set(RESERVED):
-        # A channel's name must mean one thing, and `state` is the privileged one.
-        for named in (casting.cameras, casting.vectors):
-            if name in named:
-                named[f"observed_{name}"] = named.pop(name)  # type: ignore[assignment]
-
-
 def _with_frames(every: Sequence[Recording], casting: Casting, notes: list[str]) -> list[Recording]:
     """Those that have a file for each camera."""
     kept = [r for r in every if all(r.streams.get(s) is not None for s in casting.cameras.values())]
@@ -135,172 +143,6 @@ def _with_frames(every: Sequence[Recording], casting: Casting, notes: list[str])
     return kept
 
 
-def _is_discrete(first: Recording, casting: Casting, roles: Roles) -> bool:
-    if roles.discrete and len(casting.actions) != 1:
-        raise InputError(f"A discrete action is one column, but this is {len(casting.actions)}.")
-    if roles.discrete is not None or len(casting.actions) != 1:
-        return bool(roles.discrete)
-    values: Any = first.streams[casting.actions[0][0]]
-    return values.dtype.kind in "iub"
-
-
-def _check_shapes(recording: Recording, first: Recording, casting: Casting) -> None:
-    used = [*casting.cameras.values(), *casting.streams]
-    only_actions = {stream for stream, _ in casting.actions} - {
-        stream
-        for each in (*casting.vectors.values(), *casting.state.values())
-        for stream, _ in each
-    }
-    if absent := [name for name in used if name not in recording.streams]:
-        raise InputError(f"{recording.where} lacks {absent[0]!r}, which {first.where} has.")
-    streams: dict[str, Any] = {name: recording.streams[name] for name in used}
-    steps = len(streams[used[0]])
-    for name, values in streams.items():
-        if len(values) != steps and not (name in only_actions and len(values) == steps - 1):
-            raise InputError(
-                f"{recording.where}: {name!r} has {count(len(values), 'step')}, but {used[0]!r} "
-                f"has {steps:,}; streams must be of one length, though actions may lack the last."
-            )
-        usual: Any = first.streams[name]
-        shape, wanted = (e.shape if isinstance(e, Clip) else e.shape[1:] for e in (values, usual))
-        if shape != wanted or isinstance(values, Clip) != isinstance(usual, Clip):
-            raise InputError(
-                f"{recording.where}: each step of {name!r} has shape {shape}, "
-                f"but in {first.where} it has {wanted}."
-            )
-        _check_kind(recording.where, name, values, shape)
-
-
-def _check_kind(where: str, name: str, values: Any, shape: tuple[int, ...]) -> None:
-    if isinstance(values, Clip):
-        if shape[2] > MOST_CHANNELS:
-            raise InputError(
-                f"{where}: expected frames of {name!r} as (height, width, channel), but got "
-                f"{shape}; put the channels last."
-            )
-    elif values.dtype.kind not in "fiub":
-        raise InputError(f"{where}: expected numbers in {name!r}, but got {values.dtype}.")
-    elif len(shape) > 2:
-        raise InputError(
-            f"{where}: each step of {name!r} is {values.dtype} of shape {shape}; "
-            "frames must be uint8 (height, width, channel), from 0 to 255."
-        )
-
-
-def _step_s(recordings: Sequence[Recording], roles: Roles) -> float | None:
-    intervals, seconds = [], 0.0
-    for recording in (each for each in recordings if each.times is not None):
-        times: Any = recording.times
-        for step in np.flatnonzero(~np.isfinite(times))[:1]:
-            raise InputError(f"{recording.place(step)}: the time is {times[step]}.")
-        for step in np.flatnonzero(np.diff(times) < 0)[:1] + 1:
-            raise InputError(
-                f"{recording.place(step)}: time runs backwards, from {times[step - 1]:.9g} s "
-                f"to {times[step]:.9g} s."
-            )
-        intervals.append(np.diff(np.unique(times)))
-        seconds += len(intervals[-1]) and len(times) * float(np.median(intervals[-1]))
-    every = np.concatenate([np.empty(0), *intervals])
-    if intervals and not len(every):
-        raise InputError(f"{recordings[0].where}: time never moves on.")
-    step_s = roles.step_s or (float(f"{np.median(every):.6g}") if intervals else None)
-    if step_s and seconds / step_s > min(MAX_STEPS, 100 * (len(every) + 1)):
-        raise InputError(
-            f"Samples are about {np.median(every):.3g} s apart, far more than step_s = {step_s:g}; "
-            "check step_s, and the unit of the timestamps."
-        )
-    return step_s
-
-
-def _on_grid(
-    recording: Recording, casting: Casting, roles: Roles, step_s: float | None, discrete: bool
-) -> Iterator[_Part]:
-    streams: dict[str, Any] = recording.streams
-    steps = len(streams[[*casting.cameras.values(), *casting.streams][0]])
-    visible = _flags(recording, casting.visible) if casting.visible else None
-    hidden = None if visible is None else ~visible
-    whole = _Part(
-        recording,
-        {name: _taken(recording, each, hidden) for name, each in casting.vectors.items()},
-        {name: streams[stream] for name, stream in casting.cameras.items()},
-        {name: _taken(recording, each) for name, each in casting.state.items()},
-        _actions(recording, casting.actions, steps, discrete) if casting.actions else None,
-        visible,
-    )
-    if recording.times is None or step_s is None:
-        yield whole
-        return
-    for samples in unbroken(recording.times, step_s, roles.max_gap_s):
-        yield _resampled(whole, samples, TimeGrid(recording.times[samples], step_s), casting)
-
-
-def _resampled(whole: _Part, samples: Array, grid: TimeGrid, casting: Casting) -> _Part:
-    even = grid.is_even
-
-    def smooth(values: Array, columns: list[Column]) -> Array:
-        angular = np.array([column in casting.angular for column in columns])
-        return values[samples] if even else grid.interpolated(values[samples], angular)
-
-    actions, visible = (None if e is None else e[samples] for e in (whole.actions, whole.visible))
-    if actions is not None and not even:
-        actions = actions[grid.held()] if actions.ndim == 1 else grid.averaged(actions)
-    shown = samples if even else samples[grid.nearest()]
-    return _Part(
-        whole.recording,
-        {name: smooth(whole.vectors[name], each) for name, each in casting.vectors.items()},
-        {name: clip[shown] for name, clip in whole.cameras.items()},
-        {name: smooth(whole.state[name], each) for name, each in casting.state.items()},
-        actions,
-        visible if visible is None or even else grid.all_true(visible),
-    )
-
-
-def _taken(recording: Recording, columns: list[Column], excused: Array | None = None) -> Array:
-    """Some columns side by side. A value must be finite, unless its step is `excused`."""
-    streams: dict[str, Any] = recording.streams
-    if len(lengths := {len(streams[name]) for name, _ in columns}) > 1:
-        raise InputError(
-            f"{recording.where}: {listing(dict(columns))} have {listing(lengths)} steps."
-        )
-    flat = {name: _as_rows(streams[name]) for name, _ in columns}
-    values = np.stack([flat[name][:, place] for name, place in columns], axis=1)
-    values = values if values.dtype == np.float32 else values.astype(float)
-    bad = ~np.isfinite(values)
-    if excused is not None:
-        values[bad & excused[: len(values), None]] = 0
-        bad &= ~excused[: len(values), None]
-    for step, column in np.argwhere(bad)[:1]:
-        name, place = columns[column]
-        name = repr(name) if flat[name].shape[1] == 1 else f"column {place} of {name!r}"
-        found = "NaN or empty" if np.isnan(values[step, column]) else "infinite"
-        raise InputError(f"{recording.place(step)}: {name} is {found}, where a number is needed.")
-    return values
-
-
-def _as_rows(values: Array) -> Array:
-    return values.reshape(len(values), math.prod(values.shape[1:]))
-
-
-def _actions(recording: Recording, columns: list[Column], steps: int, discrete: bool) -> Array:
-    """The last action leads nowhere, so it may be absent or NaN."""
-    values = _taken(recording, columns, np.arange(steps) == steps - 1)
-    values = np.pad(values, ((0, steps - len(values)), (0, 0)))
-    if not discrete:
-        return values
-    for step in np.flatnonzero(values % 1)[:1]:
-        raise InputError(f"{recording.place(step)}: a discrete action is {values[step, 0]:g}.")
-    return values[:, 0].astype(np.int64)
-
-
-def _flags(recording: Recording, columns: list[Column]) -> Array:
-    values = _taken(recording, columns)
-    for step in np.flatnonzero(~np.isin(values, (0, 1)).all(axis=1) | (len(columns) > 1))[:1]:
-        raise InputError(
-            f"{recording.place(step)}: visible must be 0 or 1, but is {listing(values[step])}."
-        )
-    return values[:, 0] == 1
-
-
 def _group(recording: Recording, roles: Roles) -> str | None:
     if recording.group is not None or roles.group is None:
         return recording.group
@@ -310,9 +152,3 @@ def _group(recording: Recording, roles: Roles) -> str | None:
     if len(every := np.unique(values)) > 1:
         raise InputError(f"{recording.where} is in several groups: {listing(every)}.")
     return str(every[0])
-
-
-def _looks_like_degrees(episodes: EpisodeSet, name: str) -> bool:
-    """Steps of over half a turn are common, and are not an angle's coming round."""
-    jumps = np.abs(np.delete(np.diff(episodes.state[name], axis=0), episodes.starts[1:] - 1, 0))
-    return bool(jumps.size and (jumps > 2.5 * np.pi).mean() > 0.01)

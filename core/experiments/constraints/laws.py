@@ -6,7 +6,6 @@ from ...basics.blame import blamed
 from ...basics.errors import ExperimentError
 from ...harness.harness import Harness
 from ...models.answers import checked
-from ...numerics.angles import difference
 from ...numerics.arrays import Array
 from ...worlds.point_mass import physics
 from .config import USUAL_TOLERANCE, ConstraintsConfig
@@ -72,6 +71,7 @@ class Laws:
         spreads = np.zeros(states.shape[-1])
         for name, spread in self._harness.spreads.items():
             spreads[quantities.columns[name]] = spread
+        spreads[quantities.meanings.choice] = 0
         for _ in range(_MOST_NEWTON_STEPS):
             error = self.invariant(states) - wanted
             slopes = [
@@ -88,7 +88,7 @@ class Laws:
 
     def _values(self, states: Array, name: str, low: float, high: float) -> Array:
         """A quantity's columns. Of an angle, the turn that is nearest to the bounds."""
-        values, middle = states[..., self._harness.quantities.columns[name]], (low + high) / 2
-        if name in self._harness.episodes.angles:
-            return middle + difference(values, np.array(middle), np.array(True))
-        return values
+        columns = self._harness.quantities.columns[name]
+        values, meanings = states[..., columns], self._harness.quantities.meanings[columns]
+        nearest = meanings.near(values, np.full(len(columns), (low + high) / 2))
+        return np.where(meanings.angular, nearest, values)

@@ -76,7 +76,7 @@ class Holding(Scorer[ConstraintsConfig]):
         harness.context.channels.spend(TRUE_INTEGRATOR, train_units=0)
         yield from self._in_each_regime(
             TRUE_INTEGRATOR,
-            lambda windows: Forecast(quantities.values[windows.future], quantities.angular),
+            lambda windows: Forecast(quantities.values[windows.future], quantities.meanings),
             self._true_start,
         )
         for regime, windows in self._windows.items():
@@ -122,9 +122,9 @@ class Holding(Scorer[ConstraintsConfig]):
                 found += measure(signed.mean(axis=0), "signed_energy_residual")
                 found += measure(laws.ratio(futures, start).mean(axis=0), "energy_ratio")[:1]
         if config.projection:
-            moved, angular = laws.projected(futures, start), forecast.angular
+            moved, kinds = laws.projected(futures, start), forecast.meanings
             sampled = forecast.samples is not None
-            held = Forecast.of_samples(moved, angular) if sampled else Forecast(moved[0], angular)
+            held = Forecast.of_samples(moved, kinds) if sampled else Forecast(moved[0], kinds)
             found += self._errors(method, regime, windows, held, start, "projected_")
         return found
 

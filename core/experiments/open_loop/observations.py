@@ -6,7 +6,6 @@ import numpy as np
 
 from ...harness.asking.sampling import MeanOfDraws
 from ...harness.sensors import Sensors
-from ...numerics.angles import difference
 from ...numerics.arrays import Array
 
 # A pixel moves when some channel changes by more than this, of 255. Compression changes it by less.
@@ -37,8 +36,8 @@ class ObservationErrors:
         for name, values in predicted.mean().items():
             true, excess = self._sensors.read(name, rows), predicted.excess(name)
             if name in self._sensors.vectors:
-                angular, shown = self._sensors.angular[name], self._visible[rows[:, 1:], None]
-                own, still = (difference(e, true[:, 1:], angular) for e in (values, true[:, :1]))
+                meanings, shown = self._sensors.meanings[name], self._visible[rows[:, 1:], None]
+                own, still = (meanings.difference(e, true[:, 1:]) for e in (values, true[:, :1]))
                 self._count("", name, np.sum([own**2 - excess, still**2], axis=1, where=shown))
                 continue
             change = true[:, :1].astype(float) - true[:, 1:]

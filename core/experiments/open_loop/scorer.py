@@ -140,9 +140,11 @@ class RollingOut(Scorer[OpenLoopConfig]):
         if forecast.has_coverage:
             inside = self._summed(forecast.inside_90(self.true))
             shares = {
-                q: each.mean(axis=0) / len(quantities.columns[q]) for q, each in inside.items()
+                name: each.mean(axis=0) / len(quantities.columns[name])
+                for name, each in inside.items()
+                if not quantities.meanings.choice[quantities.columns[name]].any()
             }
-            yield from self._curves(method, "coverage_90", _with_mean(shares))
+            yield from self._curves(method, "coverage_90", _with_mean(shares) if shares else {})
         elif forecaster.noise.random:
             yield Unmeasured(method, "coverage_90", f"It needs {LEAST_FOR_COVERAGE} samples.")
         elif not forecaster.is_ours:
@@ -156,7 +158,7 @@ class RollingOut(Scorer[OpenLoopConfig]):
         yield from self._relative(method, "nmse_other_actions", swapped, self._squared)
         ratios = _quotient(*(_ratios(each, self._squared) for each in (swapped, squared)))
         yield from self._curves(method, "action_sensitivity", ratios)
-        moved = self._summed(Forecast(own.state, own.angular).squared_error(other.state))
+        moved = self._summed(Forecast(own.state, own.meanings).squared_error(other.state))
         yield from self._curves(method, "action_effect", {"": _ratios(moved, self._squared)[""]})
 
     def _relative(

@@ -82,7 +82,7 @@ class Gaps:
         count, steps = shown.rows.shape
         batches = self._harness.batches(count, steps, encoding.most(steps))
         states = np.concatenate([readout(encoding.of(shown[batch])) for batch in batches])
-        return Forecast(states, self._harness.quantities.angular).at_steps(future)
+        return Forecast(states, self._harness.quantities.meanings).at_steps(future)
 
     def _starting_afresh(self, kept: int) -> tuple[Windows, Array]:
         """Rows that begin so many steps before each gap, and where in them its future is.

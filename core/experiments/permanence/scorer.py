@@ -88,7 +88,7 @@ class Following(Scorer[PermanenceConfig]):
         yield self._paths()
         harness.context.channels.grant(ORACLE, reads=[FUTURE])
         harness.context.channels.spend(ORACLE, train_units=0)
-        yield from self._follow(ORACLE, lambda g, kept: Forecast(g.true, quantities.angular), 0)
+        yield from self._follow(ORACLE, lambda g, kept: Forecast(g.true, quantities.meanings), 0)
 
     def _follow(self, method: str, follower: Follower, steps: int) -> Iterator[Result]:
         """Every measure of one way of following the gaps, which sees so many `steps` before."""
@@ -126,14 +126,17 @@ class Following(Scorer[PermanenceConfig]):
             yield from self._errors(distance, method=method, condition=condition)
         measure = partial(mean_of, method=method, population=_hidden_frames(self._source))
         scored, units = harness.quantities.scored_columns, gaps.units[gaps.hidden.nonzero()[0]]
-        if forecast.has_coverage:
+        scored = scored[~forecast.meanings.choice[scored]]  # which have no interval or density
+        if forecast.has_coverage and len(scored):
             inside = forecast.inside_90(gaps.true)[gaps.hidden][:, scored]
             yield from measure(inside.mean(axis=1), metric="coverage_90")
-        if forecast.std is not None and forecast.samples is None:
+        if forecast.std is not None and forecast.samples is None and len(scored):
             surprise = forecast.surprise(gaps.true)[gaps.hidden][:, scored]
             yield from measure(surprise.sum(axis=1), units, metric="nll")
-        moves = harness.quantities.errors(forecast.state[:, 1:], forecast.state[:, :-1])
-        if (bends := harness.distances(moves[:, 1:], moves[:, :-1]).get("")) is not None:
+        meanings, path = forecast.meanings, forecast.meanings.unwound(forecast.state)
+        moves = meanings.difference(path[:, 1:], path[:, :-1])
+        changes = meanings.of_differences.difference(moves[:, 1:], moves[:, :-1])
+        if (bends := harness.sizes(changes).get("")) is not None:
             late = f"{_hidden_frames(self._source_of(''))}, from the third on"
             yield from measure(
                 bends[gaps.hidden[:, 2:]], metric="step_incoherence", population=late

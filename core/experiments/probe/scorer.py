@@ -15,7 +15,6 @@ from ...harness.config import DATA, LEARNED
 from ...harness.harness import STEP, Harness
 from ...harness.means import mean_of
 from ...harness.scorer import Scorer
-from ...numerics.angles import on_circle
 from ...numerics.arrays import Array
 from ...worlds.point_mass.baselines import PHASES
 from . import use
@@ -40,7 +39,7 @@ class Probing(Scorer[ProbeConfig]):
         quantities, self._true, self._unmoved = harness.quantities, {}, []
         for name in quantities.scored:
             columns = quantities.columns[name]
-            points = on_circle(quantities.values[:, columns], quantities.angular[columns])
+            points = quantities.meanings[columns].embedded(quantities.values[:, columns])
             if np.ptp(points[self._rows["test"]], axis=0).any():
                 self._true[name] = {split: points[rows] for split, rows in self._rows.items()}
             else:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import scipy
 
 from ...basics.errors import ExperimentError, UnsupportedError
 from ...contract.records import Record, Result, Unmeasured
@@ -59,7 +60,9 @@ def _changes(
         )
 
     about: dict[str, Any] = {"n": len(windows), "population": f"windows of {harness.source}"}
-    for quantity, directions in probed.items():
+    for quantity, weights in probed.items():
+        # The columns of a choice sum to 1, so they have one direction fewer than they seem to.
+        directions = scipy.linalg.orth(weights, rcond=1e-9)
         if directions.shape[1] >= len(directions):
             raise UnsupportedError("Its latent is so narrow that nothing would be left of it.")
         own, random = change(directions), by_chance(directions.shape)

@@ -9,7 +9,6 @@ import numpy as np
 
 from ...basics.errors import ExperimentError, ModelRaisedError
 from ...models.answers import checked
-from ...numerics.angles import on_circle
 from ...numerics.arrays import Array
 from ...numerics.reduction import Reduction
 from ..episode_splits import Windows
@@ -58,7 +57,7 @@ class Encoding:
         if not self.is_wide:
             return None
         harness, rows = self._harness, self._harness.rows("train")
-        targets = on_circle(harness.quantities.values[rows], harness.quantities.angular)
+        targets = harness.quantities.meanings.embedded(harness.quantities.values[rows])
         return Reduction.fit(self._in_batches(rows), targets, harness.rng("reduction"))
 
     @property

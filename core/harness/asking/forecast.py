@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import scipy
 
-from ...numerics.angles import difference
 from ...numerics.arrays import Array
+from ...numerics.meanings import Meanings
 from ..means import within_90
 
 # With fewer, the truth's rank among the samples cannot say whether it is in the central 90%.
@@ -22,18 +22,17 @@ class Forecast:
     """
 
     state: Array
-    angular: Array
+    meanings: Meanings
     std: Array | None = None
     samples: Array | None = None
 
     @classmethod
     @np.errstate(all="ignore")
-    def of_samples(cls, samples: Array, angular: Array) -> Self:
-        """Angles are averaged around the circle."""
-        mean = samples.mean(axis=0)
-        mean[..., angular] = np.angle(np.exp(1j * samples[..., angular]).mean(axis=0))
-        squares = (difference(samples, mean, angular) ** 2).sum(axis=0)
-        return cls(mean, angular, np.sqrt(squares / (len(samples) - 1)), samples)
+    def of_samples(cls, samples: Array, meanings: Meanings) -> Self:
+        """Each column is averaged as its kind asks."""
+        mean = meanings.mean(samples)
+        squares = (meanings.difference(samples, mean) ** 2).sum(axis=0)
+        return cls(mean, meanings, np.sqrt(squares / (len(samples) - 1)), samples)
 
     @property
     def futures(self) -> Array:
@@ -57,10 +56,15 @@ class Forecast:
     @np.errstate(all="ignore")
     def squared_error(self, true: Array) -> Array:
         """Of the mean. What a finite number of samples adds is taken out, so it can be under 0."""
-        squares = difference(self.state, true, self.angular) ** 2
+        return self.meanings.difference(self.state, true) ** 2 - self.excess
+
+    @property
+    @np.errstate(all="ignore")
+    def excess(self) -> Array | float:
+        """What a finite number of samples adds to the squared error of their mean."""
         if self.samples is None or self.std is None:
-            return squares
-        return squares - self.std**2 / len(self.samples)
+            return 0.0
+        return np.where(self.meanings.choice, 0, self.std**2 / len(self.samples))
 
     @np.errstate(all="ignore")
     def crps(self, true: Array) -> Array:
@@ -68,9 +72,9 @@ class Forecast:
 
         For samples it is the fair estimator, whose expectation does not depend on their number.
         """
-        apart = difference(self.futures, true, self.angular)
+        apart = self.meanings.difference(self.futures, true)
         if self.samples is not None:
-            return np.abs(apart).mean(axis=0) - _between(self.samples, self.angular) / 2
+            return np.abs(apart).mean(axis=0) - _between(self.samples, self.meanings) / 2
         if self.std is None:
             return np.abs(apart[0])
         z = apart[0] / self.std
@@ -81,26 +85,26 @@ class Forecast:
     def surprise(self, true: Array) -> Array:
         """The negative log density of the truth under a Gaussian with its mean and spread."""
         assert self.std is not None
-        z = difference(true, self.state, self.angular) / self.std
+        z = self.meanings.difference(true, self.state) / self.std
         return z**2 / 2 + np.log(self.std * np.sqrt(2 * np.pi))
 
     @np.errstate(all="ignore")
     def inside_90(self, true: Array) -> Array:
         """Whether the truth is in the central 90%. With samples, its rank may count in part."""
-        true = difference(true, self.state, self.angular)
+        true = self.meanings.difference(true, self.state)
         if self.samples is None:
             return within_90(true / self.std)
-        samples, places = difference(self.samples, self.state, self.angular), len(self.samples) + 1
+        samples, places = self.meanings.difference(self.samples, self.state), len(self.samples) + 1
         rank = (samples < true).sum(axis=0) + (samples == true).sum(axis=0) / 2
         share = np.minimum(rank + 1, 0.95 * places) - np.maximum(rank, 0.05 * places)
         return np.where(np.isnan(true), np.nan, share.clip(0, 1))
 
 
-def _between(samples: Array, angular: Array) -> Array:
+def _between(samples: Array, meanings: Meanings) -> Array:
     """The mean distance between two different samples."""
     size = len(samples)
     total = np.tensordot(2 * np.arange(size) - size + 1, np.sort(samples, axis=0), axes=1)
-    angles = samples[..., angular]
-    later = (difference(angles[at + 1 :], angles[at], np.array(True)) for at in range(size - 1))
-    total[..., angular] = sum(np.abs(each).sum(axis=0) for each in later)
+    others, apart = samples[..., ~meanings.magnitude], meanings[~meanings.magnitude].difference
+    later = (apart(others[at + 1 :], others[at]) for at in range(size - 1))
+    total[..., ~meanings.magnitude] = sum(np.abs(each).sum(axis=0) for each in later)
     return total / (size * (size - 1) / 2)

@@ -94,11 +94,11 @@ class Forecaster:
             parts.append(self._futures(shown[batch], watch and partial(watch, batch), extra))
             harness.context.progress(batch.start / len(shown), f"predicting with {self.name}")
         futures, stds = zip(*parts, strict=True)
-        every, angular = np.concatenate(futures, axis=1), harness.quantities.angular
+        every, meanings = np.concatenate(futures, axis=1), harness.quantities.meanings
         if self.noise.random:
-            return Forecast.of_samples(every, angular)
+            return Forecast.of_samples(every, meanings)
         spread = all(each is not None for each in stds)
-        return Forecast(every[0], angular, np.concatenate(stds) if spread else None)
+        return Forecast(every[0], meanings, np.concatenate(stds) if spread else None)
 
     def floors(self, rows: Array) -> Iterator[tuple[str, Forecast]]:
         """If its way to the state can err: an oracle's name, and that way from the true future."""
@@ -116,7 +116,7 @@ class Forecaster:
             return
         channels.alike(name := f"{self.name}/floor", self.name, samples=None)
         channels.grant(name, reads=[FUTURE])
-        yield name, Forecast(state, harness.quantities.angular)
+        yield name, Forecast(state, harness.quantities.meanings)
 
     def about_noise(self) -> Iterator[Result]:
         """For a model that samples, whether two futures can be given the same noise."""
@@ -136,6 +136,7 @@ class Forecaster:
     ) -> tuple[Array, Array | None]:
         """One batch's states (sample, row, horizon, column), and the spread of a sole one."""
         ask, futures, mean = self._asker(shown), [], None
+        meanings = self.harness.sensors.meanings | {STATE: self.harness.quantities.meanings}
         for _ in range(self._samples if self.noise.random else 1):
             values, stds = ask()
             state, std = self._as_state(shown, values, stds)
@@ -144,7 +145,7 @@ class Forecaster:
             futures.append(state)
             if watch and mean:
                 mean.add(values)
-            mean = mean or MeanOfDraws(values, self.harness.sensors.angular)
+            mean = mean or MeanOfDraws(values, meanings)
         if watch and mean:
             watch(mean)
         return np.stack(futures), std
@@ -162,7 +163,7 @@ class Forecaster:
         called = f"{self.name}.{self._method}"
         if self.predicts == OBSERVATIONS:
             return self._observations(called, answer, size)
-        columns = len(self.harness.quantities.angular)
+        columns = len(self.harness.quantities.meanings)
         scored = self.harness.quantities.scored_columns
         first = answer[0] if isinstance(answer, tuple) and answer else answer
         if self._method == "track" and getattr(first, "shape", ())[-1:] == scored.shape:
@@ -196,7 +197,7 @@ class Forecaster:
             return state, _among(columns, spread, state.shape[-1])
         if not sensors.show_the_state:
             rows = next(iter(values.values())).shape[:2]
-            return np.zeros((*rows, len(self.harness.quantities.angular))), None
+            return np.zeros((*rows, len(self.harness.quantities.meanings))), None
         spread = all(each is not None for each in stds.values())
         return sensors.state_in(values), sensors.state_in(stds) if spread else None
 

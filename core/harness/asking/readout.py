@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ...numerics.angles import off_circle, on_circle
 from ...numerics.arrays import Array
 from ...numerics.linear import RandomFeatures, Ridge, Scaler
 from ..harness import STATE, Harness
@@ -18,7 +17,7 @@ class Readout:
     """
 
     def __init__(self, harness: Harness, encoding: Encoding | None) -> None:
-        self._harness, self._angular = harness, harness.quantities.angular
+        self._harness, self._meanings = harness, harness.quantities.meanings
         self._encoding = encoding
         rows = [harness.rows(split) for split in ("train", "dev")]
         train, dev = map(self._inputs_at, rows)
@@ -26,7 +25,7 @@ class Readout:
         train, dev = (np.nan_to_num(each, posinf=0, neginf=0) for each in (train, dev))
         self._scaler = (Scaler.fit_alike if encoding and encoding.is_wide else Scaler.fit)(train)
         self._layer = RandomFeatures.draw(train.shape[1], _FEATURES, harness.rng("readout"))
-        wanted = [on_circle(harness.quantities.values[each], self._angular) for each in rows]
+        wanted = [self._meanings.embedded(harness.quantities.values[each]) for each in rows]
         self._targets = Scaler.fit(wanted[0])
         candidates = []
         for nonlinear in (False, True):
@@ -70,7 +69,7 @@ class Readout:
                 for column, (kind, fit) in enumerate(self._best)
             ]
             points = np.stack(columns, axis=1) * self._targets.scale + self._targets.mean
-        state = off_circle(points, self._angular).reshape(*inputs.shape[:-1], -1)
+        state = self._meanings.from_embedded(points).reshape(*inputs.shape[:-1], -1)
         return state if self._finite else np.full_like(state, np.nan)
 
     def _features(self, inputs: Array, nonlinear: bool) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 
 from ...contract.claims import Evidence, NotMeasuredError
 from ...contract.records import Metric
-from ...numerics.angles import difference
 from ...numerics.arrays import Array
+from ...numerics.meanings import Meanings
+from .forecast import Forecast
 
 Values = Mapping[str, Array]
 """What a model predicts, by sensor, or under 'state' or 'latent'. Frames go from 0 to 255."""
@@ -46,8 +47,14 @@ def check_noise_repeats(run: Evidence, method: str) -> None:
 class MeanOfDraws:
     """Taken as the draws come, since frames are too large to keep. `first` is the first draw."""
 
-    def __init__(self, first: Values, angular: Values) -> None:
-        self.first, self._angular, self._count = first, angular, 1
+    def __init__(self, first: Values, meanings: Mapping[str, Meanings]) -> None:
+        self.first, self._meanings, self._count = first, meanings, 1
+        # Angles, rotations and choices have no running mean, so those few numbers are kept.
+        self._kept = {
+            name: [first[name]]
+            for name in first.keys() & meanings.keys()
+            if not meanings[name].magnitude.all()
+        }
         self._sums: dict[str, Array | float] = dict.fromkeys(first, 0.0)
         self._squares = dict(self._sums)
 
@@ -56,7 +63,9 @@ class MeanOfDraws:
         """Count another."""
         self._count += 1
         for name, values in draw.items():
-            apart = difference(values, self.first[name], self._angular.get(name, np.array(False)))
+            if name in self._kept:
+                self._kept[name].append(values)
+            apart = np.subtract(values, self.first[name], dtype=float)
             self._sums[name] += apart
             self._squares[name] += apart**2
 
@@ -69,13 +78,19 @@ class MeanOfDraws:
         """The mean of each."""
         if not self.random:
             return self.first
-        return {name: each + self._sums[name] / self._count for name, each in self.first.items()}
+        means = {name: each + self._sums[name] / self._count for name, each in self.first.items()}
+        return means | {name: self._of_kept(name).state for name in self._kept}
 
     @np.errstate(all="ignore")
     def excess(self, name: str) -> Array | float:
         """What the finite number of draws adds to the squared error of a mean."""
+        if name in self._kept and self.random:
+            return self._of_kept(name).excess
         spread = self._squares[name] - self._sums[name] ** 2 / self._count
         return spread / max(self._count - 1, 1) / self._count
+
+    def _of_kept(self, name: str) -> Forecast:
+        return Forecast.of_samples(np.stack(self._kept[name]), self._meanings[name])
 
 
 @np.errstate(all="ignore")

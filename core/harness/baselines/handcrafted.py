@@ -7,9 +7,9 @@ import numpy as np
 
 from ...contract.records import CurvePoint
 from ...models.protocols import Data
-from ...numerics.angles import off_circle, on_circle
 from ...numerics.arrays import Array, section, sections
 from ...numerics.linear import STRENGTHS, Ridge, Scaler
+from ...numerics.meanings import Meanings
 from ..harness import STATE, Harness
 
 # A quantity is taken for another's rate if it explains this much of that one's changes.
@@ -24,7 +24,7 @@ class Baseline:
     def __init__(self, harness: Harness, context: int, horizon: int) -> None:
         self.harness, self.context, self.horizon = harness, context, horizon
         self.told = harness.sensors.tell_the_state
-        self.angular, self.apart = harness.quantities.angular, harness.quantities.errors
+        self.meanings = harness.quantities.meanings
 
     def state(self, data: Data) -> Array:
         """The state at the steps of the context."""
@@ -49,15 +49,11 @@ class ConstantVelocity(NoChange):
     """Straight on from the last two steps."""
 
     def predict(self, data: Data) -> Array:
-        state = self.state(data)
-        return state[:, -1:] + self.change(state)[:, None] * (1 + np.arange(self.horizon))[:, None]
-
-    def change(self, state: Array) -> Array:
-        """How each column changes in a step."""
-        return self.apart(state[:, -1], state[:, -2])
+        state, ahead = self.state(data), 1 + np.arange(self.horizon)[:, None]
+        return self.meanings.between(state[:, -1:], state[:, -2:-1], -ahead)
 
 
-class RecordedVelocity(ConstantVelocity):
+class RecordedVelocity(NoChange):
     """For one step of context: straight on, at the rates that the state itself has."""
 
     def __init__(self, harness: Harness, context: int, horizon: int) -> None:
@@ -65,24 +61,35 @@ class RecordedVelocity(ConstantVelocity):
         self.train_units = harness.count("train")
         pairs = harness.quantities.values[harness.windows("train", 2, 2, 5000)]
         rates = pairs.mean(axis=1) * (harness.episodes.step_s or 0)
-        changes = self.apart(pairs[:, 1], pairs[:, 0])
+        changes = self.meanings.difference(pairs[:, 1], pairs[:, 0])
         left = np.stack([((rates - each[:, None]) ** 2).sum(axis=0) for each in changes.T])
         self.rate_of = left.argmin(axis=1)
         self.found = left.min(axis=1) < (1 - _EXPLAINED) * (changes**2).sum(axis=0)
+        self.found &= self.meanings.magnitude | self.meanings.angular
         self.found &= not harness.traits.read_state  # which needs two steps for a rate
 
-    def change(self, state: Array) -> Array:
-        return np.where(self.found, state[:, -1, self.rate_of] * self.harness.episodes.step_s, 0)
+    def predict(self, data: Data) -> Array:
+        last, ahead = self.state(data)[:, -1:], 1 + np.arange(self.horizon)[:, None]
+        rates = np.where(self.found, last[..., self.rate_of], 0)
+        return last + rates * self.harness.episodes.step_s * ahead
 
 
 class Fitted(Baseline):
-    """A baseline that learns the state from the sensors and the actions."""
+    """A baseline that learns the state, lifted, from the sensors and the actions."""
 
     reads, supervision = ("observations", "actions"), (STATE,)
     settings: Any = None
     """Whatever determines the fit, besides the data."""
     size: int
     """The numbers that were fitted."""
+
+    def __init__(self, harness: Harness, context: int, horizon: int) -> None:
+        super().__init__(harness, context, horizon)
+        self.lifted = self.meanings.of_lifted
+        episodes = harness.episodes
+        actions = episodes.numbers().get("actions", np.empty((episodes.lengths.sum(), 0)))
+        meanings = episodes.meanings.get("actions", Meanings([]))
+        self._of_actions = meanings.features(actions[harness.in_split("train")])
 
     @property
     def window(self) -> int:
@@ -95,20 +102,16 @@ class Fitted(Baseline):
 
     def arrays(self) -> dict[str, Array]:
         """All that was fitted."""
-        scalers = sections({"history": vars(self._history), "actions": vars(self._actions)})
-        return scalers | ({} if self._choices is None else {"choices": self._choices})
+        return sections({"history": vars(self._history), "actions": vars(self._actions)})
 
     def load(self, arrays: Mapping[str, Array]) -> None:
         """The inverse of `arrays`."""
-        self._choices: Array | None = arrays.get("choices")
         self._history, self._actions = (
             Scaler(**section(arrays, k)) for k in ("history", "actions")
         )
 
     def standardise(self, train: Data) -> None:
         """Fit the scalers of the inputs."""
-        actions = train["actions"]
-        self._choices = np.unique(actions) if actions.ndim == 2 else None
         self._history = Scaler.fit(self._raw_history(train))
         self._actions = Scaler.fit(self._raw_actions(train)[:, 0])
 
@@ -126,8 +129,7 @@ class Fitted(Baseline):
         return np.hstack([seen[:, -1], *(e.reshape(len(e), e[0].size) for e in before)])
 
     def _raw_actions(self, data: Data) -> Array:
-        actions = data["actions"]
-        return actions if self._choices is None else 1.0 * (actions[..., None] == self._choices)
+        return self._of_actions(np.atleast_3d(data["actions"]))
 
 
 class Linear(Fitted):
@@ -164,9 +166,9 @@ class Linear(Fitted):
     def predict(self, data: Data) -> Array:
         steps = zip(self.fits, self._inputs(data), strict=True)
         outputs = np.stack([fit(inputs) for fit, inputs in steps], axis=1)
-        return (
-            self.state(data)[:, -1:] + outputs if self.told else off_circle(outputs, self.angular)
-        )
+        if not self.told:
+            return self.meanings.from_embedded(outputs)
+        return self.meanings.from_lifted(self.meanings.lifted(self.state(data)[:, -1:]) + outputs)
 
     def _inputs(self, data: Data) -> Iterator[Array]:
         history, controls = self.history(data), self.controls(data)
@@ -179,6 +181,7 @@ class Linear(Fitted):
         """The change since the context where the sensors tell the state, or else the state."""
         later = data[STATE][:, self.context :]
         if not self.told:
-            return on_circle(later, self.angular)
+            return self.meanings.embedded(later)
         state = np.concatenate([self.state(data)[:, self.context - 1, None], later], axis=1)
-        return self.apart(state[:, 1:], state[:, :-1]).cumsum(axis=1)
+        points = self.meanings.lifted(state)
+        return self.lifted.difference(points[:, 1:], points[:, :-1]).cumsum(axis=1)

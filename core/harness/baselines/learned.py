@@ -18,7 +18,6 @@ from ...models.training import (
     tensor_for,
     weights_of,
 )
-from ...numerics.angles import on_circle
 from ...numerics.arrays import Array, section, sections
 from ...numerics.linear import Scaler
 from ..config import LEARNED, Learned
@@ -55,7 +54,7 @@ class Stepper(nn.Module):
             nn.Linear(width, len(angular) + memory),
         )
         self._constants = [torch.tensor(constants[k]).float() for k in ("mean", "scale", "step")]
-        # Angles go last inside, as `on_circle` has them.
+        # Angles go last inside, as `Meanings.embedded` has them.
         self._plain, self._order = int((~angular).sum()), np.argsort(angular, kind="stable")
 
     def forward(self, latent: Tensor, controls: Tensor, start: Tensor | None) -> Tensor:
@@ -103,9 +102,9 @@ class LearnedModel(Fitted):
         dev_tables = [each[:: max(len(each) // _DEV_WINDOWS, 1)] for each in dev_tables]
         truth = tables[-1].astype(float)
         # The loss is in units of no-change's error, as the score is.
-        moved = np.sqrt((self.apart(truth[:, 1:], truth[:, :1]) ** 2).mean(axis=0))
-        points = Scaler.fit(on_circle(truth[:, 0], self.angular))
-        spread = np.where(self.angular, 1, Scaler.fit(truth[:, 0]).scale)
+        moved = np.sqrt((self.lifted.difference(truth[:, 1:], truth[:, :1]) ** 2).mean(axis=0))
+        points = Scaler.fit(self.lifted.embedded(truth[:, 0]))
+        spread = np.where(self.lifted.angular, 1, Scaler.fit(truth[:, 0]).scale)
         unit = (
             np.vstack([moved[:1], moved]) if self.observed else np.tile(spread, (len(moved) + 1, 1))
         )
@@ -114,7 +113,7 @@ class LearnedModel(Fitted):
         with trainer.seeded(LEARNED):
             network = self._build()
         weights = tensor_for(network, np.divide(1, unit, np.zeros_like(unit), where=unit > 0))
-        turn = tensor_for(network, np.where(self.angular, 2 * np.pi, 0))
+        turn = tensor_for(network, np.where(self.lifted.angular, 2 * np.pi, 0))
 
         def loss(history: Tensor, controls: Tensor, true: Tensor) -> Tensor:
             start = true[:, 0] if self.observed else None
@@ -153,7 +152,7 @@ class LearnedModel(Fitted):
 
     def _build(self) -> Stepper:
         sizes = (len(self._history.mean), len(self._actions.mean))
-        self.network = Stepper(sizes, self._config, self.angular, self._constants)
+        self.network = Stepper(sizes, self._config, self.lifted.angular, self._constants)
         return self.network.to(self.harness.context.device)
 
     def encode(self, data: Data, first: int = 0) -> Tensor:
@@ -170,12 +169,14 @@ class LearnedModel(Fitted):
         latents = self.network.encoder(tensor_for(self.network, self.history(contexts)))
         return latents.unflatten(0, (count, -1))
 
-    def predict(self, data: Data) -> Tensor:
-        network = self.network
-        start = tensor_for(network, self.state(data)[:, -1]) if self.observed else None
+    def predict(self, data: Data) -> Array:
+        network, start = self.network, None
+        if self.observed:
+            start = tensor_for(network, self.meanings.lifted(self.state(data)[:, -1]))
         controls = tensor_for(network, self.controls(data))
-        return network(self.encode(data, self.context - 1)[:, 0], controls, start)[:, 1:]
+        points = network(self.encode(data, self.context - 1)[:, 0], controls, start)[:, 1:]
+        return self.meanings.from_lifted(points.cpu().numpy())
 
     def _tables(self, data: Data) -> list[Array]:
-        parts = (self.history(data), self.controls(data), data[STATE][:, self.context - 1 :])
-        return [each.astype(np.float32) for each in parts]
+        states = self.meanings.lifted(data[STATE][:, self.context - 1 :])
+        return [e.astype(np.float32) for e in (self.history(data), self.controls(data), states)]

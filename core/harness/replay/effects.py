@@ -63,14 +63,16 @@ class Effects(Scorer[C]):
             raise UnsupportedError(
                 "No quantity moves in the training episodes, so none can be scored."
             )
-        self._true = self._apart(self._quantities.values[self._futures])
+        self._first, second = self._quantities.values[self._futures]
+        self._true = self._apart([self._first, second])
+        self._meanings = self._quantities.meanings.of_differences
         self._sizes = self._pooled(self._true**2)
         self.units = harness.units(trials.rows[0, :, 0])
         self._population = f"trials from {harness.source}, in which neither future ends early"
         self.rollouts = KeptRollouts(
             harness, trials.rows[0], config.context, np.array(trials.steps)
         )
-        self.rollouts.add_differences("true", Forecast(self._true, self._quantities.angular))
+        self.rollouts.add_differences("true", Forecast(self._true, self._meanings))
 
     def slope(
         self, method: str, metric: str, predicted: Forecast, steps: Steps
@@ -92,15 +94,17 @@ class Effects(Scorer[C]):
         # Both futures are predicted from one and the same context, and with the same noise.
         seen = self._trials.rows[0, :, : self.config.context]
         both = [method.forecast(Windows(seen, rows[:, :-1])) for rows in self._trials.rows]
-        apart, angular = self._apart([each.futures for each in both]), self._quantities.angular
+        apart, meanings = self._apart([each.futures for each in both]), self._meanings
         sampled = method.noise.random
-        predicted = Forecast.of_samples(apart, angular) if sampled else Forecast(apart[0], angular)
+        predicted = (
+            Forecast.of_samples(apart, meanings) if sampled else Forecast(apart[0], meanings)
+        )
         if method.name != BASELINES[0]:
             self.rollouts.add_differences(method.name, predicted)
         yield from self.of_differences(method.name, predicted)
         yield from method.about_noise()
         for floor, found in method.floors(self._futures):
-            yield from self.of_differences(floor, Forecast(self._apart(found.state), angular))
+            yield from self.of_differences(floor, Forecast(self._apart(found.state), meanings))
 
     def summary(self) -> Iterator[Record]:
         """The size of the true difference, and what it is too small for."""
@@ -136,8 +140,9 @@ class Effects(Scorer[C]):
             yield from (overall, *each)
 
     def _apart(self, states: Array | list[Array]) -> Array:
-        with np.errstate(all="ignore"):  # a rollout that blows up is a finding
-            return self._quantities.errors(states[1], states[0])
+        """A difference of quaternions has a sign, which is to be that of the true one."""
+        meanings = self._quantities.meanings
+        return meanings.difference(states[1], meanings.near(states[0], self._first))
 
     def _pooled(self, products: Array) -> dict[str, Array]:
         """(trial, horizon) for each quantity, and under '' their mean in units of their spreads."""

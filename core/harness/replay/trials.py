@@ -31,13 +31,20 @@ class Trials:
     def __init__(
         self, config: ReplayConfig, context: Context, simulator: Simulator, programs: Programs
     ) -> None:
-        self._config, self._simulator = config, simulator
+        self._simulator = simulator
         played = recorded(config, context, simulator)
         recordings = [each.recording for each in played]
-        splits = split_up(config, context, as_episodes(simulator, recordings))
+        skip = config.frame_skip
+        # The environment's steps from a trial's start to the end of its context, and to its own.
+        self._shown, self._whole = ((each - 1) * skip for each in (config.context, config.window))
+        splits = split_up(config, context, as_episodes(simulator, recordings, skip))
         tested = [played[index] for index in splits["test"]]
-        starts = [(e, s) for e in tested for s in range(len(e.actions) + 2 - config.window)]
-        starts = [(e, s) for e, s in starts if _is_visible(e, slice(s, s + config.context))]
+        starts = [
+            (episode, start)
+            for episode in tested
+            for start in range(0, len(episode.actions) + 1 - self._whole, skip)
+            if _is_visible(episode, slice(start, start + self._shown + 1, skip))
+        ]
         most = IN_A_REHEARSAL if context.rehearsing else config.windows
         chosen = np.sort(context.rng("trials").permutation(len(starts))[:most])
 
@@ -51,22 +58,21 @@ class Trials:
             episode, start = starts[index]
             if pair := self._pair(episode, start, programs):
                 futures += pair
-                self.steps.append(start)
+                self.steps.append(start // skip)
         self.ended = len(chosen) - len(self.steps)
-        episodes = as_episodes(simulator, recordings + futures)
+        episodes = as_episodes(simulator, recordings + futures, skip)
         splits["test"] = np.append(splits["test"], np.arange(len(recordings), len(episodes.ids)))
-        self.source = Source(episodes, splits, traits_of(simulator, episodes))
+        self.source = Source(episodes, splits, traits_of(config, simulator, episodes))
         first_rows = episodes.starts[len(recordings) :]
         self.rows: Array = first_rows.reshape(-1, 2).T[..., None] + np.arange(config.window)
 
     def _pair(self, episode: Played, start: int, programs: Programs) -> list[Recording]:
         """Both futures with their context, or nothing if the episode ends before either does."""
-        context, window, pair = self._config.context, self._config.window, []
-        before = episode.actions[start : start + context - 1]
-        after = episode.actions[start + context - 1 : start + window - 1]
+        actions, pair = episode.actions[start : start + self._whole], []
+        before, after = actions[: self._shown], actions[self._shown :]
         for program in programs(self._simulator.action_space, after):
-            steps = self._replayed(episode, start, before + program, shared=context)
-            if len(steps) < window:
+            steps = self._replayed(episode, start, before + program, shared=self._shown + 1)
+            if len(steps) <= self._whole:
                 return []
             pair.append(
                 as_recording(self._simulator, episode.recording.id, steps, before + program)

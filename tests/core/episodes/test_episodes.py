@@ -19,6 +19,8 @@ kind = "episodes"
 time = "t"
 step_s = 0.1
 actions = ["u"]
+discrete = false
+degrees = []
 angles = ["q"]
 observations = { joints = ["q", "v"] }
 state = { q = "q", v = "v" }

@@ -16,6 +16,7 @@ from tests.support.oscillator import A, B, Copies, Exact, future_actions
 from worldlab import Bundle
 from worldlab.core.contract.claims import judge
 from worldlab.core.harness.asking.forecast import Forecast
+from worldlab.core.numerics.meanings import Kind, Meaning, Meanings
 
 NOISE, HORIZON = 0.05, 8
 MODULES_OWN = np.random.default_rng()
@@ -111,7 +112,8 @@ def test_crps_is_the_integral_that_defines_it(angular):
     true, std = np.full((4000, 1, 1), 3.0), 0.3  # about an angle that comes round among the samples
     steps = lambda x: (scipy.stats.norm.cdf(x, 3.1, std) - (x > 3)) ** 2  # noqa: E731
     expected = sum(scipy.integrate.quad(steps, *ends)[0] for ends in ((0, 3), (3, 6)))
-    drawn, kind = np.random.default_rng(0).normal(3.1, std, (3, *true.shape)), np.array([angular])
+    drawn = np.random.default_rng(0).normal(3.1, std, (3, *true.shape))
+    kind = Meanings([Meaning(Kind.RADIANS if angular else Kind.MAGNITUDE)])
     drawn = np.angle(np.exp(1j * drawn)) if angular else drawn
     assert Forecast.of_samples(drawn, kind).crps(true).mean() == pytest.approx(expected, rel=0.05)
     assert Forecast(true + 0.1, kind, std + 0 * true).crps(true) == pytest.approx(expected)
