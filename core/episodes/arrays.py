@@ -39,10 +39,11 @@ class Episodes(EpisodeSet):
         actions: Any = None,
         state: Any = None,
         *,
-        angles: Sequence[str] | None = None,
-        degrees: Sequence[str] | None = None,
-        quaternions: Sequence[str] | None = None,
+        angles: Sequence[str] = (),
+        degrees: Sequence[str] = (),
+        quaternions: Sequence[str] = (),
         choices: Sequence[str] = (),
+        trusted: Sequence[str] = (),
         discrete: bool | None = None,
         actions_lead: Literal["from", "to"] | None = None,
         auto_reset: bool | None = None,
@@ -56,7 +57,8 @@ class Episodes(EpisodeSet):
         given = {"observations": observations, "actions": actions, "state": state}
         about = {"groups": groups, "angles": angles, "step_s": step_s, "splits": splits}
         about |= {"degrees": degrees, "quaternions": quaternions, "choices": choices}
-        about |= {"discrete": discrete, "actions_lead": actions_lead, "auto_reset": auto_reset}
+        about |= {"trusted": trusted, "discrete": discrete}
+        about |= {"actions_lead": actions_lead, "auto_reset": auto_reset}
         found = from_arrays(given | {"visible": visible}, about, {})
         found.synthetic = bool(synthetic)
         vars(self).update(vars(assemble(found)))

@@ -40,16 +40,16 @@ class Recording:
 class ColumnKinds(Config):
     """The quantities, streams or columns that are no plain magnitudes."""
 
-    angles: SomeNames | None = None
-    """Those that are angles in radians. Unset: none, and a column that comes round as an angle
-    does is refused."""
-    degrees: SomeNames | None = None
-    """Those that are angles in degrees. Unset: none, and `angles` that look so are refused."""
-    quaternions: SomeNames | None = None
-    """Those that are rotations, each of four columns, as in `pose[3:7]`. Unset: none, and four
-    columns that flip their sign as a quaternion does are refused."""
+    angles: SomeNames = ()
+    """Those that are angles in radians."""
+    degrees: SomeNames = ()
+    """Those that are angles in degrees."""
+    quaternions: SomeNames = ()
+    """Those that are rotations, each of four columns, as in `pose[3:7]`."""
     choices: SomeNames = ()
     """Those whose whole numbers stand for alternatives."""
+    trusted: SomeNames = ()
+    """Those that are what they are taken for, though they look like another kind."""
 
 
 class Roles(ColumnKinds):

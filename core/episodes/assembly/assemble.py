@@ -40,7 +40,7 @@ def assemble(found: Found) -> EpisodeSet:
         )
         chosen = doubts.action_choices(wholes, casting, bool(uneven))
         casting.kinds |= dict.fromkeys(chosen, Kind.CHOICE)
-    doubts.check_turning(wholes, casting, roles)
+    doubts.check_turning(wholes, casting)
     kinds = {key: casting.kinds_of(key) for key in casting.arrays}
     meanings = {key: Meanings(map(Meaning, each)) for key, each in kinds.items()}
     parts = [part for each in wholes for part in on_grid(each, meanings, step_s, roles.max_gap_s)]

@@ -56,7 +56,8 @@ class Casting:
         """Of the columns that are no magnitudes."""
         self._rotations: list[list[Place]] = []
         for key, kind in _KINDS.items():
-            self._declare(key, kind, getattr(roles, key) or ())
+            self._declare(key, kind, getattr(roles, key))
+        self.trusted = set(self._named_under("trusted", roles.trusted))
         self.kinds |= dict.fromkeys(self.actions if roles.discrete else (), Kind.CHOICE)
         self.scalars = {
             name
@@ -111,13 +112,17 @@ class Casting:
         whole = len(places) == self._width(stream)
         return [stream if whole else f"{stream}[{first}:{first + len(places)}]"]
 
-    def _declare(self, key: str, kind: Kind, names: tuple[str, ...]) -> None:
+    def _named_under(self, key: str, names: tuple[str, ...]) -> list[Place]:
         places: list[Place] = []
         for name in names:
             try:
                 places += self.state.get(name) or self.vectors.get(name) or self._places(name)
             except InputError as error:
                 raise InputError(f"Under {key}: {error}") from None
+        return places
+
+    def _declare(self, key: str, kind: Kind, names: tuple[str, ...]) -> None:
+        places = self._named_under(key, names)
         for place in places:
             if (other := self.kinds.get(place, kind)) != kind and other != Kind.RADIANS:
                 raise InputError(f"{self.label(place)} is under {key}, and under {other} too.")

@@ -1,4 +1,4 @@
-"""Refusals of data that could mean two things. Each is made only while its setting is unset."""
+"""Refusals of data that could mean two things. Each names the setting that decides it."""
 
 import json
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...basics.errors import InputError
 from ...numerics.arrays import Array
 from ...numerics.meanings import TURNS, Kind
-from ..roles import Recording, Roles
+from ..roles import Recording
 from .casting import Casting, Place
 from .taking import Taken, columns_of, steps_of
 
@@ -49,7 +49,8 @@ def action_choices(parts: Sequence[Taken], casting: Casting, regridded: bool) ->
     for at in np.flatnonzero(few | counted.all() | integers):
         place, values = casting.actions[at], np.unique(actions[:, at])
         # Two values are the same to a model either way, until a step averages them.
-        if place not in casting.kinds and (integers or len(values) > (1 if regridded else 2)):
+        told = place in casting.kinds or place in casting.trusted
+        if not told and (integers or len(values) > (1 if regridded else 2)):
             raise InputError(
                 f"{casting.label(place)!r} is always a whole number, from "
                 f"{values[0]:g} to {values[-1]:g}. Set discrete = true if the action's numbers "
@@ -59,13 +60,13 @@ def action_choices(parts: Sequence[Taken], casting: Casting, regridded: bool) ->
     return []
 
 
-def check_turning(parts: Sequence[Taken], casting: Casting, roles: Roles) -> None:
+def check_turning(parts: Sequence[Taken], casting: Casting) -> None:
     """Look for degrees among the radians, and for angles and quaternions among the magnitudes."""
     sources = {
         place: (key, at)
         for key, places in casting.arrays.items()
         for at, place in enumerate(places)
-        if key != "actions"
+        if key != "actions" and place not in casting.trusted
     }
     if not (places := list(sources)):
         return
@@ -88,27 +89,23 @@ def check_turning(parts: Sequence[Taken], casting: Casting, roles: Roles) -> Non
     }
     starts, kinds = np.array(list(firsts.values())), [casting.kinds.get(p) for p in places]
 
-    def refuse(some: list[Place], what: str, key: str, otherwise: str) -> InputError:
-        names = casting.words_for(some)
+    def refuse(some: list[Place], what: str, key: str) -> InputError:
+        names = json.dumps(casting.words_for(some), ensure_ascii=False)
         return InputError(
-            f"{', '.join(names)} {what}. Set {key} = {json.dumps(names, ensure_ascii=False)} if "
-            f"so, with any others that are, and {otherwise} = [] if none is."
+            f"{', '.join(casting.words_for(some))} {what}. If it is one, set {key} = {names}, "
+            f"with any others that are; if not, set trusted = {names}."
         )
 
     for at, place in enumerate(places):
         steps = after[:, at] - before[:, at]
-        if kinds[at] == Kind.RADIANS and roles.degrees is None:
-            if _like_degrees(before[:, at], steps, starts[:, at]):
-                raise refuse([place], "looks like degrees, not radians", "degrees", "degrees")
-        elif kinds[at] is None and roles.angles is None:
-            for kind, key in ((Kind.RADIANS, "angles"), (Kind.DEGREES, "degrees")):
-                if _comes_round(before[:, at], steps, TURNS[kind]):
-                    raise refuse([place], f"comes round like an angle in {kind}", key, "angles")
-    if roles.quaternions is None and len(places) >= 4:
-        for at in np.flatnonzero(_flip(before, after)):
-            if not any(kinds[at : at + 4]):
-                what = "flips its sign like a quaternion"
-                raise refuse(places[at : at + 4], what, "quaternions", "quaternions")
+        if kinds[at] == Kind.RADIANS and _like_degrees(before[:, at], steps, starts[:, at]):
+            raise refuse([place], "looks like an angle in degrees, not radians", "degrees")
+        for kind, key in ((Kind.RADIANS, "angles"), (Kind.DEGREES, "degrees")):
+            if kinds[at] is None and _comes_round(before[:, at], steps, TURNS[kind]):
+                raise refuse([place], f"comes round like an angle in {kind}", key)
+    for at in np.flatnonzero(_flip(before, after)) if len(places) >= 4 else ():
+        if not any(kinds[at : at + 4]):
+            raise refuse(places[at : at + 4], "flips its sign like a quaternion", "quaternions")
 
 
 def _like_degrees(values: Array, steps: Array, starts: Array) -> bool:

@@ -131,9 +131,9 @@ def poses():
 
 
 def test_quaternions_are_compared_as_rotations():
-    with pytest.raises(InputError, match=r'Set quaternions = \["observations\[1:5\]"\]'):
+    with pytest.raises(InputError, match=r'set quaternions = \["observations\[1:5\]"\]'):
         Episodes(poses())
-    assert score(Episodes(poses(), quaternions=[]), Spinning()) > 0.3
+    assert score(Episodes(poses(), trusted=["observations"]), Spinning()) > 0.3
     data = Episodes(poses(), quaternions=["observations[1:5]"])
     assert list(data.state) == ["observations[0]", "observations[1:5]"]
     data = kinds.from_bytes("stored", data.to_bytes())
@@ -161,7 +161,7 @@ def test_no_score_depends_on_how_a_state_is_written(test):
 
 def test_degrees_can_be_declared_and_are_never_taken_for_radians():
     joints = {"wrist": 20 * STATES[..., 0] + 170, "speed": STATES[..., 1]}
-    with pytest.raises(InputError, match=r'looks like degrees.*degrees = \["wrist"\]'):
+    with pytest.raises(InputError, match=r'in degrees, not radians.*degrees = \["wrist"\]'):
         Episodes(joints, ACTIONS, angles=["wrist"])
     joints["wrist"] = (joints["wrist"] + 180) % 360 - 180
     with pytest.raises(InputError, match="wrist comes round like an angle in degrees"):
@@ -174,7 +174,7 @@ def test_degrees_can_be_declared_and_are_never_taken_for_radians():
 def test_a_wheel_that_spins_is_in_radians_and_one_that_comes_round_must_be_declared():
     wheel = np.random.default_rng(0).uniform(-3, 3, (5, 1)) + 0.4 * np.arange(2000)
     assert Episodes({"wheel": wheel}, angles=["wheel"]).angles == ["wheel"]
-    with pytest.raises(InputError, match=r'Set angles = \["wheel"\]'):
+    with pytest.raises(InputError, match=r'set angles = \["wheel"\]'):
         Episodes({"wheel": wheel % (2 * np.pi)})
 
 

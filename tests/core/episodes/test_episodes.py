@@ -20,7 +20,7 @@ time = "t"
 step_s = 0.1
 actions = ["u"]
 discrete = false
-degrees = []
+trusted = ["q"]
 angles = ["q"]
 observations = { joints = ["q", "v"] }
 state = { q = "q", v = "v" }
