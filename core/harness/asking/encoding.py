@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from ...basics.errors import ExperimentError, ModelRaisedError
 from ...models.answers import checked
 from ...numerics.arrays import Array
 from ...numerics.reduction import Reduction
+from ..baselines.handcrafted import Baseline
 from ..episode_splits import Windows
 from ..harness import Harness
 
@@ -47,7 +49,7 @@ class Encoding:
         """How far each frame of a video model's clip lies before the step that it stands for."""
         # The width decides the size of the batches, so a small one comes first.
         clips = next(self._clips(harness.rows("train")[:2], _STEPS_TO_FIND_THE_WIDTH))
-        with subject.generators.kept():
+        with nullcontext() if isinstance(subject.model, Baseline) else subject.generators.kept():
             self.width: int = self._at(clips[harness.batches(*clips.shape)[0]]).shape[-1]
         self.is_wide = self.width > WIDEST_UNREDUCED
 
