@@ -28,6 +28,9 @@ _LATEX = {
     "\n": " ",
     "\t": " ",
     "\r": "",
+    "\u00a0": "~",
+    "\u2009": r"\,",
+    "\u202f": r"\,",
     "²": "$^2$",
 }
 _SIGNS = "times div cdot to uparrow downarrow dagger ddagger mathsection mathparagraph mu"

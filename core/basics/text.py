@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -101,12 +102,25 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        at_fault = text.split("\n")[int(line[1]) - 1] if line else text
-        hint = f" {BACKSLASHES}" if re.search(r'"[^"]*\\', at_fault) else ""
-        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
+        hint = _toml_hint(text, str(error))
+        raise InputError(f"{path} is not valid TOML: {error}. {hint}".rstrip()) from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to read.") from None
+
+
+def _toml_hint(text: str, error: str) -> str:
+    """The cause of an error of tomllib's, where that is hard to see."""
+    if place := re.search(r"at line (\d+), column (\d+)", error):
+        text = text.split("\n")[int(place[1]) - 1]
+        there = text[int(place[2]) - 1 :][:1]
+        if text.startswith("```"):
+            return "Remove the lines of ``` that were copied with it."
+        if there.isalpha() and not there.isascii():
+            return f"Text with a letter such as {there!r} goes in quotes."
+        if not there.isascii():
+            name = unicodedata.name(there, ascii(there)).lower()
+            return f"The character there is a {name}, as in text from a web page; type it again."
+    return BACKSLASHES if re.search(r'"[^"]*\\', text) else ""
 
 
 def portable_path(written: str) -> str:

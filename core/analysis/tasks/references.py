@@ -18,6 +18,7 @@ Given: TypeAlias = str | os.PathLike[str] | Mapping[Any, Sequence[float]]
 """A table with the columns `low` and `high`, or (low, high) for each task."""
 
 _ENDS = ("low", "high")
+_REMEDY = "save the table by itself, with numbers such as 1234.5"
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _from_file(path: Path, over: Sequence[str], settings: set[str]) -> _Referenc
     from ...datasets.readers.table_files import Wanted, read_table
 
     others = sorted({"metric", *settings} - {*over, *_ENDS})
-    table = read_table(path, Wanted(over, _ENDS, if_there=others), TextTables())
+    table = read_table(path, Wanted(over, _ENDS, if_there=others, remedy=_REMEDY), TextTables())
     if not (keys := list(table.keys)):
         raise InputError(
             f"{path} has no column that names the task; expected one of {listing(others)}."
@@ -94,6 +95,8 @@ def _from_file(path: Path, over: Sequence[str], settings: set[str]) -> _Referenc
     ends: dict[tuple[Any, ...], tuple[float, float]] = {}
     for row, pair in enumerate(zip(*map(table.numbers, _ENDS), strict=True)):
         at, where = _key([table.keys[key][row] for key in keys]), table.place(row, keys[0])
+        if at in ends and not any(table.keys[key][row] for key in keys):
+            raise InputError(f"{where}: the cell is empty.")
         if at in ends:
             raise InputError(f"{where}: {table.keys[keys[0]][row]!r} has an earlier row too.")
         ends[at] = _checked(pair, where)
@@ -122,6 +125,7 @@ def _key(values: Sequence[Any]) -> tuple[Any, ...]:
 
     def plain(value: Any) -> Any:
         text = unicodedata.normalize("NFC", "" if value is None else spell(value))
+        text = text.replace("\u00a0", " ")
         if (number := as_number(text)) is not None and math.isfinite(number):
             return number
         return text.lower() if text.lower() in ("true", "false") else text

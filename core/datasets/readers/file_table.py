@@ -4,8 +4,9 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,7 +23,20 @@ Words: TypeAlias = Mapping[str, float | None]
 """What a cell may say in place of a number, in lower case. None is no value."""
 
 BLANKS: Words = dict.fromkeys(["", "na", "n/a", "null"]) | {"nan": math.nan}
+# NaN and infinity are values in a table of results: the run diverged.
+RESULTS: Words = {**BLANKS, "-": None, "none": None} | {
+    sign + word: float(sign + word)
+    for sign in ("", "+", "-")
+    for word in ("nan", "inf", "infinity")
+}
 
+IN_DOUBT = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+"""A number whose one mark could be for decimals or for thousands."""
+
+_GROUPED = re.compile(
+    r"[+-]?[1-9]\d{0,2}([,'\u2019 \u00a0\u2009\u202f])\d{3}(\1\d{3})*(\.\d*)?", re.ASCII
+)
+_SWAPPED = str.maketrans(",.", ".,")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -41,6 +55,12 @@ class FileTable:
     """Its last line has no ending, as that of a file that was cut short would not."""
     advice: str = ""
     """What to do about a column of features that holds no number at all."""
+    if_in_doubt: str = ""
+    """How to settle a number such as 1,234. Empty if the user has given the decimal mark."""
+    units: dict[str, str] = field(default_factory=dict)
+    """What a row of units under the header says of each feature."""
+    totals: str = ""
+    """Where a last row that sums up the others was. It is left out."""
 
     def row(self, row: int) -> str:
         """Where a row is, such as 'line 3'."""
@@ -56,9 +76,12 @@ class FileTable:
         for row, cell in enumerate(self._cells(column)):
             if not isinstance(cell, str):
                 found.append(cell)
-            elif (value := number(cell, self.decimal)) is not None:
+            elif (value := number(cell, self.decimal, grouped=True)) is not None:
+                if self._thousands in cell and IN_DOUBT.fullmatch(cell) and self._is_in_doubt:
+                    raise InputError(f"{self.place(row, column)}: {doubt(cell, self.if_in_doubt)}")
                 # A float cannot hold every digit of a large seed, or of nanoseconds since 1970.
-                found.append(int(cell) if 2**53 <= value <= 2**64 and cell.isdigit() else value)
+                is_long = 2**53 <= value <= 2**64
+                found.append(int(Decimal(_plain(cell, self.decimal, True))) if is_long else value)
             elif cell.casefold() in words:
                 found.append(words[cell.casefold()])
             else:
@@ -77,11 +100,32 @@ class FileTable:
         """The error for a cell that is not what was expected: by default, a number."""
         texts = [spelt(cell, self.decimal) for cell in self._cells(column)]
         found = repr(texts[row][:40]) if texts[row] else "an empty cell"
-        worded = not expected and all(number(text, self.decimal) is None for text in texts)
+        worded = not expected and all(
+            number(text, self.decimal, grouped=True) is None for text in texts
+        )
         advice = self.advice if worded else ""
         expected = expected or f"a number such as 1{self.decimal}5"
         return InputError(
             f"{self.place(row, column)}: expected {expected}, but found {found}.{advice}"
+        )
+
+    def unit(self, column: str) -> str:
+        """A feature's cell in the row of units, without brackets; or ''."""
+        alike = (u for name, u in self.units.items() if folded_name(name) == folded_name(column))
+        return next(alike, "").strip("[]()- ")
+
+    @property
+    def _thousands(self) -> str:
+        return self.decimal.translate(_SWAPPED)
+
+    @cached_property
+    def _is_in_doubt(self) -> bool:
+        """Whether nothing shows that the table separates thousands, as 1,234.5 would."""
+        return bool(self.if_in_doubt) and not any(
+            number(cell, self.decimal, grouped=True)
+            for cells in (*self.features.values(), *self.keys.values())
+            for cell in cells
+            if isinstance(cell, str) and self._thousands in cell and not IN_DOUBT.fullmatch(cell)
         )
 
     def _cells(self, column: str) -> Cells:
@@ -91,13 +135,25 @@ class FileTable:
         return self.keys[column] if column in self.keys else next(alike)
 
 
-def number(cell: str, decimal: str = ".") -> float | None:
-    """The finite number that a cell spells with that decimal mark, or None."""
-    if decimal == ",":
-        cell = cell.translate({ord(","): ".", ord("."): ","})
-    cell = cell.replace("\u2212", "-")
+def number(cell: str, decimal: str = ".", *, grouped: bool = False) -> float | None:
+    """The finite number that a cell spells with that decimal mark, or None.
+
+    With `grouped` its thousands may be separated, which in a label would be a list: 128,256.
+    """
+    cell = _plain(cell, decimal, grouped)
     value = float(cell) if _NUMBER.fullmatch(cell) else math.nan
     return value if math.isfinite(value) else None
+
+
+def doubt(cell: str, remedy: str) -> str:
+    """The complaint about a number such as 1,234."""
+    return f"{cell!r} could have a decimal mark or a thousands separator; {remedy}."
+
+
+def _plain(cell: str, decimal: str, grouped: bool) -> str:
+    cell = (cell.translate(_SWAPPED) if decimal == "," else cell).replace("\u2212", "-")
+    groups = _GROUPED.fullmatch(cell) if grouped else None
+    return cell.replace(groups[1], "") if groups else cell
 
 
 def spelt(cell: Any, decimal: str = ".") -> str:

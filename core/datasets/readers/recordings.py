@@ -15,15 +15,19 @@ from ...numerics.arrays import Array
 from .. import spectra
 from ..spectra import Bands
 from .dataset_file import TextTables
-from .file_table import folded_name
+from .file_table import FileTable, folded_name
 from .sources import MAX_FILE_BYTES
 from .table_files import Wanted, parse_table
 
 SOUND, ROWS = (".wav", ".flac"), (".csv", ".tsv", ".txt", ".parquet")
 
-SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-_UNIT = "s|ms|us|\u03bcs|ns"
-_TIME_HEADING = re.compile(rf"time(?:\s*[(\[]({_UNIT})[)\]]|_({_UNIT}))")
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_UNIT = r"(|m|u|\u03bc|n|milli|micro|nano)s(?:ec|ecs|econds?)?"
+_PREFIXES = {"\u03bc": "u", "milli": "m", "micro": "u", "nano": "n"}
+_IN_HEADING = rf"(?:\s*[(\[]{_UNIT}[)\]]|_{_UNIT})"
+_TIME_HEADING = re.compile(f"time{_IN_HEADING}")
+# In seconds since 1970 this is the year 5138, and in milliseconds 1973.
+_NO_DATE = 1e11
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,21 @@ def sample_rate(name: str, data: bytes, settings: MeasureSettings) -> float:
     return float((len(times) - 1) / np.ptp(times))
 
 
+def seconds_per_unit(table: FileTable, column: str, stamps: Array, unit: str) -> float:
+    """The unit of a column of times. Its heading, or a row of units, goes before the default, s."""
+    said = table.unit(column).casefold()
+    stated = re.search(f"^{_UNIT}$" if said else f"{_IN_HEADING}$", said or folded_name(column))
+    where = f"{table.path}, column {column!r}"
+    if said and not stated:
+        raise InputError(f"{where}: times must be in {listing(_SECONDS)}, but are in {said!r}.")
+    if stated and unit == "s":
+        prefix = "".join(stated.groups(""))
+        unit = _PREFIXES.get(prefix, prefix) + "s"
+    if stamps[0] * _SECONDS[unit] > _NO_DATE:
+        raise InputError(f"{where}: {stamps[0]:.0f} is too late a time in {unit}; set time_unit.")
+    return _SECONDS[unit]
+
+
 def _share(decibels: Array, samples: Array) -> float:
     return float((10 ** (decibels / 10)).sum() / samples.var(axis=1).sum())
 
@@ -128,6 +147,7 @@ def _rows(name: str, data: bytes, settings: MeasureSettings) -> _Rows:
         channels = [each.strip().casefold() for each in settings.channels] or sorted(headings)
         samples = np.array([table.numbers(each) for each in channels], dtype=float)
         stamps = table.numbers(time[0]) if time else np.arange(len(table.rows))
+        seconds = seconds_per_unit(table, time[0], stamps, settings.time_unit) if time else 1
     except InputError as error:
         reason = str(error).removeprefix(str(Path(name))).rstrip(".")
         raise InputError(f"it{reason}" if reason.startswith(" ") else reason[2:]) from None
@@ -135,11 +155,8 @@ def _rows(name: str, data: bytes, settings: MeasureSettings) -> _Rows:
         raise InputError("it has no samples")
     if settings.rate:
         return _Rows(channels, stamps / settings.rate, samples, table.unfinished)
-    stated, unit = _TIME_HEADING.fullmatch(time[0]), settings.time_unit
-    if stated and unit == "s":
-        unit = (stated[1] or stated[2]).replace("\u03bc", "u")
     # Subtracted first, since a float cannot hold nanoseconds since 1970.
-    times = (stamps - stamps.min()) * SECONDS[unit]
+    times = (stamps - stamps.min()) * seconds
     if not np.isfinite(times).all() or not times.any():
         raise InputError(f"its column {time[0]!r} does not hold times")
     if (times[1:] < times[:-1]).any():

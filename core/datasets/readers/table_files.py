@@ -10,15 +10,18 @@ from typing import NamedTuple
 
 from ...basics.errors import InputError, listing, unknown
 from ...basics.text import decode, read_bytes
-from . import typed_tables
+from . import extra_rows, typed_tables
 from .dataset_file import TextTables
-from .file_table import Cells, FileTable, folded_name, number, spelt
+from .file_table import IN_DOUBT, Cells, FileTable, doubt, folded_name, number, spelt
 from .typed_tables import MAX_TABLE_BYTES, Columns
 
 MAX_TITLE_LINES = 50
 
 _DELIMITERS = ",;\t|"
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
+
+
+class NoHeaderError(InputError):
+    """No row of a file names the wanted columns."""
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,11 @@ class Wanted:
     others_but: Sequence[str] | None = None
     """If given, every other column is one of numbers too, except these."""
     if_there: Sequence[str] = ()
-    """Further keys, spelt just so, which a table need not have."""
+    """Further keys, which a table need not have."""
     aliases: Mapping[str, re.Pattern[str]] = field(default_factory=dict)
     """Other headings that a column may have, in lower case."""
+    remedy: str = "set {} in the dataset file"
+    """How the user can settle the `sheet` or the `decimal`, either of which goes in the braces."""
 
     def position(self, name: str, header: Cells) -> int | None:
         """Where a header has a column, if it does."""
@@ -85,7 +90,7 @@ def parse_table(
                 found = _of_text(path, decode(path, data, text.encoding), wanted)
             unfinished = not data.rstrip(b"\0").endswith((b"\n", b"\r"))
             return replace(_taken(path, found, wanted, text.decimal), unfinished=unfinished)
-    return _taken(path, found, wanted, text.decimal or ".")
+    return _taken(path, found, wanted, text.decimal)
 
 
 def _of_text(path: Path, text: str, wanted: Wanted) -> _Found:
@@ -111,9 +116,12 @@ def _of_workbook(path: Path, sheets: Mapping[str, list[Cells]], wanted: Wanted) 
         if not wanted.absent(cells)
     }
     if len(tops) > 1:
-        raise InputError(f"{path}: the sheets {listing(tops)} all hold a table; set sheet.")
+        remedy = wanted.remedy.format("sheet")
+        raise InputError(f"{path}: the sheets {listing(tops)} all hold a table; {remedy}.")
     if not tops:
-        raise InputError(f"{path} has no sheet with the columns {listing(wanted.absent([]))}.")
+        every = (cells for rows in sheets.values() for cells in rows[:MAX_TITLE_LINES])
+        absent = min(map(wanted.absent, every), key=len, default=wanted.absent([]))
+        raise NoHeaderError(f"{path} has no sheet with the columns {listing(absent)}.")
     name, top = tops.popitem()
     header, *body = sheets[name][top - 1 :]
     return _Found(*_columns(path, header, enumerate(body, start=top + 1), "row"), top)
@@ -145,7 +153,7 @@ def _header(
     nearest = min(filled, key=lambda each: (len(wanted.absent(each[1])), each[0], -len(each[1])))
     if absent := wanted.absent(nearest[1]):
         where = _where(path, word, nearest[0])
-        raise InputError(f"{where}: {unknown('column', absent[0], nearest[1])}")
+        raise NoHeaderError(f"{where}: {unknown('column', absent[0], nearest[1])}")
     return nearest
 
 
@@ -162,13 +170,14 @@ def _columns(
     rows = {place: cells for place, cells in body if any(cell != "" for cell in cells)}
     for place, cells in rows.items():
         if len(cells) < width or any(cell != "" for cell in cells[width:]):
+            only = f": {spelt(cells[0])[:40]!r}" if len(cells) == 1 else ""
             raise InputError(
-                f"{path}, {word} {place}: expected {width} cells, but found {len(cells)}."
+                f"{path}, {word} {place}: expected {width} cells, but found {len(cells)}{only}."
             )
     return [(header[i], [row[i] for row in rows.values()]) for i in range(width)], list(rows)
 
 
-def _taken(path: Path, found: _Found, wanted: Wanted, decimal: str | None) -> FileTable:
+def _taken(path: Path, found: _Found, wanted: Wanted, given: str | None) -> FileTable:
     header = [name.strip() if isinstance(name, str) else spelt(name) for name, _ in found.columns]
     columns, folded = [cells for _, cells in found.columns], list(map(folded_name, header))
     where = _where(path, found.word, found.top)
@@ -190,28 +199,54 @@ def _taken(path: Path, found: _Found, wanted: Wanted, decimal: str | None) -> Fi
         if not (numbers := numbers | {i for i, name in enumerate(folded) if name not in left_out}):
             raise InputError(f"{path} has no feature columns.")
         advice = " A column that is no feature can be listed under ignore."
-    features = {header[index]: columns[index] for index in sorted(numbers)}
-    keys = {key: columns[at[key]] for key in wanted.keys}
-    # A key that is a number shows the decimal mark if no feature does.
-    decimal = decimal or _decimal_mark(path, [*features.values(), *keys.values()], found.delimiter)
-    keys = {key: columns[header.index(key)] for key in wanted.if_there if key in header} | keys
-    texts = {key: [spelt(cell, decimal) for cell in cells] for key, cells in keys.items()}
-    return FileTable(path, texts, features, found.rows, found.word, decimal, advice=advice)
+    keys, remedy = {key: at[key] for key in wanted.keys}, wanted.remedy.format("decimal")
+    # In text, a key that is a number shows the decimal mark if no feature does.
+    shown = [columns[i] for i in (*sorted(numbers), *(keys.values() if found.delimiter else ()))]
+    decimal = given or _decimal_mark(path, shown, found.delimiter, remedy)
+    keys = _optional(wanted.if_there, header) | keys
+    features, rows, units = {header[index]: index for index in sorted(numbers)}, found.rows, {}
+    of_keys = [columns[index] for index in keys.values()]
+    if extra_rows.has_units(of_keys, [columns[index] for index in numbers], decimal):
+        units = {name: columns[index][0] for name, index in features.items()}
+        columns, rows = [cells[1:] for cells in columns], rows[1:]
+    totals = ""
+    if (label := extra_rows.totals_label(columns, keys.values())) is not None:
+        totals = f"{path}, {found.word} {rows[-1]}, column {header[label]!r}"
+        if not extra_rows.is_summed([columns[index] for index in numbers], decimal):
+            raise InputError(f"{totals}: remove this row of totals, or rename it.")
+        columns, rows = [cells[:-1] for cells in columns], rows[:-1]
+    return FileTable(
+        path,
+        {key: [spelt(cell, decimal) for cell in columns[index]] for key, index in keys.items()},
+        {name: columns[index] for name, index in features.items()},
+        rows,
+        found.word,
+        decimal,
+        advice=advice,
+        if_in_doubt="" if given else remedy,
+        units=units,
+        totals=totals,
+    )
 
 
-def _decimal_mark(path: Path, columns: Iterable[Cells], delimiter: str | None) -> str:
+def _optional(keys: Sequence[str], header: Sequence[str]) -> dict[str, int]:
+    """Where a header has any of these keys. Of two such as N and n, it has the one spelt so."""
+    folded = {folded_name(key): key for key in keys}
+    named = (name if name in keys else folded.get(folded_name(name)) for name in header)
+    found = {key: index for index, key in enumerate(named) if key}
+    return {key: found[key] for key in keys if key in found}
+
+
+def _decimal_mark(path: Path, columns: Iterable[Cells], delimiter: str | None, remedy: str) -> str:
     """The mark of the first number that shows which it is; 1,234 does not."""
     doubtful = None
-    texts = (cell for cells in columns if delimiter for cell in cells)
-    for cell in (text for text in texts if "," in text or "." in text):
-        mark = "," if "," in cell else "."
-        if _GROUPED.fullmatch(cell) and (mark == "," or delimiter == ";"):
+    every = (cell for cells in columns if isinstance(cells, list) for cell in cells)
+    for cell in (each for each in every if isinstance(each, str) and ("," in each or "." in each)):
+        if IN_DOUBT.fullmatch(cell) and ("," in cell or delimiter == ";"):
             doubtful = cell
-        elif number(cell, mark) is not None:
+            continue
+        for mark in (each for each in ".," if number(cell, each, grouped=True) is not None):
             return mark
     if doubtful:
-        raise InputError(
-            f"{path}: {doubtful!r} could have a decimal mark or a thousands separator; "
-            'set decimal = "," or "." in the dataset file, or give an import --decimal.'
-        )
+        raise InputError(f"{path}: {doubt(doubtful, remedy)}")
     return "."

@@ -53,9 +53,14 @@ def plain_csv(data: bytes) -> Columns | None:
     try:
         options = csv.ReadOptions(use_threads=False, block_size=len(data) + 1)
         table = csv.read_csv(pa.BufferReader(data), options)
-        return list(_of_arrow(table)) if all(map(_is_numbers, table.columns)) else None
+        if not all(map(_is_numbers, table.columns)):
+            return None
+        columns = list(_of_arrow(table))
     except (pa.ArrowException, UnicodeDecodeError):
         return None
+    # Arrow rounds nanoseconds since 1970 that are written with a point.
+    firsts = (cells[0] for _, cells in columns if len(cells))
+    return None if any(isinstance(each, float) and each >= 2**53 for each in firsts) else columns
 
 
 def npz(path: Path, data: bytes) -> Columns:

@@ -12,13 +12,16 @@ from ...basics.text import portable_path
 from ...datasets.readers import file_patterns
 from ...datasets.readers.dataset_file import TextTables
 from ...datasets.readers.file_table import BLANKS, FileTable, check_keys
-from ...datasets.readers.recordings import SECONDS
+from ...datasets.readers.recordings import seconds_per_unit
 from ...datasets.readers.table_files import Wanted, read_table
 from ...numerics.arrays import Array
 from ...settings.config import validate
 from ..roles import Found, Recording, Roles, listed
 
 _WORDS = {**BLANKS, "true": 1.0, "false": 0.0}
+_DEGREES = ("deg", "degree", "degrees", "°")
+# Later times are since 1970, and scaling them would lose their last digits.
+_LONG_AGO = 1e8
 
 
 class EpisodesFile(TextTables, Roles):
@@ -37,7 +40,7 @@ class EpisodesFile(TextTables, Roles):
     time: str | None = None
     """The column of timestamps. Unset: each row is a step."""
     time_unit: Literal["s", "ms", "us", "ns"] = "s"
-    """The unit of the timestamps."""
+    """The unit of the timestamps. A heading such as `t_ms`, or a row of units, goes before `s`."""
     synthetic: bool = False
     """Whether the data was generated. Every result on it is then marked."""
 
@@ -55,11 +58,12 @@ def read(path: Path, values: Mapping[str, Any]) -> Found:
         if not file.observations:
             raise InputError("The dataset key 'observations' is required.")
     numbers = [*file.numbers, *filter(None, [file.time])]
-    recordings, notes = [], []
+    recordings, notes, units = [], [], dict[str, str]()
     for where, keys in _files(path.parent, file.path).items():
         labels = [file.group] if file.group and "group" not in keys else []
         wanted = Wanted([*filter(None, [file.episode]), *labels], numbers)
         check_keys(wanted.keys, [table := read_table(where, wanted, file, file.sheet)])
+        _check_units(table, file, units)
         if table.unfinished:
             notes.append(f"{where.name} has no last line ending: check that it was not cut short.")
         recordings += _recordings(table, file, keys, labels)
@@ -77,6 +81,25 @@ def _files(folder: Path, path: str) -> dict[Path, dict[str, str]]:
     return {pattern.source.path / name: names[name] for name in sorted(names, key=_in_order)}
 
 
+def _check_units(table: FileTable, file: EpisodesFile, earlier: dict[str, str]) -> None:
+    """What a row of units says must agree with the other tables, and with `angles`."""
+    named = [each for each in (file.observations, file.state) if isinstance(each, dict)]
+    wholes = {name: columns for each in named for name, columns in each.items()}
+    radians = listed({name: wholes.get(name, name) for name in listed(file.angles or ())})
+    for column in file.numbers:
+        where, unit = f"{table.path}, column {column!r}", table.unit(column)
+        if unit and earlier.setdefault(column, unit) != unit:
+            raise InputError(f"{where} is in {unit}, but in {earlier[column]} in another table.")
+        if column in radians and unit.casefold() in _DEGREES:
+            raise InputError(f"{where} is in {unit}; list it under degrees, and not under angles.")
+
+
+def _times(table: FileTable, column: str, unit: str) -> Array:
+    stamps = table.numbers(column)
+    since = (stamps - stamps.min()).round(6) if stamps.min() > _LONG_AGO else stamps
+    return since * seconds_per_unit(table, column, stamps, unit)
+
+
 def _recordings(
     table: FileTable, file: EpisodesFile, keys: Mapping[str, str], labels: list[str]
 ) -> list[Recording]:
@@ -85,7 +108,7 @@ def _recordings(
         return table.numbers(column, _WORDS, gaps=True).astype(float)
 
     streams = {name: numbers(name) for name in file.numbers}
-    times = numbers(file.time) * SECONDS[file.time_unit] if file.time else None
+    times = _times(table, file.time, file.time_unit) if file.time else None
     groups = np.array(
         table.keys[labels[0]] if labels else [keys.get("group", "")] * len(table.rows)
     )

@@ -35,4 +35,5 @@ def test_latex_escapes_its_special_characters():
 @pytest.mark.slow
 def test_pdflatex_sets_any_character_with_no_package():
     assert formats.latex_text("Σ ≈ Ж") == r"$\Sigma$ $\approx$ (U+0416)"
+    assert formats.latex_text("Dreamer\u00a0V3, 5\u202fms") == r"Dreamer~V3, 5\,ms"
     pdflatex("\n".join(formats.latex_text(f"a{chr(point)}b") for point in range(0x2300)))

@@ -112,6 +112,7 @@ def test_a_comparison_over_tasks_follows_the_direction(lab):
         ("task,low,high\nx,0,20\nyy,1,1\n", "two different numbers"),
         ("task,low,high\nx,0,20\nyy,1,\n", "ends.csv"),
         ("task,low,high\nx,0,20\nx,0,9\nyy,1,5\n", "has an earlier row"),
+        ('task,low,high\nx,0,"1,200"\nyy,1,5\n', "separator; save the table by itself, with"),
         ("task,low\nx,0\nyy,1\n", "high"),
         ("task,low,high\nx,0,20\nyy,5,1\n", "better end on some tasks"),
     ],
@@ -119,6 +120,15 @@ def test_a_comparison_over_tasks_follows_the_direction(lab):
 def test_a_reference_that_cannot_scale_every_task_is_refused(lab, cli, text, cause):
     Path("ends.csv").write_text(text)
     assert cause in cli("table", "s", "--over=task", "--normalise=ends.csv", status=2).err
+
+
+def test_a_references_units_and_totals_are_no_tasks(lab):
+    rows = 'task,low,high\n,points,points\nx,0,20\nyy,1,5\nzz,0,"1,904.5"\nTotal,1,"1,929.5"\n'
+    Path("ends.csv").write_text(rows)
+    assert lab.table("s", over="task", normalise="ends.csv").frame.value.tolist() == [0.75, 0.25]
+    scores("a", "Total", [1])
+    with pytest.raises(worldlab.InputError, match="no low and high for task = Total"):
+        lab.table("s", over="task", normalise="ends.csv")
 
 
 @pytest.mark.both_databases
