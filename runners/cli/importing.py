@@ -1,4 +1,4 @@
-"""`worldlab import`: MLflow's stores, TensorBoard's event files, and tables."""
+"""`worldlab import`: MLflow's stores, TensorBoard's event files, monitor files and tables."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -61,6 +61,30 @@ def tensorboard(
     _store("tensorboard", runs, imported, db)
 
 
+@app.command()
+def monitor(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Each training under it is a run.")],
+    study: Study,
+    vectorised: Annotated[
+        bool | None,
+        Option(
+            "--vectorised/--separate",
+            help="Whether numbered files that began together are of one training. "
+            "Default: if they are named 0.monitor.csv and so on.",
+        ),
+    ] = None,
+    db: Db = None,
+) -> None:
+    """Copy the episodes in Stable-Baselines3's monitor.csv files as curves."""
+    from ...core.basics.text import check_name
+    from ..importers import monitors
+    from ..importers.storing import Imported
+
+    imported = Imported()
+    runs = monitors.read(folder, check_name("study name", study), vectorised, imported)
+    _store("monitor", runs, imported, db)
+
+
 def _column(meaning: str) -> typer.models.OptionInfo:
     return Option(metavar="COLUMN", help=meaning)
 
@@ -80,6 +104,10 @@ def csv(
     name: Annotated[str | None, _column("The run's name.")] = None,
     status: Annotated[str | None, _column("How the run ended, such as finished.")] = None,
     time: Annotated[str | None, _column("When the row was logged.")] = None,
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None,
+        Option(help="How to read a date such as 01/02/2026, where it is in doubt."),
+    ] = None,
     decimal: Annotated[
         Literal[".", ","] | None, Option(help="The decimal mark, where it is in doubt.")
     ] = None,
@@ -87,19 +115,25 @@ def csv(
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     db: Db = None,
 ) -> None:
-    """Copy a table of results, long or wide, such as W&B's export."""
+    """Copy a table of results, long or wide, or W&B's export of its runs or of a chart."""
     from ...core.basics.text import check_name
     from ...core.datasets.readers.dataset_file import TextTables
     from ...core.settings.config import validate
     from ...db.engine.migrate import open_database
-    from ..importers import former_ids, tables
+    from ..importers import former_ids, monitors, tables, wandb_charts
     from ..importers.storing import Imported
 
+    if monitors.is_monitor(file):
+        raise InputError(f"{file} is a monitor file, with no steps; use `worldlab import monitor`.")
     columns = tables.Columns(
-        metric or (), setting or (), value, method, seed, step, name, status, time
+        metric or (), setting or (), value, method, seed, step, name, status, time, dates
     )
     text, imported = validate(TextTables, {"decimal": decimal, "encoding": encoding}), Imported()
-    runs = tables.read(file, check_name("study name", study), columns, text, sheet, imported)
+    check_name("study name", study)
+    if chart := wandb_charts.chart(file, text, sheet):
+        runs = wandb_charts.read(chart, study, columns, imported)
+    else:
+        runs = tables.read(file, study, columns, text, sheet, imported)
     with closing(open_database(db, create=True)) as database, database.read() as connection:
         runs = former_ids.adopt(connection, runs)
     _store("table", runs, imported, db)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,15 @@ from ...core.basics.errors import InputError, unknown
 from ...core.basics.text import check_name
 from ...core.basics.values import MAX_INTEGER, MAX_SEED, config_json
 from ...core.datasets.readers.dataset_file import TextTables
-from ...core.datasets.readers.file_table import BLANKS, FileTable, check_keys, folded_name, number
+from ...core.datasets.readers.file_table import RESULTS, FileTable, check_keys, folded_name, number
 from ...core.datasets.readers.table_files import Wanted, read_table
 from ...core.settings import provenance
 from ...db.write.changes import Changes
+from .dates import DateOrder, moments
 from .endings import Furthest
 from .storing import Imported, Incoming, id_from, source_of
+
+REMEDY = "give --{}"
 
 # W&B's export is known by these columns.
 _OF_WANDB = {"name": "Name", "status": "State", "time": "Created"}
@@ -27,13 +29,6 @@ _STATES = (
     | dict.fromkeys(["killed", "cancelled", "preempted"], "cancelled")
     | dict.fromkeys(["running", "pending", "lost"], "lost")
 )
-# NaN and infinity are values: the run diverged.
-_WORDS = {**BLANKS, "-": None, "none": None} | {
-    sign + word: float(sign + word)
-    for sign in ("", "+", "-")
-    for word in ("nan", "inf", "infinity")
-}
-_TOTALS = ("total", "totals", "grand total", "sum", "average")
 # A method may be called one of these, but no run is.
 _STATISTICS = ("mean", "avg", "median", "std", "sd", "stdev")
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,30})", re.ASCII)
@@ -53,8 +48,10 @@ class Columns:
     name: str | None = None
     status: str | None = None
     time: str | None = None
+    dates: DateOrder | None = None
 
-    def __post_init__(self) -> None:
+    def check(self) -> None:
+        """Refuse a choice that cannot describe a table of runs."""
         if not self.metrics or (self.value and len(self.metrics) > 1):
             raise InputError(
                 "Give --metric for each column of numbers; or, if one column holds the metrics' "
@@ -67,7 +64,7 @@ class Columns:
 
 
 @dataclass
-class _Run:
+class Run:
     """`values` has each number, with the row that gave it, by metric and step."""
 
     about: dict[str, Any]
@@ -81,25 +78,32 @@ def read(
     path: Path, study: str, columns: Columns, text: TextTables, sheet: str | None, said: Imported
 ) -> list[Incoming]:
     """A run for each method, seed, name, group and set of settings."""
+    columns.check()
     numbers = [columns.value] if columns.value else list(columns.metrics)
     roles = {key: vars(columns)[key] for key in ("method", "seed", "step", *_OF_WANDB)}
     labels = list(columns.metrics) if columns.value else []
     keys = [*columns.settings, *labels, *filter(None, roles.values())]
-    wanted = Wanted(keys, numbers, if_there=[*_OF_WANDB.values(), _GROUP])
+    wanted = Wanted(keys, numbers, if_there=[*_OF_WANDB.values(), _GROUP], remedy=REMEDY)
     table = read_table(path, wanted, text, sheet)
     if of_wandb := all(column in table.keys for column in _OF_WANDB.values()):
         roles |= {key: column for key, column in _OF_WANDB.items() if not roles[key]}
     roles["group"] = _GROUP if of_wandb and _GROUP in table.keys else None
     cells = _Cells(table, roles)
+    if table.totals and labels:  # it may as well be a metric of that name
+        raise InputError(f"{table.totals}: remove this row of totals, or rename it.")
+    if table.totals:
+        said.remarks.append(f"{table.totals}: this row of totals was left out.")
     worded = [key for key in columns.settings if all(table.keys[key])]
     check_keys([*worded, *labels, *filter(None, [columns.method])], [table])
-    _check_no_totals(table, columns.seed, roles["name"])
+    _check_no_summaries(table, columns.seed, roles["name"])
     if table.unfinished:
         said.remarks.append(f"{path} does not end in a line break; check that it is not cut short.")
 
-    seeds, steps = cells.wholes("seed", MAX_SEED), cells.wholes("step", MAX_INTEGER)
-    values = {column: table.values(column, _WORDS) for column in numbers}
-    runs: dict[str, _Run] = {}
+    seeds = wholes(table, columns.seed, "seed", MAX_SEED)
+    steps = wholes(table, columns.step, "step", MAX_INTEGER)
+    times = moments(table, roles["time"], columns.dates) if roles["time"] else None
+    values = {column: table.values(column, RESULTS) for column in numbers}
+    runs: dict[str, Run] = {}
     for row in range(len(table.rows)):
         given = {key: cells.setting(row, key) for key in columns.settings}
         about: dict[str, Any] = {
@@ -109,9 +113,9 @@ def read(
         about["method"] = cells.text(row, "method") or ""
         group = cells.text(row, "group")
         group = None if group == "-" else group
-        run = runs.setdefault(config_json([about, group]), _Run(about, group))
+        run = runs.setdefault(config_json([about, group]), Run(about, group))
         step, run.status = steps[row], cells.status(row)
-        if (moment := cells.time(row)) is not None:
+        if times and (moment := times[row]) is not None:
             run.times[row] = moment
         for column in numbers:
             if (value := values[column][row]) is None:
@@ -123,25 +127,46 @@ def read(
                     f"{table.row(first)} too. Name the column that tells the two apart, with "
                     "--seed, --setting, --method, --step or --name."
                 )
-    if empty := sum(not run.values and run.status == "succeeded" for run in runs.values()):
-        said.notes["runs have none of these metrics"] += empty
     # The metrics are the table's, and not each run's, so that filling in a cell makes no new run.
     names = set(table.keys[labels[0]] if labels else numbers)
     metrics = sorted((name, not columns.step) for name in names)
-    source = source_of(path, sheet)
-    found = [_incoming(study, run, metrics, source, of_wandb=of_wandb) for run in runs.values()]
-    if not roles["status"]:
+    source, ended = source_of(path, sheet), bool(roles["status"])
+    return as_incoming(study, [*runs.values()], metrics, source, said, ended, of_wandb)
+
+
+def as_incoming(
+    study: str,
+    runs: Sequence[Run],
+    metrics: list[tuple[str, bool]],
+    source: str,
+    said: Imported,
+    has_status: bool = False,
+    of_wandb: bool = False,
+) -> list[Incoming]:
+    """A table's runs. `metrics` has each of its metrics, and whether that is a result."""
+    if empty := sum(not run.values and run.status == "succeeded" for run in runs):
+        said.notes["runs have none of these metrics"] += empty
+    found = [_incoming(study, run, metrics, source, of_wandb=of_wandb) for run in runs]
+    if not has_status:
         furthest = Furthest(run.changes for run in found)
         for each in found:
             furthest.doubt_if_short(each.changes, said.notes)
     return found
 
 
-def _check_no_totals(table: FileTable, seed: str | None, name: str | None) -> None:
-    """A spreadsheet's row of totals or means would be averaged as one more run."""
-    for column, cells in table.keys.items():
-        if cells[-1].casefold() in _TOTALS and cells.count(cells[-1]) == 1:
-            raise InputError(f"{table.place(-1, column)}: remove this row of totals, or rename it.")
+def wholes(table: FileTable, column: str | None, role: str, most: int) -> list[int | None]:
+    """The seed or the step of each row. Without a column, each is None."""
+    if not column:
+        return [None] * len(table.rows)
+    found = table.values(column, RESULTS)
+    for row, value in enumerate(found):
+        if value is not None and not (0 <= value <= most and value % 1 == 0):
+            raise table.refusal(row, column, f"a {role} that is a whole number from 0")
+    return [None if value is None else int(value) for value in found]
+
+
+def _check_no_summaries(table: FileTable, seed: str | None, name: str | None) -> None:
+    """A spreadsheet's row of means would be averaged as one more run."""
     for row, cell in enumerate(table.keys[name] if name and not seed else ()):
         if cell.casefold() in _STATISTICS:
             raise InputError(f"{table.place(row, str(name))}: remove this summary, or rename it.")
@@ -153,7 +178,7 @@ def _check_no_totals(table: FileTable, seed: str | None, name: str | None) -> No
 
 
 def _incoming(
-    study: str, run: _Run, metrics: list[tuple[str, bool]], source: str, *, of_wandb: bool
+    study: str, run: Run, metrics: list[tuple[str, bool]], source: str, *, of_wandb: bool
 ) -> Incoming:
     about, times = run.about, list(run.times.values())
     first, last = (min(times), max(times)) if times else (None, None)
@@ -206,15 +231,6 @@ class _Cells:
         except InputError as error:
             raise InputError(f"{self._table.place(row, column)}: {error}") from None
 
-    def wholes(self, role: str, most: int) -> list[int | None]:
-        if not (column := self._roles[role]):
-            return [None] * len(self._table.rows)
-        found = self._table.values(column, _WORDS)
-        for row, value in enumerate(found):
-            if value is not None and not (0 <= value <= most and value % 1 == 0):
-                raise self._table.refusal(row, column, f"a {role} that is a whole number from 0")
-        return [None if value is None else int(value) for value in found]
-
     def setting(self, row: int, column: str) -> Any:
         """A spreadsheet saves 1.0 as 1 and true as TRUE, so neither spelling makes a difference."""
         cell = self._table.keys[column][row]
@@ -233,15 +249,3 @@ class _Cells:
         if (word := self._table.keys[column][row].casefold()) not in _STATES:
             raise InputError(f"{self._table.place(row, column)}: {unknown('state', word, _STATES)}")
         return _STATES[word]
-
-    def time(self, row: int) -> float | None:
-        if not (column := self._roles["time"]) or not (cell := self._table.keys[column][row]):
-            return None
-        if (seconds := number(cell, self._table.decimal)) is not None and 1e8 < seconds < 1e11:
-            return seconds
-        try:
-            moment = datetime.fromisoformat(cell)
-        except ValueError:
-            wanted = "a time such as 2026-01-31T09:30:00Z, or seconds since 1970"
-            raise self._table.refusal(row, column, wanted) from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -9,6 +9,7 @@ from typing import Any
 from ....core.basics.errors import InputError
 from ...tracking.media.kinds import Audio, Histogram, Image, Media
 from ..histories import Logged
+from . import cleanrl
 
 PATTERN = "*tfevents*"
 
@@ -89,6 +90,8 @@ def _take(found: Events, plugin: str, value: Any, event: Any) -> None:
         found.scalars.setdefault(value.tag, []).append(point)
     elif plugin == "text":
         found.texts[value.tag] = b"\n".join(data.ravel()).decode(errors="replace")
+        if settings := cleanrl.settings_in(found.texts[value.tag]):
+            found.hparams = (found.hparams or {}) | settings
     else:
         place = Logged(step, 0, event.wall_time)
         found.media.setdefault(value.tag, []).append((place, _media(plugin, data)))

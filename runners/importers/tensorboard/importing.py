@@ -1,8 +1,6 @@
 """Folders of event files as runs."""
 
 import math
-import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +10,7 @@ from typing import Any
 from ....core.basics.dotted_keys import flatten
 from ....core.basics.errors import InputError
 from ....core.basics.extras import require
-from ....core.basics.text import MAX_TOML_BYTES, check_name, read_text, storable
+from ....core.basics.text import MAX_TOML_BYTES, check_name, read_text
 from ....core.basics.values import MAX_SEED
 from ....core.settings import provenance
 from ....db.schema import UNKNOWN
@@ -20,11 +18,10 @@ from ....db.write.changes import Changes, StepFile
 from ...tracking.configs import settings
 from ..endings import Furthest
 from ..histories import add_curve, steps_of
+from ..names import name_under, seed_in_name, without_seed
 from ..storing import Imported, Incoming, id_from, source_of
-from . import events, trainings
+from . import cleanrl, events, trainings
 from .events import Events
-
-_SEED_IN_NAME = re.compile(r"(?<![a-z])seed[ _=-]?(\d{1,18})(?!\d)", re.I)
 
 
 def find(root: Path) -> dict[Path, list[Path]]:
@@ -59,7 +56,7 @@ def _runs(
 
     left, ids = {folder: list(files) for folder, files in found.items()}, set()
     for folder in sorted(found):
-        name = os.path.relpath(folder, root) if root in folder.parents else folder.resolve().name
+        name = name_under(root, folder)
         try:
             every = _trainings(folder, left, imported)
             for number, own in enumerate(every, 1):
@@ -68,7 +65,7 @@ def _runs(
                 is_described = len(every) == 1 or (number == 1 and own.hparams)
                 logged = dict(sorted((own.hparams or {}).items()))
                 config = (is_described and _written_config(folder)) or settings(logged)
-                own_name = storable(f"{name} ({number})" if part else name)
+                own_name = f"{name} ({number})" if part else name
                 changes = _changes(own, config, own_name, seed_key, imported)
                 assert changes.begin
                 changes.begin |= {"study": study, "source": source_of(folder, part)}
@@ -145,11 +142,13 @@ def _changes(
     own: Events, config: dict[str, Any], name: str, seed_key: str, imported: Imported
 ) -> Changes:
     seed, ignored = flatten(config).get(seed_key), [seed_key] if seed_key != "seed" else []
-    in_name = _SEED_IN_NAME.search(name) if seed_key else None
+    in_name = seed_in_name(name) if seed_key else None
     if not (type(seed) is int and 0 <= seed <= MAX_SEED):
-        seed, ignored = int(in_name[1]) if in_name else None, []
+        seed, ignored = in_name, []
+    if any(map(cleanrl.settings_in, own.texts.values())):
+        config, ignored = cleanrl.with_shared_name(config), ignored + cleanrl.aside(config)
     # Nothing else would tell such runs apart, and a table would average them all.
-    config = config or {"folder": _SEED_IN_NAME.sub("seed*", name) if in_name else name}
+    config = config or {"folder": name if in_name is None else without_seed(name)}
     first = own.last if math.isinf(own.first) else own.first
     changes = Changes(
         begin={"owner": provenance.owner(), "config": config, "numbers": {}, "seed": seed}

@@ -96,7 +96,7 @@ def test_steps_make_curves_and_a_corrected_or_second_file_loses_nothing(db, cli)
     [
         ("gru,1", "gru,0", "line 3, column 'nmse': the same run has 'nmse' in line 2 too"),
         ("0.75", "75%", "line 3, column 'nmse': expected a number such as 1.5, but found '75%'"),
-        ("1200", '"1,200"', "line 2, column 'return': expected a number"),
+        ("1200", '"1,200"', "or a thousands separator; give --decimal."),
         ("gru,1", "gru,1.5", "column 'seed': expected a seed that is a whole number"),
         ("gru,1", "GRU,1", "'GRU' is almost 'gru'"),
         ("mlp,0", "Total,1", "line 4, column 'model': remove this row of totals"),
@@ -193,3 +193,47 @@ def test_a_curve_that_stops_well_short_of_its_fellows_has_an_unknown_ending(db, 
     said = cli("import", "csv", "t.csv", *CURVES, "--seed=seed", "--setting=lr").err
     assert "--status succeeded" in said
     assert ask(db, "SELECT seed FROM v_runs WHERE status = 'unknown'") == [(2,)]
+
+
+def export(*times, header="Name,State,Created,acc"):
+    rows = "".join(f'run{n},crashed,"{time}",0.5\n' for n, time in enumerate(times))
+    Path("export.csv").write_text(f"{header}\n{rows}")
+    return "import", "csv", "export.csv", "--study=s", "--metric=acc"
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("01/03/2025 21:30", "14/03/2025 00:00"),
+        ("3/1/25 9:30 PM", "3/14/25"),
+        ("01.03.2025 21:30:00", "2025/03/14"),
+        ("1 Mar 2025 22:30 +01:00", "Mar 14, 2025"),
+        ("45717.8958333333", "45730"),
+        ("1740864600000", "1741910400"),
+    ],
+)
+def test_dates_are_read_as_a_spreadsheet_saves_them(db, cli, times):
+    cli(*export(*times))
+    found = ask(db, "SELECT created_at FROM v_runs ORDER BY name")
+    assert found == [("2025-03-01 21:30:00",), ("2025-03-14 00:00:00",)]
+
+
+def test_a_date_in_doubt_is_refused_until_told(db, cli):
+    for times in (["9:30"], ["1 Mar 9:30"], ["2025/03/01 09:30 EST"], ["13/01/2025", "01/13/2025"]):
+        assert "column 'Created': expected a time" in cli(*export(*times), status=2).err
+    assert "give --dates day-first or" in cli(*export("01/03/2025"), status=2).err
+    cli(*export("01/03/2025"), "--dates=month-first")
+    assert ask(db, "SELECT created_at FROM v_runs") == [("2025-01-03 00:00:00",)]
+
+
+def test_wandbs_columns_are_known_in_any_case(db, cli):
+    cli(*export("2025-03-01", header="NAME,STATE,CREATED,ACC"))
+    assert ask(db, "SELECT name, status FROM v_runs") == [("run0", "failed")]
+
+
+def test_a_row_of_totals_is_left_out_unless_it_may_be_a_metric(db, cli):
+    Path("t.csv").write_text("name,acc\na,1\nb,2\nTotal,3\n")
+    command = ["import", "csv", "t.csv", "--study=s"]
+    assert "remove this row" in cli(*command, "--metric=name", "--value=acc", status=2).err
+    said = cli(*command, "--metric=acc", "--name=name").err
+    assert "Added 2 runs" in said and "line 4, column 'name': this row of totals was left" in said

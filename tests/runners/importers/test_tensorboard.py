@@ -137,3 +137,26 @@ def test_a_seed_that_stops_well_short_of_the_others_has_an_unknown_ending(db, cl
         train(writer, f"logs/gru_seed{seed}", range(steps), 1)
     cli("import", "tensorboard", "logs", "--study", "s")
     assert ask(db, "SELECT seed FROM v_runs WHERE status = 'unknown'") == [(1,)]
+
+
+def test_cleanrls_seeds_are_averaged_and_its_algorithms_are_not(db, cli, writer):
+    for number, (name, seed) in enumerate([("ppo", 1), ("ppo", 2), ("a_seed1", 1), ("a_seed2", 2)]):
+        args = {"exp_name": name, "seed": seed, "track": seed == 1, "wandb_entity": None}
+        args |= {"hf_entity": "", "env_id": "a|b", "lr": 2.5e-05, "anneal": True, "sizes": [64, 64]}
+        rows = "\n".join(f"|{key}|{value}|" for key, value in args.items())
+        with writer(f"runs/CartPole-v1__{name}__{seed}__170000000{number}") as log:
+            log.add_text("hyperparameters", f"|param|value|\n|-|-|\n{rows}")
+            log.add_scalar("charts/episodic_return", number, 500)
+    cli("import", "tensorboard", "runs", "--study=s")
+    lab = worldlab.open()
+    found = lab.table("s").frame[["exp_name", "value", "n"]].values.tolist()
+    assert sorted(found) == [["a_seed*", 2.5, 2], ["ppo", 0.5, 2]]
+    assert len(lab.runs(where='lr < 0.001 and anneal = true and env_id = "a|b" and seed = 2')) == 2
+
+
+def test_bare_seed_folders_of_two_methods_are_not_averaged(cli, writer):
+    for seed, method in enumerate(("ppo", "dqn")):
+        with writer(f"{method}/seed{seed}") as log:
+            log.add_scalar("x", seed, 1)
+        cli("import", "tensorboard", method, "--study=s")
+    assert sorted(worldlab.open().table("s").frame.folder) == ["dqn/seed*", "ppo/seed*"]
