@@ -6,6 +6,7 @@ from typing import Any
 
 from ..basics.errors import InputError
 from ..basics.text import count
+from ..basics.values import group_by
 from ..contract.claims import Judgement
 from ..contract.experiment import Headline
 from ..experiments import registry
@@ -134,8 +135,8 @@ def _model_names(records: Sequence[Variant]) -> dict[Variant, str]:
     """Each model's name, and where two share one, what tells their configs apart."""
     own = {each: validate(Model, each.config["model"]).method for each in records}
     found = dict(own)
-    for name in set(own.values()):
-        if len(alike := [each for each in records if own[each] == name]) > 1:
+    for name, alike in group_by(records, own.__getitem__).items():
+        if len(alike) > 1:
             filled = ("queued.", "not_measured.", "model.object")
             keys = {key for each in alike for key in each.keys if not key.startswith(filled)}
             keys = {key for key in keys if len({repr(each.keys.get(key)) for each in alike}) > 1}
@@ -164,9 +165,8 @@ def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
     verdict = "holds" if verdicts == {"holds"} else "lacks evidence"
     notes = [f'The claim "{each.statement}" fails.' for each in claims if each.verdict == "fails"]
     unsettled = [each for each in claims if each.verdict not in ("holds", "fails")]
-    for evidence in dict.fromkeys(each.evidence for each in unsettled):
-        alike = [each.statement for each in unsettled if each.evidence == evidence]
-        which = f'"{alike[0]}"' if len(alike) == 1 else count(len(alike), "claim")
+    for evidence, alike in group_by(unsettled, lambda each: each.evidence).items():
+        which = f'"{alike[0].statement}"' if len(alike) == 1 else count(len(alike), "claim")
         notes.append(f"Not judged, {which}: {evidence}.")
     result, baseline = (_samples(variant, each) for each in wanted)
     verdict = "fails" if "fails" in verdicts else verdict

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
@@ -11,11 +12,12 @@ import numpy as np
 from ..basics.dotted_keys import spell_apart
 from ..basics.errors import InputError, listing
 from ..basics.text import count
+from ..basics.values import group_by
 from . import fairness, labels, stats
 from .requests.shared import Pairing
 from .seed_settings import merge_repeats
 from .summary import Sample, distinct, samples
-from .variants import MEASURE, Variant, caveats, differing, directions, names
+from .variants import MEASURE, OF_RESULTS, Variant, caveats, differing, directions, names
 
 
 @dataclass(frozen=True)
@@ -143,12 +145,9 @@ def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
 
 
 def _same_measures(a: Variant, b: Variant, across_methods: bool) -> list[tuple[Sample, Sample]]:
-    keys = MEASURE if across_methods else ("method", *MEASURE)
-    found: dict[tuple[Any, ...], tuple[list[Sample], list[Sample]]] = {}
-    for side, variant in enumerate((a, b)):
-        for sample in samples([variant]):
-            found.setdefault(tuple(sample[key] for key in keys), ([], []))[side].append(sample)
-    return [pair for both in found.values() for pair in itertools.product(*both)]
+    place = itemgetter(*(MEASURE if across_methods else OF_RESULTS))
+    ours, theirs = (group_by(samples([variant]), place) for variant in (a, b))
+    return [pair for at in ours for pair in itertools.product(ours[at], theirs.get(at, ()))]
 
 
 def _check(sides: dict[str, list[Any]], row: Difference) -> fairness.Fairness:

@@ -6,6 +6,7 @@ Each gives every seed a config of its own, although the runs are repeats of one 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from ..basics.values import group_by
 from .variants import OF_CONFIGS, Variant, differing
 
 
@@ -30,8 +31,8 @@ def merge_repeats(
     it is in `pool` and no seed is there twice.
     """
     merged = Merged()
-    for place in dict.fromkeys((each.keys["study"], each.keys["experiment"]) for each in variants):
-        alike = [v for v in variants if (v.keys["study"], v.keys["experiment"]) == place]
+    by_place = group_by(variants, lambda each: (each.keys["study"], each.keys["experiment"]))
+    for (study, _), alike in by_place.items():
         marks = {key for each in alike for key in each.marks if key in pool}
         if marks and not any(map(_repeats_a_seed, groups := _groups(alike, marks))):
             alike = [_joined(group, marks) for group in groups]
@@ -44,12 +45,12 @@ def merge_repeats(
         if rest := [key for key in following if key not in aside]:
             merged.unmerged = True
             merged.notes.append(
-                f"In {place[0]}, each value of {' and '.join(rest)} belongs to one seed, so every "
+                f"In {study}, each value of {' and '.join(rest)} belongs to one seed, so every "
                 f"seed is a config of its own. If they are repeats, add --pool {','.join(rest)}."
             )
         elif aside:
             merged.notes.append(
-                f"In {place[0]}, configs that differ only in {' and '.join(aside)}, which changes "
+                f"In {study}, configs that differ only in {' and '.join(aside)}, which changes "
                 "with the seed, are taken as one."
             )
     return merged

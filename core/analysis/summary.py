@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..basics.values import group_by
 from ..numerics.arrays import Array
 from . import stats
 from .requests.shared import Statistic
@@ -109,8 +111,7 @@ def samples(variants: Sequence[Variant]) -> list[Sample]:
         mixed = [key for key in GROUNDS if any(_mixes(rows, key) for rows in by_variant.values())]
         for variant, rows in by_variant.items():
             without = variant.seeds_asked_of(rows[0]["method"]) - {row["seed"] for row in rows}
-            for ground in dict.fromkeys(_ground(row, mixed) for row in rows):
-                own = [row for row in rows if _ground(row, mixed) == ground]
+            for ground, own in group_by(rows, partial(_ground, keys=mixed)).items():
                 found.append(Sample(variant, own, without | {row["seed"] for row in own}, ground))
     return found
 
@@ -124,9 +125,7 @@ def summarise(
     that scored the same weights on the same windows count as one.
     """
     rows = [row for sample in pooled for row in sample.rows]
-    by_seed: dict[int, list[Row]] = {}
-    for row in rows:
-        by_seed.setdefault(row["seed"], []).append(row)
+    by_seed = group_by(rows, lambda row: row["seed"])
     whole = {seed for seed, values in by_seed.items() if len(values) == len(pooled)}
     failed = {seed for sample in pooled for seed in sample.variant.seeds("failed")}
     missing = {seed for sample in pooled for seed in sample.seeds} - failed - whole

@@ -12,7 +12,7 @@ from ..basics.dotted_keys import shortened, spell_apart
 from ..basics.errors import InputError, listing, unknown
 from ..basics.hashing import digest
 from ..basics.text import count
-from ..basics.values import config_json
+from ..basics.values import config_json, group_by
 from ..contract.records import POSSIBLY_SEEN
 
 Row: TypeAlias = dict[str, Any]
@@ -113,8 +113,7 @@ class Variant:
 def differing(variants: Sequence[Variant]) -> list[str]:
     """Every key, bar the config's hash, on which two variants of one experiment disagree."""
     keys = [key for key in OF_CONFIGS[:3] if _kinds(variants, [key]) > 1]
-    for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
-        alike = [each for each in variants if each.keys["experiment"] == experiment]
+    for alike in group_by(variants, lambda each: each.keys["experiment"]).values():
         trained = {key for each in alike for key in each.training_keys or ()}
         every = {key for each in alike for key in each.keys} - {*OF_CONFIGS, *keys}
         marks = {key for each in alike for key in each.marks}

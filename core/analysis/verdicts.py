@@ -8,7 +8,7 @@ from typing import Any
 
 from ..basics.dotted_keys import flatten
 from ..basics.errors import InputError
-from ..basics.values import config_json
+from ..basics.values import config_json, group_by
 from ..contract.claims import Claim, Evidence, Judgement, Place, judge, made, unjudged
 from ..contract.experiment import Experiment
 from ..contract.plots import Plot, usual_plots
@@ -69,8 +69,7 @@ class Review:
 def full_names(variants: Sequence[Variant]) -> dict[str, str]:
     """By address, every key on which each of a study's variants differs from its experiment's."""
     found: dict[Variant, str] = {}
-    for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
-        alike = [each for each in variants if each.keys["experiment"] == experiment]
+    for alike in group_by(variants, lambda each: each.keys["experiment"]).values():
         found |= names(alike, telling_apart(alike, differing(alike)))
     return {each.address: name for each, name in found.items()}
 
@@ -85,9 +84,7 @@ def review(
 
 def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:
     place = ("method", "metric", "condition", "split", "axis", "level")
-    stored: dict[tuple[Any, ...], list[Sample]] = {}
-    for sample in samples([variant]):
-        stored.setdefault(tuple(sample[key] for key in place), []).append(sample)
+    stored = group_by(samples([variant]), lambda sample: tuple(sample[key] for key in place))
     wanted, judgements = sorted(key for key in stored if not key[place.index("axis")]), []
     plots: Sequence[Plot] = ()
     outdated = False
@@ -158,7 +155,5 @@ def _judged(
 
 
 def _evidence(variant: Variant) -> dict[int, Evidence]:
-    by_seed: dict[int, list[Row]] = {}
-    for row in variant.results:
-        by_seed.setdefault(row["seed"], []).append(row)
+    by_seed = group_by(variant.results, lambda row: row["seed"])
     return {seed: Evidence.of_rows(variant.config, by_seed[seed]) for seed in sorted(by_seed)}

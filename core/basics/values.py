@@ -4,14 +4,17 @@ import json
 import math
 import numbers
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from .dotted_keys import flatten, without, words
 from .errors import InputError
 from .secrets import MASK, is_for_a_secret, is_secret
+
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 MAX_INTEGER = 2**63 - 1
 MAX_SEED = 2**64 - 1
@@ -148,6 +151,14 @@ def scalar(value: Any) -> Any:
 def listed(names: str | Iterable[str]) -> list[str]:
     """Several names, or one, as a list."""
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """The items that have each key. Keys and items stay in the order in which they came."""
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def shown(value: Any) -> str:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from ...core.analysis.variants import Row
 from ...core.basics.formats import escape_markdown
 from ...core.basics.hashing import digest
+from ...core.basics.values import group_by
 from ...db.files import blobs
 from ...db.read import run_files
 from ..drawing.marks import samples
@@ -24,12 +25,10 @@ def show(connection: Connection, name: str, labels: Mapping[int, str]) -> None:
 
     A run that has nothing at the chosen step shows its latest before it, and says so.
     """
-    by_place: dict[tuple[int, str], list[Row]] = {}
-    for row in run_files.media(connection, list(labels), name):
-        by_place.setdefault((row["run"], row["method"]), []).append(row)
-    if not by_place:
+    if not (logged := run_files.media(connection, list(labels), name)):
         return
-    step = _step(name, sorted({row["step"] for rows in by_place.values() for row in rows}))
+    by_place = group_by(logged, lambda row: (row["run"], row["method"]))
+    step = _step(name, sorted({row["step"] for row in logged}))
     cells: list[tuple[str, Row | None]] = []
     for run, method in sorted(by_place, key=lambda place: list(labels).index(place[0])):
         rows = by_place[run, method]

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.variants import Row
 from ...core.basics.formats import rounded
+from ...core.basics.values import group_by
 from ...core.contract.score_names import SCORE, SETTING
 from ...core.experiments import registry
 from ...db.read import lookup
@@ -25,7 +26,7 @@ def show(
     on_heading: Callable[[str], None],
 ) -> None:
     """The lines as a table to pick from. An `asked` column is shown even if it is empty."""
-    one_study = len(_by_study(lines)) == 1
+    one_study = len({line["study"] for line in lines}) == 1
     keys = [*asked, *usual]
     own = ["run", "name", *([] if one_study else ["study"]), "seed", "status"]
     rest = ["study", "experiment", "dataset", "tags", "duration_s", "owner", "created_at", "error"]
@@ -54,10 +55,10 @@ def automatic(connection: Connection, lines: list[Row], known: list[str]) -> lis
 
     Different studies have different keys, so for several the lines are given one column of each.
     """
-    if len(of_study := _by_study(lines)) > 1:
+    if len(of_study := group_by(lines, lambda line: line["study"])) > 1:
         for line, told in zip(lines, run_table.with_settings(connection, lines), strict=True):
             line["settings"] = told["settings"]
-        for own in of_study:
+        for own in of_study.values():
             _say_results(connection, own, _main_results(own, known)[:2])
         return ["settings", "results"]
     differing = [
@@ -68,11 +69,6 @@ def automatic(connection: Connection, lines: list[Row], known: list[str]) -> lis
         and len({repr(line.get(key)) for line in lines}) > 1
     ]
     return differing[:_USUAL_COLUMNS] + _main_results(lines, known)[:_USUAL_COLUMNS]
-
-
-def _by_study(lines: Sequence[Row]) -> list[list[Row]]:
-    names = dict.fromkeys(line["study"] for line in lines)
-    return [[line for line in lines if line["study"] == name] for name in names]
 
 
 def _main_results(lines: Sequence[Row], known: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Runs as the rows of a table, the same on every page."""
 
 from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, shortened, spell, spell_apart
 from ...core.basics.formats import rounded
 from ...core.basics.hashing import digest
+from ...core.basics.values import group_by
 from ...db.read import lookup
 from ...db.schema import STATES
 from . import address, widgets
@@ -66,8 +68,7 @@ def states(study: Row) -> str:
 def with_settings(connection: Connection, lines: Sequence[Row]) -> list[Row]:
     """Each line with `settings`: those that vary within its study, such as 'lr=0.1, width=8'."""
     said: dict[int, str] = {}
-    for study, experiment in dict.fromkeys((each["study"], each["experiment"]) for each in lines):
-        own = [each for each in lines if (each["study"], each["experiment"]) == (study, experiment)]
+    for (study, experiment), own in group_by(lines, itemgetter("study", "experiment")).items():
         recent = lookup.recent_configs(connection, study, experiment, _RECENT_CONFIGS)
         texts = _what_varies([*(each["config"] for each in own), *recent])
         said |= {each["id"]: text for each, text in zip(own, texts, strict=False)}

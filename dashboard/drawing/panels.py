@@ -12,6 +12,7 @@ from ...core.analysis.tables.typeset import repeating_the_method, titled
 from ...core.analysis.variants import MEASURE
 from ...core.basics.errors import InputError
 from ...core.basics.text import count
+from ...core.basics.values import group_by
 from .style import Legend
 
 
@@ -71,9 +72,7 @@ def panels(grid: Grid, plot: PlotRequest, x: str | None, limits: Limits) -> list
     of_groups = [k for k in of_series if plot.kind != "scatter" or k in (*plot.color, "method")]
 
     def grouped(by: Sequence[str]) -> list[tuple[str, list[Place]]]:
-        found: dict[Head, list[Place]] = {}
-        for place, own in at.items():
-            found.setdefault(tuple(own[key] for key in by), []).append(place)
+        found = group_by(at, lambda place: tuple(at[place][key] for key in by))
         heads = sorted(found)
         names = [_name(grid, by, head) for head in heads]
         if len(set(names)) < len(names):  # as when two keys have the same value in turn
@@ -125,11 +124,8 @@ def _with_remarks(name: str, cells: Sequence[Summary]) -> str:
 
     def lacking(size: str) -> int:
         """Seeds count once for each config, however many of its results are drawn."""
-        most: dict[object, int] = {}
-        for cell in cells:
-            configs = frozenset(sample.variant for sample in cell.samples)
-            most[configs] = max(most.get(configs, 0), getattr(cell, size))
-        return sum(most.values())
+        by_config = group_by(cells, lambda cell: frozenset(s.variant for s in cell.samples))
+        return sum(max(getattr(cell, size) for cell in alike) for alike in by_config.values())
 
     marked = any(cell.oracle for cell in cells) and "oracle" not in name.split(", ")
     name = labels.method({"method": name, "oracle": marked})

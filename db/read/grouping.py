@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Select, Subquery, and_, case, func, select
 from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
+from ...core.basics.values import group_by
 from ...core.contract import score_names
 from ..engine.database import fetch
 from ..schema import COUNTS, budgets, results, runs, scores, v_runs
@@ -28,9 +29,8 @@ def page(connection: Connection, asked: Search, limit: int, offset: int) -> list
     else:
         places = _latest(connection, matching, offset + limit)[offset:]
     studies, hashes = list({study for study, _ in places}), {key for _, key in places}
-    by_place: dict[tuple[str, str], list[Variant]] = {}
-    for each in study_results.variants(connection, studies, hashes):
-        by_place.setdefault((each.keys["study"], each.config_hash), []).append(each)
+    variants = study_results.variants(connection, studies, hashes)
+    by_place = group_by(variants, lambda each: (each.keys["study"], each.config_hash))
     chosen = [each for place in places for each in by_place.get(place, ())]
     found = study_results.with_results(connection, chosen, axis="")
     return study_results.with_curve_ends(connection, found)

@@ -13,7 +13,7 @@ from ...core.analysis.summary import GROUNDS
 from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
 from ...core.basics.dotted_keys import flatten, without
 from ...core.basics.errors import InputError, unknown
-from ...core.basics.values import beside_training, config_json, shared_settings
+from ...core.basics.values import beside_training, config_json, group_by, shared_settings
 from ...core.contract import score_names
 from ...core.settings.provenance import EXPERIMENT_CODE
 from .. import schema, studies
@@ -176,10 +176,9 @@ def with_units(
     connection: Connection, found: Sequence[Variant], metric: str, **match: Any
 ) -> list[Variant]:
     """These variants with only a row for each run's measure: the mean of its `units`."""
-    by_measure: dict[tuple[Any, ...], list[Row]] = {}
-    for variant in with_results(connection, found, units=True, metric=metric, **match):
-        for row in variant.results:
-            by_measure.setdefault((*_key(row), *(row[k] for k in GROUNDS)), []).append(row)
+    loaded = with_results(connection, found, units=True, metric=metric, **match)
+    every = (row for variant in loaded for row in variant.results)
+    by_measure = group_by(every, lambda row: (*_key(row), *(row[key] for key in GROUNDS)))
     with np.errstate(all="ignore"):
         rows = [
             units[0]

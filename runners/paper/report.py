@@ -23,6 +23,7 @@ from ...core.analysis.verdicts import Review, claim_rows
 from ...core.basics import formats
 from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
+from ...core.basics.values import group_by
 from ...dashboard.drawing import declared, export, on_page
 from ...dashboard.drawing.pictures.scene import Film
 from ...dashboard.drawing.rollouts import animation
@@ -86,11 +87,9 @@ def _sheets(connection: Connection, study: str, reviews: list[Review]) -> Iterat
     counted = {"studies": [study], "runs": used}
     if not used:
         raise InputError(f"The study {study!r} has no results yet.")
-    for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
-        alike = [each for each in reviews if each.variant.keys["experiment"] == experiment]
+    for experiment, alike in group_by(reviews, lambda r: r.variant.keys["experiment"]).items():
         headlines = [sample.rows[0] for each in alike for sample in each.headlines]
-        for metric in dict.fromkeys(row["metric"] for row in headlines):
-            rows = [row for row in headlines if row["metric"] == metric]
+        for metric, rows in group_by(headlines, itemgetter("metric")).items():
             yield _of_metric(study, f"{experiment}: {metric}", rows, alike)
     for query in named_queries.shipped():
         if rows := [r for r in lookup.rows(connection, text(query.sql)) if r["study"] == study]:

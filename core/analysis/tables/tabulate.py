@@ -7,6 +7,7 @@ from typing import Any
 
 from ...basics.dotted_keys import spell_apart
 from ...basics.errors import InputError, unknown
+from ...basics.values import group_by
 from ..evaluations import baselines_once
 from ..requests.shared import Naming
 from ..requests.table import TableRequest
@@ -80,9 +81,7 @@ class _Summariser:
         ]
         self._unfinished = [each for each in variants if not each.seeds("counted")]
         self._tasks = aggregates.task_names(variants, request.over) if request.over else {}
-        self._measured: dict[tuple[Any, ...], set[Variant]] = {}
-        for sample in found:
-            self._measured.setdefault(_measure(sample), set()).add(sample.variant)
+        self._measured = group_by(found, _measure)
         # A key that only sorts the tasks into groups, as a suite does, gives a cell its own tasks.
         self._of_tasks = [
             key
@@ -94,11 +93,9 @@ class _Summariser:
         statistics, spread = self._request.stat, self._request.shown_spread
         if not self._request.over:
             return [summarise(self._with_unfinished(own), name, spread) for name in statistics]
-        by_task: dict[str, list[Sample]] = {}
-        for sample in own:
-            by_task.setdefault(self._tasks[sample.variant], []).append(sample)
+        by_task = group_by(own, lambda sample: self._tasks[sample.variant])
         tasks = {task: summarise(self._with_unfinished(by_task[task])) for task in by_task}
-        asked = [*self._measured[_measure(own[0])], *self._unfinished]
+        asked = [sample.variant for sample in self._measured[_measure(own[0])]] + self._unfinished
         expected = {self._tasks[each] for each in asked if _alike(each, own[0], self._of_tasks)}
         return aggregates.aggregate(tasks, sorted(expected), statistics, spread)
 
