@@ -92,12 +92,12 @@ def _curves(episodes: EpisodeSet, name: str, values: Array) -> None:
     columns = values.reshape(len(values), -1).T
     names = [f"column {place}" for place in range(min(len(columns), _MOST_COLUMNS))]
     x = steps * (episodes.step_s or 1)
-    frame = pd.concat(
-        pd.DataFrame({"series": series, "x": x, "y": column[steps].astype(float)})
+    parts = (
+        {"series": series, "x": x, "y": column[steps].astype(float)}
         for series, column in zip(names, columns, strict=False)
     )
     source = labels.dataset({"dataset": episodes.name, "synthetic": episodes.synthetic})
     axes = ("time (s)" if episodes.step_s else "step", name)
-    widgets.chart(lines(frame, names, axes, source, points=False), "stream")
+    widgets.chart(lines(parts, axes, source, points=False), "stream")
     if len(columns) > len(names):
         st.caption(f"The first {len(names)} of {len(columns):,} columns.")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 import altair as alt
 import numpy as np
-import pandas as pd
 from PIL import Image
 
 from ...core.analysis.variants import Row
@@ -77,8 +76,8 @@ class KeptRollouts:
             drawn = samples[method][example] if method in samples else ()
             for number, y in enumerate([self.curves[panel][method][example], *drawn]):
                 about = {"sample": number} if samples else {}
-                parts.append(pd.DataFrame({"series": name, "x": range(len(y)), "y": y} | about))
-        chart = lines(pd.concat(parts), list(names), ("step", panel), self._scene.source)
+                parts.append({"series": name, "x": range(len(y)), "y": y} | about)
+        chart = lines(parts, ("step", panel), self._scene.source)
         # With many methods, some share a colour. The truth is grey, but has no dashes.
         oracles = {name for name in names if self._scene.is_oracle(names[name])}
         legend = Legend(Legend.fixed(list(names), {TRUE, *oracles}, names).colours, oracles)

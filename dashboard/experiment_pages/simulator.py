@@ -1,7 +1,6 @@
 """The live simulator at the foot of the Action orders page."""
 
 import numpy as np
-import pandas as pd
 import streamlit as st
 
 from ...core.basics.formats import escape_markdown
@@ -75,26 +74,10 @@ def show() -> None:
             "stretch",
         )
     kinds = {"mass": 0, "rest position": 2}
-    frame = pd.concat(
-        pd.DataFrame(
-            {
-                "series": name,
-                "kind": kind,
-                "x": np.arange(len(states)) * _SYSTEM.step_s,
-                "y": states[:, index],
-            }
-        )
-        for name, (states, _) in runs.items()
+    parts = (
+        {"series": name, "kind": kind, "x": np.arange(len(y)) * _SYSTEM.step_s, "y": y[:, index]}
+        for name, (y, _) in runs.items()
         for kind, index in kinds.items()
     )
-    widgets.chart(
-        lines(
-            frame,
-            list(runs),
-            ("time (s)", "position x"),
-            "simulated",
-            dashes=list(kinds),
-            points=False,
-        ),
-        "simulator",
-    )
+    drawn = lines(parts, ("time (s)", "position x"), "simulated", dashes=list(kinds), points=False)
+    widgets.chart(drawn, "simulator")

@@ -143,11 +143,10 @@ def _spectra(dataset: Dataset, sensor: str, titles: dict[str, str], entity: str 
             "series": [b[1] or sensor for b in bands if b],
             "x": [float(b[2]) for b in bands if b],
         }
-    frame = pd.concat(
-        pd.DataFrame(places | {"y": values, "repeat": repeat, "feature": dataset.features[sensor]})
-        for repeat, values in zip(
-            dataset.repeats, dataset.sensors[sensor][row, dataset.labels.index(label)], strict=True
-        )
+    recordings = dataset.sensors[sensor][row, dataset.labels.index(label)]
+    parts = (
+        places | {"y": values, "repeat": repeat, "feature": dataset.features[sensor]}
+        for repeat, values in zip(dataset.repeats, recordings, strict=True)
     )
     axes = (
         ("frequency (Hz)", "band power (dB re 1 unit²)")
@@ -155,7 +154,7 @@ def _spectra(dataset: Dataset, sensor: str, titles: dict[str, str], entity: str 
         else ("feature", "value, as stored")
     )
     source = labels.dataset({"dataset": dataset.name, "synthetic": dataset.synthetic})
-    drawn = lines(frame, list(dict.fromkeys(frame["series"])), axes, source, log_x=bool(spectral))
+    drawn = lines(parts, axes, source, log_x=bool(spectral))
     widgets.chart(drawn.encode(detail="repeat:N"), "spectra")
 
 

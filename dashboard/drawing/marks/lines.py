@@ -1,17 +1,17 @@
 """Several series against one quantity."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..style import GREY, caption, colours, scale
+from ..style import GREY, Legend, caption, scale
 
 
 def lines(
-    frame: pd.DataFrame,
-    series: Sequence[str],
+    parts: Iterable[Mapping[str, Any]],
     axes: tuple[str, str],
     source: str,
     *,
@@ -22,10 +22,12 @@ def lines(
     log_x: bool = False,
     methods: Mapping[str, str] | None = None,
 ) -> alt.Chart:
-    """Columns: series, x, y; with `dashes`, also kind, whose first value is drawn solid.
+    """Each part has series, x and y; with `dashes`, also kind, whose first value is drawn solid.
 
-    Any other column goes into the tooltip.
+    Any other key goes into the tooltip.
     """
+    frame = pd.concat(pd.DataFrame(dict(each)) for each in parts)
+    legend = Legend.fixed(list(dict.fromkeys(frame["series"])), grey, methods)
     more = [f"{name}:N" for name in frame if name not in ("x", "y")]
     whole = pd.api.types.is_integer_dtype(frame["x"])  # as steps are, which have no halves
     ticks = alt.Axis(tickCount=8, tickMinStep=1 if whole else alt.Undefined)
@@ -42,7 +44,7 @@ def lines(
                 axis=ticks,
             ),
             alt.Y("y:Q", title=axes[1], scale=scale(log=False)),
-            colours("series", series, grey, columns=2 if narrow else 0, methods=methods),
+            legend.colour("series", columns=2 if narrow else 0),
             tooltip=[*more, *(alt.Tooltip(f"{key}:Q", format=".3g") for key in "xy")],
         )
     )

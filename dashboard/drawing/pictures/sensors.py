@@ -89,18 +89,16 @@ def responses(scene: Scene) -> Iterator[Drawn | str]:
         f"measured: {entity}": stored.arrays["measured"][row],
     }
     along = {"x": range(len(features)), "feature": features}
-    frame = pd.concat(
-        pd.DataFrame({"series": name, **along, "y": each[query]}) for name, each in series.items()
-    )
+    parts = [{"series": name, **along, "y": each[query]} for name, each in series.items()]
     axes = ("feature", f"{stored.labels['target']} response (standardised)")
     sensors = dict(zip(series, (first, second), strict=False))
-    chart = lines(frame, list(series), axes, scene.source, grey=list(series)[-1:], methods=sensors)
+    chart = lines(parts, axes, scene.source, grey=list(series)[-1:], methods=sensors)
     whose = "the built-in compiler" if compiler == _BUILT_IN else scene.label(compiler)
     note = (
         f"By {whose}, with {_assignment(scene, panels)}. Distance between the two predictions, "
         f"over all queries: {stored.arrays[f'distances/{panels}'][row, column]:.3g}"
     )
-    yield Drawn(chart, frame["y"], note=note)
+    yield Drawn(chart, [each["y"] for each in parts], note=note)
 
 
 def _compiler(scene: Scene) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from ..marks.lines import lines
 from .scene import Drawn, Scene
@@ -26,9 +25,7 @@ def trajectories(scene: Scene) -> Iterator[Drawn]:
     seconds = scene.variant.keys["system.step_s"] * (1 + np.arange(paths["true"].shape[2]))
     for index, order in enumerate(stored.labels["programs"]):
         at = (row, index, slice(None), _QUANTITIES.index(quantity))
-        frame = pd.concat(
-            pd.DataFrame({"series": name, "x": seconds, "y": paths[name][at]}) for name in paths
-        )
+        parts = [{"series": name, "x": seconds, "y": path[at]} for name, path in paths.items()]
         axes = (f"seconds after {order}", quantity)
-        chart = lines(frame, list(paths), axes, scene.source, grey=grey, narrow=True)
-        yield Drawn(chart, frame["y"], part=order, narrow=True)
+        chart = lines(parts, axes, scene.source, grey=grey, narrow=True)
+        yield Drawn(chart, [each["y"] for each in parts], part=order, narrow=True)

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 import worldlab
@@ -31,12 +30,7 @@ def pictures():
     for metric in ("loss", "score"):
         worldlab.open().plot("s", metric, xlabel=LONG, title=LONG, width=4).save("f.svg")
         yield Path("f.svg").read_text()
-    chart = lines(
-        pd.DataFrame({"series": [LONG], "x": 1, "y": 1}),
-        [LONG],
-        ([LONG, f"{LONG} {LONG}"], LONG),
-        LONG,
-    )
+    chart = lines([{"series": [LONG], "x": 1, "y": 1}], ([LONG, f"{LONG} {LONG}"], LONG), LONG)
     yield export.pictures(chart, 300)["svg"].decode()
 
 

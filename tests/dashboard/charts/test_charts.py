@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 
 from worldlab.dashboard.drawing import export
 from worldlab.dashboard.drawing.marks.curves import over_runs, thin, with_bands
@@ -31,8 +30,8 @@ def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
 
 def test_an_axis_of_steps_has_no_halves_and_one_of_seconds_has():
     def has_halves(x):
-        frame = pd.DataFrame({"series": "a", "x": x, "y": [10, 90]})
-        return b">0.5<" in export.pictures(lines(frame, ["a"], ("x", "y"), ""), 640)["svg"]
+        parts = [{"series": "a", "x": x, "y": [10, 90]}]
+        return b">0.5<" in export.pictures(lines(parts, ("x", "y"), ""), 640)["svg"]
 
     assert has_halves([0.0, 4.0]) and not has_halves([0, 4])
 
