@@ -49,18 +49,6 @@ def shades(names: Sequence[str]) -> dict[str, str]:
     return {name: PALETTE[place] for name, place in places.items()}
 
 
-def colours(
-    field: str,
-    names: Sequence[str],
-    grey: Sequence[str] = (),
-    *,
-    columns: int = 0,
-    methods: Mapping[str, str] | None = None,
-) -> alt.Color:
-    """Those in `grey` are oracles or references. `methods` gives the method behind a label."""
-    return Legend.fixed(names, grey, methods).colour(field, columns=columns)
-
-
 @dataclass(frozen=True)
 class Legend:
     """The colour of each series, which all the panels of a figure share. Oracles are grey."""
@@ -124,6 +112,11 @@ def caption(text: str) -> alt.TitleParams:
     return alt.TitleParams(
         text, anchor="end", orient="bottom", fontSize=11, fontWeight="normal", color=GREY
     )
+
+
+def tooltips(*columns: str, digits: str = ".4g") -> list[Any]:
+    """The entries of a tooltip for some columns of numbers."""
+    return [alt.Tooltip(f"{each}:Q", format=digits) for each in columns]
 
 
 def lines_of(title: str, width: int = 56) -> list[str]:

@@ -30,7 +30,7 @@ from ..components import (
 )
 from ..components.comparison import MOST_CONFIGS, Subjects, measured
 from ..drawing import on_page
-from ..drawing.marks.compare import paired
+from ..drawing.marks.results import paired
 from ..drawing.panels import Panel
 from ..drawing.style import Legend
 from ..experiment_pages import links

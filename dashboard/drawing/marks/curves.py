@@ -18,7 +18,7 @@ from ....core.basics.errors import InputError
 from ....core.numerics.arrays import Array
 from ....db.read.curve_reader import CurveReader
 from ..panels import Member, Panel
-from ..style import Legend, scale
+from ..style import Legend, scale, tooltips
 
 BUCKETS = 400
 
@@ -116,8 +116,7 @@ def with_bands(
     shape: Any = "step-after" if stairs else "linear"
     # Each channel is an object, since Altair is slow to make one from text, and a page has many.
     shared = (x, colour, alt.Detail("of:N"))
-    tooltip = list(map(alt.Tooltip, ["label:N", "of:N", "step:Q"]))
-    tooltip += [alt.Tooltip(f"{key}:Q", format=".4g") for key in ("value", "low", "high")]
+    tooltip = [*map(alt.Tooltip, ["label:N", "of:N", "step:Q"]), *tooltips("value", "low", "high")]
     look: dict[str, Any] = {"strokeWidth": 1.6, "interpolate": shape}
     if drawn.groupby(["label", "of"]).size().max() <= _MOST_DOTS and not stairs:
         look["point"] = alt.OverlayMarkDef(size=14)

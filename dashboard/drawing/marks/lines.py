@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..style import GREY, Legend, caption, scale
+from ..style import GREY, Legend, caption, scale, tooltips
 
 
 def lines(
@@ -45,7 +45,7 @@ def lines(
             ),
             alt.Y("y:Q", title=axes[1], scale=scale(log=False)),
             legend.colour("series", columns=2 if narrow else 0),
-            tooltip=[*more, *(alt.Tooltip(f"{key}:Q", format=".3g") for key in "xy")],
+            tooltip=[*more, *tooltips("x", "y", digits=".3g")],
         )
     )
     if not dashes:

@@ -12,13 +12,12 @@ from ....core.analysis.requests.plot import PlotRequest
 from ....core.analysis.summary import Summary
 from ....core.basics.dotted_keys import shortened, spell_apart
 from ..panels import Panel
-from ..style import scale
+from ..style import GREY, PALETTE, caption, lines_of, scale, tooltips
 
 _SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
 )
 _MOST_UNITS_NAMED = 110
-_VALUE = alt.Tooltip("value:Q", format=".4g")
 _OF_MARKS = ("label", "group", "oracle", "seed", "value")
 
 
@@ -57,7 +56,7 @@ def rows(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
 def intervals(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     """A row for each series, with a tick at its estimate and a bar for its interval."""
     low, high = zip(*(_edges(each.cell, plot) for each in panel.members), strict=True)
-    numbers = (alt.Tooltip(f"{key}:Q", format=".4g") for key in ("value", "low", "high"))
+    numbers = tooltips("value", "low", "high")
     base = alt.Chart(_means(panel).assign(low=low, high=high))
     base, x = base.encode(*_in_rows(panel), tooltip=["label:N", *numbers]), _value_axis(panel, 4)
     layers = [
@@ -82,6 +81,20 @@ def unit_columns(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     return alt.LayerChart(layer=[points.encode(*channels, tooltip=_about(marks))], height=520)
 
 
+def paired(frame: pd.DataFrame, axis: str, source: str) -> alt.LayerChart:
+    """Each unit's two values, from the columns unit, a and b. Units are ranked by a − b."""
+    points = frame.assign(value=frame["a"] - frame["b"])
+    points = points[np.isfinite(points["value"])].sort_values("value")
+    named = alt.Axis(labelAngle=-40, labelLimit=150, labelOverlap=True, labels=len(points) < 200)
+    x = alt.X("unit:N", title="unit, ranked", scale=alt.Scale(domain=[*points["unit"]]), axis=named)
+    y = alt.Y("value:Q", title=lines_of(axis, 40), axis=alt.Axis(tickCount=5))
+    tooltip = ["unit:N", *tooltips("a", "b", "value")]
+    marks = alt.Chart(points).mark_point(filled=True, size=60, opacity=1, color=PALETTE[0])
+    zero = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule(color=GREY).encode(y)
+    layers = [zero, marks.encode(x, y, tooltip=tooltip)]
+    return alt.LayerChart(layer=layers, height=460, title=caption(source))
+
+
 def sweep(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     """Values against a setting or an axis. Except in a scatter plot, lines join the means.
 
@@ -103,7 +116,7 @@ def sweep(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
         low, high = zip(*(_edges(each.cell, plot) for each in panel.members), strict=True)
         area = alt.Chart(_finite(means.assign(value=low, top=high))).mark_area(opacity=0.16)
         dots = base.mark_circle(size=22, opacity=1)
-        dots = dots.encode(tooltip=["label:N", x["shorthand"], _VALUE, "n:Q"])
+        dots = dots.encode(tooltip=["label:N", x["shorthand"], *tooltips("value"), "n:Q"])
         layers = [area.encode(*channels, alt.Y2("top:Q")), layers[0], dots]
     return alt.LayerChart(layer=layers, height=420)
 
@@ -157,4 +170,7 @@ def _finite(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _about(marks: pd.DataFrame) -> list[Any]:
-    return [*(f"{name}:N" for name in ("label", "seed", "unit") if name in marks), _VALUE]
+    return [
+        *(f"{name}:N" for name in ("label", "seed", "unit") if name in marks),
+        *tooltips("value"),
+    ]

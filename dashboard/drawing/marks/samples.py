@@ -6,7 +6,7 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
-from ..style import colours
+from ..style import Legend, tooltips
 
 _UNITS = {"percent": "% busy, where one core is 100", "mb": "memory in MiB"}
 
@@ -15,12 +15,11 @@ def histogram(stored: Mapping[str, Any], name: str) -> alt.Chart:
     """A bar for each bin of a stored histogram."""
     edges = stored["edges"]
     bins = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "count": stored["counts"]})
-    ends = [alt.Tooltip(f"{key}:Q", format=".4g") for key in ("from", "to")]
     x = alt.X("from:Q", bin="binned", title=name, axis=alt.Axis(tickCount=5, format=".3~g"))
     return (
         alt.Chart(bins, height=300)
         .mark_bar(binSpacing=0)
-        .encode(x, x2="to:Q", y="count:Q", tooltip=[*ends, "count:Q"])
+        .encode(x, x2="to:Q", y="count:Q", tooltip=[*tooltips("from", "to"), "count:Q"])
     )
 
 
@@ -36,7 +35,7 @@ def usage(samples: Sequence[Mapping[str, Any]]) -> dict[str, alt.Chart]:
         charts[unit] = drawn.encode(
             alt.X("minutes:Q", axis=alt.Axis(tickCount=6)),
             alt.Y("value:Q", title=title),
-            colours("label", sorted(set(own["label"])), []),
+            Legend.fixed(sorted(set(own["label"])), []).colour("label"),
             detail="attempt:N",
             tooltip=["label:N", "attempt:Q", alt.Tooltip("value:Q", format=",.0f")],
         )

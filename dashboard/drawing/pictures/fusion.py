@@ -10,7 +10,7 @@ import pandas as pd
 from ....core.basics.formats import rounded
 from ....core.numerics.arrays import Array, section
 from ....core.replications.belief_fusion.config import SENSORS
-from ..style import caption, colours
+from ..style import Legend, caption, tooltips
 from .scene import Drawn, Scene
 
 _BELIEVERS = (*SENSORS, "fused")
@@ -64,7 +64,7 @@ def beliefs(scene: Scene) -> Iterator[Drawn]:
         alt.X("x:Q", title=f"coordinate {pair[0] + 1}"),
         alt.Y("y:Q", title=f"coordinate {pair[1] + 1}"),
     )
-    colour = colours("method", names, grey=names[-1:])
+    colour = Legend.fixed(names, grey=names[-1:]).colour("method")
     layers = []
     for name, each in found.items():
         if "covariance" in each and np.isfinite(each["covariance"]).all():
@@ -74,7 +74,7 @@ def beliefs(scene: Scene) -> Iterator[Drawn]:
             )
             outline = alt.Chart(ring.assign(method=name).reset_index()).mark_line(strokeWidth=1.6)
             layers.append(outline.encode(x, y, colour, order="index:Q"))
-    tooltip = ["method:N", alt.Tooltip("x:Q", format=".3f"), alt.Tooltip("y:Q", format=".3f")]
+    tooltip = ["method:N", *tooltips("x", "y", digits=".3f")]
     for rows, shape, size in ((points[:-1], "circle", 50), (points[-1:], "cross", 150)):
         marks = alt.Chart(rows).mark_point(filled=True, opacity=1, shape=shape, size=size)
         layers.append(marks.encode(x, y, colour, tooltip=tooltip))

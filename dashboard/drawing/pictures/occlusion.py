@@ -8,7 +8,7 @@ import pandas as pd
 
 from ....core.numerics.arrays import Array, section
 from ....core.worlds.point_mass.physics import BAND_Y
-from ..style import GREY, caption, colours
+from ..style import GREY, Legend, caption, tooltips
 from .scene import Drawn, Scene
 
 
@@ -43,12 +43,7 @@ def behind_the_band(scene: Scene) -> Iterator[Drawn]:
     )
     frames = path("true", true).assign(frame=np.where(visible, "visible", "hidden"))
     guesses = pd.concat(path(label, paths[name][row]) for label, name in methods.items())
-    tooltip = [
-        "method:N",
-        "step:Q",
-        alt.Tooltip("x:Q", format=".3f"),
-        alt.Tooltip("y:Q", format=".3f"),
-    ]
+    tooltip = ["method:N", "step:Q", *tooltips("x", "y", digits=".3f")]
     shapes = alt.Scale(domain=["visible", "hidden"], range=["circle", "cross"])
     layers = [
         alt.Chart(boxes[:1]).mark_rect(color=GREY, opacity=0.18).encode(x, y, x2="x2:Q", y2="y2:Q"),
@@ -60,7 +55,7 @@ def behind_the_band(scene: Scene) -> Iterator[Drawn]:
         .encode(
             x,
             y,
-            colours("method", list(methods), oracles, columns=3),
+            Legend.fixed(list(methods), oracles).colour("method", columns=3),
             order="step:Q",
             detail="part:N",
             tooltip=tooltip,

@@ -12,7 +12,7 @@ from ....core.analysis.requests.spelling import only, scoped
 from ....core.experiments.sensor_consistency.config import ASSIGNMENTS, OWN_PREDICTIONS
 from ....db.read import study_results
 from ..marks.lines import lines
-from ..style import GREY, PALETTE, caption, scale
+from ..style import GREY, PALETTE, caption, scale, tooltips
 from .scene import Drawn, Scene
 
 _BUILT_IN = "cross-sensor"
@@ -54,11 +54,7 @@ def distances(scene: Scene) -> Iterator[Drawn]:
         alt.Shape(
             "kind:N", scale=alt.Scale(domain=kinds, range=["circle", "triangle-up"]), legend=legend
         ),
-        tooltip=[
-            alt.Tooltip("unit:N", title="entity"),
-            "kind:N",
-            alt.Tooltip("value:Q", format=".4g"),
-        ],
+        tooltip=[alt.Tooltip("unit:N", title="entity"), "kind:N", *tooltips("value")],
     )
     stems = base.mark_line(color=GREY, strokeWidth=1).encode(x, y, detail="unit:N")
     chart = alt.LayerChart(layer=[stems, marks], height=440, title=caption(scene.source))
