@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from ..core.analysis import filters, labels
 from ..core.analysis.compare import Comparison, compare
-from ..core.analysis.requests.shared import CompareRequest, Pairing
+from ..core.analysis.requests.shared import CompareRequest
 from ..core.analysis.requests.table import TableRequest
 from ..core.analysis.tables.grid import Grid
 from ..core.analysis.tables.tabulate import tabulate
@@ -45,23 +44,13 @@ def reviews(
     return reviews_of(connection, loaded, every)
 
 
-@dataclass(frozen=True)
-class Sides:
-    """The results that each name of a comparison stands for, and what pairs them."""
+def comparison(
+    connection: Connection, names: tuple[str, str], request: CompareRequest
+) -> Comparison:
+    """Each name is a run, a config's hash, a study, a method, or filters joined by commas.
 
-    variants: dict[str, list[Variant]]
-    by: Pairing
-    request: CompareRequest
-
-    def compared(self) -> Comparison:
-        """Over their tasks, if the request names any, and otherwise in pairs."""
-        if self.request.over:
-            return compare_over(self.variants, self.request.to(TableRequest, better=None))
-        return compare(self.variants, self.by, self.request.pool)
-
-
-def sides(connection: Connection, names: tuple[str, str], request: CompareRequest) -> Sides:
-    """Each name is a run, a config's hash, a study, a method, or filters joined by commas."""
+    The two are compared over their tasks, if the request names any, and otherwise in pairs.
+    """
     by, metrics, where = request.by, request.metric, request.where
     if names[0] == names[1]:
         raise InputError(f"Expected two different things to compare, but got {names[0]!r} twice.")
@@ -90,7 +79,9 @@ def sides(connection: Connection, names: tuple[str, str], request: CompareReques
         if not asked and any(row["better"] for each in found for row in each.results):
             found = [each.keeping(lambda row: row["better"]) for each in found]
         selected[name] = found
-    return Sides(selected, by or "seed", request)
+    if request.over:
+        return compare_over(selected, request.to(TableRequest, better=None))
+    return compare(selected, by or "seed", request.pool)
 
 
 def _is_one_seed(texts: Sequence[str]) -> bool:

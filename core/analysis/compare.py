@@ -54,6 +54,8 @@ class Comparison:
     fairness: fairness.Fairness
     notes: list[str]
     differences: list[Difference]
+    given: Mapping[str, Sequence[Variant]]
+    """The variants that each side stood for."""
     better: dict[str, str] = field(default_factory=dict)
     """'lower' or 'higher', for each metric that says which is."""
 
@@ -124,7 +126,7 @@ def compare(
     settings = {key: (ours, theirs) for key, (ours, theirs) in values.items() if ours != theirs}
     notes = list(dict.fromkeys(notes))
     better = {metric: way for metric, way in directions(results, "metric").items() if way}
-    return Comparison(shown, by, settings, fairness.combined(checks), notes, rows, better)
+    return Comparison(shown, by, settings, fairness.combined(checks), notes, rows, sides, better)
 
 
 def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:

@@ -313,7 +313,7 @@ class Lab:
         """As `worldlab compare`."""
         request = CompareRequest.of({"studies": studies, "metric": metrics} | options)
         with self._database.read() as connection:
-            return Compared(questions.sides(connection, (a, b), request).compared())
+            return Compared(questions.comparison(connection, (a, b), request))
 
     @contextmanager
     def _write(self) -> Iterator[Connection]:

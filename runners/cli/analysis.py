@@ -54,7 +54,7 @@ def compare(
     from ..terminal import describe
 
     with open_database(db).read() as connection:
-        describe.comparison(questions.sides(connection, (a, b), request).compared(), form)
+        describe.comparison(questions.comparison(connection, (a, b), request), form)
 
 
 def plot(

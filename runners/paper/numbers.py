@@ -76,8 +76,7 @@ def _from_cell(connection: Connection, entry: Number, request: TableRequest) -> 
 
 def _from_comparison(connection: Connection, entry: Number, request: TableRequest) -> _Found:
     studies, names = request.studies, entry.compare or ("", "")
-    sides = questions.sides(connection, names, request.to(CompareRequest, by=entry.by))
-    found = sides.compared()
+    found = questions.comparison(connection, names, request.to(CompareRequest, by=entry.by))
     if len(found.differences) > 1:
         parts = ((row.config, row.method, labels.measure(vars(row))) for row in found.differences)
         choices = listing(f"[{' '.join(filter(None, each))}]" for each in parts)
@@ -90,7 +89,7 @@ def _from_comparison(connection: Connection, entry: Number, request: TableReques
     texts = {k: _text(v, request) for k, v in sizes.items() if v is not None and math.isfinite(v)}
     if {"value", "low", "high"} <= texts.keys():
         texts["full"] = "{value} [{low}, {high}]".format(**texts)
-    used = [each for side in sides.variants.values() for each in side if each.results]
+    used = [each for side in found.given.values() for each in side if each.results]
     runs = {row["run_id"] for each in used for row in each.results}
     source = {"compare": names, "studies": studies, "runs": sorted(runs), "notes": found.notes}
     source["fairness"] = [found.fairness.heading, *found.fairness.sentences]

@@ -73,7 +73,7 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], request: TableRequest) 
     ]
     settings = _settings(*pairs[0])
     return Comparison(
-        names, "task", settings, fairness.combined(checks), [*dict.fromkeys(notes)], rows
+        names, "task", settings, fairness.combined(checks), [*dict.fromkeys(notes)], rows, sides
     )
 
 
