@@ -23,7 +23,6 @@ from tests.support import everything
 from tests.support.pages import CHARTS, PAGES, admit, charts, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
 from worldlab.core.analysis import filters
-from worldlab.dashboard.experiment_pages import parts
 from worldlab.dashboard.server.launch import serve
 from worldlab.db import schema, studies
 from worldlab.db.engine.location import locate
@@ -32,6 +31,7 @@ from worldlab.db.queue import workers
 from worldlab.db.read import fields, grouping, lookup, overview, search, study_results
 from worldlab.db.read.curve_reader import CurveReader
 from worldlab.db.read.search import Search
+from worldlab.db.reviews import reviewed
 
 from .big_lab import fill
 from .browsing import browser, peak_megabytes
@@ -43,7 +43,7 @@ def overview_queries(connection: Connection, claims: bool = True) -> None:
     for name in overview.latest_of_each(connection):
         found = study_results.latest(connection, name, 12)
         if claims:
-            parts.reviewed(connection, found[-3:], found)
+            reviewed(connection, found[-3:], found)
 
 
 def runs_queries(

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from ..core.analysis import filters, labels
 from ..core.analysis.compare import Comparison, compare
+from ..core.analysis.evaluations import at_a_glance
 from ..core.analysis.requests.shared import CompareRequest
 from ..core.analysis.requests.table import TableRequest
 from ..core.analysis.tables.grid import Grid
@@ -19,7 +20,7 @@ from ..core.contract.score_names import RESULT
 from . import studies as study_table
 from .read import lookup, search, study_results
 from .read.narrowing import narrow
-from .reviews import headlines_of, reviews_of
+from .reviews import reviewed
 
 
 def table(
@@ -29,9 +30,11 @@ def table(
     if loaded is None:
         loaded = study_results.variants(connection, request.studies)
         loaded = study_results.with_every_result(connection, loaded, request.metric)
-    wheres = (filters.matching(metric=request.metric or None), request.where)
+    asked = (filters.matching(metric=request.metric or None), filters.parse(request.where))
     shown = [*request.rows, *request.columns]
-    return tabulate(headlines_of(connection, loaded, *wheres, shown=shown), request)
+    # An evaluation has only its headline, unless more is named.
+    named = {*shown, *(filters.unquoted(clause.key) for each in asked for clause in each.clauses)}
+    return tabulate(at_a_glance(narrow(connection, loaded, *asked, shown=shown), named), request)
 
 
 def reviews(
@@ -40,8 +43,7 @@ def reviews(
     """The headlines and verdicts of a study's configs, or of those whose hash is in `only`."""
     every = study_results.variants(connection, [study])
     chosen = [each for each in every if only is None or each.config_hash in only]
-    loaded = study_results.with_results(connection, chosen)
-    return reviews_of(connection, loaded, every)
+    return reviewed(connection, chosen, every)
 
 
 def comparison(

@@ -7,14 +7,11 @@ from functools import partial
 from sqlalchemy import Connection
 
 from ..core.analysis import card as cards
-from ..core.analysis import filters
-from ..core.analysis.evaluations import at_a_glance
 from ..core.analysis.variants import OF_RESULTS, Row, Variant
 from ..core.analysis.verdicts import Review, review
 from ..core.basics.errors import InputError
 from ..core.contract.claims import Place
 from .read import lookup
-from .read.narrowing import narrow
 from .read.study_results import peers, variants, with_results
 
 
@@ -35,13 +32,11 @@ def reviews_of(
     return found
 
 
-def headlines_of(
-    connection: Connection, found: Sequence[Variant], *wheres: filters.Where, shown: Sequence[str]
-) -> list[Variant]:
-    """As `narrow`, and with only the headline of an evaluation, unless more is named."""
-    asked = list(map(filters.parse, wheres))
-    named = {filters.unquoted(clause.key) for each in asked for clause in each.clauses}
-    return at_a_glance(narrow(connection, found, *asked, shown=shown), {*shown, *named})
+def reviewed(
+    connection: Connection, chosen: Sequence[Variant], study: Sequence[Variant]
+) -> list[Review]:
+    """As `reviews_of`, for variants whose results are still to be loaded."""
+    return reviews_of(connection, with_results(connection, chosen), study)
 
 
 def card_of(connection: Connection, study: str, only: Collection[str] | None = None) -> cards.Card:
@@ -52,4 +47,4 @@ def card_of(connection: Connection, study: str, only: Collection[str] | None = N
         raise InputError(f"The study {study!r} has no report card; worldlab run all makes one.")
     tested = {each for record in records for each in record.config["queued"].values()}
     chosen = [*records, *(each for each in every if each.config_hash in tested)]
-    return cards.card(reviews_of(connection, with_results(connection, chosen), every))
+    return cards.card(reviewed(connection, chosen, every))

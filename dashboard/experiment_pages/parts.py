@@ -15,7 +15,7 @@ from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.experiments import registry
 from ...db.read import lookup, study_results
-from ...db.reviews import reviews_of
+from ...db.reviews import reviewed
 from ..components import address, refresh, widgets
 from . import claims
 
@@ -88,11 +88,3 @@ def _named(connection: Connection, variants: Sequence[Variant]) -> dict[Variant,
         parts = [*model, settings, f"{queued:%Y-%m-%d %H:%M} UTC", each.config_hash[:8]]
         found[each] = " · ".join(filter(None, parts))
     return found
-
-
-def reviewed(
-    connection: Connection, variants: Sequence[Variant], study: Sequence[Variant]
-) -> list[Review]:
-    """The results, headlines and verdicts of some of a study's variants."""
-    loaded = study_results.with_results(connection, variants)
-    return reviews_of(connection, loaded, study)

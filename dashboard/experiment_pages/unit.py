@@ -12,12 +12,13 @@ from ...core.analysis.variants import Variant
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...db.read import study_results
+from ...db.reviews import reviewed
 from ..components import address, comparison, refresh, widgets
 from ..drawing import on_page
 from ..drawing.pictures.scene import Choices, Scene
 from ..drawing.rollouts import KeptRollouts
 from ..pages import datasets
-from . import links, page, parts
+from . import links, page
 
 
 def show(connection: Connection) -> None:
@@ -43,7 +44,7 @@ def show(connection: Connection) -> None:
     _results(connection, variant)
     with widgets.refusals():
         datasets.show_unit(connection, variant, unit)
-    for review in parts.reviewed(connection, found[:1], every):
+    for review in reviewed(connection, found[:1], every):
         for index, plot in enumerate(each for each in review.plots if each.kind == "rollouts"):
             own = replace(plot, split=variant.results[0]["split"])
             _rollout(Scene(connection, review, own, index, Choices()), unit)

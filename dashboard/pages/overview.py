@@ -10,8 +10,9 @@ from ...core.basics.formats import escape_markdown
 from ...db import studies
 from ...db.queue import workers
 from ...db.read import overview, study_results
+from ...db.reviews import reviewed
 from ..components import address, refresh, run_table, widgets
-from ..experiment_pages import claims, parts
+from ..experiment_pages import claims
 
 _STUDIES, _FAILURES, _LATEST_RUNS, _CONFIGS = 10, 5, 12, 3
 
@@ -59,7 +60,7 @@ def _board(connection: Connection, names: list[str]) -> None:
     reviews, longer = [], []
     for name in [chosen] if chosen else overview.latest_of_each(connection):
         found = [v for v in study_results.latest(connection, name, _LATEST_RUNS) if not v.tracked]
-        reviews += parts.reviewed(connection, found[-_CONFIGS:], found)[::-1]
+        reviews += reviewed(connection, found[-_CONFIGS:], found)[::-1]
         if len(found) > _CONFIGS:
             longer.append(name)
     claims.board(reviews, with_study=True, opened=bool(chosen))

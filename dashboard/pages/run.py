@@ -16,11 +16,12 @@ from ...core.settings.provenance import PATCH
 from ...db.engine.database import Database
 from ...db.files import blobs
 from ...db.read import lookup, run_files, search, study_results
+from ...db.reviews import reviewed
 from ...db.schema import SCRIPTED, UNSUCCESSFUL
 from .. import access
 from ..components import address, curve_panel, media_panel, refresh, run_table, widgets
 from ..drawing.marks import samples
-from ..experiment_pages import claims, parts
+from ..experiment_pages import claims
 
 _CHOICES, _CHARTS, _MEDIA_ACROSS = 50, 6, 3
 _LOG_CHARACTERS = 100_000
@@ -57,7 +58,7 @@ def show(connection: Connection) -> None:
     if run["experiment"] not in SCRIPTED:
         found = study_results.variants(connection, [run["study"]], [run["config_hash"]])
         found = [each for each in found if each.runs[0]["variant"] == run["variant"]]
-        for each in parts.reviewed(connection, found, found):
+        for each in reviewed(connection, found, found):
             claims.show(each)
     left, right = st.columns(2)
     with left:
