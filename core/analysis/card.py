@@ -14,7 +14,7 @@ from ..experiments.every_test.experiment import NAME
 from ..models.config import Model
 from ..settings.config import validate
 from . import fairness, labels
-from .evaluations import is_at, on_card
+from .evaluations import on_card
 from .summary import Sample, samples, summarise
 from .variants import Variant, caveats, names
 from .verdicts import Review
@@ -67,7 +67,9 @@ class Cell:
 
     def lines(self) -> list[str]:
         """What stands under the verdict."""
-        found = [f"{_measure(each)}: {labels.over_seeds(each)}" for each in self.result]
+        found = [
+            f"{labels.metric_at(each.rows[0])}: {labels.over_seeds(each)}" for each in self.result
+        ]
         found += [
             f"{labels.method(each.rows[0])}: {labels.over_seeds(each)}" for each in self.baseline
         ]
@@ -186,12 +188,7 @@ def about_the_model(review: Review) -> list[Judgement]:
 
 
 def _samples(variant: Variant, wanted: Headline) -> list[Sample]:
-    return samples([variant.keeping(lambda row: is_at(row, wanted))])
-
-
-def _measure(sample: Sample) -> str:
-    where = labels.place(sample.rows[0])
-    return sample["metric"] + (f" ({where})" if where else "")
+    return samples([variant.keeping(lambda row: vars(wanted).items() <= row.items())])
 
 
 def _fields(cell: Cell) -> dict[str, Any]:
@@ -201,7 +198,7 @@ def _fields(cell: Cell) -> dict[str, Any]:
         found |= {"claims": len(cell.claims), "claims_held": cell.held, "budget": cell.budget}
     if len(cell.result) == 1:
         own = summarise(cell.result)
-        found |= {"measure": _measure(cell.result[0]), "value": own.value}
+        found |= {"measure": labels.metric_at(cell.result[0].rows[0]), "value": own.value}
         found |= {"sd": own.spread, "n": own.n}
     if len(cell.baseline) == 1:
         found["baseline"] = labels.method(cell.baseline[0].rows[0])

@@ -21,11 +21,6 @@ def on_card(variant: Variant) -> Sequence[Headline]:
     return test.on_card(config, config.model.method) if test.on_card else ()
 
 
-def is_at(row: Row, place: Headline) -> bool:
-    """Whether a result is the one that a headline names."""
-    return all(row[key] == value for key, value in vars(place).items())
-
-
 def at_a_glance(variants: Sequence[Variant], named: Collection[str]) -> list[Variant]:
     """Evaluations of training runs with only their headlines, but for the keys that are `named`.
 

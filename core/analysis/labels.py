@@ -77,6 +77,11 @@ def measure(row: Row) -> str:
     return " · ".join(filter(None, [row["metric"], row["split"], place(row)]))
 
 
+def metric_at(row: Row) -> str:
+    """A result's metric and its place, such as 'nmse (horizon=10)'."""
+    return f"{row['metric']} ({place(row)})" if place(row) else str(row["metric"])
+
+
 def budget(row: Row) -> str:
     """What a result's method read and spent, such as 'Reads observations; 500 updates.'"""
     spent = {"train_units": "training unit", "updates": "update", "parameters": "parameter"}
@@ -139,14 +144,10 @@ def counts(found: Summary) -> str:
     return ", ".join(parts) + (POSSIBLY_SEEN if found.possibly_seen else "")
 
 
-def summary(found: Summary, digits: int = 3) -> str:
-    """Such as '0.31 [0.20, 0.42] (n=2, 1 failed)'."""
-    return " ".join(filter(None, [*estimate(found, digits), f"({counts(found)})"]))
-
-
 def over_seeds(sample: Sample) -> str:
-    """A sample's summary, and what sets it apart from any other of the same measure."""
-    return f"{summary(summarise([sample]))} {sample.ground}".rstrip()
+    """Such as '0.31 ± 0.11 (n=2, 1 failed)', and what sets it apart from others of its measure."""
+    found = summarise([sample])
+    return " ".join(filter(None, [*estimate(found), f"({counts(found)})", sample.ground]))
 
 
 def not_drawn(values: ArrayLike, *, log: bool = False) -> str:

@@ -25,11 +25,6 @@ def varies(values: Array) -> bool:
     return bool(np.isfinite(values).all() and np.ptp(values) > 1e-12 * np.abs(values).max())
 
 
-def mean(values: Array, axis: int = -1) -> Array:
-    """The mean along an axis."""
-    return np.mean(values, axis=axis)
-
-
 def interquartile_mean(values: Array, axis: int = -1) -> Array:
     """The mean of what is left of an axis without its lowest and highest quarters."""
     return scipy.stats.trim_mean(values, 0.25, axis=axis)
@@ -56,7 +51,7 @@ def t_interval(values: Array) -> Interval | None:
 
 
 def bootstrap_interval(
-    values: Array, rng: np.random.Generator, statistic: Callable[..., Array] = mean
+    values: Array, rng: np.random.Generator, statistic: Callable[..., Array] = np.mean
 ) -> Interval | None:
     """The 95% percentile interval. It is too narrow for few values: prefer t under about twenty."""
     if not varies(values):

@@ -19,7 +19,7 @@ from .variants import OF_RESULTS, Row, Variant, is_possibly_seen
 GROUNDS = ("denominator", "population", "oracle")
 
 _ESTIMATORS: dict[str, Callable[..., Array]] = {
-    "mean": stats.mean,
+    "mean": np.mean,
     "median": np.median,
     "iqm": stats.interquartile_mean,
     "optimality-gap": stats.optimality_gap,

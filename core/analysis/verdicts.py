@@ -40,6 +40,7 @@ class Review:
     headlines: list[Sample]
     judgements: list[Judgement]
     declared: Sequence[Plot] = ()
+    """What its experiment says to draw."""
     unmeasured: Sequence[Unmeasured] = ()
     outdated: bool = False
     """Whether another version of its experiment ran it."""
@@ -53,11 +54,6 @@ class Review:
     def controls(self) -> list[Judgement]:
         """The claims that were meant to fail, and do."""
         return [each for each in self.judgements if each.verdict == "fails as designed"]
-
-    @property
-    def declares_plots(self) -> bool:
-        """Whether its experiment says what to draw."""
-        return bool(self.declared)
 
     @property
     def plots(self) -> Sequence[Plot]:

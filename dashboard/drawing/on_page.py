@@ -35,12 +35,10 @@ class PageChart:
     request: PlotRequest
 
 
-def charts(
-    connection: Connection, plot: PlotRequest, loaded: Sequence[Variant], *, fitted: bool = True
-) -> list[PageChart]:
+def charts(connection: Connection, plot: PlotRequest, loaded: Sequence[Variant]) -> list[PageChart]:
     """A chart for each panel, with each method in its own colour. See `drawing` and `chart`."""
     drawn = drawing(connection, plot, loaded)
-    return [chart(drawn, by_method(panel, drawn.request), fitted=fitted) for panel in drawn.panels]
+    return [chart(drawn, by_method(panel, drawn.request)) for panel in drawn.panels]
 
 
 def drawing(connection: Connection, plot: PlotRequest, loaded: Sequence[Variant]) -> build.Drawing:

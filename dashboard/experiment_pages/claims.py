@@ -129,7 +129,7 @@ def _leading_result(chosen: Review) -> str:
         return value if value == value else float("inf")
 
     row = (best := min(alike, key=badness)).rows[0]
-    what = " ".join(filter(None, [row["metric"], labels.place(row) and f"({labels.place(row)})"]))
+    what = labels.metric_at(row)
     value = " ".join(filter(None, labels.estimate(summarise([best]))))
     if len(alike) == 1:
         return f"the {what} of {labels.method(row)} is {value}"

@@ -105,7 +105,7 @@ def show(connection: Connection, experiment: str) -> None:
 def _on_a_split(chosen: Review) -> Sequence[Plot]:
     """Its plots, of the test split that is chosen if the data has several."""
     splits = {row["split"] for row in chosen.variant.results if row["split"].startswith("test")}
-    if not chosen.declares_plots or len(splits) < 2:
+    if not chosen.declared or len(splits) < 2:
         return chosen.plots
     split = address.choose("Split", "split", sorted(splits))
     return [replace(each, split=split) if each.split == "test" else each for each in chosen.plots]
@@ -156,7 +156,7 @@ def _films(panel: str, films: Mapping[str, Array], key: str) -> None:
 
 def _figures(chosen: Review) -> None:
     """The first few leading results, in large type."""
-    found = claims.leading(chosen) if chosen.declares_plots and not chosen.outdated else []
+    found = claims.leading(chosen) if chosen.declared and not chosen.outdated else []
     meanings = registry.meanings(chosen.variant.keys["experiment"], chosen.variant.config)
     for column, sample in zip(st.columns(_FIGURES), found, strict=False):
         row = sample.rows[0]

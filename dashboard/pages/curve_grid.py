@@ -117,7 +117,9 @@ def _controls(variants: Sequence[Variant], names: list[str]) -> tuple[PlotReques
         # Curves on different tasks seldom belong in one chart.
         tasks = [key for key in keys if names_a_task(key)][:1]
         options = list(dict.fromkeys([*tasks, "-", *keys]))
-        facet = address.choose("A panel for each", "facet", options, _or("curve only"))
+        facet = address.choose(
+            "A panel for each", "facet", options, lambda key: "curve only" if key == "-" else key
+        )
     with second:
         colour = address.optional("Colour by", "color", [k for k in keys if k != facet], "Line")
     with fourth:
@@ -148,10 +150,6 @@ def _controls(variants: Sequence[Variant], names: list[str]) -> tuple[PlotReques
         log=None if scale in ("auto", "linear") else scale,
     )
     return plot, scale == "auto", exact
-
-
-def _or(nothing: str) -> Any:
-    return lambda key: nothing if key == "-" else key
 
 
 def _coloured(parts: Sequence[Panel], plot: PlotRequest) -> list[Panel]:

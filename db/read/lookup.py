@@ -249,11 +249,6 @@ def downstream(connection: Connection, run: int, limit: int) -> list[int]:
     return sorted(set().union(*found))[:limit]
 
 
-def artifact(connection: Connection, run_id: str, name: str, step: int | None = None) -> bytes:
-    """One file that a run made."""
-    return run_files.read(connection, find_run(connection, run_id)["id"], name, step)
-
-
 def unmeasured(connection: Connection, ids: Collection[int]) -> list[Unmeasured]:
     """What some runs could not measure, each thing once."""
     made = schema.artifacts.c

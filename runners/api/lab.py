@@ -193,7 +193,8 @@ class Lab:
     def artifact(self, run_id: str, name: str, *, step: int | None = None) -> bytes:
         """An artifact as it was last saved, or at `step`. FOLDER/FILE is one file of a folder."""
         with self._database.read() as connection:
-            return lookup.artifact(connection, run_id, name, _optional("step", step))
+            step = _optional("step", step)
+            return run_files.read(connection, lookup.find_run(connection, run_id)["id"], name, step)
 
     def download(
         self,

@@ -157,7 +157,7 @@ def _illustrated(
             seeds = PlotRequest(metric=[rows[0]["metric"]], kind="seeds", color=varying)
             (marks,) = on_page.charts(connection, seeds, sheet.results)
             add(name, export.pictures(marks.chart, 460, labels.not_drawn(marks.values)))
-    declaring = [each for each in reviews if each.declares_plots and each.variant.results]
+    declaring = [each for each in reviews if each.declared and each.variant.results]
     for review in declaring[:_MOST_CONFIGS]:
         experiment, config = (review.variant.keys[key] for key in ("experiment", "config"))
         for place, (scene, drawn) in enumerate(declared.figures(connection, review), 1):
