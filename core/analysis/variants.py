@@ -69,11 +69,6 @@ class Variant:
         return self.config_hash[:12] + (f"-{digest(self.marks)[:6]}" if self.marks else "")
 
     @property
-    def is_scripted(self) -> bool:
-        """Whether it is a user's own script, or evaluates one."""
-        return self.tracked or self.is_evaluation
-
-    @property
     def is_evaluation(self) -> bool:
         """Whether it evaluates training runs."""
         return self.training_keys is not None
@@ -178,7 +173,9 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
                 if run["counts"]:
                     by_value.setdefault((run[column] or "unknown")[:8], []).append(run["seed"])
             # A script's file is also edited just to change its seed.
-            if len(by_value) > 1 and not (column == "code" and each.is_scripted):
+            if len(by_value) > 1 and not (
+                column == "code" and (each.tracked or each.is_evaluation)
+            ):
                 where = "; ".join(f"{v}: {listing(sorted(seeds))}" for v, seeds in by_value.items())
                 found.append(f"its seeds come from {len(by_value)} {kind} ({where})")
         if found:

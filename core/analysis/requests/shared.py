@@ -17,6 +17,7 @@ from .options import Form, Keys, Options, Several, by_metric, joined, one_of, op
 Statistic: TypeAlias = Literal["mean", "median", "iqm", "optimality-gap"]
 Pairing: TypeAlias = Literal["seed", "unit"]
 Scores: TypeAlias = str | os.PathLike[str] | Mapping[Any, Sequence[float]]
+"""A table with the columns `low` and `high`, or (low, high) for each task."""
 
 STATISTICS: tuple[Statistic, ...] = get_args(Statistic)
 DIRECTIONS = ("lower", "higher")

@@ -1,21 +1,18 @@
 """Normalised scores: (value − low) ÷ (high − low), with each task's own low and high."""
 
 import math
-import os
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from ...basics.dotted_keys import spell
 from ...basics.errors import InputError, listing
 from ...basics.values import shown
 from ..filters import as_number
+from ..requests.shared import Scores
 from ..variants import Row, Variant
-
-Given: TypeAlias = str | os.PathLike[str] | Mapping[Any, Sequence[float]]
-"""A table with the columns `low` and `high`, or (low, high) for each task."""
 
 _ENDS = ("low", "high")
 
@@ -27,19 +24,17 @@ class _Reference:
     ends: dict[tuple[Any, ...], tuple[float, float]]
 
 
-def source(given: Given) -> str:
+def source(given: Scores) -> str:
     """What a note calls the reference scores."""
     return "the scores given" if isinstance(given, Mapping) else Path(given).name
 
 
-def normalised(variants: Sequence[Variant], given: Given, over: Sequence[str]) -> list[Variant]:
+def normalised(variants: Sequence[Variant], given: Scores, over: Sequence[str]) -> list[Variant]:
     """The variants with every value normalised. Each row keeps its two `ends`."""
     if isinstance(given, Mapping):
         reference = _from_mapping(given, over)
-    elif isinstance(given, str | os.PathLike):
-        reference = _from_file(Path(given), over, {key for each in variants for key in each.keys})
     else:
-        raise InputError(f"normalise takes a file or a dict, but got {shown(given)}.")
+        reference = _from_file(Path(given), over, {key for each in variants for key in each.keys})
     quantities = {row["quantity"] for each in variants for row in each.results}
     if len(quantities) > 1 and "metric" not in reference.keys:
         raise InputError(
