@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.programs import forked
+from worldlab.core.experiments import registry
 from worldlab.core.planning.study_file import load_study
 from worldlab.db.admin.upkeep import backup
 from worldlab.db.engine.migrate import open_database
@@ -13,16 +14,15 @@ from worldlab.runners import demo_script
 from worldlab.runners.submission import Planned
 
 _MODEL = "learned.updates=20 trajectories=30"
-STUDIES = {
+_OWN = {
     "sensor-consistency": "resamples=100 synthetic.surfaces=30",
     "action-order": "updates=20",
     "fusion": "updates=3 samples=2 executor.updates=20",
     "open-loop": "env=Pendulum-v1 env.episodes=20 env.steps=20 horizon=4 learned.updates=20",
-    "probe": _MODEL,
     "permanence": f"{_MODEL} scenes=10 half_widths=[0.1,0.2]",
-    "constraints": _MODEL,
     "intervention": "units=100",
 }
+STUDIES = _OWN | {name: _MODEL for name in registry.BUILT_IN if name not in (*_OWN, "all")}
 
 
 def fill(file, folder):
