@@ -6,6 +6,7 @@ from typing import Any
 
 from ..basics.errors import InputError
 from ..basics.text import count
+from ..basics.values import group_by
 from ..contract.claims import Judgement
 from ..contract.experiment import Headline
 from ..experiments import registry
@@ -13,7 +14,7 @@ from ..experiments.every_test.experiment import NAME
 from ..models.config import Model
 from ..settings.config import validate
 from . import fairness, labels
-from .evaluations import is_at, on_card
+from .evaluations import on_card
 from .summary import Sample, samples, summarise
 from .variants import Variant, caveats, names
 from .verdicts import Review
@@ -66,7 +67,9 @@ class Cell:
 
     def lines(self) -> list[str]:
         """What stands under the verdict."""
-        found = [f"{_measure(each)}: {labels.over_seeds(each)}" for each in self.result]
+        found = [
+            f"{labels.metric_at(each.rows[0])}: {labels.over_seeds(each)}" for each in self.result
+        ]
         found += [
             f"{labels.method(each.rows[0])}: {labels.over_seeds(each)}" for each in self.baseline
         ]
@@ -134,8 +137,8 @@ def _model_names(records: Sequence[Variant]) -> dict[Variant, str]:
     """Each model's name, and where two share one, what tells their configs apart."""
     own = {each: validate(Model, each.config["model"]).method for each in records}
     found = dict(own)
-    for name in set(own.values()):
-        if len(alike := [each for each in records if own[each] == name]) > 1:
+    for name, alike in group_by(records, own.__getitem__).items():
+        if len(alike) > 1:
             filled = ("queued.", "not_measured.", "model.object")
             keys = {key for each in alike for key in each.keys if not key.startswith(filled)}
             keys = {key for key in keys if len({repr(each.keys.get(key)) for each in alike}) > 1}
@@ -164,9 +167,8 @@ def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
     verdict = "holds" if verdicts == {"holds"} else "lacks evidence"
     notes = [f'The claim "{each.statement}" fails.' for each in claims if each.verdict == "fails"]
     unsettled = [each for each in claims if each.verdict not in ("holds", "fails")]
-    for evidence in dict.fromkeys(each.evidence for each in unsettled):
-        alike = [each.statement for each in unsettled if each.evidence == evidence]
-        which = f'"{alike[0]}"' if len(alike) == 1 else count(len(alike), "claim")
+    for evidence, alike in group_by(unsettled, lambda each: each.evidence).items():
+        which = f'"{alike[0].statement}"' if len(alike) == 1 else count(len(alike), "claim")
         notes.append(f"Not judged, {which}: {evidence}.")
     result, baseline = (_samples(variant, each) for each in wanted)
     verdict = "fails" if "fails" in verdicts else verdict
@@ -186,12 +188,7 @@ def about_the_model(review: Review) -> list[Judgement]:
 
 
 def _samples(variant: Variant, wanted: Headline) -> list[Sample]:
-    return samples([variant.keeping(lambda row: is_at(row, wanted))])
-
-
-def _measure(sample: Sample) -> str:
-    where = labels.place(sample.rows[0])
-    return sample["metric"] + (f" ({where})" if where else "")
+    return samples([variant.keeping(lambda row: vars(wanted).items() <= row.items())])
 
 
 def _fields(cell: Cell) -> dict[str, Any]:
@@ -201,7 +198,7 @@ def _fields(cell: Cell) -> dict[str, Any]:
         found |= {"claims": len(cell.claims), "claims_held": cell.held, "budget": cell.budget}
     if len(cell.result) == 1:
         own = summarise(cell.result)
-        found |= {"measure": _measure(cell.result[0]), "value": own.value}
+        found |= {"measure": labels.metric_at(cell.result[0].rows[0]), "value": own.value}
         found |= {"sd": own.spread, "n": own.n}
     if len(cell.baseline) == 1:
         found["baseline"] = labels.method(cell.baseline[0].rows[0])

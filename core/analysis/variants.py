@@ -12,7 +12,7 @@ from ..basics.dotted_keys import shortened, spell_apart
 from ..basics.errors import InputError, listing, unknown
 from ..basics.hashing import digest
 from ..basics.text import count
-from ..basics.values import config_json
+from ..basics.values import config_json, group_by
 from ..contract.records import POSSIBLY_SEEN
 
 Row: TypeAlias = dict[str, Any]
@@ -69,11 +69,6 @@ class Variant:
         return self.config_hash[:12] + (f"-{digest(self.marks)[:6]}" if self.marks else "")
 
     @property
-    def is_scripted(self) -> bool:
-        """Whether it is a user's own script, or evaluates one."""
-        return self.tracked or self.is_evaluation
-
-    @property
     def is_evaluation(self) -> bool:
         """Whether it evaluates training runs."""
         return self.training_keys is not None
@@ -113,8 +108,7 @@ class Variant:
 def differing(variants: Sequence[Variant]) -> list[str]:
     """Every key, bar the config's hash, on which two variants of one experiment disagree."""
     keys = [key for key in OF_CONFIGS[:3] if _kinds(variants, [key]) > 1]
-    for experiment in dict.fromkeys(each.keys["experiment"] for each in variants):
-        alike = [each for each in variants if each.keys["experiment"] == experiment]
+    for alike in group_by(variants, lambda each: each.keys["experiment"]).values():
         trained = {key for each in alike for key in each.training_keys or ()}
         every = {key for each in alike for key in each.keys} - {*OF_CONFIGS, *keys}
         marks = {key for each in alike for key in each.marks}
@@ -179,7 +173,9 @@ def caveats(variants: Sequence[Variant]) -> list[str]:
                 if run["counts"]:
                     by_value.setdefault((run[column] or "unknown")[:8], []).append(run["seed"])
             # A script's file is also edited just to change its seed.
-            if len(by_value) > 1 and not (column == "code" and each.is_scripted):
+            if len(by_value) > 1 and not (
+                column == "code" and (each.tracked or each.is_evaluation)
+            ):
                 where = "; ".join(f"{v}: {listing(sorted(seeds))}" for v, seeds in by_value.items())
                 found.append(f"its seeds come from {len(by_value)} {kind} ({where})")
         if found:

@@ -75,12 +75,12 @@ def _curves(episodes: EpisodeSet, name: str, key: str, rows: Array) -> None:
     curves = values.reshape(len(values), -1).T
     names = (episodes.names_of(key) if key in episodes.meanings else [name])[:_MOST_COLUMNS]
     x = steps * (episodes.step_s or 1)
-    frame = pd.concat(
-        pd.DataFrame({"series": series, "x": x, "y": column[steps].astype(float)})
+    parts = (
+        {"series": series, "x": x, "y": column[steps].astype(float)}
         for series, column in zip(names, curves, strict=False)
     )
     source = labels.dataset({"dataset": episodes.name, "synthetic": episodes.synthetic})
     axes = ("time (s)" if episodes.step_s else "step", name)
-    widgets.chart(lines(frame, names, axes, source, points=False), "stream")
+    widgets.chart(lines(parts, axes, source, points=False), "stream")
     if len(curves) > len(names):
         st.caption(f"The first {len(names)} of {len(curves):,} columns.")

@@ -12,7 +12,7 @@ from ....core.analysis.requests.spelling import only, scoped
 from ....core.experiments.sensor_consistency.config import ASSIGNMENTS, OWN_PREDICTIONS
 from ....db.read import study_results
 from ..marks.lines import lines
-from ..style import GREY, PALETTE, caption, scale
+from ..style import GREY, PALETTE, caption, scale, tooltips
 from .scene import Drawn, Scene
 
 _BUILT_IN = "cross-sensor"
@@ -54,11 +54,7 @@ def distances(scene: Scene) -> Iterator[Drawn]:
         alt.Shape(
             "kind:N", scale=alt.Scale(domain=kinds, range=["circle", "triangle-up"]), legend=legend
         ),
-        tooltip=[
-            alt.Tooltip("unit:N", title="entity"),
-            "kind:N",
-            alt.Tooltip("value:Q", format=".4g"),
-        ],
+        tooltip=[alt.Tooltip("unit:N", title="entity"), "kind:N", *tooltips("value")],
     )
     stems = base.mark_line(color=GREY, strokeWidth=1).encode(x, y, detail="unit:N")
     chart = alt.LayerChart(layer=[stems, marks], height=440, title=caption(scene.source))
@@ -89,18 +85,16 @@ def responses(scene: Scene) -> Iterator[Drawn | str]:
         f"measured: {entity}": stored.arrays["measured"][row],
     }
     along = {"x": range(len(features)), "feature": features}
-    frame = pd.concat(
-        pd.DataFrame({"series": name, **along, "y": each[query]}) for name, each in series.items()
-    )
+    parts = [{"series": name, **along, "y": each[query]} for name, each in series.items()]
     axes = ("feature", f"{stored.labels['target']} response (standardised)")
     sensors = dict(zip(series, (first, second), strict=False))
-    chart = lines(frame, list(series), axes, scene.source, grey=list(series)[-1:], methods=sensors)
+    chart = lines(parts, axes, scene.source, grey=list(series)[-1:], methods=sensors)
     whose = "the built-in compiler" if compiler == _BUILT_IN else scene.label(compiler)
     note = (
         f"By {whose}, with {_assignment(scene, panels)}. Distance between the two predictions, "
         f"over all queries: {stored.arrays[f'distances/{panels}'][row, column]:.3g}"
     )
-    yield Drawn(chart, frame["y"], note=note)
+    yield Drawn(chart, [each["y"] for each in parts], note=note)
 
 
 def _compiler(scene: Scene) -> str:
