@@ -77,4 +77,6 @@ def _within(value: Any) -> list[Any]:
         return [*vars(value).values(), *value.__bases__] if theirs else []
     if inspect.ismodule(value) or isinstance(value, (torch.Tensor, *_KINDS)):
         return []
-    return [*getattr(value, "__dict__", {}).values(), type(value)]
+    with suppress(AttributeError):  # not by `getattr`, since a `__getattr__` may raise anything
+        return [*object.__getattribute__(value, "__dict__").values(), type(value)]
+    return [type(value)]
