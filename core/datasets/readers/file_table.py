@@ -72,12 +72,12 @@ class FileTable:
 
     def values(self, column: str, words: Words = BLANKS) -> list[float | None]:
         """What each cell of a column gives. Text that is no number, and no word, is refused."""
-        found = []
+        found, thousands = [], self._thousands
         for row, cell in enumerate(self._cells(column)):
             if not isinstance(cell, str):
                 found.append(cell)
             elif (value := number(cell, self.decimal, grouped=True)) is not None:
-                if self._thousands in cell and IN_DOUBT.fullmatch(cell) and self._is_in_doubt:
+                if thousands in cell and IN_DOUBT.fullmatch(cell) and self._is_in_doubt:
                     raise InputError(f"{self.place(row, column)}: {doubt(cell, self.if_in_doubt)}")
                 # A float cannot hold every digit of a large seed, or of nanoseconds since 1970.
                 is_long = 2**53 <= value <= 2**64
@@ -140,8 +140,9 @@ def number(cell: str, decimal: str = ".", *, grouped: bool = False) -> float | N
 
     With `grouped` its thousands may be separated, which in a label would be a list: 128,256.
     """
-    cell = _plain(cell, decimal, grouped)
-    value = float(cell) if _NUMBER.fullmatch(cell) else math.nan
+    is_plain = decimal == "." and _NUMBER.fullmatch(cell)  # as most are, so it is tried first
+    is_number = is_plain or _NUMBER.fullmatch(cell := _plain(cell, decimal, grouped))
+    value = float(cell) if is_number else math.nan
     return value if math.isfinite(value) else None
 
 

@@ -113,6 +113,8 @@ def test_a_comparison_over_tasks_follows_the_direction(lab):
         ("task,low,high\nx,0,20\nyy,1,\n", "ends.csv"),
         ("task,low,high\nx,0,20\nx,0,9\nyy,1,5\n", "has an earlier row"),
         ('task,low,high\nx,0,"1,200"\nyy,1,5\n', "separator; save the table by itself, with"),
+        ("task,low,high\n,0,20\n,1,5\n", "column 'task': the cell is empty"),
+        ("task,low,high\nx y,0,20\nx\u00a0y,1,5\n", "has an earlier row"),
         ("task,low\nx,0\nyy,1\n", "high"),
         ("task,low,high\nx,0,20\nyy,5,1\n", "better end on some tasks"),
     ],
