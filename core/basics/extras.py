@@ -9,6 +9,7 @@ _EXTRAS = {
     "h5py": "episodes",
     "hdf5plugin": "episodes",
     "tensorboard": "tensorboard",
+    "lance": "lance",
     "lightning": "lightning",
     "mlflow": "mlflow",
     "submitit": "slurm",

@@ -5,6 +5,9 @@ import math
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
 from typing import IO, Any, Protocol
 
 import numpy as np
@@ -12,8 +15,20 @@ import numpy as np
 from ..basics.errors import InputError
 from ..basics.extras import require
 from ..numerics.arrays import Array
+from .inflating import ZipMember
 
 _SEEK_BEYOND_S = 1.0
+_MOST_SEEKS = 12
+# A compressed chunk that does not fit is inflated again for each of its frames.
+_HDF5_CACHE_BYTES = 64 << 20
+
+
+class NoFrameError(InputError):
+    """A picture that cannot be given as uint8 pixels. `holds` says what such pictures are."""
+
+    def __init__(self, holds: str) -> None:
+        super().__init__(f"it holds {holds}")
+        self.holds = holds
 
 
 class Decoder(Protocol):
@@ -47,8 +62,7 @@ class Video:
     def __getitem__(self, position: int) -> Array:
         ahead_s = math.inf if self._at is None else (position - self._at) * self.stream.time_base
         if not 0 < ahead_s <= _SEEK_BEYOND_S:
-            self._container.seek(position, stream=self.stream)  # to the key frame before it
-            self._frames = self._container.decode(self.stream)
+            self._seek(position)
         for frame in self._frames:
             self._at = frame.pts
             if frame.pts == position:
@@ -56,6 +70,22 @@ class Video:
             if frame.pts > position:
                 break
         raise InputError(f"it has no frame at {float(position * self.stream.time_base):.3f} s")
+
+    def _seek(self, position: int) -> None:
+        """To a key frame that is shown no later than the position.
+
+        A seek goes by the order of decoding, and HEVC may decode a key frame before frames that
+        are shown earlier. Those need the key frame before it, so a seek that lands late goes back.
+        """
+        target = position
+        for _ in range(_MOST_SEEKS):
+            self._container.seek(target, stream=self.stream)
+            packets = self._container.demux(self.stream)
+            first = next(packets)
+            if first.pts is None or first.pts <= position:
+                break
+            target -= max(position - target, first.duration or 1)
+        self._frames = (frame for packet in chain([first], packets) for frame in packet.decode())
 
 
 class Hdf5:
@@ -70,16 +100,29 @@ class Hdf5:
 
 
 class Npz:
-    """An array (episode, step, height, width, channel); a position counts its frames."""
+    """An array whose first `axes` are episodes or steps. A position counts its frames."""
 
-    def __init__(self, file: IO[bytes], key: str) -> None:
-        self._member = zipfile.ZipFile(file).open(f"{key}.npy")  # noqa: SIM115
-        shape, _, _ = npy_header(self._member)
-        self._start, self._size = self._member.tell(), math.prod(shape[2:])
+    def __init__(self, file: IO[bytes], key: str, axes: int) -> None:
+        with zipfile.ZipFile(file) as archive, archive.open(f"{key}.npy") as member:
+            shape, _, _ = npy_header(member)
+            self._start, self._size = member.tell(), math.prod(shape[axes:])
+            self._member = ZipMember(file, archive.getinfo(f"{key}.npy"))
 
     def __getitem__(self, position: int) -> Array:
-        self._member.seek(self._start + position * self._size)
-        return np.frombuffer(self._member.read(self._size), np.uint8)
+        data = self._member.read(self._start + position * self._size, self._size)
+        return np.frombuffer(data, np.uint8)
+
+
+class Lance:
+    """A column of image files, whose key is 'VERSION/COLUMN'. `file` is in the table's `data`."""
+
+    def __init__(self, file: IO[bytes], key: str) -> None:
+        version, _, self._name = key.partition("/")
+        folder = str(Path(file.name).parents[1])
+        self._table = require("lance", "Reading Lance").dataset(folder, version=int(version))
+
+    def __getitem__(self, position: int) -> Array:
+        return cell_pixels(self._table.take([position], columns=[self._name])[self._name][0])
 
 
 class Column:
@@ -122,7 +165,9 @@ class Packed:
 DECODERS: dict[str, Callable[[IO[bytes], str], Decoder]] = {
     "video": Video,
     "hdf5": Hdf5,
-    "npz": Npz,
+    "npz": partial(Npz, axes=2),
+    "flat npz": partial(Npz, axes=1),
+    "lance": Lance,
     "column": Column,
     "packed": Packed,
 }
@@ -135,10 +180,16 @@ def pack(frame: Array) -> bytes:
 
 
 def picture(data: bytes) -> Array:
-    """The pixels of a PNG or JPEG file."""
-    from PIL import Image
+    """The pixels of a PNG or JPEG file. Raises NoFrameError for another kind, or for depth."""
+    from PIL import Image, UnidentifiedImageError
 
-    return np.asarray(Image.open(io.BytesIO(data), formats=["PNG", "JPEG"]))
+    try:
+        image = Image.open(io.BytesIO(data), formats=["PNG", "JPEG"])
+    except UnidentifiedImageError:
+        raise NoFrameError("files that are not PNG or JPEG") from None
+    if image.mode.startswith(("I", "F")):
+        raise NoFrameError("pictures of more than 8 bits")
+    return np.asarray(image if image.mode in ("L", "LA", "RGB", "RGBA") else image.convert("RGB"))
 
 
 def cell_pixels(cell: Any) -> Array:
@@ -146,7 +197,9 @@ def cell_pixels(cell: Any) -> Array:
     if hasattr(cell.type, "value_type"):
         return cell.values.to_numpy()
     value = cell.as_py()
-    return picture(value["bytes"] if isinstance(value, dict) else value)
+    if (data := value.get("bytes") if isinstance(value, dict) else value) is None:
+        raise NoFrameError("no pictures, or only their paths")
+    return picture(data)
 
 
 def table_batches(file: IO[bytes], columns: list[str] | None = None) -> Iterator[Any]:
@@ -163,7 +216,7 @@ def table_batches(file: IO[bytes], columns: list[str] | None = None) -> Iterator
 def open_hdf5(file: IO[bytes]) -> Any:
     """Opened from a file object, so that it takes no lock and follows no link to another file."""
     require("hdf5plugin", "Reading HDF5")  # importing it registers the compressions that it has
-    return require("h5py", "Reading HDF5").File(file, "r")
+    return require("h5py", "Reading HDF5").File(file, "r", rdcc_nbytes=_HDF5_CACHE_BYTES)
 
 
 def npy_header(member: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

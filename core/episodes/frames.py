@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import zipfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -16,10 +17,16 @@ from ..basics.text import check_not_pointer
 from ..numerics.arrays import Array
 from .decoders import DECODERS, pack
 
+MEMBER_STRIDE = 1 << 40
+"""Among several files, a frame's position is its own plus this for each file before its own."""
+
 
 @dataclass(frozen=True)
 class FrameFile:
-    """A file that holds frames. With `data` it is in memory or the database, else at `path`."""
+    """A file that holds frames. With `data` it is in memory or the database, else at `path`.
+
+    With `members` it is those files of a folder, taken as one, and `data` is a zip of them.
+    """
 
     path: str
     sha256: str
@@ -27,40 +34,54 @@ class FrameFile:
     stamp: str = ""
     """Its times of change when it was hashed. While they stand, it need not be hashed again."""
     data: bytes | None = None
+    members: Sequence[str] = ()
 
     @classmethod
-    def at(cls, path: Path) -> Self:
-        """A file as it is now."""
+    def at(cls, path: Path, members: Sequence[str] = ()) -> Self:
+        """A file as it is now, or some files of a folder."""
+        paths = _paths(path, members)
         try:
-            with path.open("rb") as file:
-                check_not_pointer(path, file.read(100))
-            return cls(str(path.resolve()), _hash(path), path.stat().st_size, _stamp(path))
+            for each in paths:
+                with each.open("rb") as file:
+                    check_not_pointer(each, file.read(100))
+            return cls(
+                str(path.resolve()), _hash(paths), _size(paths), _stamp(paths), None, members
+            )
         except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+            raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
 
     def loaded(self) -> Self:
         """The same with its content, so that it can be stored and no longer needs its place."""
         if self.data is not None:
             return self
-        path = Path(self.path)
-        return replace(self, path=path.name, stamp="", data=path.read_bytes())
+        path, content = Path(self.path), io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for name in self.members:
+                archive.writestr(zipfile.ZipInfo(name), (path / name).read_bytes())
+        data = content.getvalue() if self.members else path.read_bytes()
+        return replace(self, path=path.name, stamp="", data=data)
 
     def fault(self) -> str | None:
         """What has happened to the file since it was hashed, if anything."""
-        path = Path(self.path)
+        paths = _paths(Path(self.path), self.members)
         try:
-            if self.data is not None or _stamp(path) == self.stamp:
+            if self.data is not None or _stamp(paths) == self.stamp:
                 return None
-            same = path.stat().st_size == self.size and _hash(path) == self.sha256
-        except FileNotFoundError:
-            return "is missing on this machine"
+            same = _size(paths) == self.size and _hash(paths) == self.sha256
+        except FileNotFoundError as error:
+            lost = self.members and Path(self.path).is_dir()
+            return f"has lost {Path(error.filename).name}" if lost else "is missing on this machine"
         except OSError as error:
             return f"cannot be read ({error.strerror})"
         return None if same else "has changed"
 
-    def open(self) -> IO[bytes]:
-        """Its content, to read."""
-        return Path(self.path).open("rb") if self.data is None else io.BytesIO(self.data)
+    def open(self, member: int = 0) -> IO[bytes]:
+        """Its content, or that of one of its members, to read."""
+        if self.data is None:
+            return Path(self.path, *self.members[member : member + 1]).open("rb")
+        if not self.members:
+            return io.BytesIO(self.data)
+        return io.BytesIO(zipfile.ZipFile(io.BytesIO(self.data)).read(self.members[member]))
 
 
 @dataclass(frozen=True)
@@ -137,11 +158,12 @@ class Frames:
         position = int(clip.positions[row - self._ends[episode]])
         if not isinstance(file := clip.source, FrameFile):
             return file[position].reshape(self.shape)
+        member, position = divmod(position, MEMBER_STRIDE) if file.members else (0, position)
         with unreadable(file.path, "frames"):
-            if self._opened[0] != (file.sha256, clip.key):
+            if self._opened[0] != (place := (file.sha256, member, clip.key)):
                 self._close()
-                decoder = DECODERS[clip.format](self._open.enter_context(file.open()), clip.key)
-                self._opened = ((file.sha256, clip.key), decoder)
+                opened = self._open.enter_context(file.open(member))
+                self._opened = (place, DECODERS[clip.format](opened, clip.key))
             return self._opened[1][position].reshape(self.shape)
 
 
@@ -171,11 +193,22 @@ def fitted(frames: Array, longest: int) -> Array:
     return np.nan_to_num(shrunk(frames, height, width)).round().clip(0, 255).astype(np.uint8)
 
 
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _paths(path: Path, members: Sequence[str]) -> list[Path]:
+    return [path / name for name in members] or [path]
 
 
-def _stamp(path: Path) -> str:
-    status = path.stat()
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+def _hash(paths: Sequence[Path]) -> str:
+    hashed = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: hashed)
+    return hashed.hexdigest()
+
+
+def _size(paths: Sequence[Path]) -> int:
+    return sum(path.stat().st_size for path in paths)
+
+
+def _stamp(paths: Sequence[Path]) -> str:
+    every = (path.stat() for path in paths)
+    return ", ".join(f"{each.st_size} {each.st_mtime_ns} {each.st_ctime_ns}" for each in every)

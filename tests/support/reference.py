@@ -9,6 +9,7 @@ from worldlab.core.basics.dotted_keys import flatten, spell
 from worldlab.core.basics.formats import to_markdown
 from worldlab.core.datasets.readers.cluster_haptic import Features
 from worldlab.core.datasets.readers.dataset_file import DatasetFile, SensorFile
+from worldlab.core.episodes.readers.selection import FileRoles
 from worldlab.core.episodes.readers.tables import EpisodesFile
 from worldlab.core.experiments import registry
 from worldlab.core.harness.config import EpisodesConfig
@@ -95,7 +96,8 @@ def page():
     features = [[key, spell(value)] for key, value in flatten(Features().model_dump()).items()]
     parts += ["### Cluster Haptic's features\n", table(["Key for --set", "Default"], features)]
     parts += ["### Episodes\n\nThe keys from `observations` on are also those of `--set`.\n"]
-    parts += [settings(EpisodesFile)]
+    parts += [settings(EpisodesFile), "For [flat rows](recordings.md), `--set` also takes:\n"]
+    parts += [settings(FileRoles, known=EpisodesFile)]
     parts += ["## Paper files\n", settings(paper_file.PaperFile)]
     parts += ["### In a table, a figure or a number\n", options(Request, Request.options())]
     for section, request, own in (

@@ -1,6 +1,6 @@
 """The columns of a Parquet or Arrow file as streams."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,30 +8,44 @@ import numpy as np
 
 from ...basics.errors import unreadable
 from ...numerics.arrays import Array
-from ..decoders import cell_pixels, table_batches
+from ..decoders import NoFrameError, cell_pixels, table_batches
 from ..frames import Clip, FrameFile, frame_shape
+from .selection import Selection
 
 
-def read_columns(path: Path, cameras: Mapping[str, Any]) -> dict[str, Array | Clip]:
-    """A struct's fields are named as 'outer/inner'.
+def read_columns(
+    path: Path, cameras: Mapping[str, Any], selection: Selection, unread: Collection[str] = ()
+) -> dict[str, Array | Clip]:
+    """A struct's fields are named as 'outer/inner'. Columns that cannot be streams are skipped.
 
     `cameras` names the columns that hold frames, each with its shape if the cells are flat.
     """
     file = FrameFile.at(path)
     parts: dict[str, list[Array]] = {}
-    shapes, rows = {}, 0
+    firsts: dict[str, Any] = {}
+    rows = 0
     with unreadable(path, "Parquet or Arrow"), file.open() as opened:
         for batch in table_batches(opened):
             rows += len(batch)
-            for name, cells in _leaves(
-                zip(batch.schema.names, batch.columns, strict=True), cameras
-            ):
-                if name not in cameras:
-                    parts.setdefault(name, []).append(_values(cells))
-                elif name not in shapes:
-                    shapes[name] = frame_shape(cameras[name] or cell_pixels(cells[0]).shape)
-        streams: dict[str, Any] = {name: np.concatenate(each) for name, each in parts.items()}
-    return streams | {n: Clip(file, s, np.arange(rows), "column", n) for n, s in shapes.items()}
+            columns = zip(batch.schema.names, batch.columns, strict=True)
+            for name, cells in _leaves(columns, cameras):
+                if name in cameras:
+                    firsts.setdefault(name, cells[0])
+                elif name not in unread:
+                    parts.setdefault(name, []).append(cell_values(cells))
+        streams: dict[str, Array | Clip] = {}
+        for name, each in parts.items():
+            if len({part.shape[1:] for part in each}) > 1 or each[0].shape[1:] == (0,):
+                selection.skip(path, name, "lists of unequal length")
+            else:
+                streams[name] = np.concatenate(each)
+        for name, cell in firsts.items():
+            try:
+                shape = frame_shape(cameras[name] or cell_pixels(cell).shape)
+                streams[name] = Clip(file, shape, np.arange(rows), "column", name)
+            except NoFrameError as error:
+                selection.skip(path, name, error.holds)
+    return streams
 
 
 def _leaves(columns: Any, whole: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -45,11 +59,12 @@ def _leaves(columns: Any, whole: Mapping[str, Any]) -> Iterator[tuple[str, Any]]
             yield name, cells
 
 
-def _values(cells: Any) -> Array:
-    """Numbers (row,) or (row, width). Lists of unequal length are no numbers, and stay objects."""
+def cell_values(cells: Any) -> Array:
+    """Values (row,) or (row, width). Lists of unequal length have a width of 0."""
     cells = getattr(cells, "storage", cells)
-    if hasattr(cells, "value_lengths"):
-        if cells.null_count or len(cells.value_lengths().unique()) != 1:
-            return np.full(len(cells), None)
-        return _values(cells.flatten()).reshape(len(cells), -1)
-    return cells.to_numpy(zero_copy_only=False)
+    if not hasattr(cells, "value_lengths"):
+        return cells.to_numpy(zero_copy_only=False)
+    if cells.null_count or len(cells.value_lengths().unique()) != 1:
+        return np.empty((len(cells), 0))
+    values = cell_values(cells.flatten())
+    return values.reshape(len(cells), values.size // len(cells))

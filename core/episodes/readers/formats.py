@@ -1,16 +1,20 @@
 """Tell which format of episodes a path holds, and read it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from ...basics.errors import InputError, listing
 from ...basics.text import read_toml
 from ...datasets.splits import OWNER
-from ...settings.config import parse_settings, validate
+from ...settings.config import parse_settings
 from ..assembly.assemble import assemble
 from ..episode_set import EpisodeSet
-from ..roles import Found, Roles, listed
-from . import hdf5, lerobot, minari, npz, tables
+from ..frames import FrameFile
+from ..roles import Found, listed
+from . import dreamer, flat, hdf5, lance, lerobot, minari, npz, robomimic, tables
+from .selection import Selection, unskipped
 
 
 def read_episodes(
@@ -39,23 +43,54 @@ def _found(source: Path, settings: Sequence[str]) -> Found | None:
         if values["kind"] != EpisodeSet.kind:
             raise InputError(f'{file}: kind must be "episodes", or absent for sensor tables.')
         return tables.read(file, values | parse_settings(tables.EpisodesFile, settings))
-    if (source / lerobot.INFO).exists():
-        chosen = validate(Roles, parse_settings(Roles, settings), "setting").observations
-        found = lerobot.read(source, listed(chosen))
-    elif folders := [f for f in (source / "data", source) if (f / minari.METADATA).exists()]:
-        found = minari.read(folders[0])
-    elif source.suffix.lower() == ".npz":
-        found = npz.read(source)
-    elif source.suffix.lower() in (".h5", ".hdf5"):
-        found = hdf5.read(source)
-    else:
+    if (reader := _reader(source)) is None:
         return None
-    # A role that is set is replaced whole, so that a stream can be taken out of it.
-    changes = parse_settings(Roles, settings)
-    found.roles = validate(Roles, found.roles.model_dump() | changes, "setting")
-    if "splits" in changes:
+    found = reader(selection := Selection(settings))
+    found.notes += selection.remarks()
+    if (step_s := selection.given.step_s) and all(each.times is None for each in found.recordings):
+        if not math.isclose(own := found.roles.step_s or step_s, step_s, rel_tol=1e-3):
+            raise InputError(
+                f"{source}: its steps are {own:g} s apart, so step_s cannot be {step_s:g}; for a "
+                "model that skips steps, set the test's frame_skip."
+            )
+        found.notes.append(unskipped(step_s))
+    found.roles = selection.over(found.roles)
+    for each in found.recordings:
+        each.streams = {k: v for k, v in each.streams.items() if not selection.skipped(k)}
+    if "splits" in selection.changes:
         found.split_by = OWNER
     return found
+
+
+def _reader(source: Path) -> Callable[[Selection], Found] | None:
+    if (source / lerobot.INFO).exists():
+        return partial(lerobot.read, source)
+    if folders := [f for f in (source / "data", source) if (f / minari.METADATA).exists()]:
+        return partial(minari.read, folders[0])
+    if source.is_dir():
+        if lance_tables := lance.tables_in(source):
+            return partial(lance.read, lance_tables)
+        files = dreamer.files_in(source)
+        return partial(dreamer.read, source.resolve().name, files) if files else None
+    by_suffix = {".npz": _from_npz, ".h5": _from_hdf5, ".hdf5": _from_hdf5}
+    reader = by_suffix.get(source.suffix.lower())
+    return partial(reader, source) if reader else None
+
+
+def _from_npz(path: Path, selection: Selection) -> Found:
+    arrays = npz.arrays_in(file := FrameFile.at(path), path)
+    if dreamer.holds(arrays):
+        return dreamer.read(path.stem, {"train": [path]}, selection)
+    return npz.read(path, file, arrays, selection)
+
+
+def _from_hdf5(path: Path, selection: Selection) -> Found:
+    with hdf5.opened(path) as (file, root):
+        if robomimic.holds(root):
+            return robomimic.read(path, file, root, selection)
+        if "episode_0" in root:
+            raise InputError(f"{path} looks like Minari's; give the dataset's folder.")
+        return flat.read(path, hdf5.arrays_in(file, root), selection)
 
 
 def _taken(found: Found) -> list[str]:

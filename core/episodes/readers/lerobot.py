@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,31 +11,36 @@ import numpy as np
 
 from ...basics.errors import InputError, unreadable
 from ...basics.text import count, read_text
-from ...datasets.splits import DEV, SPLITS, TEST
 from ...numerics.arrays import Array
 from ..decoders import Video
 from ..frames import Clip, FrameFile, Frames
-from ..roles import Found, Recording, usual_roles
+from ..roles import Found, Recording, listed
 from .arrow_columns import read_columns
+from .selection import Selection, by_name
 
 INFO = "meta/info.json"
 
 _MAX_META_BYTES = 256 << 20
-_DEV = dict.fromkeys(["val", "valid", "validation", "eval"], DEV)
+_NUMBERS = re.compile(r"(u?int|float)\d+$")
 _FIELD = re.compile(r"\{(\w+)(:0?\d?d)?\}")
 
 
-def read(folder: Path, sensors: Collection[str] = ()) -> Found:
-    """If `sensors` names any, no other camera's videos are opened."""
+def read(folder: Path, selection: Selection) -> Found:
+    """If the settings name the sensors, no other camera's videos are opened."""
     with unreadable(folder / INFO, "LeRobot's description"):
         info = json.loads(read_text(folder / INFO, _MAX_META_BYTES))
         version, features, fps = info["codebase_version"], info["features"], float(info["fps"])
         kinds = {name: each["dtype"] for name, each in features.items()}
         step_s, data_path = 1 / fps, info["data_path"]
+        numbers = {n: tuple(features[n]["shape"]) for n in kinds if _NUMBERS.match(kinds[n])}
+        unread = {n for n in numbers if not selection.takes(n, numbers[n], np.dtype(kinds[n]))}
     if not str(version).startswith(("v2.", "v3.")):
         raise InputError(f"{folder / INFO}: expected LeRobot v2.1 or v3.0, but this is {version}.")
     images = dict.fromkeys(name for name, kind in kinds.items() if kind == "image")
-    table = lru_cache(maxsize=1)(partial(read_columns, cameras=images))
+    columns = partial(read_columns, cameras=images, selection=selection)
+    table = lru_cache(maxsize=1)(partial(columns, unread=unread - selection.named))
+    videos = [name for name, kind in kinds.items() if kind == "video"]
+    sensors = listed(selection.given.observations or by_name(videos, ()).observations)
     video = cache(_indexed)
 
     recordings, absent = [], 0
@@ -47,40 +52,36 @@ def read(folder: Path, sensors: Collection[str] = ()) -> Found:
         with unreadable(path, "LeRobot's data"):
             recording = _recording(path, table(path), episode)
             times: Any = recording.times
-        for name in (name for name, kind in kinds.items() if kind == "video"):
+        for name in list(videos):
             about = episode | {"video_key": name}
             file = folder / _filled(folder, info.get("video_path"), about, f"videos/{name}/")
             recording.streams[name] = None
-            if file.exists() and (name in sensors or not sensors):
+            if not file.exists() or name not in sensors:
+                continue
+            if (indexed := video(file, _is_depth(features[name]))) is None:
+                selection.skip(file, name, "pictures of more than 8 bits")
+                videos.remove(name)
+            else:
                 start_s = episode.get(f"videos/{name}/from_timestamp", 0.0)
-                recording.streams[name] = _clip(*video(file), start_s + times, step_s)
+                recording.streams[name] = _clip(*indexed, start_s + times, step_s)
         recordings.append(recording)
     if not recordings:
         raise InputError(f"{folder} has none of its data files, {data_path}.")
     notes = [f"Left out for lack of a data file: {count(absent, 'episode')}."] if absent else []
     names = {name: _names(each.get("names")) for name, each in features.items()}
-    roles = usual_roles(recordings[0].streams, step_s)
+    kept = [name for name in recordings[0].streams if not selection.skipped(name)]
+    cameras = [name for name in kept if name in images or name in videos]
     with unreadable(folder / INFO, "LeRobot's description"):
-        splits = _splits(info.get("splits") or {}, recordings, notes)
-    roles = roles.model_copy(update={"splits": splits})
+        spans = {k: range(*map(int, v.split(":"))) for k, v in (info.get("splits") or {}).items()}
+    members = {k: [each.id for each in recordings if int(each.id) in v] for k, v in spans.items()}
+    said = {"step_s": step_s, "actions_lead": "from", "splits": selection.own_splits(members)}
+    roles = by_name(cameras, set(kept) - set(cameras), **said)
     return Found(folder.resolve().name, recordings, roles, names, notes, split_by="LeRobot's files")
 
 
-def _splits(
-    ranges: Mapping[str, str], recordings: Sequence[Recording], notes: list[str]
-) -> dict[str, tuple[str, ...]]:
-    """Ranges such as '0:50'. Most datasets have only `train`, which is no real split."""
-    found = {}
-    for name, text in ranges.items():
-        if (split := _DEV.get(name, name)) in SPLITS or split.startswith(TEST):
-            span = range(*map(int, text.split(":")))
-            found[split] = tuple(each.id for each in recordings if int(each.id) in span)
-    if DEV in found and TEST not in found:
-        notes.append("Its validation episodes are the only ones held out, so they are the test.")
-        found[TEST] = found.pop(DEV)
-    if TEST in found and not all(found.values()):
-        notes.append("Its own splits were not taken, since this copy has none of one of them.")
-    return found if TEST in found and all(found.values()) else {}
+def _is_depth(feature: Mapping[str, Any]) -> bool:
+    about = feature.get("info") or feature.get("video_info") or {}
+    return bool(about.get("video.is_depth_map") or about.get("is_depth_map"))
 
 
 def _episodes(folder: Path, info: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -96,7 +97,7 @@ def _episodes(folder: Path, info: Mapping[str, Any]) -> Iterator[dict[str, Any]]
     if not (paths := sorted(folder.glob("meta/episodes/*/[!.]*.parquet"))):
         raise InputError(f"{folder} lacks meta/episodes, the index of a LeRobot v3.0 dataset.")
     for path in paths:
-        columns: dict[str, Any] = read_columns(path, {})
+        columns: dict[str, Any] = read_columns(path, {}, Selection(()))
         plain = {name: each.tolist() for name, each in columns.items() if each.ndim == 1}
         yield from (dict(zip(plain, row, strict=True)) for row in zip(*plain.values(), strict=True))
 
@@ -130,11 +131,14 @@ def _recording(path: Path, columns: Mapping[str, Any], episode: Mapping[str, Any
     )
 
 
-def _indexed(path: Path) -> tuple[Clip, Array]:
-    """All of a video's frames, and the time of each in seconds."""
+def _indexed(path: Path, is_depth: bool) -> tuple[Clip, Array] | None:
+    """All of a video's frames, and the time of each in seconds. None for depth of over 8 bits."""
     file = FrameFile.at(path)
     with unreadable(path, "a video"), file.open() as opened:
         video = Video(opened)
+        parts = video.stream.format.components
+        if parts[0].bits > 8 and (is_depth or len(parts) == 1):
+            return None
         positions, stream = video.positions(), video.stream
         whole = Clip(file, (stream.height, stream.width, 3), positions, "video")
         seconds = positions * float(stream.time_base)
@@ -154,9 +158,10 @@ def _clip(whole: Clip, seconds: Array, wanted_s: Array, step_s: float) -> Clip:
 
 
 def _names(names: Any) -> list[str]:
-    """A feature's names are a list, a list in a list, or a list under a key such as 'motors'."""
+    """A list, a list in a list or under a key such as 'motors', or a dict of each name's place."""
     if isinstance(names, dict):
-        names = list(names.values())
+        places = all(isinstance(each, int) for each in names.values())
+        names = sorted(names, key=names.__getitem__) if places else list(names.values())
     if not isinstance(names, list):
         return []
     return [str(n) for each in names for n in (each if isinstance(each, list) else [each])]

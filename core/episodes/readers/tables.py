@@ -17,6 +17,7 @@ from ...datasets.readers.table_files import Wanted, read_table
 from ...numerics.arrays import Array
 from ...settings.config import validate
 from ..roles import Found, Recording, Roles, listed
+from .selection import unskipped
 
 _WORDS = {**BLANKS, "true": 1.0, "false": 0.0}
 _DEGREES = ("deg", "degree", "degrees", "°")
@@ -58,7 +59,10 @@ def read(path: Path, values: Mapping[str, Any]) -> Found:
         if not file.observations:
             raise InputError("The dataset key 'observations' is required.")
     numbers = [*file.numbers, *filter(None, [file.time])]
-    recordings, notes, units = [], [], dict[str, str]()
+    whole = f"value of {file.episode!r}" if file.episode else "table"
+    recordings, notes, units = [], [f"Each {whole} is an episode."], dict[str, str]()
+    if file.step_s and not file.time:
+        notes.append(unskipped(file.step_s))
     for where, keys in _files(path.parent, file.path).items():
         labels = [file.group] if file.group and "group" not in keys else []
         wanted = Wanted([*filter(None, [file.episode]), *labels], numbers)
@@ -69,7 +73,7 @@ def read(path: Path, values: Mapping[str, Any]) -> Found:
         recordings += _recordings(table, file, keys, labels)
     if len({each.id for each in recordings}) < len(recordings):
         raise InputError(f"{path}: several files give an episode the same name.")
-    return Found(file.name, recordings, file, notes=notes[:5], synthetic=file.synthetic)
+    return Found(file.name, recordings, file, notes=notes[:7], synthetic=file.synthetic)
 
 
 def _files(folder: Path, path: str) -> dict[Path, dict[str, str]]:

@@ -20,6 +20,7 @@ SAMPLES = [
     "stable-worldmodel.h5",
     "padded.npz",
 ]
+AMOUNTS = "--set=discrete=false"  # the samples' actions happen to be whole numbers
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
 FRAMES, STATE, ACTIONS = map(np.concatenate, zip(*map(episode, range(3)), strict=True))
 
@@ -49,7 +50,7 @@ def files(sample):
 def test_what_was_written_comes_back_from_the_database(cli, database, sample):
     need_a_reader_of(sample)
     before = files(sample)
-    said = cli("data", "add", sample, "--name", "sample")
+    said = cli("data", "add", sample, "--name", "sample", AMOUNTS)
     assert (
         "3 episodes, 22 steps" in said.out + said.err and "Took observations" in said.out + said.err
     )
@@ -82,7 +83,7 @@ def test_set_says_which_stream_is_what():
 
 def test_an_episode_without_its_video_is_left_out_and_counted(cli):
     next(Path("lerobot-v2.1-video").rglob("episode_000001.mp4")).unlink()
-    said = cli("data", "add", "lerobot-v2.1-video")
+    said = cli("data", "add", "lerobot-v2.1-video", AMOUNTS)
     assert "2 episodes, 13 steps" in said.out + said.err and "video: 1 of 3" in said.out + said.err
 
 
@@ -114,7 +115,7 @@ def test_a_pointer_or_a_cut_file_gets_one_sentence_and_stores_nothing(cli, sampl
 @pytest.mark.slow
 def test_large_files_stay_where_they_are_and_a_run_notices_their_loss(cli, monkeypatch, harm):
     monkeypatch.setattr(stored, "SMALL_FILES_BYTES", 0)
-    cli("data", "add", "lerobot-v3.0-video", "--name", "large")
+    cli("data", "add", "lerobot-v3.0-video", "--name", "large", AMOUNTS)
     cli("run", "probe", "--set", "dataset=large")
     cli("submit", "probe", "--set", "dataset=large", "--seeds", "1")
     video = next(Path("lerobot-v3.0-video").rglob("*.mp4"))
@@ -131,7 +132,7 @@ def test_large_files_stay_where_they_are_and_a_run_notices_their_loss(cli, monke
 
 def test_an_npz_and_the_same_arrays_are_one_dataset():
     arrays = {"observations": STATE.reshape(2, 11, 2), "actions": ACTIONS.reshape(2, 11, 1)}
-    about = {"groups": ["a", "b"], "angles": ["angle"], "step_s": 0.5}
+    about = {"groups": ["a", "b"], "angles": ["angle"], "step_s": 0.5, "discrete": False}
     angle = arrays["observations"][..., 0]
     np.savez("mine.npz", **arrays, **about, **{"state/angle": angle})
     given = worldlab.Episodes(**arrays, **about, state={"angle": angle})

@@ -125,7 +125,8 @@ def test_lerobots_own_splits_are_taken_where_they_are_real(cli, own, expected):
         archive.extractall(filter="data")
     info = Path("lerobot-v3.0-video/meta/info.json")
     info.write_text(json.dumps(json.loads(info.read_text()) | {"splits": own}))
-    assert ("Split by LeRobot's files" in cli("data", "add", info.parents[1]).err) == bool(expected)
+    said = cli("data", "add", info.parents[1], "--set=discrete=false").err
+    assert ("Split by LeRobot's files" in said) == bool(expected)
     assert stored() == expected
 
 
