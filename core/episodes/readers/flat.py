@@ -33,21 +33,33 @@ def marks(arrays: Mapping[str, Stored]) -> list[str]:
 def read(path: Path, arrays: Mapping[str, Stored], selection: Selection) -> Found:
     """A file of such rows, whose streams have the usual names."""
     marked, has_next = marks(arrays), any(name in arrays for name in _NEXT)
-    if not (marked or has_next or selection.given.episode_steps):
+    if not (arrays and (marked or has_next or selection.given.episode_steps)):
         raise InputError(
             f"{path} does not say where its episodes end: it holds {listing(arrays) or 'nothing'}. "
-            "Add terminals, or give their length with --set episode_steps=N."
+            "If a row is a step, add terminals or give their length with --set episode_steps=N."
         )
-    cameras = [name for name, each in arrays.items() if each.is_camera and "infos/" not in name]
-    roles = by_name(cameras, [name for name in arrays if not arrays[name].is_camera])
-    if not roles.observations and "obs" in arrays:
-        roles = roles.model_copy(update={"observations": ("obs",)})
     # Only a next observation, or stable-worldmodel's index, shows which way the actions lead.
-    if has_next or {"ep_len", "episode_idx"} & set(marked):
-        roles = roles.model_copy(update={"actions_lead": "from"})
+    leads = has_next or {"ep_len", "episode_idx"} & set(marked)
+    roles = _usual_roles(arrays).model_copy(update={"actions_lead": "from" if leads else None})
     if not (recordings := cut(path, arrays, roles, selection)):
         raise InputError(f"{path} has no episode of two steps or more.")
     return Found(path.stem, recordings, roles)
+
+
+def _usual_roles(arrays: Mapping[str, Stored]) -> Roles:
+    """By the names that other libraries use, or those of the arguments of `worldlab.Episodes`."""
+    cameras = [name for name, each in arrays.items() if each.is_camera and "infos/" not in name]
+    numbers = [name for name in arrays if not arrays[name].is_camera]
+    roles = by_name(cameras, numbers)
+    seen, state = (
+        tuple(name for name in numbers if name.partition("/")[0] in stems)
+        for stems in (("observations", "obs"), ("state",))
+    )
+    per_step = {"visible": "visible", "group": "groups"}
+    own: dict[str, Any] = {role: name for role, name in per_step.items() if name in arrays}
+    if seen and not set(cameras) & set(roles.observations):
+        own["observations"] = seen
+    return roles.model_copy(update=own | {"state": state or roles.state or seen})
 
 
 def cut(
@@ -80,7 +92,7 @@ def cut(
     elif marked and set(marked) <= set(_TERMINALS) and not selection.given.episode_steps:
         _check_time_limits(where, marked[0], ends, "rewards" in arrays)
     edges = np.unique([0, *np.flatnonzero(ends) + 1, rows]).tolist()
-    told = selection.given.episode_steps
+    told, selection.cuts_rows = selection.given.episode_steps, True
     selection.ends = _in_words(ids[:1] or marked, following, told)
     most = told or rows
     spans = [slice(s, min(s + most, b)) for a, b in pairwise(edges) for s in range(a, b, most)]

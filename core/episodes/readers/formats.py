@@ -46,6 +46,8 @@ def _found(source: Path, settings: Sequence[str]) -> Found | None:
     if (reader := _reader(source)) is None:
         return None
     found = reader(selection := Selection(settings))
+    if selection.given.episode_steps and not selection.cuts_rows:
+        raise InputError(f"{source} lists its own episodes; episode_steps is for flat rows.")
     found.notes += selection.remarks()
     if (step_s := selection.given.step_s) and all(each.times is None for each in found.recordings):
         if not math.isclose(own := found.roles.step_s or step_s, step_s, rel_tol=1e-3):

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...basics.errors import InputError, listing, located, unreadable
+from ...datasets.splits import OWNER
 from ...settings.config import validate
 from ..arrays import SETTINGS, from_arrays
 from ..decoders import npy_header
@@ -21,7 +22,7 @@ from .selection import Selection, Stored
 
 _KIND = "an npz file of numbers and strings (object arrays are pickles)"
 _ROLES = ("observations", "actions", "state", "visible")
-_ABOUT = ("groups", "name", "lengths")
+_ABOUT = ("groups", "lengths")
 _SPLIT = re.compile(r"splits[/._](.+)")
 _NAMED = re.compile(r"(observations|state)[/._](.+)")
 
@@ -42,11 +43,16 @@ def arrays_in(file: FrameFile, path: Path) -> dict[str, Stored]:
 def read(path: Path, file: FrameFile, arrays: Mapping[str, Stored], selection: Selection) -> Found:
     """An array that is named as a setting, such as `angles`, is that setting."""
     said = {key: _values(path, key).tolist() for key in SETTINGS if key in arrays}
-    streams = {key: each for key, each in arrays.items() if key not in said}
+    splits = {m[1]: m[0] for key in arrays if (m := _SPLIT.fullmatch(key))}
+    streams = {k: v for k, v in arrays.items() if k not in (*said, *splits.values(), "name")}
     if _is_flat(path, streams, selection):
         found = _with_validation(path, flat.read(path, streams, selection), selection)
     else:
         found = _by_episode(path, file, streams, selection)
+    found.name = str(_values(path, "name")) if "name" in arrays else path.stem
+    if splits:
+        said["splits"] = {name: _values(path, key).tolist() for name, key in splits.items()}
+        found.split_by = OWNER
     with located(path):
         found.roles = validate(Roles, found.roles.model_dump() | said, "array")
     return found
@@ -71,13 +77,13 @@ def _is_flat(path: Path, arrays: Mapping[str, Stored], selection: Selection) -> 
     """Whether a row is a step, rather than an episode. Raises InputError if it could be either."""
     if selection.given.episode_steps:
         return True
-    if any(key in ("groups", "lengths") or _SPLIT.fullmatch(key) for key in arrays):
+    if "lengths" in arrays:
         return False
+    roles = [each for key, each in arrays.items() if key in _ROLES or _NAMED.fullmatch(key)]
     # Frames (step, height, width, channel) have one axis fewer than it seems.
-    shapes = [e.shape[:2] if _has_channels(e) else e.shape for e in arrays.values()]
-    steps = {shape[1] for shape in shapes if len(shape) > 2}
+    shapes = [e.shape[:2] if _has_channels(e) else e.shape for e in roles or arrays.values()]
     if not flat.marks(arrays):
-        if steps or not any(len(shape) == 2 for shape in shapes):
+        if max(map(len, shapes), default=0) != 2:
             return False
         if any(key.startswith("next_") for key in arrays):
             return True
@@ -98,7 +104,11 @@ def _is_flat(path: Path, arrays: Mapping[str, Stored], selection: Selection) -> 
 
 
 def _has_channels(array: Stored) -> bool:
-    return array.is_camera and len(array.shape) == 4 and array.shape[-1] <= 8
+    return (
+        array.is_camera
+        and len(array.shape) == 4
+        and (array.shape[-1] <= 8 or array.shape[1] in (1, 3))
+    )
 
 
 def _with_validation(path: Path, found: Found, selection: Selection) -> Found:
@@ -123,12 +133,11 @@ def _by_episode(
         if member and member[1] == "observations" and member[2] not in selection.named:
             needed = selection.takes(member[2], each.shape[2:], each.dtype)
         else:
-            needed = bool(member or _SPLIT.fullmatch(key)) or key in (*_ROLES, *flat.LASTS)
+            needed = bool(member) or key in (*_ROLES, *flat.LASTS)
         if needed or key in selection.named:
             arrays[key] = _episodes(path, file, key, each)
         elif len(each.shape) > 1 and not member:
             arrays[key] = np.broadcast_to(np.nan, each.shape[:2])
-    splits = {m[1]: arrays.pop(key) for key in list(arrays) if (m := _SPLIT.fullmatch(key))}
     if "lengths" in about:
         arrays = {key: _cut(path, key, each, about["lengths"]) for key, each in arrays.items()}
     for key in (key for key in flat.LASTS if key in arrays and _is_stream(arrays[key])):
@@ -139,11 +148,10 @@ def _by_episode(
         if (named := _NAMED.fullmatch(key)) and named[1] not in arrays:
             given[named[1]] = (given[named[1]] or {}) | {named[2]: others.pop(key)}
     streams = {key: each for key, each in others.items() if _is_stream(each)}
-    found = from_arrays(given, about | {"splits": splits}, streams, f"{path}, ")
+    found = from_arrays(given, about, streams, f"{path}, ")
     if not found.recordings:
         raise InputError(f"{path} has no episodes; its arrays are {listing(stored) or 'none'}.")
     selection.ends = "Each row of its arrays is an episode."
-    found.name = str(about.get("name", path.stem))
     return found
 
 

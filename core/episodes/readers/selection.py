@@ -61,7 +61,7 @@ class Selection:
         self.named = _streams(self.given)
         self.notes: list[str] = []
         self.ends = "Episodes are those that its index lists."
-        self.lone_steps = 0
+        self.cuts_rows, self.lone_steps = False, 0
         self._skipped: dict[str, str] = {}
 
     def over(self, usual: Roles) -> Roles:

@@ -151,6 +151,20 @@ def test_flat_rows_are_cut_where_their_episodes_end(marks):
     assert read(saved(**FLAT, **marks)).lengths.tolist() == LENGTHS
 
 
+def test_flat_rows_may_have_the_arrays_that_episodes_have():
+    more = {"state/height": FLAT["actions"][:, 0], "visible": ~LAST, "splits/test": ["b"]}
+    groups = np.repeat(list("aabc"), LENGTHS)
+    episodes = read(saved(**FLAT, **more, terminals=LAST, groups=groups, name="mine", step_s=0.5))
+    assert (episodes.sensors, list(episodes.state)) == (["observations"], ["state/height"])
+    assert (episodes.name, episodes.step_s, episodes.groups) == ("mine", 0.5, list("aabc"))
+    assert episodes.splits.members["test"] == ["0002"] and (episodes.visible == ~LAST).all()
+
+
+def test_episode_steps_is_refused_where_it_would_do_nothing():
+    with pytest.raises(InputError, match="episode_steps is for flat rows"):
+        read(write("stable-worldmodel"), "episode_steps=4")
+
+
 def test_an_end_that_only_the_next_observation_shows_is_an_end():
     rows = dict(np.load(write("d4rl-npz")))
     del rows["timeouts"]
@@ -166,6 +180,7 @@ def test_an_end_that_only_the_next_observation_shows_is_an_end():
     [
         ({}, [10, 10, 10, 4]),
         ({"observations": np.concatenate(FRAMES)}, [10, 10, 10, 4]),
+        ({"pose": np.zeros((ROWS, 4, 4)), "groups": np.zeros(ROWS)}, [10, 10, 10, 4]),
         ({"terminals": np.zeros(ROWS)}, [10, 10, 10, 4]),
         (
             {"terminals": np.isin(range(ROWS), [2, 17]), "rewards": np.zeros(ROWS)},
