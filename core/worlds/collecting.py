@@ -96,6 +96,7 @@ def as_episodes(
     kinds = simulator.config.model_dump(include=set(ColumnKinds.model_fields))
     chosen = [*choices_in("actions", simulator.action_space)]
     chosen += choices_in("observations", getattr(simulator.env, "observation_space", None))
+    kinds["choices"] += tuple(each for each in chosen if each in streams)
     roles = Roles(
         observations="pixels" if simulator.pixels else under("observations"),
         actions=tuple(under("actions").values()),
@@ -105,7 +106,7 @@ def as_episodes(
         state=("state",) if "state" in streams else under("state") or vectors,
         visible="visible" if "visible" in streams else None,
         step_s=simulator.step_s,
-        **kinds | {"choices": (*kinds["choices"], *(each for each in chosen if each in streams))},
+        **kinds,
     )
     episodes = assemble(Found(simulator.config.name, recordings, roles, synthetic=True))
     if episodes.visible is not None and roles.state == vectors:

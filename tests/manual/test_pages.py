@@ -253,7 +253,7 @@ def test_episodes(cli):
         "def state(env): return {'angle': env.unwrapped.state[0]}\n"
     )
     changes = {"lerobot-folder": str(lerobot_samples()), "--episodes 100": "--episodes 2"}
-    changes["wrist"] = "knee"
+    changes["wrist"] = "knee --set discrete=false"  # its commands are whole numbers
     changes["data=data)"] = 'data=data, config={"learned": {"updates": 0}})'
     with reading("episodes", cli, changes) as reader:
         reader.names |= {"observations": states, "actions": actions, "angle": states[..., 0]}

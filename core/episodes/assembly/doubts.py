@@ -25,7 +25,7 @@ def check_lead(recordings: Sequence[Recording], casting: Casting) -> None:
     actions = [columns_of(each, casting.actions) for each in recordings]
     if any(len(a) != steps_of(r, casting) for a, r in zip(actions, recordings, strict=True)):
         return
-    zero = [~np.nan_to_num(each).any(axis=1) for each in actions if len(each) > 2]
+    zero: list[Any] = [~np.nan_to_num(each).any(axis=1) for each in actions if len(each) > 2]
     # Episodes that begin at rest, or whose last action is a filler, say nothing of the kind.
     if not zero or any(all(each[step] for each in zero) != (step == 0) for step in (0, 1, -1)):
         return
@@ -71,7 +71,7 @@ def check_turning(parts: Sequence[Taken], casting: Casting) -> None:
     if not (places := list(sources)):
         return
     rows = np.cumsum([len(part) for part in parts])
-    parts = parts[: max(np.searchsorted(rows * len(places), _MOST_VALUES), 1)]
+    parts = parts[: max(int(np.searchsorted(rows * len(places), _MOST_VALUES)), 1)]
     shown = [
         np.stack([part.arrays[key][:, at] for key, at in sources.values()], axis=1, dtype=float)
         for part in parts
@@ -103,7 +103,7 @@ def check_turning(parts: Sequence[Taken], casting: Casting) -> None:
         for kind, key in ((Kind.RADIANS, "angles"), (Kind.DEGREES, "degrees")):
             if kinds[at] is None and _comes_round(before[:, at], steps, TURNS[kind]):
                 raise refuse([place], f"comes round like an angle in {kind}", key)
-    for at in np.flatnonzero(_flip(before, after)) if len(places) >= 4 else ():
+    for at in np.flatnonzero(_flip(before, after)).tolist() if len(places) >= 4 else ():
         if not any(kinds[at : at + 4]):
             raise refuse(places[at : at + 4], "flips its sign like a quaternion", "quaternions")
 
