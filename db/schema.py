@@ -417,7 +417,14 @@ logs = Table(
     _required("text"),
 )
 
-blobs = Table("blobs", metadata, _key("sha256"), _required("size_bytes", BigInteger))
+blobs = Table(
+    "blobs",
+    metadata,
+    _key("sha256"),
+    _required("size_bytes", BigInteger),
+    # Of one that was stored ahead of the row that will refer to it: `db gc` spares it until then.
+    Column("held_until", Double),
+)
 
 blob_chunks = Table(
     "blob_chunks",
@@ -426,6 +433,34 @@ blob_chunks = Table(
     _key("position", Integer),
     _required("data", LargeBinary),
 )
+
+# The content of a large blob, in place of `blob_chunks`. See `files/uploads.py`.
+uploads = Table(
+    "uploads",
+    metadata,
+    _key("upload"),
+    # NULL while it is being written, and once it is of no use.
+    Column("sha256", _TEXT, ForeignKey("blobs.sha256"), unique=True),
+    _required("size_bytes", BigInteger),
+    # The hash of its first chunk.
+    _required("head"),
+    # The lease of whoever is writing it: 0 once that has ended, and -1 once it is being freed.
+    _required("held_until", Double),
+    # Unless its chunks are here: the store that has them, and the one database that may free them.
+    Column("store", _TEXT),
+    Column("owner", _TEXT),
+)
+
+upload_chunks = Table(
+    "upload_chunks",
+    metadata,
+    _key("upload", _TEXT, ForeignKey("uploads.upload")),
+    _key("position", Integer),
+    _required("data", LargeBinary),
+)
+
+# At most one row: where new uploads go.
+file_store = Table("file_store", metadata, _key("url"))
 
 artifacts = Table(
     "artifacts",

@@ -12,9 +12,9 @@ from ..core.models.config import Model
 from ..core.planning.plan import Plan
 from ..core.planning.study_file import Study
 from ..db.engine.migrate import open_database
-from ..db.files import blobs
 from ..db.read import training_runs
 from .submission import Planned, dataset_loader
+from .worker.transfers import Transfers
 
 
 def plans_by_study(
@@ -39,10 +39,11 @@ def plans_by_study(
                 first = training_runs.taken_from(connection, runs[0])
                 planned = Planned(replace(study, training=first), db, load)
                 hashes = _checkpoints(connection, runs[0], planned.plans)
-                files = {each: blobs.get(connection, each) for each in set(hashes) if check_on}
             if check_on:
-                named = zip(planned.plans, hashes, strict=True)
-                planned.rehearse_apart(check_on, {p.config_hash: files[h] for p, h in named})
+                with closing(Transfers(database.location)) as transfers:
+                    files = {each: transfers.fetch(database, each) for each in set(hashes)}
+                    named = zip(planned.plans, hashes, strict=True)
+                    planned.rehearse_apart(check_on, {p.config_hash: files[h] for p, h in named})
             remarks += planned.remarks
             with database.read() as connection:
                 for run in runs:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from functools import cache
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from ..core.basics.errors import ExperimentError, InputError, UnsupportedError, UntrainedError
@@ -38,7 +39,7 @@ class Planned(Planning):
         """
         self.leave_out(self._unsupported(model, device, objects or {}, {}))
 
-    def rehearse_apart(self, device: str, checkpoints: Mapping[str, bytes] | None = None) -> None:
+    def rehearse_apart(self, device: str, checkpoints: Mapping[str, Path] | None = None) -> None:
         """The same in a process of its own, since running a model makes forking unsafe.
 
         `checkpoints` are a training run's, by the hashes of the plans that name them.
@@ -65,7 +66,7 @@ class Planned(Planning):
             raise InputError(answer)
         self.leave_out(answer)
 
-    def _tell(self, sender: Connection, device: str, checkpoints: Mapping[str, bytes]) -> None:
+    def _tell(self, sender: Connection, device: str, checkpoints: Mapping[str, Path]) -> None:
         os.dup2(2, 1)  # what the model prints is not the command's data
         try:
             sender.send(self._unsupported(None, device, {}, checkpoints))
@@ -73,19 +74,20 @@ class Planned(Planning):
             sender.send(str(error))
 
     def _unsupported(
-        self, model: Any, device: str, objects: Mapping[str, Any], checkpoints: Mapping[str, bytes]
+        self, model: Any, device: str, objects: Mapping[str, Any], checkpoints: Mapping[str, Path]
     ) -> dict[str, str]:
         """Rehearse, and give the reason for each test of a card that does not apply, by hash."""
         reasons = {}
         for plan in self._with_models():
             experiment, config = plan.prepared()
+            own = plan.checkpoint.file if plan.checkpoint else None
             context = Context(
                 self.study.seeds[0],
                 device=device,
                 dataset=self.dataset(plan),
                 model=model,
                 objects=objects,
-                checkpoint=checkpoints.get(plan.config_hash, plan.checkpoint),
+                checkpoint=checkpoints.get(plan.config_hash, own),
                 training=plan.training,
                 rehearsing=True,
             )

@@ -11,6 +11,8 @@ from .errors import InputError
 # An artifact whose name ends in this is a folder.
 FOLDER = "/"
 
+_BUFFER_BYTES = 1 << 16
+
 
 def pack(out: IO[bytes], files: Mapping[str, Path], links: Mapping[str, str] | None = None) -> None:
     """Write files, and symbolic links with their targets, each under its path in the folder."""
@@ -33,7 +35,7 @@ def unpack(packed: IO[bytes], folder: Path) -> list[Path]:
     Debian 12's Python has none.
     """
     written = []
-    with tarfile.open(fileobj=packed, mode="r:") as archive:
+    with tarfile.open(fileobj=packed, mode="r|", bufsize=_BUFFER_BYTES) as archive:
         for member in archive:
             place = inside(folder, member.name)
             place.parent.mkdir(parents=True, exist_ok=True)
@@ -50,7 +52,7 @@ def unpack(packed: IO[bytes], folder: Path) -> list[Path]:
 
 def read_member(packed: IO[bytes], name: str) -> bytes | None:
     """One file of a packed folder, if it has it."""
-    with tarfile.open(fileobj=packed, mode="r:") as archive:
+    with tarfile.open(fileobj=packed, mode="r|", bufsize=_BUFFER_BYTES) as archive:
         found = next((each for each in archive if each.name == name and each.isfile()), None)
         content = archive.extractfile(found) if found else None
         return content.read() if content else None

@@ -4,11 +4,12 @@ import math
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ..basics.errors import ExperimentError, unknown
 from ..basics.hashing import canonical_json
 from ..basics.text import check_long, check_name, check_text
-from ..basics.values import MAX_IN_MEMORY_BYTES, MAX_INTEGER
+from ..basics.values import MAX_INTEGER
 from ..settings.config import C
 from .budget import Budget
 from .experiment import Context, Experiment
@@ -22,7 +23,7 @@ class Outcome:
     metrics: dict[str, Metric]
     results: list[Result] = field(default_factory=list)
     budgets: list[Budget] = field(default_factory=list)
-    artifacts: dict[str, bytes] = field(default_factory=dict)
+    artifacts: dict[str, bytes | Path] = field(default_factory=dict)
 
 
 def execute(
@@ -30,8 +31,12 @@ def execute(
     config: C,
     context: Context,
     on_point: Callable[[CurvePoint], None] = lambda point: None,
+    keep: Callable[[Path], bytes | Path] = Path.read_bytes,
 ) -> Outcome:
-    """Run an experiment and return its records. Curve points go to `on_point` as they come."""
+    """Run an experiment and return its records. Curve points go to `on_point` as they come.
+
+    `keep` gives a copy of an artifact's file.
+    """
     outcome = Outcome({metric.name: metric for metric in experiment.metrics})
     seen, unmeasured = set(), []
     for record in experiment.run(config, context):
@@ -46,9 +51,13 @@ def execute(
         elif isinstance(record, Artifact):
             if check_name("artifact", record.name) in outcome.artifacts:
                 raise ExperimentError(f"The experiment gave the artifact {record.name!r} twice.")
-            if not isinstance(record.data, bytes) or len(record.data) > MAX_IN_MEMORY_BYTES:
-                raise ExperimentError(f"The artifact {record.name!r} must be bytes, up to 1 GiB.")
-            outcome.artifacts[record.name] = record.data
+            if isinstance(data := record.data, Path) and data.is_file():
+                data = keep(data)
+            elif not isinstance(data, bytes):
+                raise ExperimentError(
+                    f"The artifact {record.name!r} must be bytes, or the Path of a file."
+                )
+            outcome.artifacts[record.name] = data
         elif isinstance(record, Metric):
             outcome.metrics[check_name("metric", record.name)] = record
         elif isinstance(record, Unmeasured):

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -79,7 +80,7 @@ class Context:
     """The object given to `worldlab.evaluate`, which takes the place of the config's."""
     objects: Mapping[str, Any] = field(default_factory=dict)
     """The functions given to `worldlab.evaluate`, by the names that the config has for them."""
-    checkpoint: bytes | None = None
+    checkpoint: Path | None = None
     """The weights that the config's model names: safetensors, or a training run's own file."""
     training: TrainingRun | None = None
     split: str = "test"

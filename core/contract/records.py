@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 
@@ -59,10 +60,13 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class Artifact:
-    """A file that the run made, such as `Bundle.to_bytes()` of its weights."""
+    """A file that the run made: bytes, such as `Bundle.to_bytes()` of its weights, or a path.
+
+    A path's file is copied as it is yielded, and so may be changed or deleted afterwards.
+    """
 
     name: str
-    data: bytes
+    data: bytes | Path
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ..basics.text import check_name
 from ..basics.values import IN_MEMORY
 from ..contract.experiment import Experiment, Generated, StoredDataset, TrainingRun
 from ..experiments import registry
-from ..models.checkpoints import read_checkpoint
+from ..models.checkpoints import Checkpoint
 from ..models.config import Model
 from ..models.hub import commit_of, pinned
 from ..settings.config import Config, validate
@@ -119,7 +119,7 @@ class Plan:
     dataset_fingerprint: str | None = None
     synthetic: bool = False
     upstream: "Plan | None" = None
-    checkpoint: bytes | None = None
+    checkpoint: Checkpoint | None = None
     snapshot: bytes | None = None
     training: TrainingRun | None = None
     """The run that trained its model, whose own file is then the `checkpoint` that it requires."""
@@ -164,7 +164,7 @@ def plan_study(study: Study, load_dataset: Callable[[str], StoredDataset]) -> li
     load = cache(load_dataset)
     fingerprint = cache(lambda name: load(name).fingerprint())
     module_digest = cache(source_digest)
-    checkpoint = cache(lambda path: read_checkpoint(Path(path)))
+    checkpoint = cache(lambda path: Checkpoint(Path(path)))
     hashed, commit = cache(file_digest), cache(commit_of)
 
     def plan(experiment: Experiment[Any], config: Config) -> Plan:
@@ -188,7 +188,7 @@ def plan_study(study: Study, load_dataset: Callable[[str], StoredDataset]) -> li
             experiment.protocol,
             modules,
             stored,
-            digest(weights) if weights else None,
+            weights.sha256 if weights else None,
             of_env | named_files(model.args if model else {}, hashed),
         )
 

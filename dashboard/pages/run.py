@@ -25,6 +25,8 @@ from ..experiment_pages import claims
 
 _CHOICES, _CHARTS, _MEDIA_ACROSS = 50, 6, 3
 _LOG_CHARACTERS = 100_000
+# Streamlit holds a download whole in the server's memory.
+_MOST_SERVED_BYTES = 200_000_000
 
 
 def show(connection: Connection) -> None:
@@ -179,21 +181,28 @@ def _artifacts(connection: Connection, run: Row, files: dict[str, Row]) -> None:
     every = run_files.artifacts(connection, run["id"])
     with st.container(horizontal=True):
         for each in list(files.values())[:_CHOICES]:
-            _download_button(each, "latest")
+            _download_button(run, each, "latest")
     if len(every) > min(len(files), _CHOICES):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             labelled = {_file_label(each): each for each in every}
             chosen = address.choose("Every version", "version", list(labelled)[::-1])
-            _download_button(labelled[chosen], "chosen")
+            _download_button(run, labelled[chosen], "chosen")
 
 
 def _file_label(file: Row) -> str:
     step = "" if file["step"] is None else f", step {file['step']:,}"
-    return f"{file['name']}{step} ({file['size_bytes'] / 1e6:.2f} MB)"
+    return f"{file['name']}{step} ({file['size_bytes'] / 1e6:,.2f} MB)"
 
 
-def _download_button(file: Row, kind: str) -> None:
+def _download_button(run: Row, file: Row, kind: str) -> None:
     name = file["name"]
+    if file["size_bytes"] > _MOST_SERVED_BYTES:
+        step = [] if file["step"] is None else [f"--step={file['step']}"]
+        with st.popover(escape_markdown(_file_label(file))):
+            st.caption("This is too large for the page to serve. Get it with:")
+            command = ["worldlab", "download", run["run_id"][:8], f"--name={name}", *step]
+            st.code(shlex.join(command), language="sh", wrap_lines=True)
+        return
     st.download_button(
         escape_markdown(_file_label(file)),
         partial(_download, access.database(), file["sha256"]),

@@ -16,7 +16,7 @@ from ...core.basics.text import count
 from .. import saved, schema
 from ..engine.database import Database, take_turns, upsert
 from ..engine.rows import put_rows
-from ..files import blobs, datasets
+from ..files import blobs, datasets, uploads
 from ..read import lookup
 from ..schema import runs
 from ..write.tracked import is_gone
@@ -50,6 +50,7 @@ def merge(
         for done, run_id in enumerate(run_ids, 1):
             run = Copy.find(theirs, run_id)
             assert run
+            _bring_files(run, target)
             with target.write() as ours:
                 take_turns(ours)
                 # Locked, so that a worker cannot finish it between this look and the change.
@@ -78,6 +79,17 @@ def merge(
     if deleted:
         merged.notes.append(f"Left out {count(deleted, 'run')} that had been deleted here.")
     return merged
+
+
+def _bring_files(run: Copy, target: Database) -> None:
+    """Before the run's own transaction, which every other writer may have to wait for."""
+    sizes = run.file_sizes()
+    if sum(sizes.values()) > blobs.LARGE_BYTES:
+        with target.read() as ours:
+            if is_gone(ours, run.row["run_id"]):
+                return
+        for sha256, size_bytes in sizes.items():
+            uploads.copy(run.connection, target, sha256, size_bytes)
 
 
 def _can_build_on(target: Connection, upstream: int | None, run: Copy) -> bool:

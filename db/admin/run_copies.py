@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from sqlalchemy import Connection, Select, Table, delete, insert, select, update
+from sqlalchemy import Connection, Select, Table, delete, insert, select, union, update
 
 from ...core.analysis.variants import Row
 from .. import schema, studies
@@ -66,6 +66,12 @@ class Copy:
             # A copy may have no record of its earlier attempts, but each has had the first.
             reached.setdefault(ours[0]["session"], known[0]["started_at"])
         return [a["session"] for a in ours if a["changed_at"] > reached.get(a["session"], -1)]
+
+    def file_sizes(self) -> dict[str, int]:
+        """The bytes of each of its files, by hash."""
+        its = union(*(select(table.c.sha256).filter_by(run=self.id) for table in _FILES))
+        sizes = select(*schema.blobs.c["sha256", "size_bytes"])
+        return dict(self.connection.execute(sizes.where(schema.blobs.c.sha256.in_(its))).all())
 
     def add_to(self, target: Connection) -> int:
         """Store all of it in a database that lacks it, and give its row id there."""

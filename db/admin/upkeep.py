@@ -17,6 +17,7 @@ from ..engine.database import Database, connect_sqlite, is_postgres
 from ..engine.location import Location
 from ..files import blobs
 from ..schema import runs
+from . import relocating
 from .merging import merge
 from .recounted import recount
 
@@ -26,27 +27,38 @@ _UNMASKED = "Earlier releases stored secrets in clear; `worldlab db mask` masks 
 def backup(database: Database, file: Path) -> None:
     """One moment of either kind of database as a SQLite file, while workers go on.
 
-    The file takes its name only when it is whole.
+    It holds the store's files too, and so needs no store. It takes its name only when it is whole.
     """
+    with _whole_or_absent(file) as partial:
+        if database.location.path:
+            _copy_pages(database.location.path, partial)
+        with closing(migrate.open_database(partial, create=True)) as target:
+            if database.location.path:
+                relocating.use_store(target, None)
+            else:
+                merge(database, target)
+
+
+@contextmanager
+def _whole_or_absent(file: Path) -> Iterator[Path]:
     if file.exists():
         raise InputError(f"{file} exists; a backup replaces nothing.")
     try:
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=file.resolve().parent) as folder:
-            partial = Path(folder, "partial.db")
-            if database.location.path:
-                with (
-                    closing(connect_sqlite(database.location.path, read_only=True)) as source,
-                    closing(sqlite3.connect(partial)) as copy,
-                ):
-                    source.backup(copy)
-            else:
-                with closing(migrate.open_database(partial, create=True)) as target:
-                    merge(database, target)
+            yield (partial := Path(folder, "partial.db"))
             partial.replace(file)
     except (OSError, sqlite3.Error) as error:
         raise InputError(
             f"Cannot write {file}: {getattr(error, 'strerror', None) or error}."
         ) from None
+
+
+def _copy_pages(path: Path, to: Path) -> None:
+    with (
+        closing(connect_sqlite(path, read_only=True)) as source,
+        closing(sqlite3.connect(to)) as copy,
+    ):
+        source.backup(copy)
 
 
 def upgrade(given: str | None) -> list[str]:
@@ -58,7 +70,8 @@ def upgrade(given: str | None) -> list[str]:
         with closing(Database(old.location)) as database:
             if path := old.location.path:
                 file = path.with_name(f"{path.name}.schema-{old.revision}-{time.time_ns()}.bak")
-                backup(database, file)
+                with _whole_or_absent(file) as partial:
+                    _copy_pages(path, partial)
                 said += f" The old file is {file}."
             migrate.apply_revisions(database)
             with database.write() as connection:
@@ -76,7 +89,8 @@ def as_current(given: str) -> Iterator[Database]:
             if not old.location.path:
                 raise
             copy = Path(stack.enter_context(tempfile.TemporaryDirectory()), "copy.db")
-            backup(Database(old.location), copy)
+            with _whole_or_absent(copy) as partial:
+                _copy_pages(old.location.path, partial)
             migrate.apply_revisions(Database(Location(copy)))
             database = migrate.open_database(copy)
         yield stack.enter_context(closing(database))
@@ -107,6 +121,7 @@ def check(connection: Connection) -> list[str]:
             deque(blobs.chunks(connection, sha256), maxlen=0)
         except InputError as damage:
             faults.append(str(damage))
+    faults = [*dict.fromkeys(faults), *relocating.borrowed(connection)]
     measured = exists().where(schema.results.c.run == runs.c.id) | exists().where(
         schema.unit_results.c.run == runs.c.id
     )

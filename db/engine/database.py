@@ -46,6 +46,7 @@ _POSTGRES_NOW = literal_column(
 _SQLITE_NOW = literal_column("((julianday('now') - 2440587.5) * 86400.0)", Double[float])
 _CACHE_KIB = 20_000
 _TRUSTED_SECONDS = 0.02
+_TURN_SECONDS, _LOOK_SECONDS = 0.5, 0.11
 # PostgreSQL's codes for a missing privilege and a server that only reads; and for a row too large.
 _NOT_ALLOWED, _PAST_A_LIMIT = ("42501", "25006"), "54"
 # The first with RETURNING.
@@ -76,6 +77,7 @@ class Database:
             if location.path
             else _postgres_engine(location, self._settings)
         )
+        self._gave_way = time.monotonic()
         _OPEN.add(self)
         # Or its connections would outlive it until a collection, out of `_before_fork`'s reach.
         weakref.finalize(self, self.engine.dispose).atexit = False
@@ -90,6 +92,16 @@ class Database:
         """A transaction that commits whole or not at all."""
         # Taking SQLite's write lock at the start is what lets a writer wait for it, not fail.
         return self._transaction(sqlite_begin="BEGIN IMMEDIATE")
+
+    def give_way(self) -> None:
+        """Call it between the transactions of a long job, since SQLite keeps no queue of writers.
+
+        A writer that waits looks again after 1, 2, 5, 10 ms and so on, and then every 100 ms. So a
+        pause of that length lets in everyone who waits.
+        """
+        if self.location.path and time.monotonic() - self._gave_way > _TURN_SECONDS:
+            time.sleep(_LOOK_SECONDS)
+            self._gave_way = time.monotonic()
 
     def tune_for_worker(self, stall_seconds: float) -> None:
         """Have PostgreSQL end a transaction that stalls so long, as a paused worker's does.

@@ -11,16 +11,17 @@ from sqlalchemy import Connection
 
 from ...core.basics import archives
 from ...core.basics.errors import InputError
+from ..engine.database import Database
 from . import blobs
 
 
-def download(connection: Connection, hashes: Mapping[str, str], folder: Path) -> list[Path]:
+def download(database: Database, hashes: Mapping[str, str], folder: Path) -> list[Path]:
     """Write each artifact under its name, or else none, and give the place of each."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as name:
             staged = Path(name)
-            files = [f for each in hashes.items() for f in write(connection, *each, staged)]
+            files = [f for each in hashes.items() for f in write(database, *each, staged)]
             moves = {f: archives.inside(folder, f.relative_to(staged).as_posix()) for f in files}
             for file, place in moves.items():
                 if os.path.lexists(place) and not _same(file, place):
@@ -34,14 +35,16 @@ def download(connection: Connection, hashes: Mapping[str, str], folder: Path) ->
     return [archives.inside(folder, name) for name in hashes]
 
 
-def write(connection: Connection, name: str, sha256: str, folder: Path) -> list[Path]:
+def write(source: Connection | Database, name: str, sha256: str, folder: Path) -> list[Path]:
     """Write one artifact into a folder that lacks it, and list its files. Raises OSError."""
-    place, packed = archives.inside(folder, name), name.endswith(archives.FOLDER)
+    place = archives.inside(folder, name)
     place.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile(dir=folder) if packed else place.open("xb") as file:
-        file.writelines(blobs.chunks(connection, sha256))
-        file.seek(0)
-        return archives.unpack(file, place) if packed else [place]
+    if name.endswith(archives.FOLDER):
+        with blobs.stream(source, sha256) as packed:
+            return archives.unpack(packed, place)
+    with place.open("xb") as file:
+        file.writelines(blobs.chunks(source, sha256))
+    return [place]
 
 
 def _same(first: Path, second: Path) -> bool:

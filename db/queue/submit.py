@@ -19,9 +19,9 @@ from ...core.planning import commands
 from ...core.planning.plan import Command, Plan
 from ...core.settings import provenance
 from .. import studies
-from ..engine.database import now, take_turns
+from ..engine.database import Database, now, take_turns
 from ..engine.rows import put_rows
-from ..files import blobs
+from ..files import blobs, uploads
 from ..schema import UNSUCCESSFUL, artifacts, params, runs, stored_seed
 from ..which_runs import ACTIVE
 from ..write import outcomes
@@ -74,6 +74,13 @@ class Submission:
         return {*self.queued, *self.reused, *self.upstream_queued, *self.upstream_reused}
 
 
+def store_checkpoints(database: Database, plans: Sequence[Plan]) -> None:
+    """Call it before `submit`, whose transaction would otherwise be as long as they are large."""
+    for checkpoint in {plan.checkpoint for plan in plans if plan.checkpoint}:
+        if blobs.size_of(checkpoint.file) > blobs.LARGE_BYTES:
+            uploads.store(database, checkpoint.file, known=checkpoint.sha256)
+
+
 def submit(
     connection: Connection,
     study: str,
@@ -94,6 +101,8 @@ def submit(
 
     for snapshot in {plan.snapshot for plan in plans if plan.snapshot}:
         blobs.put(connection, snapshot)
+    for weights in {plan.checkpoint for plan in plans if plan.checkpoint}:
+        blobs.put(connection, blobs.Uploaded(weights.sha256, weights.file))
     code_on_disk = cache(registry.code_on_disk)
 
     def reusable(plan: Plan, seed: int, **match: str) -> int | None:
@@ -196,8 +205,6 @@ def _insert(
     ).scalar_one()
     settings = beside_training(plan.config, training.settings if training else {})
     put_rows(connection, params, outcomes.param_rows(run, settings, {}))
-    if plan.checkpoint:
-        blobs.put(connection, plan.checkpoint)
     for name, sha256 in files.items():
         connection.execute(insert(artifacts), {"run": run, "name": name, "sha256": sha256})
     return run

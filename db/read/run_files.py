@@ -1,6 +1,5 @@
 """A run's artifacts, media and samples of its machine."""
 
-import io
 from collections.abc import Collection
 
 from sqlalchemy import Connection, null, select
@@ -17,11 +16,12 @@ from ..which_runs import among
 def artifacts(connection: Connection, run: int) -> list[Row]:
     """Every version's name, step, hash and size: by name, and then in the order of saving."""
     plain, stepped = schema.artifacts.c, standing_files.c
+    blob = schema.blobs.c["sha256", "size_bytes"]
     queries = (
-        select(plain.name, null().label("step"), plain.set_at, schema.blobs).where(
+        select(plain.name, null().label("step"), plain.set_at, *blob).where(
             plain.run == run, plain.sha256 == schema.blobs.c.sha256
         ),
-        select(stepped.name, stepped.step, stepped.set_at, schema.blobs).where(
+        select(stepped.name, stepped.step, stepped.set_at, *blob).where(
             stepped.run == run, stepped.kind == ARTIFACT, stepped.sha256 == schema.blobs.c.sha256
         ),
     )
@@ -62,8 +62,9 @@ def read(connection: Connection, run: int, name: str, step: int | None = None) -
     known = latest(connection, run)
     for folder in known if name not in known else ():
         if folder.endswith(archives.FOLDER) and name.startswith(folder):
-            packed = blobs.get(connection, version(connection, run, folder, step)["sha256"])
-            content = archives.read_member(io.BytesIO(packed), name.removeprefix(folder))
+            sha256 = version(connection, run, folder, step)["sha256"]
+            with blobs.stream(connection, sha256) as packed:
+                content = archives.read_member(packed, name.removeprefix(folder))
             if content is not None:
                 return content
     return blobs.get(connection, version(connection, run, name, step)["sha256"])

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
-Content: TypeAlias = Path | bytes
+from ..files.blobs import Content as Content
+
 ByCurve: TypeAlias = dict[tuple[str, str], dict[int, float]]
 """Numbers by step, for each (method, name)."""
 Repeat: TypeAlias = tuple[str, str, int, float, float]

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...core.settings import masks
 from ...core.settings.provenance import PATCH
+from ..files.blobs import Uploaded
 from .changes import Changes
 
 # The columns of a run, and of an attempt, that may hold any text.
@@ -14,7 +15,11 @@ TEXTS = ("command", "error", "traceback", "notes", "name", "source")
 
 def masked(changes: Changes) -> Changes:
     """The same changes without secrets. Numbers are not looked at, nor are users' own files."""
-    patches = {name: each for name, each in changes.artifacts.items() if is_patch(name)}
+    patches = {
+        name: each
+        for name, each in changes.artifacts.items()
+        if is_patch(name) and not isinstance(each, Uploaded)
+    }
     captions = any(each.caption for each in changes.step_files)
     said = (changes.begin, changes.config, changes.tags, changes.name, changes.notes, changes.end)
     if not (any(said) or changes.output or patches or captions):

@@ -11,7 +11,7 @@ from ...core.basics.dotted_keys import flatten, spell
 from ...core.contract.records import CurvePoint
 from .. import schema
 from ..engine.rows import Rows, put_rows
-from ..files.blobs import CHUNK_BYTES
+from ..files.blobs import CHUNK_BYTES, Content
 from ..queue.lifecycle import Attempt
 from ..schema import logs, saved_states
 from ..which_runs import among
@@ -47,8 +47,10 @@ def _worth(value: Any) -> float | None:
     return float(value) if type(value) is int and abs(value) <= sys.float_info.max else None
 
 
-def write_outcome(connection: Connection, attempt: Attempt, outcome: "Outcome") -> None:
-    """Store a run's results, budgets and artifacts."""
+def write_outcome(
+    connection: Connection, attempt: Attempt, outcome: "Outcome", uploaded: Mapping[str, Content]
+) -> None:
+    """Store a run's results, budgets and artifacts, of which some may be `uploaded` already."""
     about = {
         name: {"denominator": metric.denominator, "better": metric.better}
         for name, metric in outcome.metrics.items()
@@ -56,7 +58,7 @@ def write_outcome(connection: Connection, attempt: Attempt, outcome: "Outcome") 
     changes = Changes(
         results=[vars(each) | about[each.metric] for each in outcome.results],
         budgets={each.method: vars(each) | {"enforced": True} for each in outcome.budgets},
-        artifacts=dict(outcome.artifacts),
+        artifacts={**outcome.artifacts, **uploaded},
     )
     records.add(connection, attempt.id, attempt.number, changes)
     write_state(connection, attempt.id, b"")

@@ -28,6 +28,7 @@ POSSIBLY_SEEN = ", possibly seen in training"
 def upgrade() -> None:
     _add_tables_and_columns()
     _add_held_curves_and_repeats()
+    _add_uploads()
     _make_views()
     _mark_what_may_have_been_seen()
     _state_every_setting()
@@ -95,6 +96,42 @@ def _add_held_curves_and_repeats() -> None:
     )
     if op.get_bind().dialect.name == "postgresql":
         _revision("0002")._grant_alike("params", "repeated_points")
+
+
+def _add_uploads() -> None:
+    text = _revision(down_revision).TEXT
+    op.add_column("blobs", sa.Column("held_until", sa.Double))
+    op.create_table(
+        "uploads",
+        sa.Column("upload", text, nullable=False),
+        sa.Column("sha256", text),
+        sa.Column("size_bytes", sa.BigInteger, nullable=False),
+        sa.Column("head", text, nullable=False),
+        sa.Column("held_until", sa.Double, nullable=False),
+        sa.Column("store", text),
+        sa.Column("owner", text),
+        sa.PrimaryKeyConstraint("upload", name="pk_uploads"),
+        sa.UniqueConstraint("sha256", name="uq_uploads_sha256"),
+        sa.ForeignKeyConstraint(["sha256"], ["blobs.sha256"], name="fk_uploads_sha256"),
+    )
+    op.create_table(
+        "upload_chunks",
+        sa.Column("upload", text, nullable=False),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+        sa.PrimaryKeyConstraint("upload", "position", name="pk_upload_chunks"),
+        sa.ForeignKeyConstraint(["upload"], ["uploads.upload"], name="fk_upload_chunks_upload"),
+    )
+    op.create_table(
+        "file_store",
+        sa.Column("url", text, nullable=False),
+        sa.PrimaryKeyConstraint("url", name="pk_file_store"),
+    )
+    if op.get_bind().dialect.name == "postgresql":
+        # Weights do not compress, and trying takes time.
+        op.execute("ALTER TABLE upload_chunks ALTER data SET STORAGE EXTERNAL")
+        for table in ("uploads", "upload_chunks", "file_store"):
+            _revision("0002")._grant_alike("params", table)
 
 
 def _make_views() -> None:

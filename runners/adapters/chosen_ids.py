@@ -54,7 +54,7 @@ def _state(run_id: str, db: str | os.PathLike[str] | None) -> str:
     link = link_to(locate(db))
     try:
         link.open()
-        link.adopt()
+        link.adopt(files_of=run_id)
         dispatcher_of(link).flush(run_id)
         with link.write() as connection:
             if tracked.was_deleted(connection, run_id):

@@ -8,7 +8,7 @@ import queue as queues
 import threading
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from ...core.models.randomness import Generators
 from ...core.planning.plan import Plan
 from ...db.engine.database import Database, UnavailableError
 from ...db.queue import lifecycle
-from ...db.queue.submit import submit
+from ...db.queue.submit import store_checkpoints, submit
 from ...db.read import lookup
 from ..worker import devices, storing
 from ..worker.job import Job, perform
@@ -42,6 +42,7 @@ def run(
     Runs are queued one at a time, so that a killed script leaves no queue that nobody can work on.
     """
     study, plan, seed = asked
+    store_checkpoints(database, [plan])
     with database.write() as connection:
         made = submit(connection, study, [plan], [seed], force=True)
     try:
@@ -69,7 +70,8 @@ def _work(
             job = replace(
                 jobs.load(attempt), model=model, objects=objects, threads=torch.get_num_threads()
             )
-            _attempt(database, job, lease_seconds)
+            with closing(job.transfers):
+                _attempt(database, job, lease_seconds)
 
 
 def _attempt(database: Database, job: Job, lease_seconds: float) -> None:

@@ -208,7 +208,7 @@ class Lab:
         with self._database.read() as connection:
             run = lookup.find_run(connection, run_id)["id"]
             hashes = run_files.hashes(connection, run, listed(name), _optional("step", step))
-            return downloads.download(connection, hashes, Path(folder))
+        return downloads.download(self._database, hashes, Path(folder))
 
     def edit(
         self,

@@ -82,6 +82,9 @@ def main() -> NoReturn:
     # Before torch loads. Its idle threads otherwise spin, which beside NumPy's threads and one
     # busy core made a 5 s training take 74 s.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Or a module that asks `torch.cuda.is_available()` as it is imported starts CUDA's driver,
+    # which no forked job could then use, although `is_initialized` stays false.
+    os.environ.setdefault("PYTORCH_NVML_BASED_CUDA_CHECK", "1")
     warnings.formatwarning = lambda message, *where, **more: f"Warning: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # names come out whole in any locale

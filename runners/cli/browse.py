@@ -131,7 +131,8 @@ def download(
     from ...db.files import downloads
     from ...db.read import lookup, run_files
 
-    with open_database(db).read() as connection:
+    database = open_database(db)
+    with database.read() as connection:
         row = lookup.find_run(connection, run)
         hashes = run_files.hashes(connection, row["id"], name or (), step)
-        print(*downloads.download(connection, hashes, folder), sep="\n")
+    print(*downloads.download(database, hashes, folder), sep="\n")

@@ -22,7 +22,7 @@ Runs = Annotated[
 Jobs = Annotated[
     int, Option(min=1, max=1024, metavar="N", help="Runs at once; they share the cores.")
 ]
-Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda or cuda:N.")]
+Device = Annotated[str, Option(metavar="D", help="auto, cpu, cuda, cuda:N or mps.")]
 Port = Annotated[
     int | None,
     Option(min=1, max=65535, metavar="P", help="Default: the first free port from 8501."),

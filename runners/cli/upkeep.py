@@ -1,4 +1,4 @@
-"""`sync`, and `worldlab db`: upgrade, check, back up, merge, mask, free space, set up roles."""
+"""`sync`, and `worldlab db`: upgrade, check, back up, merge, mask, free space, the store, roles."""
 
 import os
 import re
@@ -58,7 +58,7 @@ def check(db: Db = None) -> None:
 
 @app.command()
 def backup(file: Annotated[Path, Argument(metavar="FILE")], db: Db = None) -> None:
-    """Copy the database to a new SQLite file, while workers go on."""
+    """Copy the database and its store to a new SQLite file, while workers go on."""
     from ...db.admin import upkeep
     from ...db.engine.migrate import open_database
     from ..terminal import output
@@ -114,7 +114,7 @@ def gc(
 ) -> None:
     """Drop runs that have been in the bin for 30 days, and free the files that nothing needs."""
     from ...core.basics.text import count
-    from ...db.admin import deleting
+    from ...db.admin import deleting, relocating
     from ...db.engine.migrate import open_existing
     from ...db.files import garbage
     from ..terminal.output import note
@@ -125,13 +125,60 @@ def gc(
     if old := deleting.empty_overdue(database, dry_run=dry_run):
         said = f"{count(old, 'run')} deleted over {deleting.BIN_DAYS} days ago"
         note(f"Would drop {said}, and free their files too." if dry_run else f"Dropped {said}.")
-    sizes = garbage.collect(database, dry_run=dry_run)
-    amount = f"{count(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB"
-    note(f"{'Would free' if dry_run else 'Freed'} {amount}.")
+    freed = garbage.collect(database, dry_run=dry_run)
+    amount = f"{count(len(freed.sizes), 'file')}, {sum(freed.sizes) / 1e6:,.1f} MB"
+    note(f"{'Would free' if dry_run else 'Freed'} {amount}.", *freed.troubles)
+    if freed.arriving:
+        note(
+            f"Left {count(freed.arriving, 'large file')} that may still be arriving. One is freed "
+            "5 minutes after it was cut short, or a day after it was whole if no run has taken it."
+        )
+    if freed.borrowed:
+        note(f"Left {count(freed.borrowed, 'unused file')} {relocating.BORROWED}")
     if shrink and not dry_run:
         garbage.shrink(database)
-    elif sizes and database.location.path:
+    elif freed.sizes and database.location.path:
         note("The database reuses the space; --shrink gives it back to the disk.")
+    raise Exit(1 if freed.troubles else 0)
+
+
+@app.command()
+def store(
+    url: Annotated[
+        str | None,
+        Argument(metavar="[URL]", help="A folder, or s3://BUCKET/PREFIX?endpoint=URL&region=NAME."),
+    ] = None,
+    none: Annotated[bool, Option("--none", help="Bring them back into the database.")] = False,
+    take_over: Annotated[
+        bool,
+        Option("--take-over", help="Own the files of the database that this one has replaced."),
+    ] = False,
+    db: Db = None,
+) -> None:
+    """Keep large files in a folder or a bucket, and move them there. Alone, say where they are."""
+    from ...core.basics.text import count
+    from ...db.admin import relocating
+    from ...db.engine.migrate import open_database, open_existing
+    from ...db.files import stores
+    from ..terminal import output
+
+    if url is not None and none:
+        raise InputError("Give a store or --none, but not both.")
+    url = None if url is None else stores.checked(url)
+    database = open_database(db, create=bool(url))
+    if take_over:
+        with open_existing(db).write() as connection:
+            output.note(f"Took over {count(relocating.take_over(connection), 'file')}.")
+    if url or none:
+        with output.err.status("Moving") as status:
+            moved = relocating.use_store(
+                open_existing(db),
+                url,
+                lambda done, total: status.update(f"Moving file {done:,} of {total:,}"),
+            )
+        output.note(f"Moved {count(moved, 'file')}.")
+    with database.read() as connection:
+        output.lines(relocating.describe(connection))
 
 
 @app.command()

@@ -18,7 +18,7 @@ from ...core.planning.study_file import Study
 from ...core.settings import provenance
 from ...db import questions
 from ...db.engine.database import Database
-from ...db.queue.submit import Placement, Submission, submit
+from ...db.queue.submit import Placement, Submission, store_checkpoints, submit
 from ...db.read import lookup
 from ...db.reviews import card_of
 from ..worker.settings import Settings
@@ -43,6 +43,7 @@ def enqueue(
     placement: Placement | None = None,
 ) -> Queued:
     """Queue what the study lacks, and say what was reused."""
+    store_checkpoints(database, plans)
     with database.write() as connection:
         made = submit(connection, study.name, plans, study.seeds, force, placement)
     said = [f"Study {study.name}: queued {count(len(made.queued), 'run')}"]

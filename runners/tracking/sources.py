@@ -1,18 +1,60 @@
 """What a script may give as an artifact: a file, a folder, a stream or bytes."""
 
+import io
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from ...core.basics import archives
 from ...core.basics.errors import InputError
 from ...core.basics.text import check_name
 from ...core.basics.values import MAX_IN_MEMORY_BYTES
+from ...db.files.blobs import CHUNK_BYTES, LARGE_BYTES, opened, size_of
 
-Source: TypeAlias = Path | bytes | Mapping[str, Path]
-"""A file, some bytes, or a folder's files by their paths within it."""
+
+class Stream:
+    """An open file's content. One that can go back is read from its start, and left where it was.
+
+    One that cannot is remembered for a second reading only while it is small.
+    """
+
+    def __init__(self, stream: Any) -> None:
+        self._stream, self._bytes_read = stream, 0
+        self._remembered: list[bytes] = []
+
+    def __iter__(self) -> Iterator[bytes]:
+        stream = self._stream
+        try:
+            if getattr(stream, "seekable", bool)():
+                position = stream.tell()
+                stream.seek(0)
+                try:
+                    yield from self._rest()
+                finally:
+                    stream.seek(position)
+                return
+            if self._bytes_read > LARGE_BYTES:
+                raise InputError("The spool has no room for the stream, which cannot be reread.")
+            yield from self._remembered
+            for part in self._rest():
+                self._bytes_read += len(part)
+                if self._bytes_read <= LARGE_BYTES:
+                    self._remembered.append(part)
+                yield part
+        except InputError:
+            raise
+        except (OSError, ValueError) as error:
+            raise InputError(f"The stream is closed, or not open for reading ({error}).") from None
+
+    def _rest(self) -> Iterator[bytes]:
+        while part := self._stream.read(CHUNK_BYTES):
+            yield part.encode() if isinstance(part, str) else part
+
+
+Source: TypeAlias = Path | bytes | Stream | Mapping[str, Path]
+"""A file, some bytes, a stream, or a folder's files by their paths within it."""
 
 
 def named_source(given: Any, name: str | None) -> tuple[str, Source]:
@@ -25,7 +67,7 @@ def named_source(given: Any, name: str | None) -> tuple[str, Source]:
     elif isinstance(given, bytes | bytearray | memoryview):
         own_name, source = None, bytes(given)
     elif hasattr(given, "read"):
-        own_name, source = getattr(given, "name", None), read_stream(given)
+        own_name, source = getattr(given, "name", None), Stream(given)
         own_name = os.path.basename(own_name) if isinstance(own_name, str) else None
     else:
         kind = type(given).__name__
@@ -33,7 +75,6 @@ def named_source(given: Any, name: str | None) -> tuple[str, Source]:
     name = check_name("artifact's name", own_name if name is None else name)
     if isinstance(source, Mapping):
         name = name.rstrip(archives.FOLDER) + archives.FOLDER
-    check_size(f"The artifact {name!r}", source)
     return name, source
 
 
@@ -45,40 +86,28 @@ def readable(path: Path) -> Path:
 
 
 def read_stream(stream: Any) -> bytes:
-    """All of a stream. One that can go back is read from its start, and left where it was."""
-    try:
-        position = stream.tell() if getattr(stream, "seekable", bool)() else None
-        if position is not None:
-            stream.seek(0)
-        parts, size_bytes = [], 0
-        while size_bytes <= MAX_IN_MEMORY_BYTES and (part := stream.read(1 << 22)):
-            parts.append(part.encode() if isinstance(part, str) else part)
-            size_bytes += len(parts[-1])
-        if position is not None:
-            stream.seek(position)
-    except (OSError, ValueError) as error:
-        raise InputError(f"The stream is closed, or not open for reading ({error}).") from None
-    return b"".join(parts)
+    """All of a stream, or else enough of it for `check_size` to refuse."""
+    content = io.BytesIO()
+    for part in Stream(stream):
+        content.write(part)
+        if content.tell() > MAX_IN_MEMORY_BYTES:
+            break
+    return content.getvalue()
 
 
-def check_size(subject: str, source: Source) -> None:
-    """Refuse what is too large to store."""
-    if isinstance(source, bytes):
-        size_bytes = len(source)
-    else:
-        files = [source] if isinstance(source, Path) else source.values()
-        size_bytes = sum(file.stat().st_size for file in files)
-    if size_bytes > MAX_IN_MEMORY_BYTES:
+def check_size(subject: str, content: Path | bytes) -> None:
+    """Refuse media that are too large to hold in memory."""
+    if size_of(content) > MAX_IN_MEMORY_BYTES:
         raise InputError(f"{subject} is over the limit of 1 GiB.")
 
 
-def write_to(out: IO[bytes], source: Source) -> None:
-    """Write a source's content as it is now."""
-    if isinstance(source, bytes):
-        out.write(source)
-    elif isinstance(source, Path):
-        with source.open("rb") as file:
-            shutil.copyfileobj(file, out, 1 << 20)
+def write_to(out: Any, source: Source) -> None:
+    """Write a source's content, as it is now, to an open file."""
+    if isinstance(source, Path | bytes):
+        with opened(source) as file:
+            shutil.copyfileobj(file, out, CHUNK_BYTES)
+    elif isinstance(source, Stream):
+        out.writelines(source)
     else:
         archives.pack(out, source)
 

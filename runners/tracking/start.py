@@ -109,7 +109,7 @@ def track(
         about |= {"begin": {"dataset": dataset, "synthetic": bool(synthetic)}, "config": plain}
         trouble = None
     else:
-        trouble, where = _prepare(link), _provenance(link.location)
+        trouble, where = _prepare(link, resume), _provenance(link.location)
         if not where["git_dirty"]:
             captured -= {"patch"}
         if resume is None:
@@ -158,7 +158,7 @@ def _capture(opened: _Opened, captured: set[str]) -> None:
         session.add(artifacts={prefix + provenance.PATCH: patch})
 
 
-def _prepare(link: Link) -> str | None:
+def _prepare(link: Link, resume: object) -> str | None:
     """Refuse a database that will never do; for one that is only away, give the reason."""
     try:
         link.open()
@@ -166,7 +166,7 @@ def _prepare(link: Link) -> str | None:
         raise
     except UnavailableError as error:
         return str(error)
-    adopted = link.adopt()
+    adopted = link.adopt(files_of=None if resume is None else str(resume).strip().lower())
     for reason in [*adopted.problems, *adopted.blocked]:
         notices.post(reason)
     notices.give()  # now, since the run may yet be refused

@@ -1,4 +1,4 @@
-"""Inside the forked process that runs one attempt. It reports by pipe and has no database."""
+"""Inside the forked process that runs one attempt. It reports to its worker by pipe."""
 
 import fcntl
 import gc

@@ -25,6 +25,7 @@ for index in range(torch.cuda.device_count()):
 if "failure" in dir():
     raise failure
 """
+_MPS_PROBE = "import torch; (torch.ones(1, device='mps') + 1).item(); print('mps')"
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,23 @@ def probe() -> Gpus:
 
     if not (torch.version.cuda or torch.version.hip):
         return Gpus(reason="this torch was built without CUDA")
+    return _try(_PROBE, "CUDA")
+
+
+@cache
+def probe_mps() -> Gpus:
+    """The same for Apple's GPU. It has no float64, and so is used only when asked for."""
+    import torch
+
+    if not torch.backends.mps.is_built():
+        return Gpus(reason="this torch was built without MPS")
+    return _try(_MPS_PROBE, "MPS")
+
+
+def _try(code: str, name: str) -> Gpus:
     try:
         done = subprocess.run(
-            [sys.executable, "-P", "-c", _PROBE],
+            [sys.executable, "-P", "-c", code],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -52,20 +67,20 @@ def probe() -> Gpus:
             timeout=_PROBE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        return Gpus(reason=f"CUDA did not answer in {_PROBE_SECONDS} s")
+        return Gpus(reason=f"{name} did not answer in {_PROBE_SECONDS} s")
     errors = re.findall(r"^\w*Error: (.*)", done.stderr, re.M)
     reason = errors[-1] if errors else f"its probe ended with status {done.returncode}"
-    usable = re.findall(r"^cuda:\d+$", done.stdout, re.M)
+    usable = re.findall(r"^(?:cuda:\d+|mps)$", done.stdout, re.M)
     return Gpus(usable, reason.rstrip(".")[:300] if done.returncode else "")
 
 
 def named(device: str) -> list[str]:
     """The devices that `--device` stands for here. Raises InputError if none of them works."""
-    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
-        raise InputError(f"Expected --device auto, cpu, cuda or cuda:N, but got {device!r}.")
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise InputError(f"Expected --device auto, cpu, cuda, cuda:N or mps, but got {device!r}.")
     if device == "cpu":
         return [device]
-    gpus = probe()
+    gpus = probe_mps() if device == "mps" else probe()
     found = [each for each in gpus.usable if device in ("auto", "cuda", each)]
     if not found and device != "auto":
         why = gpus.reason or f"torch finds {len(gpus.usable)} CUDA devices here"
@@ -95,7 +110,7 @@ def check_forkable(device: str) -> None:
     """Raise InputError if a child forked from this process could not use the device."""
     import torch
 
-    if device != "cpu" and torch.cuda.is_initialized():
+    if device.startswith("cuda") and torch.cuda.is_initialized():
         raise InputError(
             "CUDA was started in the worker itself, so its jobs cannot use a GPU. An experiment's "
             "module must not touch the GPU while it is imported."
@@ -107,7 +122,7 @@ def repeatable(device: str) -> Iterator[None]:
     """Make `device` the current one, and ask for the algorithms that repeat their numbers."""
     import torch
 
-    if device == "cpu":
+    if not device.startswith("cuda"):
         yield
         return
     # cuBLAS reads it when it starts; without it cuDNN's recurrent networks differ between runs.

@@ -1,4 +1,4 @@
-"""One attempt at a run, from its stored row to its ending. It has no database."""
+"""One attempt at a run, from its stored row to its ending. It writes nothing of the run itself."""
 
 import json
 import math
@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,10 @@ from ...core.planning.plan import Requirements
 from ...core.settings import provenance
 from ...core.settings.config import validate
 from ...core.settings.user_code import is_allowed, named_modules, source_digest
+from ...db.files.blobs import Uploaded
 from ...db.queue.lifecycle import Attempt
 from . import devices
+from .transfers import Transfers
 from .workspace import Workspace
 
 _PROGRESS_SECONDS = 0.1
@@ -35,7 +38,7 @@ class Job:
     attempt: Attempt
     dataset: StoredDataset | None
     upstream: Upstream | None
-    checkpoint: bytes | None
+    transfers: Transfers
     saved: bytes
     device: str
     threads: int
@@ -63,19 +66,24 @@ class Ending:
     error: str | None = None
     traceback: str | None = None
     peak_memory_mb: float | None = None
+    uploaded: Mapping[str, Uploaded] = field(default_factory=dict)
+    """The artifacts that are stored already, and so are not in the outcome."""
 
 
 def perform(job: Job, send: Callable[[object], None]) -> Ending:
     """Send Provenance, then each CurvePoint, Progress and saved state's bytes as it comes."""
-    outcome, error, trace = None, None, None
+    outcome, error, trace, uploaded = None, None, None, {}
     try:
         with devices.repeatable(job.device):
             outcome = _run(job, send)
+        uploaded = job.transfers.upload(outcome.artifacts, send)
+        outcome.artifacts = {k: v for k, v in outcome.artifacts.items() if k not in uploaded}
     except (Exception, SystemExit) as raised:
+        outcome = None
         plain = isinstance(raised, ExperimentError | InputError)
         error = str(raised) if plain else "".join(traceback.format_exception_only(raised)).strip()
         trace = traceback.format_exc()
-    return Ending(outcome, error, trace, provenance.peak_memory_mb())
+    return Ending(outcome, error, trace, provenance.peak_memory_mb(), uploaded)
 
 
 def _run(job: Job, send: Callable[[object], None]) -> Outcome:
@@ -106,6 +114,10 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
             reported = time.monotonic()
             send(Progress(min(1.0, max(0.0, float(fraction))), str(doing)))
 
+    checkpoint = None
+    if requires.checkpoint:
+        fetch = partial(job.transfers.fetch, sha256=requires.checkpoint)
+        checkpoint = job.transfers.patiently(fetch, send)
     context = Context(
         seed=seed,
         device=job.device,
@@ -113,14 +125,14 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
         upstream=job.upstream,
         model=job.model,
         objects=job.objects,
-        checkpoint=job.checkpoint,
+        checkpoint=checkpoint,
         training=TrainingRun(**json.loads(training)) if training else None,
         shared=dict(job.shared),
         saved=Bundle.from_bytes(job.saved) if job.saved else None,
         save=lambda state: send(state.to_bytes()),
         progress=progress,
     )
-    return execute(experiment, config, context, send)
+    return execute(experiment, config, context, send, job.transfers.keep)
 
 
 def _check_modules(modules: set[str], queued: Mapping[str, str], allowed: Collection[str]) -> None:

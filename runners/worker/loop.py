@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import count
 from multiprocessing.connection import wait
 
 from sqlalchemy import Connection
@@ -47,7 +48,7 @@ class Worker:
     ) -> None:
         self.database, self.settings, self.observer = database, settings, observer or Observer()
         self.stopped_by: int | None = None
-        self.failures = 0
+        self.failures, self._hurried = 0, False
         self._processes: list[Process] = []
         self._dropped: list[Process] = []
         self._id, self._draining = uuid.uuid4().hex[:12], False
@@ -193,8 +194,7 @@ class Worker:
             process.kill()
         self._forget_ended()
         try:
-            for process in list(self._processes):
-                self._store(process, stopping=True)
+            self._store_the_rest()
             with self.database.write() as connection:
                 workers.check_out(connection, self._id)
         except UnavailableError as error:
@@ -202,5 +202,19 @@ class Worker:
                 f"{error} This worker's runs will be queued again when their leases end."
             )
 
+    def _store_the_rest(self) -> None:
+        """Wait for commands' large files, unless the store fails or Ctrl-C comes again."""
+        for tries in count():
+            for process in list(self._processes):
+                uploader = process.report.uploader
+                process.report.awaits_files = not (self._hurried or (uploader and uploader.trouble))
+                self._store(process, stopping=True)
+            if not self._processes:
+                return
+            if not tries:
+                self.observer.note("Storing large files first; Ctrl-C gives them up.")
+            time.sleep(_TICK_SECONDS)
+
     def _stop(self, number: int, frame: object) -> None:
+        self._hurried = self.stopped_by is not None and number == signal.SIGINT
         self.stopped_by = number

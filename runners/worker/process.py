@@ -21,15 +21,25 @@ GRACE_SECONDS = 10.0
 _MESSAGES_AT_ONCE = 10_000
 
 
+def _held_bytes(process: psutil.Process) -> int:
+    """Only Linux shares pages out, and macOS tells only root more than the resident size."""
+    try:
+        held = process.memory_full_info()
+    except psutil.AccessDenied:
+        return int(process.memory_info().rss)
+    return int(getattr(held, "pss", held.uss))
+
+
 class Process:
     """A run's child process, forked on creation. `listen` collects what it has sent so far."""
 
     def __init__(self, job: Job, siblings: Iterable["Process"]) -> None:
-        self._workspace = job.workspace
+        self._workspace, self._transfers = job.workspace, job.transfers
         self.report = Unstored(job.attempt, resumes=bool(job.saved or job.workspace))
-        self.report.spool = job.workspace.spool if job.workspace else None
+        if job.workspace:
+            self.report.spool, self.report.uploader = job.workspace.spool, job.workspace.uploader
         self.device = job.device
-        self._started, self._kill_at = time.monotonic(), math.inf
+        self._spent_seconds, self._timed_at, self._kill_at = 0.0, time.monotonic(), math.inf
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
         self._messages, sender = Pipe(duplex=False)
@@ -74,8 +84,11 @@ class Process:
 
     def enforce_limits(self) -> None:
         """Stop an attempt that has passed its limit of time or memory, with that as its error."""
-        attempt = self.report.attempt
-        if attempt.time_limit_s and time.monotonic() - self._started > attempt.time_limit_s:
+        attempt, before, self._timed_at = self.report.attempt, self._timed_at, time.monotonic()
+        if self.report.transferring:
+            return
+        self._spent_seconds += self._timed_at - before
+        if attempt.time_limit_s and self._spent_seconds > attempt.time_limit_s:
             passed = f"time limit of {attempt.time_limit_s:g} s"
         elif attempt.memory_limit_mb and self._memory_mb() > attempt.memory_limit_mb:
             passed = f"memory limit of {attempt.memory_limit_mb:g} MB"
@@ -92,8 +105,7 @@ class Process:
             top = psutil.Process(self._pid)
             for each in [top, *top.children(recursive=True)]:
                 with suppress(psutil.Error):
-                    held = each.memory_full_info()
-                    total += getattr(held, "pss", held.uss)  # only Linux shares pages out
+                    total += _held_bytes(each)
         return total / 2**20
 
     def kill(self) -> None:
@@ -104,6 +116,7 @@ class Process:
 
     def discard(self) -> None:
         """Call it once the child has ended, and nothing more of it will be stored."""
+        self._transfers.close()
         if self._workspace:
             self._workspace.remove_spool()
 

@@ -5,19 +5,18 @@ import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
 from ...core.basics.errors import ExperimentError, InputError
-from ...core.basics.hashing import digest
 from ...core.contract import score_names
 from ...core.experiments import registry
 from ...core.planning.plan import COMMAND, Command, Requirements
 from ...core.settings.user_code import source_digest
 from ...db.engine.database import Database
+from ...db.files.blobs import sha256_of
 from ...db.queue import lifecycle
 from ...db.read import lookup, run_files
 from ...db.schema import ARTIFACT
@@ -89,7 +88,8 @@ def reproduce(
     )
     job = Jobs(database, settings).load(replace(attempt, requires=now.to_json()))
     child.preload()
-    process = Process(replace(job, threads=run["threads"], shared={}), [])
+    hashing = replace(job.transfers, stores=False)
+    process = Process(replace(job, threads=run["threads"], shared={}, transfers=hashing), [])
     report = process.report
     try:
         while report.exit_code is None:
@@ -128,14 +128,15 @@ def _made(report: Unstored) -> _Made:
         died = f"Its process ended with status {report.exit_code}."
         raise ExperimentError(ending.error if ending else died)
     if ending.outcome:
-        files = {name: digest(data) for name, data in ending.outcome.artifacts.items()}
+        made = {**ending.outcome.artifacts, **ending.uploaded}
+        files = {name: sha256_of(content) for name, content in made.items()}
         return _Made(list(map(vars, ending.outcome.results)), {}, files)
     assert report.spool
     tracked, files = Changes(), {}
     for changes in report.spool.batches(warnings.warn):
         versions = {each.name: each.content for each in changes.step_files if each.kind == ARTIFACT}
         for name, copy in (changes.artifacts | versions).items():
-            files[name] = digest(copy.read_bytes() if isinstance(copy, Path) else copy)
+            files[name] = sha256_of(copy)
         tracked.absorb(changes)
     ends = {
         score_names.of_curve("last", name, method): values[max(values)]

@@ -10,11 +10,12 @@ from ...core.planning.plan import Command, Requirements
 from ...core.settings.masks import MARK
 from ...core.settings.provenance import cores
 from ...db.engine.database import Database
-from ...db.files import blobs, datasets
+from ...db.files import datasets
 from ...db.queue.lifecycle import Attempt
 from ...db.read import lookup
 from . import devices
 from .job import Job
+from .transfers import Transfers
 from .workspace import Workspace
 
 
@@ -66,7 +67,6 @@ class Jobs:
                 if attempt.upstream
                 else None
             )
-            checkpoint = blobs.get(connection, requires.checkpoint) if requires.checkpoint else None
             shared = lookup.shared(connection, attempt.dataset_fingerprint, attempt.seed)
             saved = lookup.saved_state(connection, attempt.id)
             device = devices.least_busy(settings.device, attempt.needs, in_use)
@@ -74,7 +74,8 @@ class Jobs:
             if isinstance(requires, Command):
                 workspace = Workspace(connection, self._database.location, attempt, requires)
         own = (device, settings.threads, settings.allowed)
-        return Job(attempt, dataset, upstream, checkpoint, saved, *own, shared, workspace=workspace)
+        transfers = Transfers(self._database.location)
+        return Job(attempt, dataset, upstream, transfers, saved, *own, shared, workspace=workspace)
 
     def _dataset(self, attempt: Attempt) -> StoredDataset:
         name, fingerprint = str(attempt.dataset), attempt.dataset_fingerprint

@@ -29,7 +29,7 @@ def store(
         return _store(database, report, lease_seconds, stopping)
     except (StatementError, RefusedError):
         # Offering the same rows again would fail again, and hold the run for ever.
-        report.points, report.state, report.spool = [], None, None
+        report.points, report.state, report.spool, report.uploader = [], None, None, None
         report.ending = Ending(
             error="The database refused its records.", traceback=traceback.format_exc()
         )
@@ -40,7 +40,13 @@ def _store(database: Database, report: Unstored, lease_seconds: float, stopping:
     if report.spool and not _store_spooled(database, report, lease_seconds):
         return "taken"
     attempt = report.attempt
-    if is_over := report.exit_code is not None or report.ending:
+    is_over = bool(report.exit_code is not None or report.ending)
+    if report.uploader and report.uploader.is_awaited:
+        if report.awaits_files:
+            is_over = False
+        else:  # without its files it has not finished
+            report.ending, report.exit_code = None, -signal.SIGTERM
+    if is_over:
         report.printed.close()
     with database.write() as connection:
         if not lifecycle.renew(connection, attempt, lease_seconds, report.progress.fraction):
@@ -66,7 +72,9 @@ def _store_spooled(database: Database, report: Unstored, lease_seconds: float) -
     assert report.spool
     attempt = report.attempt
     again = attempt.number > 1 and not report.begun
-    batches = report.spool.batches(lambda problem: report.printed.add(f"{problem}\n"))
+    batches = report.spool.batches(
+        lambda problem: report.printed.add(f"{problem}\n"), report.uploader
+    )
     for changes in chain([Changes()] if again else [], batches):
         with database.write() as connection:
             if not lifecycle.renew(connection, attempt, lease_seconds, report.progress.fraction):
@@ -75,6 +83,9 @@ def _store_spooled(database: Database, report: Unstored, lease_seconds: float) -
                 commanded.begin_again(connection, attempt)
             commanded.store(connection, attempt, changes)
         report.begun, report.script_ending = True, changes.end or report.script_ending
+    if report.uploader and report.uploader.trouble not in (None, report.trouble):
+        report.trouble = report.uploader.trouble
+        report.printed.add(f"{report.trouble} Waiting for it.\n")
     return True
 
 
@@ -111,7 +122,7 @@ def _settle(database: Database, connection: Connection, report: Unstored, stoppi
     if report.script_ending.get("status", "succeeded") != "succeeded":
         return commanded.end_as_told(connection, attempt, report.script_ending)
     if ending.outcome:
-        outcomes.write_outcome(connection, attempt, ending.outcome)
+        outcomes.write_outcome(connection, attempt, ending.outcome, ending.uploaded)
     lifecycle.end(
         connection, attempt, "succeeded", progress=1.0, peak_memory_mb=ending.peak_memory_mb
     )

@@ -9,7 +9,9 @@ from ...core.contract.records import CurvePoint
 from ...core.settings.provenance import Provenance
 from ...db.queue.lifecycle import Attempt
 from ..tracking.sending.spool import Spool
+from ..tracking.sending.uploader import Uploader
 from .job import Ending, Progress
+from .transfers import Transferring
 
 
 @dataclass
@@ -31,8 +33,15 @@ class Unstored:
     printed: Printed = field(default_factory=Printed)
     spool: Spool | None = None
     """Where a command's scripts leave what they track."""
+    uploader: Uploader | None = None
+    """What stores the large files among that."""
+    awaits_files: bool = True
+    """Whether its run stays open for those. Otherwise, if any is missing, it is handed back."""
+    transferring: bool = False
     script_ending: dict[str, Any] = field(default_factory=dict)
     """How the latest of those said that it ended."""
+    trouble: str | None = None
+    """Why the uploader last failed, as the log has it."""
     begun: bool = False
     """Whether anything of this attempt has been stored."""
 
@@ -42,6 +51,8 @@ class Unstored:
             self.points.append((message, time.time()))
         elif isinstance(message, Progress):
             self.progress = message
+        elif isinstance(message, Transferring):
+            self.transferring = message.now
         elif isinstance(message, bytes):
             self.state = message
         elif isinstance(message, Provenance):

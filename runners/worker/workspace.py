@@ -20,9 +20,15 @@ from ...db.queue.lifecycle import Attempt
 from ...db.write import commanded
 from ..tracking.queued import QueuedRun
 from ..tracking.sending import spool
+from ..tracking.sending.uploader import Uploader
 
 FOLDER_VARIABLE = "WORLDLAB_WORK"
 SUBMITTED_VARIABLE = "WORLDLAB_SUBMITTED_FROM"
+
+
+def work_folder() -> Path:
+    """Where attempts keep their files on this machine."""
+    return Path(os.environ.get(FOLDER_VARIABLE) or spool.state_folder() / "work").resolve()
 
 
 class Workspace:
@@ -33,7 +39,7 @@ class Workspace:
     ) -> None:
         self.requires, config = requires, commanded.queued_config(connection, attempt.id)
         self.arguments = commands.arguments(requires.command, config, attempt.seed)
-        within = Path(os.environ.get(FOLDER_VARIABLE) or spool.state_folder() / "work").resolve()
+        within = work_folder()
         try:
             within.mkdir(0o700, parents=True, exist_ok=True)
             prefix = f"{attempt.run_id[:8]}-{attempt.number}-"
@@ -45,6 +51,7 @@ class Workspace:
             self.folder.mkdir(parents=True, exist_ok=True)
             self.spool = spool.Spool(self._top / spool.folder_name(attempt.run_id, "queued"))
             self.spool.folder.mkdir()
+            self.uploader = Uploader(database)
         except OSError as error:
             raise InputError(
                 f"Cannot copy the command's files to {within}: {error.strerror}. "
@@ -80,6 +87,7 @@ class Workspace:
 
     def remove_spool(self) -> None:
         """Call it once nothing more will be stored of this attempt."""
+        self.uploader.close()
         self.spool.remove()
         with suppress(OSError):
             self._top.rmdir()

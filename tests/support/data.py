@@ -44,7 +44,9 @@ def store(
         outcomes.write_points(connection, attempt, [(point, 0.0) for point in points])
         if status == "succeeded":
             metrics = {each.metric: Metric(each.metric, "", "lower") for each in results}
-            outcomes.write_outcome(connection, attempt, Outcome(metrics, results, list(budgets)))
+            outcomes.write_outcome(
+                connection, attempt, Outcome(metrics, results, list(budgets)), {}
+            )
         lifecycle.end(connection, attempt, status)
     return attempt
 

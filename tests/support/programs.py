@@ -1,5 +1,6 @@
 """Real programs for the tests: a throw-away PostgreSQL, and worldlab in a process of its own."""
 
+import json
 import os
 import shutil
 import signal
@@ -10,8 +11,11 @@ import tempfile
 import time
 import traceback
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from types import MappingProxyType
+from unittest import mock
 
 import psutil
 import psycopg
@@ -130,6 +134,80 @@ def paused(process, database):
         yield
     finally:
         process.send_signal(signal.SIGCONT)
+
+
+class S3:
+    """SeaweedFS on loopback, with one bucket, which only the keys of `environment` can use."""
+
+    environment = MappingProxyType(
+        {
+            "AWS_ACCESS_KEY_ID": "lab",
+            "AWS_SECRET_ACCESS_KEY": "the-S3-secret",
+            "AWS_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+    )
+
+    def __init__(self):
+        self.program = os.environ.get("WORLDLAB_TEST_WEED") or shutil.which("weed")
+        if not self.program:
+            pytest.skip("SeaweedFS is not installed, and WORLDLAB_TEST_WEED does not name its weed")
+        self.folder = Path(tempfile.mkdtemp(prefix="worldlab-s3-"))
+        parts = [f"{part}.port" for part in ("master", "volume", "filer", "s3")]
+        with ExitStack() as taken:
+            listen = partial(socket.create_server, ("127.0.0.1", 0))
+            names = [*parts, *(f"{part}.grpc" for part in parts)]
+            self.ports = {name: taken.enter_context(listen()).getsockname()[1] for name in names}
+        self.endpoint = f"http://127.0.0.1:{self.ports['s3.port']}"
+        key, secret, *_ = self.environment.values()
+        keys = [{"accessKey": key, "secretKey": secret}]
+        user = {"name": "lab", "credentials": keys, "actions": ["Admin", "Read", "Write", "List"]}
+        (self.folder / "users.json").write_text(json.dumps({"identities": [user]}))
+        self.start()
+
+    def start(self):
+        options = {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false"}
+        options |= {"s3.config": "users.json", "s3.port.iceberg": 0, "s3.iam": "false"}
+        options |= {"filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock"}
+        # By default it waits 15 s to elect itself the leader.
+        options |= {"master.raftHashicorp": "true", "master.raftBootstrap": "true"}
+        options |= {"master.electionTimeout": "50ms", "master.heartbeatInterval": "20ms"}
+        options |= {"dir": ".", "volume.max": 30, "volume.preStopSeconds": 0, **self.ports}
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                [self.program, "server", "-s3", *(f"-{k}={v}" for k, v in options.items())],
+                cwd=self.folder,
+                # Before it makes a second volume, it would wait for other servers.
+                env={"HOME": str(self.folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
+                stdout=log,
+                stderr=log,
+            )
+        until(lambda: answers(self.ports["s3.port"]))
+        self.files().create_dir("bucket")
+
+    def files(self):
+        from pyarrow import fs
+
+        key, secret, region, _ = self.environment.values()
+        with mock.patch.dict(os.environ, self.environment):
+            keys = {"access_key": key, "secret_key": secret, "region": region}
+            return fs.S3FileSystem(
+                **keys, endpoint_override=self.endpoint, allow_bucket_creation=True
+            )
+
+    def url(self, prefix):
+        return f"s3://bucket/{prefix}?endpoint={self.endpoint}&region=us-east-1"
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+        for part in ("master", "volume", "filer", "s3"):
+            left = f"/tmp/seaweedfs-{part}-grpc-{self.ports[f'{part}.port.grpc']}.sock"
+            Path(left).unlink(missing_ok=True)
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self.folder)
 
 
 class Postgres:

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -18,6 +18,7 @@ from ....core.settings import provenance
 from ....db.engine.database import Database, RefusedError, UnavailableError
 from ....db.engine.location import VARIABLE, Location
 from ....db.engine.migrate import check_revision, open_database
+from ....db.files.stores import StoreError
 from ....db.write import tracked
 from ....db.write.changes import Changes
 from ....db.write.masked import masked
@@ -25,6 +26,7 @@ from ....db.write.tracked import Receipt
 from .locks import lock
 from .spool import ADDRESS_FILE, Spool, folders, home, root
 from .spool import VARIABLE as SPOOL
+from .uploader import Uploader
 
 COURIER_SECONDS = 86_400
 # The study of a run whose first record, with its own study and config, has been lost.
@@ -32,7 +34,7 @@ RECOVERED = "recovered"
 
 _STALL_SECONDS = 60
 _FORK_WAIT_SECONDS = 10
-_RETRY_SECONDS = 1.0
+_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 1.0, 60.0
 
 
 @dataclass
@@ -100,22 +102,43 @@ class Link:
             remarks += (stored := self.store(spool, part, lease_seconds)).remarks
         return Receipt(stored.status, remarks, stored.news)
 
-    def adopt(self, *, any_host: bool = False) -> Adopted:
-        """Deliver what ended scripts left."""
-        done = Adopted()
+    def adopt(self, *, any_host: bool = False, files_of: str | None = "") -> Adopted:
+        """Deliver what ended scripts left.
+
+        It waits for the large files of runs whose ids begin with `files_of`, or with None for
+        none. A process is left behind for the others.
+        """
+        done, left = Adopted(), False
         for spool in Spool.abandoned(self.location, any_host=any_host):
+            patient = files_of is not None and spool.run_id.startswith(files_of)
             try:
-                for changes in spool.batches(done.problems.append):
-                    # An earlier release may have written it.
-                    done.problems += self.store(spool, masked(changes), lease_seconds=-1).remarks
+                whole = self._adopt(spool, done.problems, patient=patient)
             except (InputError, OSError) as error:
                 done.blocked.append(f"{error} Its records stay in {spool.folder}.")
-                if isinstance(error, UnavailableError):
+                if isinstance(error, UnavailableError) and not isinstance(error, StoreError):
                     break
             else:
-                spool.remove()
-                done.delivered += 1
+                done.delivered += whole
+                left |= not whole
+        if left:
+            with suppress(OSError):
+                send_courier(self.location)
         return done
+
+    def _adopt(self, spool: Spool, problems: list[str], *, patient: bool) -> bool:
+        with closing(Uploader(self.location, starts=patient)) as uploader:
+            while True:
+                for changes in spool.batches(problems.append, uploader):
+                    # An earlier release may have written it.
+                    problems += self.store(spool, masked(changes), lease_seconds=-1).remarks
+                if not uploader.is_awaited:
+                    spool.remove()
+                    return True
+                if uploader.trouble:
+                    raise StoreError(uploader.trouble)
+                if not patient:
+                    return False
+                uploader.wait()
 
     def _commit(self, spool: Spool, changes: Changes, lease_seconds: float) -> Receipt:
         name, notes = f"Run {spool.run_id[:8]}", []
@@ -173,7 +196,8 @@ def sync(location: Location, wait_seconds: float) -> Adopted:
         if done.blocked and time.monotonic() < deadline:
             waiting = waiting or lock(home(location) / f"courier-{os.uname()[1]}", create=True)
             if waiting:
-                time.sleep(_RETRY_SECONDS)
+                waited = wait_seconds - (deadline - time.monotonic())
+                time.sleep(min(max(_FIRST_RETRY_SECONDS, waited / 10), _LONGEST_RETRY_SECONDS))
                 continue
         if waiting is None:
             return total

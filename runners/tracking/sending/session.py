@@ -1,15 +1,17 @@
 """One script's attempt at one run: its buffer, and how much of that the database has."""
 
-import io
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ....core.basics.errors import InputError
 from ....core.settings import masks
+from ....db.engine.database import UnavailableError
+from ....db.files import blobs, uploads
 from ....db.write.changes import Changes, Content, StepFile
 from ....db.write.masked import masked
 from .. import notices
@@ -19,6 +21,7 @@ from ..sources import Source, write_to
 from . import encoding
 from .delivery import Link
 from .spool import VARIABLE, Spool
+from .uploader import Uploader
 
 if TYPE_CHECKING:
     from ..media.kinds import Media
@@ -39,6 +42,7 @@ class Session:
     def __init__(self, link: Link, spool: Spool, lease_seconds: float, next_step: int) -> None:
         self.link, self.spool, self.lease_seconds = link, spool, lease_seconds
         self.trouble: str | None = None
+        self._uploader = Uploader(link.location)
         self.forked = self.ended = False
         self.may_follow = self.follows = False
         """Whether its process may be, and is, a rank other than 0: see `ranks`."""
@@ -97,7 +101,9 @@ class Session:
         changes = masked(Changes(**parts))
         with self._lock:
             self._pending.absorb(changes)
-            self._size += 10
+            # By their bytes too, since all of a spool's file is stored in one transaction.
+            share = sum(map(blobs.size_of, changes.contents())) / blobs.LARGE_BYTES
+            self._size += 10 + int(_MOST_BUFFERED * share)
             if self._size > self._room:
                 self.spool_now(wake=True)
 
@@ -113,12 +119,21 @@ class Session:
             self.next_step = max(self.next_step, int((self.spool.folder / _NEXT_STEP).read_text()))
 
     def keep(self, source: Source) -> Content:
-        """A copy of an artifact: in the spool, or in memory if that has no room."""
+        """A copy of an artifact, in the spool.
+
+        If that has no room, a small one is kept in memory, and a large one is stored at once.
+        """
         try:
             return self.spool.keep(source)
-        except OSError:
-            write_to(copy := io.BytesIO(), source)
-            return copy.getvalue()
+        except OSError as error:
+            full = f"Cannot copy it to the spool {self.spool.folder}: {error.strerror}."
+        try:
+            with uploads.Upload(self.link.location) as upload:
+                write_to(upload, source)
+                return upload.finish()
+        except UnavailableError as error:
+            advice = f"{VARIABLE} can name another folder."
+            raise InputError(f"The file is not stored. {error} {full} {advice}") from None
 
     def collect(self, *, last: bool = False) -> None:
         """Buffer what the collectors have. One that fails is dropped, and the run goes on."""
@@ -188,6 +203,10 @@ class Session:
         with self._lock:
             last, written = self.ended, self._written
         self._deliver(last=last)
+        if self._uploader.is_awaited:
+            if self._uploader.trouble:
+                self.failed(self._uploader.trouble)
+            return False
         self.trouble = None
         with self._progress:
             self._delivered = written
@@ -211,6 +230,7 @@ class Session:
         """Leave the spool to another process, at the end of this one. False if it lacks a part."""
         if not (whole := self._is_on_disk()):
             notices.post(f"Part of run {self.spool.run_id[:8]} is lost: nothing could store it.")
+        self._uploader.close()
         self.spool.release()
         return whole
 
@@ -262,28 +282,28 @@ class Session:
         self._deliver_files()
         if self._spool_fails:
             self._deliver_memory()
-        if not last and time.monotonic() - self._renewed > self.lease_seconds / 6:
-            self._store(Changes())
-        if last:
+        if last and not self._uploader.is_awaited:
             self.spool.remove()
+        elif time.monotonic() - self._renewed > self.lease_seconds / 6:
+            self._store(Changes())
 
     def _deliver_files(self) -> None:
-        for changes in self.spool.batches(notices.post):
+        for changes in self.spool.batches(notices.post, self._uploader):
             self._store(changes)
 
     def _deliver_memory(self) -> None:
         with self._lock:
             taken, self._pending, self._in_transit = self._pending, Changes(), True
+        left = taken
         try:
             self._deliver_files()  # any that were written since the last look come first
-            self._store(taken)
-        except BaseException:
-            with self._lock:
-                taken.absorb(self._pending)
-                self._pending = taken
-            raise
+            held = self._uploader.hold_back(free := replace(taken))
+            self._store(free)
+            left = held
         finally:
             with self._lock:
+                left.absorb(self._pending)
+                self._pending = left
                 self._in_transit, self._spool_fails = False, bool(self._pending)
 
     def _store(self, changes: Changes) -> None:

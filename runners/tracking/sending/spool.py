@@ -3,6 +3,7 @@
 A process holds a lock for as long as it has spools, so anyone who can take it may deliver them.
 """
 
+import errno
 import os
 import re
 import shutil
@@ -18,9 +19,11 @@ from typing import Self
 
 from ....core.basics.hashing import digest
 from ....db.engine.location import Location
+from ....db.files.blobs import LARGE_BYTES, Uploaded, size_of
 from ....db.write.changes import Changes, Content
 from ..sources import Source, write_to
 from . import first_format, locks, spool_files
+from .uploader import Uploader
 
 VARIABLE = "WORLDLAB_SPOOL"
 # In each database's folder, its address without the password.
@@ -108,54 +111,67 @@ class Spool:
 
     def write(self, changes: Changes, *, durable: bool = False) -> None:
         """Add a file, whole or not at all. Raises OSError."""
-        changes.move_contents(lambda _, data: data if isinstance(data, Path) else self.keep(data))
-        file = self._new(".part")
-        try:
-            with file.open("w", encoding="ascii") as opened:
-                opened.write(spool_files.encode(changes))
-                if durable:
-                    opened.flush()
-                    os.fsync(opened.fileno())
-            os.rename(file, file.with_suffix(".json"))
-        except OSError:
-            file.unlink(missing_ok=True)
-            raise
+        changes.move_contents(lambda _, data: self.keep(data) if isinstance(data, bytes) else data)
+        self._write(changes, durable=durable)
 
     def keep(self, source: Source) -> Path:
         """A copy of an artifact, so that the script may change the original. Raises OSError."""
         file = self._new(".part")
         try:
-            with file.open("wb") as opened:
-                write_to(opened, source)
-                size_bytes = opened.tell()
-            return file.rename(file.with_suffix(spool_files.artifact_suffix(size_bytes)))
+            if not isinstance(source, Path):
+                with file.open("wb") as opened:
+                    write_to(opened, source)
+            elif source.stat().st_size > shutil.disk_usage(self.folder).free:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))  # and not once it is full
+            else:
+                shutil.copyfile(source, file)
+            return file.rename(file.with_suffix(spool_files.artifact_suffix(file.stat().st_size)))
         except BaseException:
             file.unlink(missing_ok=True)
             raise
 
-    def batches(self, report: Callable[[str], None]) -> Iterator[Changes]:
+    def batches(
+        self, report: Callable[[str], None], uploader: Uploader | None = None
+    ) -> Iterator[Changes]:
         """All that waits, in order and a few megabytes at a time. Damage is reported and skipped.
 
         A batch's files go when the next is asked for, so ask only after it has been committed.
+        What the `uploader` holds back stays for a later call.
         """
-        changes, used, size = Changes(), list[Path](), 0
+        changes, used, size, content_bytes = Changes(), list[Path](), 0, 0
+        cut_down: dict[Path, Changes] = {}
+        if uploader:
+            uploader.start_over()
         waiting = _listed(self.folder, _FILE)
         for file in waiting:
             one, length = self._read(file, report)
-            changes.absorb(one)
-            used += [file, *(each for each in one.contents() if isinstance(each, Path))]
+            copies = [each for each in one.contents() if isinstance(each, Path)]
+            held = uploader.hold_back(one) if uploader else Changes()
+            if held and one:
+                cut_down[file] = held
+            used += [] if held else [file]
+            used += set(copies) - set(held.contents())
             size += length
-            if size > _BYTES_AT_ONCE or file is waiting[-1]:
+            content_bytes += sum(map(size_of, one.contents()))
+            changes.absorb(one)
+            if size > _BYTES_AT_ONCE or content_bytes > LARGE_BYTES or file is waiting[-1]:
                 yield changes
+                for each, rest in cut_down.items():
+                    self._write(rest, each, durable=True)
                 for each in used:
                     each.unlink(missing_ok=True)
-                changes, used, size = Changes(), [], 0
+                changes, used, size, content_bytes, cut_down = Changes(), [], 0, 0, {}
 
     def set_aside(self, changes: Changes) -> None:
         """Keep records that the database has rejected. Raises OSError if there is no room."""
         self.aside.mkdir(0o700, parents=True, exist_ok=True)
         other = Spool(self.aside)
-        changes.move_contents(lambda _, data: other.keep(data))
+
+        def kept(name: str, content: Content) -> Content:
+            source = content.original if isinstance(content, Uploaded) else content
+            return content if source is None else other.keep(source)
+
+        changes.move_contents(kept)
         other.write(changes)
 
     def release(self) -> None:
@@ -175,6 +191,19 @@ class Spool:
     def after_fork(self) -> None:
         """A forked child may add files, but the folder and its lock are the parent's."""
         self._location, self._made = None, True
+
+    def _write(self, changes: Changes, in_place_of: Path | None = None, *, durable: bool) -> None:
+        file = self._new(".part")
+        try:
+            with file.open("w", encoding="ascii") as opened:
+                opened.write(spool_files.encode(changes))
+                if durable:
+                    opened.flush()
+                    os.fsync(opened.fileno())
+            os.rename(file, in_place_of or file.with_suffix(".json"))
+        except OSError:
+            file.unlink(missing_ok=True)
+            raise
 
     def _new(self, suffix: str) -> Path:
         if not self._made:
@@ -199,6 +228,8 @@ class Spool:
 
         def if_whole(name: str, copy: Content) -> Content | None:
             if isinstance(copy, Path) and not spool_files.is_whole(copy):
+                if spool_files.is_replaced(copy):
+                    return None
                 report(
                     f"The artifact {name!r} of run {self.run_id[:8]} was not stored, since its "
                     "copy in the spool is cut short or gone."

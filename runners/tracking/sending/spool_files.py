@@ -3,18 +3,22 @@
 import json
 import struct
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ....core.basics.errors import InputError
+from ....db.files.blobs import Uploaded
 from ....db.write.changes import Changes, Content, StepFile
 from . import first_format
 
 FORMAT = 3
 
+_REPLACED = ".replaced"
+
 
 def encode(changes: Changes) -> str:
-    """The text of a file. Each content must already be a file beside it."""
+    """The text of a file. Each content must be a file beside it, or already stored."""
     record = vars(changes) | {
         "format": FORMAT,
         "points": [
@@ -43,9 +47,9 @@ def decode(file: Path, data: bytes) -> Changes:
             steps = _unpack("q", packed_steps)
             for part, column in zip(("points", "times"), filter(None, columns), strict=False):
                 record[part][method, name] = dict(zip(steps, _unpack("d", column), strict=True))
-        record["artifacts"] = {name: file.with_name(f) for name, f in record["artifacts"].items()}
+        record["artifacts"] = {name: _content(file, f) for name, f in record["artifacts"].items()}
         record["step_files"] = [
-            StepFile(**each | {"content": file.with_name(each["content"])})
+            StepFile(**each | {"content": _content(file, each["content"])})
             for each in record["step_files"]
         ]
         record |= {part: dict(record[part]) for part in ("output", "usage")}
@@ -69,9 +73,25 @@ def is_whole(artifact: Path) -> bool:
         return False
 
 
-def _name(content: Content) -> str:
-    assert isinstance(content, Path)
-    return content.name
+def mark_replaced(artifact: Path) -> None:
+    """Delete an artifact's file before it is stored, since a later one has taken its name."""
+    with suppress(OSError):
+        artifact.with_suffix(_REPLACED).touch()
+        artifact.unlink()
+
+
+def is_replaced(artifact: Path) -> bool:
+    """Whether it is gone for that reason."""
+    return artifact.with_suffix(_REPLACED).exists()
+
+
+def _name(content: Content) -> str | dict[str, str]:
+    assert not isinstance(content, bytes)
+    return content.name if isinstance(content, Path) else {"sha256": content.sha256}
+
+
+def _content(file: Path, name: str | dict[str, str]) -> Content:
+    return file.with_name(name) if isinstance(name, str) else Uploaded(name["sha256"])
 
 
 def _pack_times(times: Mapping[int, float] | None, steps: Collection[int]) -> str:

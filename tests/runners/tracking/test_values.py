@@ -191,8 +191,7 @@ def test_every_kind_of_config_and_scalar_is_taken(db):
 
 
 def test_a_refused_call_stores_nothing_and_the_run_goes_on(db):
-    with worldlab.track("s") as run, Path("huge").open("wb") as huge:
-        huge.truncate(2**30 + 1)
+    with worldlab.track("s") as run:
         run.log({"good": 1.0})
         run.result("score", 1)
         for value in (
@@ -218,7 +217,6 @@ def test_a_refused_call_stores_nothing_and_the_run_goes_on(db):
             (lambda: run.result("m", 1, axis="horizon"), "go together"),
             (lambda: run.budget(reads=[1]), "channel"),
             (lambda: run.artifact("absent"), "not a file"),
-            (lambda: run.artifact("huge"), "1 GiB"),
             (lambda: run.tag(gpu=[]), "must be text"),
             (lambda: run.note("x" * 100_001), "100,000"),
         ]:

@@ -1,14 +1,18 @@
 """GPUs, with a stand-in for the torch that the probe finds. Nothing here needs a real one."""
 
+import os
 from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 import torch
 
 from tests.support.data import ask
 from worldlab import Context
 from worldlab.runners.worker import devices
+from worldlab.runners.worker.process import Process
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old"
 FAKE_TORCH = """
@@ -104,3 +108,34 @@ def test_a_gpu_run_asks_for_repeatable_algorithms_and_puts_the_flags_back(gpus, 
         assert flags() == (True, False, True)
         assert environment["CUBLAS_WORKSPACE_CONFIG"] == ":4096:8"
     assert flags() == (False, True, False)
+
+
+def test_apples_gpu_is_tried_and_used_only_when_it_is_asked_for(cli, gpus, monkeypatch):
+    gpus(0)
+    monkeypatch.setattr(devices, "probe_mps", devices.probe_mps.__wrapped__)
+    monkeypatch.setattr(torch.backends.mps, "is_built", lambda: False)
+    assert "built without MPS" in cli("worker", "--device=mps", status=2).err
+    monkeypatch.setattr(torch.backends.mps, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device", None)
+    assert (devices.named("mps"), devices.named("auto")) == (["mps"], ["cpu"])
+    with devices.repeatable("mps"):
+        pass
+
+
+def test_a_module_that_asks_whether_cuda_is_available_does_not_start_its_driver(cli, monkeypatch):
+    """With a stand-in for a build with CUDA, whose count of devices is what starts the driver."""
+    monkeypatch.delenv("PYTORCH_NVML_BASED_CUDA_CHECK", raising=False)
+    asked = []
+    monkeypatch.setattr(torch._C, "_cuda_getDeviceCount", lambda: asked.append(1) or 1, False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert torch.cuda.is_available() and asked == [1]
+    cli("--help")
+    assert torch.cuda.is_available() and asked == [1]
+
+
+def test_memory_is_counted_where_only_the_resident_size_is_told_as_on_macos(monkeypatch):
+    def denied(self):
+        raise psutil.AccessDenied
+
+    monkeypatch.setattr(psutil.Process, "memory_full_info", denied)
+    assert Process._memory_mb(SimpleNamespace(_pid=os.getpid())) > 50

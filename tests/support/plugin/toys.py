@@ -75,6 +75,9 @@ def run(config, context):
                 time.sleep(60)
         wait_at_gate(Path(config.folder))
         total = held[0]
+    if config.act == "weigh":
+        yield worldlab.Artifact("weights", Path("weights"))
+        Path("weights").unlink()
     if config.act == "threads":
         total = sys.modules["torch"].get_num_threads()
     if config.code:
