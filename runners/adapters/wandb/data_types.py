@@ -1,6 +1,5 @@
-"""W&B's media, tables and artifacts, with its arguments and its ranges of pixels."""
+"""W&B's media, tables and artifacts, with its arguments."""
 
-import math
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -29,7 +28,7 @@ class Wrapped:
 
 
 class Image(Wrapped):
-    """Floats from 0 to 1, or from −1 to 1, are stretched to 0 to 255. A torch batch is a grid."""
+    """Unless `normalize` is off, the pixels' scale is told from them. A torch batch is a grid."""
 
     def __init__(
         self,
@@ -54,7 +53,7 @@ class Image(Wrapped):
 
 
 class Video(Wrapped):
-    """Frames of (time, channel, height, width), from 0 to 255. It is stored as MP4."""
+    """Frames of (time, channel, height, width), on any scale. It is stored as MP4."""
 
     def __init__(
         self,
@@ -63,7 +62,7 @@ class Video(Wrapped):
         fps: float | None = None,
         format: str | None = None,
     ) -> None:
-        options = {"fps": fps or 4, "value_range": (0, 255)}
+        options = {"fps": fps or 4}
         super().__init__(lambda kinds: kinds.Video(data_or_path, caption, **options), {})
 
 
@@ -156,9 +155,9 @@ class Artifact:
         return stand_in("wandb.Artifact", name)
 
 
-def _range_of(values: Any, normalize: bool) -> tuple[float, float]:
-    low, high = (float(values.min()), float(values.max())) if normalize else (0, math.inf)
-    return (0, 255) if not -1 <= low <= high <= 1 else (-1, 1) if low < 0 else (0, 1)
+def _range_of(values: Any, normalize: bool) -> tuple[float, float] | None:
+    is_mask = values.dtype.kind in "iu" and 0 <= values.min() <= values.max() <= 1
+    return (0, 255) if not normalize else (0, 1) if is_mask else None
 
 
 def _cell(value: Any) -> Any:

@@ -10,6 +10,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import av
 import numpy as np
 import PIL.Image
 import pytest
@@ -129,12 +130,16 @@ def test_what_is_unsupported_warns_once_and_never_raises(db):
     assert ask(db, "SELECT name, count(*) FROM v_curves GROUP BY name") == [("x", 2)]
 
 
-def test_pixels_have_wandbs_ranges_and_a_config_may_be_a_file(db):
+def test_pixels_may_have_any_scale_and_a_config_may_be_a_file(db):
     def shown(data):
         return np.asarray(PIL.Image.open(io.BytesIO(wandb.Image(data).media.encode().content)))
 
-    for levels in ([0.0, 1.0], [-1.0, 1.0], [0.0, 255.0]):
+    for levels in ([0.0, 1.0], [-0.01, 1.02], [np.nan, 1], [-1.0, 1.0], [0.0, 255.0], [0, 1]):
         assert shown(np.array([levels])).tolist() == [[0, 255]]
+        video = wandb.Video(np.multiply.outer(levels, np.ones((3, 16, 16), int)))
+        with av.open(io.BytesIO(video.media.encode().content)) as file:
+            ends = [frame.to_ndarray(format="rgb24").mean() for frame in file.decode(video=0)]
+        assert isinstance(levels[0], int) or ends == pytest.approx([0, 255], abs=3)
     assert shown(torch.rand(4, 3, 5, 6)).shape == (10, 12, 3)
     Path("c.yaml").write_text("lr:\n  value: 0.1\nwidth: 2\n")
     assert wandb.init(config="c.yaml").config.as_dict() == {"lr": 0.1, "width": 2}
