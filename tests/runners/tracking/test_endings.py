@@ -218,6 +218,7 @@ rank = int(os.environ.setdefault('SLURM_PROCID', sys.argv[1]))
 with worldlab.track('s', seed=0) as run:
     d.init_process_group('gloo', init_method=sys.argv[2], rank=rank, world_size=2)
     run.result('rank', rank)
+    d.barrier()  # or the first could leave while the second is still connecting
     d.destroy_process_group()
 """
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
