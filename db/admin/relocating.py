@@ -29,12 +29,10 @@ def use_store(
     url: str | None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> int:
-    """Have large files go to `url`, or with None to the database. Counts those that it moves.
+    """Have large files go to a store, or with None to the database. Counts those that it moves.
 
     Each moves whole, while others work, so an interrupted call can be made again.
     """
-    if url:
-        stores.Store(url, create=True)
     with database.write() as connection:
         take_turns(connection)
         connection.execute(delete(file_store))

@@ -62,11 +62,17 @@ def put(connection: Connection, content: Content) -> str:
     return sha256
 
 
-def get(connection: Connection, sha256: str) -> bytes:
+def get(source: Connection | Database, sha256: str) -> bytes:
     """The bytes with that hash, checked against it."""
     whole = io.BytesIO()
-    whole.writelines(chunks(connection, sha256))
+    whole.writelines(chunks(source, sha256))
     return whole.getvalue()
+
+
+def get_if_small(connection: Connection, sha256: str) -> bytes | Uploaded:
+    """As `get`, but a large blob is left to be read when it is needed."""
+    is_large = (connection.scalar(_PLACE, {"sha256": sha256}) or 0) > LARGE_BYTES
+    return Uploaded(sha256) if is_large else get(connection, sha256)
 
 
 def chunks(source: Connection | Database, sha256: str) -> Iterator[bytes]:

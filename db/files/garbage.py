@@ -120,6 +120,7 @@ def _drop_blobs(database: Database, waiting: dict[str, int]) -> list[int]:
             for table in (blob_chunks, blobs):
                 connection.execute(delete(table).where(table.c.sha256.in_(going)))
         freed += [each.size_bytes for each in going.values() if not each.upload]
+        database.give_way()
     return freed
 
 

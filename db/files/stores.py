@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from sqlalchemy import ColumnElement, Connection, and_, select
+from sqlalchemy import ColumnElement, Connection, and_, exists, false, select
 
 from ...core.basics.errors import InputError
 from ..engine.database import UnavailableError, is_postgres
@@ -135,7 +135,10 @@ def owner(connection: Connection) -> str:
 
 def is_borrowed(connection: Connection) -> ColumnElement[bool]:
     """Which uploads lie in a store and belong to another database."""
-    return and_(uploads.c.owner.is_not(None), uploads.c.owner != owner(connection))
+    owned = uploads.c.owner.is_not(None)
+    if not connection.scalar(select(exists().where(owned))):
+        return false()
+    return and_(owned, uploads.c.owner != owner(connection))
 
 
 def _s3(url: str) -> Any:

@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, delete, event, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, event, func, insert, select, update
 
 from ...core.basics.errors import InputError
 from .. import schema
@@ -30,7 +30,14 @@ from .stores import REQUESTS_AT_ONCE, Store
 LEASE_SECONDS, HOLD_SECONDS = 300, 86_400
 
 _RENEW_SECONDS = 5
+_PAGES_TO_A_SYNC = 8000
 _ADD_CHUNK = insert(upload_chunks)
+_STILL_OURS = (
+    select(uploads.c.upload)
+    .where(uploads.c.upload == bindparam("upload"), uploads.c.held_until > 0)
+    .with_for_update(read=True)
+)
+_FREED = "The upload of a large file stalled, and was freed meanwhile; try again."
 
 
 class Upload(io.RawIOBase):
@@ -42,9 +49,10 @@ class Upload(io.RawIOBase):
     def __init__(self, location: Location) -> None:
         self._database, self._name = _own_database(location), uuid.uuid4().hex
         self._hash, self._buffer = hashlib.sha256(), bytearray()
-        self._stored_bytes, self._recorded_bytes, self._renewed = 0, 0, time.monotonic()
+        self._stored_bytes, self._renewed = 0, time.monotonic()
         self._store: Store | None = None
-        self._hashing, self._sending = ThreadPoolExecutor(1), ThreadPoolExecutor(REQUESTS_AT_ONCE)
+        self._hashing = ThreadPoolExecutor(1)
+        self._sending: ThreadPoolExecutor | None = None
         self._under_way = deque[Future[None]]()
         self._unfinished = False
 
@@ -80,6 +88,12 @@ class Upload(io.RawIOBase):
         sha256 = self._hash.hexdigest()
         with self._database.write() as connection:
             self._renew(connection)
+            # A server that has crashed may have come back without its latest chunks.
+            here = connection.scalar(
+                select(func.count()).filter(upload_chunks.c.upload == self._name)
+            )
+            if not self._store and here != -(-self._stored_bytes // CHUNK_BYTES):
+                raise UnavailableError("The database lost part of a large file; try again.")
             is_new = blobs.add_row(connection, sha256, self._stored_bytes)
             borrowed = (
                 select(uploads).filter_by(sha256=sha256).where(stores.is_borrowed(connection))
@@ -98,7 +112,7 @@ class Upload(io.RawIOBase):
         """End it. What cannot be freed now is left for `db gc`."""
         if not self.closed:
             super().close()
-            for pool in (self._hashing, self._sending):
+            for pool in filter(None, [self._hashing, self._sending]):
                 pool.shutdown(cancel_futures=True)
             with closing(self._database), suppress(InputError):
                 if self._unfinished:
@@ -114,6 +128,8 @@ class Upload(io.RawIOBase):
             until = now(connection) + LEASE_SECONDS
             connection.execute(insert(uploads).values(**row, held_until=until))
         self._unfinished = True
+        alone = self._database.location.path and not url
+        self._sending = ThreadPoolExecutor(1 if alone else REQUESTS_AT_ONCE)
 
     def _add(self, data: bytes) -> None:
         if not self._stored_bytes:
@@ -121,30 +137,30 @@ class Upload(io.RawIOBase):
         position = self._stored_bytes // CHUNK_BYTES
         self._stored_bytes += len(data)
         self._under_way.append(self._hashing.submit(self._hash.update, data))
-        if self._store:
-            sent = self._sending.submit(self._store.write, self._name, position, data)
-            self._under_way.append(sent)
-        if not self._store or time.monotonic() - self._renewed > _RENEW_SECONDS:
+        assert self._sending
+        write = self._store.write if self._store else self._insert
+        self._under_way.append(self._sending.submit(write, self._name, position, data))
+        if time.monotonic() - self._renewed > _RENEW_SECONDS:
+            self._wait(0)  # or on SQLite the two would compete for its lock
             with self._database.write() as connection:
-                if is_postgres(connection):
-                    connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
                 self._renew(connection)
-                if not self._store:
-                    chunk = {"upload": self._name, "position": position, "data": data}
-                    connection.execute(_ADD_CHUNK, chunk)
         self._wait(2 * REQUESTS_AT_ONCE)
 
+    def _insert(self, upload: str, position: int, data: bytes) -> None:
+        with self._database.write() as connection:
+            if is_postgres(connection):
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            if not connection.scalar(_STILL_OURS, {"upload": upload}):
+                raise UnavailableError(_FREED)
+            connection.execute(_ADD_CHUNK, {"upload": upload, "position": position, "data": data})
+
     def _renew(self, connection: Connection) -> None:
-        """Counting the bytes shows if a server that crashed has come back without a chunk."""
-        ours = update(uploads).filter_by(upload=self._name, size_bytes=self._recorded_bytes)
-        renewed = ours.where(uploads.c.held_until > 0).values(
-            size_bytes=self._stored_bytes, held_until=now(connection) + LEASE_SECONDS
-        )
+        ours = update(uploads).filter_by(upload=self._name).where(uploads.c.held_until > 0)
+        until = now(connection) + LEASE_SECONDS
+        renewed = ours.values(size_bytes=self._stored_bytes, held_until=until)
         if not connection.execute(renewed).rowcount:
-            raise UnavailableError(
-                "The upload of a large file stalled, and was freed meanwhile; try again."
-            )
-        self._recorded_bytes, self._renewed = self._stored_bytes, time.monotonic()
+            raise UnavailableError(_FREED)
+        self._renewed = time.monotonic()
 
     def _wait(self, most: int) -> None:
         while len(self._under_way) > most:
@@ -234,8 +250,9 @@ def _upload(database: Database, parts: Iterable[bytes], *, moves: bool = False) 
 
 
 def _own_database(location: Location) -> Database:
-    """SQLite then waits for the disk after a chunk's transaction, and not within it."""
+    """SQLite then waits for the disk once in several chunks, and never while it holds its lock."""
     database = Database(location)
     if location.path:
-        event.listen(database.engine, "connect", lambda c, _: c.execute("PRAGMA synchronous = 1"))
+        tuning = f"PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = {_PAGES_TO_A_SYNC}"
+        event.listen(database.engine, "connect", lambda c, _: c.executescript(tuning))
     return database

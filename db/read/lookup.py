@@ -26,6 +26,7 @@ from ...core.contract.records import SHARED, UNMEASURED, Unmeasured
 from .. import schema, studies
 from ..engine.database import fetch
 from ..files import blobs
+from ..files.blobs import Uploaded
 from ..schema import COUNTS, join_value, runs, true_seed, v_runs
 from ..which_runs import ACTIVE, KEPT, among, with_evaluations
 from . import run_files, search
@@ -257,15 +258,17 @@ def unmeasured(connection: Connection, ids: Collection[int]) -> list[Unmeasured]
     return list(dict.fromkeys(Unmeasured(**each) for file in files for each in json.loads(file)))
 
 
-def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, bytes]]:
+def upstream(connection: Connection, run: int) -> tuple[Evidence, dict[str, bytes | Uploaded]]:
     """What a run offers to those that build on it."""
     config = json.loads(connection.execute(select(runs.c.config).filter_by(id=run)).scalar_one())
     made = run_files.latest(connection, run)
-    files = {name: blobs.get(connection, row["sha256"]) for name, row in made.items()}
+    files = {name: blobs.get_if_small(connection, row["sha256"]) for name, row in made.items()}
     return Evidence.of_rows(config, results(connection, run)), files
 
 
-def shared(connection: Connection, fingerprint: str | None, seed: int) -> dict[str, bytes]:
+def shared(
+    connection: Connection, fingerprint: str | None, seed: int
+) -> dict[str, bytes | Uploaded]:
     """What the latest runs of this data and seed have fitted for others to use."""
     if fingerprint is None:
         return {}
@@ -276,7 +279,7 @@ def shared(connection: Connection, fingerprint: str | None, seed: int) -> dict[s
     query = select(made.name, func.min(made.sha256)).where(made.run == runs.c.id, *same)
     query = query.where(made.name.startswith(SHARED)).group_by(made.name)
     latest = connection.execute(query.order_by(func.max(runs.c.id).desc()).limit(_MOST_SHARED))
-    return {name: blobs.get(connection, sha256) for name, sha256 in latest.all()}
+    return {name: blobs.get_if_small(connection, sha256) for name, sha256 in latest.all()}
 
 
 def saved_state(connection: Connection, run: int) -> bytes:

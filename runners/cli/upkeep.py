@@ -164,7 +164,8 @@ def store(
 
     if url is not None and none:
         raise InputError("Give a store or --none, but not both.")
-    url = None if url is None else stores.checked(url)
+    if url is not None:
+        stores.Store(url := stores.checked(url), create=True)
     database = open_database(db, create=bool(url))
     if take_over:
         with open_existing(db).write() as connection:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...core.basics.errors import ExperimentError, InputError
+from ...core.contract.claims import Evidence
 from ...core.contract.execution import Outcome, execute
 from ...core.contract.experiment import Context, StoredDataset, TrainingRun, Upstream
 from ...core.experiments import registry
@@ -25,7 +26,7 @@ from ...core.settings.user_code import is_allowed, named_modules, source_digest
 from ...db.files.blobs import Uploaded
 from ...db.queue.lifecycle import Attempt
 from . import devices
-from .transfers import Transfers
+from .transfers import Files, Transfers
 from .workspace import Workspace
 
 _PROGRESS_SECONDS = 0.1
@@ -37,13 +38,13 @@ class Job:
 
     attempt: Attempt
     dataset: StoredDataset | None
-    upstream: Upstream | None
+    upstream: tuple[Evidence, Mapping[str, bytes | Uploaded]] | None
     transfers: Transfers
     saved: bytes
     device: str
     threads: int
     allowed: Collection[str]
-    shared: Mapping[str, bytes] = field(default_factory=dict)
+    shared: Mapping[str, bytes | Uploaded] = field(default_factory=dict)
     model: Any = None
     objects: Mapping[str, Any] = field(default_factory=dict)
     workspace: Workspace | None = None
@@ -114,7 +115,7 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
             reported = time.monotonic()
             send(Progress(min(1.0, max(0.0, float(fraction))), str(doing)))
 
-    checkpoint = None
+    checkpoint, files = None, partial(Files, job.transfers, send)
     if requires.checkpoint:
         fetch = partial(job.transfers.fetch, sha256=requires.checkpoint)
         checkpoint = job.transfers.patiently(fetch, send)
@@ -122,12 +123,12 @@ def _run(job: Job, send: Callable[[object], None]) -> Outcome:
         seed=seed,
         device=job.device,
         dataset=job.dataset,
-        upstream=job.upstream,
+        upstream=Upstream(job.upstream[0], files(job.upstream[1])) if job.upstream else None,
         model=job.model,
         objects=job.objects,
         checkpoint=checkpoint,
         training=TrainingRun(**json.loads(training)) if training else None,
-        shared=dict(job.shared),
+        shared=dict(files(job.shared)),
         saved=Bundle.from_bytes(job.saved) if job.saved else None,
         save=lambda state: send(state.to_bytes()),
         progress=progress,

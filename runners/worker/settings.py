@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...core.basics.errors import InputError
-from ...core.contract.experiment import StoredDataset, Upstream
+from ...core.contract.experiment import StoredDataset
 from ...core.planning.plan import Command, Requirements
 from ...core.settings.masks import MARK
 from ...core.settings.provenance import cores
@@ -62,11 +62,7 @@ class Jobs:
         requires, settings = Requirements.from_json(attempt.requires), self._settings
         dataset = self._dataset(attempt) if requires.stored_dataset else None
         with self._database.read() as connection:
-            upstream = (
-                Upstream(*lookup.upstream(connection, attempt.upstream))
-                if attempt.upstream
-                else None
-            )
+            upstream = lookup.upstream(connection, attempt.upstream) if attempt.upstream else None
             shared = lookup.shared(connection, attempt.dataset_fingerprint, attempt.seed)
             saved = lookup.saved_state(connection, attempt.id)
             device = devices.least_busy(settings.device, attempt.needs, in_use)

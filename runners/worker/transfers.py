@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -102,3 +103,23 @@ class Transfers:
                 f"Cannot copy a file to {self.folder.parent}: {error.strerror}. "
                 f"{FOLDER_VARIABLE} can name another folder."
             ) from None
+
+
+@dataclass(frozen=True)
+class Files(Mapping[str, bytes]):
+    """Other runs' artifacts by name. A large one is read only when it is asked for."""
+
+    transfers: Transfers
+    send: Callable[[object], None]
+    contents: Mapping[str, bytes | Uploaded]
+
+    def __getitem__(self, name: str) -> bytes:
+        if isinstance(content := self.contents[name], bytes):
+            return content
+        return self.transfers.patiently(partial(blobs.get, sha256=content.sha256), self.send)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.contents)
+
+    def __len__(self) -> int:
+        return len(self.contents)

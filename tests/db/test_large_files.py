@@ -13,6 +13,7 @@ import threading
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from sqlalchemy import update
@@ -180,8 +181,8 @@ def killed_midway(cli, db, stalled):
     assert ask(db, "SELECT 1 FROM uploads") == ask(db, "SELECT 1 FROM upload_chunks") == []
 
 
-def test_a_kill_midway_loses_no_finished_run_and_gc_frees_the_rest(db, cli, stalled):
-    killed_midway(cli, db, stalled)
+def test_a_kill_midway_loses_no_finished_run_and_gc_frees_the_rest(lab_db, cli, stalled):
+    killed_midway(cli, lab_db, stalled)
 
 
 def test_an_upload_that_gc_has_given_up_on_cannot_become_a_file(db, database):
@@ -218,10 +219,10 @@ def test_without_room_in_the_spool_a_large_folder_is_stored_at_once(lab_db, monk
     assert Path("back/model/w.bin").read_bytes() == WEIGHTS
 
 
-def test_files_move_to_a_folder_and_back_and_check_finds_their_damage(db, cli):
-    run_id = saved(db)
+def test_files_move_to_a_folder_and_back_and_check_finds_their_damage(lab_db, cli):
+    run_id = saved(lab_db)
     assert "1 large file, 0.03 GB" in cli("db", "store", "files").out
-    assert len(chunks_in("files")) == 9 and ask(db, "SELECT 1 FROM upload_chunks") == []
+    assert len(chunks_in("files")) == 9 and ask(lab_db, "SELECT 1 FROM upload_chunks") == []
     with unmounted("files"):
         assert "is it mounted" in cli("db", "check", status=1).out
     (chunk := chunks_in("files")[3]).rename("lost")
@@ -306,16 +307,33 @@ def test_the_run_page_offers_the_command_for_a_file_too_large_to_serve(lab_db, c
 def test_a_worker_outwaits_the_store_and_its_time_limit_is_not_charged(lab_db, cli):
     cli("db", "store", "files")
     Path("weights").write_bytes(WEIGHTS)
-    run_id = cli("submit", "toy", "--set=act=weigh", "--time-limit=1").out.split()[0]
+    cli("submit", "toy-sequel", "--set=act=weigh", "--time-limit=2")
     with ExitStack() as stack:
         with unmounted("files"):
             worker = stack.enter_context(forked("worker", "--until-empty", "--lease=1"))
             until(lambda: ask(lab_db, "SELECT 1 FROM logs WHERE text LIKE '%Waiting for it%'"))
             until(lambda: ask(lab_db, "SELECT 1 FROM runs WHERE lease_expires_at > started_at + 4"))
         assert worker.wait(60) == 0
-    assert ask(lab_db, "SELECT status, attempts FROM v_runs") == [("succeeded", 1)]
-    assert worldlab.open().artifact(run_id, "weights") == WEIGHTS
+    assert ask(lab_db, "SELECT status, attempts FROM v_runs") == [("succeeded", 1)] * 2
+    assert Path("handed on").read_bytes() == WEIGHTS
     assert os.listdir(os.environ["WORLDLAB_WORK"]) == []
+
+
+def test_a_large_checkpoint_reaches_a_workers_model_through_the_store(lab_db, cli):
+    Path("mine.py").write_text(
+        "class Mine:\n"
+        " def load_state_dict(self, weights): open('loaded', 'wb').write(weights['w'])\n"
+        " def predict(self, data): return data['actions'][:, 1:]"
+    )
+    np.savez("w.npz", w=np.frombuffer(WEIGHTS, np.uint8))
+    cli("db", "store", "files")
+    model = ["--set=model=mine:Mine", "--set=model.checkpoint=w.npz", "--set=units=100"]
+    cli("submit", "intervention", *model)
+    assert len(chunks_in("files")) == 9
+    for file in ("w.npz", "loaded"):
+        Path(file).unlink()
+    cli("worker", "--until-empty", "--allow=mine")
+    assert Path("loaded").read_bytes() == WEIGHTS and not os.listdir(os.environ["WORLDLAB_WORK"])
 
 
 def test_a_worker_that_is_told_to_stop_first_stores_a_finished_commands_file(

@@ -88,6 +88,8 @@ def run(config, context):
 
 def sequel(config, context):
     context.channels.grant("toy")
+    if config.act == "weigh":
+        Path("handed on").write_bytes(context.upstream.artifacts["weights"])
     value = float(context.upstream.artifacts["note.txt"]) + context.upstream.evidence.value(
         "toy", "total"
     )
