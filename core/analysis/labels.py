@@ -56,7 +56,7 @@ def splits(sizes: Mapping[str, int]) -> str:
 def sensors(shape: Row) -> str:
     """A dataset's sensors with their sizes, from its `shape`."""
     cameras = [f"{name} ({w} × {h} frames)" for name, (h, w, _) in shape.get("cameras", {}).items()]
-    vectors = [f"{name} ({size} features)" for name, size in shape["sensors"].items()]
+    vectors = [f"{name} ({count(size, 'feature')})" for name, size in shape["sensors"].items()]
     return ", ".join([*cameras, *vectors])
 
 

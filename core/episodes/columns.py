@@ -2,11 +2,13 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..basics.errors import listing
+from ..basics.values import group_by
 from ..numerics.arrays import Array
 from ..numerics.meanings import Kind, Meaning, Meanings
 
@@ -18,7 +20,9 @@ _WORDS = {
     Kind.RADIANS: ("an angle in radians", "angles in radians"),
     Kind.DEGREES: ("an angle in degrees", "angles in degrees"),
     Kind.QUATERNION: ("a quaternion", "quaternions"),
+    Kind.CHOICE: ("a choice", "choices"),
 }
+_SEVERAL = {"sensor": "sensors", "quantity": "quantities"}
 _STILL = "nothing that moves"
 _BIT = float(np.finfo(np.float32).eps)
 # Beyond this four bits are a whole unit, by which a counter may really move.
@@ -66,49 +70,45 @@ def place_of(
 
 
 def streams(episodes: "EpisodeSet") -> list[dict[str, str]]:
-    """The name, role and size of each, and what it holds."""
+    """What each holds. One with columns of several kinds has a row for each, which names them."""
     rows = [
-        (name, "sensor", "{1} × {0}".format(*clips[0].shape), "frames")
+        (name, "sensor", "{1} × {0}".format(*clips[0].shape), "frames", "")
         for name, clips in episodes.cameras.items()
     ]
     for role, word in (("vectors", "sensor"), ("actions", "actions"), ("state", "quantity")):
-        for key, meanings in episodes.meanings.items():
-            if key.partition("/")[0] == role:
-                name = key.partition("/")[2] or role
+        for key in (key for key in episodes.meanings if key.partition("/")[0] == role):
+            name = key.partition("/")[2] or role
+            columns = zip(episodes.meanings[key].each, episodes.names_of(key), strict=True)
+            alike = group_by(columns, lambda column: column[0])
+            for meaning, members in alike.items():
                 still = role == "state" and name in episodes.still
-                holds = _STILL if still else _in_words(meanings, episodes.names_of(key))
-                rows.append((name, word, str(len(meanings)), holds))
+                holds = _STILL if still else _in_words(meaning, len(members))
+                named = listing(label for _, label in members) if len(alike) > 1 else ""
+                rows.append((name, word, str(len(members)), holds, named))
     if episodes.visible is not None:
-        rows.append(("visible", "visible", "1", f"true at {episodes.visible.mean():.0%} of steps"))
-    return [dict(zip(("name", "role", "size", "holds"), row, strict=True)) for row in rows]
+        shown = f"true at {episodes.visible.mean():.0%} of steps"
+        rows.append(("visible", "visible", "1", shown, ""))
+    headings = ("name", "role", "size", "holds", "in the columns")
+    return [dict(zip(headings, row, strict=True)) for row in rows]
 
 
 def sentences(episodes: "EpisodeSet") -> list[str]:
     """The same in brief, for a terminal: streams that hold the same share a line."""
-    alike: dict[tuple[str, str], list[str]] = {}
-    for row in (row for row in streams(episodes) if row["holds"] != _STILL):
-        alike.setdefault((row["role"], row["holds"]), []).append(row["name"])
-    said = []
-    for (role, holds), names in alike.items():
-        named = "" if names == [role] else f" {listing(names)}"
-        said.append(f"{role.capitalize()}{named}: {'each ' * (len(names) > 1)}{holds}.")
+    rows, said = (row for row in streams(episodes) if row["holds"] != _STILL), []
+    for (role, holds, columns), alike in group_by(
+        rows, itemgetter("role", "holds", "in the columns")
+    ).items():
+        named = "" if alike[0]["name"] == role else f" {listing(row['name'] for row in alike)}"
+        if len(alike) > 1:
+            role, holds = _SEVERAL[role], f"each has {holds}"
+        said.append(f"{role.capitalize()}{named}: {holds}{columns and f' ({columns})'}.")
     return said + ([] if len(episodes.still) < len(episodes.state) else ["No quantity moves."])
 
 
-def _in_words(meanings: Meanings, names: list[str]) -> str:
-    """Such as 'magnitudes (x, y); an angle in degrees (heading)', or just 'magnitudes'."""
-    alike: dict[Meaning, list[str]] = {}
-    for meaning, name in zip(meanings.each, names, strict=True):
-        alike.setdefault(meaning, []).append(name)
-    parts = []
-    for meaning, members in alike.items():
-        several = len(members) > (4 if meaning.kind == Kind.QUATERNION else 1)
-        if meaning.kind == Kind.CHOICE:
-            words = f"{'choices' if several else 'a choice'} among {listing(meaning.choices)}"
-        else:
-            words = _WORDS[meaning.kind][several]
-        parts.append(f"{words} ({listing(members)})" if len(alike) > 1 else words)
-    return "; ".join(parts)
+def _in_words(meaning: Meaning, columns: int) -> str:
+    several = columns > (4 if meaning.kind == Kind.QUATERNION else 1)
+    among = f" among {listing(meaning.choices)}" if meaning.choices else ""
+    return _WORDS[meaning.kind][several] + among
 
 
 def steadied(values: Array, starts: Array, largest: float) -> Array:

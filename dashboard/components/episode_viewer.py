@@ -19,16 +19,14 @@ _MOST_COLUMNS, _MOST_POINTS, _STILLS, _LONGEST_SIDE = 7, 500, 6, 320
 
 def show(episodes: EpisodeSet) -> None:
     """The streams and episodes as tables, then a chosen episode's frames and curves."""
-    left, right = st.columns([2, 1])
-    with left:
-        widgets.section("Streams")
-        rows = columns.streams(episodes)
-        widgets.table(rows, list(rows[0]), height=widgets.height(rows, 7))
-    with right:
-        widgets.section("Episodes")
-        listed = {"episode": episodes.ids, "group": episodes.groups, "steps": episodes.lengths}
-        frame = pd.DataFrame({name: each for name, each in listed.items() if each is not None})
-        st.dataframe(frame, hide_index=True, height=widgets.height(frame, 7))
+    widgets.section("Streams")
+    rows = columns.streams(episodes)
+    filled = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    widgets.table(rows, filled, height=widgets.height(rows, 7))
+    widgets.section("Episodes")
+    listed = {"episode": episodes.ids, "group": episodes.groups, "steps": episodes.lengths}
+    frame = pd.DataFrame({name: each for name, each in listed.items() if each is not None})
+    st.dataframe(frame, hide_index=True, height=widgets.height(frame, 7))
     one_episode(episodes)
 
 

@@ -42,8 +42,8 @@ def show(connection: Connection) -> None:
     st.markdown(widgets.marked(words, synthetic=about["synthetic"]))
     if "splits" in about:
         st.caption(escape_markdown(f"Splits: {labels.splits(about['splits'])}."))
-    for note in report.get("notes", ()):
-        st.caption(escape_markdown(note))
+    if notes := report.get("notes"):
+        st.caption("  \n".join(map(escape_markdown, notes)))
     dataset = None
     if _too_large(about):
         st.info(f"It has over {_MOST_VALUES:,} values, too many to draw here.")

@@ -71,8 +71,8 @@ def _lined_up(
     if casting.actions and roles.actions_lead is None:
         doubts.check_lead(recordings, casting)
     wholes = [take(each, casting, roles.actions_lead) for each in recordings]
-    if casting.actions and roles.actions_lead == "to":
-        notes.append("Each action was stored with the step that it led to, and is moved one back.")
+    if casting.actions:
+        notes.append(f"Each row's action is taken to lead {roles.actions_lead or 'from'} that row.")
     if end_in_resets(wholes) if roles.auto_reset is None else roles.auto_reset:
         notes.append("Each episode's last step was recorded after a reset, and is dropped.")
         return [each[: max(len(each) - 1, 1)] for each in wholes]
@@ -104,7 +104,7 @@ def _joined(
         None if None in groups else [check_name("group", group) for group in groups],
         synthetic=found.synthetic,
         column_kinds=kinds if (casting.kinds.keys() & used).difference(told) else {},
-        column_names={key: list(map(casting.label, each)) for key, each in casting.arrays.items()},
+        column_names={key: casting.labels(each) for key, each in casting.arrays.items()},
     )
     return episodes.steadied()
 

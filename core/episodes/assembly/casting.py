@@ -104,11 +104,16 @@ class Casting:
             return names[at]
         return stream if width == 1 else f"{stream}[{at}]"
 
+    def labels(self, places: list[Place]) -> list[str]:
+        """The same for several, but by their streams if two would be alike."""
+        labels = list(map(self.label, places))
+        return labels if len(set(labels)) == len(labels) else list(map(_indexed, places))
+
     def words_for(self, places: list[Place]) -> list[str]:
         """The fewest names by which a setting can give some columns."""
         stream, first = places[0]
         if len(places) == 1 or places != self._all_of(stream)[first : first + len(places)]:
-            return list(map(self.label, places))
+            return self.labels(places)
         whole = len(places) == self._width(stream)
         return [stream if whole else f"{stream}[{first}:{first + len(places)}]"]
 
@@ -144,12 +149,12 @@ class Casting:
         every = list(dict.fromkeys(place for each in wholes.values() for place in each))
         if len(every) > MOST_SEPARATE_COLUMNS:
             return dict(wholes)
-        distinct, state = len(set(map(self.label, every))) == len(every), {}
+        labels, state = dict(zip(every, self.labels(every), strict=True)), {}
         while every:
             if four := self._rotation(every[:4]):
                 name = " ".join(self.words_for(four))
             else:
-                self.scalars.add(name := self.label(every[0]) if distinct else _indexed(every[0]))
+                self.scalars.add(name := labels[every[0]])
             state[name], every = every[: len(four) or 1], every[len(four) or 1 :]
         return state
 
