@@ -62,32 +62,11 @@ def action_choices(parts: Sequence[Taken], casting: Casting, regridded: bool) ->
 
 def check_turning(parts: Sequence[Taken], casting: Casting) -> None:
     """Look for degrees among the radians, and for angles and quaternions among the magnitudes."""
-    sources = {
-        place: (key, at)
-        for key, places in casting.arrays.items()
-        for at, place in enumerate(places)
-        if key != "actions" and place not in casting.trusted
-    }
-    if not (places := list(sources)):
-        return
-    rows = np.cumsum([len(part) for part in parts])
-    parts = parts[: max(int(np.searchsorted(rows * len(places), _MOST_VALUES)), 1)]
-    shown = [
-        np.stack([part.arrays[key][:, at] for key, at in sources.values()], axis=1, dtype=float)
-        for part in parts
-    ]
-    for each, part in zip(shown, parts, strict=True):
-        each[[] if part.visible is None else ~part.visible] = np.nan
-    before, after = (np.concatenate([each[s] for each in shown]) for s in (np.s_[:-1], np.s_[1:]))
-    seen = ~np.isnan(before + after).any(axis=1)
-    before, after = before[seen], after[seen]
-    if not len(before):
-        return
-    # The later pieces of one recording begin wherever it had got to.
-    firsts = {
-        part.recording.id: each[0] for part, each in zip(parts[::-1], shown[::-1], strict=True)
-    }
-    starts, kinds = np.array(list(firsts.values())), [casting.kinds.get(p) for p in places]
+    places, starts, before, after = _steps(parts, casting)
+    told = [at for at, p in enumerate(places) if p in casting.kinds or p in casting.trusted]
+    # A sensor's copy of a quantity has that quantity's kind.
+    known = {before[:, at].tobytes() for at in told}
+    doubted = [column.tobytes() not in known for column in before.T]
 
     def refuse(some: list[Place], what: str, key: str) -> InputError:
         names = json.dumps(casting.words_for(some), ensure_ascii=False)
@@ -96,16 +75,38 @@ def check_turning(parts: Sequence[Taken], casting: Casting) -> None:
             f"with any others that are; if not, set trusted = {names}."
         )
 
-    for at, place in enumerate(places):
-        steps = after[:, at] - before[:, at]
-        if kinds[at] == Kind.RADIANS and _like_degrees(before[:, at], steps, starts[:, at]):
+    for at, place in enumerate(places if len(before) else ()):
+        values, steps = before[:, at], after[:, at] - before[:, at]
+        radians = casting.kinds.get(place) == Kind.RADIANS and place not in casting.trusted
+        if radians and _like_degrees(values, steps, starts[:, at]):
             raise refuse([place], "looks like an angle in degrees, not radians", "degrees")
         for kind, key in ((Kind.RADIANS, "angles"), (Kind.DEGREES, "degrees")):
-            if kinds[at] is None and _comes_round(before[:, at], steps, TURNS[kind]):
+            if doubted[at] and _comes_round(values, steps, TURNS[kind]):
                 raise refuse([place], f"comes round like an angle in {kind}", key)
     for at in np.flatnonzero(_flip(before, after)).tolist() if len(places) >= 4 else ():
-        if not any(kinds[at : at + 4]):
+        if all(doubted[at : at + 4]):
             raise refuse(places[at : at + 4], "flips its sign like a quaternion", "quaternions")
+
+
+def _steps(parts: Sequence[Taken], casting: Casting) -> tuple[list[Place], Array, Array, Array]:
+    """The columns of state and sensors, at each start, and before and after each visible step."""
+    sources = {
+        place: (key, at)
+        for key, places in casting.arrays.items()
+        for at, place in enumerate(places)
+        if key != "actions"
+    }
+    shown, starts, values = [], dict[str, Array](), 0
+    for part in parts:
+        columns = [part.arrays[key][:, at] for key, at in sources.values()]
+        shown.append(np.array(columns, float).reshape(len(sources), len(part)).T)
+        shown[-1][[] if part.visible is None else ~part.visible] = np.nan
+        starts.setdefault(part.recording.id, shown[-1][0])  # its later pieces begin anywhere
+        if (values := values + shown[-1].size) > _MOST_VALUES:
+            break
+    before, after = (np.concatenate([each[s] for each in shown]) for s in (np.s_[:-1], np.s_[1:]))
+    seen = ~np.isnan(before + after).any(axis=1)
+    return list(sources), np.array(list(starts.values())), before[seen], after[seen]
 
 
 def _like_degrees(values: Array, steps: Array, starts: Array) -> bool:

@@ -136,6 +136,8 @@ def test_quaternions_are_compared_as_rotations():
     assert score(Episodes(poses(), trusted=["observations"]), Spinning()) > 0.3
     data = Episodes(poses(), quaternions=["observations[1:5]"])
     assert list(data.state) == ["observations[0]", "observations[1:5]"]
+    copied = Episodes(poses(), state={"turn": poses()[..., 1:]}, quaternions=["turn"])
+    assert copied.meanings["vectors/observations"].magnitude.tolist() == [True] + [False] * 4
     data = kinds.from_bytes("stored", data.to_bytes())
     outcome = perform_on(data, "open-loop", Spinning(), horizon=4)
     for method in ("mine", "constant-velocity", "linear"):
