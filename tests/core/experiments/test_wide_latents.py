@@ -1,17 +1,22 @@
 """Latents too wide to hold are asked for in small batches, and reduced for a readout."""
 
 import tracemalloc
+from contextlib import closing
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
 
 import worldlab
 from tests.support import oscillator
 from tests.support.data import along, ask, perform_on, values
 from tests.support.environments import Oscillator
 from tests.support.oscillator import Exact, Rotated, energy
+from worldlab.core.analysis import labels
 from worldlab.core.harness.asking import encoding
 from worldlab.core.numerics import reduction
+from worldlab.db import schema
+from worldlab.db.engine.migrate import open_database
 
 DATA = oscillator.episodes()
 WIDTH, MOST = 200, 10_000
@@ -54,6 +59,7 @@ def numbers(outcome):
     return {r.key: r.value for r in ours if r.metric in MEASURES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("test", "settings"),
     [
@@ -101,6 +107,7 @@ def test_a_reduction_finds_no_state_in_noise():
     assert max(found[f"mine/{each}", "r2", ""] for each in ("linear", "nonlinear")) < 0.02
 
 
+@pytest.mark.slow
 def test_the_latents_of_all_steps_are_never_held():
     mixing, data = np.ones((2, 10_000)), oscillator.episodes(steps=20)
     perform_on(data, "probe")  # which imports what is needed
@@ -168,5 +175,8 @@ def test_the_reduction_is_stated_wherever_a_budget_is(db, cli):
     )
     assert stored == said
     assert said in cli("show", run).out
+    with closing(open_database(db)) as database, database.read() as connection:
+        rows = connection.execute(sa.select(schema.budgets).filter_by(method="wide")).mappings()
+        assert labels.budget(rows.one()).endswith(f"; latents reduced {said}.")
     table = cli("table", "s", "--metric", "nmse").out
     assert f"Latents were reduced for the readout: wide model.name=wide ({said})." in table
