@@ -66,14 +66,16 @@ class EpisodesConfig(Config):
     """The quantities that are scored. Unset: all that move; on the point mass, a test that scores
     distances takes the position alone."""
     batch_size: PositiveInt | None = None
-    """Rows in each call to the model. Unset: 256 of vectors, and up to 64 of frames."""
+    """Rows in each call to the model. Unset: 256 of vectors, up to 64 of frames, and fewer of
+    wide latents."""
     layout: Literal["hwc", "chw"] | None = None
     """Frames as uint8 with the channels last, or as floats from 0 to 1 with the channels first.
     Unset: the model's attribute `layout`, or else the former."""
     pooling: Literal["mean", "first", "none"] = "mean"
     """What is kept of the tokens of a `last_hidden_state`."""
     clip: PositiveInt | None = None
-    """Steps that `encode` gets in each row. Unset: whole episodes of vectors, and 32 of frames."""
+    """Steps that `encode` gets in each row. Unset: 32 of frames, and whole episodes of vectors
+    unless their latents are too wide."""
     stride: PositiveInt = 1
     """A readout is fitted, and a probe scored, on every so many steps."""
     frame_skip: int = Field(default=1, ge=1, le=1000)
