@@ -1,6 +1,5 @@
 """Store another tracker's runs as tracked runs. Importing again changes only what is new."""
 
-import hashlib
 import time
 import uuid
 from collections import Counter
@@ -15,10 +14,11 @@ from ...core.basics.hashing import digest
 from ...core.basics.text import storable
 from ...core.basics.values import config_json
 from ...db.engine.database import Database, now, take_turns
+from ...db.files import blobs, uploads
 from ...db.queue import lifecycle
 from ...db.schema import runs
 from ...db.write import tracked
-from ...db.write.changes import Changes, Content
+from ...db.write.changes import Changes
 from ...db.write.masked import masked
 
 
@@ -90,6 +90,13 @@ def _store(database: Database, prefix: str, run: Incoming) -> str:
     changes = masked(replace(changes, begin=begin, end=changes.end | moment))
     own = runs.c["id", "worker_id", "source", "binned_at"]
     query = select(*own).filter_by(run_id=run.run_id)
+    if sum(map(blobs.size_of, changes.contents())) > blobs.LARGE_BYTES:
+        with database.read() as connection:
+            before = connection.execute(query).first()
+            is_wanted = not tracked.was_deleted(connection, run.run_id)
+        if is_wanted and not (before and _stays(before.worker_id, prefix, session)):
+            stored = uploads.ahead(database, changes.contents())
+            changes.move_contents(lambda _, content: stored[content])
     with database.write() as connection:
         take_turns(connection)
         before = connection.execute(query).first()
@@ -98,8 +105,7 @@ def _store(database: Database, prefix: str, run: Incoming) -> str:
         if before and before.source != begin["source"]:
             moved = {"source": begin["source"], "changed_at": now(connection)}
             connection.execute(update(runs).filter_by(id=before.id).values(moved))
-        # One that has been resumed here has gone further than its tracker knows.
-        if before and (before.worker_id == session or not before.worker_id.startswith(prefix)):
+        if before and _stays(before.worker_id, prefix, session):
             return "unchanged"
         if before:
             tracked.replace(connection, before.id, session, changes)
@@ -110,16 +116,15 @@ def _store(database: Database, prefix: str, run: Incoming) -> str:
     return "updated" if before else "added"
 
 
-def _content(run: Incoming) -> str:
-    def hashed(name: str, content: Content) -> bytes:
-        if not isinstance(content, Path):
-            return hashlib.sha256(content).digest()
-        with content.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+def _stays(stored_session: str, prefix: str, session: str) -> bool:
+    """One that has been resumed here has gone further than its tracker knows."""
+    return stored_session == session or not stored_session.startswith(prefix)
 
+
+def _content(run: Incoming) -> str:
     assert run.changes.begin
     # Not the owner, who may only be whoever imports it; nor the source, which may have been moved.
     begin = {key: value for key, value in run.changes.begin.items() if key != "source"}
     own = replace(run.changes, begin=begin | {"owner": ""})
-    own.move_contents(hashed)
+    own.move_contents(lambda _, content: bytes.fromhex(blobs.sha256_of(content)))
     return digest(repr((own, run.archived)).encode())

@@ -8,7 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from ....core.basics.errors import InputError
 from ....core.basics.text import check_name
-from ...tracking.sources import check_size, readable
+from ....db.write.changes import Content
+from ...tracking.sources import readable
 
 
 def places(uri: str | None, beside: Path | None) -> list[Path] | None:
@@ -26,18 +27,17 @@ def places(uri: str | None, beside: Path | None) -> list[Path] | None:
     return [path, *moved] if uri else []
 
 
-def files_in(folders: Iterable[Path] | None, notes: Counter[str]) -> dict[str, Path | bytes]:
+def files_in(folders: Iterable[Path] | None, notes: Counter[str]) -> dict[str, Content]:
     """The files in the first of these folders that there is, by their paths within it."""
     if folders is None:
         notes["runs keep any artifacts where they cannot be read from here"] += 1
-    found: dict[str, Path | bytes] = {}
+    found: dict[str, Content] = {}
     folder = next(filter(os.path.isdir, folders or ()), None)
     for file in sorted(folder.rglob("*")) if folder else ():
         try:
             if folder and not file.is_dir():
                 name = check_name("artifact's name", file.relative_to(folder).as_posix())
-                check_size(name, readable(file))
-                found[name] = file
+                found[name] = readable(file)
         except InputError:
-            notes["artifacts were left out: unreadable, over 1 GiB, or with too long a name"] += 1
+            notes["artifacts were left out: unreadable, or with too long a name"] += 1
     return found

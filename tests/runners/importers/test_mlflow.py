@@ -16,6 +16,7 @@ from sqlalchemy import MetaData, create_engine, insert, select
 
 import worldlab
 from tests.support.data import ask
+from worldlab.db.files import blobs
 
 HERE = Path(__file__).parent
 STORES = sorted(HERE.glob("stores/*.db.gz"))
@@ -157,9 +158,11 @@ with mlflow.start_run(run_name="first"):
     quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
     subprocess.run([sys.executable, "-c", code], cwd="old", env=os.environ | quiet, check=True)
     Path("old").rename("new")
-    place = f"new/{store.rpartition('/')[2]}"
+    place, weights = f"new/{store.rpartition('/')[2]}", b"weights"
+    if store == "mlruns":  # a large file is stored ahead of its run
+        next(Path("new").rglob("w.txt")).write_bytes(weights := bytes(blobs.LARGE_BYTES + 1))
     import_unchanged(cli, place, "new")
     assert "left 1 as they were" in import_unchanged(cli, place, "new")
     ((run_id, name),) = ask("worldlab.db", "SELECT run_id, name FROM v_runs")
-    assert (name, worldlab.open().artifact(run_id, "model/w.txt")) == ("first", b"weights")
+    assert (name, worldlab.open().artifact(run_id, "model/w.txt") == weights) == ("first", True)
     assert ask("worldlab.db", "SELECT logged_at FROM v_curves") == [(1_700_000_000.5,)]

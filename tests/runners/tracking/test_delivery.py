@@ -70,11 +70,14 @@ def test_a_warning_of_the_delivery_comes_from_the_scripts_next_call(cli, recwarn
     assert "was cancelled" in str(said.message) and said.filename == "train.py"
 
 
-def test_a_warning_from_the_encoder_is_shown_and_stops_nothing_where_warnings_are_errors():
+def test_a_warning_from_the_encoder_is_shown_and_stops_nothing_where_warnings_are_errors(
+    monkeypatch,
+):
+    monkeypatch.setattr("worldlab.runners.tracking.media.encoders.png", lambda pixels: 1 / 0)
     with warnings.catch_warnings(record=True, action="error") as shown, worldlab.track("s") as run:
         run.log({"seen": worldlab.Image([[7.0]])})
-        assert run.flush() and "are clipped" in str(shown.pop().message)
-    assert ask(None, "SELECT status FROM v_runs, v_media") == [("succeeded",)]
+        assert run.flush() and "could not be stored" in str(shown.pop().message)
+    assert ask(None, "SELECT status FROM v_runs") == [("succeeded",)]
 
 
 @pytest.mark.both_databases
