@@ -84,7 +84,10 @@ def measure(place: str, file: Path, stack: ExitStack) -> None:
     if place == "postgresql":
         db = stack.enter_context(closing(Postgres(durable=True))).new_database()
     if place == "s3":
-        store = stack.enter_context(closing(S3())).url("files")
+        server = stack.enter_context(closing(S3()))
+        with server.files().open_output_stream("bucket/warm-up") as first:
+            first.write(bytes(1 << 20))
+        store = server.url("files")
     where = {"WORLDLAB_DB": db, "WORLDLAB_SPOOL": str(folder / "spool")}
     options = {"env": os.environ | S3.environment | where, "text": True}
     if store:

@@ -28,7 +28,7 @@ from worldlab.db.engine.migrate import open_database
 from worldlab.db.files import blobs, garbage, stores, uploads
 from worldlab.runners.tracking.sending.spool import Spool
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("large files")]
 
 WEIGHTS = random.Random(0).randbytes(blobs.LARGE_BYTES + 1234)
 STATUS = "SELECT status FROM v_runs"
@@ -48,14 +48,22 @@ if 'worldlab.runners.tracking.sending.uploader' in sys.orig_argv and not os.path
 """
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def s3_server():
-    with closing(S3()) as server:
-        yield server
+    """It warms up while the other tests run. Without the program, only its own are skipped."""
+    try:
+        server = S3()
+    except pytest.skip.Exception as absent:
+        yield absent
+    else:
+        with closing(server):
+            yield server
 
 
 @pytest.fixture
 def s3(s3_server, monkeypatch):
+    if isinstance(s3_server, BaseException):
+        raise s3_server
     for name, value in S3.environment.items():
         monkeypatch.setenv(name, value)
     if s3_server.process.poll() is not None:

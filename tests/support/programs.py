@@ -137,7 +137,10 @@ def paused(process, database):
 
 
 class S3:
-    """SeaweedFS on loopback, with one bucket, which only the keys of `environment` can use."""
+    """SeaweedFS on loopback, with one bucket, which only the keys of `environment` can use.
+
+    A large write waits until the server is 15 s old.
+    """
 
     environment = MappingProxyType(
         {
@@ -169,7 +172,7 @@ class S3:
         options = {"ip": "127.0.0.1", "ip.bind": "127.0.0.1", "master.telemetry": "false"}
         options |= {"s3.config": "users.json", "s3.port.iceberg": 0, "s3.iam": "false"}
         options |= {"filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock"}
-        # By default it waits 15 s to elect itself the leader.
+        # So that it elects itself the leader at once.
         options |= {"master.raftHashicorp": "true", "master.raftBootstrap": "true"}
         options |= {"master.electionTimeout": "50ms", "master.heartbeatInterval": "20ms"}
         options |= {"dir": ".", "volume.max": 30, "volume.preStopSeconds": 0, **self.ports}
@@ -177,8 +180,7 @@ class S3:
             self.process = subprocess.Popen(
                 [self.program, "server", "-s3", *(f"-{k}={v}" for k, v in options.items())],
                 cwd=self.folder,
-                # Before it makes a second volume, it would wait for other servers.
-                env={"HOME": str(self.folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"},
+                env={"HOME": str(self.folder)},
                 stdout=log,
                 stderr=log,
             )
