@@ -8,16 +8,16 @@ import io
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from sqlalchemy import Connection, Executable, bindparam, insert, select, update
+from sqlalchemy import Connection, Executable, bindparam, event, insert, select, update
 
 from ...core.basics.errors import InputError
-from ..engine.database import Database, Inserter, RefusedError, inserter
+from ..engine.database import Database, Inserter, RefusedError, inserter, is_postgres
 from ..schema import blob_chunks, blobs, upload_chunks, uploads
 from .stores import REQUESTS_AT_ONCE, Store
 
@@ -82,7 +82,11 @@ def chunks(source: Connection | Database, sha256: str) -> Iterator[bytes]:
     """
 
     def first(query: Executable, **values: Any) -> Any:
-        with source.read() if isinstance(source, Database) else nullcontext(source) as connection:
+        if isinstance(source, Connection):
+            return source.execute(query, values).first()
+        with source.read() as connection:
+            if is_postgres(connection):  # which otherwise sends bytes in hexadecimal
+                event.listen(connection, "before_cursor_execute", _in_binary)
             return connection.execute(query, values).first()
 
     size_bytes, upload, store = first(_PLACE, sha256=sha256) or (0, None, None)
@@ -174,6 +178,12 @@ def _keep(connection: Connection, sha256: str) -> bool:
 @cache
 def _add_unless_there(new: Inserter) -> Executable:
     return new(blobs).on_conflict_do_nothing().returning(blobs.c.sha256)
+
+
+def _in_binary(connection: Connection, cursor: Any, *rest: object) -> None:
+    from psycopg.pq import Format
+
+    cursor.format = Format.BINARY
 
 
 def _fetched(store: Store, upload: str, positions: range) -> Iterator[bytes]:
