@@ -127,7 +127,7 @@ def unmounted(folder):
     Path("away").rename(folder)
 
 
-def test_logging_and_the_lease_go_on_during_an_upload_but_the_ending_waits(db, stalled):
+def test_logging_and_the_lease_go_on_during_an_upload_but_the_ending_waits(lab_db, stalled):
     Path("last.pt").write_bytes(WEIGHTS)
     run = worldlab.track("s", capture=False, lease=1)
     run.artifact("last.pt")
@@ -136,20 +136,20 @@ def test_logging_and_the_lease_go_on_during_an_upload_but_the_ending_waits(db, s
     try:
         run.log({"loss": 1.0})
         run.artifact(b"small", "notes.txt")
-        until(lambda: ask(db, "SELECT name FROM v_artifacts") == [("notes.txt",)])
-        assert ask(db, "SELECT value FROM v_curves") == [(1,)]
+        until(lambda: ask(lab_db, "SELECT name FROM v_artifacts") == [("notes.txt",)])
+        assert ask(lab_db, "SELECT value FROM v_curves") == [(1,)]
         (ending := threading.Thread(target=run.finish)).start()
         lease = "SELECT lease_expires_at FROM runs"
         until(lambda: run._session.ended)
-        ((first,),) = ask(db, lease)
-        until(lambda: ask(db, lease)[0][0] > first + 0.5)
-        assert ask(db, STATUS) == [("running",)]
-        with closing(open_database(db, create=True)) as database:
+        ((first,),) = ask(lab_db, lease)
+        until(lambda: ask(lab_db, lease)[0][0] > first + 0.5)
+        assert ask(lab_db, STATUS) == [("running",)]
+        with closing(open_database(lab_db, create=True)) as database:
             assert garbage.collect(database) == garbage.Freed(arriving=1)
     finally:
         uploader.resume()
     ending.join()
-    assert ask(db, STATUS) == [("succeeded",)]
+    assert ask(lab_db, STATUS) == [("succeeded",)]
     (file,) = worldlab.open().download(run.id, "back", "last.pt")
     assert file.read_bytes() == WEIGHTS
 
@@ -305,9 +305,10 @@ def test_the_library_is_given_a_region_and_kept_from_the_metadata_service(monkey
 def test_the_run_page_offers_the_command_for_a_file_too_large_to_serve(lab_db, cli, monkeypatch):
     monkeypatch.setattr("worldlab.dashboard.pages.run._MOST_SERVED_BYTES", 3)
     with worldlab.track("s", capture=False) as run:
+        run.artifact(b"earlier", "my best.pt", step=6)
         run.artifact(b"weights", "my best.pt", step=7)
     page = Page(f"run?id={run.id}")
-    (command,) = (each.value for each in page.app.code if "worldlab download" in each.value)
+    (command,) = {each.value for each in page.app.code if "worldlab download" in each.value}
     cli(*shlex.split(command)[1:])
     assert Path("my best.pt").read_bytes() == b"weights" and "my best.pt" not in page._downloads
 
@@ -315,12 +316,12 @@ def test_the_run_page_offers_the_command_for_a_file_too_large_to_serve(lab_db, c
 def test_a_worker_outwaits_the_store_and_its_time_limit_is_not_charged(lab_db, cli):
     cli("db", "store", "files")
     Path("weights").write_bytes(WEIGHTS)
-    cli("submit", "toy-sequel", "--set=act=weigh", "--time-limit=2")
+    cli("submit", "toy-sequel", "--set=act=weigh", "--time-limit=1.5")
     with ExitStack() as stack:
         with unmounted("files"):
             worker = stack.enter_context(forked("worker", "--until-empty", "--lease=1"))
             until(lambda: ask(lab_db, "SELECT 1 FROM logs WHERE text LIKE '%Waiting for it%'"))
-            until(lambda: ask(lab_db, "SELECT 1 FROM runs WHERE lease_expires_at > started_at + 4"))
+            until(lambda: ask(lab_db, "SELECT 1 FROM runs WHERE lease_expires_at > started_at + 3"))
         assert worker.wait(60) == 0
     assert ask(lab_db, "SELECT status, attempts FROM v_runs") == [("succeeded", 1)] * 2
     assert Path("handed on").read_bytes() == WEIGHTS
