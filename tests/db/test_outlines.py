@@ -57,6 +57,7 @@ def stored_outline(db):
     return buckets(bytes(stored))
 
 
+@pytest.mark.slow
 def test_an_outline_follows_batches_rewrites_and_a_resumed_run(db, cli):
     with worldlab.track("s") as run:
         for end, step in enumerate(range(3000), 1):

@@ -20,6 +20,7 @@ def test_the_t_interval_and_the_interquartile_mean_match_scipy():
 
 
 @pytest.mark.parametrize("seeds", [3, 10])
+@pytest.mark.slow
 def test_the_default_interval_covers_95_in_100(seeds):
     intervals = np.array([stats.t_interval(sample) for sample in rng().normal(2, 3, (4000, seeds))])
     assert 0.93 < np.mean((intervals[:, 0] < 2) & (intervals[:, 1] > 2)) < 0.97

@@ -82,6 +82,7 @@ def test_an_interrupted_import_goes_on_from_what_it_had(full):
     assert resumed.fingerprint() == read(shutil.copytree("copy", "fresh")).fingerprint()
 
 
+@pytest.mark.slow
 def test_each_bad_file_is_named_and_masked(full, cli, db):
     shutil.copytree(full, "copy")
     Path("copy", TOP, "..", "texture_list.xlsx").write_text("malformed")

@@ -118,6 +118,7 @@ def test_a_resumed_run_ends_on_the_same_numbers(monkeypatch, fast):
         assert len(later) == len(states) - 1 - stopped
 
 
+@pytest.mark.slow
 def test_a_state_saved_on_another_kind_of_device_is_not_resumed():
     foreign = Bundle({"shared-step/step": np.array(3)}, {"device": "cuda"})
     assert run(Context(0, saved=foreign)).results == usual().results

@@ -27,6 +27,7 @@ def unmeasured(outcome):
     return " ".join(each["reason"] for each in json.loads(outcome.artifacts["not-measured.json"]))
 
 
+@pytest.mark.slow
 def test_the_pendulums_true_equations_have_slope_1_and_no_error():
     effects, order = (in_env(PENDULUM, n, Pendulum()) for n in ("intervention", "action-order"))
     assert along(effects, "mine", "effect_slope") == pytest.approx([1] * 8, abs=1e-4)
@@ -61,6 +62,7 @@ def place_cart(env, seen):
     env.set_state(seen[:2], seen[2:])
 
 
+@pytest.mark.slow
 def test_a_discrete_action_is_swapped_for_another():
     env = {"id": "MountainCar-v0", "episodes": 20, "steps": 30}
     true, coasting = (Simulated(env["id"], place_car, act) for act in (int, lambda action: 1))
@@ -92,6 +94,7 @@ def test_the_same_tests_run_in_mujoco():
     assert values(order(ignored))["mine", ORDER, ""] == 1
 
 
+@pytest.mark.slow
 def test_the_true_differences_are_those_of_the_closed_form():
     power = partial(np.linalg.matrix_power, oscillator.A)
     effects = in_env(Oscillator, "intervention", Exact())

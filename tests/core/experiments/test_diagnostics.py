@@ -80,6 +80,7 @@ def test_a_wall_mirrors_the_position_and_turns_only_the_normal_velocity():
 
 
 @pytest.mark.parametrize("damping", [0.9, 0.97])
+@pytest.mark.slow
 def test_the_energy_ratios_have_their_closed_forms(damping):
     found = values(constraints(damping))
     ratio = damping**60
@@ -135,6 +136,7 @@ def test_an_exact_model_of_positions_keeps_the_law_and_its_floor_has_what_cannot
         assert f"mine respects the energy law when {regime}" in verdicts(outcome)
 
 
+@pytest.mark.slow
 def test_a_model_that_is_not_told_the_regime_is_judged_only_in_the_first():
     claims = verdicts(of_model("constraints", Runaway(), regimes=["damped", "lossy"], **FEW))
     assert [each for each in claims if "mine" in each] == [
@@ -142,6 +144,7 @@ def test_a_model_that_is_not_told_the_regime_is_judged_only_in_the_first():
     ]
 
 
+@pytest.mark.slow
 def test_integration_drift_is_first_order_and_absent_when_elastic():
     outcome = constraints(0.9)
     damped, elastic = (

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from worldlab.dashboard.drawing import export
 from worldlab.dashboard.drawing.marks.curves import over_runs, thin, with_bands
@@ -28,6 +29,7 @@ def test_a_band_never_has_the_mean_of_the_runs_that_got_that_far():
     assert uneven == [["mean of 2 runs", 0, 2], ["a, later", 1, 1]]
 
 
+@pytest.mark.slow
 def test_an_axis_of_steps_has_no_halves_and_one_of_seconds_has():
     def has_halves(x):
         parts = [{"series": "a", "x": x, "y": [10, 90]}]

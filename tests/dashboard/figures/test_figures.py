@@ -35,6 +35,7 @@ def lab():
     return worldlab.open()
 
 
+@pytest.mark.slow
 def test_curves_have_a_panel_for_each_facet_and_a_band_where_the_seeds_overlap(lab):
     chart = lab.plot("s", "reward", color="model", facet="env", band="range")
     assert isinstance(chart, alt.ConcatChart) and [p.title for p in chart.concat] == ["x", "y"]
@@ -55,11 +56,13 @@ def test_what_varies_and_was_not_named_is_never_averaged(lab):
     }
 
 
+@pytest.mark.slow
 def test_several_metrics_share_their_series(lab):
     chart = lab.plot("s", ["score", "last(reward)"], where="env = x")
     assert [set(drawn(chart, panel).label) for panel in (0, 1)] == [{"a", "b"}] * 2
 
 
+@pytest.mark.slow
 def test_each_kind_draws_the_tables_numbers(lab):
     table = lab.table("s", "score", where="env = y").frame
     assert drawn(lab.plot("s", "score", where="env = y"), layer=1).value.tolist() == [3, 4, 4, 5]
@@ -78,6 +81,7 @@ def test_each_kind_draws_the_tables_numbers(lab):
     ]
 
 
+@pytest.mark.slow
 def test_aggregates_over_tasks_as_intervals_profiles_and_curves(lab):
     over = {"over": "env", "normalise": {"x": (0, 2), "y": (0, 4)}}
     table = lab.table("s", "score", stat="all", **over).frame.query("stat == 'iqm'")
@@ -105,6 +109,7 @@ def test_an_oracle_a_failed_seed_and_synthetic_data_stay_on_the_figure(cli):
     assert "Synthetic data" in " ".join(worldlab.open().plot("s", "loss").title.subtitle)
 
 
+@pytest.mark.slow
 def test_a_series_keeps_its_colour_by_its_place_in_the_order_and_no_two_look_alike():
     for index in range(9):
         track(config={"model": f"m{index}"}, seed=0, curves={"loss": [1, 2]})
@@ -188,6 +193,7 @@ def test_a_panel_whose_rows_are_not_its_neighbours_names_them(height):
     assert all(layer["encoding"]["y"]["axis"].get("labels", True) for layer in second["layer"])
 
 
+@pytest.mark.slow
 def test_a_scatter_plot_takes_more_configs_than_a_legend_could():
     for index in range(29):
         track(config={"lr": index, "width": -index}, seed=0, results={"loss": 2 * index})
@@ -195,6 +201,7 @@ def test_a_scatter_plot_takes_more_configs_than_a_legend_could():
     assert marks.value.tolist() == (2 * marks.level).tolist() and len(marks) == 29
 
 
+@pytest.mark.slow
 def test_units_in_rows_have_the_tables_mean_a_reference_and_a_tolerance():
     with worldlab.track("s", seed=0) as run:
         run.result("error", 5)

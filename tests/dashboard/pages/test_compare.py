@@ -15,6 +15,7 @@ def colours(page, chart):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_it_opens_on_one_task_and_a_telling_curve_with_one_colour_for_each_config(db):
     for model in ("gru", "mlp"):
         for env in ("cart", "hop", "walk"):
@@ -35,6 +36,7 @@ def test_long_settings_are_cut_to_the_part_that_differs(db):
     assert all(len(text) < 30 for text in page.table("differs")["weights"])
 
 
+@pytest.mark.slow
 def test_units_are_ranked_afresh_when_the_sides_change(db):
     for name, values in {"a": [1, 2, 3], "b": [3, 2, 1]}.items():
         with worldlab.track("s", {"model": name}, seed=0) as run:

@@ -185,6 +185,7 @@ def test_grouping_takes_every_seed_and_never_only_those_that_pass_the_filter(db)
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_runs_are_submitted_cancelled_retried_and_archived(database, db):
     page = Page("queue?experiment=intervention")
     for value, refused in (("many", True), ("100", False)):
@@ -230,6 +231,7 @@ def test_the_console_answers_saves_and_downloads_but_never_as_a_privileged_role(
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_media_follow_the_slider_and_stand_side_by_side(db):
     for seed, steps in enumerate([(0, 10, 20), (5,)]):
         with worldlab.track("s", seed=seed, name=f"*run* {seed}") as run:

@@ -60,6 +60,7 @@ def test_deleted_runs_are_as_if_they_had_never_been_and_come_back_whole(db, data
     assert lab.artifact(first, "last.pt") == b"first"
 
 
+@pytest.mark.slow
 def test_restore_lists_the_bin_and_takes_ids_filters_or_the_last_deletion(db, database, cli):
     a, b, c, d = seeds([1, 2, 3, 4], {"lr": 1})
     assert "The bin is empty" in cli("restore").err
@@ -150,6 +151,7 @@ def test_gc_drops_what_is_over_30_days_old_and_emptying_asks(db, database, cli, 
     assert ask(db, "SELECT run_id FROM deleted_runs") == [(old,)]
 
 
+@pytest.mark.slow
 def test_a_backup_holds_the_bin_and_a_merge_neither_deletes_nor_restores(db, database, cli):
     here, there, before = seeds([1, 2, 3])
     lab = worldlab.open()

@@ -60,6 +60,7 @@ def test_a_move_or_a_deletion_says_when_it_changes_what_counts(db, cli):
     assert ask(db, "SELECT value FROM v_results") == [(1,)]
 
 
+@pytest.mark.slow
 def test_deleting_shows_what_will_go_asks_and_leaves_no_row(db, cli, monkeypatch):
     with_everything()
     kept = track("other", results={"z": 1}, options={"capture": False})
@@ -92,6 +93,7 @@ def test_a_run_that_runs_or_that_another_builds_on_is_not_deleted(db, cli):
     assert lab.runs().run_id.tolist() == [run.id]
 
 
+@pytest.mark.slow
 def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database, cli):
     run = worldlab.track("s")
     run.flush()
@@ -116,6 +118,7 @@ def test_a_late_script_or_worker_does_not_bring_a_deleted_run_back(db, database,
         assert [lifecycle.renew(connection, each, 60, 0) for each in attempts] == [False, True]
 
 
+@pytest.mark.slow
 def test_merges_and_backups_carry_files_and_edits_and_undo_no_deletion(db, cli):
     edited, deleted = with_everything(), with_everything()
     cli("db", "backup", "laptop.db")
@@ -143,6 +146,7 @@ def test_merges_and_backups_carry_files_and_edits_and_undo_no_deletion(db, cli):
     assert ask("restored.db", "SELECT run_id FROM v_runs") == [(edited,)]
 
 
+@pytest.mark.slow
 def test_gc_keeps_the_last_of_twenty_copies(db, cli, tmp_path):
     with worldlab.track("s", capture=False) as run:
         for epoch in range(20):

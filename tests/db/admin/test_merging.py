@@ -24,6 +24,7 @@ def shared(db, cli):
     return run_id
 
 
+@pytest.mark.slow
 def test_a_run_that_went_on_in_both_is_reported_and_both_copies_are_kept(db, cli, shared):
     resume(shared, db, here=2)
     resume(shared, LAPTOP, there=3)

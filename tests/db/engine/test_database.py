@@ -68,6 +68,7 @@ def test_a_command_that_waits_in_vain_for_the_lock_names_the_cause(cli, monkeypa
     assert "is locked by another process, which may be paused" in said
 
 
+@pytest.mark.slow
 def test_a_database_left_unclosed_before_a_fork_loses_none_of_the_childs_runs():
     """Python keeps its connection until it next looks for garbage, here while the child writes."""
     fork = multiprocessing.get_context("fork")

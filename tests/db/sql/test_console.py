@@ -36,6 +36,7 @@ def test_an_endless_query_ends_at_the_row_limit_or_the_deadline(database):
         console.query(database, f"{ENDLESS} SELECT count(*) FROM n", 2, 0.2)
 
 
+@pytest.mark.slow
 def test_an_answer_or_a_sort_that_takes_too_much_memory_is_stopped(cli, database, db):
     wide = f"{ENDLESS} SELECT i, '{'x' * 10_000}' FROM n"
     with pytest.raises(InputError, match=r"limit of 5 MB of memory\. Does a join lack its ON"):

@@ -94,6 +94,7 @@ def test_a_loop_over_seeds_gives_a_table_of_its_summaries(db):
     assert lab.runs().tags[0] == {"group": "g", "optimiser": "adam", "t": ""}
 
 
+@pytest.mark.slow
 def test_a_run_is_resumed_by_its_id_and_keeps_its_files(db):
     for attempt in range(2):
         with wandb.init(project="p", id="abc123", resume="allow", config={"lr": 1}) as run:

@@ -54,6 +54,7 @@ def test_the_published_atari_scores_give_the_reference_values(db, cli, test_data
     assert row["p_better_low"] < row["p_better"] < row["p_better_high"]
 
 
+@pytest.mark.slow
 def test_tasks_count_equally_whatever_their_seeds_and_other_settings(lab):
     table = lab.table("s", over="task", normalise="ends.csv", stat=["mean", "optimality-gap"])
     assert table.frame[["method", "stat", "value", "n", "best"]].values.tolist() == [
@@ -67,6 +68,7 @@ def test_tasks_count_equally_whatever_their_seeds_and_other_settings(lab):
     assert by_dict.frame.value.tolist() == [0.75, 0.25]
 
 
+@pytest.mark.slow
 def test_pool_keeps_its_numbers_and_points_to_over(lab):
     table = lab.table("s", pool=["task", "length"], where="method = a")
     assert table.frame.value.tolist() == [((10 + 1) / 2 + (30 + 2) / 2) / 2]
@@ -74,6 +76,7 @@ def test_pool_keeps_its_numbers_and_points_to_over(lab):
 
 
 @pytest.mark.parametrize("failed", [False, True])
+@pytest.mark.slow
 def test_a_task_that_one_method_lacks_leaves_it_no_value(lab, cli, failed):
     scores("a", "z", [1, 2])
     if failed:
@@ -89,6 +92,7 @@ def test_a_task_that_one_method_lacks_leaves_it_no_value(lab, cli, failed):
     assert "lacks 1 task" in repr(chart)
 
 
+@pytest.mark.slow
 def test_two_configs_of_a_method_on_one_task_are_never_mixed(lab):
     for task in ("x", "yy"):
         seeds([100], {"task": task, "model": "a", "lr": 1}, metric="score", method="a")
@@ -119,6 +123,7 @@ def test_a_comparison_over_tasks_follows_the_direction(lab):
         ("task,low,high\nx,0,20\nyy,5,1\n", "better end on some tasks"),
     ],
 )
+@pytest.mark.slow
 def test_a_reference_that_cannot_scale_every_task_is_refused(lab, cli, text, cause):
     Path("ends.csv").write_text(text)
     assert cause in cli("table", "s", "--over=task", "--normalise=ends.csv", status=2).err

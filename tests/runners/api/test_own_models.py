@@ -96,18 +96,21 @@ def test_a_broken_contract_gets_one_sentence_before_anything_is_stored(run, sett
     assert (said.count("\n"), Path("worldlab.db").exists()) == (1, False)
 
 
+@pytest.mark.slow
 def test_a_failed_import_is_named_with_its_line(run, cli):
     Path("mine.py").write_text("import absent_library\n")
     assert "mine.py, line 1: No module named 'absent_library'" in run("mine:Still", status=2).err
     cli("submit", "permanence", "--set", "model=mine:Still", "--no-check")
 
 
+@pytest.mark.slow
 def test_a_model_that_declares_the_state_is_an_oracle(run, db):
     assert "Declared (oracle)" in run("mine:Declared").out
     assert ask(db, "SELECT DISTINCT oracle FROM v_seed_summary WHERE method = 'Declared'") == [(1,)]
     assert ask(db, "SELECT reads FROM v_budgets WHERE method = 'Declared'") == [("state",)]
 
 
+@pytest.mark.slow
 def test_what_a_model_lacks_is_not_measured(run):
     run("mine:Still")
     metrics = {
@@ -165,6 +168,7 @@ def test_a_checkpoint_that_is_a_whole_pickled_object_or_a_misfit_is_refused(run)
     )
 
 
+@pytest.mark.slow
 def test_a_study_files_checkpoint_is_relative_to_it(run, cli):
     Path("studies").mkdir()
     torch.save({"place": torch.zeros(2)}, "studies/w.pt")
@@ -180,6 +184,7 @@ class Restless(nn.Sequential):
         return 7
 
 
+@pytest.mark.slow
 def test_evaluate_leaves_the_model_and_the_random_state_as_it_found_them(db):
     model = Restless(nn.Linear(2, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Tanh())
     before = copy.deepcopy(model.state_dict())
@@ -200,6 +205,7 @@ def test_evaluate_leaves_the_model_and_the_random_state_as_it_found_them(db):
     assert ask(db, "SELECT DISTINCT n_seeds FROM v_seed_summary") == [(2,)]
 
 
+@pytest.mark.slow
 def test_two_objects_are_never_averaged_unless_given_one_version():
     for seed in (0, 1):
         worldlab.evaluate("probe", np.sin, seeds=[seed], config=FAST, study="apart")
@@ -210,6 +216,7 @@ def test_two_objects_are_never_averaged_unless_given_one_version():
     ]
 
 
+@pytest.mark.slow
 def test_a_model_that_gives_nan_is_stored_as_nan():
     found = worldlab.evaluate("probe", lambda x: x * np.nan, name="m", config=FAST)
     assert set(found.query("method == 'm/linear' and metric == 'r2'")["nonfinite"]) == {"nan"}
@@ -237,6 +244,7 @@ def test_an_evaluation_that_fails_or_is_interrupted_is_recorded_so(db):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_the_run_of_an_object_whose_process_died_is_lost_and_not_queued_again(cli, database, db):
     cli("submit", "toy", "--set", "code=__object__:x")
     assert "worldlab.evaluate" in cli("worker", "--until-empty", "--allow", "__object__").err

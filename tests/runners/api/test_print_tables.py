@@ -54,12 +54,14 @@ def test_no_option_hides_an_oracle_or_a_failed_seed(lab):
         assert "Ours (oracle)" in shown and "1 failed" in shown
 
 
+@pytest.mark.slow
 def test_looks_never_change_the_numbers_for_programs(lab):
     plain = lab.table("s", columns="env", spread="sd").frame
     assert lab.table("s", **PRINT, names={"mlp": "MLP"}).frame.equals(plain)
     assert set(plain.model) == {"MLP", "GRU", "RSSM", "TRUTH"}
 
 
+@pytest.mark.slow
 def test_a_setting_makes_a_column_unless_it_only_repeats_the_method(lab):
     assert lab.table("s", columns="env").to_markdown().startswith("| method | env=Acrobot-v1 succ")
     assert lab.table("s", rows="model").to_markdown().startswith("| model | method |")
@@ -76,11 +78,13 @@ def test_a_setting_makes_a_column_unless_it_only_repeats_the_method(lab):
         ({}, "0.60 [-0.67, 1.87]"),
     ],
 )
+@pytest.mark.slow
 def test_a_spread_is_written_either_way(lab, looks, expected):
     where = {"method": "gru", "env": "CartPole-v1"}
     assert f"{expected} (n=2)" in lab.table("s", where=where, decimals=2, **looks).to_markdown()
 
 
+@pytest.mark.slow
 def test_a_notebook_gets_grouped_headings_and_users_text_stays_text(lab):
     html = lab.table("s", **PRINT, names={"mlp": "<i>"}, caption="a < b")._repr_html_()
     assert re.search(r'<th colspan="2"[^>]*>success \(%\)</th>', html)

@@ -228,6 +228,7 @@ def test_fairness_says_what_is_the_same_what_differs_and_what_was_never_recorded
     assert "none (epochs=6)" in lab.compare("epochs=1", "epochs=6").unfair[0]
 
 
+@pytest.mark.slow
 def test_no_budget_is_unknown_and_a_small_difference_in_size_is_only_a_note(cli, lab):
     for size in (5862, 6252, 60_000):
         seeds([1, 2], {"size": size}, budget=FULL | {"parameters": size}, **DESCRIBED)

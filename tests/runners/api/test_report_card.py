@@ -121,6 +121,7 @@ class BreaksLate(Exact):
         return super().predict(data)
 
 
+@pytest.mark.slow
 def test_a_test_that_fails_is_shown_with_its_error_and_the_others_still_run(capsys):
     with pytest.raises(worldlab.ExperimentError, match="out of memory"):
         worldlab.evaluate(
@@ -183,6 +184,7 @@ def test_a_compiler_has_a_card_on_a_sensor_dataset():
     assert found["Nearest"]["sensor-consistency"] == "holds"
 
 
+@pytest.mark.slow
 def test_a_study_without_a_card_says_how_to_make_one(cli):
     cli("run", "toy")
     assert "worldlab run all makes one" in cli("card", "toy", status=2).err

@@ -85,6 +85,7 @@ def test_units_without_a_partner_are_counted(database, lab):
     assert "Left out, for want of a partner: 1 unit." in lab.compare("a", "b", by="unit").notes
 
 
+@pytest.mark.slow
 def test_the_best_follows_the_direction_with_ties_and_never_an_oracle_or_a_divergence(
     cli, database, lab
 ):
@@ -116,6 +117,7 @@ def test_numbers_on_different_populations_are_flagged_and_not_ranked(database, l
     assert "Populations differ: p (a); q (b)." in table.notes
 
 
+@pytest.mark.slow
 def test_every_format_keeps_text_as_text_and_the_notes(cli, database):
     fill(
         database,

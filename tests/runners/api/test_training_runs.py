@@ -80,6 +80,7 @@ def train(seed=0, width=4, evaluate=True, data=DATA, **options):
     return run, model
 
 
+@pytest.mark.slow
 def test_evaluating_changes_no_bit_of_the_trained_weights():
     plain, watched = (train(evaluate=each, tags="midway")[1] for each in (False, True))
     for name, weights in plain.state_dict().items():
@@ -87,6 +88,7 @@ def test_evaluating_changes_no_bit_of_the_trained_weights():
     assert watched.training and watched.calls == 6 and watched.own.random() == plain.own.random()
 
 
+@pytest.mark.slow
 def test_with_a_step_the_dev_split_is_scored_as_curves_and_no_run_is_made():
     class Notes(oscillator.Copies):
         def predict(self, data):
@@ -224,6 +226,7 @@ def test_a_checkpoint_that_a_run_lacks_gets_a_sentence_and_queues_nothing(cli, a
     assert ask(None, "SELECT experiment FROM v_runs") == [("tracked",)]
 
 
+@pytest.mark.slow
 def test_a_split_that_was_not_held_out_in_training_is_refused(cli):
     submit = ["submit", "open-loop", *OF, LAST, "--no-check"]
     worldlab.add_data(oscillator.episodes())

@@ -23,6 +23,7 @@ from worldlab.runners.worker import process
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_higher_priority_goes_first_and_a_gpu_run_waits_for_a_gpu(cli, db):
     for seed, options in enumerate(
         [[], ["--priority", "-1"], ["--priority", "5"], ["--priority", "9", "--needs", "cuda"], []]
@@ -70,6 +71,7 @@ def test_a_process_that_ignores_the_request_to_stop_is_killed_after_a_grace(
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_cancel_retry_and_archive(cli, db):
     cli("submit", "toy-sequel", "--seeds", "0,1")
     assert "Cancelled 4 runs." in cli("cancel", "--study", "toy-sequel").err

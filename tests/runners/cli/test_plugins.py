@@ -55,6 +55,7 @@ def install(monkeypatch):
     forget()
 
 
+@pytest.mark.slow
 def test_a_claim_that_raises_spoils_only_itself(cli, install):
     install(1)
     for said in (cli("run", "edited").out, cli("claims", "edited").out, Page("overview").text()):

@@ -83,6 +83,7 @@ def test_a_folder_is_read_as_git_leaves_it_and_a_damaged_run_is_named(db, cli):
     assert "error, line 1: expected a time" in cli("import", "mlflow", "mlruns", status=1).err
 
 
+@pytest.mark.slow
 def test_a_store_on_postgresql_is_read_by_a_role_that_cannot_write(cli, postgres):
     unpack(STORES[0])
     address, tables = postgres.new_database(), MetaData()

@@ -95,6 +95,7 @@ def test_a_hand_edit_or_a_changed_paper_file_is_stale_and_other_line_ends_are_no
     assert not list(Path("generated").rglob("only-b*"))
 
 
+@pytest.mark.slow
 def test_paths_are_relative_to_the_paper_file_and_no_other_folder_is_written_over(cli, runs):
     runs()
     Path("sub/mine").mkdir(parents=True)

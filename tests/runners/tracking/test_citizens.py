@@ -116,6 +116,7 @@ def test_an_artifact_is_as_it_was_at_the_call(db, cli):
     assert "script's own" in cli("reproduce", run.id, status=2).err
 
 
+@pytest.mark.slow
 def test_a_merge_follows_a_run_that_went_on(db, cli):
     with worldlab.track("s", tags="a", db="laptop.db") as run:
         run.log({"x": 1})

@@ -106,6 +106,7 @@ def test_nested_metrics_flags_gaps_and_float_steps_are_taken(db):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_seed_of_64_bits_is_stored_exactly(db, cli):
     every = [0, 2**63 - 1, 2**63, 2**64 - 2, 2**64 - 1]
     ids = [track(seed=seed, results={"r": 1}) for seed in every[:-1]]

@@ -156,6 +156,7 @@ def test_repeats_that_are_delivered_again_in_any_batches_alter_nothing(db, datab
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_repeats_follow_their_points_through_resumes_and_merges(db, cli):
     def said():
         return "the last is used" in " ".join(worldlab.open().table("s", "last(x)").notes)
@@ -176,6 +177,7 @@ def test_repeats_follow_their_points_through_resumes_and_merges(db, cli):
     assert ("abandoned", 1, 400) in ask(db, OFF_THE_CURVE)
 
 
+@pytest.mark.slow
 def test_a_cell_says_when_its_seeds_end_at_different_steps(db, cli):
     for config, ends in (("uneven", [1000, 1000, 100]), ("even", [500, 500])):
         for seed, end in enumerate(ends):

@@ -81,6 +81,7 @@ def test_a_warning_from_the_encoder_is_shown_and_stops_nothing_where_warnings_ar
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_record_that_the_database_rejects_is_set_aside_and_blocks_nothing(db, cli):
     (begin, _, end), _ = stranded()
     edit(begin, notes={"not": "text"})

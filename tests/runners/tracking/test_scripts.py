@@ -17,6 +17,7 @@ from worldlab.db.engine.migrate import open_database
 pytestmark = pytest.mark.no_schema
 
 
+@pytest.mark.slow
 def test_tracking_loads_no_heavy_library():
     code = (
         BEGIN + "run.finish(); print({'torch', 'pandas', 'streamlit', 'numpy'} & set(sys.modules))"

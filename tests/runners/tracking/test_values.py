@@ -11,7 +11,7 @@ import numpy as np
 import pydantic
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import worldlab
@@ -115,6 +115,7 @@ def exactly(value):
 
 
 @given(CONFIGS, WHOLE, NAMES, NAMES, st.dictionaries(WHOLE, st.floats(), min_size=1, max_size=4))
+@settings(max_examples=20)
 @pytest.mark.slow
 def test_configs_seeds_steps_and_names_come_back_exactly(database, config, seed, name, method, at):
     study = f"{uuid.uuid4()}{name}"

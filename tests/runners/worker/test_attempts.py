@@ -11,6 +11,7 @@ ATTEMPTS = "SELECT attempt, status, error FROM v_attempts ORDER BY attempt"
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_retried_run_keeps_its_failure_and_none_of_its_points(cli, db, tmp_path):
     cli("run", "toy", "--set=act=fails once", f"--set=folder={tmp_path}", status=1)
     cli("retry", "--study", "toy")
@@ -40,6 +41,7 @@ def test_attempts_that_were_interrupted_are_kept(cli, db, database):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_run_is_never_left_waiting_for_one_that_is_archived(cli, db):
     cli("submit", "toy-sequel")
     first, second = (run for (run,) in ask(db, "SELECT run_id FROM runs ORDER BY id"))
@@ -62,6 +64,7 @@ def test_an_idle_worker_can_leave_while_another_still_works(cli, db, database):
     assert ask(db, "SELECT status FROM v_runs ORDER BY seed") == [("running",), ("succeeded",)]
 
 
+@pytest.mark.slow
 def test_a_progress_bar_leaves_its_last_state(cli):
     cli("run", "toy", "--set=act=bar")
     ((run_id,),) = ask(None, "SELECT run_id FROM v_runs")

@@ -47,6 +47,7 @@ def gone(process):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_run_stores_its_results_curve_log_and_provenance(cli, db):
     summary = cli("run", "toy", "--seeds", "0,1", "--jobs", "2").out
     assert ask(db, TOTALS) == [(6.0,), (12.0,)]
