@@ -354,7 +354,7 @@ def write_video(root, key, frames, codec, pixels, given="rgb24", **options):
 def test_a_stream_that_cannot_be_read_is_skipped_by_name_unless_asked_for(feature, cells, cause):
     path = write("lerobot", FRAMES, more={"odd": (feature, cells)})
     if cells is None:
-        write_video(path, "odd", [DEPTH] * ROWS, "ffv1", "gray16le", "gray16le")
+        write_video(path, "odd", [np.tile(DEPTH, (4, 4))] * ROWS, "libx265", "gray12le", "gray16le")
     episodes = read(path)
     assert episodes.sensors == ["observation.images.top"]
     assert f"Skipped: odd ({cause}" in notes(episodes)
