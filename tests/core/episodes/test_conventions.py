@@ -161,6 +161,47 @@ def test_no_score_depends_on_how_a_state_is_written(test):
     assert found[1] == pytest.approx(found[0], rel=1e-3, abs=1e-4)
 
 
+def test_regridding_obeys_each_kind():
+    times = np.array([0, 0.4, 1.5, 2.1, 3])
+    turned = np.stack([(TURN**time).as_quat() for time in times]) * [[1], [-1], [1], [-1], [1]]
+    streams = {"q": turned, "heading": (350 + 8 * times) % 360, "gear": np.array([0, 4, 1, 3, 2])}
+    kinds = {"quaternions": "q", "degrees": "heading", "choices": "gear"}
+    roles = Roles(observations=tuple(streams), step_s=1, **kinds)
+    state = assemble(Found("a", [Recording("0", "a", streams, times=times)], roles)).state
+    for step, found in enumerate(state["q"]):
+        assert Rotation.from_quat(found).approx_equal(TURN**step)
+    assert state["heading"] % 360 == pytest.approx([350, 358, 6, 14])
+    assert state["gear"].tolist() == [0, 4, 1, 2]
+
+
+class Body(gymnasium.Env):
+    """Its action turns it. It is its own exact model, but for the sign of each prediction."""
+
+    action_space = gymnasium.spaces.Box(-1, 1, (3,), float)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.turn = Rotation.from_quat(self.np_random.normal(size=4))
+        return self.turn.as_quat(canonical=True), {}
+
+    def step(self, action):
+        self.turn = Rotation.from_rotvec(action) * self.turn
+        return self.turn.as_quat(canonical=True), 0, False, False, {}
+
+    def predict(self, data):
+        turns = [Rotation.from_quat(data["observations"][:, -1])]
+        for action in future_actions(data).swapaxes(0, 1):
+            turns.append(Rotation.from_rotvec(action) * turns[-1])
+        return np.stack([-each.as_quat() for each in turns[1:]], axis=1)
+
+
+def test_the_effect_of_an_action_on_a_rotation_has_no_sign():
+    env = {"factory": f"{__name__}:Body", "episodes": 10, "steps": 20}
+    outcome = perform_on(env | {"quaternions": "observations"}, "intervention", Body(), windows=10)
+    assert along(outcome, "mine", "effect_nmse").max() < 1e-20
+    assert along(outcome, "mine", "effect_slope") == pytest.approx(1)
+
+
 def test_degrees_can_be_declared_and_are_never_taken_for_radians():
     joints = {"wrist": 20 * STATES[..., 0] + 170, "speed": STATES[..., 1]}
     with pytest.raises(InputError, match=r'in degrees, not radians.*degrees = \["wrist"\]'):
