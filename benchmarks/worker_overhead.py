@@ -27,7 +27,8 @@ from worldlab.runners.worker import child
 from worldlab.runners.worker.loop import Worker
 from worldlab.runners.worker.settings import Settings
 
-STUDY = load_study("open-loop", settings=["learned.updates=5", "trajectories=10"], seeds=range(20))
+SETTINGS = ["learned.updates=5", "trajectories=10", "world.half_width=0", "horizon=2"]
+STUDY = load_study("open-loop", settings=SETTINGS, seeds=range(20))
 
 
 def enqueue(database: Database, study: Study) -> None:

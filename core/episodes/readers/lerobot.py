@@ -32,7 +32,7 @@ def read(folder: Path, selection: Selection) -> Found:
         version, features, fps = info["codebase_version"], info["features"], float(info["fps"])
         kinds = {name: each["dtype"] for name, each in features.items()}
         step_s, data_path = 1 / fps, info["data_path"]
-        numbers = {n: tuple(features[n]["shape"]) for n in kinds if _NUMBERS.match(kinds[n])}
+        numbers = {n: features[n].get("shape", ()) for n in kinds if _NUMBERS.match(kinds[n])}
         unread = {n for n in numbers if not selection.takes(n, numbers[n], np.dtype(kinds[n]))}
     if not str(version).startswith(("v2.", "v3.")):
         raise InputError(f"{folder / INFO}: expected LeRobot v2.1 or v3.0, but this is {version}.")
