@@ -11,8 +11,8 @@ from ..core.basics.errors import InputError
 from ..core.basics.formats import escape_markdown
 from ..core.experiments import registry
 from ..db.engine.migrate import NoDatabaseError
-from . import access, saved_views
-from .components import address, refresh, widgets
+from . import access, saved_views, visit
+from .components import refresh, widgets
 from .experiment_pages import links, page, simulator, unit
 from .pages import card, compare, datasets, overview, queue, run, runs, study, tables
 
@@ -84,16 +84,16 @@ def _draw(title: str, path: str, body: Body, last: Callable[[], None] | None) ->
     st.set_page_config(page_title=f"{title} · worldlab")
     heading = st.container(horizontal=True, vertical_alignment="bottom")
     heading.header(title, anchor=False, width="stretch")
+    visit.begin(path)
     if not access.let_in():
         return
-    address.catch_up()
     widgets.begin(title)
     refresh.begin()
     drawn: object
     try:
         with st.container(), access.read() as connection:
             with heading:
-                saved_views.show(connection, path)
+                saved_views.show(connection)
             with widgets.refusals():
                 body(connection)
             drawn = refresh.current_state(connection)

@@ -14,8 +14,8 @@ from .components import address, widgets
 _PLACE = "saved views"
 
 
-def show(connection: Connection, path: str) -> None:
-    """A menu of the saved views, with a form to save the page at `path` as it is now."""
+def show(connection: Connection) -> None:
+    """A menu of the saved views, with a form to save the page as it is now."""
     views = saved.every(connection, saved_views)
     with st.popover("Saved views", icon=":material/bookmark:", type="tertiary", key="views"):
         for name, (to, owner) in views.items():
@@ -30,16 +30,15 @@ def show(connection: Connection, path: str) -> None:
             with st.form("save view", border=False):
                 st.text_input("Name of this view", key="view name")
                 st.checkbox("Replace my view of that name", key="replace view")
-                work = (partial(_save, path), _PLACE)
-                st.form_submit_button("Save this view", on_click=widgets.act, args=work)
+                st.form_submit_button("Save this view", on_click=widgets.act, args=(_save, _PLACE))
         widgets.last_refusal(_PLACE)
 
 
-def _save(path: str, connection: Connection) -> str:
+def _save(connection: Connection) -> str:
     if not (name := st.session_state["view name"].strip()):
         raise InputError("Give the view a name.")
     owner, replace = access.visitor() or "", st.session_state["replace view"]
-    saved.put(connection, saved_views, name, address.current(path), owner, replace=replace)
+    saved.put(connection, saved_views, name, address.current(), owner, replace=replace)
     return f"Saved the view {name}."
 
 

@@ -37,10 +37,10 @@ def one_episode(episodes: EpisodeSet, named: str | None = None) -> None:
     first, second, _ = st.columns(3)
     if named is None:
         with first:
-            every = range(len(episodes.ids))
-            index = address.choose("Episode", "episode", every, episodes.ids.__getitem__)
+            named = address.choose("Episode", "episode", episodes.ids)
     else:
-        index, second = list(episodes.ids).index(named), first
+        second = first
+    index = list(episodes.ids).index(named)
     rows_of = episodes.starts[index] + np.arange(episodes.lengths[index])
     with widgets.refusals():
         _frames(episodes, rows_of)

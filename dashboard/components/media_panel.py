@@ -13,8 +13,8 @@ from ...core.basics.hashing import digest
 from ...core.basics.values import group_by
 from ...db.files import blobs
 from ...db.read import run_files
+from .. import visit
 from ..drawing.marks import samples
-from . import address
 
 _MOST_IN_A_LIST, _ACROSS = 12, 3
 _MOST_STEPS = 2000
@@ -55,17 +55,13 @@ def _step(name: str, steps: Sequence[int]) -> int:
         st.markdown(f":small[{escape_markdown(name)}]")
         return steps[0]
     key, every = f"step {name}", -(-len(steps) // _MOST_STEPS)
-    asked = next((each for each in steps if str(each) == st.query_params.get(key)), steps[-1])
-    offered = sorted({*steps[::every], steps[-1], asked})
-    widget = f"{key} {digest([asked, len(offered), offered[-1]])}"
-    return st.select_slider(
-        escape_markdown(name),
-        offered,
-        asked,
-        "step {:,}".format,
-        key=widget,
-        on_change=lambda: address.keep(key, [str(st.session_state[widget])]),
-    )
+    asked = next((each for each in steps if str(each) == visit.get(key)), None)
+    visit.keep(key, [] if asked is None else [str(asked)])
+    step = steps[-1] if asked is None else asked
+    offered = sorted({*steps[::every], steps[-1], step})
+    slider = visit.control(key, step, lambda moved: {key: [str(moved)]})
+    st.select_slider(escape_markdown(name), offered, step, "step {:,}".format, key=slider.key)
+    return step
 
 
 def _draw(connection: Connection, row: Row) -> None:

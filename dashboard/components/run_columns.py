@@ -13,6 +13,7 @@ from ...core.basics.values import group_by
 from ...core.contract.score_names import SCORE, SETTING
 from ...core.experiments import registry
 from ...db.read import lookup
+from ..visit import Changes
 from . import curve_panel, run_table, widgets
 
 _USUAL_COLUMNS = 3
@@ -23,7 +24,7 @@ def show(
     lines: list[Row],
     asked: list[str],
     usual: list[str],
-    on_heading: Callable[[str], None],
+    on_heading: Callable[[str], Changes],
 ) -> None:
     """The lines as a table to pick from. An `asked` column is shown even if it is empty."""
     one_study = len({line["study"] for line in lines}) == 1

@@ -1,13 +1,13 @@
 """Edit or delete some runs from a page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import streamlit as st
 from sqlalchemy import Connection
 
+from ...core.analysis.variants import Row
 from ...core.basics.formats import escape_markdown
-from ...core.basics.hashing import digest
 from ...core.basics.tags import typed_tags
 from ...core.basics.text import count
 from ...db.admin import deleting, editing
@@ -18,9 +18,19 @@ from . import run_table, widgets
 _UNDO = f"For {deleting.BIN_DAYS} days, the command 'worldlab restore' can bring them back."
 
 
-def show(connection: Connection, run_ids: Sequence[str]) -> None:
+def show(connection: Connection, rows: Sequence[Row], *, ticked: bool) -> None:
     """A form for these runs, and what deleting them would take away."""
-    key = digest(list(run_ids))
+    run_ids = [row["run_id"] for row in rows]
+    key = run_table.key_of("ticked" if ticked else "matching", run_ids)
+
+    def act(work: Callable[[Connection], str]) -> None:
+        def checked(connection: Connection) -> str:
+            run_table.check_ticked(run_ids if ticked else ())
+            return work(connection)
+
+        widgets.act(checked, "editor")
+
+    run_table.list_by_name("Ticked" if ticked else "These match", rows)
     widgets.last_refusal("editor")
     edit, delete = st.tabs([f"Edit {count(len(run_ids), 'run')}", "Delete"])
     with edit, st.form(f"edit {key}", clear_on_submit=True, border=False):
@@ -30,7 +40,7 @@ def show(connection: Connection, run_ids: Sequence[str]) -> None:
             column.text_input(label, key=f"edit {label}", placeholder=hint)
         st.text_area("Notes", key="edit Notes", placeholder="unchanged", height=68)
         st.form_submit_button(
-            "Save", on_click=widgets.act, args=[partial(_edit, run_ids), "editor"]
+            "Save", key=f"save {key}", on_click=act, args=[partial(_edit, run_ids)]
         )
     with delete, widgets.refusals():
         loss = deleting.preview(connection, lookup.ids_of(connection, run_ids))
@@ -39,7 +49,7 @@ def show(connection: Connection, run_ids: Sequence[str]) -> None:
         sure = st.checkbox("Move them to the bin", key=f"sure {key}")
         work = partial(_delete, loss.run_ids)
         st.button(
-            "Delete", on_click=widgets.act, args=[work, "editor"], disabled=not sure, type="primary"
+            "Delete", f"delete {key}", on_click=act, args=[work], disabled=not sure, type="primary"
         )
 
 
@@ -59,5 +69,5 @@ def _edit(run_ids: Sequence[str], connection: Connection) -> str:
 
 def _delete(run_ids: Sequence[str], connection: Connection) -> str:
     loss = deleting.delete_runs(connection, run_ids, access.visitor() or "")
-    run_table.untick()
+    run_table.untick(run_ids)
     return f"Deleted {loss}. {_UNDO}"

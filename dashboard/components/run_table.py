@@ -11,11 +11,13 @@ from sqlalchemy import Connection
 from ...core.analysis import labels
 from ...core.analysis.variants import Row
 from ...core.basics.dotted_keys import flatten, shortened, spell, spell_apart
-from ...core.basics.formats import rounded
+from ...core.basics.errors import InputError
+from ...core.basics.formats import escape_markdown, rounded
 from ...core.basics.hashing import digest
 from ...core.basics.values import group_by
 from ...db.read import lookup
 from ...db.schema import STATES
+from .. import visit
 from . import address, widgets
 
 CONFIG: dict[str, Any] = {
@@ -25,6 +27,7 @@ CONFIG: dict[str, Any] = {
 }
 
 _MOST_SETTINGS, _RECENT_CONFIGS = 4, 50
+_NAMED_WITHOUT_SCROLLING = 12
 
 
 def line(row: Row) -> Row:
@@ -80,47 +83,76 @@ def pick(
     ids: Sequence[str | None],
     config: Mapping[str, Any],
     height: Any,
-    on_heading: Callable[[str], None] | None = None,
+    on_heading: Callable[[str], visit.Changes] = lambda heading: {},
 ) -> None:
     """A table whose ticked rows stand in the address as `run`. Ticks on other pages are kept.
 
-    The browser does not sort it, since it has only one page. `on_heading` is told of a click.
+    The browser does not sort it, since it has only one page. `on_heading` answers a click.
     """
-    state, ticked = st.session_state, st.query_params.get_all("run")
-    widget = f"rows {digest([list(ids), state.get('tables reset', 0)])}"
 
-    def remember() -> None:
-        chosen = state[widget]["selection"]
-        if chosen["columns"]:
-            # Selecting a column has unticked the rows in the browser, so the table starts afresh.
-            _reset()
-            if on_heading:
-                on_heading(chosen["columns"][0])
-        else:
-            elsewhere = [each for each in ticked if each not in ids]
-            address.keep("run", [*elsewhere, *filter(None, (ids[i] for i in chosen["rows"]))])
+    def read(state: Any) -> tuple[list[int], list[str]]:
+        return sorted(state["selection"]["rows"]), list(state["selection"]["columns"])
 
+    def means(selection: tuple[list[int], list[str]]) -> visit.Changes:
+        rows, headings = selection
+        if headings:  # this unticks the rows in the browser, but a new table will have them
+            return on_heading(headings[0])
+        elsewhere = [each for each in visit.get_all("run") if each not in ids]
+        return {"run": [*elsewhere, *filter(None, (ids[row] for row in rows))]}
+
+    ticked = visit.get_all("run")
+    wanted: tuple[list[int], list[str]] = ([i for i, x in enumerate(ids) if x in ticked], [])
+    table = visit.control("run", wanted, means, made_of=(list(ids), list(shown)), read=read)
     st.container(key="rows").dataframe(
         shown,
         hide_index=True,
         placeholder="",
         column_config=config,
         height=height,
-        key=widget,
-        on_select=remember,
+        key=table.key,
+        on_select="rerun",
         selection_mode=["multi-row", "single-column"],
-        selection_default={"selection": {"rows": [i for i, x in enumerate(ids) if x in ticked]}},
+        selection_default={"selection": {"rows": table.first[0]}},
     )
 
 
-def untick() -> None:
-    """Forget the ticked rows."""
-    address.keep("run", [])
-    _reset()
+def ticked(connection: Connection) -> list[Row]:
+    """The runs that are ticked, on any page of the list. One that has been deleted is unticked."""
+    rows = lookup.list_runs(connection, lookup.ids_of(connection, visit.get_all("run")))
+    there = {row["run_id"] for row in rows}
+    visit.keep("run", [each for each in dict.fromkeys(visit.get_all("run")) if each in there])
+    return rows
 
 
-def _reset() -> None:
-    st.session_state["tables reset"] = st.session_state.get("tables reset", 0) + 1
+def list_by_name(what: str, rows: Sequence[Row]) -> None:
+    """Say which runs an action takes. Its button must have a `key_of` the same runs."""
+    said = "; ".join(
+        " · ".join(dict.fromkeys([row["run_id"][:8], row["study"], labels.run(row)]))
+        for row in rows
+    )
+    tall = len(rows) > _NAMED_WITHOUT_SCROLLING
+    with st.container(key="named", height=120 if tall else "content", border=False):
+        st.caption(escape_markdown(f"{what}: {said}"))
+
+
+def key_of(action: str, run_ids: Sequence[str]) -> str:
+    """The key of an action's button, which makes it another button for other runs.
+
+    So a click takes the runs that were named beside it, though the server may have drawn since.
+    """
+    return f"{action} {digest(list(run_ids))}"
+
+
+def check_ticked(run_ids: Sequence[str]) -> None:
+    """Refuse a click that names a run which has been unticked since."""
+    visit.catch_up()
+    if not set(run_ids) <= set(visit.get_all("run")):
+        raise InputError("Nothing was done, since that named runs which are no longer ticked.")
+
+
+def untick(run_ids: Sequence[str]) -> None:
+    """Take away the ticks of these runs."""
+    visit.keep("run", [each for each in visit.get_all("run") if each not in run_ids])
 
 
 def _what_varies(configs: Sequence[Mapping[str, Any]]) -> list[str]:

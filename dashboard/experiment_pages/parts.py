@@ -16,6 +16,7 @@ from ...core.basics.text import count
 from ...core.experiments import registry
 from ...db.read import lookup, study_results
 from ...db.reviews import reviewed
+from .. import visit
 from ..components import address, refresh, widgets
 from . import claims
 
@@ -38,7 +39,7 @@ def pick(connection: Connection, experiment: str) -> Review | None:
     with left:
         study = address.study(studies)
     refresh.on_studies([study])
-    found = study_results.latest(connection, study, _LATEST_RUNS, st.query_params.get("config", ""))
+    found = study_results.latest(connection, study, _LATEST_RUNS, visit.get("config"))
     ours = [each for each in found if each.keys["experiment"] == experiment]
     # The newest come first, and those of one sweep stay in its order.
     ours.sort(key=lambda each: -_queued_at(each))

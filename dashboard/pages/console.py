@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from ...core.basics import formats
 from ...core.basics.text import count
 from ...db.sql import console, named_queries
-from .. import access
-from ..components import address, refresh, widgets
+from .. import access, visit
+from ..components import refresh, widgets
 
 MAX_ROWS, TIMEOUT_SECONDS = 10_000, 10
 
@@ -22,12 +22,12 @@ def show(connection: Connection) -> None:
     """A query and its answer, with the views' reference beneath."""
     refresh.on_lab()
     _stored(named_queries.every(connection))
-    sql = st.query_params.get("sql", "")
+    sql = visit.get("sql")
     with st.form("query", border=False, enter_to_submit=False):
         st.text_area("Query", sql or _EXAMPLE, height=170, key=(box := f"sql {sql}"))
 
         def run() -> None:
-            address.keep("sql", [st.session_state[box]])
+            visit.keep("sql", [st.session_state[box]])
 
         def save(connection: Connection) -> str:
             name, replace = st.session_state["query name"].strip(), st.session_state["replace"]
@@ -56,7 +56,7 @@ def show(connection: Connection) -> None:
 def _stored(queries: dict[str, named_queries.NamedQuery]) -> None:
     def load() -> None:
         if chosen := st.session_state["saved"]:
-            address.keep("sql", [queries[chosen].sql])
+            visit.keep("sql", [queries[chosen].sql])
 
     def delete(connection: Connection) -> str:
         named_queries.delete(connection, name := st.session_state["saved"], access.visitor())

@@ -14,6 +14,7 @@ from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import ELAPSED
+from .. import visit
 from ..components import address, curve_panel, widgets
 from ..drawing import on_page
 from ..drawing.marks.curves import BUCKETS
@@ -43,7 +44,7 @@ def show(
     """`loaded` are the `variants` with the results of their finished runs."""
     # An evaluation of a training run has no curves, and its settings would only be in the way.
     variants, loaded = ([v for v in each if not v.is_evaluation] for each in (variants, loaded))
-    asked = st.query_params.get("runs", "running")
+    asked = visit.get("runs", "running")
     states = {"finished": [], "failed": ["running", "failed", "lost"]}.get(asked, ["running"])
     variants, unfinished = _with_unfinished(variants, states)
     loaded = study_results.with_curve_ends(connection, variants) if unfinished else loaded

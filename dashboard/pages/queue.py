@@ -15,11 +15,12 @@ from ...db.queue import lifecycle, workers
 from ...db.read import lookup, search
 from ...db.read.search import Search
 from ...db.schema import LIVE, UNSUCCESSFUL
-from .. import access
+from .. import access, visit
 from ..components import address, refresh, run_table, widgets
 from . import submission
 
-_PAGE, _LIST_HEIGHT = 12, 600
+_PAGE, _LEAST_ROOM = 12, 2
+_ROW_PIXELS, _OTHER_PIXELS = 35, 180
 _VIEWS = ("running and queued", "ended badly", "succeeded", "archived")
 _STATES = dict(zip(_VIEWS, (LIVE, UNSUCCESSFUL, "succeeded", None), strict=True))
 # The views in which each action is offered.
@@ -29,7 +30,8 @@ _OFFERED = {
     "archive": _VIEWS[:3],
     "unarchive": _VIEWS[3:],
 }
-_LISTED = "queue listed"
+_FILTERS = ("show", "study", "where")
+_LISTED, _ROOM = "queue listed", "queue room"
 
 
 def show(connection: Connection) -> None:
@@ -42,8 +44,8 @@ def show(connection: Connection) -> None:
     with third:
         text = address.text("Filter", "where", "lr < 0.01 and seed = 0", widgets.FILTER_HELP)
     st.session_state.pop(_LISTED, None)
-    with st.container(height=_LIST_HEIGHT, border=False):
-        _list(view, study, text)
+    visit.now().cleared_by["run"] = _FILTERS.__contains__
+    _list(view, study, text)
     if access.may_write():
         submission.show()
     else:
@@ -54,27 +56,40 @@ def show(connection: Connection) -> None:
 
 @st.fragment(run_every=refresh.SECONDS)
 def _list(view: str, study: str, text: str) -> None:
+    visit.catch_up()
     with widgets.refusals(), access.read() as connection:
         where = filters.matching(text, study=study or None, archived=view == "archived")
         asked = Search(filters.matching(where, status=_STATES[view]))
-        number = address.page_number()
+        number = address.page_number(_FILTERS.__contains__)
         wanted = (number + 1) * _PAGE + 1
         ids = _in_turn(connection, where, wanted) if view == _VIEWS[0] else None
         ids = search.ids(connection, asked, wanted) if ids is None else ids
         now = ids[number * _PAGE :][:_PAGE]
+        afresh = _LISTED not in st.session_state
         rows = lookup.list_runs(connection, _steady(connection, now, number))
-        with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
-            _buttons(rows, view)
+        # Only the visitor changes the list's height, so that the form beneath stays where it is.
+        if afresh:
+            st.session_state[_ROOM] = _PAGE if number else max(len(rows), _LEAST_ROOM)
+        room, total = st.session_state[_ROOM], search.count(connection, asked, 1001)
+        with st.container(height=_ROW_PIXELS * room + _OTHER_PIXELS, border=False):
+            bar = st.container(
+                horizontal=True, vertical_alignment="center", height=44, border=False
+            )
+            ticked = run_table.ticked(connection)
+            if rows:
+                _table(connection, rows)
+            elif not workers.live(connection) and view == _VIEWS[0]:
+                st.caption("`worldlab submit` queues runs, and so does the form below.")
+            widgets.last_refusal("queue")
+            if ticked:
+                run_table.list_by_name("Ticked", ticked)
+        with bar:
+            _buttons([row["run_id"] for row in ticked], view)
             address.turn_pages(number, len(ids) == wanted)
-            if [row["id"] for row in rows] != now:
+            if [row["id"] for row in rows] != now or len(rows) > room:
                 st.button("Update the list", on_click=st.session_state.pop, args=[_LISTED, None])
-            total = search.count(connection, asked, 1001)
-            st.caption(f"{'More than 1,000 runs' if total > 1000 else count(total, 'run')}.")
-        if rows:
-            _table(connection, rows)
-        elif not workers.live(connection) and view == _VIEWS[0]:
-            st.caption("`worldlab submit` queues runs, and so does the form below.")
-        widgets.last_refusal("queue")
+            words = "More than 1,000 runs" if total > 1000 else count(total, "run")
+            st.caption(f"{words}; {len(ticked):,} ticked." if ticked else f"{words}.")
 
 
 def _in_turn(connection: Connection, where: filters.Filter, limit: int) -> list[int]:
@@ -92,7 +107,7 @@ def _steady(connection: Connection, now: list[int], number: int) -> list[int]:
     page, before = st.session_state.get(_LISTED, (number, []))
     there = {row["id"]: row["run_id"] for row in lookup.states(connection, before)}
     kept = [each for each in before if each in there] if page == number else []
-    ticked = set(st.query_params.get_all("run")) & {there[each] for each in kept}
+    ticked = set(visit.get_all("run")) & {there[each] for each in kept}
     if not (ticked or set(kept) & set(now)):
         kept = []
     listed = list(dict.fromkeys([*kept, *now]))[:_PAGE]
@@ -107,20 +122,20 @@ def _table(connection: Connection, rows: list[Row]) -> None:
     run_table.pick(frame, [row["run_id"] for row in rows], run_table.CONFIG, height="content")
 
 
-def _buttons(rows: list[Row], view: str) -> None:
-    ids = [row["id"] for row in rows if row["run_id"] in st.query_params.get_all("run")]
+def _buttons(run_ids: list[str], view: str) -> None:
     for name, views in _OFFERED.items() if access.may_write() else ():
         if view in views:
-            work = (partial(_change, name, ids), "queue")
-            st.button(name.capitalize(), on_click=widgets.act, args=work, disabled=not ids)
+            key, work = run_table.key_of(name, run_ids), (partial(_change, name, run_ids), "queue")
+            st.button(name.capitalize(), key, on_click=widgets.act, args=work, disabled=not run_ids)
 
 
-def _change(name: str, ids: list[int], connection: Connection) -> str:
+def _change(name: str, run_ids: list[str], connection: Connection) -> str:
+    run_table.check_ticked(run_ids)
     action, did = lifecycle.ACTIONS[name]
-    changed = action(connection, ids)
-    run_table.untick()
+    changed = action(connection, lookup.ids_of(connection, run_ids))
+    run_table.untick(run_ids)
     st.session_state.pop(_LISTED, None)
-    rest = f"; that does not apply to {len(ids) - changed}" if changed < len(ids) else ""
+    rest = f"; that does not apply to {len(run_ids) - changed}" if changed < len(run_ids) else ""
     return f"{did} {count(changed, 'run')}{rest}."
 
 

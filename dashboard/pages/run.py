@@ -18,7 +18,7 @@ from ...db.files import blobs
 from ...db.read import lookup, run_files, search, study_results
 from ...db.reviews import reviewed
 from ...db.schema import SCRIPTED, UNSUCCESSFUL
-from .. import access
+from .. import access, visit
 from ..components import address, curve_panel, media_panel, refresh, run_table, widgets
 from ..drawing.marks import samples
 from ..experiment_pages import claims
@@ -36,10 +36,10 @@ def show(connection: Connection) -> None:
         refresh.on_lab()
         widgets.no_runs()
         return
-    if asked := st.query_params.get("id"):
+    if asked := visit.get("id"):
         linked = lookup.find_run(connection, asked)
         recent[linked["run_id"]] = linked
-        address.keep("id", [linked["run_id"]])
+        visit.keep("id", [linked["run_id"]])
 
     def name(run_id: str) -> str:
         row = recent[run_id]

@@ -17,7 +17,7 @@ from ...core.contract.score_names import SCORE, SETTING
 from ...db import schema, studies
 from ...db.read import fields, grouping, lookup, search
 from ...db.read.search import Search
-from .. import access
+from .. import access, visit
 from ..components import address, refresh, run_columns, run_editor, run_table, widgets
 
 PAGE = 50
@@ -51,7 +51,8 @@ def show(connection: Connection) -> None:
     with switches, st.container(horizontal=True):
         sign = "-" if address.flag("Descending", "descending") else ""
         grouped = address.flag("Group seeds", "group")
-    key = st.query_params.get("sort")
+    key = visit.get("sort")
+    known: list[str] = []
     with widgets.refusals():
         typed = filters.parse(where)
         asked = Search(filters.matching(typed, **facets), [sign + key] if key else [], text)
@@ -64,6 +65,7 @@ def show(connection: Connection) -> None:
                 "Columns", "column", [*known, *fields.COLUMNS], "Automatic", free=True
             )
         shown = [h for each in [*named, *chosen] for h in asked.field(connection, each).headings]
+        ticked = run_table.ticked(connection)
         with st.container(horizontal=True, vertical_alignment="center", height=44, border=False):
             address.turn_pages(number, more)
             _bar(connection, asked, number, len(lines), grouped)
@@ -71,17 +73,10 @@ def show(connection: Connection) -> None:
         run_columns.show(connection, lines, shown, usual, _sort_by)
         if notes:
             st.caption("  \n".join(map(escape_markdown, notes[:_MOST_NOTES])))
-        st.session_state["known keys"] = known
         if access.may_write() and lines and not grouped:
-            _editor(connection, asked)
+            _editor(connection, asked, ticked)
     with sorting:
-        keys = [
-            *st.session_state.get("known keys", ()),
-            "created_at",
-            "duration_s",
-            "seed",
-            "study",
-        ]
+        keys = [*known, "created_at", "duration_s", "seed", "study"]
         address.optional(
             "Sort by", "sort", list(dict.fromkeys([*keys, key or "seed"])), "Latest first"
         )
@@ -93,27 +88,27 @@ def _ticking_while_any_runs(connection: Connection) -> object:
     return running and time.time() // _LIVE_SECONDS
 
 
-def _sort_by(heading: str) -> None:
+def _sort_by(heading: str) -> visit.Changes:
     """Sort every run that matches by this column, and on a second click the other way."""
     if heading in _NOT_SORTED:
         st.toast("That column has no order. Choose one of its parts under Sort by.")
-        return
-    again = st.query_params.get("sort") == heading and "descending" not in st.query_params
-    address.keep("sort", [heading])
-    address.keep("descending", ["true"] if again else [])
+        return {}
+    again = visit.get("sort") == heading and not visit.get("descending")
+    return {"sort": [heading], "descending": ["true"] if again else []}
 
 
-def _editor(connection: Connection, asked: Search) -> None:
+def _editor(connection: Connection, asked: Search, ticked: list[Row]) -> None:
     """For the ticked runs, or else for all that a search has found."""
-    ids = lookup.ids_of(connection, st.query_params.get_all("run"))
-    if not (ids or asked.where.parts or asked.text):
+    if not (ticked or asked.where.parts or asked.text):
         return
-    if not st.toggle(f"Edit or delete {'the ticked runs' if ids else 'all that match'}"):
+    if not st.toggle(f"Edit or delete {'the ticked runs' if ticked else 'all that match'}"):
         return
-    if len(ids := ids or search.ids(connection, asked, _MOST_COUNTED + 1)) > _MOST_COUNTED:
+    if ticked:
+        run_editor.show(connection, ticked, ticked=True)
+    elif len(ids := search.ids(connection, asked, _MOST_COUNTED + 1)) > _MOST_COUNTED:
         st.info(f"Over {_MOST_COUNTED:,} runs match; use `worldlab edit` or `worldlab delete`.")
     else:
-        run_editor.show(connection, [row["run_id"] for row in lookup.states(connection, ids)])
+        run_editor.show(connection, lookup.list_runs(connection, ids), ticked=False)
 
 
 def _facets(connection: Connection, names: list[str]) -> dict[str, str | None]:
@@ -160,9 +155,9 @@ def _groups(connection: Connection, asked: Search, number: int) -> Page:
 
 
 def _bar(connection: Connection, asked: Search, number: int, size: int, grouped: bool) -> None:
-    if picked := st.query_params.get_all("run"):
+    if picked := visit.get_all("run"):
         address.link(f"Compare {len(picked)} selected", "compare", run=picked)
-        st.button("Clear", on_click=run_table.untick, type="tertiary")
+        st.button("Clear", on_click=visit.keep, args=("run", []), type="tertiary")
     most = number * PAGE + _MOST_COUNTED
     whole = size < PAGE and not (number or grouped)
     total = size if whole else search.count(connection, asked, most + 1)

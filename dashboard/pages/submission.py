@@ -22,7 +22,7 @@ from ...core.settings.user_code import code_keys, named_modules
 from ...db.engine.database import UnavailableError
 from ...db.files import datasets
 from ...db.queue.submit import submit
-from .. import access
+from .. import access, visit
 from ..components import address, widgets
 
 _PLACE = "submit"
@@ -34,6 +34,7 @@ def show() -> None:
 
     It opens the database only when it must, so that an outage does not clear what has been typed.
     """
+    visit.catch_up()
     widgets.section(
         "Submit",
         "A blank field keeps the value that it shows. Your own models are submitted from the "
@@ -49,12 +50,16 @@ def show() -> None:
     with second:
         preset = address.optional("Preset", "preset", list(experiment.presets), "None")
     start = experiment.preset(preset)
-    with st.form(f"submit {experiment.name} {preset}"):
+    # The fields' keys name no preset, so that choosing one leaves what has been typed.
+    with st.form("submit"):
         first, second, _ = st.columns(3)
-        name = first.text_input("Study", placeholder=experiment.name)
-        seeds = second.text_input("Seeds", placeholder=",".join(map(str, start.seeds)))
+        name = first.text_input("Study", key="submit study", placeholder=experiment.name)
+        seeds = second.text_input(
+            "Seeds", key="submit seeds", placeholder=",".join(map(str, start.seeds))
+        )
         settings = _fields(experiment, start)
-        asked = st.form_submit_button("Queue the runs", type="primary")
+        key = f"queue {experiment.name} {bool(others)} {preset}"
+        asked = st.form_submit_button("Queue the runs", key=key, type="primary")
     if asked:
         with widgets.remembered_refusals(_PLACE):
             planned = _plan(experiment.name, preset, settings, seeds, name)
@@ -81,6 +86,7 @@ def _fields(experiment: Experiment[Any], start: Preset) -> list[str]:
         if index % 4 == 0:
             columns = st.columns(4)
         shown: dict[str, Any] = {
+            "key": f"field {model.__name__} {experiment.name} {key}",
             "placeholder": spell(preset[key]) if key in preset else default or "unset",
             "help": escape_markdown(meaning.replace("`", "")),
         }

@@ -14,6 +14,7 @@ from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
+from worldlab.dashboard import visit
 from worldlab.dashboard.server.policy import Policy
 
 SCRIPT = "from worldlab.dashboard.app import show; show()"
@@ -56,7 +57,14 @@ class Page:
     @property
     def address(self):
         """The link that a visitor would copy now."""
-        return f"{self.path}?{urlencode(self.app.query_params, doseq=True)}"
+        shown = {key: each for key, each in self.app.query_params.items() if key != visit.NUMBER}
+        return f"{self.path}?{urlencode(shown, doseq=True)}"
+
+    def follow(self, address):
+        """Go to another address of this page, as by a link or Back."""
+        number = self.app.session_state["visit"].number + 1
+        self.app.query_params = parse_qs(f"{address.partition('?')[2]}&{visit.NUMBER}={number}")
+        return self.redraw()
 
     def widget(self, kind, label):
         (found,) = (each for each in getattr(self.app, kind) if each.label == label)
@@ -108,12 +116,11 @@ class Page:
     def choose(self, label, text):
         """Choose the first option of a select box that has this text in it."""
         box = self.widget("selectbox", label)
-        box.set_value(next(place for place, each in enumerate(box.options) if text in each))
+        box.set_value(next(each for each in box.options if text in each))
         return self.redraw()
 
     def chosen(self, label):
-        box = self.widget("selectbox", label)
-        return box.options[box.value]
+        return self.widget("selectbox", label).value
 
     def click(self, label):
         self.widget("button", label).click()

@@ -78,7 +78,7 @@ def test_a_link_keeps_the_swapped_in_entity_and_an_artifact_downloads(full):
     assert "Synthetic data" in page.text()
     page.widget("toggle", "Swap in a wrong one").set_value(True)
     assert distance(page.redraw()) > same
-    page.widget("selectbox", "Wrong entity").set_value(2)
+    page.widget("selectbox", "Wrong entity").select_index(2)
     link = page.redraw().address
     assert distance(Page(link)) == distance(page) != same
     assert "The link asks for study absent" in Page("sensors?study=absent").text()

@@ -2,23 +2,15 @@
 
 import inspect
 import re
-from dataclasses import fields
 from importlib.metadata import version
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from streamlit import net_util
-from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
 from streamlit.web import cli
 from streamlit.web.server import server_util
 
 ROOT = Path(__file__).parents[3]
-
-
-def test_a_script_can_tell_its_page_and_whether_back_was_pressed():
-    assert get_script_run_ctx(suppress_warning=True) is None
-    assert "is_history_navigation" in {field.name for field in fields(ScriptRunContext)}
-    assert hasattr(ScriptRunContext, "page_script_hash")
 
 
 def test_the_lookups_that_we_switch_off_are_still_the_ones_that_it_makes():
