@@ -324,6 +324,10 @@ budgets = Table(
     Column("readout_parameters", BigInteger),
     Column("readout_reduction", _TEXT),
     Column("results_hash", _TEXT),
+    Column("planner", _TEXT),
+    Column("candidates", BigInteger),
+    Column("rounds", BigInteger),
+    Column("model_calls", BigInteger),
     sqlite_with_rowid=False,
 )
 

@@ -103,7 +103,8 @@ FROM tags t JOIN kept_runs r ON r.id = t.run;
 CREATE VIEW v_budgets AS
 SELECT r.run_id, b.method, b.reads, b.supervision, b.oracle, b.enforced,
        b.train_units, b.updates, b.parameters,
-       b.samples, b.readout_supervision, b.readout_parameters, b.readout_reduction, b.results_hash
+       b.samples, b.readout_supervision, b.readout_parameters, b.readout_reduction, b.results_hash,
+       b.planner, b.candidates, b.rounds, b.model_calls
 FROM budgets b JOIN kept_runs r ON r.id = b.run;
 
 CREATE VIEW v_splits AS

@@ -14,6 +14,12 @@ Key = TypeVar("Key")
 
 # What is checked, by the column of a result row that holds it.
 OF_DATA = {"denominator": "denominators", "population": "populations", "data": "datasets"}
+_OF_PLANS = {
+    "planner": "planners",
+    "candidates": "candidates",
+    "rounds": "rounds of planning",
+    "model_calls": "model calls for a plan",
+}
 OF_BUDGETS = {
     "reads": "channels read at test time",
     "supervision": "channels supervised on",
@@ -21,7 +27,7 @@ OF_BUDGETS = {
     "updates": "updates",
     "parameters": "parameters",
     "last_step": "last steps of the curves",
-}
+} | _OF_PLANS
 # Two architectures can seldom be matched more closely than this in their numbers of parameters.
 CLOSE_SIZES = 1.1
 
@@ -78,6 +84,8 @@ def check(
         values = {name: {r[column] for r in rows if column in r} for name, rows in sides.items()}
         if column == "population":
             values = {name: {value or None for value in each} for name, each in values.items()}
+        if column in _OF_PLANS:  # a method that plans nothing has left nothing unrecorded
+            values = {name: each - {None} for name, each in values.items()}
         if lacking := tuple(name for name, each in values.items() if None in each):
             unrecorded.setdefault(lacking, []).append(aspect)
         holders: dict[str, list[str]] = {}

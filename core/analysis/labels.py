@@ -18,6 +18,8 @@ from .variants import Variant
 
 Row = Mapping[str, Any]
 
+_OF_A_PLAN = {"candidates": "candidate", "rounds": "round", "model_calls": "model call"}
+
 
 class Aside(str):
     """A note for a table's author, such as advice on a command. A caption leaves it out."""
@@ -90,14 +92,14 @@ def budget(row: Row) -> str:
     parts += [count(row[key], noun) for key, noun in spent.items() if row[key] is not None]
     parts += ["training not recorded"] if row["train_units"] is None else []
     parts += [f"{row['samples']:,} samples for each window"] if row["samples"] else []
-    return " ".join(filter(None, [f"{'; '.join(parts)}.", readout(row)]))
+    return " ".join(filter(None, [f"{'; '.join(parts)}.", readout(row), _planner(row)]))
 
 
 def budgets(rows: Sequence[Row]) -> list[dict[str, Any]]:
     """A line for each budget, with the usual columns and the others that any of these has."""
     more = ("samples", "readout_supervision", "readout_parameters", "readout_reduction")
     keys = ["reads", "supervision", "train_units", "updates", "parameters"]
-    keys += [key for key in more if any(row[key] for row in rows)]
+    keys += [key for key in (*more, "planner", *_OF_A_PLAN) if any(row[key] for row in rows)]
     return [{"method": method(row)} | {key: row[key] for key in keys} for row in rows]
 
 
@@ -120,6 +122,13 @@ def readout(row: Row) -> str:
     if reduction := row["readout_reduction"]:
         parts.append(f"latents reduced {reduction}")
     return f"Its readout: {'; '.join(parts)}."
+
+
+def _planner(row: Row) -> str:
+    if not row.get("planner"):
+        return ""
+    spent = (count(row[key], noun) for key, noun in _OF_A_PLAN.items())
+    return f"Each plan: {'; '.join([row['planner'], *spent])}."
 
 
 def estimate(found: Summary, digits: int = 3) -> tuple[str, str]:

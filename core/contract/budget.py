@@ -34,6 +34,12 @@ class Budget:
     """How latents were reduced for the readout, if they were too wide to hold."""
     results_hash: str | None = None
     """On a dataset's own splits: seeds that share it have the same weights, and count as one."""
+    planner: str | None = None
+    """What chose actions with the method, if anything did."""
+    candidates: int | None = None
+    rounds: int | None = None
+    model_calls: int | None = None
+    """The most that one plan took: candidates in a round, rounds, and futures of the model."""
 
 
 class Inputs(Mapping[str, Array]):

@@ -40,6 +40,7 @@ _OF_CURVE_ENDS = ("run_id", "study", "config_hash", "experiment", "dataset", "sy
 _BUDGET = (
     *("reads", "supervision", "train_units", "updates", "parameters", "enforced", "samples"),
     *("readout_supervision", "readout_parameters", "readout_reduction", "results_hash"),
+    *("planner", "candidates", "rounds", "model_calls"),
 )
 
 

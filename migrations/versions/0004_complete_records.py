@@ -57,6 +57,10 @@ def _add_tables_and_columns() -> None:
         ("budgets", "readout_parameters", sa.BigInteger),
         ("budgets", "readout_reduction", text),
         ("budgets", "results_hash", text),
+        ("budgets", "planner", text),
+        ("budgets", "candidates", sa.BigInteger),
+        ("budgets", "rounds", sa.BigInteger),
+        ("budgets", "model_calls", sa.BigInteger),
     ):
         op.add_column(table, sa.Column(name, kind))
     for name, columns in (("evaluates", ["evaluates"]), ("data", ["dataset_fingerprint", "seed"])):
