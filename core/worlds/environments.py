@@ -75,6 +75,7 @@ class Step:
     observation: Any
     streams: dict[str, Array]
     ended: bool = False
+    reward: Any = 0
 
 
 class Simulator:
@@ -109,22 +110,23 @@ class Simulator:
         found = (getattr(inner, name, None) for name in ("dt", "tau"))
         return next((float(s) for s in found if isinstance(s, float) and s > 0), None)
 
-    def reset(self, seed: int, actions: Sequence[Any] = ()) -> Step:
+    def reset(self, seed: int, actions: Sequence[Any] = (), *, frame: bool = True) -> Step:
         """Begin an episode, and take some actions without looking at what they do."""
         with blamed(f"Resetting {self.config.name}"):
             observation, info = self.env.reset(seed=seed)
         with blamed(f"Stepping {self.config.name}"):
             for action in actions:
                 observation, *_, info = self.env.step(copy.deepcopy(action))
-        return self._seen(observation, info, ended=False)
+        return Step(observation, self._streams(observation, info, frame))
 
-    def step(self, action: Any) -> Step:
-        """Take an action."""
+    def step(self, action: Any, *, frame: bool = True) -> Step:
+        """Take an action. Without `frame` nothing is rendered, which is often most of the work."""
         with blamed(f"Stepping {self.config.name}"):
-            observation, _, terminated, truncated, info = self.env.step(copy.deepcopy(action))
-        return self._seen(observation, info, ended=bool(terminated or truncated))
+            observation, reward, terminated, truncated, info = self.env.step(copy.deepcopy(action))
+        streams = self._streams(observation, info, frame)
+        return Step(observation, streams, bool(terminated or truncated), reward)
 
-    def _seen(self, observation: Any, info: Any, *, ended: bool) -> Step:
+    def _streams(self, observation: Any, info: Any, frame: bool) -> dict[str, Array]:
         # Text, such as a mission, is no sensor.
         streams = {n: e for n, e in leaves("observations", observation) if e.dtype.kind in "fiub"}
         if isinstance(info, Mapping) and isinstance(info.get("visible"), bool | np.bool_):
@@ -133,15 +135,15 @@ class Simulator:
             with blamed("The function under env.state"):
                 state = self._state()
             streams |= leaves("state", state)
-        if self.pixels:
+        if self.pixels and frame:
             with blamed(f"Rendering {self.config.name}"):
-                frame = self.env.render()
-            if not isinstance(frame, np.ndarray):
+                picture = self.env.render()
+            if not isinstance(picture, np.ndarray):
                 raise InputError(
                     f"{self.config.name} rendered no frame; make it with render_mode='rgb_array'."
                 )
-            streams["pixels"] = fitted(frame, self.config.size)
-        return Step(observation, streams, ended)
+            streams["pixels"] = fitted(picture, self.config.size)
+        return streams
 
 
 def _make(name: str, arguments: Mapping[str, Any]) -> Any:
