@@ -20,6 +20,8 @@ from ..db.files import datasets
 from .worker import devices
 from .worker.child import preload
 
+_NAMING_CODE = ("model", "env", "shifts", "invariant", "metrics")
+
 
 class Planned(Planning):
     """A study's plans. Making them only reads, so a mistake in a study creates no database."""
@@ -106,9 +108,7 @@ class Planned(Planning):
         """One plan for each distinct set of the user's code on each dataset, or all of a card's."""
         distinct = {}
         for plan in self.plans:
-            if any(
-                code := [plan.config.get(key) for key in ("model", "env", "invariant", "metrics")]
-            ):
+            if any(code := [plan.config.get(key) for key in _NAMING_CODE]):
                 apart = plan.config_hash if self.cards else plan.dataset
                 distinct[canonical_json([*code, apart])] = plan
         yield from (plan for plan in distinct.values() if plan.prepared()[0].rehearse)

@@ -1,7 +1,8 @@
 """A report card: models by tests, each cell with its verdict, baseline and budget, and no total."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from ..basics.errors import InputError
@@ -9,6 +10,7 @@ from ..basics.text import count
 from ..basics.values import group_by
 from ..contract.claims import Judgement
 from ..contract.experiment import Headline
+from ..datasets.splits import TEST
 from ..experiments import registry
 from ..experiments.every_test.experiment import NAME
 from ..models.config import Model
@@ -17,7 +19,7 @@ from . import fairness, labels
 from .evaluations import on_card
 from .summary import Sample, samples, summarise
 from .variants import Variant, caveats, names
-from .verdicts import Review
+from .verdicts import Review, on_split, scored_splits
 
 NOT_MEASURED = "not measured"
 _FILLED = ("queued", "not_measured")
@@ -27,8 +29,8 @@ EXPLAINED = (
     "the tests measure different things."
 )
 COLUMNS = (
-    *("model", "test", "data", "verdict", "claims", "claims_held", "measure", "value", "sd", "n"),
-    *("baseline", "baseline_value", "budget", "notes", "config"),
+    *("model", "test", "split", "data", "verdict", "claims", "claims_held", "measure", "value"),
+    *("sd", "n", "baseline", "baseline_value", "budget", "notes", "config"),
 )
 
 
@@ -36,6 +38,8 @@ COLUMNS = (
 class Cell:
     """`result` and `baseline` have several samples only if their seeds may not be averaged."""
 
+    test: str
+    split: str
     verdict: str
     notes: Sequence[str] = ()
     variant: Variant | None = None
@@ -78,7 +82,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Card:
-    """`cells` are by model, then by test. `notes` say where two models are not like for like."""
+    """`cells` are by model, then by test. `notes` say where two models are not like for like.
+
+    A test is followed by each of its further splits, as in 'open-loop on test-heavy'.
+    """
 
     cells: dict[str, dict[str, Cell]]
     notes: list[str] = field(default_factory=list)
@@ -99,9 +106,9 @@ class Card:
     def tidy(self) -> tuple[list[str], list[list[Any]]]:
         """A row for each cell, with numbers as numbers."""
         rows = [
-            {"model": model, "test": test} | _fields(cell)
+            {"model": model, "test": cell.test, "split": cell.split} | _fields(cell)
             for model, cells in self.cells.items()
-            for test, cell in cells.items()
+            for cell in cells.values()
         ]
         return list(COLUMNS), [[row.get(name) for name in COLUMNS] for row in rows]
 
@@ -117,12 +124,17 @@ def card(reviews: Sequence[Review]) -> Card:
     records = [each.variant for each in reviews if is_card(each.variant)]
     named = {test for each in records for key in _FILLED for test in each.config[key]}
     tests = [*(t for t in registry.names() if t in named), *sorted(named - set(registry.names()))]
+    places = {
+        on_split(test, split): (test, split)
+        for test in tests
+        for split in _splits_of(test, records, by_hash)
+    }
     cells = {
-        name: {test: _cell(record, test, by_hash) for test in tests}
+        name: {key: _cell(record, *place, by_hash) for key, place in places.items()}
         for record, name in _model_names(records).items()
     }
     notes = []
-    for test in tests:
+    for test in tests:  # its further splits have the same budgets
         sides = {m: [r for s in row[test].result for r in s.rows] for m, row in cells.items()}
         if len(sides := {model: rows for model, rows in sides.items() if rows}) > 1:
             differences = fairness.check(sides).differences
@@ -149,20 +161,30 @@ def _model_names(records: Sequence[Variant]) -> dict[Variant, str]:
     return found
 
 
-def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
+def _splits_of(test: str, records: Sequence[Variant], by_hash: dict[str, Review]) -> list[str]:
+    reviews = (by_hash.get(record.config["queued"].get(test)) for record in records)
+    return sorted({TEST, *(s for each in reviews if each for s in scored_splits(each.variant))})
+
+
+def _cell(record: Variant, test: str, split: str, by_hash: dict[str, Review]) -> Cell:
+    lacking = partial(Cell, test, split, NOT_MEASURED)
     if test not in record.config["queued"]:
-        return Cell(NOT_MEASURED, [record.config["not_measured"].get(test, "It was not queued.")])
+        return lacking([record.config["not_measured"].get(test, "It was not queued.")])
     if (review := by_hash.get(record.config["queued"][test])) is None:
-        return Cell(NOT_MEASURED, ["Its runs are archived, or were never queued."])
+        return lacking(["Its runs are archived, or were never queued."])
     variant = review.variant
     unfinished = [each.partition(": ")[2] for each in caveats([variant])]
     unfinished += list(dict.fromkeys(r["error"] for r in variant.runs if _failed(variant, r)))
     if not variant.results:
-        return Cell(NOT_MEASURED, unfinished, variant)
+        return lacking(unfinished, variant)
+    if not any(row["split"] == split for row in variant.results):
+        reasons = [e.reason for e in review.unmeasured if e.metric == on_split("anything", split)]
+        return lacking(reasons or [f"Its data has no split {split}."], variant)
     try:
-        claims, wanted = about_the_model(review), on_card(variant)
+        claims = [each for each in about_the_model(review) if each.split == split]
+        wanted = [replace(e, split=split) if e.split == TEST else e for e in on_card(variant)]
     except InputError:
-        return Cell(NOT_MEASURED, ["It was run by another version of worldlab."], variant)
+        return lacking(["It was run by another version of worldlab."], variant)
     verdicts = {each.verdict for each in claims}
     verdict = "holds" if verdicts == {"holds"} else "lacks evidence"
     notes = [f'The claim "{each.statement}" fails.' for each in claims if each.verdict == "fails"]
@@ -172,7 +194,7 @@ def _cell(record: Variant, test: str, by_hash: dict[str, Review]) -> Cell:
         notes.append(f"Not judged, {which}: {evidence}.")
     result, baseline = (_samples(variant, each) for each in wanted)
     verdict = "fails" if "fails" in verdicts else verdict
-    return Cell(verdict, [*notes, *unfinished], variant, claims, result, baseline)
+    return Cell(test, split, verdict, [*notes, *unfinished], variant, claims, result, baseline)
 
 
 def _failed(variant: Variant, run: dict[str, Any]) -> bool:
@@ -184,6 +206,7 @@ def about_the_model(review: Review) -> list[Judgement]:
     test = registry.load(review.variant.keys["experiment"], review.variant.config)
     config: Any = validate(test.config, review.variant.config)
     anyway = {each.statement for each in test.claims_for(config.model_copy(update={"model": None}))}
+    anyway = {on_split(each, split) for each in anyway for split in scored_splits(review.variant)}
     return [e for e in review.judgements if e.statement.replace(" (oracle)", "") not in anyway]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -13,8 +13,10 @@ from ..contract.claims import Claim, Evidence, Judgement, Place, judge, made, un
 from ..contract.experiment import Experiment
 from ..contract.plots import Plot, usual_plots
 from ..contract.records import Result, Unmeasured
+from ..datasets.splits import TEST
 from ..experiments import registry
 from ..settings.config import validate
+from ..worlds.shifts import PREFIX
 from . import labels
 from .summary import Sample, samples
 from .variants import Row, Variant, differing, names, telling_apart
@@ -90,7 +92,7 @@ def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:
         if outdated := (config := _todays_config(experiment, variant)) is None:
             judgements = [OUTDATED] if experiment.claims else []
         else:
-            judgements = _judged(variant, experiment.claims_for(config), peers, units)
+            judgements = _on_each_split(variant, experiment.claims_for(config), peers, units)
             if chosen := experiment.headlines:
                 wanted = [tuple(vars(each)[key] for key in place) for each in chosen(config)]
             plots = list(experiment.plots_for(config))
@@ -98,7 +100,7 @@ def _review(variant: Variant, label: str, peers: Peers, units: Units) -> Review:
         pass
     except Exception as error:  # a plugin's own code, which must not take the whole page with it
         judgements.append(unjudged("The experiment's claims and headlines", error))
-    further = sorted({split for key in stored if (split := key[3]).startswith("test")} - {"test"})
+    further = scored_splits(variant)[1:]
     wanted += [
         (*key[:3], split, *key[4:]) for split in further for key in wanted if key[3] == "test"
     ]
@@ -127,29 +129,58 @@ def claim_rows(reviews: Sequence[Review]) -> tuple[list[str], list[list[Any]]]:
     return ["experiment", "config", "dataset", "claim", "verdict", "evidence", "published"], rows
 
 
-def _judged(
+def scored_splits(variant: Variant) -> list[str]:
+    """'test', and then its data's further test splits or its shifts, even one with no result."""
+    shifts = None if variant.tracked else variant.config.get("shifts")
+    found = {PREFIX + name for name in shifts} if isinstance(shifts, dict) else set()
+    found |= {row["split"] for row in variant.results if row["split"].startswith(TEST)}
+    return [TEST, *sorted(found - {TEST})]
+
+
+def on_split(words: str, split: str) -> str:
+    """A claim or a test, with the name of its split unless that is 'test'."""
+    return words if split == TEST else f"{words} on {split}"
+
+
+def _on_each_split(
     variant: Variant, claims: Sequence[Claim], peers: Peers, units: Units
 ) -> list[Judgement]:
-    known = {config_json(variant.config): [own := _evidence(variant)]}
+    """Each claim on 'test', and straight after that on each further split."""
+    claims = made(claims, list(_evidence(variant, TEST).values()))
+    every = (_judged(variant, claims, peers, units, split) for split in scored_splits(variant))
+    return [each for alike in zip(*every, strict=True) for each in alike]
+
+
+def _judged(
+    variant: Variant, claims: Sequence[Claim], peers: Peers, units: Units, split: str
+) -> list[Judgement]:
+    known = {config_json(variant.config): [own := _evidence(variant, split)]}
 
     def runs_with(seed: int, config: Mapping[str, Any]) -> list[Evidence]:
         if (key := config_json(config)) not in known:
-            known[key] = list(map(_evidence, peers(variant, config)))
+            known[key] = [_evidence(each, split) for each in peers(variant, config)]
         return [by_seed[seed] for by_seed in known[key] if seed in by_seed]
 
     of_every_seed = cache(partial(units, variant))
 
     def units_at(seed: int, place: Place) -> list[Result]:
+        place = (*place[:2], split, *place[3:]) if place[2] == TEST else place
         return [Result.of_row(row) for row in of_every_seed(place) if row["seed"] == seed]
 
     for seed, evidence in own.items():
         evidence.runs_with, evidence.units_at = partial(runs_with, seed), partial(units_at, seed)
     oracles = {row["method"] for row in variant.results if row["oracle"]}
     unfinished = len(variant.seeds()) - len(own)
-    seeds = list(own.values())
-    return [judge(claim, seeds, unfinished, oracles) for claim in made(claims, seeds)]
+    found = (judge(claim, list(own.values()), unfinished, oracles) for claim in claims)
+    return [replace(e, statement=on_split(e.statement, split), split=split) for e in found]
 
 
-def _evidence(variant: Variant) -> dict[int, Evidence]:
-    by_seed = group_by(variant.results, lambda row: row["seed"])
-    return {seed: Evidence.of_rows(variant.config, by_seed[seed]) for seed in sorted(by_seed)}
+def _evidence(variant: Variant, split: str) -> dict[int, Evidence]:
+    """By seed. A claim asks for 'test', and gets the results of `split` under that name."""
+    rows = variant.results
+    if split != TEST:
+        kept = (row for row in rows if row["split"] != TEST)
+        rows = [row | {"split": TEST} if row["split"] == split else row for row in kept]
+    by_seed = group_by(rows, lambda row: row["seed"])
+    seeds = sorted({row["seed"] for row in variant.results})
+    return {seed: Evidence.of_rows(variant.config, by_seed.get(seed, ())) for seed in seeds}

@@ -144,6 +144,8 @@ class Judgement:
     verdict: Verdict
     evidence: str
     published: str = ""
+    split: str = "test"
+    """The one that it was judged on. The statement ends by naming any other than 'test'."""
 
 
 def made(claims: Iterable[Claim], seeds: Collection[Evidence]) -> list[Claim]:

@@ -85,6 +85,8 @@ class Context:
     training: TrainingRun | None = None
     split: str = "test"
     """The split of the data that is scored. A training script's curves are of 'dev'."""
+    several_splits: bool = False
+    """Whether the same model is scored on further splits, for which nothing is fitted again."""
     shared: dict[str, bytes] = field(default_factory=dict)
     """What runs of the same data and seed have fitted, by the name of their artifact."""
     kept: dict[str, Any] = field(default_factory=dict)
@@ -104,6 +106,10 @@ class Context:
             self.kept[purpose] = make()
         found: T = self.kept[purpose]
         return found
+
+    def fitted(self, what: str, fit: Callable[[], T]) -> T:
+        """What `fit` gives. It is called once, however many splits are scored."""
+        return self.once(f"fit of {what}", fit) if self.several_splits else fit()
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A stream of the run's seed for one purpose, whatever the other streams have drawn."""

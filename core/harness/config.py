@@ -15,6 +15,7 @@ from ..models.config import Model, own_methods
 from ..settings.config import Config, SomeNames
 from ..worlds.environments import Environment
 from ..worlds.point_mass.physics import ID, World
+from ..worlds.shifts import Shifts
 
 DATA, LEARNED, LAST_SEEN = "data", "learned", "last-seen"
 BASELINES = ("no-change", "constant-velocity", "linear")
@@ -55,6 +56,9 @@ class EpisodesConfig(Config):
     """With neither, the test runs on the point mass, and these are its settings."""
     trajectories: int | None = Field(default=None, ge=10, le=20_000)
     """Episodes of the point mass that each seed records. Unset: 500."""
+    shifts: Shifts = Field(default_factory=dict)
+    """By name, other arguments for the environment, or another factory as `module:function`.
+    Nothing is fitted in a shift, and each is scored as the split `test-NAME`."""
     pixels: bool = False
     """Whether the model sees the environment's rendered frames."""
     split_by: Literal["group", "episode"] | None = None
@@ -98,6 +102,11 @@ class EpisodesConfig(Config):
                 "Name one source of episodes: dataset=NAME for a stored dataset, or env=ID for a "
                 "Gymnasium environment. In Python they are data= and env=. With neither, world "
                 "and trajectories set up the point mass."
+            )
+        if self.shifts and self.dataset is not None:
+            raise ValueError(
+                "shifts are for an environment, since a recording cannot be made again with other "
+                "physics; a dataset can have further splits of its own, named test-NAME."
             )
         if self.pixels and self.env is None:
             raise ValueError("pixels is for an environment; on a dataset, choose with sensors.")
@@ -150,11 +159,13 @@ class EpisodesConfig(Config):
 
     def source(self) -> str | Generated | None:
         """The stored dataset, or the settings that determine what an environment gives."""
-        if self.world:
-            return Generated("point-mass", self.model_dump(include={"world", "trajectories"}))
-        if self.env:
-            return Generated(self.env.name, self.model_dump(mode="json", include={"env", "pixels"}))
-        return self.dataset
+        if self.dataset is not None:
+            return self.dataset
+        keys = {"env", "pixels"} if self.env else {"world", "trajectories"}
+        settings = self.model_dump(
+            mode="json", include=keys | ({"shifts"} if self.shifts else keys)
+        )
+        return Generated(self.env.name if self.env else "point-mass", settings)
 
     def fitted_to(self, episodes: EpisodeSet) -> Self:
         """With what depends on the data filled in. Raises InputError for a misfit."""

@@ -57,7 +57,9 @@ class EpisodeSplits:
         self.episodes = episodes = source.episodes
         self.splits, self.traits = source.splits, source.traits
         self._training: tuple[Callable[[Array], Array], str] | None = None
-        self.config = config = config.fitted_to(episodes)
+        self.original = source.original or episodes
+        """The episodes without those that were added only to be scored, such as a shift's."""
+        self.config = config = config.fitted_to(self.original)
         self.drawing = replace(context, seed=0) if episodes.splits else context
         """The source of chance in scoring. On a dataset's own splits, all seeds share it."""
         self.rng = self.drawing.rng

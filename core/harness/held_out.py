@@ -13,6 +13,7 @@ from ..contract.experiment import Context, stream
 from ..contract.records import Artifact, Record, Result, Unmeasured, of_split
 from ..datasets.splits import DEV, TEST, TRAIN
 from ..numerics.arrays import Array
+from ..worlds.shifts import PREFIX
 
 Pipeline = Callable[[Any, Context], Iterable[Record]]
 
@@ -40,21 +41,30 @@ def roles(
 
 
 def on_each_test_split(run: Pipeline) -> Pipeline:
-    """`run`, which scores `context.split` and calls it 'test', for each test split."""
+    """`run`, which scores `context.split` and calls it 'test', for each test split and shift."""
 
     def scored(config: Any, context: Context) -> Iterator[Record]:
         splits = context.dataset and context.dataset.splits
-        if not splits or context.model_only:
+        further = (
+            splits.tests[1:] if splits else [PREFIX + n for n in getattr(config, "shifts", ())]
+        )
+        if not (splits or further) or context.model_only:
             yield from run(config, context)
             return
-        records = list[Record]()
+        context, records = replace(context, several_splits=bool(further)), list[Record]()
         for record in run(config, context):
             records.append(record)
             yield record
         said = {each for each in records if not isinstance(each, Result)}
-        for split in splits.tests[1:]:
-            again = replace(context, split=split, channels=Channels())
-            yield from _renamed((r for r in run(config, again) if r not in said), split)
+        for split in further:
+            try:
+                found = list(run(config, replace(context, split=split, channels=Channels())))
+            except UnsupportedError as error:  # which must not cost the other splits
+                yield Unmeasured("", f"anything on {split}", str(error))
+            else:
+                yield from _renamed((each for each in found if each not in said), split)
+        if not splits:
+            return
         for method, budget in context.channels.budgets.items():
             own = [r for r in records if isinstance(r, Result) and r.method == method]
             if not any(np.isnan(each.value) for each in own):  # as any weights' may all be
@@ -64,9 +74,9 @@ def on_each_test_split(run: Pipeline) -> Pipeline:
 
 
 def _renamed(records: Iterable[Record], split: str) -> Iterator[Record]:
-    """Learning curves are left out, since they were those of the first split."""
+    """Learning curves, and results that are not of the test split, came with the first split."""
     for record in records:
-        if isinstance(record, Result):
+        if isinstance(record, Result) and record.split == TEST:
             yield replace(record, split=split)
         elif isinstance(record, Artifact):
             yield replace(record, name=of_split(record.name, split))

@@ -93,9 +93,7 @@ class ModelUnderTest:
         context, updates = self._context, None
         if self.train and not context.rehearsing:
             fit = partial(self._trained, train, dev)
-            # It is trained once, however many splits it is scored on.
-            several = context.dataset and context.dataset.splits
-            self.model, updates = context.once(f"{self.name} {copy}", fit) if several else fit()
+            self.model, updates = context.fitted(f"{self.name} {copy}", fit)
         spent = {
             "train_units": units if self.train else getattr(self.model, "train_units", None),
             "updates": updates

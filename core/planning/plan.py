@@ -178,6 +178,7 @@ def plan_study(study: Study, load_dataset: Callable[[str], StoredDataset]) -> li
             check_name("config key", key)
         modules = {module: module_digest(module) for module in sorted(named_modules(config))}
         of_env = named_files(getattr(getattr(config, "env", None), "args", {}), hashed)
+        of_env |= named_files(values.get("shifts", {}), hashed)
         if model and not study.training:
             if model.step is not None:
                 raise InputError("model.step picks a training run's checkpoint, so it needs --of.")

@@ -10,14 +10,15 @@ from tests.support.oscillator import future_actions
 class Pendulum:
     """Gymnasium's own equations, with the torque multiplied by `gain`."""
 
-    def __init__(self, gain=1.0):
-        self.gain = gain
+    def __init__(self, gain=1.0, g=10.0):
+        self.gain, self.g = gain, g
 
     def predict(self, data):
         cosine, sine, speed = data["observations"][:, -1].T.astype(float)
         angle, steps = np.arctan2(sine, cosine), []
         for torque in future_actions(data)[..., 0].T:
-            speed = np.clip(speed + 0.05 * (15 * np.sin(angle) + 3 * self.gain * torque), -8, 8)
+            pull = 1.5 * self.g * np.sin(angle) + 3 * self.gain * torque
+            speed = np.clip(speed + 0.05 * pull, -8, 8)
             angle = angle + 0.05 * speed
             steps.append(np.stack([np.cos(angle), np.sin(angle), speed], axis=1))
         return np.stack(steps, axis=1)

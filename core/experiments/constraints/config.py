@@ -67,6 +67,11 @@ class ConstraintsConfig(RolloutConfig):
             )
         if bool(self.regimes) != bool(self.world):
             raise ValueError("The point mass needs one of its regimes, and no other world has any.")
+        if self.world and any(isinstance(each, UserCode) for each in self.shifts.values()):
+            raise UnsupportedError(
+                "The point mass's regimes are arguments that another factory does not take; "
+                "give the shift as arguments, or name the environment with env."
+            )
         for name in (name for name, (low, high) in self.bounds.items() if low > high):
             raise ValueError(f"The bounds of {name!r} must be the least value, then the greatest.")
         return self

@@ -52,6 +52,8 @@ class Routing:
         test, world = self.tests[name]
         values = dict(test.preset(self._config.preset).config)
         shared = {k: v for k, v in self._others.items() if k in test.config.model_fields}
+        if self._config.env and "env" not in world:  # it runs on the dataset beside it
+            shared.pop("shifts", None)
         model = {"model": self._config.model.model_dump(mode="json")}
         for layer in (world, shared, self._others.get(name, {}), model):
             values = merge(values, test.config.as_written(layer, Path()))

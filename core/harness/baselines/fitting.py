@@ -46,7 +46,8 @@ def _fitted(harness: Harness, name: str, model: Fitted) -> Generator[Record, Non
     harness.grant(subject, ())
     rows = harness.fitting_windows(model.window)
     settings = harness.config.model_dump(include={"sensors", "quantities", "stride", "context"})
-    same = [PROTOCOL, settings, model.settings, harness.episodes.fingerprint()]
+    same = [PROTOCOL, settings, model.settings, harness.original.fingerprint()]
+    same += [[[one.choices for one in each.each] for each in harness.episodes.meanings.values()]]
     same += [[each.shape, digest(each.tobytes())] for each in rows]
     file = f"{SHARED}{name}-{digest(same)[:16]}.safetensors"
     if file not in context.shared:

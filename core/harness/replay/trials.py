@@ -9,11 +9,11 @@ from ...basics.errors import UnsupportedError
 from ...contract.experiment import Context
 from ...episodes.roles import Recording
 from ...numerics.arrays import Array
-from ...worlds.collecting import Played, as_episodes, as_recording
-from ...worlds.environments import Simulator, Step, opened
+from ...worlds.collecting import Played, as_recording
+from ...worlds.environments import Simulator, Step
 from ..episode_splits import IN_A_REHEARSAL
 from ..harness import Harness
-from ..source import Source, recorded, split_up, traits_of
+from ..source import Recorded, record
 from .config import ReplayConfig
 
 Programs = Callable[[Any, list[Any]], tuple[list[Any], list[Any]]]
@@ -29,16 +29,12 @@ class Trials:
     harness: Harness
 
     def __init__(
-        self, config: ReplayConfig, context: Context, simulator: Simulator, programs: Programs
+        self, config: ReplayConfig, recorded: Recorded, simulator: Simulator, programs: Programs
     ) -> None:
-        self._simulator = simulator
-        played = recorded(config, context, simulator)
-        recordings = [each.recording for each in played]
+        self._simulator, context, tested = simulator, recorded.context, recorded.tested
         skip = config.frame_skip
         # The environment's steps from a trial's start to the end of its context, and to its own.
         self._shown, self._whole = ((each - 1) * skip for each in (config.context, config.window))
-        splits = split_up(config, context, as_episodes(simulator, recordings, skip))
-        tested = [played[index] for index in splits["test"]]
         starts = [
             (episode, start)
             for episode in tested
@@ -60,10 +56,9 @@ class Trials:
                 futures += pair
                 self.steps.append(start // skip)
         self.ended = len(chosen) - len(self.steps)
-        episodes = as_episodes(simulator, recordings + futures, skip)
-        splits["test"] = np.append(splits["test"], np.arange(len(recordings), len(episodes.ids)))
-        self.source = Source(episodes, splits, traits_of(config, simulator, episodes))
-        first_rows = episodes.starts[len(recordings) :]
+        self.source = recorded.source({"test": futures})
+        starts_of_all = self.source.episodes.starts
+        first_rows = starts_of_all[len(starts_of_all) - len(futures) :]
         self.rows: Array = first_rows.reshape(-1, 2).T[..., None] + np.arange(config.window)
 
     def _pair(self, episode: Played, start: int, programs: Programs) -> list[Recording]:
@@ -114,10 +109,11 @@ def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Tria
     assert env
 
     def replay() -> Trials:
-        with opened(env, config.pixels, context.objects) as simulator:
-            return Trials(config, context, simulator, programs)
+        recorded = record(config, context)
+        with recorded.simulator() as simulator:
+            return Trials(config, recorded, simulator, programs)
 
-    trials = context.once("trials", replay)
+    trials = context.once(f"{context.split} trials", replay)
     trials.harness = Harness(config, context, trials.source)
     if not (trials.steps or context.rehearsing):
         raise UnsupportedError(
