@@ -33,6 +33,8 @@ class Harness(EpisodeSplits):
         super().__init__(config, context, source)
         episodes, config = self.episodes, self.config
         self._told: dict[str, Array] = {}
+        self.unit_results: list[Result] = []
+        """Those of the methods that have been scored so far."""
         self.sensors = Sensors(
             episodes, config.sensors, self.quantities, self.rows("train"), self.traits
         )

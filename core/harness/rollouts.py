@@ -1,9 +1,12 @@
 """Predicted rollouts beside the true ones, kept for the plot of kind 'rollouts'."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
+from ..basics.values import group_by
 from ..contract.plots import SAMPLES
-from ..contract.records import Artifact
+from ..contract.records import Artifact, Result
 from ..episodes.frames import fitted
 from ..numerics.arrays import Array, Bundle
 from .asking.forecast import Forecast
@@ -13,6 +16,7 @@ from .harness import Harness
 
 _MOST_VALUES = 50_000
 _LEAST_EXAMPLES = 4
+_MOST_EXTREMES = 40
 _MOST_COLUMNS = 8
 _MOST_SAMPLES = 8
 _MOST_STEPS_OF_FRAMES = 64
@@ -22,7 +26,8 @@ _LONGEST_SIDE = 128
 class KeptRollouts:
     """Of the middle one of each episode's windows in `rows` (window, step).
 
-    Where that would be too many numbers, it is of episodes at even intervals.
+    Where that would be too many numbers, it is of episodes at even intervals, and of those that
+    stand at either end of a measure.
     """
 
     def __init__(
@@ -39,7 +44,8 @@ class KeptRollouts:
         self._middles = np.argsort(self._episode, kind="stable")[middles]
         columns = min(max(len(harness.quantities.meanings), 1), _MOST_COLUMNS)
         most = max(_MOST_VALUES // (rows.shape[1] * columns), _LEAST_EXAMPLES)
-        self._chosen = self._middles[:: -(-len(self._middles) // most)]
+        self._evenly = self._middles[:: -(-len(self._middles) // most)]
+        self._chosen = self._middles
         self._remarks: list[str] = []
         self._arrays: dict[str, Array] = {}
         self._frames: dict[str, list[Array]] = {}
@@ -90,11 +96,19 @@ class KeptRollouts:
 
     def artifact(self) -> Artifact:
         """All that was kept."""
-        examples = [f"{self._units[each]}, from step {self._steps[each]}" for each in self._chosen]
+        return Artifact(ROLLOUTS, self.bundle().to_bytes())
+
+    def bundle(self) -> Bundle:
+        """The same, as arrays. Call it once every method has been scored."""
+        extreme = np.isin(self._units[self._chosen], _extremes(self._harness.unit_results))
+        kept = extreme | np.isin(self._chosen, self._evenly)
+        kept[: len(self._remarks)] = True
+        examples = [f"{self._units[e]}, from step {self._steps[e]}" for e in self._chosen[kept]]
         for place, remark in enumerate(self._remarks):
             examples[place] += remark
-        arrays = self._arrays | {key: np.stack(each) for key, each in self._frames.items()}
-        return Artifact(ROLLOUTS, Bundle(arrays, {"examples": examples}).to_bytes())
+        arrays = {key: each[kept] for key, each in self._arrays.items()}
+        arrays |= {key: np.stack(each) for key, each in self._frames.items()}
+        return Bundle(arrays, {"examples": examples})
 
     def _parts(self, method: str, forecast: Forecast) -> dict[str, Array]:
         parts = {method: forecast.state[self._chosen]}
@@ -112,6 +126,32 @@ class KeptRollouts:
         }
         for panel, column in list(panels.items())[:_MOST_COLUMNS]:
             self._arrays[_key(panel, method)] = np.moveaxis(curves[..., column], -2, 0)
+
+
+def under_conditions(kept: Mapping[str, KeptRollouts]) -> Artifact:
+    """The rollouts of the same methods under several conditions, which end the examples' names."""
+    bundles = {condition: each.bundle() for condition, each in kept.items()}
+    examples = [
+        ", ".join(filter(None, [name, condition]))
+        for condition, each in bundles.items()
+        for name in each.labels["examples"]
+    ]
+    parts = [each.arrays for each in bundles.values()]
+    arrays = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    return Artifact(ROLLOUTS, Bundle(arrays, {"examples": examples}).to_bytes())
+
+
+def _extremes(results: Sequence[Result]) -> list[str]:
+    """The episodes with each measure's greatest and least value, where its axis ends.
+
+    The method that was scored first, which is the user's, comes first. NaN is the greatest.
+    """
+    found: dict[str, None] = {}
+    for along in group_by(results, lambda each: each.key[:5]).values():
+        last = [each for each in along if each.level == along[-1].level]
+        order = np.argsort([each.value for each in last], kind="stable")
+        found |= dict.fromkeys(str(last[at].unit) for at in (order[-1], order[0]))
+    return list(found)[:_MOST_EXTREMES]
 
 
 def _after(steps: int, values: Array, filler: float) -> Array:

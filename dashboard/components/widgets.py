@@ -202,7 +202,7 @@ def chart(
     values: Any = (),
     *,
     request: Request | str | None = None,
-    opens: Callable[[str], str] | None = None,
+    opens: on_page.Opens | None = None,
     legend: bool = True,
     about: str = "",
 ) -> None:
@@ -212,12 +212,13 @@ def chart(
     """
     chosen = [f"{label.lower()}: {text}" for label, text in address.choices().items()]
     said = " · ".join(filter(None, [st.session_state["page title"], *chosen, about]))
+    omitted = labels.not_drawn(values)
     with st.container(key=key, gap=None):
         st.vega_lite_chart(spec=on_page.spec(drawn, opens, legend=legend), width="stretch")
         with st.container(horizontal=True, vertical_alignment="center"):
             st.download_button(
                 ":small[:gray[Export]]",
-                partial(export.archive, drawn, said),
+                partial(export.archive, drawn, f"{said}. {omitted}" if omitted else said),
                 f"{key}.zip",
                 key=f"export {key}",
                 help="SVG, PDF and PNG, with the data that is drawn as CSV.",
@@ -226,5 +227,5 @@ def chart(
             )
             if request:
                 command(request, key)
-    if omitted := labels.not_drawn(values):
+    if omitted:
         st.warning(omitted)

@@ -1,6 +1,6 @@
 """A plot as a page shows it: a chart for each panel, at any width, and with marks that open."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +24,9 @@ _LETTER, _SYMBOL = 7, 36
 # Vega measures the axes before a resize changes their ticks. The y labels may then gain a point
 # and a digit, and the x axis a label that is centred on its very end.
 _PADDING = {"left": 12, "right": 20}
+
+Opens = Callable[[Mapping[Any, Any]], str]
+"""From the row of a unit's mark to the address that a click on it leads to."""
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,7 @@ def _axis_title(panel: Panel) -> str:
     return f"{title}\n÷ {divided}" if divided else title
 
 
-def spec(
-    chart: export.Chart, opens: Callable[[str], str] | None = None, *, legend: bool = True
-) -> dict[str, Any]:
+def spec(chart: export.Chart, opens: Opens | None = None, *, legend: bool = True) -> dict[str, Any]:
     """Vega-Lite source, with data frames as its datasets.
 
     With `opens`, a mark of a unit gets a `link`, which navigation.js follows on a click.
@@ -115,7 +116,7 @@ def spec(
 
     def prepared(frame: pd.DataFrame) -> tuple[str, pd.DataFrame]:
         if opens and "unit" in frame:
-            frame = frame.assign(link=frame["unit"].map(opens))
+            frame = frame.assign(link=[opens(mark) for mark in frame.to_dict("records")])
         # Named by content, since the browser may keep part of a dataset whose name stays.
         content = pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes().hex()
         return digest(content)[:16], frame.reset_index(drop=True)

@@ -1,6 +1,7 @@
 """A declared plot of rollouts: curves as charts, and frames as pictures."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping
 
 import altair as alt
@@ -57,18 +58,28 @@ class KeptRollouts:
         named, size = bundle.labels.get("examples", ()), min(map(len, every), default=0)
         self.examples = [str(named[i]) if i < len(named) else str(i) for i in range(size)]
 
-    def drawn(self, example: int) -> Iterator[Drawn | Film]:
-        """Each panel of frames that has this example, and then each of curves."""
+    def of_unit(self, unit: str, condition: str = "") -> int | None:
+        """The example from a unit. Where it has several, it is the one under this condition."""
+        named = re.compile(rf"{re.escape(unit)}(?:, from step \d+(?:, (.*))?)?")
+        found = {m[1]: at for at, name in enumerate(self.examples) if (m := named.fullmatch(name))}
+        return found.get(condition.partition(", ")[0], min(found.values(), default=None))
+
+    def drawn(self, example: int, only: str = "") -> Iterator[Drawn | Film]:
+        """Each panel of frames that has this example, and then each of curves.
+
+        Where the method `only` has curves, no other's stand beside the truth.
+        """
         for panel, films in self.frames.items():
             methods = sorted(films, key=lambda method: method != TRUE)
             if kept := {m: films[m][example] for m in methods if example < len(films[m])}:
                 yield Film(panel, kept)
         for panel in self.curves:
-            yield self._chart(panel, example)
+            yield self._chart(panel, example, only)
 
-    def _chart(self, panel: str, example: int) -> Drawn:
+    def _chart(self, panel: str, example: int, only: str) -> Drawn:
         """The truth, wide and grey, and each method's curve, with any samples faint."""
         methods = sorted(self.curves[panel], key=lambda method: method != TRUE)
+        methods = [m for m in methods if m in (TRUE, only) or only not in methods]
         names = {self._scene.label(m): m for m in methods}
         samples = self._samples.get(panel, {})
         parts = []

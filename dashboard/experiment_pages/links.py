@@ -1,19 +1,23 @@
 """The addresses of the experiments' pages, of a config on its page, and of its units."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import Any
 
-from ...core.analysis.variants import Variant
+from ...core.analysis import labels
+from ...core.analysis.variants import Row, Variant
 from ...core.basics.hashing import digest
 from ...core.experiments import registry
 from ...core.experiments.every_test.experiment import NAME as ALL
 from ..components import address
+from ..drawing.on_page import Opens
 
 # The other pages, and what the server answers itself.
 _TAKEN = (
     *("overview", "study", "runs", "run", "compare", "tables", "queue", "datasets", "unit"),
     *("report-card", "experiment", "static", "media", "auth", "oauth2callback"),
 )
+_OF_A_MARK = {"unit": "unit", "seed": "seed", "method": "method", "metric": "measure"}
 
 
 def pages() -> dict[str, str]:
@@ -37,9 +41,24 @@ def of_config(variant: Variant) -> str:
     return address.of("experiment", **_chosen(variant), experiment=experiment)
 
 
-def of_units(variant: Variant) -> Callable[[str], str]:
-    """For a unit's name, its page."""
-    return lambda unit: address.of("unit", **_chosen(variant), unit=unit)
+def of_units(variant: Variant, **usual: str) -> Opens:
+    """For a unit's mark, its page: open on the mark's seed, method and measure, or the `usual`."""
+
+    def link(mark: Mapping[str, Any]) -> str:
+        own = {key: str(mark[column]) for key, column in _OF_A_MARK.items() if column in mark}
+        return address.of("unit", **_chosen(variant) | usual | own)
+
+    return link
+
+
+def of_worst_unit(variant: Variant, result: Row | None = None) -> str:
+    """The page of the unit, in any seed, on which a result is worst.
+
+    With no result, or one that was not kept for each unit, it is the user's model on the first
+    measure that the experiment draws by unit.
+    """
+    own = {"method": result["method"], "metric": labels.measure(result)} if result else {}
+    return address.of("unit", **_chosen(variant), **own)
 
 
 def _chosen(variant: Variant) -> dict[str, str]:

@@ -126,8 +126,11 @@ def _condition(chosen: Review, options: Sequence[str]) -> str:
     return address.choose("Condition", "condition", options, lambda each: each or "all together")
 
 
-def place(scene: Scene, drawings: Sequence[Drawn | Film | str]) -> None:
-    """Put a plot's charts, films and remarks on the page. Narrow charts go in pairs."""
+def place(scene: Scene, drawings: Sequence[Drawn | Film | str], about_all: str = "") -> None:
+    """Put a plot's charts, films and remarks on the page. Narrow charts go in pairs.
+
+    `about_all` is for their exports.
+    """
     free: list[DeltaGenerator] = []
     for number, each in enumerate(e for e in drawings if isinstance(e, Film)):
         _films(each.part, each.frames, f"film-{scene.index}-{number}")
@@ -139,7 +142,10 @@ def place(scene: Scene, drawings: Sequence[Drawn | Film | str]) -> None:
         free = free or list(st.columns(2 if drawn.narrow else 1))
         with free.pop(0):
             key, opens = f"plot-{scene.index}-{number}", links.of_units(scene.variant)
-            widgets.chart(drawn.chart, key, drawn.values, request=drawn.request, opens=opens)
+            about = " ".join(filter(None, [about_all, drawn.warning]))
+            widgets.chart(
+                drawn.chart, key, drawn.values, request=drawn.request, opens=opens, about=about
+            )
             if drawn.note:
                 st.caption(escape_markdown(drawn.note))
 

@@ -13,6 +13,7 @@ from ...harness.config import DATA
 from ...harness.episode_splits import Windows
 from ...harness.harness import FUTURE, Harness
 from ...harness.means import mean_of
+from ...harness.rollouts import KeptRollouts, under_conditions
 from ...harness.scorer import Scorer
 from ...numerics.arrays import Array
 from ...worlds.point_mass import physics
@@ -37,6 +38,10 @@ class Holding(Scorer[ConstraintsConfig]):
         config, self._laws = self.config, Laws(harness, self.config)
         first, *others = config.regimes or ("",)
         self._windows = {first: self.windows} | {each: harness.to_predict(each) for each in others}
+        self._rollouts = {
+            regime: KeptRollouts(harness, np.hstack([each.rows, each.future]), config.context)
+            for regime, each in self._windows.items()
+        }
         self._noisy: dict[str, Windows] = {
             each: harness.to_predict(f"noisy {each}") for each in config.regimes
         }
@@ -63,7 +68,7 @@ class Holding(Scorer[ConstraintsConfig]):
     def summary(self) -> Iterator[Record]:
         """The tolerance that was used, and on the point mass the simulator's own errors."""
         harness, config, quantities = self.harness, self.config, self.harness.quantities
-        yield self.rollouts.artifact()
+        yield under_conditions(self._rollouts)
         if config.has_invariant:
             about: dict[str, Any] = {"metric": "tolerance", "population": "training steps"}
             yield Result(method=DATA, value=self._laws.tolerance, n=1, **about)
@@ -91,8 +96,7 @@ class Holding(Scorer[ConstraintsConfig]):
         """`start` is the state that the method could tell at the end of each context."""
         for regime, windows in self._windows.items():
             forecast = predict(windows)
-            if windows is self.windows:
-                self.rollouts.add_forecast(method, forecast)
+            self._rollouts[regime].add_forecast(method, forecast)
             yield from self._measures(method, regime, windows, forecast, start(windows))
             if noisy := self._noisy.get(regime):
                 yield from self._errors(

@@ -7,6 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ....core.analysis import labels
 from ....core.analysis.curves import banded
 from ....core.analysis.requests.plot import PlotRequest
 from ....core.analysis.summary import Summary
@@ -19,21 +20,24 @@ _SHAPE = alt.Shape(
 )
 _MOST_UNITS_NAMED = 110
 _OF_MARKS = ("label", "group", "oracle", "seed", "value")
+_OF_UNITS = ("unit", "method", "measure")
 
 
 def values(panel: Panel, plot: PlotRequest) -> pd.DataFrame:
     """A row for each seed of each cell, or for each of its units. The index says which cell."""
-    rows, cells = [], []
+    rows, cells = list[tuple[Any, ...]](), []
+    own: list[tuple[Any, ...]]
     for index, each in enumerate(panel.members):
         if plot.of_units:
             units = (unit for row in each.cell.rows for unit in row["units"])
-            own = [(str(unit["seed"]), unit["value"], unit["unit"]) for unit in units]
+            about = (each.cell.rows[0]["method"], labels.measure(each.cell.rows[0]))
+            own = [(str(unit["seed"]), unit["value"], unit["unit"], *about) for unit in units]
         else:
-            own = [(str(seed), value, "") for seed, value in each.cell.by_seed.items()]
+            own = [(str(seed), value) for seed, value in each.cell.by_seed.items()]
         rows += [(each.label, each.group, each.cell.oracle, *mark) for mark in own]
         cells += [index] * len(own)
-    frame = pd.DataFrame(rows, cells, [*_OF_MARKS, "unit"]).astype({"value": float})
-    return frame if plot.of_units else frame.drop(columns="unit")
+    columns = [*_OF_MARKS, *(_OF_UNITS if plot.of_units else ())]
+    return pd.DataFrame(rows, cells, columns).astype({"value": float})
 
 
 def rows(panel: Panel, plot: PlotRequest) -> alt.LayerChart:

@@ -1,6 +1,6 @@
 """Whether two sensors agree: on every test entity, and on one entity's response."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import altair as alt
 import numpy as np
@@ -27,7 +27,8 @@ def distances(scene: Scene) -> Iterator[Drawn]:
         scene.connection, [scene.variant], units=True, split=scene.plot.split, **match
     )
     rows = [row for row in found.results if row["metric"] in _KINDS]
-    points = pd.DataFrame(rows, columns=["unit", "metric", "value"])
+    points = pd.DataFrame(rows, columns=["unit", "seed", "method", "metric", "value"])
+    points["measure"] = list(map(labels.measure, rows))
     ranked = points[points["metric"] == "same_distance"].sort_values("value")["unit"].tolist()
     points = points[np.isfinite(points["value"]) & (points["value"] > 0)]
     base = alt.Chart(points.assign(kind=points["metric"].map(_KINDS)))
@@ -66,7 +67,9 @@ def distances(scene: Scene) -> Iterator[Drawn]:
 
 def responses(scene: Scene) -> Iterator[Drawn | str]:
     """What each sensor predicts of an entity's response to one query, and what was measured."""
-    compiler, run, panels = _compiler(scene), scene.chosen_run(), _panels(scene) or ASSIGNMENTS[0]
+    compiler, run = _compiler(scene), scene.chosen_run()
+    # A prediction is of one assignment, even where the distances above are pooled.
+    panels = _panels(scene) or _panels(scene, "assignment", ASSIGNMENTS)
     artifact = scene.plot.artifact if compiler == _BUILT_IN else OWN_PREDICTIONS
     if not scene.kept(run, artifact):
         yield "This run did not keep your compiler's predictions. A new one will."
@@ -106,9 +109,8 @@ def _compiler(scene: Scene) -> str:
     return scene.choices.choose("Compiler", "compiler", list(names), names.__getitem__)
 
 
-def _panels(scene: Scene) -> str:
-    options = ["", *ASSIGNMENTS]
-    return scene.choices.choose("Panels", "panels", options, lambda p: _assignment(scene, p))
+def _panels(scene: Scene, key: str = "panels", options: Sequence[str] = ("", *ASSIGNMENTS)) -> str:
+    return scene.choices.choose("Panels", key, options, lambda p: _assignment(scene, p))
 
 
 def _assignment(scene: Scene, panels: str) -> str:

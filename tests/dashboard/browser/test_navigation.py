@@ -102,7 +102,7 @@ def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit, monke
 def test_a_click_on_a_surface_or_an_episode_opens_it(visit):
     for address, chart, label, heading in [
         ("sensors?study=sensor-consistency", "plot-0-0", "same entity", "Features"),
-        ("open-loop?study=open-loop", "plot-2-0", "unit:", "Results"),
+        ("open-loop?study=open-loop", "plot-2-0", "unit:", "Every method"),
     ]:
         page = visit(address)
         mark = marks(page, chart, label).last
