@@ -1,5 +1,6 @@
 """The pages' only ways to the database, each of which asks first who is there."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from ..db.engine.location import locate
 from ..db.engine.migrate import open_database, open_existing
 from .server.credentials import Credentials
 from .server.policy import Login, Policy
+
+_log = logging.getLogger(__name__)
 
 
 def visitor() -> str | None:
@@ -33,14 +36,23 @@ def let_in() -> bool:
             st.sidebar.text(name)
             st.sidebar.button("Sign out", on_click=_sign_out)
         return True
-    if _signed_in():
+    if not _signed_in():
+        st.button("Sign in", on_click=st.login, key="sign-in", type="primary")
+        return False
+    try:
+        Login.read(Path(Policy.current().login or ""))
+    except InputError as error:
+        _log.warning("%s", error)  # not on the page, since this visitor may be a stranger
+        st.error(
+            "The dashboard's login file cannot be read, so nobody is let in. Whoever started the "
+            "dashboard will find the reason in its output. Reload once it is mended."
+        )
+    else:
         st.error("This account is not on the list of who may see this dashboard.")
         # Some providers, Microsoft Entra among them, never say that an email address is verified.
         st.caption("Whoever keeps the list can add it as:")
         st.code(f"sub:{st.user.get('sub')}", language=None)
-        st.button("Sign out", on_click=_sign_out)
-    else:
-        st.button("Sign in", on_click=st.login, key="sign-in", type="primary")
+    st.button("Sign out", on_click=_sign_out)
     return False
 
 

@@ -22,8 +22,9 @@ def show(connection: Connection) -> None:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(address.markdown(name, to), width="stretch")
                 if access.may_write() and owner == access.visitor():
-                    work = (partial(_delete, name), _PLACE)
-                    st.button("Delete", f"delete view {name}", on_click=widgets.act, args=work)
+                    widgets.delete_button(
+                        "Delete", f"the view {name}", partial(_delete, name), _PLACE
+                    )
         if not views:
             st.caption("None yet.")
         if access.may_write():

@@ -33,14 +33,16 @@ def show(connection: Connection, rows: Sequence[Row], *, ticked: bool) -> None:
     run_table.list_by_name("Ticked" if ticked else "These match", rows)
     widgets.last_refusal("editor")
     edit, delete = st.tabs([f"Edit {count(len(run_ids), 'run')}", "Delete"])
-    with edit, st.form(f"edit {key}", clear_on_submit=True, border=False):
+    # The fields stay as they are until an edit succeeds.
+    form = f"edit {st.session_state.get('edits made', 0)}"
+    with edit, st.form(form, border=False):
         labels = ("Name", "Move to study", "Add tags", "Remove tags")
         hints = ("unchanged", "unchanged", "baseline, gpu=a100", "old, draft")
         for column, label, hint in zip(st.columns(4), labels, hints, strict=True):
-            column.text_input(label, key=f"edit {label}", placeholder=hint)
-        st.text_area("Notes", key="edit Notes", placeholder="unchanged", height=68)
+            column.text_input(label, key=f"{form} {label}", placeholder=hint)
+        st.text_area("Notes", key=f"{form} Notes", placeholder="unchanged", height=68)
         st.form_submit_button(
-            "Save", key=f"save {key}", on_click=act, args=[partial(_edit, run_ids)]
+            "Save", key=f"save {key}", on_click=act, args=[partial(_edit, form, run_ids)]
         )
     with delete, widgets.refusals():
         loss = deleting.preview(connection, lookup.ids_of(connection, run_ids))
@@ -53,9 +55,9 @@ def show(connection: Connection, rows: Sequence[Row], *, ticked: bool) -> None:
         )
 
 
-def _edit(run_ids: Sequence[str], connection: Connection) -> str:
+def _edit(form: str, run_ids: Sequence[str], connection: Connection) -> str:
     def typed(label: str) -> str | None:
-        return st.session_state[f"edit {label}"].strip() or None
+        return st.session_state.get(f"{form} {label}", "").strip() or None
 
     def names(label: str) -> list[str]:
         return [name for each in (typed(label) or "").split(",") if (name := each.strip())]
@@ -64,6 +66,7 @@ def _edit(run_ids: Sequence[str], connection: Connection) -> str:
     asked = editing.Edit(name, study, notes, typed_tags(names("Add tags")), names("Remove tags"))
     ids = lookup.ids_of(connection, run_ids)
     remarks = editing.apply(connection, ids, asked, access.visitor() or "")
+    st.session_state["edits made"] = st.session_state.get("edits made", 0) + 1
     return " ".join([f"Edited {count(len(ids), 'run')}.", *remarks])
 
 

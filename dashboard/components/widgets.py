@@ -19,6 +19,8 @@ from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.typeset import typeset
 from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, Underlined, escape_markdown
+from ...core.basics.hashing import digest
+from ...db.engine.database import UnavailableError
 from .. import access
 from ..drawing import export, on_page
 from . import address
@@ -36,6 +38,7 @@ _STARS: dict[type, str] = {Bold: " ★", Underlined: " ☆"}
 
 def begin(title: str) -> None:
     """Start a page. What its charts' exports say of themselves begins with its title."""
+    announce()
     address.choices().clear()
     st.session_state["page title"], st.session_state["page choices"] = title, None
     st.session_state["tables drawn"] = 0
@@ -66,12 +69,22 @@ def refusals() -> Iterator[None]:
         st.error(escape_markdown(str(error)))
 
 
-def act(work: Callable[[Connection], str], place: str) -> None:
-    """Change the database, and say what `work` says that it did. See `last_refusal`."""
+def act(work: Callable[[Connection], str], place: str) -> bool:
+    """Change the database, and say what `work` says that it did. If not, see `last_refusal`."""
     with remembered_refusals(place):
         with access.write() as connection:
             said = work(connection)
-        st.toast(escape_markdown(said), duration="long")
+        st.session_state["news"] = (said, None)
+        return True
+    return False
+
+
+def delete_button(label: str, what: str, work: Callable[[Connection], str], place: str) -> bool:
+    """A button that asks first, for something that no bin keeps. Gives whether it was clicked."""
+    with st.popover(label):
+        st.text(f"This deletes {what} for the whole lab, and cannot be undone.")
+        key = f"delete {what}"
+        return st.button("Delete it", key, on_click=act, args=(work, place), type="primary")
 
 
 @contextmanager
@@ -80,15 +93,24 @@ def remembered_refusals(place: str) -> Iterator[None]:
     st.session_state["refused"] = {}
     try:
         yield
+    except UnavailableError as error:  # which is no mistake, and must not outlast the outage
+        st.session_state["news"] = (str(error), ":material/error:")
     except InputError as error:
-        st.session_state["refused"] = {place: (st.query_params.to_dict(), str(error))}
+        st.session_state["refused"] = {place: (address.current(), str(error))}
+
+
+def announce() -> None:
+    """Say once what came of an action. A fragment's callback may not, and a rerun would lose it."""
+    if news := st.session_state.pop("news", None):
+        st.toast(escape_markdown(news[0]), icon=news[1], duration="long")
 
 
 def last_refusal(place: str) -> None:
     """Why the last action was refused, if it was at this `place`. A redraw does not clear it."""
+    announce()
     view, reason = st.session_state.get("refused", {}).get(place, (None, ""))
     slot = st.empty()
-    if view == st.query_params.to_dict():
+    if view and view == address.current():
         slot.error(escape_markdown(reason))
 
 
@@ -118,7 +140,11 @@ def unsortable(frame: pd.DataFrame, **options: Any) -> None:
     Streamlit has no switch for that, but does not sort a table whose columns can be selected.
     """
     st.session_state["tables drawn"] += 1
-    shown = {"height": height(frame), "key": f"table {st.session_state['tables drawn']}"} | options
+    # The browser measures a table's columns once for each key.
+    lengths = [max(map(len, map(str, cells)), default=0) for _, cells in frame.head(100).items()]
+    looks = digest([str(list(frame)), str(options.get("column_config")), lengths])
+    key = f"table {st.session_state['tables drawn']} {looks}"
+    shown = {"height": height(frame), "key": key} | options
     st.dataframe(
         frame,
         hide_index=True,

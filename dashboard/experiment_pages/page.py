@@ -16,6 +16,7 @@ from ...core.contract.plots import Plot
 from ...core.experiments import registry
 from ...core.numerics.arrays import Array
 from ...db.read import lookup
+from .. import visit
 from ..components import address, refresh, widgets
 from ..drawing import declared
 from ..drawing.pictures.scene import Choices, Drawn, Film, Scene
@@ -120,9 +121,9 @@ def _condition(chosen: Review, options: Sequence[str]) -> str:
     """It opens on the one that the answer is about."""
     first = [each["condition"] for each in claims.leading(chosen)[:1] if not chosen.outdated]
     options = sorted(options, key=lambda each: each not in first)
-    if regime := st.query_params.get("regime"):  # as saved views of `constraints` have it
-        address.keep("condition", [regime])
-        address.keep("regime", [])
+    if regime := visit.get("regime"):  # as saved views of `constraints` have it
+        visit.keep("condition", [regime])
+        visit.keep("regime", [])
     return address.choose("Condition", "condition", options, lambda each: each or "all together")
 
 

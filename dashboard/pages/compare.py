@@ -15,10 +15,12 @@ from ...core.analysis.summary import Sample
 from ...core.analysis.tables.differences import in_words
 from ...core.analysis.variants import Row, differing
 from ...core.basics.dotted_keys import shortened, spell_apart
+from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...db import questions, studies
 from ...db.read import lookup, run_files, search, study_results
+from .. import visit
 from ..components import (
     address,
     comparison,
@@ -86,8 +88,8 @@ def _subjects(connection: Connection) -> Subjects | None:
         refresh.on_lab()
         widgets.no_runs()
         return None
-    if prefixes := st.query_params.get_all("run")[:_MOST_RUNS]:
-        found = {run["id"]: run for run in (lookup.find_run(connection, p) for p in prefixes)}
+    if prefixes := visit.get_all("run")[:_MOST_RUNS]:
+        found = _linked(connection, prefixes)
         subjects = Subjects(connection, list(found.values()), whole=False)
         refresh.on_runs(found)
         refresh.on_studies({run["study"] for run in found.values()})
@@ -114,6 +116,23 @@ def _subjects(connection: Connection) -> Subjects | None:
     if subjects.cut:
         st.caption(f"Only the first {MOST_CONFIGS} configs are shown.")
     return subjects
+
+
+def _linked(connection: Connection, prefixes: list[str]) -> dict[int, Row]:
+    """Those of a link's runs that are still here, by their row ids."""
+    found, absent = {}, []
+    for prefix in prefixes:
+        try:
+            run = lookup.find_run(connection, prefix)
+            found[run["id"]] = run
+        except InputError as error:
+            absent.append(str(error))
+    if absent:
+        refresh.on_lab()  # for when one is restored
+        if not found:
+            raise InputError(absent[0])
+        st.warning(escape_markdown(f"Left out: {count(len(absent), 'run')}. {absent[0]}"))
+    return found
 
 
 def _results(connection: Connection, subjects: Subjects, measures: list[str]) -> dict[str, str]:

@@ -57,6 +57,7 @@ def show(connection: Connection) -> None:
 @st.fragment(run_every=refresh.SECONDS)
 def _list(view: str, study: str, text: str) -> None:
     visit.catch_up()
+    widgets.announce()
     with widgets.refusals(), access.read() as connection:
         where = filters.matching(text, study=study or None, archived=view == "archived")
         asked = Search(filters.matching(where, status=_STATES[view]))

@@ -5,7 +5,7 @@ import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
@@ -150,6 +150,9 @@ def _sqlite(
     with closing(connect_sqlite(path, read_only=True)) as connection:
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, _MAX_VALUE_BYTES)
+        # Their first use declares a table, which older SQLites put to the authorizer as a write.
+        with suppress(sqlite3.OperationalError):  # it was built without JSON
+            connection.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')").fetchall()
         # A read-only file would still allow ATTACH and VACUUM INTO, which write other files.
         connection.set_authorizer(
             lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY

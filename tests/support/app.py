@@ -61,9 +61,11 @@ class Page:
         return f"{self.path}?{urlencode(shown, doseq=True)}"
 
     def follow(self, address):
-        """Go to another address of this page, as by a link or Back."""
+        """Go to another address, as by a link or Back."""
         number = self.app.session_state["visit"].number + 1
-        self.app.query_params = parse_qs(f"{address.partition('?')[2]}&{visit.NUMBER}={number}")
+        self.path, _, query = address.partition("?")
+        self.app._page_hash = calc_hash(self.path)
+        self.app.query_params = parse_qs(f"{query}&{visit.NUMBER}={number}")
         return self.redraw()
 
     def widget(self, kind, label):

@@ -1,7 +1,7 @@
-"""Links, Back, and the study that follows the visitor."""
+"""Links, and Back."""
 
 import re
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -69,17 +69,6 @@ def test_one_back_returns_from_the_sidebar_a_tables_link_and_a_comparison(visit)
         table.click(position={"x": 65, "y": 52}, delay=100)
 
     assert there_and_back(page, open_a_run) == "/run"
-
-
-def test_the_chosen_study_follows_and_no_other_choice_does(visit):
-    page = visit("tables")
-    choose(page, "Study", "probe")
-    choose(page, "Statistic", "median")
-    for name in ("Study", "Compare", "Runs", "Probe"):
-        drawn(page).get_by_role("link", name=name, exact=True).click()
-        expect(page.locator("h2")).to_have_text(name)
-        page.wait_for_url(re.compile("study=probe"))
-        assert "stat" not in parse_qs(urlsplit(drawn(page).url).query)
 
 
 def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit, monkeypatch):

@@ -9,8 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import worldlab
-from tests.support.data import ask
-from tests.support.pages import cells, download, drawn, marks, tick
+from tests.support.pages import cells, choose, download, drawn, marks, tick
 from tests.support.programs import until
 
 pytestmark = pytest.mark.slow
@@ -20,7 +19,7 @@ def address(page):
     return page.url.split("/", 3)[3]
 
 
-def test_filter_select_compare_download_and_reopen_the_link(visit):
+def test_filter_select_reopen_the_link_compare_and_download(visit):
     page = visit("runs?study=demo-tracked&sort=config.lr")
     page.get_by_role("textbox", name="Filter").fill("batch = 32 and lr > 0.01 and seed = 0")
     page.keyboard.press("Enter")
@@ -38,13 +37,6 @@ def test_filter_select_compare_download_and_reopen_the_link(visit):
     latex = download(drawn(page), "LaTeX").decode()
     where = {"batch": 32, "lr": [0.03, 0.1]}
     assert latex == worldlab.open().table("demo-tracked", "nmse", where=where).to_latex()
-
-    visit(address(page)).get_by_role("combobox", name="Metric").click()
-    page.get_by_role("option", name="min(loss)").click()
-    page.wait_for_url(lambda url: "metric=min" in url)
-    until(lambda: b"min(loss)" in download(drawn(page), "LaTeX"))
-    changed = download(page, "LaTeX")
-    assert download(visit(address(page)), "LaTeX") == changed
 
 
 def test_a_selection_stays_with_its_run_when_others_arrive_and_pages_turn(visit):
@@ -75,20 +67,50 @@ def test_ten_long_curves_draw_and_export_with_their_one_spike(visit):
     assert packed.read("chart.pdf").startswith(b"%PDF") and b"optim.lr" in packed.read("chart.svg")
 
 
-def test_a_run_is_submitted_ticked_and_cancelled(visit):
-    page = visit("queue?experiment=intervention")
-    page.get_by_role("textbox", name="Study").fill("queued by hand")
-    page.get_by_role("button", name="Queue the runs").click()
-    expect(page.get_by_text("queued 1 run")).to_be_visible()
-    tick(visit("queue"), 0)
-    page.get_by_role("button", name="Cancel").click()
-    state = "SELECT status FROM v_runs WHERE study = 'queued by hand'"
-    until(lambda: ask(None, state) == [("cancelled",)])
+def test_an_empty_queue_shows_its_form_and_a_preset_leaves_what_was_typed(visit):
+    page = visit("queue?experiment=intervention&where=seed=99")
+    expect(box := page.get_by_role("textbox", name="Study")).to_be_in_viewport()
+    box.fill("queued by hand")
+    page.get_by_role("textbox", name="Seeds").fill("99")
+    choose(page, "Preset", "quick")
+    page.wait_for_url(re.compile("preset=quick"))
+    drawn(page).get_by_role("button", name="Queue the runs").click()
+    expect(page.get_by_text("queued by hand: queued 1 run")).to_be_visible()
 
 
-def test_a_query_is_typed_run_and_downloaded_from_its_link(visit):
-    page = visit("tables?tab=SQL+console")
-    page.get_by_role("textbox", name="Query").fill("SELECT 'probe' AS a_b")
+def test_a_query_outlasts_a_change_of_tab_and_is_run_saved_and_downloaded(visit):
+    def width():
+        return page.locator(".st-key-answer .dvn-scroller").evaluate("table => table.scrollWidth")
+
+    page = visit("tables?study=probe&tab=SQL+console&sql=SELECT+1,2")
+    narrow, long = width(), "probe " * 12
+    box = page.get_by_role("textbox", name="Query")
+    box.fill(sql := f"SELECT '{long}' AS a_b" + f", '{long}'" * 3)
+    for name in ("Table builder", "SQL console"):
+        page.get_by_role("tab", name=name).click()
+        page.wait_for_url(re.compile(f"tab={name.split()[0]}"))
+        drawn(page)
+    expect(box).to_have_value(sql)
     page.get_by_role("button", name="Run", exact=True).click()
-    expect(cells(page, "answer")).to_have_text(["probe"])
-    assert rb"a\_b" in download(visit(address(page)), "LaTeX")
+    expect(cells(page, "answer").first).to_have_text(long)
+    until(lambda: width() > narrow)
+    assert rb"a\_b" in download(page, "LaTeX")
+
+    page.get_by_role("textbox", name="Name", exact=True).fill("typed")
+    page.get_by_role("button", name="Save the query").click()
+    expect(page.get_by_text("Saved as typed.")).to_be_visible()
+    choose(page, "Saved and shipped queries", "typed")
+    page.get_by_role("button", name="Delete this query").click()
+    page.get_by_role("button", name="Delete it").click()
+    expect(page.get_by_text("Deleted the query typed.")).to_be_visible()
+
+
+def test_the_image_slider_keeps_the_focus_from_key_to_key(visit):
+    with worldlab.track("slid") as run:
+        for step in range(3):
+            run.log({"seen": worldlab.Image([[step / 3]], "shown")}, step)
+    page = visit(f"run?id={run.id}")
+    page.get_by_role("slider").focus()
+    for step in (1, 0):
+        page.keyboard.press("ArrowLeft")
+        expect(page.get_by_text(f"step {step} · shown")).to_be_visible()

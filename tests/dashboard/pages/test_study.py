@@ -100,7 +100,7 @@ def test_a_view_is_saved_listed_not_overwritten_unasked_and_deleted(db):
     other = Page("runs")
     other.widget("text_input", "Name of this view").set_value("mine")
     assert other.click("Save this view").app.error and "band=sd" in other.text("views")
-    assert "band=sd" not in other.click("Delete").text("views")
+    assert "band=sd" not in other.click("Delete it").text("views")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """Who sees what, and who can change it."""
 
+from tests.support.app import Page
 from tests.support.oidc import login_file
+from worldlab.dashboard import access
 from worldlab.dashboard.server.policy import Login
 
 
@@ -17,6 +19,16 @@ def test_an_address_that_others_can_reach_needs_a_login_or_the_flag(cli):
 def test_a_login_file_that_other_accounts_can_read_is_refused(cli):
     (file := login_file(1, "http://127.0.0.1:1")).chmod(0o644)
     assert "chmod 600 login.toml" in cli("dashboard", "--login", file, status=2).err
+
+
+def test_a_broken_login_file_is_not_blamed_on_the_visitor(monkeypatch, caplog):
+    monkeypatch.setattr(access, "_signed_in", lambda: True)
+    file = login_file(1, "http://127.0.0.1:1")
+    assert "not on the list" in Page("runs", login=str(file)).text()
+    file.write_text(file.read_text().replace("]", "", 1))
+    said = Page("runs", login=str(file)).text()
+    assert "login file cannot be read" in said and "not on the list" not in said
+    assert "not valid TOML" in caplog.text and "TOML" not in said
 
 
 def test_only_a_verified_address_or_a_subject_on_the_list_is_let_in():
