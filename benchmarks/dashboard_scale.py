@@ -23,6 +23,7 @@ from tests.support import everything
 from tests.support.pages import CHARTS, PAGES, admit, charts, drawn, marks
 from tests.support.programs import WORLDLAB, Postgres, free_port
 from worldlab.core.analysis import filters
+from worldlab.dashboard.experiment_pages.main_result import main_result
 from worldlab.dashboard.server.launch import serve
 from worldlab.db import schema, studies
 from worldlab.db.engine.location import locate
@@ -38,8 +39,12 @@ from .browsing import browser, peak_megabytes
 
 
 def overview_queries(connection: Connection, claims: bool = True) -> None:
-    overview.activity(connection), overview.progress(connection, 10), studies.names(connection)
+    overview.activity(connection), studies.names(connection), lookup.studies_of(connection, "all")
     workers.live(connection), overview.failures(connection, 5)
+    overview.running(connection, 6), overview.waiting(connection)
+    for study in overview.progress(connection, 6):
+        if claims:
+            main_result(connection, study["name"])
     for name in overview.latest_of_each(connection):
         found = study_results.latest(connection, name, 12)
         if claims:
@@ -79,7 +84,7 @@ def study_queries(connection: Connection) -> None:
 QUERIES = {
     "Study": study_queries,
     "Overview": overview_queries,
-    "Overview without judging claims": partial(overview_queries, claims=False),
+    "Overview without charts and claims": partial(overview_queries, claims=False),
     "Runs": runs_queries(),
     "Runs of one study": runs_queries("study = sweep-2"),
     "Runs by owner and tag": runs_queries("owner = owner-2 and tag = tag-3"),

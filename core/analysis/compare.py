@@ -58,6 +58,8 @@ class Comparison:
     """The variants that each side stood for."""
     better: dict[str, str] = field(default_factory=dict)
     """'lower' or 'higher', for each metric that says which is."""
+    across_tasks: bool = False
+    """Whether the two ran on different tasks, so that neither can be called better."""
 
 
 def compare(
@@ -86,6 +88,7 @@ def compare(
     matched = matched or [(first[0], second[0])]
 
     rows, checks, unpaired, oracles = [], [], False, [False, False]
+    tasks = _other_tasks(*matched[0])
     config_names = names([a for a, _ in matched])
     for a, b in matched:
         seeds = [{row["seed"] for row in each.results} for each in (a, b)]
@@ -100,7 +103,7 @@ def compare(
             )
             method = "" if across_methods else ours["method"]
             if row := _difference(label, method, ours, theirs, by if paired else None):
-                rows.append(row)
+                rows.append(replace(row, p_better=None) if tasks else row)
                 checks.append(_check(dict(zip(sides, (ours.rows, theirs.rows), strict=True)), row))
                 oracles = [ours.oracle, theirs.oracle] if across_methods else oracles
                 units = [{row.get("unit") for row in each.rows} for each in (ours, theirs)]
@@ -126,7 +129,10 @@ def compare(
     settings = {key: (ours, theirs) for key, (ours, theirs) in values.items() if ours != theirs}
     notes = list(dict.fromkeys(notes))
     better = {metric: way for metric, way in directions(results, "metric").items() if way}
-    return Comparison(shown, by, settings, fairness.combined(checks), notes, rows, sides, better)
+    fair = fairness.combined(checks)
+    if named := [f"{key} is {a} against {b}" for key, (a, b) in tasks.items() if key != "dataset"]:
+        fair.differences.insert(0, f"Tasks differ: {'; '.join(named)}.")
+    return Comparison(shown, by, settings, fair, notes, rows, sides, better, bool(tasks))
 
 
 def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
@@ -144,6 +150,11 @@ def pairs(ours: Sample, theirs: Sample, by: Pairing) -> dict[Any, np.ndarray]:
         )
     with np.errstate(all="ignore"):
         return {key: np.mean(each, axis=0) for key, each in grouped.items()}
+
+
+def _other_tasks(a: Variant, b: Variant) -> dict[str, tuple[str, str]]:
+    """Both values of each key that names another task for one than for the other."""
+    return {k: (own, b.task[k]) for k, own in a.task.items() if b.task.get(k, own) != own}
 
 
 def _same_measures(a: Variant, b: Variant, across_methods: bool) -> list[tuple[Sample, Sample]]:
@@ -193,9 +204,8 @@ def _difference(
 def _method(by: Pairing, unpaired: bool, tests: int) -> str:
     holm = f"Holm's correction over {count(tests, 'test')}"
     if unpaired:
-        return (
-            "With no seed in common the runs are not paired: Welch's 95% interval and test, with "
-            f"{holm}; n is the smaller side's."
-        )
+        welch = f": Welch's 95% interval and test, with {holm}" if tests else ""
+        return f"With no seed in common the runs are not paired{welch}; n is the smaller side's."
     averaged = ", each averaged over its seeds" if by == "unit" else ""
-    return f"Paired by {by}{averaged}: 95% t interval, sign-flip permutation test, and {holm}."
+    tested = f": 95% t interval, sign-flip permutation test, and {holm}" if tests else ""
+    return f"Paired by {by}{averaged}{tested}."

@@ -21,6 +21,14 @@ def on_card(variant: Variant) -> Sequence[Headline]:
     return test.on_card(config, config.model.method) if test.on_card else ()
 
 
+def model_name(variant: Variant) -> str | None:
+    """The method name of the user's model, if the config has one."""
+    if variant.config.get("model") and not variant.tracked:
+        with suppress(InputError):  # a plugin's own setting of that name
+            return validate(Model, variant.config["model"]).method
+    return None
+
+
 def at_a_glance(variants: Sequence[Variant], named: Collection[str]) -> list[Variant]:
     """Evaluations of training runs with only their headlines, but for the keys that are `named`.
 

@@ -25,7 +25,7 @@ OF_BUDGETS = {
 # Two architectures can seldom be matched more closely than this in their numbers of parameters.
 CLOSE_SIZES = 1.1
 
-_HOW_TO_RECORD = (
+_HOW_TO_RECORD = labels.Aside(
     "A script records these with run.budget(...), track(dataset=...) and result(population=...)."
 )
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
-from ..basics.dotted_keys import shortened, spell_apart
+from ..basics.dotted_keys import shortened, spell, spell_apart
 from ..basics.errors import InputError, listing, unknown
 from ..basics.hashing import digest
 from ..basics.text import count
@@ -21,7 +21,7 @@ MEASURE = ("metric", "split", "condition", "axis", "level")
 OF_RESULTS = ("method", *MEASURE)
 OF_CONFIGS = ("study", "experiment", "dataset", "config")
 
-_TASKS = ("dataset", "data", "env", "environment", "task", "game")
+_TASKS = ("dataset", "data", "env", "environment", "task", "game", "domain", "benchmark")
 _LEFT_OUT = {
     "failed": "failed",
     "unfinished": "left out, since how the script ended is unknown",
@@ -39,6 +39,11 @@ class Unseeded(int):
 
     def __str__(self) -> str:
         return f"run {-self:032x}"[:12]
+
+
+def seed_name(seed: int) -> str:
+    """Such as 'seed 3', or 'run 1a2b3c4d' for a run that has none."""
+    return str(seed) if isinstance(seed, Unseeded) else f"seed {seed}"
 
 
 @dataclass(eq=False)
@@ -72,6 +77,12 @@ class Variant:
     def is_evaluation(self) -> bool:
         """Whether it evaluates training runs."""
         return self.training_keys is not None
+
+    @property
+    def task(self) -> dict[str, str]:
+        """Its dataset, and those of a script's settings that say what it was run on."""
+        own = filter(names_a_task, self.keys) if self.tracked else ["dataset"]
+        return {key: spell(self.keys[key]) for key in own if self.keys.get(key) is not None}
 
     def seeds(self, state: str | None = None) -> list[int]:
         """Every seed that was asked for, or those in a state.
@@ -119,7 +130,8 @@ def differing(variants: Sequence[Variant]) -> list[str]:
 
 def names_a_task(key: str) -> bool:
     """Whether a key, by its name, says what a method was run on and not how."""
-    return re.sub(r"[._](id|name)$", "", key.lower()).rpartition(".")[2] in _TASKS
+    *within, name = re.sub(r"[._](id|name)$", "", key.lower()).split(".")
+    return name in _TASKS and not any(re.search("train|model", each) for each in within)
 
 
 def telling_apart(
@@ -231,6 +243,45 @@ def directed(variants: Sequence[Variant], said: str | Mapping[str, str] | None) 
         replace(each, results=[row | {"better": found[row["quantity"]]} for row in each.results])
         for each in variants
     ]
+
+
+def with_unfinished(variants: Sequence[Variant], states: list[str]) -> tuple[list[Variant], int]:
+    """The variants as if each seed's latest run in these states counted, and how many do so."""
+    found, added = [], 0
+    for each in variants:
+        counted = set(each.seeds("counted"))
+        latest = {run["seed"]: run["id"] for run in each.runs if run["status"] in states}
+        extra = {run for seed, run in latest.items() if seed not in counted}
+        runs = [run | {"counts": True} if run["id"] in extra else run for run in each.runs]
+        found.append(replace(each, runs=runs))
+        added += len(extra)
+    return found, added
+
+
+def with_curves_named(variant: Variant, budgets: Mapping[str, Sequence[Row]]) -> Variant:
+    """A script's curves that name no method, as those of its only method, with that one's budget.
+
+    `budgets` has each run's, by its id. A run that names no method yet has its variant's only one.
+    """
+    named = {run["run_id"]: set(run["methods"]) for run in variant.runs}
+    for run, methods in named.items():
+        methods.update(each["method"] for each in budgets.get(run, ()))
+        methods.discard("")
+    every = set[str]().union(*named.values())
+    taken = {(row["run_id"], row["method"], row["metric"]) for row in variant.results}
+
+    def named_row(row: Row) -> Row:
+        if row["method"] or "score" not in row or len(own := named[row["run_id"]] or every) != 1:
+            return row
+        if (row["run_id"], method := min(own), row["metric"]) in taken:
+            return row
+        spent = [each for each in budgets.get(row["run_id"], ()) if each["method"] == method]
+        return row | (spent[0] if spent else {"method": method})
+
+    # Where results have no name either, the curves go with those.
+    if any(not row["method"] and "score" not in row for row in variant.results):
+        return variant
+    return replace(variant, results=list(map(named_row, variant.results)))
 
 
 def _kinds(variants: Iterable[Variant], keys: Sequence[str]) -> int:

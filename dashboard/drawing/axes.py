@@ -1,7 +1,7 @@
 """A chart's axes as a request asks for them: titles, ranges, scales and reference values."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import altair as alt
@@ -38,6 +38,8 @@ def as_asked(chart: alt.LayerChart, plot: PlotRequest) -> alt.LayerChart:
                 layer.mark = layer.mark.copy()
                 layer.mark.clip = True
             channel["scale"] = scale
+        if log:
+            _number_the_ticks(chart, axis, ends)
     return chart
 
 
@@ -85,6 +87,29 @@ def _add_guides(chart: alt.LayerChart, plot: PlotRequest) -> None:
         name = line.mark_text(color=GREY, align="right", dx=-5, dy=-7)
         rule = line.mark_rule(color=GREY, strokeDash=[5, 4])
         chart.layer = [*chart.layer, rule, name.encode(text="name:N", **at_the_end)]
+
+
+def _number_the_ticks(chart: alt.LayerChart, axis: str, ends: Sequence[float] | None) -> None:
+    """On a short log axis Vega numbers only 1, 2 and 3 of each decade, so none from 0.4 to 0.9."""
+    found = list(channels(chart, axis))
+    frames = (
+        layer.data if isinstance(layer.data, pd.DataFrame) else chart.data for layer, _ in found
+    )
+    columns = (channel["shorthand"].partition(":")[0] for _, channel in found)
+    values = np.concatenate([frame[name] for frame, name in zip(frames, columns, strict=True)])
+    if not len(values := np.array(ends) if ends else values[np.isfinite(values)]):
+        return
+    least, most = float(values.min()), float(values.max())
+    if not 0 < 1.5 * least < most < 100 * least:
+        return
+    steps = (1, 2, 5) if most > 8 * least else (1, 1.5, 2, 3, 4, 5, 6, 8)
+    first = math.floor(math.log10(least))
+    ticks = [float(f"{step}e{first + decade}") for decade in range(-1, 4) for step in steps]
+    for _, channel in found:
+        if channel["axis"]["values"] is alt.Undefined:
+            channel["axis"] = own = channel["axis"].copy()
+            own["values"], own["format"] = ticks, ",.6~g"
+            own["tickCount"], own["labelOverlap"] = alt.Undefined, "greedy"
 
 
 def _positive(frame: pd.DataFrame, column: str, *, edge: bool) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import altair as alt
 from sqlalchemy import Connection
@@ -19,6 +20,7 @@ from ...core.basics.text import count
 from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import CurveReader
 from ...db.read.narrowing import narrow
+from . import export
 from .marks import curves, results
 from .panels import Limits, Panel, panels
 
@@ -48,7 +50,10 @@ class Drawing:
             "aggregate": results.intervals,
             "profile": curves.profile,
         }
-        return draw.get(kind or "", results.rows)(panel, self.request)
+        made = draw.get(kind or "", results.rows)(panel, self.request)
+        if kind in ("seeds", "sweep", "aggregate"):
+            export.describe(made, table=partial(results.table, panel, self.request))
+        return made
 
     def description(self, charts: Sequence[alt.LayerChart]) -> str:
         """One or two sentences on what the lines, bands and marks of its charts are."""
@@ -84,13 +89,16 @@ class Drawing:
             text += " Faint lines are single seeds, where others have no points."
         return text
 
-    def omissions(self) -> list[str]:
-        """Sentences on what has no line or mark to speak for it, once the charts are drawn."""
+    def omissions(self, earlier: int = 0) -> list[str]:
+        """Sentences on what has no line or mark to speak for it, once the charts are drawn.
+
+        So many of the points that are not finite were in `earlier` charts.
+        """
         sentences = []
         if failed := sum(bool(v.seeds("failed")) and not v.seeds("counted") for v in self.variants):
             sentences.append(f"Not drawn: {count(failed, 'config')} with only failed seeds.")
-        if self.reader.not_finite:
-            where = count(self.reader.not_finite, "point")
+        if self.reader.not_finite > earlier:
+            where = count(self.reader.not_finite - earlier, "point")
             sentences.append(f"No mean is drawn where a seed is not finite: {where}.")
         return sentences
 

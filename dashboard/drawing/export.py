@@ -25,6 +25,11 @@ _SIGNS = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"
 _SIGNS |= dict.fromkeys([0xFFFE, 0xFFFF], 0xFFFD)
 
 
+def describe(chart: Chart, **parts: Callable[[], Any]) -> None:
+    """Give a chart the `table` and the `notes` of its export, to be worked out only for that."""
+    chart.usermeta = (chart.usermeta if isinstance(chart.usermeta, dict) else {}) | parts
+
+
 def pictures(chart: Chart, width: int, footer: str = "") -> dict[str, bytes]:
     """A chart as SVG, PDF and PNG, by suffix. The `footer` says what it shows."""
     svg = drawn(_spec(chart, width))
@@ -98,6 +103,7 @@ def with_named_data(
 
     def named(part: Any) -> Any:
         part = part.copy(deep=False)
+        part.usermeta = alt.Undefined
         if isinstance(frame := part.data, pd.DataFrame):
             if id(frame) not in converted:
                 converted[id(frame)] = convert(frame)
@@ -110,13 +116,19 @@ def with_named_data(
 
 
 def archive(chart: Chart, footer: str = "", width: int = 640) -> bytes:
-    """A zip of the pictures, the Vega-Lite source, and each layer's data, the largest first."""
+    """A zip of the pictures, the Vega-Lite source and the data.
+
+    That is the chart's one table, or else each layer's rows, the largest first.
+    """
     spec = _spec(chart, width)
+    about = chart.usermeta if isinstance(chart.usermeta, dict) else {}
+    footer = ". ".join(filter(None, [footer.removesuffix("."), about.get("notes", str)()]))
     files = {f"chart.{suffix}": data for suffix, data in pictures(chart, width, footer).items()}
     files["chart.vl.json"] = json.dumps(spec | {"description": footer}).encode()
-    layers = sorted(filter(None, spec.get("datasets", {}).values()), key=len, reverse=True)
-    for index, rows in enumerate(layers):
-        text = formats.to_csv(list(rows[0]), [list(row.values()) for row in rows])
+    layers = [about["table"]()] if "table" in about else spec.get("datasets", {}).values()
+    for index, rows in enumerate(sorted(filter(None, layers), key=len, reverse=True)):
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+        text = formats.to_csv(columns, [list(map(row.get, columns)) for row in rows])
         files[f"data-{index + 1}.csv" if index else "data.csv"] = text.encode()
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
         for name, data in files.items():

@@ -24,6 +24,7 @@ _LETTER, _SYMBOL = 7, 36
 # Vega measures the axes before a resize changes their ticks. The y labels may then gain a point
 # and a digit, and the x axis a label that is centred on its very end.
 _PADDING = {"left": 12, "right": 20}
+_ROOM = "(containerSize()[0] - 70 + 0 * width)"  # naming `width` has it worked out on a resize
 
 Opens = Callable[[Mapping[Any, Any]], str]
 """From the row of a unit's mark to the address that a click on it leads to."""
@@ -74,7 +75,10 @@ def chart(
 
     A result of 0, such as an exact model's error, is a finding, so it undoes a log scale.
     """
+    earlier = drawn.reader.not_finite
     plot, made = drawn.request, drawn.marks(panel, buckets)
+    omitted = drawn.omissions(earlier)
+    export.describe(made, notes=lambda: " ".join([drawn.description([made]), *omitted]))
     axis, marks = plot.value_axis, results.values(panel, plot)
     fitted &= not (plot.xlim or plot.ylim)
     if plot.kind == "curve":
@@ -130,7 +134,16 @@ def spec(chart: export.Chart, opens: Opens | None = None, *, legend: bool = True
         for channel in layer["encoding"].values():
             if isinstance(channel, dict) and isinstance(channel.get("legend"), dict):
                 channel["legend"] = _fitted(channel) if legend else None
+        if layer["encoding"].get("y", {}).get("field") == "label":
+            _leave_room(*(layer["encoding"][axis]["axis"] for axis in "xy"))
     return found | {"datasets": frames, "padding": _PADDING}
+
+
+def _leave_room(values: dict[str, Any], names: dict[str, Any]) -> None:
+    """In a narrow chart of rows, long names lose their middles, and the title runs under them."""
+    names["labelExpr"] = f"truncate(datum.label, floor(0.62 * {_ROOM} / 5.6), 'center')"
+    values["titleAnchor"] = {"expr": f"{_ROOM} < 450 ? 'end' : 'middle'"}
+    values["titleFontSize"] = {"expr": f"{_ROOM} < 450 ? 11 : 14"}
 
 
 def _fitted(channel: dict[str, Any]) -> dict[str, Any]:
@@ -140,5 +153,4 @@ def _fitted(channel: dict[str, Any]) -> dict[str, Any]:
         return key
     longest = max(len(str(name)) for name in channel["scale"]["domain"] or [""])
     entry = min(_LETTER * longest, key.get("labelLimit", 160)) + _SYMBOL
-    room = "(containerSize()[0] - 70 + 0 * width)"  # naming `width` has it worked out on a resize
-    return key | {"columns": {"expr": f"max(1, floor({room} / {entry}))"}}
+    return key | {"columns": {"expr": f"max(1, floor({_ROOM} / {entry}))"}}

@@ -1,13 +1,16 @@
 """A declared plot of rollouts: curves as charts, and frames as pictures."""
 
 import io
+import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 
 import altair as alt
 import numpy as np
 from PIL import Image
 
+from ...core.analysis.evaluations import model_name
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError
 from ...core.contract.plots import SAMPLES
@@ -78,7 +81,8 @@ class KeptRollouts:
 
     def _chart(self, panel: str, example: int, only: str) -> Drawn:
         """The truth, wide and grey, and each method's curve, with any samples faint."""
-        methods = sorted(self.curves[panel], key=lambda method: method != TRUE)
+        model = model_name(self._scene.variant)
+        methods = sorted(self.curves[panel], key=lambda method: (method != TRUE, method != model))
         methods = [m for m in methods if m in (TRUE, only) or only not in methods]
         names = {self._scene.label(m): m for m in methods}
         samples = self._samples.get(panel, {})
@@ -94,12 +98,20 @@ class KeptRollouts:
         legend = Legend(Legend.fixed(list(names), {TRUE, *oracles}, names).colours, oracles)
         colour = legend.colour("series", columns=2, lines=True)
         chart = chart.encode(colour, *legend.dashes(colour))
-        # A good model's curve lies on top of the truth, which must still show.
-        chart.mark.strokeWidth = alt.ExprRef(f"datum.series == '{TRUE}' ? 7 : 1.8")
+        # A good model's curve lies on the truth, and a baseline's on that. All must still show.
+        own = json.dumps(self._scene.label(model or TRUE))
+        width = f"datum.series == '{TRUE}' ? 7 : datum.series == {own} && !datum.sample ? 3.5 : 1.4"
+        chart.mark.strokeWidth = alt.ExprRef(width)
         if samples:
             faint = alt.when("datum.sample > 0").then(alt.value(0.3)).otherwise(alt.value(1))
             chart = chart.encode(alt.Detail("sample:N"), opacity=faint)
-        return Drawn(chart.properties(height=300 + 28 * len(names)), part=panel, narrow=True)
+        # Where no method has a value, none was asked for, as in the context.
+        asked = [np.isfinite(each[example]) for m, each in self.curves[panel].items() if m != TRUE]
+        steps = [at for at, some in enumerate(zip_longest(*asked)) if any(some)]
+        curves = (self.curves[panel][method][example] for method in methods)
+        values = [each[at] for each in curves for at in steps if at < len(each)]
+        chart = chart.properties(height=300 + 28 * len(names))
+        return Drawn(chart, values, part=panel, narrow=True)
 
 
 def still(frame: Array) -> Image.Image:

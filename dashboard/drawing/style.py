@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import altair as alt
+import numpy as np
+import pandas as pd
 
 # Six of Okabe and Ito's colours, which colour-blind readers can tell apart, and a violet.
 # None is too dark for a dark page, or too pale for a white one.
@@ -105,6 +107,17 @@ class Legend:
         patterns = [[length, 3] if length else [1, 0] for length in lengths]
         by_name = alt.Scale(domain=list(self.colours), range=patterns)
         return [alt.StrokeDash(colour["shorthand"], scale=by_name, legend=colour["legend"])]
+
+
+def widths(frame: pd.DataFrame, own: np.ndarray) -> tuple[pd.DataFrame, Any]:
+    """The rows of some lines, and their width. The user's `own` model's are wide, and lie beneath.
+
+    A model often agrees with a baseline, and then both still show.
+    """
+    if own.all() or not own.any():
+        return frame, 1.8
+    frame = frame.assign(own=own).sort_values("own", ascending=False, kind="stable")
+    return frame, alt.ExprRef("datum.own ? 4.5 : 1.5")
 
 
 def caption(text: str) -> alt.TitleParams:

@@ -9,15 +9,13 @@ import streamlit as st
 
 from ...core.analysis import labels
 from ...core.analysis.card import about_the_model
+from ...core.analysis.evaluations import model_name
 from ...core.analysis.summary import Sample, summarise
-from ...core.analysis.variants import Variant
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract.claims import Judgement
-from ...core.models.config import Model
-from ...core.settings.config import validate
 from ..components import address, widgets
 from . import links
 
@@ -86,14 +84,6 @@ def answer(chosen: Review) -> str:
     parts = [_leading_result(chosen), _tally(own or chosen.findings, bool(own))]
     sentence = "; ".join(filter(None, parts))
     return sentence and f"In this study, {sentence}."
-
-
-def model_name(variant: Variant) -> str | None:
-    """The method name of the user's model, if the config has one."""
-    if variant.config.get("model") and not variant.tracked:
-        with suppress(InputError):  # a plugin's own setting of that name
-            return validate(Model, variant.config["model"]).method
-    return None
 
 
 def _telling_apart(chosen: Review) -> list[str]:

@@ -79,5 +79,6 @@ def show() -> None:
         for name, (y, _) in runs.items()
         for kind, index in kinds.items()
     )
-    drawn = lines(parts, ("time (s)", "position x"), "simulated", dashes=list(kinds), points=False)
+    source = "simulated with k = {:g}, c = {:g} and Fy = {:g}".format(*entity)
+    drawn = lines(parts, ("time (s)", "position x"), source, dashes=list(kinds), points=False)
     widgets.chart(drawn, "simulator")

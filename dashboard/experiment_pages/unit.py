@@ -7,12 +7,14 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
+from ...core.analysis.evaluations import model_name
 from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.requests.spelling import at_measure
 from ...core.analysis.variants import MEASURE, Row, Variant
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown, rounded
+from ...core.harness.config import LEARNED
 from ...db.read import study_results
 from ...db.reviews import reviewed
 from ..components import address, comparison, refresh, widgets
@@ -20,7 +22,7 @@ from ..drawing import on_page
 from ..drawing.pictures.scene import Choices, Scene
 from ..drawing.rollouts import KeptRollouts
 from ..pages import datasets
-from . import claims, links, page
+from . import links, page
 
 
 def show(connection: Connection) -> None:
@@ -62,7 +64,7 @@ def show(connection: Connection) -> None:
 def _open_the_worst(connection: Connection, review: Review) -> str:
     """Write the worst unit into the address with its seed, method and measure, and give it."""
     variant, measure = review.variant, st.query_params.get("metric")
-    method = st.query_params.get("method") or claims.model_name(variant)
+    method = st.query_params.get("method") or model_name(variant) or LEARNED
     asked = [row for row in variant.results if labels.measure(row) == measure and row["better"]]
     matches = [{key: row[key] for key in MEASURE} for row in asked[:1]]
     matches += [
@@ -101,7 +103,7 @@ def _chosen_result(variant: Variant) -> Row:
     with first:
         measure = address.choose("Metric", "metric", comparison.measures([variant]))
     rows = comparison.measured(variant, measure).results
-    model = claims.model_name(variant)
+    model = model_name(variant)
     rows.sort(key=lambda row: row["method"].partition("/")[0] != model)
     names = {row["method"]: labels.method(row) or "unnamed" for row in rows}
     with second:
@@ -115,7 +117,8 @@ def _rollout(scene: Scene, row: Row) -> None:
     """The rollout from a result's unit in its own seed, by its own method."""
     kept = KeptRollouts(scene, scene.runs[row["seed"]])
     if (example := kept.of_unit(row["unit"], row["condition"])) is not None:
-        widgets.section(escape_markdown(scene.plot.title), f"{kept.examples[example]}.")
+        words = f"{kept.examples[example]}. {scene.plot.about}"
+        widgets.section(escape_markdown(scene.plot.title), words)
         page.place(scene, list(kept.drawn(example, row["method"])), kept.examples[example])
     elif kept.examples:
         st.info(f"Seed {row['seed']} kept the rollouts of only some episodes, and not of this one.")

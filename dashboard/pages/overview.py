@@ -1,37 +1,43 @@
-"""What ran, what failed and what held."""
+"""What is running, each recent study's main result, what failed and what held."""
 
-import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis import labels
 from ...core.analysis.variants import Row
 from ...core.basics.formats import escape_markdown
+from ...core.basics.text import count
+from ...core.experiments.every_test.experiment import NAME as ALL
 from ...db import studies
 from ...db.queue import workers
-from ...db.read import overview, study_results
+from ...db.read import lookup, overview, study_results
 from ...db.reviews import reviewed
 from ..components import address, refresh, run_table, widgets
-from ..experiment_pages import claims
+from ..drawing import on_page
+from ..experiment_pages import claims, links
+from ..experiment_pages.main_result import main_result
 
-_STUDIES, _FAILURES, _LATEST_RUNS, _CONFIGS = 10, 5, 12, 3
+_STUDIES, _RUNNING, _FAILURES, _LATEST_RUNS, _CONFIGS = 6, 5, 5, 12, 3
 
 
 def show(connection: Connection) -> None:
-    """The latest studies and failures, and the claims board."""
+    """What is running, a page of studies, the latest failures, and the claims board."""
     refresh.on_lab()
-    if not (latest := overview.progress(connection, _STUDIES)):
+    if not (names := studies.names(connection)):
         widgets.no_runs()
         return
-    names = studies.names(connection)
-    live = workers.live(connection)
-    refresh.on(lambda connection: len(workers.live(connection)))
-    said = [f"The {_STUDIES} with the latest runs."] if len(names) > _STUDIES else []
-    said.append(f"Workers alive: {len(live):,}." if live else "No worker is alive.")
-    if not live and any(row["states"]["queued"] for row in latest):
-        said.append("worldlab worker starts one.")
-    widgets.section("Studies", " ".join(said))
-    _studies(latest)
+    _running(connection)
+    number = min(address.page_number(), (len(names) - 1) // _STUDIES)
+    latest = overview.progress(connection, _STUDIES, skip=number * _STUDIES)
+    first, last = number * _STUDIES + 1, number * _STUDIES + len(latest)
+    which = f"{first:,} to {last:,} of {len(names):,}, the latest first."
+    widgets.section("Studies", which if len(names) > _STUDIES else "")
+    with_cards = lookup.studies_of(connection, ALL)
+    grid = st.container(key="studies").container(horizontal=True, key="grid-of-3")
+    for index, row in enumerate(latest):
+        with grid.container(border=True, height="stretch", key=f"study-{index}"):
+            _study(connection, row, has_card=row["name"] in with_cards)
+    with st.container(horizontal=True):
+        address.turn_pages(number, last < len(names))
     if failures := overview.failures(connection, _FAILURES):
         widgets.section("Recent failures")
         run_table.show(failures, ["study", "seed", "status", "created_at", "error"])
@@ -39,18 +45,47 @@ def show(connection: Connection) -> None:
     _board(connection, names)
 
 
-def _studies(latest: list[Row]) -> None:
-    lines = [
-        {
-            "study": address.markdown(row["name"], address.of("study", study=row["name"])),
-            "experiment": escape_markdown(row["experiment"]),
-            "data": escape_markdown(labels.dataset(row)),
-            "runs": address.markdown(run_table.states(row), address.of("runs", study=row["name"])),
-            "owner": escape_markdown(row["owner"]),
-        }
-        for row in latest
-    ]
-    st.container(key="studies").table(pd.DataFrame(lines), border="horizontal", hide_index=True)
+def _running(connection: Connection) -> None:
+    """One line if nothing is, so that the pictures come first."""
+    running, queued = overview.running(connection, _RUNNING + 1), overview.waiting(connection)
+    live = len(workers.live(connection))
+    refresh.on(lambda connection: len(workers.live(connection)))
+    refresh.on_runs([each["id"] for each in running])
+    said = [f"These are the latest {_RUNNING}."] if len(running) > _RUNNING else []
+    said += [] if running else ["Nothing is running."]
+    if queued:
+        said.append(f"Queued: {queued:,}{' or more' if queued == overview.MOST_COUNTED else ''}.")
+    said.append(f"Workers alive: {live:,}." if live else "No worker is alive.")
+    said += ["worldlab worker starts one."] if queued and not live else []
+    with st.container(key="running"):
+        if running:
+            widgets.section("Running", " ".join(said))
+            keys = ["study", "experiment", "name", "seed", "status", "owner", "created_at"]
+            run_table.show(running[:_RUNNING], keys)
+        else:
+            st.caption(" ".join(said))
+
+
+def _study(connection: Connection, row: Row, *, has_card: bool) -> None:
+    name = row["name"]
+    title = address.markdown(name, address.of("study", study=name))
+    runs = address.markdown(run_table.states(row), address.of("runs", study=name))
+    st.markdown(f"**{title}**  \n:small[{runs} · {escape_markdown(row['owner'])}]")
+    if has_card:
+        address.link("Its report card", "report-card", study=name)
+    with widgets.refusals():
+        if (found := main_result(connection, name)) is None:
+            st.caption("Its latest runs have no results yet.")
+            return
+        st.vega_lite_chart(spec=on_page.spec(found.chart), width="stretch")
+        last, shown = found.variants[-1], sum(len(each.runs) for each in found.variants)
+        about = [found.about]
+        if shown < row["n_runs"] - row["states"]["archived"]:
+            about.append(f"Only {count(len(found.variants), 'recent config')}.")
+        words = escape_markdown(" ".join(about))
+        if not last.tracked:
+            words += f" {address.markdown(last.keys['experiment'] + ' →', links.of_config(last))}"
+        st.caption(words)
 
 
 def _board(connection: Connection, names: list[str]) -> None:

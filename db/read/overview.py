@@ -11,17 +11,20 @@ from ..schema import EVER_ARCHIVED, LIVE, SCRIPTED, UNSUCCESSFUL, runs, studies,
 from ..which_runs import ACTIVE, KEPT, among, silent, state
 from . import fields, lookup
 
-_MOST_COUNTED = 1000
+MOST_COUNTED = 1000
 
 
-def progress(connection: Connection, limit: int, only: str | None = None) -> list[Row]:
+def progress(
+    connection: Connection, limit: int, only: str | None = None, *, skip: int = 0
+) -> list[Row]:
     """The studies with the latest runs, and how many of their unarchived runs are in each state."""
     query = select(
         *studies.c["name", "owner", "n_runs"], *runs.c["experiment", "dataset", "synthetic"]
     )
     query = query.join_from(studies, runs, runs.c.id == studies.c.last_run)
     query = query if only is None else query.where(studies.c.name == only.replace("\0", ""))
-    found = lookup.rows(connection, query.order_by(studies.c.last_run.desc()).limit(limit))
+    query = query.order_by(studies.c.last_run.desc())
+    found = lookup.rows(connection, query.limit(limit).offset(skip))
     counts: dict[str, Counter[str]] = {row["name"]: Counter() for row in found}
     place = runs.c["study", "status", "archived"]
     tally: Any = select(*place, func.count()).where(runs.c.study.in_(counts)).group_by(*place)
@@ -61,6 +64,19 @@ def failures(connection: Connection, limit: int) -> list[Row]:
     return lookup.list_runs(connection, sorted(ids, reverse=True)[:limit])
 
 
+def running(connection: Connection, limit: int) -> list[Row]:
+    """The latest runs that are running, and have not fallen silent."""
+    query = select(runs.c.id).where(runs.c.status == "running", ~silent(connection), KEPT)
+    latest = query.order_by(runs.c.status.desc(), runs.c.id.desc()).limit(limit)
+    return lookup.list_runs(connection, connection.scalars(latest).all())
+
+
+def waiting(connection: Connection) -> int:
+    """How many runs are queued, up to `MOST_COUNTED`."""
+    queued = select(runs.c.id).filter_by(status="queued").where(KEPT).limit(MOST_COUNTED)
+    return connection.execute(select(func.count()).select_from(queued.subquery())).scalar_one()
+
+
 def study_count(connection: Connection) -> int:
     """How many studies have runs."""
     return connection.execute(select(func.count()).where(studies.c.n_runs > 0)).scalar_one()
@@ -70,7 +86,7 @@ def activity(connection: Connection) -> tuple[Any, ...]:
     """Cheap to ask, and different once a run is queued, started, ended, archived or deleted."""
     alive = (runs.c.status == "running") & ~silent(connection)
     queued = select(runs.c.id).filter_by(status="queued").where(KEPT)
-    front = queued.order_by(runs.c.priority.desc(), runs.c.id).limit(_MOST_COUNTED).subquery()
+    front = queued.order_by(runs.c.priority.desc(), runs.c.id).limit(MOST_COUNTED).subquery()
     parts = (
         select(func.max(runs.c.id)),
         select(func.sum(runs.c.id)).where(alive),

@@ -10,7 +10,14 @@ from sqlalchemy import Connection, column, exists, select
 
 from ...core.analysis.curves import reading
 from ...core.analysis.summary import GROUNDS
-from ...core.analysis.variants import OF_CONFIGS, OF_RESULTS, Row, Unseeded, Variant
+from ...core.analysis.variants import (
+    OF_CONFIGS,
+    OF_RESULTS,
+    Row,
+    Unseeded,
+    Variant,
+    with_curves_named,
+)
 from ...core.basics.dotted_keys import flatten, without
 from ...core.basics.errors import InputError, unknown
 from ...core.basics.values import beside_training, config_json, group_by, shared_settings
@@ -196,6 +203,7 @@ def with_every_result(
     A curve is read at a step or over a window only where `metrics` ask for that.
     """
     found = with_curve_ends(connection, with_results(connection, found))
+    found = _with_curves_named(connection, found)
     return with_readings(connection, with_unit_means(connection, found), metrics)
 
 
@@ -209,6 +217,17 @@ def peers(
 
     alike = (v for v in variants(connection, [variant.keys["study"]]) if v.basis == variant.basis)
     return with_results(connection, [v for v in alike if fixed(v.config) == fixed(config)])
+
+
+def _with_curves_named(connection: Connection, found: Sequence[Variant]) -> list[Variant]:
+    unnamed = {
+        row["run"] for v in found for row in v.results if "score" in row and not row["method"]
+    }
+    spent = schema.budgets
+    query = select(runs.c.run_id, *spent.c[("method", "oracle", *_BUDGET)])
+    query = query.join_from(spent, runs).where(among(unnamed, spent.c.run))
+    budgets = group_by(lookup.rows(connection, query), lambda row: row["run_id"])
+    return [with_curves_named(each, budgets) if each.tracked else each for each in found]
 
 
 def _variant(run: Row) -> Variant:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.filesize import decimal
 from typer import Argument, Exit, Option
 
 from ...core.basics.errors import InputError
@@ -126,7 +127,7 @@ def gc(
         said = f"{count(old, 'run')} deleted over {deleting.BIN_DAYS} days ago"
         note(f"Would drop {said}, and free their files too." if dry_run else f"Dropped {said}.")
     freed = garbage.collect(database, dry_run=dry_run)
-    amount = f"{count(len(freed.sizes), 'file')}, {sum(freed.sizes) / 1e6:,.1f} MB"
+    amount = f"{count(len(freed.sizes), 'file')}, {decimal(sum(freed.sizes))}"
     note(f"{'Would free' if dry_run else 'Freed'} {amount}.", *freed.troubles)
     if freed.arriving:
         note(

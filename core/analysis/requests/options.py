@@ -52,6 +52,11 @@ class Option:
         return f"--no-{word}" if self.default is True else f"--{word}"
 
     @property
+    def title(self) -> str:
+        """The name of its control on a page."""
+        return self.label or self.name.replace("_", " ").capitalize()
+
+    @property
     def meaning(self) -> str:
         """Its help, with what happens if it is not given."""
         return f"{self.help} Default: {self.unset}." if self.unset else self.help

@@ -1,6 +1,7 @@
 """A request spelt out: as a command, and as an entry of a paper file."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,6 +13,7 @@ from ..filters import equals
 from ..variants import Row, Variant
 from .plot import PlotRequest
 from .shared import Request
+from .table import TableRequest
 
 Asked = TypeVar("Asked", bound=Request)
 
@@ -38,6 +40,16 @@ def entry(request: Request) -> str:
     lines = [f"[{'figures' if isinstance(request, PlotRequest) else 'tables'}.mine]"]
     lines += [f"{name} = {_toml(value)}" for name, value in request.given().items()]
     return "\n".join(lines)
+
+
+def for_a_page(advice: str) -> str:
+    """Advice that names a table's flags, with the table builder's controls in their place."""
+    names = {each.flag: each.title for each in TableRequest.options().values()}
+
+    def control(flag: re.Match[str]) -> str:
+        return f"the table builder's “{names[flag[0]]}”" if flag[0] in names else flag[0]
+
+    return re.sub(r"(?<!\S)--[a-z-]+", control, advice)
 
 
 def scoped(request: Asked, variants: Sequence[Variant]) -> Asked:

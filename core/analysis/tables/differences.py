@@ -45,6 +45,8 @@ def in_words(found: Comparison, row: Difference) -> str:
     """Which side is better and by how much, and whether that could be chance."""
     if not math.isfinite(row.difference):
         return "A or B has a value that is not finite, so they cannot be compared."
+    if found.across_tasks:
+        return "A and B ran on different tasks or data, so neither can be said to have done better."
     pairs = count(row.n, found.by)
     if row.difference == 0:
         return f"A and B are equal on average over {pairs}."

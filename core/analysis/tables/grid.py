@@ -75,11 +75,15 @@ class Grid:
         return found
 
     def rivals(self, *, same_data: bool) -> list[dict[Place, Summary]]:
-        """Cells that measure the same thing, wherever the layout has put them."""
+        """Cells that measure the same thing, wherever the layout has put them.
+
+        With `same_data`, they are also on the same data and tasks.
+        """
         found: dict[object, dict[Place, Summary]] = {}
         for place, cell in self.cells.items():
             measure = (cell.statistic, *(cell.rows[0][key] for key in MEASURE))
-            ground = same_data and (data_of(cell), frozenset(cell.tasks))
+            tasks = frozenset(frozenset(each.variant.task.items()) for each in cell.samples)
+            ground = same_data and (data_of(cell), frozenset(cell.tasks) or tasks)
             found.setdefault((measure, ground), {})[place] = cell
         return list(found.values())
 

@@ -40,9 +40,7 @@ def written(
     on_seeds: Sequence[str],
 ) -> list[str]:
     """Every note of a table, once. The first says what its numbers are."""
-    notes = [_description(grid)]
-    notes += [f"{sign} {text}." for text, sign in signs(grid).items() if sign]
-    notes += [*origins(grid), *_on_curves(grid)]
+    notes = [*_opening(grid), *origins(grid), *_on_curves(grid)]
     if undirected:
         advice = f"No best is marked for {listing(undirected)}; --better gives the direction."
         notes.append(Aside(advice))
@@ -50,6 +48,12 @@ def written(
     renamed = [_renamed(each, grid.request) for each in variants]
     notes += [*_left_out(renamed), *caveats(renamed), *fairness_notes.written(grid)]
     return list(dict.fromkeys(notes))
+
+
+def with_counts_in_notes(grid: Grid) -> Grid:
+    """The same table, with n moved out of its cells unless it was asked to be there."""
+    moved = replace(grid, request=replace(grid.request, counts=grid.request.counts or "notes"))
+    return replace(moved, notes=[*_opening(moved), *grid.notes[len(_opening(grid)) :]])
 
 
 def origins(grid: Grid) -> list[str]:
@@ -140,6 +144,10 @@ def _usual(grid: Grid) -> Summary | None:
     }
     tally = Counter(whole.values())
     return grid.cells[max(whole, key=lambda place: tally[whole[place]])] if whole else None
+
+
+def _opening(grid: Grid) -> list[str]:
+    return [_description(grid), *(f"{sign} {text}." for text, sign in signs(grid).items() if sign)]
 
 
 def _description(grid: Grid) -> str:

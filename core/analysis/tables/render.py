@@ -6,8 +6,10 @@ from typing import Any
 
 from ...basics import formats
 from ...basics.formats import Bold, Underlined
+from ..labels import Aside
 from . import latex
 from .grid import GROUND, STATISTIC, Grid, Label
+from .notes import with_counts_in_notes
 from .typeset import Cell, Typeset, typeset
 
 Rows = tuple[list[str], list[list[Any]]]
@@ -44,11 +46,11 @@ def write(grid: Grid, form: str) -> str:
     """A table as a file's text. CSV and JSON are tidy; Markdown, LaTeX and HTML are wide."""
     if form in ("csv", "json"):
         return formats.WRITERS[form](*tidy(grid))
-    table, style = typeset(grid), grid.request
+    if form == "latex":
+        return _latex(grid)
+    table = typeset(grid)
     if form == "html":
         return _html(table)
-    if form == "latex" and style.for_print:
-        return latex.write(table, style)
     above = (f"{formats.markdown_text(text)}\n\n" for text in (table.caption, table.title) if text)
     return "".join(above) + with_notes(form, *flat(table), table.notes)
 
@@ -56,7 +58,8 @@ def write(grid: Grid, form: str) -> str:
 def with_notes(form: str, columns: Sequence[str], rows: formats.Rows, notes: Sequence[str]) -> str:
     """Rows as Markdown or LaTeX, with the notes beneath."""
     if form == "latex":
-        return formats.to_latex(columns, rows, notes)
+        printed = [note for note in notes if not isinstance(note, Aside)]
+        return latex.comments(notes) + formats.to_latex(columns, rows, printed)
     below = "".join(f"\n{formats.markdown_text(note)}\n" for note in notes)
     return formats.to_markdown(columns, rows) + below
 
@@ -69,6 +72,15 @@ def flat(table: Typeset) -> Rows:
 
     columns = [", ".join(filter(None, path)) for path in table.columns]
     return [*table.stub, *columns], [[*names, *map(text, cells)] for names, cells in table.rows]
+
+
+def _latex(grid: Grid) -> str:
+    """A table that would be too wide moves n to its notes, and then its spreads a line down."""
+    if not latex.fits(table := typeset(grid), grid.request):
+        table = typeset(grid := with_counts_in_notes(grid))
+    if grid.request.for_print:
+        return latex.write(table, grid.request)
+    return with_notes("latex", *flat(table), table.notes)
 
 
 def _html(table: Typeset) -> str:

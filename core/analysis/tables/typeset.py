@@ -59,6 +59,10 @@ def typeset(grid: Grid) -> Typeset:
     style, signs = grid.request, notes.signs(grid)
     # A row needs the setting for its name, unless the method's is there too.
     left_out = repeating_the_method(grid) if "method" in grid.row_keys else set()
+    if len(grid.row_keys) - len(left_out) > 1 and not any(
+        cell.oracle or cell.rows[0]["method"] for cell in grid.cells.values()
+    ):
+        left_out.add("method")
     rows, columns = (_annotated(grid, side, left_out) for side in (0, 1))
     flat: list[tuple[str, ...]] = [(heading(each, style) or "value",) for each in columns.values()]
     title, paths = _grouped(grid, columns) if style.grouped else ("", flat)

@@ -55,10 +55,9 @@ def compare_over(sides: Mapping[str, Sequence[Variant]], request: TableRequest) 
         if len(directions) > 1:
             raise InputError("The two sides record opposite directions; give one with --better.")
         if not directions:
-            notes.append(
-                f"No direction is recorded for {a.rows[0]['quantity']}, so higher is taken as "
-                "better; --better gives the direction."
-            )
+            name = a.rows[0]["quantity"]
+            notes.append(f"No direction is recorded for {name}, so higher is taken as better.")
+            notes.append(labels.Aside("--better gives the direction."))
         method = "" if across_methods else a.rows[0]["method"]
         rows.append(_improvement(method, a, b, lower_wins=directions == {"lower"}))
         checks.append(fairness.also_on_each_task(_fairness, cells))

@@ -13,10 +13,11 @@ from ....core.analysis.curves import Curve, aligned, banded, evenly
 from ....core.analysis.requests.plot import Band, PlotRequest
 from ....core.analysis.summary import Summary
 from ....core.analysis.tasks import aggregates, estimators
-from ....core.analysis.variants import Unseeded
+from ....core.analysis.variants import seed_name
 from ....core.basics.errors import InputError
 from ....core.numerics.arrays import Array
 from ....db.read.curve_reader import CurveReader
+from .. import export
 from ..panels import Member, Panel
 from ..style import Legend, scale, tooltips
 
@@ -28,7 +29,10 @@ _SHORT = "!datum.label || abs(datum.value) < 1000 ? datum.label : format(datum.v
 
 
 Line: TypeAlias = dict[str, Any]
-"""A label, `of` (which line of that label), `tail`, and arrays of step, value, low and high."""
+"""A label, `of` (which line of that label), `tail`, and arrays of step, value, low and high.
+
+A mean's also has `runs`, with each run's values.
+"""
 
 
 def thin(*curves: Array, buckets: int = BUCKETS) -> Array:
@@ -56,7 +60,7 @@ def over_steps(panel: Panel, plot: PlotRequest, read: CurveReader, buckets: int)
             found.setdefault(row["seed"], []).append((steps, (values - low) / (high - low)))
         pooled = {seed: aligned(each) for seed, each in found.items()}
         return {
-            str(seed) if isinstance(seed, Unseeded) else f"seed {seed}": (steps, values.mean(0))
+            seed_name(seed): (steps, values.mean(0))
             for seed, (steps, values) in pooled.items()
             if len(steps)
         }
@@ -129,7 +133,15 @@ def with_bands(
     channels = (*shared, alt.Y("value:Q", **y), *legend.dashes(colour), faint)
     line = alt.Chart().mark_line(**look).encode(*channels, tooltip=tooltip)
     height = 360 + 24 * (len(legend.colours) // 2)
-    return alt.LayerChart(data=drawn, layer=[area, line], height=height)
+    chart = alt.LayerChart(data=drawn, layer=[area, line], height=height)
+    export.describe(chart, table=partial(_table, lines))
+    return chart
+
+
+def _table(lines: Sequence[Line]) -> list[dict[Any, Any]]:
+    """A row for each point that is drawn, with each run's value beside a mean."""
+    parts = (_joined([line]).drop(columns="tail").assign(**line.get("runs", {})) for line in lines)
+    return [row for part in parts for row in part.to_dict("records")]
 
 
 def _line(
@@ -147,6 +159,7 @@ def _joined(lines: Sequence[Line]) -> pd.DataFrame:
         if np.isscalar(first)
         else np.concatenate([line[key] for line in lines])
         for key, first in lines[0].items()
+        if key != "runs"
     }
     for key in ("low", "high", "value"):
         columns[key] = np.where(np.isfinite(columns[key]), columns[key], np.nan)
@@ -163,7 +176,8 @@ def _lines(label: str, runs: Mapping[str, Curve], band: Band, buckets: int) -> l
         value, low, high = banded(values, band)
         at = thin(low, high, buckets=most)
         at = at[np.isfinite(low[at])]
-        return _line(label, of, steps[at], value[at], low[at], high[at], tail=tail)
+        each = dict(zip(runs, values[:, at], strict=True)) if len(values) > 1 else {}
+        return _line(label, of, steps[at], value[at], low[at], high[at], tail=tail) | {"runs": each}
 
     shared, together = aligned(list(runs.values()))
     name = f"mean of {len(runs)} runs" if len(runs) > 1 else next(iter(runs))

@@ -9,11 +9,13 @@ import pandas as pd
 
 from ....core.analysis import labels
 from ....core.analysis.curves import banded
+from ....core.analysis.evaluations import model_name
 from ....core.analysis.requests.plot import PlotRequest
 from ....core.analysis.summary import Summary
+from ....core.analysis.variants import seed_name
 from ....core.basics.dotted_keys import shortened, spell_apart
 from ..panels import Panel
-from ..style import GREY, PALETTE, caption, lines_of, scale, tooltips
+from ..style import GREY, PALETTE, caption, lines_of, scale, tooltips, widths
 
 _SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
@@ -38,6 +40,21 @@ def values(panel: Panel, plot: PlotRequest) -> pd.DataFrame:
         cells += [index] * len(own)
     columns = [*_OF_MARKS, *(_OF_UNITS if plot.of_units else ())]
     return pd.DataFrame(rows, cells, columns).astype({"value": float})
+
+
+def table(panel: Panel, plot: PlotRequest) -> list[dict[str, Any]]:
+    """A row for each cell: its value, the ends of its band if it has one, and each seed's value."""
+    levels = levels_of(panel, plot).tolist() if plot.kind == "sweep" else None
+    banded = plot.kind != "seeds" and plot.band != "none"
+    return [
+        {"label": each.label}
+        | ({"level": levels[index]} if levels else {})
+        | {"value": each.cell.value}
+        | (dict(zip(("low", "high"), _edges(each.cell, plot), strict=True)) if banded else {})
+        | {"n": each.cell.n}
+        | {seed_name(seed): value for seed, value in each.cell.by_seed.items()}
+        for index, each in enumerate(panel.members)
+    ]
 
 
 def rows(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
@@ -114,8 +131,10 @@ def sweep(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     if plot.kind == "scatter":
         return alt.LayerChart(layer=[points], height=360)
     means, channels = _means(panel).assign(level=levels), (x, y, colour, alt.Detail("label:N"))
-    base = alt.Chart(_finite(means)).encode(*channels)
-    layers = [base.mark_line(strokeWidth=1.8).encode(*panel.legend.dashes(colour)), points]
+    own = [m.cell.rows[0]["method"] == model_name(m.cell.samples[0].variant) for m in panel.members]
+    lines, width = widths(means, np.array(own))
+    base = alt.Chart(_finite(lines)).encode(*channels)
+    layers = [base.mark_line(strokeWidth=width).encode(*panel.legend.dashes(colour)), points]
     if plot.band != "none":
         low, high = zip(*(_edges(each.cell, plot) for each in panel.members), strict=True)
         area = alt.Chart(_finite(means.assign(value=low, top=high))).mark_area(opacity=0.16)

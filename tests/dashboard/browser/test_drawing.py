@@ -56,6 +56,13 @@ def test_every_chart_has_marks_with_values_and_no_cut_text_in_a_narrow_window(vi
             expect(oracle).to_have_attribute("stroke", "#8C8C8C")
 
 
+def test_on_a_phone_a_chart_of_rows_keeps_room_for_its_marks(visit, tab):
+    tab.set_viewport_size({"width": 390, "height": 900})
+    chart = visit(with_charts("action-orders")).locator(".st-key-plot-0-0")
+    expect(chart).to_contain_text("(oracle)")
+    until(lambda: chart.locator(".role-frame path.background").first.bounding_box()["width"] > 100)
+
+
 @pytest.mark.parametrize("path", ["open-loop", "constraints"])
 def test_no_text_is_cut_when_a_wider_window_gives_an_axis_other_labels(visit, tab, path):
     """One page's y axis gains a decimal, and the other's x axis a tick at its very end."""

@@ -29,7 +29,7 @@ def test_archiving_a_run_changes_open_pages_and_their_downloads(visit, cli):
     expect(cells(page, "table").last).to_have_text("1.50 (n=2)")
     assert b"1.5" in download(drawn(page), "Markdown")
 
-    row = visit("overview").get_by_role("row").filter(has=page.get_by_text("archived", exact=True))
+    row = visit("overview").locator(".st-key-study-0")
     expect(row).to_contain_text("2 succeeded, 1 archived")
     cli("archive", runs[1])
     expect(row).to_contain_text("1 succeeded, 2 archived")
