@@ -26,8 +26,7 @@ def controls(options: Sequence[Option], offered: Mapping[str, Sequence[str]]) ->
 
 
 def _control(option: Option, offered: Mapping[str, Sequence[str]]) -> Any:
-    name, unset = option.name, option.unset.capitalize()
-    label = option.label or name.replace("_", " ").capitalize()
+    name, label, unset = option.name, option.title, option.unset.capitalize()
     if option.type is bool:
         negated = f"No {label.lower()}" if option.default else label
         return address.flag(negated, name, option.meaning) != option.default

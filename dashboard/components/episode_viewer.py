@@ -79,6 +79,6 @@ def _curves(episodes: EpisodeSet, name: str, key: str, rows: Array) -> None:
     )
     source = labels.dataset({"dataset": episodes.name, "synthetic": episodes.synthetic})
     axes = ("time (s)" if episodes.step_s else "step", name)
-    widgets.chart(lines(parts, axes, source, points=False), "stream")
+    widgets.chart(lines(parts, axes, source, points=False), "stream", curves[: len(names), steps])
     if len(curves) > len(names):
         st.caption(f"The first {len(names)} of {len(curves):,} columns.")

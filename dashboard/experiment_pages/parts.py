@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from streamlit.delta_generator import DeltaGenerator
 
 from ...core.analysis import labels
+from ...core.analysis.evaluations import model_name
 from ...core.analysis.variants import Variant, caveats, differing, names
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
@@ -83,7 +84,7 @@ def _named(connection: Connection, variants: Sequence[Variant]) -> dict[Variant,
     oracles = lookup.oracles(connection, [each.runs[-1]["id"] for each in variants])
     found = {}
     for each, settings in names(variants, keys, short=True).items():
-        own = filter(None, [claims.model_name(each)])
+        own = filter(None, [model_name(each)])
         model = [labels.method({"method": name, "oracle": name in oracles}) for name in own]
         queued = datetime.fromtimestamp(_queued_at(each), UTC)
         parts = [*model, settings, f"{queued:%Y-%m-%d %H:%M} UTC", each.config_hash[:8]]

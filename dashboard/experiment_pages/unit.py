@@ -17,6 +17,7 @@ from ...core.basics.formats import escape_markdown, rounded
 from ...core.harness.config import LEARNED
 from ...db.read import study_results
 from ...db.reviews import reviewed
+from .. import visit
 from ..components import address, comparison, refresh, widgets
 from ..drawing import on_page
 from ..drawing.pictures.scene import Choices, Scene
@@ -27,7 +28,7 @@ from . import links, page
 
 def show(connection: Connection) -> None:
     """The unit that the address names, or else the worst. A click on a unit's mark leads here."""
-    study, config = (st.query_params.get(key, "") for key in ("study", "config"))
+    study, config = (visit.get(key) for key in ("study", "config"))
     if not (study and config):
         widgets.nothing_yet("A click on a unit's mark in a chart opens it here.", "worldlab demo")
         return
@@ -37,7 +38,7 @@ def show(connection: Connection) -> None:
     if not found:
         raise InputError(f"The study {study} has no config {config}.")
     (review,) = reviewed(connection, found[:1], every)
-    unit = st.query_params.get("unit") or _open_the_worst(connection, review)
+    unit = visit.get("unit") or _open_the_worst(connection, review)
     (variant,) = study_results.with_results(
         connection, found[:1], units=True, unit=unit.replace("\0", "")
     )
@@ -63,8 +64,8 @@ def show(connection: Connection) -> None:
 
 def _open_the_worst(connection: Connection, review: Review) -> str:
     """Write the worst unit into the address with its seed, method and measure, and give it."""
-    variant, measure = review.variant, st.query_params.get("metric")
-    method = st.query_params.get("method") or model_name(variant) or LEARNED
+    variant, measure = review.variant, visit.get("metric")
+    method = visit.get("method") or model_name(variant) or LEARNED
     asked = [row for row in variant.results if labels.measure(row) == measure and row["better"]]
     matches = [{key: row[key] for key in MEASURE} for row in asked[:1]]
     matches += [
@@ -79,8 +80,8 @@ def _open_the_worst(connection: Connection, review: Review) -> str:
         if own := [row for row in own if not row["oracle"]] or own:
             row = _worst([row for row in own if labels.measure(row) == labels.measure(own[0])])
             for key in ("unit", "seed", "method"):
-                address.keep(key, [str(row[key])])
-            address.keep("metric", [labels.measure(row)])
+                visit.keep(key, [str(row[key])])
+            visit.keep("metric", [labels.measure(row)])
             return str(row["unit"])
     raise InputError("This config has no results for single units.")
 

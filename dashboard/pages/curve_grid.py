@@ -9,7 +9,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis.requests.plot import PlotRequest
-from ...core.analysis.variants import OF_CONFIGS, Variant, differing, names_a_task
+from ...core.analysis.variants import OF_CONFIGS, Variant, differing, names_a_task, with_unfinished
 from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
@@ -46,7 +46,7 @@ def show(
     variants, loaded = ([v for v in each if not v.is_evaluation] for each in (variants, loaded))
     asked = visit.get("runs", "running")
     states = {"finished": [], "failed": ["running", "failed", "lost"]}.get(asked, ["running"])
-    variants, unfinished = _with_unfinished(variants, states)
+    variants, unfinished = with_unfinished(variants, states)
     loaded = study_results.with_curve_ends(connection, variants) if unfinished else loaded
     if not (names := curve_panel.telling_first(study_curves.names(loaded))):
         if any(run["status"] != "succeeded" for each in variants for run in each.runs):
@@ -74,7 +74,7 @@ def show(
             drawn.chart.height = {1: 440, 2: 340}.get(across, 280)
             charts.append(drawn.chart)
             own = replace(drawn.request, metric=[panel.members[0].cell.rows[0]["quantity"]])
-            about = f"smoothing: {plot.smooth:g}" if plot.smooth else ""
+            about = f"filter: {' and '.join(where)}" if where else ""
             widgets.plot(replace(drawn, request=own), f"curve-{index}", legend=False, about=about)
     with st.container(horizontal=True, vertical_alignment="center"):
         address.turn_pages(number, len(parts) > (number + 1) * _PAGE)
@@ -91,19 +91,6 @@ def show(
             "line shows a spike among them."
         )
     widgets.notes([" ".join(notes), *drawing.omissions()])
-
-
-def _with_unfinished(variants: Sequence[Variant], states: list[str]) -> tuple[list[Variant], int]:
-    """The variants as if each seed's latest run in these states counted, and how many do so."""
-    found, added = [], 0
-    for each in variants:
-        counted = set(each.seeds("counted"))
-        latest = {run["seed"]: run["id"] for run in each.runs if run["status"] in states}
-        extra = {run for seed, run in latest.items() if seed not in counted}
-        runs = [run | {"counts": True} if run["id"] in extra else run for run in each.runs]
-        found.append(replace(each, runs=runs))
-        added += len(extra)
-    return found, added
 
 
 def _controls(variants: Sequence[Variant], names: list[str]) -> tuple[PlotRequest, bool, bool]:

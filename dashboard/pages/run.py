@@ -4,6 +4,7 @@ import shlex
 from functools import partial
 
 import streamlit as st
+from rich.filesize import decimal
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
@@ -191,7 +192,7 @@ def _artifacts(connection: Connection, run: Row, files: dict[str, Row]) -> None:
 
 def _file_label(file: Row) -> str:
     step = "" if file["step"] is None else f", step {file['step']:,}"
-    return f"{file['name']}{step} ({file['size_bytes'] / 1e6:,.2f} MB)"
+    return f"{file['name']}{step} ({decimal(file['size_bytes'])})"
 
 
 def _download_button(run: Row, file: Row, kind: str) -> None:

@@ -1,7 +1,10 @@
 """The table builder, beside the SQL console."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import streamlit as st
@@ -9,15 +12,19 @@ from sqlalchemy import Connection
 
 from ...core.analysis.requests.options import KEYS
 from ...core.analysis.requests.shared import DIRECTIONS, FILE, STATISTICS
+from ...core.analysis.requests.spelling import for_a_page
 from ...core.analysis.requests.table import Style, TableRequest
 from ...core.analysis.variants import OF_RESULTS
+from ...core.basics.errors import InputError
 from ...db import questions, studies
 from ...db.read import study_results
+from .. import visit
 from ..components import address, comparison, refresh, widgets
 from ..components.controls import controls
 from . import console
 
 _MOST_UNASKED = 2000
+_REFERENCE = "reference.csv"
 
 
 def show(connection: Connection) -> None:
@@ -71,7 +78,32 @@ def _builder(connection: Connection) -> None:
     plain = [each for each in left if each.name not in Style.options()]
     values |= controls([each for each in plain if each.form is KEYS], offered)
     values |= controls([each for each in plain if each.form is not KEYS], offered)
+    reference = _reference_scores(values["over"])
     with st.expander("For print"):
         values |= controls([each for each in left if each not in plain], offered)
-    request = TableRequest(**values)
-    widgets.grid(questions.table(connection, request, variants), "table", request)
+    with TemporaryDirectory() as folder:
+        try:
+            request = TableRequest(**values, normalise=_REFERENCE if reference else None)
+            (file := Path(folder, _REFERENCE)).write_text(reference, "utf-8")
+            asked = replace(request, normalise=file) if reference else request
+            grid = questions.table(connection, asked, variants)
+        except InputError as error:
+            raise InputError(for_a_page(str(error).replace(f"{folder}/", ""))) from None
+    widgets.grid(grid, "table", request)
+
+
+def _reference_scores(over: Sequence[str]) -> str:
+    """The text of the file that `normalise` names, which the command needs beside it."""
+    box = visit.control("normalise", visit.get("normalise"), lambda typed: {"normalise": [typed]})
+    with st.expander("Normalise"):
+        st.text_area(
+            "Each task's low and high score, as CSV or pasted from a spreadsheet",
+            box.first,
+            placeholder=f"{','.join(over) or 'task'},low,high\nPong,-20.7,14.6",
+            key=box.key,
+        )
+        if not (text := visit.get("normalise")).strip():
+            return ""
+        label = f"Save as {_REFERENCE}, for the command"
+        st.download_button(label, lambda: text, _REFERENCE, on_click="ignore", type="tertiary")
+    return text

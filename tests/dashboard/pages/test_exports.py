@@ -1,5 +1,6 @@
 """An export's table has what is drawn, and its picture says what it shows."""
 
+import io
 import json
 import math
 import re
@@ -92,3 +93,10 @@ def test_an_episodes_curves_have_the_names_of_the_files_columns(cli):
     for stream in page.widget("selectbox", "Stream").options:
         names |= set(page.choose("Stream", stream).marks("stream")["series"])
     assert names == {"x0", "x1", "u0"}
+
+
+def test_a_small_file_has_a_size():
+    with worldlab.track("s") as run:
+        run.artifact(io.BytesIO(b"x" * 1500), "notes.txt")
+    labels = [each.label for each in Page(f"run?id={run.id}").app.get("download_button")]
+    assert any("(1.5 kB)" in each.replace("\\", "") for each in labels)

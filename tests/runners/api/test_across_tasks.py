@@ -1,6 +1,7 @@
 """Methods on several tasks: what is ranked against what, and how it is printed."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -107,3 +108,20 @@ def test_a_curve_with_no_method_is_that_of_its_scripts_only_one():
         run.log({"loss": 1})
         run.result("nmse", 1, method="mine"), run.result("nmse", 2, method="theirs")
     assert worldlab.open().table("two", "last(loss)").frame["method"].tolist() == [""]
+
+
+@pytest.mark.slow
+def test_the_table_builder_normalises_as_its_command_does(lab, cli):
+    page = Page("tables?over=game&stat=iqm&caption=Atari")
+    scores = "game\tlow\thigh\n" + "".join(f"{g}\t0\t{4 * size}\n" for g, size in GAMES.items())
+    page.app.text_area[0].set_value(scores.replace("Pong", "Ping"))
+    assert "reference.csv has no low and high for game = Pong" in page.redraw().app.error[
+        0
+    ].value.replace("\\", "")
+    assert "--" not in page.app.error[0].value.replace("\\", "")
+    page.app.text_area[0].set_value(scores)
+    page = Page(page.redraw().address)
+    assert page.table("table").iloc[0, 1].startswith(f"{(4 + 1 / 7) / 4:.2f}")
+    Path("reference.csv").write_text(page.download("reference.csv"))
+    printed = cli(*shlex.split(page.command("table")[0])[1:], "--format", "latex").out
+    assert printed == page.download("table.tex") and r"\caption{Atari}" in printed
