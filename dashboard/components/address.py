@@ -8,7 +8,6 @@ import streamlit as st
 
 from ...core.basics.formats import escape_markdown
 from .. import visit
-from ..visit import keep as keep
 
 T = TypeVar("T")
 
@@ -144,8 +143,10 @@ def page_number(reset_by: Callable[[str], bool] = lambda key: key != "run") -> i
 def turn_pages(number: int, more: bool) -> None:
     """Buttons for the pages before and after."""
     if number or more:
-        st.button("Previous", on_click=keep, args=("page", [str(number)]), disabled=not number)
-        st.button("Next", on_click=keep, args=("page", [str(number + 2)]), disabled=not more)
+        st.button(
+            "Previous", on_click=visit.keep, args=("page", [str(number)]), disabled=not number
+        )
+        st.button("Next", on_click=visit.keep, args=("page", [str(number + 2)]), disabled=not more)
 
 
 def _fitting(label: str, asked: list[str], options: Sequence[str]) -> list[str]:

@@ -2,18 +2,15 @@
 
 import re
 from contextlib import closing
-from functools import partial
 from pathlib import Path
-from threading import Event
 
 import psycopg
 import pytest
 from playwright.sync_api import expect
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 import worldlab
 from tests.support.pages import admit, cells, download, drawn, marks
-from tests.support.programs import free_port, until
+from tests.support.programs import free_port
 from tests.support.tracking import seeds, track
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
@@ -62,41 +59,6 @@ def test_a_busy_lab_does_not_disturb_the_queues_form(visit):
     page.keyboard.type(".")
     expect(box).to_have_value("typed while runs come and go.")
     assert error.is_visible() and box.bounding_box() == place
-
-
-def test_on_a_slow_line_a_second_input_does_not_undo_the_first(visit, tab):
-    held, slow = [], Event()
-
-    def relay(browser):
-        def answer(message):
-            if slow.is_set():
-                held.append(partial(browser.send, message))
-            else:
-                browser.send(message)
-
-        browser.connect_to_server().on_message(answer)
-
-    def address_was_rewritten():
-        tab.wait_for_timeout(50)  # in which Playwright hands over what has arrived
-        messages = (ForwardMsg.FromString(send.args[0]) for send in held)
-        return any(each.HasField("page_info_changed") for each in messages)
-
-    tab.route_web_socket("**/_stcore/stream", relay)
-    box = visit("runs").get_by_role("textbox", name="Filter")
-    slow.set()
-    box.fill(typed := "study = demo-tracked and seed = 0")
-    box.press("Enter")
-    until(address_was_rewritten)
-    tab.get_by_text("Group seeds").click()
-    while held:
-        held.pop(0)()
-    slow.clear()
-    expect(tab.get_by_text(re.compile("^6 runs match"))).to_be_visible()
-    expect(box).to_have_value(typed)
-    assert "where=" in drawn(tab).url and "group=true" in tab.url
-
-    tab.get_by_role("link", name="Runs", exact=True).click()  # to an address that it had before
-    expect(box).to_have_value("")
 
 
 def test_an_outage_leaves_what_was_typed(postgres, tab, monkeypatch):

@@ -176,13 +176,14 @@ class Walker:
 
     def _click(self, found):
         if found.count() and found.first.is_enabled():
-            found.first.click()
+            found.first.click(force=True)
             return True
         return False
 
-    def _pick(self, label, option):
-        self.page.get_by_role("combobox", name=label).first.fill(option)
-        self.page.get_by_role("option", name=option).first.click()
+    def _pick(self, label, options):
+        box = self.page.get_by_role("combobox", name=label).first
+        box.fill(option := self.rng.choice([o for o in options if o != box.input_value()]))
+        self.page.get_by_role("option", name=option).first.click(force=True)
 
     def _act(self, name):
         if self.named is None and self._button(name).count():
@@ -190,10 +191,10 @@ class Walker:
             self.named = None if named is None else set(ids(named))
 
     def study(self):
-        self._pick("Study", self.rng.choice(STUDIES))
+        self._pick("Study", STUDIES)
 
     def metric(self):
-        self._pick("Metrics", self.rng.choice(["both", "only"]))
+        self._pick("Metrics", ["both", "only"])
 
     def filter(self):
         box = self.page.get_by_role("textbox", name="Filter")
@@ -202,7 +203,7 @@ class Walker:
 
     def tick(self):
         place = {"x": 16, "y": 52 + 35 * self.rng.randrange(3)}
-        self.page.locator(".st-key-rows .dvn-scroller").click(position=place)
+        self.page.locator(".st-key-rows .dvn-scroller").click(position=place, force=True)
 
     def switch(self):
         self._click(self.page.get_by_text("Descending"))
@@ -215,11 +216,11 @@ class Walker:
 
     def view(self):
         self._click(self.page.get_by_role("button", name="Saved views"))
-        self.page.get_by_role("link", name="one tick").click()
+        self.page.get_by_role("link", name="one tick").click(force=True)
 
     def link(self):
         path = self.rng.choice(["runs", "queue", "tables"])
-        self.page.locator(f"[data-testid=stSidebarNavLink][href$='/{path}']").click()
+        self.page.locator(f"[data-testid=stSidebarNavLink][href$='/{path}']").click(force=True)
 
     def back(self):
         self.page.evaluate("navigation.canGoBack && history.back()")
@@ -254,7 +255,7 @@ def server(db, cli):
 @pytest.mark.parametrize(("seed", "rounds"), WALKS)
 def test_no_walk_leaves_a_page_in_two_states_or_acts_on_other_runs(server, tab, seed, rounds):
     rng, line = random.Random(seed), SlowLine(tab)
-    admit(tab, server).goto(f"{server.url}/queue?study={STUDIES[0]}")
+    admit(tab, server).goto(f"{server.url}/{rng.choice(['runs', 'queue'])}?study={STUDIES[0]}")
     walker = Walker(drawn(tab), rng)
     line.delay = DELAY_SECONDS
     tab.set_default_timeout(PATIENCE_MS)
