@@ -92,7 +92,7 @@ def _add_guides(chart: alt.LayerChart, plot: PlotRequest) -> None:
 def _number_the_ticks(chart: alt.LayerChart, axis: str, ends: Sequence[float] | None) -> None:
     """On a short log axis Vega numbers only 1, 2 and 3 of each decade, so none from 0.4 to 0.9."""
     found = list(channels(chart, axis))
-    frames = (
+    frames: Any = (
         layer.data if isinstance(layer.data, pd.DataFrame) else chart.data for layer, _ in found
     )
     columns = (channel["shorthand"].partition(":")[0] for _, channel in found)
