@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ..basics.errors import InputError
+from ..basics.errors import InputError, listing
 from ..basics.text import count
 from ..basics.values import group_by
 from ..contract.claims import Judgement
@@ -17,11 +17,15 @@ from ..models.config import Model
 from ..settings.config import validate
 from . import fairness, labels
 from .evaluations import on_card
-from .summary import Sample, samples, summarise
+from .requests.table import TableRequest
+from .summary import Sample, Summary, samples, summarise
+from .tables.correlations import LEAST_POINTS, Correlation, correlations
+from .tables.tabulate import tabulate
 from .variants import Variant, caveats, names
 from .verdicts import Review, on_split, scored_splits
 
 NOT_MEASURED = "not measured"
+PLANNING, PREDICTS = "planning", "Which test predicts planning?"
 _FILLED = ("queued", "not_measured")
 EXPLAINED = (
     "A test holds when every claim about the model holds in every seed, and fails when one is "
@@ -31,6 +35,10 @@ EXPLAINED = (
 COLUMNS = (
     *("model", "test", "split", "data", "verdict", "claims", "claims_held", "measure", "value"),
     *("sd", "n", "baseline", "baseline_value", "budget", "notes", "config"),
+)
+OF_CORRELATIONS = (
+    *("test", "split", "data", "measure", "planning_measure", "models"),
+    *("correlation", "low", "high", "notes"),
 )
 
 
@@ -89,6 +97,8 @@ class Card:
 
     cells: dict[str, dict[str, Cell]]
     notes: list[str] = field(default_factory=list)
+    correlations: Sequence[Correlation] = ()
+    """Each other test's result against that of planning, where enough models have both."""
 
     @property
     def tests(self) -> list[str]:
@@ -111,6 +121,33 @@ class Card:
             for cell in cells.values()
         ]
         return list(COLUMNS), [[row.get(name) for name in COLUMNS] for row in rows]
+
+    def correlations_wide(self) -> tuple[list[str], list[list[Any]]]:
+        """A row of text for each correlation."""
+        rows: list[list[Any]] = [
+            [each.title("x"), each.title("y"), each.data, each.summary]
+            for each in self.correlations
+        ]
+        return ["offline score", "planning score", "data", "rank correlation"], rows
+
+    def correlations_tidy(self) -> tuple[list[str], list[list[Any]]]:
+        """The same, with numbers as numbers."""
+        rows = []
+        for each in self.correlations:
+            value, ends = each.estimate or (None, (None, None))
+            x, y = each.row("x"), each.row("y")
+            about = [x["experiment"], x["split"], each.data, *map(labels.metric_at, (x, y))]
+            rows.append([*about, len(each.points), value, *ends, " ".join(each.notes)])
+        return list(OF_CORRELATIONS), rows
+
+    @property
+    def correlation_notes(self) -> list[str]:
+        """Each note once, after its score's name unless it is true of all."""
+        said = [(note, each.title("x")) for each in self.correlations for note in each.notes]
+        return [
+            note if len(of) == len(self.correlations) else f"In {listing(t for _, t in of)}. {note}"
+            for note, of in group_by(said, lambda pair: pair[0]).items()
+        ]
 
 
 def is_card(variant: Variant) -> bool:
@@ -142,7 +179,25 @@ def card(reviews: Sequence[Review]) -> Card:
                 differences.append("The measures differ.")
             notes += [f"Not like for like in {test}. {sentence}" for sentence in differences]
     tested = [cell.variant for row in cells.values() for cell in row.values() if cell.variant]
-    return Card(cells, [*([f"Data: {labels.data_of(tested)}."] if tested else []), *notes])
+    found = []
+    for key, (test, split) in places.items():
+        planning = on_split(PLANNING, split) if on_split(PLANNING, split) in places else PLANNING
+        try:
+            if test != PLANNING and planning in places:
+                found += correlations(_summaries(cells, key), _summaries(cells, planning))
+        except InputError as error:
+            notes.append(f"No correlation of {key} with planning. {error}")
+    notes = [*([f"Data: {labels.data_of(tested)}."] if tested else []), *notes]
+    return Card(cells, notes, [each for each in found if len(each.points) >= LEAST_POINTS])
+
+
+def _summaries(cells: dict[str, dict[str, Cell]], key: str) -> list[Summary]:
+    """Each model's result in one test, as a table has it. Nothing, if the models are too few."""
+    own = {row[key].variant: row[key].result for row in cells.values() if row[key].result}
+    if len(own) < LEAST_POINTS:
+        return []
+    kept = [replace(s[0].variant, results=[r for e in s for r in e.rows]) for s in own.values()]
+    return list(tabulate(kept, TableRequest(), ranked=False, noted=False).cells.values())
 
 
 def _model_names(records: Sequence[Variant]) -> dict[Variant, str]:

@@ -99,6 +99,22 @@ def probability_of_improvement(first: Array, second: Array) -> float:
     return float(wins / (len(first) * len(second)))
 
 
+def rank_correlation(first: Array, second: Array) -> tuple[float, Interval] | None:
+    """Spearman's ρ of four pairs or more, and its 95% interval. Infinities rank, and ties share.
+
+    The interval is Fisher's, with the variance (1 + ρ²/2) ÷ (n − 3) of Bonett and Wright. A perfect
+    order counts as half a swap of neighbours short of one, or the interval would have no width.
+    """
+    ranks, n = scipy.stats.rankdata([first, second], axis=1), len(first)
+    if not np.ptp(ranks, axis=1).all():
+        return None
+    value, most = float(np.corrcoef(ranks)[0, 1]), 1 - 6 / (n**3 - n)
+    inside = np.clip(value, -most, most)
+    error = np.sqrt((1 + inside**2 / 2) / (n - 3))
+    low, high = np.tanh(scipy.stats.norm.interval(LEVEL, np.arctanh(inside), error))
+    return value, (min(float(low), value), max(float(high), value))
+
+
 def holm(p_values: Array) -> Array:
     """p-values adjusted so that the chance of any false finding among them stays at the level."""
     order = np.argsort(p_values)

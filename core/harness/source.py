@@ -18,7 +18,7 @@ from ..models.answers import checked
 from ..numerics.arrays import Array
 from ..worlds.collecting import TESTED, Played, as_episodes, play, played
 from ..worlds.environments import Simulator, opened
-from ..worlds.shifts import PREFIX, check_alike, shifted
+from ..worlds.shifts import Shift, check_alike, scored_in, shifted
 from ..worlds.traits import Traits
 from .config import EpisodesConfig
 from .held_out import roles
@@ -57,7 +57,7 @@ class Recorded:
         """The world that replays `tested`. Any `arguments` change it, but give way to a shift's."""
         config, env = self.config, self._unshifted.config
         env = shifted(env, dict(arguments or {}))
-        if shift := config.shifts.get(self._shift):
+        if shift := self._shift:
             env = shifted(env, shift)
         with opened(env, config.pixels, self.context.objects) as simulator:
             yield simulator
@@ -90,9 +90,8 @@ class Recorded:
         return Source(self.episodes_of(recordings), splits, traits, original)
 
     @property
-    def _shift(self) -> str:
-        split = self.context.split
-        return split.removeprefix(PREFIX) if split.startswith(PREFIX) else ""
+    def _shift(self) -> Shift | None:
+        return scored_in(self.config.shifts, self.context.split)
 
 
 def record(config: EpisodesConfig, context: Context) -> Recorded:

@@ -45,6 +45,11 @@ Shifts = Annotated[dict[str, Any], BeforeValidator(_read), PlainSerializer(_writ
 """Each `Shift` by its name."""
 
 
+def scored_in(shifts: Mapping[str, Shift], split: str) -> Shift | None:
+    """The shift whose episodes a split has, if it is a shift's."""
+    return {PREFIX + name: shift for name, shift in shifts.items()}.get(split)
+
+
 def shifted(env: Environment, shift: Shift) -> Environment:
     """With the shift's arguments in place of its own. Another factory is called with none."""
     if isinstance(shift, UserCode):

@@ -7,9 +7,11 @@ from typing import NamedTuple, Self
 from ...core.analysis import labels
 from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.summary import Summary
+from ...core.analysis.tables.correlations import Correlation, correlations
 from ...core.analysis.tables.grid import STATISTIC, Grid, Head, Label, Place
 from ...core.analysis.tables.typeset import repeating_the_method, titled
 from ...core.analysis.variants import MEASURE
+from ...core.basics.dotted_keys import spell
 from ...core.basics.errors import InputError
 from ...core.basics.text import count
 from ...core.basics.values import group_by
@@ -41,6 +43,8 @@ class Panel:
     metric: str
     members: list[Member]
     legend: Legend
+    correlation: Correlation | None = None
+    """What it draws, if the plot is of that kind."""
 
     def regrouped(self, group: Callable[[Member], str], legend: Legend) -> Self:
         """The same series, coloured by something else."""
@@ -112,6 +116,31 @@ def panels(grid: Grid, plot: PlotRequest, x: str | None, limits: Limits) -> list
                 f"{', '.join(varying)}. Narrow them with --where, or use --facet, --x or --over."
             )
     return found
+
+
+def correlated(grid: Grid, plot: PlotRequest) -> list[Panel]:
+    """A panel for each metric and facet, in which a model's result meets its result of `x`."""
+    by_metric = group_by(grid.cells.values(), lambda cell: cell.rows[0]["metric"])
+    found = [
+        each
+        for metric in plot.metric
+        for each in correlations(by_metric.get(plot.x, []), by_metric.get(metric, []), plot.facet)
+    ]
+    if not found:
+        raise InputError(
+            f"No model has both {plot.x} and {' or '.join(plot.metric)}. Two results are of one "
+            "model if they have its name, arguments, weights and training settings."
+        )
+    made = []
+    for each in found:
+        first = each.points[0].y.samples[0]
+        about = [f"{plot.name(key)} = {plot.name(spell(first[key]), key)}" for key in plot.facet]
+        about += [each.title("x")] if len({other.title("x") for other in found}) > 1 else []
+        about += [each.data] if len({other.data for other in found}) > 1 else []
+        members = [Member(point.name, "", point.y, None) for point in each.points]
+        title = " · ".join([*about, each.summary])
+        made.append(Panel(title, each.title("y"), members, Legend({}, set()), each))
+    return made
 
 
 def _name(grid: Grid, keys: Sequence[str], head: Head) -> str:

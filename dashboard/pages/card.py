@@ -6,13 +6,17 @@ import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
-from ...core.analysis.card import EXPLAINED, Card, Cell
+from ...core.analysis.card import EXPLAINED, PREDICTS, Card, Cell
+from ...core.analysis.tables import correlations
 from ...core.basics.formats import escape_markdown
 from ...core.experiments.every_test.experiment import NAME
 from ...db.read import lookup
 from ...db.reviews import card_of
 from ..components import address, refresh, widgets
+from ..drawing.marks import correlation
 from ..experiment_pages import claims, links
+
+_CHART_PIXELS = 340
 
 
 def show(connection: Connection) -> None:
@@ -42,6 +46,21 @@ def draw(card: Card, study: str) -> None:
     for note in card.notes:
         st.caption(escape_markdown(note))
     widgets.command(shlex.join(["worldlab", "card", "--", study]), "card")
+    if card.correlations:
+        _correlations(card)
+
+
+def _correlations(card: Card) -> None:
+    widgets.section(PREDICTS, correlations.EXPLAINED)
+    with st.container(horizontal=True):
+        for index, each in enumerate(card.correlations):
+            with st.container(width=_CHART_PIXELS):
+                about = " ".join([each.data, correlations.key_of(card.correlations), *each.notes])
+                widgets.chart(
+                    correlation.titled(each, card.correlations), f"correlation-{index}", about=about
+                )
+    for note in [correlations.key_of(card.correlations), *card.correlation_notes]:
+        st.caption(escape_markdown(note))
 
 
 def _markdown(cell: Cell) -> str:

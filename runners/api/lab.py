@@ -302,9 +302,18 @@ class Lab:
             return printed.figure(build.drawing(connection, request))
 
     def card(self, study: str) -> pd.DataFrame:
-        """A study's report card, with a row for each model and test."""
+        """A study's report card, with a row for each model, test and split."""
         with self._database.read() as connection:
             columns, rows = card_of(connection, study).tidy()
+        return pd.DataFrame(rows, columns=columns)
+
+    def correlations(self, study: str) -> pd.DataFrame:
+        """For each test on a study's card, its rank correlation with planning over the models.
+
+        It has no rows unless five models have both results.
+        """
+        with self._database.read() as connection:
+            columns, rows = card_of(connection, study).correlations_tidy()
         return pd.DataFrame(rows, columns=columns)
 
     @_taking(CompareRequest)

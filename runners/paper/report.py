@@ -12,10 +12,10 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from ...core.analysis import labels
-from ...core.analysis.card import EXPLAINED, card, is_card
+from ...core.analysis.card import EXPLAINED, PREDICTS, card, is_card
 from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.requests.table import TableRequest
-from ...core.analysis.tables import render
+from ...core.analysis.tables import correlations, render
 from ...core.analysis.tables.tabulate import tabulate
 from ...core.analysis.tables.typeset import typeset
 from ...core.analysis.variants import MEASURE, OF_RESULTS, Row, Variant
@@ -25,6 +25,7 @@ from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
 from ...core.basics.values import group_by
 from ...dashboard.drawing import declared, export, on_page
+from ...dashboard.drawing.marks import correlation
 from ...dashboard.drawing.pictures.scene import Film
 from ...dashboard.drawing.rollouts import animation
 from ...db.read import lookup, study_results
@@ -34,7 +35,8 @@ from ...db.sql import named_queries
 from .entries import source_of
 from .folder import Made, Paper
 
-_CARD = "report-card"
+_CARD, _CORRELATIONS = "report-card", "correlations"
+_FIRST = (_CARD, _CORRELATIONS, "claims")
 _MOST_CONFIGS = 6
 _STYLE = """body{font:15px/1.45 system-ui,sans-serif;margin:2em auto;max-width:70em;padding:0 1em}
 table{border-collapse:collapse;border-block:2px solid}th{border-bottom:1px solid;text-align:left}
@@ -56,6 +58,8 @@ class _Sheet:
     source: dict[str, Any]
     results: Sequence[Variant] = ()
     """Those that its figure shows, if it has one."""
+    correlated: Sequence[correlations.Correlation] = ()
+    """Instead, what its figures show."""
 
     def made(self) -> Made:
         written = partial(render.with_notes, columns=self.columns, rows=self.rows, notes=self.notes)
@@ -103,6 +107,12 @@ def _sheets(connection: Connection, study: str, reviews: list[Review]) -> Iterat
         made = card(reviews)
         notes, in_full = [EXPLAINED, *made.notes], formats.to_csv(*made.tidy())
         yield _Sheet(_CARD, "Report card", *made.wide(), notes, in_full, counted)
+        if made.correlations:
+            notes = [correlations.EXPLAINED, *made.correlation_notes]
+            wide, in_full = made.correlations_wide(), formats.to_csv(*made.correlations_tidy())
+            yield _Sheet(
+                _CORRELATIONS, PREDICTS, *wide, notes, in_full, counted, (), made.correlations
+            )
     columns, claims = claim_rows(reviews)
     if claims:
         yield _plain("claims", "Claims", columns, claims, counted)
@@ -147,11 +157,17 @@ def _illustrated(
             page.append(f'<img alt="" src="data:image/gif;base64,{b64encode(film).decode()}">')
         page.append(pictures.get("svg", b"").decode())
 
-    for name in sorted(sheets, key=lambda name: (name != _CARD, name != "claims")):
+    for name in sorted(sheets, key=lambda name: [name != first for first in _FIRST]):
         sheet = sheets[name]
         table = formats.to_html([[(column, 1) for column in sheet.columns]], sheet.rows)
         page.append(f"<h2>{escape(sheet.title)}</h2><div>{table}</div>")
         page += [f"<p>{escape(note)}</p>" for note in sheet.notes]
+        for place, found in enumerate(sheet.correlated, 1):
+            footer = " ".join(
+                [f"{found.data}.", correlations.key_of(sheet.correlated), *found.notes]
+            )
+            chart = correlation.titled(found, sheet.correlated)
+            add(f"{name}-{place}-{_stem(found.title('x'))}", export.pictures(chart, 340, footer))
         if rows := [row for each in sheet.results for row in each.results]:
             varying = [key for key in MEASURE if len({row[key] for row in rows}) > 1]
             seeds = PlotRequest(metric=[rows[0]["metric"]], kind="seeds", color=varying)

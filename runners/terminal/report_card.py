@@ -4,7 +4,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ...core.analysis.card import EXPLAINED, Card, Cell
+from ...core.analysis.card import EXPLAINED, PREDICTS, Card, Cell
+from ...core.analysis.tables import correlations
 from . import output
 
 # So that a pipe or a notebook, which has no width of its own, still gets columns.
@@ -23,6 +24,10 @@ def show(card: Card, form: str = "table") -> None:
         grid.add_row(test, *(_text(cells[test]) for cells in card.cells.values()))
     output.grid(grid)
     output.lines(["", *card.notes, EXPLAINED])
+    if card.correlations:
+        output.heading(PREDICTS)
+        output.table(*card.correlations_wide())
+        output.lines(["", *card.correlation_notes, correlations.EXPLAINED])
 
 
 def _text(cell: Cell) -> Text:

@@ -211,6 +211,7 @@ def test_your_own_world(cli, test_data, dinov2):
     changes = {f"run {name}": f"run {name} {SHORT}" for name in ("open-loop", "constraints")}
     changes |= {f"run {name}": f"run {name} {SHORT}" for name in ("intervention", "action-order")}
     follow("your-world", cli, changes | FEW_EPISODES | {'preset="quick"': f"config={IN_ENV}"})
+    assert set(worldlab.open().table("heavy", "nmse").frame.split) == {"test", "test-heavy"}
     assert set(succeeded()) == {"open-loop", "probe", "constraints", "intervention", "action-order"}
 
 

@@ -10,7 +10,15 @@ from .options import Keys, option, single
 from .shared import Naming, Request
 
 Kind: TypeAlias = Literal[
-    "curve", "sweep", "scatter", "seeds", "units", "unit-rows", "aggregate", "profile"
+    "curve",
+    "sweep",
+    "scatter",
+    "correlation",
+    "seeds",
+    "units",
+    "unit-rows",
+    "aggregate",
+    "profile",
 ]
 Band: TypeAlias = Literal["ci", "sd", "se", "range", "none", "each"]
 Length: TypeAlias = str | float
@@ -39,7 +47,9 @@ class PlotRequest(Naming, Request):
 
     kind: Kind | None = option(None, "What to draw.", unset="what suits the metric, x and over")
     x: str | None = option(
-        None, "A sweep's setting or axis. For a curve, another curve or elapsed_s.", "KEY"
+        None,
+        "A sweep's setting or axis, or another result. For a curve, a curve or elapsed_s.",
+        "KEY",
     )
     color: Keys = option((), "The keys of the series.", unset="method, and settings that vary")
     facet: Keys = option((), "A panel for each value.")

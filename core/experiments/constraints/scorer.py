@@ -17,6 +17,7 @@ from ...harness.scorer import Scorer
 from ...numerics.arrays import Array
 from ...worlds.point_mass import physics
 from ...worlds.point_mass.baselines import LinearMap
+from ...worlds.shifts import scored_in
 from .config import ConstraintsConfig
 from .laws import Laws
 
@@ -42,9 +43,14 @@ class Holding(Scorer[ConstraintsConfig]):
         }
         if config.world:
             told = np.tile(list(config.physics(first).values()), (len(harness.episodes.ids), 1))
-            for split, arguments in config.replays.items():
-                told[harness.splits[split]] = arguments["damping"], arguments["restitution"]
+            for split, arguments in {"test": config.physics(first), **config.replays}.items():
+                told[harness.splits[split]] = list(self._as_played(arguments).values())
             harness.tell(REGIME, told)
+
+    def _as_played(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The damping and restitution among a regime's arguments, unless a shift has its own."""
+        shift = scored_in(self.config.shifts, self.harness.context.split) or {}
+        return {key: {**arguments, **dict(shift)}[key] for key in ("damping", "restitution")}
 
     def rivals(self) -> Mapping[str, Any]:
         maps = {LINEAR_FREE: LinearMap(), LINEAR_DAMPED: LinearMap(self.config.damping)}
@@ -82,7 +88,8 @@ class Holding(Scorer[ConstraintsConfig]):
         for regime, windows in self._windows.items():
             measure = self._measurer(TRUE_INTEGRATOR, regime, windows, by_unit=False)
             start = self._true_start(windows)[:, 0]
-            for step_s, apart in physics.drift(start, config.horizon, **config.physics(regime)):
+            played = self._as_played(config.physics(regime))
+            for step_s, apart in physics.drift(start, config.horizon, **played):
                 yield from measure(apart, "integration_drift", axis="step_s", level=step_s)
 
     def _in_each_regime(

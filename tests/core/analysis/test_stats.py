@@ -19,6 +19,27 @@ def test_the_t_interval_and_the_interquartile_mean_match_scipy():
     assert stats.standard_deviation(SKEWED * 1e200) == pytest.approx(reference.tstd(SKEWED) * 1e200)
 
 
+def test_the_rank_correlation_is_scipys_with_ties_and_infinities():
+    other = np.array([3, 1, 1, np.inf, 2, 8, 5, np.inf, 4])
+    value, (low, high) = stats.rank_correlation(SKEWED, other)
+    assert (
+        low < value == pytest.approx(reference.spearmanr(SKEWED, other).statistic) and value < high
+    )
+    assert stats.rank_correlation(SKEWED, np.full(9, np.inf)) is None
+    # Five in a row come about by chance once in 120 times, which is far from certainty.
+    value, (low, high) = stats.rank_correlation(SKEWED[:5], SKEWED[:5])
+    assert 0 < low < 0.3 and value == high == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("models", "true"), [(5, 0), (12, 0), (12, 0.8)])
+def test_the_rank_correlations_interval_covers_95_in_100(models, true):
+    """For normal scores, Pearson's correlation is 2 sin(π ρ / 6)."""
+    pearson = 2 * np.sin(np.pi * true / 6)
+    studies = rng().multivariate_normal([0, 0], [[1, pearson], [pearson, 1]], (600, models))
+    low, high = np.array([stats.rank_correlation(*each.T)[1] for each in studies]).T
+    assert 0.93 < np.mean((low <= true) & (true <= high)) < (0.98 if models > 5 else 0.995)
+
+
 @pytest.mark.parametrize("seeds", [3, 10])
 @pytest.mark.slow
 def test_the_default_interval_covers_95_in_100(seeds):

@@ -86,7 +86,7 @@ def test_a_readout_is_fitted_in_the_unshifted_world():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("test", ["open-loop", "permanence", "constraints"])
+@pytest.mark.parametrize("test", ["open-loop", "permanence"])
 def test_the_point_mass_takes_shifts(test):
     settings = {"trajectories": 40, "learned": {"updates": 0}, "windows": 20}
     outcome = perform(test, shifts={"sticky": {"damping": 0.95}}, **settings)
@@ -95,6 +95,22 @@ def test_the_point_mass_takes_shifts(test):
         for split in ("test", "test-sticky")
     )
     assert sticky and sticky != usual
+
+
+def test_a_model_that_reads_its_regime_is_told_the_shifted_one():
+    told = set()
+
+    class Reads:
+        reads = ("observations", "actions", "regime")
+
+        def predict(self, data):
+            told.update(map(tuple, data["regime"]))
+            return oscillator.Copies().predict(data)
+
+    settings = {"trajectories": 10, "learned": {"updates": 0}, "regimes": ["elastic", "lossy"]}
+    settings |= {"model": {"object": "__object__:mine"}, "shifts": {"sticky": {"damping": 0.5}}}
+    perform("constraints", context=worldlab.Context(0, model=Reads()), **settings)
+    assert told == {(1, 1), (1, 0.7), (0.5, 1), (0.5, 0.7)}
 
 
 def test_a_shift_in_which_no_episode_lasts_costs_no_other_split():
