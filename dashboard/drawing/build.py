@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from ...core.analysis import filters
 from ...core.analysis.requests.plot import Kind, PlotRequest
 from ...core.analysis.requests.table import TableRequest
+from ...core.analysis.tables import correlations
 from ...core.analysis.tables import notes as table_notes
 from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.tabulate import tabulate
@@ -19,11 +20,12 @@ from ...core.basics.text import count
 from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import CurveReader
 from ...db.read.narrowing import narrow
-from .marks import curves, results
-from .panels import Limits, Panel, panels
+from .marks import correlation, curves, results
+from .panels import Limits, Panel, correlated, panels
 
 _FOR_PRINT = Limits(panels=120, series=28)
 _ON_A_PAGE, _CURVES_ON_A_PAGE = Limits(100_000, 100_000), Limits(100_000, 200)
+_NEEDING_X = ("sweep", "scatter", "correlation")
 _OVER_TASKS = ("curve", "sweep", "aggregate")
 
 
@@ -39,6 +41,8 @@ class Drawing:
 
     def marks(self, panel: Panel, buckets: int = curves.BUCKETS) -> alt.LayerChart:
         """A panel's chart, before `axes.as_asked`. A curve is thinned to about so many buckets."""
+        if panel.correlation:
+            return correlation.points(panel.correlation, self.request, self._correlations)
         if (kind := self.request.kind) == "curve":
             return curves.over_steps(panel, self.request, self.reader, buckets)
         draw = {
@@ -53,6 +57,8 @@ class Drawing:
     def description(self, charts: Sequence[alt.LayerChart]) -> str:
         """One or two sentences on what the lines, bands and marks of its charts are."""
         plot, cells = self.request, self.grid.cells.values()
+        if self._correlations:
+            return f"{correlations.EXPLAINED} {correlations.key_of(self._correlations)}"
 
         def span(sizes: set[int], noun: str) -> str:
             least, most = min(sizes), max(sizes)
@@ -92,7 +98,11 @@ class Drawing:
         if self.reader.not_finite:
             where = count(self.reader.not_finite, "point")
             sentences.append(f"No mean is drawn where a seed is not finite: {where}.")
-        return sentences
+        return [*sentences, *dict.fromkeys(n for each in self._correlations for n in each.notes)]
+
+    @property
+    def _correlations(self) -> list[correlations.Correlation]:
+        return [each.correlation for each in self.panels if each.correlation]
 
 
 def drawing(
@@ -109,10 +119,12 @@ def drawing(
     for_print = loaded is None
     if loaded is None:
         loaded = study_results.variants(connection, plot.studies)
-        loaded = study_results.with_every_result(connection, loaded, metrics)
+        loaded = study_results.with_every_result(connection, loaded, [*metrics, plot.x or ""])
     if plot.of_units:
         loaded = _with_units(connection, loaded, plot)
     plot = replace(plot, kind=_kind(loaded, plot))
+    if plot.kind == "correlation":
+        return _against(connection, plot, loaded, noted=for_print)
     x, names, order = plot.x, plot.names, plot.order
     reader = CurveReader(connection, loaded, x if plot.kind == "curve" else None, plot.smooth)
     if plot.kind == "curve":
@@ -135,6 +147,21 @@ def drawing(
     x = None if plot.kind == "scatter" and not in_a_run else x
     limits = _FOR_PRINT if for_print else _CURVES_ON_A_PAGE if plot.kind == "curve" else _ON_A_PAGE
     return Drawing(plot, kept, grid, panels(grid, plot, x, limits), reader)
+
+
+def _against(
+    connection: Connection, plot: PlotRequest, loaded: Sequence[Variant], *, noted: bool
+) -> Drawing:
+    """Each model's leading result of each metric, against that of the metric `x`."""
+    metrics = list(dict.fromkeys([*plot.metric, str(plot.x)]))
+    kept = narrow(connection, loaded, filters.matching(metric=metrics), plot.where, shown=["axis"])
+    kept = [correlations.leading(each, metrics, plot.facet) for each in kept]
+    # A run of some third experiment has nothing to do with it, and would only be remarked on.
+    tests = {each.keys["experiment"] for each in kept if each.results}
+    kept = [each for each in kept if each.keys["experiment"] in tests]
+    table = plot.to(TableRequest, metric=metrics, columns=plot.facet, spread="none")
+    grid = tabulate(kept, table, ranked=False, noted=noted)
+    return Drawing(plot, kept, grid, correlated(grid, plot), CurveReader(connection, kept, None, 0))
 
 
 def _with_units(
@@ -165,8 +192,11 @@ def _kind(found: Sequence[Variant], plot: PlotRequest) -> Kind:
     """The kind that was asked for or that suits the metrics, if the other options go with it."""
     curves, stored = study_curves.names(found), {r["metric"] for v in found for r in v.results}
     usual: Kind = "aggregate" if plot.over else "seeds"
-    kind = plot.kind or ("sweep" if plot.x else "curve" if {*plot.metric} <= {*curves} else usual)
-    for name in plot.metric:
+    places = {r["axis"] for v in found for r in v.results}.union(*(v.keys for v in found))
+    of_results = plot.x in {*stored, *curves} - places and not {*plot.metric} & {*curves} - stored
+    along: Kind = "correlation" if of_results else "sweep"
+    kind = plot.kind or (along if plot.x else "curve" if {*plot.metric} <= {*curves} else usual)
+    for name in [*plot.metric, *([plot.x] if plot.x and kind == "correlation" else [])]:
         if name not in (curves if kind == "curve" else stored):
             if name in curves:
                 raise InputError(
@@ -176,13 +206,14 @@ def _kind(found: Sequence[Variant], plot: PlotRequest) -> Kind:
             known = curves if kind == "curve" else sorted({*curves, *stored})
             raise InputError(unknown("curve" if kind == "curve" else "metric", name, known))
     for option, given, needed, taken in (
-        ("--x", plot.x, kind in ("sweep", "scatter"), kind in ("sweep", "scatter", "curve")),
+        ("--x", plot.x, kind in _NEEDING_X, kind in (*_NEEDING_X, "curve")),
+        ("--color", plot.color, False, kind != "correlation"),
         ("--band each", plot.band == "each", False, kind == "curve"),
         ("--over", plot.over, kind == "profile", kind in (*_OVER_TASKS, "profile")),
         ("--stat", plot.stat != ("mean",), False, kind in _OVER_TASKS),
         ("--smooth", plot.smooth, False, kind == "curve"),
         ("--pool", plot.pool, False, not plot.of_units),
-        ("--normalise", plot.normalise, False, not plot.of_units),
+        ("--normalise", plot.normalise, False, not plot.of_units and kind != "correlation"),
     ):
         if not taken if given else needed:
             verb = "does not take" if given else "needs"

@@ -102,12 +102,13 @@ class Correlation:
                 f"No direction is recorded for {listing(unknown)}, so ρ is positive where the two "
                 "values rise together, and a diverged value counts as the greatest."
             )
-        for words, found in (
+        faults: list[tuple[str, Callable[[Summary], object]]] = [
             ("Diverged, and ranked last", lambda cell: cell.nonfinite),
             ("Some seeds have no result", lambda cell: cell.failed or cell.missing),
             ("An oracle", lambda cell: cell.oracle),
             ("Possibly seen in training", lambda cell: cell.possibly_seen),
-        ):
+        ]
+        for words, found in faults:
             if models := [each.name for each in self.points if found(each.x) or found(each.y)]:
                 said.append(f"{words}: {listing(models)}.")
         if self.lacking:
@@ -207,14 +208,15 @@ def _pairs(
     tested = all(_model_of(each.samples[0].variant) for each in (*xs, *ys))
     of_the_model = {key for key in varying if key.startswith(_OF_A_MODEL) or not tested}
     pairs: dict[int, int] = {}
-    for same in (
+    signs: list[Callable[[_Subject, _Subject], bool]] = [
         lambda x, y: x.is_linked_to(y),
         lambda x, y: x.agrees_with(y, varying, str),
         # Two calls of `evaluate`, or two states of the code, with one name for the model.
         lambda x, y: x.agrees_with(y, varying - {_CODE}, _in_any_call),
         # Two tests need not mean the same by a setting, such as `windows`.
         lambda x, y: x.agrees_with(y, of_the_model, _in_any_call),
-    ):
+    ]
+    for same in signs:
         free = [(at, x) for at, x in enumerate(sides[0]) if at not in pairs.values()]
         found = [
             (place, at)
