@@ -1,5 +1,7 @@
 """The intervals on which a verdict rests: over test episodes, and paired between two results."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..basics.text import count
@@ -11,10 +13,16 @@ from .experiment import Headline
 LEAST_UNITS = 4
 
 
-def by_unit(run: Evidence, *places: Headline, noun: str = "test episode") -> list[Array]:
+def by_unit(
+    run: Evidence,
+    *places: Headline,
+    noun: str = "test episode",
+    part_of: Callable[[str], str] | None = None,
+) -> list[Array]:
     """Each result's value in every unit that all of them have, and last each unit's size.
 
     The first is that of the method which the claim is about. If it diverged, the claim fails.
+    Units that are `part_of` one whole are not independent, and are taken as one.
     """
     found = [run.units(**vars(place)) for place in places]
     units = [unit for unit in found[0] if all(unit in each for each in found)]
@@ -23,9 +31,14 @@ def by_unit(run: Evidence, *places: Headline, noun: str = "test episode") -> lis
         if not np.isfinite(each).all():
             error = DivergedError if place.method == places[0].method else NotMeasuredError
             raise error(f"{place.method} diverged")
-    if len(units) < LEAST_UNITS:
-        raise NotMeasuredError(too_few(len(units), noun))
-    return [*values, np.array([found[0][unit].n for unit in units])]
+    sizes = np.array([found[0][unit].n for unit in units])
+    if part_of:
+        wholes = np.unique([part_of(str(unit)) for unit in units], return_inverse=True)[1]
+        totals, sizes = [np.bincount(wholes, e * sizes) for e in values], np.bincount(wholes, sizes)
+        values = [each / sizes for each in totals]
+    if len(sizes) < LEAST_UNITS:
+        raise NotMeasuredError(too_few(len(sizes), noun))
+    return [*values, sizes]
 
 
 def ratio(run: Evidence, above: Headline, below: Headline) -> paired.Interval:

@@ -16,7 +16,7 @@ from ..contract.records import Metric, Result
 from ..harness.asking.forecast import Forecast
 from ..harness.config import BASELINES, DATA, ROLLOUTS
 from ..harness.declaring import on_episodes
-from ..harness.replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
+from ..harness.replay.config import OF_TRIALS, PRESETS, PairsConfig, claim
 from ..harness.replay.effects import Effects
 from ..harness.replay.trials import Programs, Trials
 from ..numerics.arrays import Array
@@ -28,7 +28,7 @@ METRIC = "order_effect_nmse"
 Action: TypeAlias = float | tuple[float, ...]
 
 
-class OrderConfig(ReplayConfig):
+class OrderConfig(PairsConfig):
     """One future has A and then B, and the other B and then A. Both end on recorded actions."""
 
     a: Action | None = None

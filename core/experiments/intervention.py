@@ -16,7 +16,7 @@ from ..contract.records import Metric, Result
 from ..harness.asking.forecast import Forecast
 from ..harness.config import BASELINES, DATA, ROLLOUTS
 from ..harness.declaring import on_episodes
-from ..harness.replay.config import OF_TRIALS, PRESETS, ReplayConfig, claim
+from ..harness.replay.config import OF_TRIALS, PRESETS, PairsConfig, claim
 from ..harness.replay.effects import Effects
 from ..harness.replay.trials import Programs
 from ..numerics.paired import both
@@ -26,7 +26,7 @@ QUESTION = "Does a model predict the effect of an action, or only its correlate?
 _MOST_DRAWS = 1000
 
 
-class InterventionConfig(ReplayConfig):
+class InterventionConfig(PairsConfig):
     """One future has the recorded actions. In the other, the first of them is changed."""
 
     horizon: int = Field(default=8, ge=1, le=1000)

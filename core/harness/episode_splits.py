@@ -10,6 +10,7 @@ import numpy as np
 from ..basics.errors import InputError, UnsupportedError, listing
 from ..contract.experiment import Context
 from ..datasets.splits import SPLITS
+from ..episodes.episode_set import EpisodeSet
 from ..numerics.arrays import Array
 from .config import EpisodesConfig
 from .quantities import Quantities
@@ -46,6 +47,14 @@ class Windows:
         return replace(self, **{key: each[some] for key, each in arrays.items()})
 
 
+def places_in(episodes: EpisodeSet) -> tuple[Array, Array, Array]:
+    """For each row: the index of its episode, its step in that, and whether it is visible."""
+    episode_of = np.repeat(np.arange(len(episodes.ids)), episodes.lengths)
+    step_of = np.arange(len(episode_of)) - episodes.starts[episode_of]
+    visible = np.ones(len(step_of), bool) if episodes.visible is None else episodes.visible
+    return episode_of, step_of, visible
+
+
 class EpisodeSplits:
     """A row is a step's place among those of all the episodes, one episode after another."""
 
@@ -67,10 +76,7 @@ class EpisodeSplits:
         chosen_by = episodes.splits.chosen_by if episodes.splits else drawn
         skipped = f" in steps of {config.frame_skip}" if config.frame_skip > 1 else ""
         self.source = f"{context.split} episodes{skipped}, split by {chosen_by}"
-        self.episode_of = np.repeat(np.arange(len(episodes.ids)), episodes.lengths)
-        self.step_of = np.arange(len(self.episode_of)) - episodes.starts[self.episode_of]
-        everywhere = np.ones(len(self.step_of), bool)
-        self.visible = everywhere if episodes.visible is None else episodes.visible
+        self.episode_of, self.step_of, self.visible = places_in(episodes)
         self.quantities = Quantities(episodes, config.quantities)
 
     def count(self, split: str) -> int:
@@ -89,13 +95,20 @@ class EpisodeSplits:
         """Whether each row belongs to a split."""
         return np.isin(self.episode_of, self.splits[split])
 
-    def windows(self, split: str, steps: int, context: int, most: int) -> Array:
-        """The rows (window, step) of windows in a split whose first `context` steps are visible."""
+    def windows(
+        self, split: str, steps: int, context: int, most: int, *, end: bool = False
+    ) -> Array:
+        """The rows (window, step) of windows in a split whose first `context` steps are visible.
+
+        With `end`, so is their last.
+        """
         starts = np.flatnonzero(self.in_split(split) & (self.episodes.steps_left >= steps))
-        starts = starts[self.visible[starts[:, None] + np.arange(context)].all(axis=1)]
+        seen = [*range(context), *([steps - 1] if end else [])]
+        starts = starts[self.visible[starts[:, None] + seen].all(axis=1)]
         if not len(starts):
             raise UnsupportedError(
-                f"No {split} episode has {context} visible steps with {steps - context} after them."
+                f"No {split} episode has {context} visible steps with {steps - context} after them"
+                + (", of which the last is visible." if end else ".")
             )
         if self._training and split != "test" and not self.context.rehearsing:
             allowed, words = self._training

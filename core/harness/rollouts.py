@@ -10,13 +10,14 @@ from .asking.forecast import Forecast
 from .asking.sampling import MeanOfDraws
 from .config import ROLLOUTS
 from .harness import Harness
+from .quantities import Quantities
 
 _MOST_VALUES = 50_000
 _LEAST_EXAMPLES = 4
 _MOST_COLUMNS = 8
 _MOST_SAMPLES = 8
-_MOST_STEPS_OF_FRAMES = 64
-_LONGEST_SIDE = 128
+MOST_STEPS_OF_FRAMES = 64
+LONGEST_SIDE = 128
 
 
 class KeptRollouts:
@@ -37,8 +38,7 @@ class KeptRollouts:
         )
         middles = self._sizes.cumsum() - (self._sizes + 1) // 2
         self._middles = np.argsort(self._episode, kind="stable")[middles]
-        columns = min(max(len(harness.quantities.meanings), 1), _MOST_COLUMNS)
-        most = max(_MOST_VALUES // (rows.shape[1] * columns), _LEAST_EXAMPLES)
+        most = most_examples(harness.quantities, rows.shape[1])
         self._chosen = self._middles[:: -(-len(self._middles) // most)]
         self._remarks: list[str] = []
         self._arrays: dict[str, Array] = {}
@@ -78,22 +78,22 @@ class KeptRollouts:
         films |= {f"{method}, one sample": predicted.first} if predicted.random else {}
         for place, window in enumerate(self._chosen[: len(self._remarks)][batch]):
             for name in sensors.cameras:
-                steps = self._rows[window, : self._context + _MOST_STEPS_OF_FRAMES]
+                steps = self._rows[window, : self._context + MOST_STEPS_OF_FRAMES]
                 true = np.stack(
-                    [fitted(sensors.read(name, row[None])[0], _LONGEST_SIDE) for row in steps]
+                    [fitted(sensors.read(name, row[None])[0], LONGEST_SIDE) for row in steps]
                 )
-                self._frames.setdefault(_key(name, "true"), []).append(true)
+                self._frames.setdefault(key(name, "true"), []).append(true)
                 for film, values in films.items():
-                    own = fitted(values[name][place, :_MOST_STEPS_OF_FRAMES], _LONGEST_SIDE)
+                    own = fitted(values[name][place, :MOST_STEPS_OF_FRAMES], LONGEST_SIDE)
                     joined = np.concatenate([true[: self._context], own])
-                    self._frames.setdefault(_key(name, film), []).append(joined)
+                    self._frames.setdefault(key(name, film), []).append(joined)
 
     def artifact(self) -> Artifact:
         """All that was kept."""
         examples = [f"{self._units[each]}, from step {self._steps[each]}" for each in self._chosen]
         for place, remark in enumerate(self._remarks):
             examples[place] += remark
-        arrays = self._arrays | {key: np.stack(each) for key, each in self._frames.items()}
+        arrays = self._arrays | {name: np.stack(each) for name, each in self._frames.items()}
         return Artifact(ROLLOUTS, Bundle(arrays, {"examples": examples}).to_bytes())
 
     def _parts(self, method: str, forecast: Forecast) -> dict[str, Array]:
@@ -103,15 +103,26 @@ class KeptRollouts:
         return parts
 
     def _keep(self, method: str, curves: Array) -> None:
-        """Samples come first in `curves`, and the examples first in what is stored."""
-        quantities = self._harness.quantities
-        panels = {
-            name if len(quantities.columns[name]) == 1 else f"{name}[{place}]": column
-            for name in quantities.scored
-            for place, column in enumerate(quantities.columns[name])
-        }
-        for panel, column in list(panels.items())[:_MOST_COLUMNS]:
-            self._arrays[_key(panel, method)] = np.moveaxis(curves[..., column], -2, 0)
+        self._arrays |= by_panel(self._harness.quantities, method, curves)
+
+
+def most_examples(quantities: Quantities, steps: int) -> int:
+    """How many examples of so many steps a method may keep."""
+    columns = min(max(len(quantities.meanings), 1), _MOST_COLUMNS)
+    return max(_MOST_VALUES // (steps * columns), _LEAST_EXAMPLES)
+
+
+def by_panel(quantities: Quantities, method: str, curves: Array) -> dict[str, Array]:
+    """States as they are stored. Samples come first in `curves`, and examples first in those."""
+    panels = {
+        name if len(quantities.columns[name]) == 1 else f"{name}[{place}]": column
+        for name in quantities.scored
+        for place, column in enumerate(quantities.columns[name])
+    }
+    return {
+        key(panel, method): np.moveaxis(curves[..., column], -2, 0)
+        for panel, column in list(panels.items())[:_MOST_COLUMNS]
+    }
 
 
 def _after(steps: int, values: Array, filler: float) -> Array:
@@ -120,5 +131,6 @@ def _after(steps: int, values: Array, filler: float) -> Array:
     return np.concatenate([before, values], axis=-2)
 
 
-def _key(panel: str, method: str) -> str:
+def key(panel: str, method: str) -> str:
+    """The name of a method's array in a panel."""
     return f"{panel.replace('/', '.')}/{method}"

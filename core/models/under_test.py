@@ -1,6 +1,7 @@
 """A model under test. Baselines and users' models are called, checked and charged alike."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from ..basics.errors import (
 from ..contract.budget import Inputs
 from ..contract.experiment import Context
 from ..contract.records import Artifact
-from ..numerics.arrays import Array, LazyRows
+from ..numerics.arrays import Array, LazyRows, SharedRow
 from .adapters import adapted
 from .answers import Shape, checked
 from .checkpoints import torch_bytes
@@ -141,14 +142,32 @@ class ModelUnderTest:
                 raise UntrainedError from None
             raise
 
+    @contextmanager
+    def encoding_by(self, wrapper: Callable[..., Any]) -> Iterator[None]:
+        """Meanwhile, a call of its `encode` goes to `wrapper`, with the real one put first."""
+        held = getattr(self.model, "__dict__", {})
+        before = {"encode": held["encode"]} if "encode" in held else {}
+        held["encode"] = partial(wrapper, self.model.encode)
+        try:
+            yield
+        finally:
+            del held["encode"]
+            held.update(before)
+
     def _mode(self, *, training: bool) -> None:
         if self._torch:
             torch.nn.Module.train(self.model, training)
 
-    def given(self, array: Array | LazyRows) -> Any:
-        """A copy for each call, since models are free to work in place."""
+    def given(self, array: Array | LazyRows | SharedRow) -> Any:
+        """A copy for each call, since models are free to work in place.
+
+        A `SharedRow` is copied once, and cannot be written to.
+        """
         if isinstance(array, LazyRows):
             return array.then(self.given)
+        if isinstance(array, SharedRow):
+            broadcast: Any = torch.broadcast_to if self._torch else np.broadcast_to
+            return broadcast(self.given(array.row), (array.rows, *array.row.shape))
         if not self._torch or array.dtype.kind == "U":
             return np.array(array)
         floats = (p.dtype for p in self.model.parameters() if p.is_floating_point())

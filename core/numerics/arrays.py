@@ -68,3 +68,11 @@ def section(arrays: Mapping[str, Array], part: str) -> dict[str, Array]:
     """One of the sets that `sections` joined."""
     prefix = f"{part}/"
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+@dataclass(frozen=True)
+class SharedRow:
+    """Stands for an array of so many rows that are all the same."""
+
+    row: Array
+    rows: int

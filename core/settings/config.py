@@ -42,13 +42,14 @@ class Config(BaseModel):
 C = TypeVar("C", bound=Config)
 
 
-def _as_tuple(names: Any) -> Any:
-    if isinstance(names, str):
-        return (names,)
-    return tuple(names) if isinstance(names, list) else names
+def as_tuple(values: Any) -> Any:
+    """For a list of names or numbers, of which a single one needs no brackets."""
+    if isinstance(values, str | int):
+        return (values,)
+    return tuple(values) if isinstance(values, list) else values
 
 
-SomeNames = Annotated[tuple[str, ...], BeforeValidator(_as_tuple)]
+SomeNames = Annotated[tuple[str, ...], BeforeValidator(as_tuple)]
 """A list of names, of which a single one needs no brackets."""
 
 

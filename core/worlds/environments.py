@@ -116,13 +116,13 @@ class Simulator:
             observation, info = self.env.reset(seed=seed)
         with blamed(f"Stepping {self.config.name}"):
             for action in actions:
-                observation, *_, info = self.env.step(copy.deepcopy(action))
+                observation, *_, info = self.env.step(_copied(action))
         return Step(observation, self._streams(observation, info, frame))
 
     def step(self, action: Any, *, frame: bool = True) -> Step:
         """Take an action. Without `frame` nothing is rendered, which is often most of the work."""
         with blamed(f"Stepping {self.config.name}"):
-            observation, reward, terminated, truncated, info = self.env.step(copy.deepcopy(action))
+            observation, reward, terminated, truncated, info = self.env.step(_copied(action))
         streams = self._streams(observation, info, frame)
         return Step(observation, streams, bool(terminated or truncated), reward)
 
@@ -144,6 +144,11 @@ class Simulator:
                 )
             streams["pixels"] = fitted(picture, self.config.size)
         return streams
+
+
+def _copied(action: Any) -> Any:
+    """An environment may write to its action. `deepcopy` takes a fifth of a simple one's step."""
+    return action.copy() if isinstance(action, np.ndarray | np.generic) else copy.deepcopy(action)
 
 
 def _make(name: str, arguments: Mapping[str, Any]) -> Any:

@@ -48,7 +48,7 @@ def _changes(
 
     @np.errstate(all="ignore")
     def change(directions: Array) -> np.float64:
-        with _without(model.model, scaler, np.linalg.qr(directions).Q):
+        with _without(model, scaler, np.linalg.qr(directions).Q):
             moved = forecaster.forecast(windows).state
         distances = harness.distances(moved, intact)
         return np.float64(np.sqrt(np.mean(distances.get("", np.nan) ** 2)))
@@ -74,12 +74,11 @@ def _changes(
 
 
 @contextmanager
-def _without(model: Any, scaler: Scaler, basis: Array) -> Iterator[None]:
+def _without(model: "ModelUnderTest", scaler: Scaler, basis: Array) -> Iterator[None]:
     """Meanwhile, the run's copy of the model encodes these directions as their training mean."""
-    encode, held, changed = model.encode, getattr(model, "__dict__", {}), []
-    before = {"encode": held["encode"]} if "encode" in held else {}
+    changed = []
 
-    def removing(*arguments: Any, **options: Any) -> Any:
+    def removing(encode: Any, *arguments: Any, **options: Any) -> Any:
         latents = encode(*arguments, **options)
         if np.prod(getattr(latents, "shape", ())[2:]) != len(basis):
             return latents
@@ -89,11 +88,7 @@ def _without(model: Any, scaler: Scaler, basis: Array) -> Iterator[None]:
         changed.append(True)
         return (flat - (flat - mean) / scale @ axes @ axes.T * scale).reshape(latents.shape)
 
-    held["encode"] = removing
-    try:
+    with model.encoding_by(removing):
         yield
-    finally:
-        del held["encode"]
-        held.update(before)
     if not changed:
         raise UnsupportedError("Its predict must call its own encode, to start from that latent.")

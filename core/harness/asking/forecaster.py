@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...basics.errors import ExperimentError, listing, unknown
+from ...contract.budget import Inputs
 from ...contract.records import Result
 from ...models.answers import with_spread
 from ...numerics.arrays import Array
@@ -87,7 +88,7 @@ class Forecaster:
         if self.is_ours:
             batches = [slice(0, len(shown))]
         else:
-            self._notice_noise(shown[batches[0]])
+            self.notice_noise(shown[batches[0]])
             harness.seed(self.subject)
         parts, extra = [], harness.rng("spread of samples")
         for batch in batches:
@@ -124,7 +125,16 @@ class Forecaster:
             about: dict[str, Any] = {"metric": REPEATABLE.name, "population": "its first batch"}
             yield Result(method=self.name, value=self.noise.repeats, n=1, **about)
 
-    def _notice_noise(self, shown: Windows) -> None:
+    def predicted(self, data: Inputs, size: tuple[int, int]) -> Values:
+        """One future (row, horizon) in its own terms, from channels that the harness has handed."""
+        return self._read(data, size)[0]
+
+    def as_state(self, values: Values, seen: Array | None) -> Array:
+        """That as the state. A world's own way to it needs the observations `seen` before."""
+        return self._as_state(seen, values, dict.fromkeys(values))[0]
+
+    def notice_noise(self, shown: Windows) -> None:
+        """Find out whether it samples, by asking about these windows twice."""
         harness, ask = self.harness, self._asker(shown)
         find = partial(Noise.of, lambda: ask()[0], partial(harness.seed, self.subject))
         self.noise = harness.context.once(f"noise of {self.name}", find)
@@ -137,9 +147,10 @@ class Forecaster:
         """One batch's states (sample, row, horizon, column), and the spread of a sole one."""
         ask, futures, mean = self._asker(shown), [], None
         meanings = self.harness.sensors.meanings | {STATE: self.harness.quantities.meanings}
+        seen = self.harness.observations(shown) if self.harness.traits.read_state else None
         for _ in range(self._samples if self.noise.random else 1):
             values, stds = ask()
-            state, std = self._as_state(shown, values, stds)
+            state, std = self._as_state(seen, values, stds)
             if self.noise.random and std is not None:  # a mixture of Gaussians
                 state = state + std * rng.normal(size=std.shape)
             futures.append(state)
@@ -157,9 +168,10 @@ class Forecaster:
             len(shown),
             steps if self._method == "track" else shown.action_rows.shape[1] + 1 - steps,
         )
-        return lambda: self._read(call(self.harness, self.subject, self._method, data), size)
+        return partial(self._read, data, size)
 
-    def _read(self, answer: Any, size: tuple[int, int]) -> Answer:
+    def _read(self, data: Inputs, size: tuple[int, int]) -> Answer:
+        answer = call(self.harness, self.subject, self._method, data)
         called = f"{self.name}.{self._method}"
         if self.predicts == OBSERVATIONS:
             return self._observations(called, answer, size)
@@ -180,7 +192,7 @@ class Forecaster:
         return {self.predicts: mean}, {self.predicts: std}
 
     def _as_state(
-        self, shown: Windows, values: Values, stds: Mapping[str, Any]
+        self, seen: Any, values: Values, stds: Mapping[str, Any]
     ) -> tuple[Array, Array | None]:
         sensors = self.harness.sensors
         if self.predicts == STATE:
@@ -190,7 +202,6 @@ class Forecaster:
             return self.readout(inputs), None
         if (traits := self.harness.traits).read_state:
             ((name, predicted),) = values.items()
-            seen = self.harness.observations(shown)
             state = traits.read_state(np.concatenate([seen, predicted], axis=1))[:, seen.shape[1] :]
             columns = self.harness.quantities.columns[str(traits.observed)]
             spread = None if self._scores_more() else stds[name]

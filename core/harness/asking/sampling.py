@@ -29,10 +29,10 @@ class Noise:
     def of(cls, ask: Callable[[], Values], seed: Callable[[], None]) -> Self:
         """Found by asking the same question again."""
         seed()
-        if _same(first := ask(), ask()):
+        if same(first := ask(), ask()):
             return cls()
         seed()
-        return cls(True, _same(first, ask()))
+        return cls(True, same(first, ask()))
 
 
 def check_noise_repeats(run: Evidence, method: str) -> None:
@@ -94,7 +94,7 @@ class MeanOfDraws:
 
 
 @np.errstate(all="ignore")
-def _same(first: Values, second: Values) -> bool:
+def same(first: Values, second: Values) -> bool:
     """But for rounding, in which a GPU's sums may differ from one call to the next."""
     return all(
         np.allclose(a, second[name], 1e-4, 1e-6 * np.nan_to_num(a.std(), posinf=0), equal_nan=True)

@@ -26,14 +26,12 @@ PRESETS = {
 
 
 class ReplayConfig(EpisodesConfig):
-    """A trial replays a test episode up to the end of a context, and goes on from there twice."""
+    """A trial replays a test episode up to the end of a context, and goes on from there."""
 
     windows: int = Field(default=200, ge=2, le=100_000)
     """The most trials. If the test episodes have room for more, so many are drawn."""
     least_effect: float = Field(default=0.005, ge=0)
     """A true difference of fewer standard deviations than this is too small to judge."""
-    error_mark: float = 0.25
-    """A model predicts a difference when its error is under this fraction of predicting none."""
 
     @model_validator(mode="after")
     def _can_be_replayed(self) -> Self:
@@ -43,6 +41,13 @@ class ReplayConfig(EpisodesConfig):
                 "this test needs an environment, given as env=ID."
             )
         return self
+
+
+class PairsConfig(ReplayConfig):
+    """A trial replays a test episode up to the end of a context, and goes on from there twice."""
+
+    error_mark: float = 0.25
+    """A model predicts a difference when its error is under this fraction of predicting none."""
 
     @property
     def methods(self) -> list[str]:

@@ -17,7 +17,7 @@ from ..episode_splits import Windows
 from ..means import mean_of
 from ..rollouts import KeptRollouts
 from ..scorer import Scorer
-from .config import ReplayConfig, too_small
+from .config import PairsConfig, too_small
 from .trials import Programs, Trials, replayed
 
 # A quantity's true difference is taken for rounding when it is under so many standard deviations.
@@ -25,7 +25,7 @@ _ROUNDING = 1e-5
 
 Steps = Iterable[int | None]
 """Steps of the horizon, from 0. None stands for those that are judged, together."""
-C = TypeVar("C", bound=ReplayConfig)
+C = TypeVar("C", bound=PairsConfig)
 
 
 class Effects(Scorer[C]):

@@ -44,8 +44,7 @@ class Trials:
         most = IN_A_REHEARSAL if context.rehearsing else config.windows
         chosen = np.sort(context.rng("trials").permutation(len(starts))[:most])
 
-        for episode in tested:
-            self._replayed(episode, 0, episode.actions, shared=len(episode.actions) + 1)
+        check_replays(simulator, tested)
         futures: list[Recording] = []
         self.steps: list[int] = []
         """The step of its episode at which each trial's context begins."""
@@ -66,7 +65,7 @@ class Trials:
         actions, pair = episode.actions[start : start + self._whole], []
         before, after = actions[: self._shown], actions[self._shown :]
         for program in programs(self._simulator.action_space, after):
-            steps = self._replayed(episode, start, before + program, shared=self._shown + 1)
+            steps = replay(self._simulator, episode, start, before + program, self._shown + 1)
             if len(steps) <= self._whole:
                 return []
             pair.append(
@@ -74,28 +73,43 @@ class Trials:
             )
         return pair
 
-    def _replayed(
-        self, episode: Played, start: int, actions: Sequence[Any], shared: int
-    ) -> list[Step]:
-        """The steps from `start` on. The first `shared` of them must be as they were recorded."""
-        steps = [self._simulator.reset(episode.seed, episode.actions[:start])]
-        for action in actions:
-            if not steps[-1].ended:
-                steps.append(self._simulator.step(action))
-        for offset, step in enumerate(steps[:shared]):
-            for name, values in step.streams.items():
-                then = episode.recording.streams[name]
-                # Frames are passed over, since a renderer may round differently each time.
-                if isinstance(then, np.ndarray) and not np.array_equal(
-                    values, then[start + offset]
-                ):
-                    apart = np.abs(1.0 * values - then[start + offset]).max()
-                    raise UnsupportedError(
-                        f"{self._simulator.config.name} does not replay exactly: with the same "
-                        f"seed and actions, {name!r} differs by {apart:.3g} at step "
-                        f"{start + offset}. All its randomness must come from reset(seed=...)."
-                    )
-        return steps
+
+def replay(
+    simulator: Simulator,
+    episode: Played,
+    start: int,
+    actions: Sequence[Any],
+    shared: int,
+    *,
+    frames: bool = True,
+) -> list[Step]:
+    """The steps from `start` on. The first `shared` of them must be as they were recorded."""
+    steps = [simulator.reset(episode.seed, episode.actions[:start], frame=frames)]
+    for action in actions:
+        if not steps[-1].ended:
+            steps.append(simulator.step(action, frame=frames))
+    for at, step in enumerate(steps[:shared], start):
+        check_step(simulator, episode, at, step)
+    return steps
+
+
+def check_replays(simulator: Simulator, episodes: Sequence[Played]) -> None:
+    """Raise UnsupportedError unless each episode goes again just as it was recorded."""
+    for each in episodes:
+        replay(simulator, each, 0, each.actions, len(each.actions) + 1, frames=False)
+
+
+def check_step(simulator: Simulator, episode: Played, at: int, step: Step) -> None:
+    """The same for one step. Frames are passed over, since a renderer may round differently."""
+    for name, values in step.streams.items():
+        then = episode.recording.streams[name]
+        if isinstance(then, np.ndarray) and not np.array_equal(values, then[at]):
+            apart = np.abs(1.0 * values - then[at]).max()
+            raise UnsupportedError(
+                f"{simulator.config.name} does not replay exactly: with the same seed and "
+                f"actions, {name!r} differs by {apart:.3g} at step {at}. All its randomness must "
+                "come from reset(seed=...)."
+            )
 
 
 def _is_visible(episode: Played, steps: slice) -> bool:
@@ -108,12 +122,12 @@ def replayed(config: ReplayConfig, context: Context, programs: Programs) -> Tria
     env = config.environment
     assert env
 
-    def replay() -> Trials:
+    def make() -> Trials:
         recorded = record(config, context)
         with recorded.simulator() as simulator:
             return Trials(config, recorded, simulator, programs)
 
-    trials = context.once(f"{context.split} trials", replay)
+    trials = context.once(f"{context.split} trials", make)
     trials.harness = Harness(config, context, trials.source)
     if not (trials.steps or context.rehearsing):
         raise UnsupportedError(
