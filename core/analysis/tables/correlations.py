@@ -26,7 +26,7 @@ LEAST_POINTS = 5
 EXPLAINED = (
     "A point is a model, at its means over seeds. ρ is Spearman's rank correlation, with a 95% "
     "interval. It is positive where a model that is better at one is better at the other, and a "
-    "model that diverged ranks last."
+    "model that diverged ranks last, and is drawn as a cross."
 )
 
 _CODE = "(code)"

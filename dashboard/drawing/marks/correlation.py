@@ -38,7 +38,8 @@ def points(found: Correlation, plot: PlotRequest, among: Sequence[Correlation]) 
         tooltip.append(alt.Tooltip(f"{axis}:Q", title=title, format=".4g"))
     base = alt.Chart(frame)
     dots = base.mark_point(filled=True, size=55, opacity=0.9, color=PALETTE[0])
-    texts = base.mark_text(align="left", dx=6, dy=-6, fontSize=10, color=PALETTE[0])
+    by_turns = alt.ExprRef("datum.number % 2 ? -7 : 7")  # neighbours in rank often lie close
+    texts = base.mark_text(align="left", dx=6, dy=by_turns, fontSize=10, color=PALETTE[0])
     layers = [
         dots.encode(*channels, _SHAPE, tooltip=tooltip),
         texts.encode(*channels, text="number:N"),
