@@ -47,6 +47,11 @@ class Evidence:
         """The evidence in one run's stored result rows."""
         return cls(config, map(Result.of_row, rows))
 
+    @property
+    def methods(self) -> list[str]:
+        """Those that have a result, in the order of their names."""
+        return sorted({each.method for each in self._results.values()})
+
     def where(self, **settings: Any) -> "Evidence":
         """The run of the same study and seed whose config differs in just these settings."""
         found = self.runs_with({**self.config, **settings})

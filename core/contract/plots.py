@@ -8,7 +8,7 @@ from ..basics.errors import ExperimentError, unknown
 
 OfMetric = Literal["seeds", "sweep", "units", "each-unit"]
 OfArtifact = Literal["rollouts", "behind-the-band", "beliefs", "responses", "trajectories"]
-Kind = Literal[OfMetric, OfArtifact, "blindness", "distances", "simulator"]
+Kind = Literal[OfMetric, OfArtifact, "blindness", "by-quantity", "distances", "simulator"]
 
 SAMPLES = "/samples"
 

@@ -30,6 +30,11 @@ REPLICATIONS = {
     "action-order": "spring",
     "fusion": "belief_fusion",
 }
+# What runs under a test's name on episodes, where the test itself is of sensor tables.
+ON_EPISODES = {
+    "fusion": "fusion.on_episodes",
+    "sensor-consistency": "sensor_consistency.on_episodes",
+}
 
 
 @cache
@@ -48,12 +53,17 @@ def names() -> list[str]:
 
 
 def load(name: str, config: Iterable[str] = ()) -> Experiment[Any]:
-    """The experiment of that name that a config with these keys, dotted or not, belongs to."""
+    """The experiment of that name that a config with these keys, dotted or not, belongs to.
+
+    Every stored config of a test on episodes has the key 'env', set or not.
+    """
     if name not in _entries():
         raise InputError(unknown("experiment", name, names()))
     entry = _entries()[name]
-    names_data = any(key.partition(".")[0].strip() in ("dataset", "env") for key in config)
-    if name in REPLICATIONS and not names_data:
+    keys = {key.partition(".")[0].strip() for key in config}
+    if name in ON_EPISODES and "env" in keys:
+        entry = _ours(name, f"experiments.{ON_EPISODES[name]}")
+    elif name in REPLICATIONS and keys.isdisjoint({"dataset", "env"}):
         entry = _ours(name, f"replications.{REPLICATIONS[name]}.experiment")
     imported_code(name)  # before the import, and before any later edit
     try:
@@ -68,8 +78,10 @@ def load(name: str, config: Iterable[str] = ()) -> Experiment[Any]:
 
 
 def under(name: str) -> list[Experiment[Any]]:
-    """What runs under a name: its replication if it has one, and last the test itself."""
-    return [*([load(name)] if name in REPLICATIONS else []), load(name, ["dataset"])]
+    """What runs under a name: any replication, the test itself, and any form for episodes."""
+    first = [load(name)] if name in REPLICATIONS else []
+    last = [load(name, ["env"])] if name in ON_EPISODES else []
+    return [*first, load(name, ["dataset"]), *last]
 
 
 def code_on_disk(name: str) -> str | None:

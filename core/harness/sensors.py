@@ -1,7 +1,7 @@
 """A dataset's sensors as arrays by row: whole for a user's model, and reduced for ours."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Sensors:
         traits: Traits,
     ) -> None:
         self.names, self._train, self._read_state = list(names), train, traits.read_state
+        self._others = partial(Sensors, episodes, quantities=quantities, train=train, traits=traits)
         self.cameras = {n: Frames(episodes.cameras[n]) for n in names if n in episodes.cameras}
         self.vectors = {n: episodes.vectors[n] for n in names if n in episodes.vectors}
         self._thumbnails: dict[str, dict[int, Array]] = {name: {} for name in self.cameras}
@@ -45,6 +46,12 @@ class Sensors:
         """Whether they do, or else the world has its own way from them to the state."""
         self.meanings = {name: episodes.meanings[f"vectors/{name}"] for name in self.vectors}
         self._features = cache(lambda name: self.meanings[name].features(self.vectors[name][train]))
+
+    def only(self, names: Sequence[str]) -> "Sensors":
+        """Some of them, which know nothing of the rest. No frame is decoded again for them."""
+        some = self._others(names)
+        some._thumbnails = {name: self._thumbnails[name] for name in some.cameras}
+        return some
 
     def shape(self, name: str) -> tuple[int, ...]:
         """The shape of one step of a sensor."""

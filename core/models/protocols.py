@@ -38,7 +38,8 @@ class Predictor(Protocol):
     """What every other test on episodes asks for.
 
     The attribute `predicts` is 'observations' (the default), 'state' or 'latent'. A model of
-    latents has `encode` too.
+    latents has `encode` too. With `any_sensors = True` it works from any one of its sensors, as
+    `sensor-consistency` and `fusion` ask it to.
     """
 
     def predict(self, data: Data) -> Any:
@@ -63,7 +64,7 @@ class Executor(Protocol):
 
 
 class Compiler(Protocol):
-    """For `sensor-consistency` and `fusion`."""
+    """For `sensor-consistency` and `fusion` on sensor tables."""
 
     def locate(self, data: Data) -> Any:
         """Each row's coordinate (row, rank); in `fusion`, or a (mean, std) pair of them."""

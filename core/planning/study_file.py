@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from ..basics.dotted_keys import flatten
 from ..basics.errors import InputError, located
 from ..basics.text import check_name, read_toml
 from ..basics.values import MAX_INTEGER
-from ..contract.experiment import Experiment, TrainingRun
+from ..contract.experiment import Experiment, StoredDataset, TrainingRun
+from ..datasets import synthetic
 from ..experiments import registry
 from ..settings.config import Config, merge, nest, parse_setting, validate
 
@@ -65,11 +66,13 @@ def load_study(
     seeds: Sequence[int] | None = None,
     name: str | None = None,
     of: str | None = None,
+    load_dataset: Callable[[str], StoredDataset] | None = None,
 ) -> Study:
     """The study that a file or an experiment's name stands for.
 
     Later sources win: defaults, preset, `[config]`, `[sweep]`, then the arguments here. A setting
-    is KEY=VALUE or a pair; one of a swept key takes that key out of the sweep.
+    is KEY=VALUE or a pair; one of a swept key takes that key out of the sweep. `load_dataset`
+    is asked only by a test that has a form for each kind of dataset.
     """
     path, values = read_target(target)
     with located(path):
@@ -85,6 +88,11 @@ def load_study(
         folder = path.parent if path and of is None else Path()
         keys = [s.partition("=")[0] if isinstance(s, str) else s[0] for s in settings]
         experiment = registry.load(file.experiment, [*file.config, *file.sweep, *keys])
+        if load_dataset and file.experiment in registry.ON_EPISODES:
+            given = [s for key, s in zip(keys, settings, strict=True) if key.strip() == "dataset"]
+            dataset = _dataset(file, experiment, given)
+            if dataset and load_dataset(dataset).kind == "episodes":
+                experiment = registry.load(file.experiment, ["env"])
         chosen = experiment.preset(file.preset if preset is None else preset)
         overrides = [
             parse_setting(experiment.config, s) if isinstance(s, str) else s for s in settings
@@ -107,6 +115,16 @@ def load_study(
         names = (name, file.name, default if of is None else None)
         name = next((check_name("study name", each) for each in names if each is not None), "")
         return Study(name, experiment, configs, seeds, path, chosen.prefers, of)
+
+
+def _dataset(
+    file: StudyFile, experiment: Experiment[Any], given: Sequence[str | tuple[str, Any]]
+) -> str | None:
+    """The stored dataset of a study's first config. `given` are the settings that name one."""
+    swept = sweep_axes(file.sweep).get("dataset", [])
+    pairs = (parse_setting(experiment.config, s) if isinstance(s, str) else s for s in given)
+    name = [file.config.get("dataset"), *swept[:1], *(value for _, value in pairs)][-1]
+    return name if isinstance(name, str) and name != synthetic.NAME else None
 
 
 def read_target(target: str) -> tuple[Path | None, dict[str, Any]]:

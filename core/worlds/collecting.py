@@ -19,6 +19,10 @@ from .environments import Environment, Simulator, Step, choices_in, leaves, open
 COLLECTED, TESTED = range(2**31), range(2**31, 2**32)
 
 
+class BesidePixels(Environment):
+    """An environment whose observation stays a sensor when its frames are rendered too."""
+
+
 @dataclass(frozen=True)
 class Played:
     """An episode, with the seed and the actions that would replay it."""
@@ -85,7 +89,10 @@ def as_recording(
 def as_episodes(
     simulator: Simulator, recordings: Sequence[Recording], frame_skip: int = 1
 ) -> EpisodeSet:
-    """With `pixels` the frames are the sensor, and the vector observation is only the state."""
+    """With `pixels` the frames are the sensor, and the vector observation is only the state.
+
+    `BesidePixels` keeps it: by its keys, or else as 'vector' or 'image'.
+    """
     streams = recordings[0].streams
 
     def under(role: str) -> dict[str, Any]:
@@ -97,8 +104,14 @@ def as_episodes(
     chosen = [*choices_in("actions", simulator.action_space)]
     chosen += choices_in("observations", getattr(simulator.env, "observation_space", None))
     kinds["choices"] += tuple(each for each in chosen if each in streams)
+    sensors: Any = "pixels" if simulator.pixels else under("observations")
+    if simulator.pixels and isinstance(simulator.config, BesidePixels):
+        sole = {"vector" if vectors else "image": "observations"}
+        sensors = {"pixels": "pixels"} | (
+            sole if "observations" in streams else under("observations")
+        )
     roles = Roles(
-        observations="pixels" if simulator.pixels else under("observations"),
+        observations=sensors,
         actions=tuple(under("actions").values()),
         actions_lead="from",
         auto_reset=False,

@@ -22,6 +22,7 @@ _PICTURES: dict[str, Callable[[Scene], Iterator[Drawn | Film | str]]] = {
     "behind-the-band": occlusion.behind_the_band,
     "beliefs": fusion.beliefs,
     "blindness": fusion.blindness,
+    "by-quantity": fusion.by_quantity,
     "distances": sensors.distances,
     "responses": sensors.responses,
     "trajectories": spring.trajectories,

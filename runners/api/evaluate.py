@@ -123,7 +123,12 @@ class Request:
         named = {"object": in_memory_name(self._version), "name": method, "train": train}
         every = [*self.settings, ("model", named)]
         asked = load_study(
-            self.experiment, preset=self.preset, settings=every, seeds=seeds, name=study
+            self.experiment,
+            preset=self.preset,
+            settings=every,
+            seeds=seeds,
+            name=study,
+            load_dataset=self.load,
         )
         if training:
             asked = replace(asked, name=training.study, training=training)

@@ -21,8 +21,10 @@ def experiments(
 
     if name:
         for place, experiment in enumerate(registry.under(name)):
-            if place:
-                output.heading("With --set dataset=NAME or --set env=ID, this runs instead.")
+            if place and "sensors" in experiment.worlds:
+                output.heading("With --set dataset=NAME, of sensor recordings, this runs instead.")
+            elif place:
+                output.heading("On episodes, by --set dataset=NAME or env=ID, this runs instead.")
             describe.experiment(experiment)
         return
     rows = []

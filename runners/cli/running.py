@@ -56,7 +56,7 @@ def run(
 
     devices.named(device)
     placement = Placement(priority, None, time_limit, memory_limit)
-    asked = _read(target, preset, settings, seeds, of, study)
+    asked = _read(target, preset, settings, seeds, of, study, db)
     database, queued = _queue(asked, force, placement, db, device)
     raise Exit(complete(database, queued, jobs, device))
 
@@ -85,7 +85,7 @@ def submit(
     placement = Placement(priority, needs, time_limit, memory_limit)
     # The machine that submits often has no GPU, and then the model is tried on its CPU.
     device = "auto" if needs == "cuda" else "cpu"
-    asked = _read(target, preset, settings, seeds, of, study)
+    asked = _read(target, preset, settings, seeds, of, study, db)
     database, queued = _queue(asked, force, placement, db, None if no_check else device)
     ids = [run for each in queued for run in each.submission.queued + each.submission.reused]
     with database.read() as connection:
@@ -136,14 +136,24 @@ def _read(
     seeds: str | None,
     of: str | None,
     name: str | None,
+    db: str | None,
 ) -> "Study | CommandStudy":
     from ...core.planning.commands import load_command_study
     from ...core.planning.study_file import load_study, parse_seeds, read_target
+    from ..submission import dataset_loader
 
     numbers, settings = None if seeds is None else parse_seeds(seeds), settings or []
     path, values = read_target(target)
     if not (path and "command" in values):
-        return load_study(target, preset=preset, settings=settings, seeds=numbers, name=name, of=of)
+        return load_study(
+            target,
+            preset=preset,
+            settings=settings,
+            seeds=numbers,
+            name=name,
+            of=of,
+            load_dataset=dataset_loader(db),
+        )
     if of is not None or "of" in values:
         raise InputError("Training runs are evaluated by an experiment, and not by a command.")
     values = values if preset is None else values | {"preset": preset}

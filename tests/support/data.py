@@ -77,7 +77,8 @@ def perform_on(data, name, model=None, seed=0, objects=(), **settings):
 
 
 def _performed(name, context, settings):
-    experiment = registry.load(name, settings)
+    on_episodes = ["env"] if context.dataset and context.dataset.kind == "episodes" else []
+    experiment = registry.load(name, [*settings, *on_episodes])
     written = experiment.config.as_written(settings, Path())
     config = experiment.prepare(validate(experiment.config, written), context.dataset)
     outcome = execute(experiment, config, context)

@@ -118,10 +118,10 @@ def page():
         parts += [f"### `{name}`\n\n{experiment.question} Presets: {presets}.\n"]
         parts += [own_settings(experiment)]
         if name == "fusion":
-            parts += ["With `dataset` it has these, and sensor-consistency's but `resamples`.\n"]
-            parts += [settings(others[0].config, known=PanelsConfig)]
-        elif others:
-            parts += ["With `dataset` or `env` it has these instead.\n"]
+            parts += ["On sensor tables it has these, and sensor-consistency's but `resamples`.\n"]
+            parts += [settings(others.pop(0).config, known=PanelsConfig)]
+        if others:
+            parts += ["With `env`, or a `dataset` of episodes, it has these instead.\n"]
             parts += [own_settings(others[0])]
     return "\n".join(parts)
 

@@ -14,7 +14,7 @@ from .experiment import AllConfig
 _NEEDS = {
     "episodes": "It needs episodes: give a dataset of them, or an environment.",
     "env": "It needs an environment, since a recording cannot be replayed with other actions.",
-    "sensors": "It needs a dataset in which two sensors recorded the same things.",
+    "sensors": "It needs two sensors: in a sensor dataset, in episodes or in an environment.",
     "built-in": "It runs only in a world of its own, so name no data.",
 }
 
@@ -29,10 +29,11 @@ class Routing:
         self._reasons: dict[str, str] = {}
         for name in registry.names():
             try:
-                options = [(t, kind) for t in reversed(registry.under(name)) for kind in t.worlds]
+                options = [(test, kind) for test in registry.under(name) for kind in test.worlds]
             except InputError as error:  # a plugin that cannot be loaded may be a test
                 self._reasons[name] = str(error)
                 continue
+            options.sort(key=lambda each: each[1] == "built-in")
             if found := [(test, worlds[kind]) for test, kind in options if kind in worlds]:
                 self.tests[name] = found[0]
             elif options:

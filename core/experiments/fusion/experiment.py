@@ -1,6 +1,7 @@
 """The declaration of `fusion` on a sensor dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -34,13 +35,15 @@ class DatasetFusionConfig(PanelsConfig):
     """The covariance of each factor, which is estimated from its errors on dev entities."""
 
 
-def _beats(method: str, others: Sequence[str], run: Evidence) -> Finding:
-    """Whether a method's error is under that of each of the others, entity by entity."""
-    own, found = Headline(method, "nmmse"), {}
+def beats(
+    own: Headline, others: Sequence[str], run: Evidence, noun: str = "test entity"
+) -> Finding:
+    """Whether a method's error is under that of each of the others, unit by unit."""
+    places, found = {each: replace(own, method=each) for each in (own.method, *others)}, {}
     for other in others:
-        values = by_unit(run, own, Headline(other, "nmmse"), noun="test entity")
+        values = by_unit(run, own, places[other], noun=noun)
         found[f"ratio to {other}"] = paired.of_ratio(*values)
-    errors = {each: run.value(each, "nmmse") for each in (method, *others)}
+    errors = {each: run.value(**vars(place)) for each, place in places.items()}
     return Finding(paired.both(*(each.under(1) for each in found.values())), errors, found)
 
 
@@ -54,13 +57,13 @@ def _claims(config: DatasetFusionConfig) -> list[Claim]:
     }
     return [
         *(
-            Claim(f"Fused beats {words}", partial(_beats, "fused", others))
+            Claim(f"Fused beats {words}", partial(beats, Headline("fused", "nmmse"), others))
             for words, others in rivals.items()
         ),
         *(
             Claim(
                 f"{own} predicts better from both sensors than from either",
-                partial(_beats, own, [f"{own}/{sensor}" for sensor in sensors]),
+                partial(beats, Headline(own, "nmmse"), [f"{own}/{sensor}" for sensor in sensors]),
             )
             for own in own_methods(config.model)
         ),

@@ -69,6 +69,30 @@ class Agreement:
         return int((self.same < self.wrong * (1 - 1e-12)).sum())
 
 
+def figures(matrix: Array, resamples: int, rng: np.random.Generator) -> dict[str, float]:
+    """The gap, its interval, its permutation test and its wins, by their metrics' names."""
+    agreement, (low, high) = Agreement.among(matrix), gap_interval(matrix, resamples, rng)
+    return {
+        "gap": agreement.gap,
+        "gap_ci_low": low,
+        "gap_ci_high": high,
+        "gap_p_value": permutation_p(matrix, resamples, rng),
+        "median_ratio": float(np.median(ratio(agreement.wrong, agreement.same))),
+        "wins": agreement.wins,
+    }
+
+
+def within_groups(
+    agreement: Agreement, groups: Array, resamples: int, rng: np.random.Generator
+) -> dict[str, float]:
+    """The gap within groups and its interval, as far as there are groups enough for each."""
+    values = {"within_group_gap": agreement.gap} if len(agreement.subjects) else {}
+    if len(set(groups[agreement.subjects])) > 1:
+        low, high = within_group_interval(agreement, groups, resamples, rng)
+        values |= {"within_group_gap_ci_low": low, "within_group_gap_ci_high": high}
+    return values
+
+
 def permutation_p(matrix: Array, resamples: int, rng: np.random.Generator) -> float:
     """The chance of so large a gap if the sensors' entities were paired at random; never 0."""
     if np.isnan(matrix).any():  # no comparison with NaN is true, which would look significant

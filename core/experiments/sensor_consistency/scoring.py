@@ -8,7 +8,7 @@ import numpy as np
 
 from ...contract.experiment import Context
 from ...contract.records import Artifact, Record, Result
-from ...harness.panels.accuracy import Accuracy, Prediction, ratio, squared_error
+from ...harness.panels.accuracy import Accuracy, Prediction, squared_error
 from ...numerics.arrays import Array, Bundle
 from . import measures
 from .config import ASSIGNMENTS, OWN_PREDICTIONS, PREDICTIONS
@@ -104,15 +104,7 @@ class Scorer:
             yield from self.accuracy.per_entity("cross-sensor", f"{to}_distance", condition, each)
 
         rng = self.context.rng(f"gap {condition}")
-        low, high = measures.gap_interval(matrix, self.resamples, rng)
-        for metric, value in {
-            "gap": agreement.gap,
-            "gap_ci_low": low,
-            "gap_ci_high": high,
-            "gap_p_value": measures.permutation_p(matrix, self.resamples, rng),
-            "median_ratio": np.median(ratio(agreement.wrong, agreement.same)),
-            "wins": agreement.wins,
-        }.items():
+        for metric, value in measures.figures(matrix, self.resamples, rng).items():
             yield self.accuracy.result("cross-sensor", metric, condition, value)
         yield from self._within_groups(condition, held_out)
 
@@ -121,11 +113,8 @@ class Scorer:
             return
         tested = np.arange(len(matrix)) < self.size
         agreement = Agreement.within_groups(matrix, self.groups, tested)
-        values = {"within_group_gap": agreement.gap} if len(agreement.subjects) else {}
-        if len(set(self.groups[agreement.subjects])) > 1:
-            rng = self.context.rng(f"within groups {condition}")
-            low, high = measures.within_group_interval(agreement, self.groups, self.resamples, rng)
-            values |= {"within_group_gap_ci_low": low, "within_group_gap_ci_high": high}
+        rng = self.context.rng(f"within groups {condition}")
+        values = measures.within_groups(agreement, self.groups, self.resamples, rng)
         for metric, value in values.items():
             result = self.accuracy.result("cross-sensor", metric, condition, value)
             yield replace(result, n=len(agreement.subjects), population=_IN_GROUP)

@@ -23,7 +23,7 @@ def baselines(
     sizes = (harness, config.context, config.window - config.context)
     straight = ConstantVelocity if config.context > 1 else RecordedVelocity
     plain = {BASELINES[0]: NoChange, LAST_SEEN: NoChange, BASELINES[1]: straight}
-    fitted = {BASELINES[2]: Linear, **({LEARNED: LearnedModel} if config.learned.updates else {})}
+    trained = {BASELINES[2]: Linear, **({LEARNED: LearnedModel} if config.learned.updates else {})}
     for name, model in ((name, plain[name](*sizes)) for name in names if name in plain):
         if isinstance(model, RecordedVelocity) and not model.found.any():
             reason = "One step shows no velocity, and no quantity is another's rate; set context=2."
@@ -33,14 +33,14 @@ def baselines(
         harness.grant(found[-1], ())
         context.channels.spend(name, train_units=model.train_units)
     try:
-        for name in (name for name in names if name in fitted):
-            found.append((yield from _fitted(harness, name, fitted[name](*sizes))))
+        for name in (name for name in names if name in trained):
+            found.append((yield from fitted(harness, name, trained[name](*sizes))))
     except UnsupportedError as error:
         yield Unmeasured("", f"{metric} of the baselines that are fitted", str(error))
     return found
 
 
-def _fitted(harness: Harness, name: str, model: Fitted) -> Generator[Record, None, ModelUnderTest]:
+def fitted(harness: Harness, name: str, model: Fitted) -> Generator[Record, None, ModelUnderTest]:
     """Fit a baseline, unless an earlier run has on the same windows, and leave it to later ones."""
     context, subject = harness.context, ModelUnderTest(name, model, harness.context)
     harness.grant(subject, ())

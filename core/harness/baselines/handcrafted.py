@@ -185,3 +185,12 @@ class Linear(Fitted):
         state = np.concatenate([self.state(data)[:, self.context - 1, None], later], axis=1)
         points = self.meanings.lifted(state)
         return self.lifted.difference(points[:, 1:], points[:, :-1]).cumsum(axis=1)
+
+
+class Population(Linear):
+    """The same from the actions alone, for a harness that has no sensor."""
+
+    def _raw_history(self, data: Data) -> Array:
+        before = self._raw_actions(data)[:, : self.context - 1]
+        constant = np.ones((len(before), 1))  # so that there is an input where there is no action
+        return np.hstack([constant, before.reshape(len(before), before[0].size)])

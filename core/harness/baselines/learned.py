@@ -81,8 +81,10 @@ class LearnedModel(Fitted):
 
     trained_with_resets = False
 
-    def __init__(self, harness: Harness, context: int, horizon: int) -> None:
+    def __init__(self, harness: Harness, context: int, horizon: int, part: str = "") -> None:
+        """A `part` keeps its curves, and what it resumes from, apart from another copy's."""
         super().__init__(harness, context, horizon)
+        self._part = part
         self.observed = harness.sensors.show_the_state  # a noisy start it would rather infer
         self._config = config = harness.config.learned
         self.train_updates = config.updates
@@ -138,7 +140,8 @@ class LearnedModel(Fitted):
         schedule = Schedule(config.updates, config.learning_rate, _CHECKS)
         # So small a network gains nothing from threads, and on a busy machine it waits for them.
         with one_thread():
-            yield from trainer.fit(LEARNED, Autograd(network, loss), draw, dev_error, schedule)
+            learner = Autograd(network, loss)
+            yield from trainer.fit(LEARNED, learner, draw, dev_error, schedule, self._part)
 
     def arrays(self) -> dict[str, Array]:
         own = {"constants": self._constants, "weights": weights_of(self.network)}

@@ -1,4 +1,4 @@
-"""The fusion of beliefs about the spring: what each sensor cannot see, and what it believes."""
+"""What each sensor cannot see, on episodes and on the spring, and what it believes there."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,7 +7,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from ....core.analysis.summary import samples, summarise
 from ....core.basics.formats import rounded
+from ....core.harness.branches.config import AVERAGED, MISMATCHED, POPULATION
 from ....core.numerics.arrays import Array, section
 from ....core.replications.belief_fusion.config import SENSORS
 from ..style import Legend, caption, tooltips
@@ -16,6 +18,41 @@ from .scene import Drawn, Scene
 _BELIEVERS = (*SENSORS, "fused")
 # The radius that holds 90% of a standard normal in two dimensions.
 _RADIUS = np.sqrt(-2 * np.log(0.1))
+_BLUES = alt.Scale(range=["#FFFFFF", "#9ECAE1"], interpolate="rgb")
+_TOLD = alt.Scale(domain=[0, 1], range=["#9ECAE1", "#FFFFFF"], interpolate="rgb", clamp=True)
+
+
+def by_quantity(scene: Scene) -> Iterator[Drawn]:
+    """Each branch's error in each quantity, as a grid of numbers, at the first and last steps."""
+    plot, controls = scene.plot, (f"/{AVERAGED}", f"/{MISMATCHED}")
+    of_plot = {"metric": plot.metric, "split": plot.split}
+    found = samples([scene.variant.keeping(lambda row: of_plot.items() <= row.items())])
+    cells = [
+        (each["level"], each["method"], each["condition"], summarise([each]).value)
+        for each in found
+        if each["condition"] and each["method"] != POPULATION
+        if not each["method"].endswith(controls)
+    ]
+    every = pd.DataFrame(cells, columns=["level", "method", "quantity", "value"])
+    every["text"] = every["value"].map(rounded)
+    every["method"] = every["method"].map({m: scene.label(m) for m in set(every["method"])})
+    ends = every[every["level"].isin([every["level"].min(), every["level"].max()])]
+    axis = alt.Axis(orient="top", labelAngle=0, labelExpr="split(datum.label, '/')")
+    columns, rows = alt.X("method:N", title=None, axis=axis), alt.Y("quantity:N", title=None)
+    for level, frame in ends.groupby("level"):
+        part = f"{plot.axis} {level:g}"
+        about = f"{plot.metric} at {part}, mean over seeds · {scene.source}"
+        yield Drawn(_grid(frame, columns, rows, _TOLD, about), frame["value"], part=part)
+
+
+def _grid(
+    cells: pd.DataFrame, columns: alt.X, rows: alt.Y, shades: alt.Scale, about: str
+) -> alt.LayerChart:
+    """Each cell's `text`, on the shade of its `value`."""
+    grid = alt.Chart(cells).encode(columns, rows)
+    numbers = grid.mark_text(fontSize=14, color="black").encode(text="text:N")
+    layers = [grid.mark_rect().encode(alt.Color("value:Q", scale=shades, legend=None)), numbers]
+    return alt.LayerChart(layer=layers, height=alt.Step(34), title=caption(about))
 
 
 def blindness(scene: Scene) -> Iterator[Drawn]:
@@ -24,15 +61,9 @@ def blindness(scene: Scene) -> Iterator[Drawn]:
     sensors = results["metric"].map({f"{name}_sensitivity": name for name in _BELIEVERS})
     cells = results.assign(sensor=sensors).groupby(["sensor", "condition"])["value"].max()
     frame = cells.reset_index().assign(text=[rounded(v) if v else "blind" for v in cells])
-    grid = alt.Chart(frame).encode(
-        alt.X("condition:N", title=None, axis=alt.Axis(orient="top", labelAngle=0)),
-        alt.Y("sensor:N", title=None, sort=list(_BELIEVERS)),
-    )
-    blues = alt.Scale(range=["#FFFFFF", "#9ECAE1"], interpolate="rgb")
-    shade = alt.Color("value:Q", scale=blues, legend=None)
-    numbers = grid.mark_text(fontSize=14, color="black").encode(text="text:N")
-    layers = [grid.mark_rect().encode(shade), numbers]
-    chart = alt.LayerChart(layer=layers, height=alt.Step(34), title=caption(scene.source))
+    columns = alt.X("condition:N", title=None, axis=alt.Axis(orient="top", labelAngle=0))
+    rows = alt.Y("sensor:N", title=None, sort=list(_BELIEVERS))
+    chart = _grid(frame, columns, rows, _BLUES, scene.source)
     errors = results["value"][results["metric"] == "zero_relative_mse"]
     fails = (errors > scene.variant.keys["executor.gate"]).any()
     warning = "The frozen executor fails the gate, so the errors say little about the sensors."
