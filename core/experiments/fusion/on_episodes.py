@@ -26,7 +26,7 @@ class Fusing(BranchScorer[BranchesConfig]):
 
     def score(self, method: Forecaster) -> Iterator[Record]:
         yield from super().score(method)
-        if len(method.harness.channels) > 1 and not self.harness.context.rehearsing:
+        if len(self.harness.sensors_of(method.name)) > 1 and not self.harness.context.rehearsing:
             self.harness.context.channels.alike(name := f"{method.name}/{MISMATCHED}", method.name)
             yield from self.nmmse(name, Estimate.of(method.forecast(self._mismatched)))
 

@@ -1,7 +1,7 @@
 """`sensor-consistency` on episodes: how far a method's branches agree about the same context."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,6 +11,7 @@ from pydantic import Field
 
 from ...contract.claims import Claim, Evidence, Finding
 from ...contract.experiment import Headline
+from ...contract.intervals import ratio
 from ...contract.plots import Plot
 from ...contract.records import Record, Result
 from ...harness.asking.forecaster import Forecaster
@@ -21,6 +22,7 @@ from ...harness.branches.scorer import BranchScorer, Estimate
 from ...harness.episode_splits import Windows
 from ...harness.harness import Harness
 from ...numerics.arrays import Array
+from ...numerics.paired import Interval, both
 from . import claims, experiment, measures
 from .measures import Agreement
 
@@ -133,15 +135,28 @@ class Agreeing(BranchScorer[ConsistencyConfig]):
         return np.mean([squares[name] / each**2 for name, each in spreads.items()], axis=0)
 
     def _result(self, method: str, metric: str, value: float, step: int, **own: Any) -> Result:
-        fields = {"n": len(self._names), "population": self._population} | own
+        fields: dict[str, Any] = {"n": len(self._names), "population": self._population} | own
         return Result(
             method=method, metric=metric, value=value, axis="horizon", level=step, **fields
         )
 
 
-def _branches_beat_population(at: Headline, run: Evidence) -> Finding:
-    errors = (replace(at, method=each, metric="nmmse") for each in branches_in(run, at.method))
-    return claims.all_beat_population(list(errors), run)
+def _same_beats_population(gap: Headline, run: Evidence) -> Finding:
+    same, usual = (replace(gap, metric=f"{to}_distance") for to in ("same", "population"))
+    found = {"ratio": ratio(run, same, usual)}
+    return _beyond_chance(claims.same_beats_population(gap, run), found)
+
+
+def _branches_beat_population(gap: Headline, run: Evidence) -> Finding:
+    usual = replace(gap, method=POPULATION, metric="nmmse")
+    errors = [replace(usual, method=each) for each in branches_in(run, gap.method)]
+    found = {f"NMMSE of {each.method}": ratio(run, each, usual) for each in errors}
+    return _beyond_chance(claims.all_beat_population(errors, run), found)
+
+
+def _beyond_chance(finding: Finding, ratios: Mapping[str, Interval]) -> Finding:
+    """As in every test on episodes, it is settled only by intervals that lie to one side of 1."""
+    return Finding(both(*(each.under(1) for each in ratios.values())), finding.figures, ratios)
 
 
 def _has_groups(gap: Headline, run: Evidence) -> bool:
@@ -151,7 +166,7 @@ def _has_groups(gap: Headline, run: Evidence) -> bool:
 def _claims(config: ConsistencyConfig) -> Iterator[Claim]:
     tests = {
         "the sensors agree more on the same episode than on a wrong one": claims.same_beats_wrong,
-        "they are closer to each other than to the population": claims.same_beats_population,
+        "they are closer to each other than to the population": _same_beats_population,
         "every branch predicts better than the population": _branches_beat_population,
     }
     for method in config.methods:

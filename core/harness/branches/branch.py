@@ -34,7 +34,7 @@ class Branch(Harness):
         self.sensors, self.channels = whole.sensors.only(sensors), list(sensors)
         self._absent = set(whole.sensors.names) - set(sensors)
         self.sole = sensors[0] if len(sensors) == 1 else ""
-        """Its sensor, if it has just one."""
+        """The sensor that its methods read, if that is just one."""
 
     def named(self, method: str) -> str:
         """The name of a method that has these sensors."""

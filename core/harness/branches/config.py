@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from ...basics.errors import InputError, UnsupportedError, listing
+from ...basics.errors import UnsupportedError, listing
 from ...contract.claims import Evidence
 from ...episodes.episode_set import EpisodeSet
 from ...worlds.collecting import BesidePixels
@@ -47,7 +47,9 @@ class BranchesConfig(RolloutConfig):
                 f"{episodes.name}; give {advice}."
             )
         for name in {AVERAGED, MISMATCHED}.intersection(fitted.sensors):
-            raise InputError(f"A method is called {name!r}, so give that sensor another name.")
+            raise UnsupportedError(
+                f"A method is called {name!r}, so give that sensor another name."
+            )
         return fitted
 
 

@@ -1,15 +1,15 @@
 """One run of a test of several sensors: each method is fitted and asked with each of its parts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...basics.errors import BudgetError, ModelRaisedError, UnsupportedError, listing
 from ...contract.experiment import Context
 from ...contract.records import Record
 from ...models.config import Model
-from ...models.under_test import own_model
-from ..asking.encoding import usual_reads
-from ..asking.forecaster import Forecaster
+from ...models.under_test import ModelUnderTest, own_model
+from ..asking.encoding import call, usual_reads
+from ..asking.forecaster import OBSERVATIONS, Forecaster
 from ..baselines.fitting import fitted
 from ..baselines.handcrafted import Fitted, Linear, Population
 from ..baselines.learned import LearnedModel
@@ -66,10 +66,26 @@ def _own(config: Model, part: Branch, scorer: BranchScorer[Any]) -> Iterator[Rec
     part.grant(own, usual_reads(part, own))
     try:
         part.fit(own, scorer.steps_to_fit_on)
-        yield from scorer.score(Forecaster(part, own))
+        yield from scorer.score(Forecaster(_answered_in(part, own, scorer), own))
     except (BudgetError, ModelRaisedError) as error:
         if own.name == config.method:
             raise
         hint = f"It declares any_sensors, so it must work with only {listing(part.channels)}."
         raise type(error)(f"{error} {hint}") from error.__cause__
     yield from own.weights(part.named("trained"))
+
+
+def _answered_in(part: Branch, own: ModelUnderTest, scorer: BranchScorer[Any]) -> Branch:
+    """Where a branch predicts every sensor, and those show the state, no readout is needed.
+
+    It is still handed only its budget. A copy that was trained apart never met the other sensors.
+    """
+    whole = Branch(scorer.harness, scorer.harness.sensors.names)
+    observes = getattr(own.model, "predicts", OBSERVATIONS) == OBSERVATIONS
+    if own.train or not (part.sole and observes and whole.sensors.show_the_state):
+        return part
+    answer = call(part, own, "predict", part.hand(own.name, scorer.windows[:2], part.layout(own)))
+    if not (isinstance(answer, Mapping) and set(whole.channels) <= set(answer)):
+        return part
+    whole.sole = part.sole
+    return whole

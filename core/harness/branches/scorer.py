@@ -89,7 +89,7 @@ class BranchScorer(Scorer[C]):
         """Each quantity's squared error ÷ the population's, and under '' the mean of those."""
         errors = self._errors(found)
         lacking = f", without {listing(self._lacking)}" if self._lacking else ""
-        results = []
+        results: list[Result] = []
         with np.errstate(all="ignore"):
             shares = {name: errors[name] / usual for name, usual in self._of_population.items()}
             for condition, each in (shares | {"": np.mean([*shares.values()], axis=0)}).items():

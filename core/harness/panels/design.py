@@ -45,7 +45,7 @@ def dataset_for(config: PanelsConfig, stored: StoredDataset | None) -> Dataset:
     """The stored dataset, or else the generated one."""
     if stored is None:
         return synthetic.generate(config.synthetic or SyntheticHaptic())
-    return of_kind(stored, Dataset, "try open-loop, probe, permanence or constraints")
+    return of_kind(stored, Dataset, "give each kind a study of its own")
 
 
 def prepare(config: C, stored: StoredDataset | None, taken: Collection[str]) -> C:

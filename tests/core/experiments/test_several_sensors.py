@@ -8,6 +8,7 @@ import pytest
 from gymnasium import spaces
 
 import worldlab
+from tests.support.app import Page
 from tests.support.data import along, perform_on, verdicts
 from worldlab.core.basics.errors import BudgetError, InputError, UnsupportedError
 from worldlab.core.contract.experiment import Context
@@ -70,6 +71,7 @@ def run(test, data, model=None, **settings):
     return perform_on(data, test, model, **SMALL | QUICK[test] | settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Best, OfLatents, Sampling])
 def test_two_noisy_sensors_give_the_closed_form(model):
     data, settings = noisy(), {"windows": 3000, "samples": 3}
@@ -136,6 +138,25 @@ def test_scrambling_a_sensor_moves_no_branch_that_lacks_it(model):
     unmoved = {"mine/a", "linear/a", "population", "data"}
     assert {each.method for each in before} - moved - {"learned/a"} == unmoved
     assert "learned/a" not in moved
+
+
+def test_a_branch_that_predicts_the_other_sensor_too_is_credited_with_it():
+    class Across(Best):
+        predicts = "observations"
+
+        def start(self, data):
+            return data["a"] if "a" in data else data["b"] ** (1 / 5) - 9
+
+        def predict(self, data):
+            return {"a": (x := super().predict(data)), "b": (x + 9) ** 5}
+
+    plain = noisy(20, 10)
+    x, actions = (each.reshape(20, 10, 1) for each in (plain.state["x"], plain.actions))
+    sensors = {"a": x, "b": (x + 9) ** 5}
+    outcome = run("fusion", worldlab.Episodes(sensors, actions, state={"x": x}), Across())
+    assert along(outcome, "mine/b", "nmmse").max() < 1e-8
+    (budget,) = (each for each in outcome.budgets if each.method == "mine/b")
+    assert budget.reads == {"b", "actions", "visible"} and not budget.readout_supervision
 
 
 def test_a_budget_has_what_each_copy_was_handed_and_spent():
@@ -265,3 +286,16 @@ def test_check_model_says_whether_a_model_can_take_the_two_tests():
     needy = type("Needy", (Best,), {"start": lambda self, data: data["a"] + data["b"]})()
     with pytest.raises(InputError, match="declares any_sensors"):
         worldlab.check_model(needy, data=noisy(20, 30))
+
+
+@pytest.mark.slow
+def test_the_card_has_both_tests_and_the_page_the_blind_spots(cli):
+    config = {"context": 1, "horizon": 2, "windows": 200, "learned.updates": 0}
+    data = noisy(200, 6)
+    worldlab.evaluate("all", Best(), data=data, config=config, study="s")
+    card = worldlab.open().card("s").set_index("test").loc[list(QUICK)]
+    assert list(card.baseline) == ["linear"] * 2 and card.claims.tolist() == [3, 3]
+    # In the closed form the branches are just as far from each other as from the population.
+    assert card.claims_held["sensor-consistency"] == 2 and "fails" not in set(card.verdict)
+    cells = Page("fusion?study=s").marks("plot-0-0")
+    assert set(cells.method) == {m + s for m in ("Best", "linear") for s in ("", "/a", "/b")}

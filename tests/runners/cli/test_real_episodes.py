@@ -40,6 +40,14 @@ def test_our_model_meets_its_marks_on_controllers_that_it_never_saw(cli, test_da
     ]
 
 
+def test_a_robots_camera_and_joints_are_two_sensors(cli, test_data):
+    sensors = ["--set=observations.camera=image", "--set=observations.joints=state"]
+    cli("data", "add", test_data / "robot-video", *sensors)
+    few = "dataset=robot-video frame_skip=60 context=1 horizon=1 learned.updates=0"
+    for test in ("sensor-consistency", "fusion"):
+        assert "linear/camera" in cli("run", test, *(f"--set={each}" for each in few.split())).out
+
+
 def test_the_dinov2_example_probes_a_robots_video(cli, test_data, dinov2, monkeypatch, capsys):
     said = cli("data", "add", test_data / "robot-video").err
     assert "lack of a video: 35 of 50" in said and "never move: 12 quantities" in said
