@@ -1,7 +1,7 @@
 """The Queue page's form, made from an experiment's config."""
 
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import streamlit as st
@@ -44,8 +44,11 @@ def show() -> None:
         offered = [name for name in registry.names() if name != ALL]  # it always names a model
         experiment, *others = registry.under(address.choose("Experiment", "experiment", offered))
     with third:
-        if others and address.flag("On a dataset or an environment", "own"):
-            (experiment,) = others
+        replicated = experiment.name in registry.REPLICATIONS
+        if replicated and address.flag("On a dataset or an environment", "own"):
+            experiment = others[0]
+        if experiment.name in registry.ON_EPISODES and address.flag("On episodes", "episodes"):
+            experiment = others[-1]
     with second:
         preset = address.optional("Preset", "preset", list(experiment.presets), "None")
     start = experiment.preset(preset)
@@ -106,13 +109,19 @@ def _plan(
     experiment: str, preset: str | None, settings: list[str], seeds: str, name: str
 ) -> Planning:
     numbers = parse_seeds(seeds) if seeds.strip() else None
-    study = load_study(
-        experiment, preset=preset, settings=settings, seeds=numbers, name=name or None
-    )
-    if any(map(named_modules, study.configs)):
-        raise InputError("A config that names code must be submitted from the command line.")
     with access.read() as connection:
-        return Planning(study, partial(datasets.load, connection))
+        load = cache(partial(datasets.load, connection))
+        study = load_study(
+            experiment,
+            preset=preset,
+            settings=settings,
+            seeds=numbers,
+            name=name or None,
+            load_dataset=load,
+        )
+        if any(map(named_modules, study.configs)):
+            raise InputError("A config that names code must be submitted from the command line.")
+        return Planning(study, load)
 
 
 def _submit(planned: Planning, connection: Connection) -> str:
