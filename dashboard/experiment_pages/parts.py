@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from streamlit.delta_generator import DeltaGenerator
 
 from ...core.analysis import labels
+from ...core.analysis.evaluations import model_name
 from ...core.analysis.variants import Variant, caveats, differing, names
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
@@ -16,6 +17,7 @@ from ...core.basics.text import count
 from ...core.experiments import registry
 from ...db.read import lookup, study_results
 from ...db.reviews import reviewed
+from .. import visit
 from ..components import address, refresh, widgets
 from . import claims
 
@@ -38,7 +40,7 @@ def pick(connection: Connection, experiment: str) -> Review | None:
     with left:
         study = address.study(studies)
     refresh.on_studies([study])
-    found = study_results.latest(connection, study, _LATEST_RUNS, st.query_params.get("config", ""))
+    found = study_results.latest(connection, study, _LATEST_RUNS, visit.get("config"))
     ours = [each for each in found if each.keys["experiment"] == experiment]
     # The newest come first, and those of one sweep stay in its order.
     ours.sort(key=lambda each: -_queued_at(each))
@@ -82,7 +84,7 @@ def _named(connection: Connection, variants: Sequence[Variant]) -> dict[Variant,
     oracles = lookup.oracles(connection, [each.runs[-1]["id"] for each in variants])
     found = {}
     for each, settings in names(variants, keys, short=True).items():
-        own = filter(None, [claims.model_name(each)])
+        own = filter(None, [model_name(each)])
         model = [labels.method({"method": name, "oracle": name in oracles}) for name in own]
         queued = datetime.fromtimestamp(_queued_at(each), UTC)
         parts = [*model, settings, f"{queued:%Y-%m-%d %H:%M} UTC", each.config_hash[:8]]

@@ -4,6 +4,7 @@ import shlex
 from functools import partial
 
 import streamlit as st
+from rich.filesize import decimal
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
@@ -18,7 +19,7 @@ from ...db.files import blobs
 from ...db.read import lookup, run_files, search, study_results
 from ...db.reviews import reviewed
 from ...db.schema import SCRIPTED, UNSUCCESSFUL
-from .. import access
+from .. import access, visit
 from ..components import address, curve_panel, media_panel, refresh, run_table, widgets
 from ..drawing.marks import samples
 from ..experiment_pages import claims
@@ -36,10 +37,10 @@ def show(connection: Connection) -> None:
         refresh.on_lab()
         widgets.no_runs()
         return
-    if asked := st.query_params.get("id"):
+    if asked := visit.get("id"):
         linked = lookup.find_run(connection, asked)
         recent[linked["run_id"]] = linked
-        address.keep("id", [linked["run_id"]])
+        visit.keep("id", [linked["run_id"]])
 
     def name(run_id: str) -> str:
         row = recent[run_id]
@@ -191,7 +192,7 @@ def _artifacts(connection: Connection, run: Row, files: dict[str, Row]) -> None:
 
 def _file_label(file: Row) -> str:
     step = "" if file["step"] is None else f", step {file['step']:,}"
-    return f"{file['name']}{step} ({file['size_bytes'] / 1e6:,.2f} MB)"
+    return f"{file['name']}{step} ({decimal(file['size_bytes'])})"
 
 
 def _download_button(run: Row, file: Row, kind: str) -> None:
