@@ -1,6 +1,7 @@
 """Predicted rollouts beside the true ones, kept for the plot of kind 'rollouts'."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -139,7 +140,7 @@ def by_panel(quantities: Quantities, method: str, curves: Array) -> dict[str, Ar
     }
 
 
-def under_conditions(kept: Mapping[str, KeptRollouts]) -> Artifact:
+def under_conditions(kept: Mapping[Any, KeptRollouts]) -> Artifact:
     """The rollouts of the same methods under several conditions, which end the examples' names."""
     bundles = {condition: each.bundle() for condition, each in kept.items()}
     examples = [

@@ -21,7 +21,7 @@ from ...core.basics.errors import InputError
 from ...core.basics.formats import Bold, Underlined, escape_markdown
 from ...core.basics.hashing import digest
 from ...db.engine.database import UnavailableError
-from .. import access
+from .. import access, visit
 from ..drawing import export, on_page
 from . import address
 
@@ -181,7 +181,7 @@ def grid(shown: Grid, name: str, request: TableRequest | None, most: int = 14) -
         st.caption(escape_markdown(above))
     starred = [[c + _STARS.get(type(c), "") for c in row] for row in rows]
     cells(columns, starred, name, most)
-    notes(shown.notes)
+    notes([spelling.for_a_page(n) if isinstance(n, labels.Aside) else n for n in shown.notes])
     with st.container(horizontal=True, vertical_alignment="center"):
         downloads(partial(render.write, shown), name)
         if request:
@@ -237,6 +237,7 @@ def chart(
     `opens` gives the address that a click on a unit's mark leads to. `about` is for the export.
     """
     chosen = [f"{label.lower()}: {text}" for label, text in address.choices().items()]
+    chosen += [f"filter: {text}" for text in visit.get_all("where")]
     said = " · ".join(filter(None, [st.session_state["page title"], *chosen, about]))
     omitted = labels.not_drawn(values)
     with st.container(key=key, gap=None):

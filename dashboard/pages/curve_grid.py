@@ -74,8 +74,7 @@ def show(
             drawn.chart.height = {1: 440, 2: 340}.get(across, 280)
             charts.append(drawn.chart)
             own = replace(drawn.request, metric=[panel.members[0].cell.rows[0]["quantity"]])
-            about = f"filter: {' and '.join(where)}" if where else ""
-            widgets.plot(replace(drawn, request=own), f"curve-{index}", legend=False, about=about)
+            widgets.plot(replace(drawn, request=own), f"curve-{index}", legend=False)
     with st.container(horizontal=True, vertical_alignment="center"):
         address.turn_pages(number, len(parts) > (number + 1) * _PAGE)
     notes = [drawing.description(charts)]

@@ -41,10 +41,10 @@ def test_a_sweep_is_one_table_of_means_bands_and_seeds_and_tells_of_its_nan(data
 def test_so_is_a_curve():
     for seed, values in enumerate([(1, 4, 1), (2, math.nan, 1), (6, 5, 1)]):
         track(seed=seed, curves={"loss": values})
-    table, words = exported(Page("study?band=range"), "curve-0")
+    table, words = exported(Page("study?band=range&where=seed < 5"), "curve-0")
     columns = ["step", "value", "low", "high", "seed 0", "seed 1", "seed 2"]
     assert table[columns].iloc[0].tolist() == [0, 3, 1, 6, 1, 2, 6]
-    assert "where a seed is not finite: 1 point" in words
+    assert "where a seed is not finite: 1 point" in words and "filter: seed &lt; 5" in words
 
 
 def description(page, chart):

@@ -113,6 +113,7 @@ def test_a_curve_with_no_method_is_that_of_its_scripts_only_one():
 @pytest.mark.slow
 def test_the_table_builder_normalises_as_its_command_does(lab, cli):
     page = Page("tables?over=game&stat=iqm&caption=Atari")
+    assert "use the table builder's “Normalise”" in page.text()
     scores = "game\tlow\thigh\n" + "".join(f"{g}\t0\t{4 * size}\n" for g, size in GAMES.items())
     page.app.text_area[0].set_value(scores.replace("Pong", "Ping"))
     assert "reference.csv has no low and high for game = Pong" in page.redraw().app.error[
