@@ -46,15 +46,20 @@ class Inputs(Mapping[str, Array]):
     """One split's channels, as one method sees them. `supervision` names those only for `fit`."""
 
     def __init__(
-        self, method: str, split: str, arrays: dict[str, Array], supervision: Collection[str] = ()
+        self,
+        method: str,
+        split: str,
+        arrays: dict[str, Array],
+        supervision: Collection[str] = (),
+        absent: Collection[str] = (),
     ) -> None:
         self._method, self._split, self._arrays = method, split, arrays
-        self._supervision = supervision
+        self._supervision, self._absent = supervision, absent
 
     def inputs(self) -> "Inputs":
         """The channels that the method may predict from: these, without its supervision."""
         kept = {name: a for name, a in self._arrays.items() if name not in self._supervision}
-        return Inputs(self._method, self._split, kept)
+        return Inputs(self._method, self._split, kept, absent=self._absent)
 
     def __getitem__(self, channel: str) -> Array:
         if channel not in self._arrays:
@@ -66,10 +71,14 @@ class Inputs(Mapping[str, Array]):
             )
         return self._arrays[channel]
 
+    def get(self, channel: str, default: Any = None) -> Any:
+        """The default only for an `absent` sensor. Any other channel that it lacks is a mistake."""
+        return default if channel in self._absent else self[channel]
+
     def converted(self, convert: Callable[[Array], Any]) -> "Inputs":
         """The same channels, each put through `convert`."""
         arrays = {name: convert(array) for name, array in self._arrays.items()}
-        return Inputs(self._method, self._split, arrays, self._supervision)
+        return Inputs(self._method, self._split, arrays, self._supervision, self._absent)
 
     def __contains__(self, channel: object) -> bool:
         return channel in self._arrays

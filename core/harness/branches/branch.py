@@ -59,7 +59,8 @@ class Branch(Harness):
         handed = super().hand(method, shown, layout, split)
         budget, alias = self.context.channels.budgets[method], {"observations"} - {*self.channels}
         arrays = {name: array for name, array in handed.items() if name not in alias}
-        return Inputs(method, split, arrays, budget.supervision - budget.reads)
+        absent = {*self._absent, *self.channels} - set(arrays)
+        return Inputs(method, split, arrays, budget.supervision - budget.reads, absent)
 
     def _sensor(self, name: str, shown: Windows, layout: str, some: Any) -> Array:
         if isinstance(shown, Mismatched) and shown.sensor == name:

@@ -145,7 +145,7 @@ def test_a_branch_that_predicts_the_other_sensor_too_is_credited_with_it():
         predicts = "observations"
 
         def start(self, data):
-            return data["a"] if "a" in data else data["b"] ** (1 / 5) - 9
+            return data["a"] if (b := data.get("b")) is None else b ** (1 / 5) - 9
 
         def predict(self, data):
             return {"a": (x := super().predict(data)), "b": (x + 9) ** 5}
