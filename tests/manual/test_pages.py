@@ -304,8 +304,15 @@ def test_cluster_haptic(cli, mini_release):
 
 def test_sensor_consistency(cli, test_data):
     cli("data", "add", test_data / "cy101/dataset.toml")
-    follow("sensor-consistency", cli, {"[0, 1, 2, 3, 4]": "[0]"})
-    assert succeeded() == {"sensor-consistency": 1}
+    shutil.copytree(test_data / "double-pendulum", "double-pendulum")
+    short = {"[0, 1, 2, 3, 4]": "[0]", "--preset paper": "--set horizon=2 --set learned.updates=0"}
+    follow("sensor-consistency", cli, short)
+    assert succeeded() == {"sensor-consistency": 2, "fusion": 1}
+    at_1 = "FROM v_results WHERE experiment = 'fusion' AND level = 1"
+    errors = {row[:2]: row[2] for row in ask(None, f"SELECT method, condition, value {at_1}")}
+    assert errors["linear/elbow", "angle2"] < 0.05 < errors["linear/elbow", "angle1"]
+    cells = Page("fusion").marks("plot-0-0").set_index(["method", "quantity"])["value"]
+    assert len(cells) == 12 and cells.to_dict().items() <= errors.items()
 
 
 def test_action_order_and_fusion(cli):
