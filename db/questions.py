@@ -10,6 +10,7 @@ from ..core.analysis.compare import Comparison, compare
 from ..core.analysis.evaluations import at_a_glance
 from ..core.analysis.requests.shared import CompareRequest
 from ..core.analysis.requests.table import TableRequest
+from ..core.analysis.tables import card_table
 from ..core.analysis.tables.grid import Grid
 from ..core.analysis.tables.tabulate import tabulate
 from ..core.analysis.tasks.improvement import compare_over
@@ -20,13 +21,15 @@ from ..core.contract.score_names import RESULT
 from . import studies as study_table
 from .read import lookup, search, study_results
 from .read.narrowing import narrow
-from .reviews import reviewed
+from .reviews import card_asked_for, reviewed
 
 
 def table(
     connection: Connection, request: TableRequest, loaded: Sequence[Variant] | None = None
 ) -> Grid:
     """The table of the request's studies, or of variants that are `loaded` with their results."""
+    if request.card:
+        return card_table.table(card_asked_for(connection, request), request)
     if loaded is None:
         loaded = study_results.variants(connection, request.studies)
         loaded = study_results.with_every_result(connection, loaded, request.metric)

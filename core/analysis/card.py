@@ -1,8 +1,9 @@
 """A report card: models by tests, each cell with its verdict, baseline and budget, and no total."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ..basics.errors import InputError, listing
@@ -13,24 +14,22 @@ from ..contract.experiment import Headline
 from ..datasets.splits import TEST
 from ..experiments import registry
 from ..experiments.every_test.experiment import NAME
-from ..models.config import Model
 from ..settings.config import validate
 from . import fairness, labels
-from .evaluations import on_card
+from .evaluations import model_names, on_card
 from .requests.table import TableRequest
 from .summary import Sample, Summary, samples, summarise
 from .tables.correlations import LEAST_POINTS, Correlation, correlations
 from .tables.tabulate import tabulate
-from .variants import Variant, caveats, names
+from .variants import Variant, caveats
 from .verdicts import Review, on_split, scored_splits
 
-NOT_MEASURED = "not measured"
+NOT_MEASURED, NOT_FINISHED = "not measured", "not finished"
 PLANNING, PREDICTS = "planning", "Which test predicts planning?"
 _FILLED = ("queued", "not_measured")
 EXPLAINED = (
     "A test holds when every claim about the model holds in every seed, and fails when one is "
-    "refuted. Values are means ± standard deviations over seeds. There is no overall score, since "
-    "the tests measure different things."
+    "refuted. There is no overall score, since the tests measure different things."
 )
 COLUMNS = (
     *("model", "test", "split", "data", "verdict", "claims", "claims_held", "measure", "value"),
@@ -73,19 +72,23 @@ class Cell:
         return f"{self.held} of {count(len(self.claims), 'claim')} hold" if many else ""
 
     @property
-    def heading(self) -> str:
-        """The verdict, with the tally."""
-        return ": ".join(filter(None, [self.verdict, self.tally]))
+    def title(self) -> str:
+        """Its test, and its split unless that is 'test'."""
+        return on_split(self.test, self.split)
 
-    def lines(self) -> list[str]:
-        """What stands under the verdict."""
-        found = [
-            f"{labels.metric_at(each.rows[0])}: {labels.over_seeds(each)}" for each in self.result
+    @property
+    def values(self) -> list[str]:
+        """The model's result and the baseline's, in words."""
+        own = (f"{labels.metric_at(e.rows[0])}: {labels.over_seeds(e)}" for e in self.result)
+        return [
+            *own,
+            *(f"{labels.method(e.rows[0])}: {labels.over_seeds(e)}" for e in self.baseline),
         ]
-        found += [
-            f"{labels.method(each.rows[0])}: {labels.over_seeds(each)}" for each in self.baseline
-        ]
-        return [*found, *filter(None, [self.budget]), *self.notes]
+
+    @property
+    def population(self) -> str:
+        """What the model's result was measured on."""
+        return self.result[0].rows[0]["population"] if self.result else ""
 
 
 @dataclass(frozen=True)
@@ -102,16 +105,54 @@ class Card:
 
     @property
     def tests(self) -> list[str]:
-        """Those that every model has a cell for."""
-        return list(next(iter(self.cells.values()), ()))
+        """Every model has a cell for each, if only to say that it was not measured."""
+        return list(dict.fromkeys(cell.test for _, cell in self._every))
 
-    def wide(self) -> tuple[list[str], list[list[Any]]]:
-        """A row for each test and a column for each model, with each cell as one line of text."""
-        rows = [
-            [test, *(" · ".join([c[test].heading, *c[test].lines()]) for c in self.cells.values())]
-            for test in self.tests
-        ]
-        return ["test", *self.cells], rows
+    @cached_property
+    def splits(self) -> list[str]:
+        """'test', and then any others."""
+        return sorted({cell.split for _, cell in self._every})
+
+    @cached_property
+    def columns(self) -> dict[str, list[tuple[str, Cell]]]:
+        """By heading, each model's cells in each test that was run on any model.
+
+        Where models were scored by different measures, the test has a column for each.
+        """
+
+        def measure(pair: tuple[str, Cell]) -> str:
+            return "".join(labels.metric_at(each.rows[0]) for each in pair[1].result[:1])
+
+        found = {}
+        for test, cells in group_by(self._every, lambda pair: pair[1].test).items():
+            by_measure = group_by(cells, measure)
+            lacking = by_measure.pop("", [])
+            if len(by_measure) > 1:
+                for words, some in by_measure.items():
+                    found[f"{test}, {words}"], lacking = [*some, *lacking], []
+            elif any(cell.verdict != NOT_MEASURED for _, cell in cells):
+                found[test] = cells
+        return found
+
+    @property
+    def omissions(self) -> list[str]:
+        """Sentences on the cells that lack a result or some seeds, each reason once."""
+        said = []
+        for model, cell in self._every:
+            # A reason that names the model is the same for the next.
+            own = re.escape(model.partition(" (")[0].partition(" #")[0])
+            reason = re.sub(rf"(?<=Expected ){own}(?= to )", "the model", " ".join(cell.notes))
+            if reason or not cell.result:
+                said.append((cell.title, "" if cell.result else cell.verdict, reason, model))
+        sentences = []
+        for (title, verdict, reason), alike in group_by(said, lambda each: each[:3]).items():
+            which = "" if len(alike) == len(self.cells) else f" for {listing(e[3] for e in alike)}"
+            sentences.append(f"{title}{which}{verdict and f', {verdict}'}: {reason or 'no value.'}")
+        return sentences
+
+    @property
+    def _every(self) -> list[tuple[str, Cell]]:
+        return [(model, cell) for model, row in self.cells.items() for cell in row.values()]
 
     def tidy(self) -> tuple[list[str], list[list[Any]]]:
         """A row for each cell, with numbers as numbers."""
@@ -151,24 +192,28 @@ class Card:
 
 
 def is_card(variant: Variant) -> bool:
-    """Whether it is a config of `all`, and so stands for one model's column."""
+    """Whether it is a config of `all`, and so stands for one model's row."""
     return variant.keys["experiment"] == NAME and not variant.tracked
 
 
-def card(reviews: Sequence[Review]) -> Card:
-    """The card of the configs of `all` among these reviews, which must include their tests'."""
+def card(reviews: Sequence[Review], archived: Collection[str]) -> Card:
+    """The card of the configs of `all` among these reviews, which must include their tests'.
+
+    `archived` has the hashes of the study's configs that have a run in the archive or the bin.
+    """
     by_hash = {each.variant.config_hash: each for each in reviews}
     records = [each.variant for each in reviews if is_card(each.variant)]
-    named = {test for each in records for key in _FILLED for test in each.config[key]}
-    tests = [*(t for t in registry.names() if t in named), *sorted(named - set(registry.names()))]
+    named = model_names(records, ("queued.", "not_measured."))
+    asked = {test for each in records for key in _FILLED for test in each.config[key]}
+    tests = [*(t for t in registry.names() if t in asked), *sorted(asked - set(registry.names()))]
     places = {
         on_split(test, split): (test, split)
         for test in tests
         for split in _splits_of(test, records, by_hash)
     }
     cells = {
-        name: {key: _cell(record, *place, by_hash) for key, place in places.items()}
-        for record, name in _model_names(records).items()
+        name: {key: _cell(record, *place, by_hash, archived) for key, place in places.items()}
+        for record, name in named.items()
     }
     notes = []
     for test in tests:  # its further splits have the same budgets
@@ -178,6 +223,11 @@ def card(reviews: Sequence[Review]) -> Card:
             if len({labels.measure(rows[0]) for rows in sides.values()}) > 1:
                 differences.append("The measures differ.")
             notes += [f"Not like for like in {test}. {sentence}" for sentence in differences]
+    if numbered := [name for name in named.values() if re.search(r" #\d+$", name)]:
+        notes.append(
+            f"{listing(numbered)} are numbered as they were queued. Those of one name have the "
+            "same settings, but are other objects or have other code, weights or data."
+        )
     tested = [cell.variant for row in cells.values() for cell in row.values() if cell.variant]
     found = []
     for key, (test, split) in places.items():
@@ -200,38 +250,27 @@ def _summaries(cells: dict[str, dict[str, Cell]], key: str) -> list[Summary]:
     return list(tabulate(kept, TableRequest(), ranked=False, noted=False).cells.values())
 
 
-def _model_names(records: Sequence[Variant]) -> dict[Variant, str]:
-    """Each model's name, and where two share one, what tells their configs apart."""
-    own = {each: validate(Model, each.config["model"]).method for each in records}
-    found = dict(own)
-    for name, alike in group_by(records, own.__getitem__).items():
-        if len(alike) > 1:
-            filled = ("queued.", "not_measured.", "model.object")
-            keys = {key for each in alike for key in each.keys if not key.startswith(filled)}
-            keys = {key for key in keys if len({repr(each.keys.get(key)) for each in alike}) > 1}
-            apart = names(alike, sorted(keys - {"config"}))
-            if len(set(apart.values())) < len(alike):
-                apart = names(alike, sorted(keys))
-            found |= {each: f"{name} ({apart[each]})" if apart[each] else name for each in alike}
-    return found
-
-
 def _splits_of(test: str, records: Sequence[Variant], by_hash: dict[str, Review]) -> list[str]:
     reviews = (by_hash.get(record.config["queued"].get(test)) for record in records)
     return sorted({TEST, *(s for each in reviews if each for s in scored_splits(each.variant))})
 
 
-def _cell(record: Variant, test: str, split: str, by_hash: dict[str, Review]) -> Cell:
+def _cell(
+    record: Variant, test: str, split: str, by_hash: dict[str, Review], archived: Collection[str]
+) -> Cell:
     lacking = partial(Cell, test, split, NOT_MEASURED)
     if test not in record.config["queued"]:
         return lacking([record.config["not_measured"].get(test, "It was not queued.")])
-    if (review := by_hash.get(record.config["queued"][test])) is None:
-        return lacking(["Its runs are archived, or were never queued."])
+    if (review := by_hash.get(config_hash := record.config["queued"][test])) is None:
+        if config_hash in archived:
+            return lacking(["Its runs are archived or deleted."])
+        return Cell(test, split, NOT_FINISHED, ["Its runs have not begun."])
     variant = review.variant
     unfinished = [each.partition(": ")[2] for each in caveats([variant])]
     unfinished += list(dict.fromkeys(r["error"] for r in variant.runs if _failed(variant, r)))
     if not variant.results:
-        return lacking(unfinished, variant)
+        waiting = any(run["status"] in ("queued", "running") for run in variant.runs)
+        return Cell(test, split, NOT_FINISHED if waiting else NOT_MEASURED, unfinished, variant)
     if not any(row["split"] == split for row in variant.results):
         reasons = [e.reason for e in review.unmeasured if e.metric == on_split("anything", split)]
         return lacking(reasons or [f"Its data has no split {split}."], variant)
@@ -242,14 +281,13 @@ def _cell(record: Variant, test: str, split: str, by_hash: dict[str, Review]) ->
         return lacking(["It was run by another version of worldlab."], variant)
     verdicts = {each.verdict for each in claims}
     verdict = "holds" if verdicts == {"holds"} else "lacks evidence"
-    notes = [f'The claim "{each.statement}" fails.' for each in claims if each.verdict == "fails"]
-    unsettled = [each for each in claims if each.verdict not in ("holds", "fails")]
-    for evidence, alike in group_by(unsettled, lambda each: each.evidence).items():
-        which = f'"{alike[0].statement}"' if len(alike) == 1 else count(len(alike), "claim")
-        notes.append(f"Not judged, {which}: {evidence}.")
     result, baseline = (_samples(variant, each) for each in wanted)
     verdict = "fails" if "fails" in verdicts else verdict
-    return Cell(test, split, verdict, [*notes, *unfinished], variant, claims, result, baseline)
+    if len(result) > 1:
+        unfinished.append(
+            f"Its seeds may not be averaged, and the card has those {result[0].ground}."
+        )
+    return Cell(test, split, verdict, unfinished, variant, claims, result, baseline)
 
 
 def _failed(variant: Variant, run: dict[str, Any]) -> bool:
@@ -270,7 +308,12 @@ def _samples(variant: Variant, wanted: Headline) -> list[Sample]:
 
 
 def _fields(cell: Cell) -> dict[str, Any]:
-    found: dict[str, Any] = {"verdict": cell.verdict, "notes": " ".join(cell.notes)}
+    notes = [f'The claim "{e.statement}" fails.' for e in cell.claims if e.verdict == "fails"]
+    unsettled = [each for each in cell.claims if each.verdict not in ("holds", "fails")]
+    for evidence, alike in group_by(unsettled, lambda each: each.evidence).items():
+        which = f'"{alike[0].statement}"' if len(alike) == 1 else count(len(alike), "claim")
+        notes.append(f"Not judged, {which}: {evidence}.")
+    found: dict[str, Any] = {"verdict": cell.verdict, "notes": " ".join([*notes, *cell.notes])}
     if cell.variant:
         found |= {"data": labels.data_of([cell.variant]), "config": cell.variant.keys["config"]}
         found |= {"claims": len(cell.claims), "claims_held": cell.held, "budget": cell.budget}

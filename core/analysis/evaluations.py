@@ -1,17 +1,18 @@
 """What a table of several models leaves out: repeats of a baseline, and all but the headlines."""
 
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ..basics.errors import InputError
-from ..basics.values import config_json
+from ..basics.values import config_json, group_by
 from ..contract.experiment import Headline
 from ..experiments import registry
 from ..models.config import Model
 from ..settings.config import validate
-from .variants import OF_RESULTS, Row, Variant
+from .variants import OF_RESULTS, Row, Variant, names
 
 
 def on_card(variant: Variant) -> Sequence[Headline]:
@@ -27,6 +28,35 @@ def model_name(variant: Variant) -> str | None:
         with suppress(InputError):  # a plugin's own setting of that name
             return validate(Model, variant.config["model"]).method
     return None
+
+
+def model_names(variants: Sequence[Variant], aside: tuple[str, ...] = ()) -> dict[Variant, str]:
+    """Each one's model, and where two share a name, the fewest settings that tell them apart.
+
+    Keys that start with one of `aside` are not used. Where no setting will do, as for two objects
+    that were given to `evaluate`, they are numbered in the order in which they were queued.
+    """
+
+    def readable(variant: Variant) -> Variant:
+        kept = (k for k in variant.keys if k != "config" and not k.startswith(aside))
+        keys = {key: variant.keys[key] for key in kept}
+        keys |= {k: in_any_call(v) for k, v in keys.items() if isinstance(v, str)}
+        return replace(variant, keys=keys)
+
+    found = {}
+    for name, alike in group_by(variants, lambda each: model_name(each) or "").items():
+        apart = names(list(map(readable, alike)), short=True).values()
+        for each, more in zip(alike, apart, strict=True):
+            found[each] = f"{name} ({more})" if name and more else name or more
+    for name, alike in group_by(variants, found.__getitem__).items():
+        in_order = sorted(alike, key=lambda each: min(run["id"] for run in each.runs))
+        found |= {e: f"{name} #{n}".strip() for n, e in enumerate(in_order, 1) if len(alike) > 1}
+    return {each: found[each] for each in variants}
+
+
+def in_any_call(setting: str) -> str:
+    """A setting that names an object in memory, without what tells one call from another."""
+    return re.sub(r"(, )?call [0-9a-f]{12}>", ">", setting)
 
 
 def at_a_glance(variants: Sequence[Variant], named: Collection[str]) -> list[Variant]:

@@ -32,6 +32,8 @@ _LATEX = {
     "\u2009": r"\,",
     "\u202f": r"\,",
     "²": "$^2$",
+    "✓": r"$\surd$",
+    "✗": r"$\times$",
 }
 _SIGNS = "times div cdot to uparrow downarrow dagger ddagger mathsection mathparagraph mu"
 _LATEX |= {sign: f"$\\{name}$" for sign, name in zip("×÷·→↑↓†‡§¶µ", _SIGNS.split(), strict=True)}

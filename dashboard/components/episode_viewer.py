@@ -24,7 +24,11 @@ def show(episodes: EpisodeSet) -> None:
     filled = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     widgets.table(rows, filled, height=widgets.height(rows, 7))
     widgets.section("Episodes")
-    listed = {"episode": episodes.ids, "group": episodes.groups, "steps": episodes.lengths}
+    members = episodes.splits.members if episodes.splits else {}
+    split_of = {name: split for split, names in members.items() for name in names}
+    splits = [split_of.get(name, "") for name in episodes.ids] if members else None
+    listed = {"episode": episodes.ids, "split": splits, "group": episodes.groups}
+    listed["steps"] = episodes.lengths
     frame = pd.DataFrame({name: each for name, each in listed.items() if each is not None})
     st.dataframe(frame, hide_index=True, height=widgets.height(frame, 7))
     one_episode(episodes)

@@ -8,9 +8,10 @@ import altair as alt
 from sqlalchemy import Connection
 
 from ...core.analysis import filters
+from ...core.analysis.labels import Aside
 from ...core.analysis.requests.plot import Kind, PlotRequest
 from ...core.analysis.requests.table import TableRequest
-from ...core.analysis.tables import correlations
+from ...core.analysis.tables import card_table, correlations
 from ...core.analysis.tables import notes as table_notes
 from ...core.analysis.tables.grid import Grid
 from ...core.analysis.tables.tabulate import tabulate
@@ -21,9 +22,11 @@ from ...core.basics.text import count
 from ...db.read import study_curves, study_results
 from ...db.read.curve_reader import CurveReader
 from ...db.read.narrowing import narrow
+from ...db.reviews import card_asked_for
 from . import export
-from .marks import correlation, curves, results
+from .marks import card, correlation, curves, results
 from .panels import Limits, Panel, correlated, panels
+from .style import Legend
 
 _FOR_PRINT = Limits(panels=120, series=28)
 _ON_A_PAGE, _CURVES_ON_A_PAGE = Limits(100_000, 100_000), Limits(100_000, 200)
@@ -43,6 +46,8 @@ class Drawing:
 
     def marks(self, panel: Panel, buckets: int = curves.BUCKETS) -> alt.LayerChart:
         """A panel's chart, before `axes.as_asked`. A curve is thinned to about so many buckets."""
+        if panel.card:
+            return card.cells(panel.card, self.request)
         if panel.correlation:
             return correlation.points(panel.correlation, self.request, self._correlations)
         if (kind := self.request.kind) == "curve":
@@ -62,6 +67,8 @@ class Drawing:
     def description(self, charts: Sequence[alt.LayerChart]) -> str:
         """One or two sentences on what the lines, bands and marks of its charts are."""
         plot, cells = self.request, self.grid.cells.values()
+        if report := self.panels[0].card:
+            return f"{card.EXPLAINED} {card_table.measures(report, plot)}"
         if self._correlations:
             return f"{correlations.EXPLAINED} {correlations.key_of(self._correlations)}"
 
@@ -122,6 +129,8 @@ def drawing(
 
     The same runs count as in a table, and nothing is averaged that a table keeps apart.
     """
+    if plot.kind == "card":
+        return _card(connection, plot)
     if not (metrics := plot.metric):
         raise InputError("A plot needs a metric.")
     for_print = loaded is None
@@ -155,6 +164,16 @@ def drawing(
     x = None if plot.kind == "scatter" and not in_a_run else x
     limits = _FOR_PRINT if for_print else _CURVES_ON_A_PAGE if plot.kind == "curve" else _ON_A_PAGE
     return Drawing(plot, kept, grid, panels(grid, plot, x, limits), reader)
+
+
+def _card(connection: Connection, plot: PlotRequest) -> Drawing:
+    report = card_asked_for(connection, plot)
+    grid = card_table.table(report, plot.to(TableRequest, spread="none"))
+    # The table's other notes are about its own signs.
+    grid = replace(grid, notes=[grid.notes[0], *report.notes, *map(Aside, report.omissions)])
+    plot, panel = replace(plot, width=plot.width or "6.75in"), Panel("", "", [], Legend({}, set()))
+    reader = CurveReader(connection, [], None, 0)
+    return Drawing(plot, [], grid, [replace(panel, card=report)], reader)
 
 
 def _against(

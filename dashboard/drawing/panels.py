@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from ...core.analysis import labels
+from ...core.analysis.card import Card
 from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.summary import Summary
 from ...core.analysis.tables.correlations import Correlation, correlations
@@ -44,7 +45,8 @@ class Panel:
     members: list[Member]
     legend: Legend
     correlation: Correlation | None = None
-    """What it draws, if the plot is of that kind."""
+    card: Card | None = None
+    """What it draws, if the plot is of one of those two kinds."""
 
     def regrouped(self, group: Callable[[Member], str], legend: Legend) -> Self:
         """The same series, coloured by something else."""

@@ -39,12 +39,12 @@ def table(chosen: Review) -> None:
     """The claims about the user's model, then the others, then the controls."""
     if own := of_the_model(chosen):
         st.caption("About your model.")
-        _judgements(own)
+        listed(own)
         st.caption("About the built-in methods.")
-    _judgements([each for each in chosen.findings if each not in own])
+    listed([each for each in chosen.findings if each not in own])
     if chosen.controls:
         st.caption("Controls, which are meant to fail, and show that the test can tell.")
-        _judgements(chosen.controls)
+        listed(chosen.controls)
 
 
 def board(reviews: Sequence[Review], *, with_study: bool, opened: bool) -> None:
@@ -146,7 +146,8 @@ def _tally(judgements: Sequence[Judgement], of_model: bool) -> str:
     return ", ".join(parts[:-1]) + " and " + parts[-1]
 
 
-def _judgements(judgements: Sequence[Judgement]) -> None:
+def listed(judgements: Sequence[Judgement]) -> None:
+    """A row for each claim, with its verdict and evidence."""
     rows = [
         {
             "verdict": badge(each.verdict),

@@ -1,26 +1,25 @@
-"""The report card: a study's models side by side on every test."""
+"""The report card: a study's models by its tests, and the evidence for the cell that is chosen."""
 
-import shlex
-
-import pandas as pd
 import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis.card import EXPLAINED, PREDICTS, Card, Cell
-from ...core.analysis.tables import correlations
+from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.table import TableRequest
+from ...core.analysis.tables import card_table, correlations
 from ...core.basics.formats import escape_markdown
 from ...core.experiments.every_test.experiment import NAME
 from ...db.read import lookup
 from ...db.reviews import card_of
 from ..components import address, refresh, widgets
+from ..drawing import export
+from ..drawing.marks import card as marks
 from ..drawing.marks import correlation
 from ..experiment_pages import claims, links
 
-_CHART_PIXELS = 340
-
 
 def show(connection: Connection) -> None:
-    """The card of a chosen study."""
+    """The card of a chosen study. A click on a cell chooses its model and test."""
     if not (names := lookup.studies_of(connection, NAME)):
         refresh.on_lab()
         widgets.nothing_yet(
@@ -28,43 +27,73 @@ def show(connection: Connection) -> None:
             "worldlab run all --set model=MODULE:MODEL --set env=Pendulum-v1",
         )
         return
-    with st.columns(3)[0]:
+    first, second, third = st.columns(3)
+    with first:
         study = address.study(names)
     refresh.on_studies([study])
-    draw(card_of(connection, study), study)
+    card = card_of(connection, study)
+    with second:
+        model = address.optional("Model", "model", list(card.cells), "Choose one")
+    with third:
+        test = address.optional("Test", "test", card.tests, "Choose one")
+    with st.container(key="evidence"):
+        if model and test:
+            for cell in (each for each in card.cells[model].values() if each.test == test):
+                _evidence(model, cell)
+    for label in ("Model", "Test"):  # they do not bear on what is exported
+        del address.choices()[label]
+    draw(card, study)
 
 
 def draw(card: Card, study: str) -> None:
-    """A row for each test, and a column for each model."""
-    st.caption(EXPLAINED)
-    columns = {
-        escape_markdown(model): [_markdown(cell) for cell in cells.values()]
-        for model, cells in card.cells.items()
-    }
-    with st.container(key="card"):
-        st.table(pd.DataFrame(columns, index=card.tests), border="horizontal")
-    for note in card.notes:
-        st.caption(escape_markdown(note))
-    widgets.command(shlex.join(["worldlab", "card", "--", study]), "card")
+    """A row for each model, and a column for each test."""
+
+    def opens(model: str, cell: Cell) -> str:
+        return address.of("report-card", study=study, model=model, test=cell.test)
+
+    figure = PlotRequest(studies=[study], kind="card")
+    table = TableRequest(studies=[study], card=True)
+    grid = card_table.table(card, table)
+    if card.columns:
+        chart = marks.cells(card, figure, opens)
+        columns, rows = card.tidy()
+        export.describe(chart, table=lambda: [dict(zip(columns, e, strict=True)) for e in rows])
+        about = " ".join([marks.EXPLAINED, card_table.measures(card, table), *card.notes])
+        widgets.chart(chart, "card", request=figure, about=about)
+        st.caption(f"Click a cell for its evidence. {marks.EXPLAINED} {EXPLAINED}")
+    with st.container(key="card-notes"):
+        widgets.notes([*card.notes, *card.omissions])
+    if grid.cells:
+        with st.expander("As a table"):
+            widgets.grid(grid, "card-table", table, most=40)
     if card.correlations:
         _correlations(card)
 
 
+def _evidence(model: str, cell: Cell) -> None:
+    with st.container(border=True):
+        title = escape_markdown(f"{model} · {cell.title}")
+        st.markdown(f"**{title}** {claims.badge(cell.verdict)} {cell.tally}")
+        if (variant := cell.variant) and variant.results:
+            worst = links.of_worst_unit(variant, cell.result[0].rows[0] if cell.result else None)
+            kind = "episode" if "episodes" in cell.population else "case"
+            ways = [address.markdown(f"Its worst {kind} →", worst)] if cell.result else []
+            ways.append(address.markdown("All its charts →", links.of_config(variant)))
+            st.markdown(" &emsp; ".join(ways))
+        if cell.values:
+            st.markdown("  \n".join(map(escape_markdown, cell.values)))
+        claims.listed(cell.claims)
+        st.caption("  \n".join(map(escape_markdown, filter(None, [cell.budget, *cell.notes]))))
+
+
 def _correlations(card: Card) -> None:
     widgets.section(PREDICTS, correlations.EXPLAINED)
-    with st.container(horizontal=True):
-        for index, each in enumerate(card.correlations):
-            with st.container(width=_CHART_PIXELS):
-                about = " ".join([each.data, correlations.key_of(card.correlations), *each.notes])
-                widgets.chart(
-                    correlation.titled(each, card.correlations), f"correlation-{index}", about=about
-                )
-    for note in [correlations.key_of(card.correlations), *card.correlation_notes]:
+    key = correlations.key_of(card.correlations)
+    grid = st.container(key="correlations").container(horizontal=True, key="grid-of-3")
+    for index, each in enumerate(card.correlations):
+        with grid.container():
+            chart = correlation.titled(each, card.correlations)
+            about = " ".join([f"{each.data}.", key, *each.notes])
+            widgets.chart(chart, f"correlation-{index}", about=about)
+    for note in [key, *card.correlation_notes]:
         st.caption(escape_markdown(note))
-
-
-def _markdown(cell: Cell) -> str:
-    first = f"{claims.badge(cell.verdict)} {cell.tally}"
-    if cell.variant and cell.variant.results:
-        first += f" [details]({links.of_config(cell.variant)})"
-    return "  \n".join([first, *map(escape_markdown, cell.lines())])

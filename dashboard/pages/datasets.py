@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from sqlalchemy import Connection
 
 from ...core.analysis import filters, labels
 from ...core.analysis.variants import Variant
+from ...core.basics.errors import listing
 from ...core.basics.formats import escape_markdown
 from ...core.basics.text import count
 from ...core.contract.experiment import StoredDataset
 from ...core.datasets import synthetic
 from ...core.datasets.dataset import Dataset
+from ...core.datasets.splits import TRAIN
 from ...db.files import datasets
 from ...db.read import lookup, search
 from ..components import address, episode_viewer, refresh, run_table, widgets
@@ -40,8 +43,6 @@ def show(connection: Connection) -> None:
     words += f" · {count(about['missing'], 'recording')} missing" if "missing" in about else ""
     words += f" · fingerprint {about['fingerprint'][:12]}" if name in stored else " · built in"
     st.markdown(widgets.marked(words, synthetic=about["synthetic"]))
-    if "splits" in about:
-        st.caption(escape_markdown(f"Splits: {labels.splits(about['splits'])}."))
     if notes := report.get("notes"):
         st.caption("  \n".join(map(escape_markdown, notes)))
     dataset = None
@@ -50,6 +51,7 @@ def show(connection: Connection) -> None:
     else:
         with widgets.refusals():
             dataset = _load(connection, name, about.get("fingerprint", ""), about.get("sha256"))
+    _splits(name, about, dataset)
     if dataset and dataset.kind == "episodes":
         episode_viewer.show(dataset)
     elif dataset and dataset.kind == "sensors":
@@ -61,6 +63,32 @@ def show(connection: Connection) -> None:
         _gaps(dataset)
     _unreadable(report)
     _runs(connection, name, about.get("fingerprint"))
+
+
+def _splits(name: str, about: dict[str, Any], dataset: StoredDataset | None) -> None:
+    """Each split's size, and if the dataset could be loaded, who chose it and what is in it."""
+    if not (sizes := about.get("splits")):
+        drawn = "It has none of its own, so each seed of a test draws them."
+        widgets.section("Splits", f"{drawn} A model that comes trained needs fixed ones.")
+        if name != synthetic.NAME:
+            st.code(shlex.join(["worldlab", "data", "split", "--", name]), "bash")
+        return
+    splits = dataset and dataset.splits
+    widgets.section("Splits", f"Chosen by {splits.chosen_by}." if splits else "")
+    rows = []
+    for split in sorted(sizes, key=lambda each: (each != TRAIN, each)):
+        row = {"split": split, "episodes" if "episodes" in about else "entities": sizes[split]}
+        row["share"] = f"{sizes[split] / sum(sizes.values()):.0%}"
+        if dataset and splits:
+            places = splits.positions(dataset.units)[split]
+            if dataset.kind == "episodes":
+                row["steps"] = int(dataset.lengths[places].sum())
+            if dataset.groups:
+                row["groups"] = listing(dict.fromkeys(dataset.groups[at] for at in places))
+            row["members"] = listing(splits.members[split])
+        rows.append(row)
+    with st.container(key="splits"):
+        widgets.table(rows, list(rows[0]))
 
 
 def show_unit(connection: Connection, variant: Variant, unit: str) -> None:

@@ -8,7 +8,7 @@ from rich.filesize import decimal
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
-from ...core.analysis.variants import Row
+from ...core.analysis.variants import Row, Variant
 from ...core.basics.archives import FOLDER
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.formats import escape_markdown, rounded
@@ -22,9 +22,10 @@ from ...db.schema import SCRIPTED, UNSUCCESSFUL
 from .. import access, visit
 from ..components import address, curve_panel, media_panel, refresh, run_table, widgets
 from ..drawing.marks import samples
-from ..experiment_pages import claims
+from ..experiment_pages import claims, evaluations
 
 _CHOICES, _CHARTS, _MEDIA_ACROSS = 50, 6, 3
+_MOST_RELATED = 200
 _LOG_CHARACTERS = 100_000
 # Streamlit holds a download whole in the server's memory.
 _MOST_SERVED_BYTES = 200_000_000
@@ -55,6 +56,7 @@ def show(connection: Connection) -> None:
     # A resumed script's command and patch are those of its first attempt, and so is this commit.
     first = every_attempt[0] if run["tracked"] and every_attempt else run
     _about(run | {key: first[key] for key in ("git_commit", "git_dirty")}, files)
+    related = _related(connection, run)
     _results(connection, run)
     _curves(connection, run)
     _media(connection, run)
@@ -73,7 +75,9 @@ def show(connection: Connection) -> None:
     if attempts := labels.attempts(every_attempt):
         widgets.section("Attempts", "Each time that the run was started or resumed. Times are UTC.")
         widgets.table(attempts, list(attempts[0]))
-    _lineage(connection, run)
+    if related:
+        widgets.section("Lineage")
+        run_table.show(related, ["relation", "study", "experiment", "seed", "status"])
     _usage(connection, run)
     _artifacts(connection, run, files)
     _log(connection, run)
@@ -109,14 +113,35 @@ def _again(run: Row, *, patched: bool) -> list[str]:
     return [each for each in (checkout, patch, run["command"]) if isinstance(each, str)]
 
 
-def _lineage(connection: Connection, run: Row) -> None:
+def _related(connection: Connection, run: Row) -> list[Row]:
+    """Show what it evaluates and what evaluates it, and give the other runs that it is tied to."""
     before = lookup.list_runs(connection, lookup.ids_of(connection, [run["upstream_run_id"] or ""]))
-    after = lookup.list_runs(connection, lookup.downstream(connection, run["id"], _CHOICES))
+    after = lookup.list_runs(connection, lookup.downstream(connection, run["id"], _MOST_RELATED))
+    refresh.on(partial(lookup.downstream, run=run["id"], limit=_MOST_RELATED))
+    refresh.on_runs([each["id"] for each in after])
+    for own, variant in evaluations.among(connection, [run] if run["upstream_run_id"] else []):
+        with st.container(key="evaluated", horizontal=True, vertical_alignment="center"):
+            _trained_by(connection, before.pop() if before else None, own, variant)
+    if found := evaluations.among(connection, after):
+        evaluations.show(connection, run, found)
+    shown = {each["id"] for each, _ in found}
     related = [row | {"relation": "this run builds on it"} for row in before]
-    related += [row | {"relation": "it builds on this run"} for row in after]
-    if related:
-        widgets.section("Lineage")
-        run_table.show(related, ["relation", "study", "experiment", "seed", "status"])
+    return related + [
+        r | {"relation": "it builds on this run"} for r in after if r["id"] not in shown
+    ]
+
+
+def _trained_by(connection: Connection, training: Row | None, own: Row, variant: Variant) -> None:
+    if training is None:
+        st.markdown(f"It evaluates the run {own['evaluates'][:8]}, which is not in this database.")
+        return
+    file = evaluations.weights(own, variant, run_files.artifacts(connection, training["id"]))
+    name = f"{training['run_id'][:8]} · {training['study']} · {labels.run(training)}"
+    link = address.markdown(name, address.of("run", id=training["run_id"]))
+    words = escape_markdown(evaluations.weights_in_words(file, variant))
+    st.markdown(f"It evaluates {words}, from the training run {link}.", width="content")
+    if file:
+        _download_button(training, file, "evaluated")
 
 
 def _results(connection: Connection, run: Row) -> None:

@@ -70,7 +70,7 @@ def _builder(connection: Connection) -> None:
         "better": DIRECTIONS,
     }
     offered["percent_of"] = metrics
-    values: dict[str, Any] = {"studies": chosen, "metric": metrics}
+    values: dict[str, Any] = {"studies": chosen, "metric": metrics, "card": False}
     # A visitor may not name a file of the server's.
     left = [
         o for o in TableRequest.options().values() if o.name not in values and o.form is not FILE

@@ -293,7 +293,7 @@ class Lab:
             return ResultTable(questions.table(connection, request))
 
     @_taking(PlotRequest)
-    def plot(self, studies: Names, metric: Names, **options: Any) -> "PrintedChart":
+    def plot(self, studies: Names, metric: Names = (), **options: Any) -> "PrintedChart":
         """As `worldlab plot`: an Altair chart, whose `save` takes a printed `width`."""
         from ...dashboard.drawing import build, printed
 

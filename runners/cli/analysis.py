@@ -66,7 +66,7 @@ def plot(
     ] = None,
     db: Db = None,
 ) -> None:
-    """Draw curves, a sweep, seeds, units, aggregates or profiles, at a printed width."""
+    """Draw curves, results, their correlation or a report card, at a printed width."""
     from ...dashboard.drawing import build, printed
     from ...db.engine.migrate import open_database
     from ..terminal import output

@@ -12,10 +12,11 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from ...core.analysis import labels
-from ...core.analysis.card import EXPLAINED, PREDICTS, card, is_card
+from ...core.analysis.card import PREDICTS, Card, card, is_card
 from ...core.analysis.requests.plot import PlotRequest
+from ...core.analysis.requests.shared import Naming
 from ...core.analysis.requests.table import TableRequest
-from ...core.analysis.tables import correlations, render
+from ...core.analysis.tables import card_table, correlations, render
 from ...core.analysis.tables.tabulate import tabulate
 from ...core.analysis.tables.typeset import typeset
 from ...core.analysis.variants import MEASURE, OF_RESULTS, Row, Variant
@@ -25,12 +26,13 @@ from ...core.basics.errors import InputError
 from ...core.basics.hashing import digest
 from ...core.basics.values import group_by
 from ...dashboard.drawing import declared, export, on_page
+from ...dashboard.drawing.marks import card as card_marks
 from ...dashboard.drawing.marks import correlation
 from ...dashboard.drawing.pictures.scene import Film
 from ...dashboard.drawing.rollouts import animation
 from ...db.read import lookup, study_results
 from ...db.read.narrowing import usual
-from ...db.reviews import reviews_of
+from ...db.reviews import put_away, reviews_of
 from ...db.sql import named_queries
 from .entries import source_of
 from .folder import Made, Paper
@@ -59,6 +61,7 @@ class _Sheet:
     results: Sequence[Variant] = ()
     """Those that its figure shows, if it has one."""
     correlated: Sequence[correlations.Correlation] = ()
+    card: Card | None = None
     """Instead, what its figures show."""
 
     def made(self) -> Made:
@@ -104,9 +107,11 @@ def _sheets(connection: Connection, study: str, reviews: list[Review]) -> Iterat
             source = counted | {"query": query.sql, "study": study, "runs": sorted(runs)}
             yield _plain(f"query-{query.name}", query.about, columns, values, source)
     if any(map(is_card, variants)):
-        made = card(reviews)
-        notes, in_full = [EXPLAINED, *made.notes], formats.to_csv(*made.tidy())
-        yield _Sheet(_CARD, "Report card", *made.wide(), notes, in_full, counted)
+        made = card(reviews, put_away(connection, study))
+        grid = card_table.table(made, TableRequest(spread="sd"))
+        wide = render.flat(typeset(grid)) if grid.cells else (["model"], [[m] for m in made.cells])
+        in_full = formats.to_csv(*made.tidy())
+        yield _Sheet(_CARD, "Report card", *wide, grid.notes, in_full, counted, card=made)
         if made.correlations:
             notes = [correlations.EXPLAINED, *made.correlation_notes]
             wide, in_full = made.correlations_wide(), formats.to_csv(*made.correlations_tidy())
@@ -160,7 +165,12 @@ def _illustrated(
     for name in sorted(sheets, key=lambda name: [name != first for first in _FIRST]):
         sheet = sheets[name]
         table = formats.to_html([[(column, 1) for column in sheet.columns]], sheet.rows)
-        page.append(f"<h2>{escape(sheet.title)}</h2><div>{table}</div>")
+        page.append(f"<h2>{escape(sheet.title)}</h2>")
+        if sheet.card and sheet.card.columns:
+            chart = card_marks.cells(sheet.card, Naming())
+            footer = " ".join([card_marks.EXPLAINED, *sheet.card.notes[:1]])
+            add(name, export.pictures(chart, 90 * len(sheet.card.columns), footer))
+        page.append(f"<div>{table}</div>")
         page += [f"<p>{escape(note)}</p>" for note in sheet.notes]
         for place, found in enumerate(sheet.correlated, 1):
             footer = " ".join(

@@ -19,6 +19,7 @@ Kind: TypeAlias = Literal[
     "unit-rows",
     "aggregate",
     "profile",
+    "card",
 ]
 Band: TypeAlias = Literal["ci", "sd", "se", "range", "none", "each"]
 Length: TypeAlias = str | float

@@ -75,6 +75,7 @@ class TableRequest(Style, Ranking):
         unset="95% interval",
     )
     digits: int = option(3, "Significant digits.", "N", within=(1, 17))
+    card: bool = option(False, "The study's report card: a verdict and a result for each test.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

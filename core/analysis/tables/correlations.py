@@ -1,11 +1,10 @@
 """One result against another, with a point for each model, and how alike they rank the models."""
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -18,9 +17,9 @@ from ...datasets.splits import TEST
 from ...models.config import Model
 from ...settings.config import validate
 from .. import labels, stats
-from ..evaluations import on_card
+from ..evaluations import in_any_call, model_name, model_names, on_card
 from ..summary import Summary
-from ..variants import MEASURE, Row, Variant, names
+from ..variants import MEASURE, Row, Variant
 
 LEAST_POINTS = 5
 EXPLAINED = (
@@ -31,7 +30,6 @@ EXPLAINED = (
 
 _CODE = "(code)"
 _OF_A_MODEL = ("model.", "training.", "(weights)")
-_in_any_call = partial(re.compile(r"call [0-9a-f]{12}>").sub, "")
 
 
 @dataclass(frozen=True)
@@ -141,7 +139,7 @@ def leading(variant: Variant, metrics: Collection[str], apart: Sequence[str] = (
     """
     rows = [row for row in variant.results if row["metric"] in metrics]
     wanted: dict[str, list[Any]] = {"split": [TEST], "condition": [""], "axis": [""], "level": []}
-    if model := _model_of(variant):
+    if model := model_name(variant):
         rows = [row for row in rows if f"{row['method']}/".startswith(f"{model}/")]
         wanted = {"method": [model]} | wanted
         with suppress(InputError):
@@ -205,16 +203,16 @@ def _pairs(
 ) -> list[tuple[int, int]]:
     """(y, x) for the positions of the cells that are of one model. The surest signs come first."""
     sides = [[_Subject.of(each) for each in side] for side in (xs, ys)]
-    tested = all(_model_of(each.samples[0].variant) for each in (*xs, *ys))
+    tested = all(model_name(each.samples[0].variant) for each in (*xs, *ys))
     of_the_model = {key for key in varying if key.startswith(_OF_A_MODEL) or not tested}
     pairs: dict[int, int] = {}
     signs: list[Callable[[_Subject, _Subject], bool]] = [
         lambda x, y: x.is_linked_to(y),
         lambda x, y: x.agrees_with(y, varying, str),
         # Two calls of `evaluate`, or two states of the code, with one name for the model.
-        lambda x, y: x.agrees_with(y, varying - {_CODE}, _in_any_call),
+        lambda x, y: x.agrees_with(y, varying - {_CODE}, in_any_call),
         # Two tests need not mean the same by a setting, such as `windows`.
-        lambda x, y: x.agrees_with(y, of_the_model, _in_any_call),
+        lambda x, y: x.agrees_with(y, of_the_model, in_any_call),
     ]
     for same in signs:
         free = [(at, x) for at, x in enumerate(sides[0]) if at not in pairs.values()]
@@ -281,7 +279,7 @@ def _settings(variant: Variant) -> Iterator[tuple[str, str]]:
             yield f"training.{key.removeprefix('training.')}", repr(value)
         elif key not in ("experiment", "config") and not key.startswith("model.args."):
             yield key, repr(value)
-    if _model_of(variant):
+    if model_name(variant):
         model, requires = validate(Model, variant.config["model"]), json.loads(variant.basis[0])
         # As one key, since an argument that is left out differs from one that is given.
         yield "model.args", json.dumps(model.args, sort_keys=True)
@@ -289,23 +287,17 @@ def _settings(variant: Variant) -> Iterator[tuple[str, str]]:
         yield _CODE, repr(requires["modules"].get(model.module))
 
 
-def _model_of(variant: Variant) -> str | None:
-    if variant.config.get("model") and not variant.tracked:
-        with suppress(InputError):  # a plugin's own setting of that name
-            return validate(Model, variant.config["model"]).method
-    return None
-
-
 def _name(cell: Summary) -> str:
-    return _model_of(cell.samples[0].variant) or cell.rows[0]["method"]
+    return model_name(cell.samples[0].variant) or cell.rows[0]["method"]
 
 
 def _names(cells: Sequence[Summary]) -> dict[int, str]:
     """By the id of each cell: its model, and what tells it from others of that name."""
     found = {}
     for name, alike in group_by(cells, _name).items():
-        apart = names(list(dict.fromkeys(each.samples[0].variant for each in alike)))
+        named = model_names(list(dict.fromkeys(each.samples[0].variant for each in alike)))
         for each in alike:
-            more = apart[each.samples[0].variant]
-            found[id(each)] = f"{name} ({more})" if name and more else name or more
+            variant = each.samples[0].variant
+            method = "" if model_name(variant) else name
+            found[id(each)] = ", ".join(filter(None, [method, named[variant]]))
     return found

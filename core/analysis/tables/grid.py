@@ -49,6 +49,8 @@ class Grid:
     best: set[Place] = field(default_factory=set)
     second: set[Place] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+    verdicts: dict[Place, str] = field(default_factory=dict)
+    """In a report card, the sign that stands before a model's result."""
 
     def at(self, place: Place) -> dict[str, Label]:
         """A cell's label for each key."""

@@ -48,7 +48,11 @@ def fits(table: Typeset, style: Style) -> bool:
     small = _SMALL_LETTER if style.for_print else _LETTER
 
     def width(cell: Cell) -> float:
-        return _LETTER * len(f"{cell.value} {cell.counts}".strip()) + small * len(cell.spread) + 2
+        return (
+            _LETTER * len(f"{cell.verdict} {cell.value} {cell.counts}".strip())
+            + small * len(cell.spread)
+            + 2
+        )
 
     names = zip(table.stub, *(names for names, _ in table.rows), strict=True)
     widths = [_LETTER * max(map(len, each)) for each in names]
@@ -116,6 +120,8 @@ def _aligned(column: Sequence[Cell]) -> list[str]:
             text = rf"{left}{value}{right}\,{{\scriptsize {_spread(cell)}{sign}{after}}}"
         else:
             text = f"{left}{value}{sign}{right}"
+        if any(each.verdict for each in column):
+            text = rf"\makebox[1.1em][l]{{{latex_text(cell.verdict)}}}{text}"
         found.append(f"{text} {latex_text(cell.counts)}".rstrip())
     return found
 

@@ -40,7 +40,7 @@ def written(
     on_seeds: Sequence[str],
 ) -> list[str]:
     """Every note of a table, once. The first says what its numbers are."""
-    notes = [*_opening(grid), *origins(grid), *_on_curves(grid)]
+    notes = [*opening(grid), *origins(grid), *_on_curves(grid)]
     if undirected:
         advice = f"No best is marked for {listing(undirected)}; --better gives the direction."
         notes.append(Aside(advice))
@@ -53,7 +53,7 @@ def written(
 def with_counts_in_notes(grid: Grid) -> Grid:
     """The same table, with n moved out of its cells unless it was asked to be there."""
     moved = replace(grid, request=replace(grid.request, counts=grid.request.counts or "notes"))
-    return replace(moved, notes=[*_opening(moved), *grid.notes[len(_opening(grid)) :]])
+    return replace(moved, notes=[*opening(moved), *grid.notes[len(opening(grid)) :]])
 
 
 def origins(grid: Grid) -> list[str]:
@@ -146,7 +146,7 @@ def _usual(grid: Grid) -> Summary | None:
     return grid.cells[max(whole, key=lambda place: tally[whole[place]])] if whole else None
 
 
-def _opening(grid: Grid) -> list[str]:
+def opening(grid: Grid) -> list[str]:
     return [_description(grid), *(f"{sign} {text}." for text, sign in signs(grid).items() if sign)]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...basics import formats
 from ...basics.formats import Bold, Underlined
+from .. import labels
 from ..labels import Aside
 from . import latex
 from .grid import GROUND, STATISTIC, Grid, Label
@@ -27,6 +28,7 @@ def tidy(grid: Grid) -> Rows:
     of_tasks = ["n_tasks", "n_tasks_missing"] if grid.request.over else []
     uneven = any(cell.uneven_ends for cell in grid.cells.values())
     of_ends = ["earliest_end", "latest_end"] if uneven else []
+    of_cards = ["measure", "verdict"] if grid.verdicts else []
     rows = []
     for place, cell in grid.cells.items():
         row = [values[key][grid.at(place)[key]] for key in keys]
@@ -36,10 +38,12 @@ def tidy(grid: Grid) -> Rows:
         row += [any(each[key] for each in cell.rows) for key in ("oracle", "synthetic")]
         row += [" or ".join(sorted({each[key] for each in cell.rows})) for key in TIDY[-3:-1]]
         row += [" ".join(grid.notes), *([len(cell.tasks), len(cell.absent)] if of_tasks else [])]
-        rows.append([*row, *((cell.uneven_ends or (None, None)) if uneven else ())])
+        row += (cell.uneven_ends or (None, None)) if uneven else ()
+        row += [labels.metric_at(cell.rows[0]), grid.verdicts.get(place)] if of_cards else []
+        rows.append(row)
     taken = [*TIDY, *of_tasks, *of_ends, *(["stat"] if STATISTIC in keys else [])]
     names = ("stat" if k == STATISTIC else f"config.{k}" if k in taken else k for k in keys)
-    return [*names, *TIDY, *of_tasks, *of_ends], rows
+    return [*names, *TIDY, *of_tasks, *of_ends, *of_cards], rows
 
 
 def write(grid: Grid, form: str) -> str:

@@ -57,7 +57,7 @@ def tabulate(
             last = (Label((0, 0, index), name, name, shown),) if several else ()
             grid.cells[row, column + last] = cell
 
-    undirected = _mark_best(grid) if ranked and not merged.unmerged else []
+    undirected = mark_best(grid) if ranked and not merged.unmerged else []
     if noted:
         grid.notes.extend(notes.written(grid, variants, pool, undirected, merged.notes))
     return grid
@@ -187,7 +187,7 @@ def _heads(found: Sequence[Sample], keys: Sequence[str], style: Naming) -> list[
     return heads
 
 
-def _mark_best(grid: Grid) -> list[str]:
+def mark_best(grid: Grid) -> list[str]:
     """Fill `grid.best` and `second`, with ties. Gives the curves that have no direction."""
     undirected = []
     for rivals in map(contenders, grid.rivals(same_data=True)):

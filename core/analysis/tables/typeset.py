@@ -23,9 +23,12 @@ class Cell:
     counts: str = ""
     sign: str = ""
     rank: Literal["best", "second", ""] = ""
+    verdict: str = ""
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.value, self.spread, self.counts])) + self.sign
+        return (
+            " ".join(filter(None, [self.verdict, self.value, self.spread, self.counts])) + self.sign
+        )
 
 
 @dataclass(frozen=True)
@@ -94,20 +97,22 @@ def _cell(grid: Grid, place: Place, signs: dict[str, str]) -> Cell:
         counts="" if signs else f"({counts})",
         sign=signs.get(counts, ""),
         rank="best" if place in grid.best else "second" if place in grid.second else "",
+        verdict=grid.verdicts.get(place, ""),
     )
 
 
 def _annotated(grid: Grid, side: int, left_out: set[str]) -> dict[Head, dict[str, str]]:
     """The heads of a side, with the unit and direction after each metric or statistic."""
     style, heads = grid.request, grid.heads(side)
-    directed = STATISTIC if STATISTIC in grid.column_keys else "metric"
+    measured = "experiment" if grid.verdicts else "metric"
+    directed = STATISTIC if STATISTIC in grid.column_keys else measured
     ways: dict[Label, set[str]] = {}
     for place, cell in grid.cells.items():
         ways.setdefault(grid.at(place)[directed], set()).add(cell.better)
     for head, place in {place[side]: place for place in grid.cells}.items():
         texts, way = heads[head], ways[grid.at(place)[directed]]
-        if "metric" in texts and in_percent(style, grid.cells[place].rows[0]):
-            texts["metric"] += " (%)"
+        if measured in texts and in_percent(style, grid.cells[place].rows[0]):
+            texts[measured] += " (%)"
         if directed in texts and style.arrows and len(way) == 1:
             texts[directed] += _ARROWS.get(min(way), "")
         heads[head] = {key: text for key, text in texts.items() if key not in left_out}
