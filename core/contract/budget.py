@@ -59,7 +59,7 @@ class Inputs(Mapping[str, Array]):
     def inputs(self) -> "Inputs":
         """The channels that the method may predict from: these, without its supervision."""
         kept = {name: a for name, a in self._arrays.items() if name not in self._supervision}
-        return Inputs(self._method, self._split, kept, absent=self._absent)
+        return Inputs(self._method, self._split, kept, (), self._absent)
 
     def __getitem__(self, channel: str) -> Array:
         if channel not in self._arrays:
