@@ -144,11 +144,12 @@ class Card:
             reason = re.sub(rf"(?<=Expected ){own}(?= to )", "the model", " ".join(cell.notes))
             if reason or not cell.result:
                 said.append((cell.title, "" if cell.result else cell.verdict, reason, model))
-        sentences = []
+        tests: dict[str, list[str]] = {}
         for (title, verdict, reason), alike in group_by(said, lambda each: each[:3]).items():
             which = "" if len(alike) == len(self.cells) else f" for {listing(e[3] for e in alike)}"
-            sentences.append(f"{title}{which}{verdict and f', {verdict}'}: {reason or 'no value.'}")
-        return sentences
+            rest = f"{which}{verdict and f', {verdict}'}: {reason or 'no value.'}"
+            tests.setdefault(rest, []).append(title)
+        return [" and ".join(titles) + rest for rest, titles in tests.items()]
 
     @property
     def _every(self) -> list[tuple[str, Cell]]:

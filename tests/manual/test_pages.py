@@ -199,7 +199,7 @@ def test_your_own_test(cli, monkeypatch, request):
     with worldlab.track("dev") as run:  # where no data is named, on the point mass
         run.evaluate("jitter", oscillator.Copies(), step=0, config={"trajectories": 20})
     assert "jitter/jitter" in set(worldlab.open().curves("dev").name)
-    assert "jitter" in Page("report-card").text("card")
+    assert "jitter" in set(Page("report-card").marks("card").test)
     assert {"linear", "no-change", "data"} < set(Page("jitter").marks("plot-0-0")["label"])
 
 

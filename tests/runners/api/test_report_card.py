@@ -49,13 +49,9 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     assert found["faulty"] == alike | dict.fromkeys(differing, "fails")
 
     assert printed == cli("card", "pendulums").out
-    page = Page("report-card").text("card")
-    assert "faulty uses its actions" in page and "to have the method encode" in page
+    page = Page("report-card?model=faulty&test=intervention").text("evidence")
     assert "effect_nmse (horizon=8): 1 (n=2)" in page and "Reads actions" in page
-    links = re.findall(r"\[details\]\((.*?)\)", page)
-    assert len(links) == 2 * 5
-    for link in links[-4:] if db.endswith(".db") else ():
-        assert len(Page(link).marks("plot-0-0"))
+    assert len(Page(re.findall(r"\]\((.*?)\)", page)[1]).marks("plot-0-0"))
 
     cells = json.loads(cli("card", "pendulums", "--format=json").out)
     cell = next(c for c in cells if (c["model"], c["test"]) == ("faulty", "open-loop"))
@@ -90,16 +86,15 @@ def test_recordings_serve_what_they_can_and_an_environment_the_rest():
 def test_an_environment_that_does_not_replay_loses_only_the_tests_that_need_it():
     worldlab.evaluate("all", Exact(), env=partial(Oscillator, noise=1e-6), config=IN_ENV)
     assert measured(verdicts()["Exact"]) == ON_EPISODES
-    assert "does not replay exactly" in Page("report-card").text("card")
+    assert "does not replay exactly" in Page("report-card").text("card-notes")
 
 
 @pytest.mark.slow
-def test_two_models_of_one_name_each_keep_a_column():
+def test_two_models_of_one_name_each_keep_a_row():
     for model in (Exact(), Copies()):
         worldlab.evaluate("all", model, name="m", data=oscillator.episodes(), config=SMALL)
-    found = verdicts()
-    assert sorted(each["open-loop"] for each in found.values()) == ["fails", "holds"]
-    assert all(name.startswith("m (config=") for name in found)
+    found = {model: each["open-loop"] for model, each in verdicts().items()}
+    assert found == {"m #1": "holds", "m #2": "fails"}
 
 
 @pytest.mark.slow
@@ -108,8 +103,8 @@ def test_the_report_opens_with_the_card(cli, monkeypatch):
     worldlab.evaluate("all", {"<b>": Copies()}, data=oscillator.episodes(), config=SMALL)
     cli("report", "all", "--out=report")
     first = Path("report/index.html").read_text().split("<h2>")[1]
-    assert first.startswith("Report card") and "<th>&lt;b&gt;</th>" in first
-    assert "nmse (horizon=16): 1 (n=1)" in first and "It needs an environment" in first
+    assert first.startswith("Report card") and "<td>&lt;b&gt;</td>" in first
+    assert "<svg" in first and "✗ 1" in first and "It needs an environment" in first
     in_full = Path("report/tables/report-card.csv").read_bytes().decode()
     assert in_full == cli("card", "all", "--format=csv").out
     cli("report", "all", "--out=report", "--check")
