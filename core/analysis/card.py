@@ -104,9 +104,9 @@ class Card:
     """Each other test's result against that of planning, where enough models have both."""
 
     @property
-    def tests(self) -> list[str]:
-        """Every model has a cell for each, if only to say that it was not measured."""
-        return list(dict.fromkeys(cell.test for _, cell in self._every))
+    def titles(self) -> list[str]:
+        """Every model has a cell under each, if only to say that it was not measured."""
+        return list(dict.fromkeys(cell.title for _, cell in self._every))
 
     @cached_property
     def splits(self) -> list[str]:
@@ -133,6 +133,12 @@ class Card:
             elif any(cell.verdict != NOT_MEASURED for _, cell in cells):
                 found[test] = cells
         return found
+
+    @property
+    def data(self) -> str:
+        """A sentence on what the models were tested on."""
+        tested = [cell.variant for _, cell in self._every if cell.variant]
+        return f"Data: {labels.data_of(tested) or 'none yet'}."
 
     @property
     def omissions(self) -> list[str]:
@@ -216,20 +222,21 @@ def card(reviews: Sequence[Review], archived: Collection[str]) -> Card:
         name: {key: _cell(record, *place, by_hash, archived) for key, place in places.items()}
         for record, name in named.items()
     }
-    notes = []
+    unlike: dict[str, list[str]] = {}
     for test in tests:  # its further splits have the same budgets
         sides = {m: [r for s in row[test].result for r in s.rows] for m, row in cells.items()}
         if len(sides := {model: rows for model, rows in sides.items() if rows}) > 1:
             differences = fairness.check(sides).differences
             if len({labels.measure(rows[0]) for rows in sides.values()}) > 1:
                 differences.append("The measures differ.")
-            notes += [f"Not like for like in {test}. {sentence}" for sentence in differences]
+            for sentence in differences:
+                unlike.setdefault(sentence, []).append(test)
+    notes = [f"Not like for like in {listing(some)}. {said}" for said, some in unlike.items()]
     if numbered := [name for name in named.values() if re.search(r" #\d+$", name)]:
         notes.append(
             f"{listing(numbered)} are numbered as they were queued. Those of one name have the "
             "same settings, but are other objects or have other code, weights or data."
         )
-    tested = [cell.variant for row in cells.values() for cell in row.values() if cell.variant]
     found = []
     for key, (test, split) in places.items():
         planning = on_split(PLANNING, split) if on_split(PLANNING, split) in places else PLANNING
@@ -238,7 +245,6 @@ def card(reviews: Sequence[Review], archived: Collection[str]) -> Card:
                 found += correlations(_summaries(cells, key), _summaries(cells, planning))
         except InputError as error:
             notes.append(f"No correlation of {key} with planning. {error}")
-    notes = [*([f"Data: {labels.data_of(tested)}."] if tested else []), *notes]
     return Card(cells, notes, [each for each in found if len(each.points) >= LEAST_POINTS])
 
 

@@ -170,7 +170,10 @@ def _card(connection: Connection, plot: PlotRequest) -> Drawing:
     report = card_asked_for(connection, plot)
     grid = card_table.table(report, plot.to(TableRequest, spread="none"))
     # The table's other notes are about its own signs.
-    grid = replace(grid, notes=[grid.notes[0], *report.notes, *map(Aside, report.omissions)])
+    grid = replace(
+        grid,
+        notes=[grid.notes[0], Aside(report.data), *report.notes, *map(Aside, report.omissions)],
+    )
     plot, panel = replace(plot, width=plot.width or "6.75in"), Panel("", "", [], Legend({}, set()))
     reader = CurveReader(connection, [], None, 0)
     return Drawing(plot, [], grid, [replace(panel, card=report)], reader)

@@ -1,5 +1,7 @@
 """The report card: a study's models by its tests, and the evidence for the cell that is chosen."""
 
+from functools import partial
+
 import streamlit as st
 from sqlalchemy import Connection
 
@@ -11,6 +13,7 @@ from ...core.basics.formats import escape_markdown
 from ...core.experiments.every_test.experiment import NAME
 from ...db.read import lookup
 from ...db.reviews import card_of
+from .. import visit
 from ..components import address, refresh, widgets
 from ..drawing import export
 from ..drawing.marks import card as marks
@@ -35,11 +38,10 @@ def show(connection: Connection) -> None:
     with second:
         model = address.optional("Model", "model", list(card.cells), "Choose one")
     with third:
-        test = address.optional("Test", "test", card.tests, "Choose one")
-    with st.container(key="evidence"):
-        if model and test:
-            for cell in (each for each in card.cells[model].values() if each.test == test):
-                _evidence(model, cell)
+        test = address.optional("Test", "test", card.titles, "Choose one")
+    if model and test:
+        title, close = escape_markdown(f"{model} · {test}"), partial(visit.keep, "test", [])
+        st.dialog(title, width="medium", on_dismiss=close)(_evidence)(card.cells[model][test])
     for label in ("Model", "Test"):  # they do not bear on what is exported
         del address.choices()[label]
     draw(card, study)
@@ -49,7 +51,7 @@ def draw(card: Card, study: str) -> None:
     """A row for each model, and a column for each test."""
 
     def opens(model: str, cell: Cell) -> str:
-        return address.of("report-card", study=study, model=model, test=cell.test)
+        return address.of("report-card", study=study, model=model, test=cell.title)
 
     figure = PlotRequest(studies=[study], kind="card")
     table = TableRequest(studies=[study], card=True)
@@ -58,11 +60,11 @@ def draw(card: Card, study: str) -> None:
         chart = marks.cells(card, figure, opens)
         columns, rows = card.tidy()
         export.describe(chart, table=lambda: [dict(zip(columns, e, strict=True)) for e in rows])
-        about = " ".join([marks.EXPLAINED, card_table.measures(card, table), *card.notes])
+        about = " ".join([marks.EXPLAINED, card_table.measures(card, table), card.data])
         widgets.chart(chart, "card", request=figure, about=about)
         st.caption(f"Click a cell for its evidence. {marks.EXPLAINED} {EXPLAINED}")
     with st.container(key="card-notes"):
-        widgets.notes([*card.notes, *card.omissions])
+        widgets.notes([card.data, *card.notes, *card.omissions])
     if grid.cells:
         with st.expander("As a table"):
             widgets.grid(grid, "card-table", table, most=40)
@@ -70,10 +72,9 @@ def draw(card: Card, study: str) -> None:
         _correlations(card)
 
 
-def _evidence(model: str, cell: Cell) -> None:
-    with st.container(border=True):
-        title = escape_markdown(f"{model} · {cell.title}")
-        st.markdown(f"**{title}** {claims.badge(cell.verdict)} {cell.tally}")
+def _evidence(cell: Cell) -> None:
+    with st.container(key="evidence"):
+        st.markdown(f"{claims.badge(cell.verdict)} {cell.tally}")
         if (variant := cell.variant) and variant.results:
             worst = links.of_worst_unit(variant, cell.result[0].rows[0] if cell.result else None)
             kind = "episode" if "episodes" in cell.population else "case"

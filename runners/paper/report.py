@@ -168,7 +168,7 @@ def _illustrated(
         page.append(f"<h2>{escape(sheet.title)}</h2>")
         if sheet.card and sheet.card.columns:
             chart = card_marks.cells(sheet.card, Naming())
-            footer = " ".join([card_marks.EXPLAINED, *sheet.card.notes[:1]])
+            footer = " ".join([card_marks.EXPLAINED, sheet.card.data])
             add(name, export.pictures(chart, 90 * len(sheet.card.columns), footer))
         page.append(f"<div>{table}</div>")
         page += [f"<p>{escape(note)}</p>" for note in sheet.notes]

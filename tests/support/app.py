@@ -73,7 +73,7 @@ class Page:
         return found
 
     def _within(self, key):
-        blocks = (each for each in self.app.main if hasattr(each, "children"))
+        blocks = (each for each in self.app if hasattr(each, "key") and hasattr(each, "children"))
         return self.app.main if key is None else next(b for b in blocks if b.key == key)
 
     def text(self, key=None):

@@ -53,7 +53,7 @@ def table(card: Card, request: TableRequest) -> Grid:
     if grid.cells:
         mark_best(grid)
         grid.notes.extend([*notes.opening(grid), f"{_KEY} {EXPLAINED}", measures(card, request)])
-    grid.notes.extend([*card.notes, *map(Aside, card.omissions)])
+    grid.notes.extend([card.data, *card.notes, *map(Aside, card.omissions)])
     return grid
 
 

@@ -20,9 +20,10 @@ EXPLAINED = (
     "other score, it is the column's largest difference."
 )
 
+_BLUE = "#2589CC"  # the palette's is too faint on its own tint, in a dark page
 # For each verdict, a path that tells it without its colour, and the colour.
 _LOOKS = {
-    "holds": ("M-1,0L-0.3,0.8L1,-0.9", PALETTE[0]),
+    "holds": ("M-1,0L-0.3,0.8L1,-0.9", _BLUE),
     "fails": ("M-0.8,-0.8L0.8,0.8M-0.8,0.8L0.8,-0.8", PALETTE[5]),
     "lacks evidence": ("circle", GREY),
     NOT_FINISHED: ("M-1,0h0.1M-0.05,0h0.1M0.9,0h0.1", GREY),
@@ -49,7 +50,7 @@ def cells(
     models = sorted(card.cells, key=lambda model: style.place(model, "method"))
     names = [on_split(style.name(m, "method"), split) for m in models for split in card.splits]
     tests = sorted(card.columns, key=lambda heading: style.place(heading, "experiment"))
-    x, y = _axes([style.name(each, "experiment") for each in tests], names)
+    x, y = _axes([style.name(each, "experiment") for each in tests], names, len(card.splits) > 1)
 
     paths, colours = zip(*_LOOKS.values(), strict=True)
     by_verdict = alt.Scale(domain=list(_LOOKS), range=colours)
@@ -76,12 +77,14 @@ def cells(
         signs.mark_point(filled=False, size=75, strokeWidth=2, strokeCap="round", opacity=1),
         whole.mark_rect(color=GREY, opacity=0.06),  # on top, so that it takes the clicks
     ]
-    return alt.LayerChart(layer=layers, height=alt.Step(28))
+    # With one scale of offsets for all the layers, a rectangle would not fill its cell.
+    return alt.LayerChart(layer=layers, height=alt.Step(28)).resolve_scale(xOffset="independent")
 
 
-def _axes(tests: list[str], rows: list[str]) -> tuple[alt.X, alt.Y]:
+def _axes(tests: list[str], rows: list[str], with_splits: bool) -> tuple[alt.X, alt.Y]:
     """The tests' names slant where their columns are too narrow for them."""
     plain: dict[str, Any] = {"ticks": False, "domain": False, "grid": False, "labelOverlap": False}
+    plain["labelFlush"] = False
     longest = max(len(word) for name in tests for word in name.replace("-", "- ").split())
     narrow = f"width / {len(tests)} < {6.2 * longest}"
     wrapped = r"split(replace(datum.label, regexp('(-| (?=\\())', 'g'), '$1|'), '|')"
@@ -90,12 +93,15 @@ def _axes(tests: list[str], rows: list[str]) -> tuple[alt.X, alt.Y]:
         orient="top",
         labelAngle=alt.ExprRef(f"{narrow} ? -45 : 0"),
         labelExpr=f"{narrow} || {fits} ? datum.label : {wrapped}",
+        labelAlign=alt.ExprRef(f"{narrow} ? 'left' : 'center'"),
         labelBaseline="line-bottom",
         labelPadding=4,
         **plain,
     )
+    # A further split's row comes straight after its model's, and need not repeat the name.
+    shown = "replace(datum.label, /^.* (on test[^ ]+)$/, '$1')" if with_splits else "datum.label"
     beside = alt.Axis(
-        labelLimit=0, labelExpr="truncate(datum.label, 44, 'center')", labelPadding=6, **plain
+        labelLimit=0, labelExpr=f"truncate({shown}, 40, 'center')", labelPadding=6, **plain
     )
     return (
         alt.X(
