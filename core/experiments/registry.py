@@ -20,6 +20,7 @@ BUILT_IN = {
     "constraints": "constraints.experiment",
     "intervention": "intervention",
     "action-order": "action_order",
+    "planning": "planning.experiment",
     "fusion": "fusion.experiment",
     "sensor-consistency": "sensor_consistency.experiment",
     "all": "every_test.experiment",

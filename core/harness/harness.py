@@ -1,8 +1,9 @@
 """What each method is handed of a run's episodes."""
 
+import copy
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from ..contract.budget import Inputs
 from ..contract.experiment import Context
 from ..contract.records import Result
 from ..datasets.splits import SPLITS
+from ..episodes.episode_set import EpisodeSet
 from ..numerics.arrays import Array, LazyRows
 from .config import DATA, TEST_EPISODES, EpisodesConfig
-from .episode_splits import EpisodeSplits, Windows
+from .episode_splits import EpisodeSplits, Windows, places_in
+from .quantities import Quantities
 from .sensors import Sensors
 from .source import Source
 
@@ -60,6 +63,14 @@ class Harness(EpisodeSplits):
     def observations(self, windows: Windows) -> Array:
         """What the first sensor shows."""
         return self._sensor(self.sensors.names[0], windows, "brief", slice(None))
+
+    def showing(self, episodes: EpisodeSet) -> Self:
+        """One that hands out steps of other episodes, with the same budgets and fits."""
+        other = copy.copy(self)
+        other.episodes, other.sensors = episodes, self.sensors.of(episodes)
+        other.quantities = Quantities(episodes, self.quantities.scored)
+        other.episode_of, other.step_of, other.visible = places_in(episodes)
+        return other
 
     def tell(self, channel: str, by_episode: Array) -> None:
         """Hold a channel that has one row for each episode, for the models that declare it."""

@@ -1,5 +1,6 @@
 """A dataset's sensors as arrays by row: whole for a user's model, and reduced for ours."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
@@ -52,6 +53,14 @@ class Sensors:
         some = self._others(names)
         some._thumbnails = {name: self._thumbnails[name] for name in some.cameras}
         return some
+
+    def of(self, episodes: EpisodeSet) -> "Sensors":
+        """The same sensors in other episodes, reduced as these are."""
+        other = copy.copy(self)
+        other.cameras = {name: Frames(episodes.cameras[name]) for name in self.cameras}
+        other.vectors = {name: episodes.vectors[name] for name in self.vectors}
+        other._thumbnails = {name: {} for name in self.cameras}
+        return other
 
     def shape(self, name: str) -> tuple[int, ...]:
         """The shape of one step of a sensor."""

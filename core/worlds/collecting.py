@@ -86,9 +86,7 @@ def as_recording(
     return Recording(name, f"{simulator.config.name}, episode {name}", streams)
 
 
-def as_episodes(
-    simulator: Simulator, recordings: Sequence[Recording], frame_skip: int = 1
-) -> EpisodeSet:
+def as_found(simulator: Simulator, recordings: Sequence[Recording]) -> Found:
     """With `pixels` the frames are the sensor, and the vector observation is only the state.
 
     `BesidePixels` keeps it: by its keys, or else as 'vector' or 'image'.
@@ -121,8 +119,16 @@ def as_episodes(
         step_s=simulator.step_s,
         **kinds,
     )
-    episodes = assemble(Found(simulator.config.name, recordings, roles, synthetic=True))
-    if episodes.visible is not None and roles.state == vectors:
+    return Found(simulator.config.name, recordings, roles, synthetic=True)
+
+
+def as_episodes(
+    simulator: Simulator, recordings: Sequence[Recording], frame_skip: int = 1
+) -> EpisodeSet:
+    """Recordings as a checked dataset."""
+    episodes = assemble(as_found(simulator, recordings))
+    stated = any(name.partition("/")[0] == "state" for name in recordings[0].streams)
+    if episodes.visible is not None and not stated:
         hidden = [each[~episodes.visible] for each in episodes.state.values()]
         if all(len(each) > 1 and (each == each[0]).all() for each in hidden):
             raise InputError(

@@ -164,7 +164,7 @@ class Linear(Fitted):
         self.size = sum(fit.weights.size + fit.intercept.size for fit in self.fits)
 
     def predict(self, data: Data) -> Array:
-        steps = zip(self.fits, self._inputs(data), strict=True)
+        steps = zip(self.fits, self._inputs(data), strict=False)  # a plan may be shorter
         outputs = np.stack([fit(inputs) for fit, inputs in steps], axis=1)
         if not self.told:
             return self.meanings.from_embedded(outputs)
@@ -172,7 +172,7 @@ class Linear(Fitted):
 
     def _inputs(self, data: Data) -> Iterator[Array]:
         history, controls = self.history(data), self.controls(data)
-        for step in range(1, self.horizon + 1):
+        for step in range(1, controls.shape[1] + 1):
             yield np.hstack(
                 [history, controls[:, :step].reshape(len(history), step * controls.shape[2])]
             )
