@@ -43,5 +43,11 @@ if __name__ == "__main__":
     for test, config in (("open-loop", {}), ("planning", {}), ("planning", {"reward": upright})):
         config |= {"learned": {"updates": 0}}
         worldlab.evaluate(
-            test, MODELS, env="Pendulum-v1", config=config, seeds=range(3), study="wrong"
+            test,
+            MODELS,
+            env="Pendulum-v1",
+            config=config,
+            seeds=range(3),
+            study="wrong",
+            version="1",
         )

@@ -10,7 +10,7 @@ OfMetric = Literal["seeds", "sweep", "units", "each-unit"]
 OfArtifact = Literal["rollouts", "behind-the-band", "beliefs", "responses", "trajectories"]
 Kind = Literal[OfMetric, OfArtifact, "blindness", "by-quantity", "distances", "simulator"]
 
-SAMPLES = "/samples"
+SAMPLES, GOAL = "/samples", "goal"
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,10 @@ class Plot:
     `level` for a metric that is on a sweep. 'each-unit' gives every unit a column with its name.
     'sweep' joins the means along the `axis`, within a band from the lowest seed to the highest.
     'rollouts' shows a Bundle whose arrays are named 'PANEL/METHOD': each is curves (example, step),
-    or uint8 frames (example, step, height, width, channel). The method 'true' is what happened, and
-    the label 'examples' may name each example. Frames may be of only the first few. A method's
-    samples are curves (example, sample, step) named 'PANEL/METHOD/samples'.
+    or uint8 frames (example, step, height, width, channel). The method 'true' is what happened, or
+    else 'goal' what was to, and the label 'examples' may name each example. Frames may be of only
+    the first few. A method's samples are curves (example, sample, step) named
+    'PANEL/METHOD/samples'.
 
     The other kinds are pictures that belong to one built-in test each. In `level`, `reference` and
     `tolerance`, the name of a setting may stand for a number.

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError
-from ...core.contract.plots import SAMPLES
+from ...core.contract.plots import GOAL, SAMPLES
 from ...core.numerics.arrays import Array, Bundle
 from .marks.lines import lines
 from .pictures.scene import Drawn, Film, Scene
@@ -52,6 +52,9 @@ class KeptRollouts:
                 )
             panels = self.curves if array.ndim == 2 else self.frames
             panels.setdefault(panel, {})[method] = array
+        kept = (method for each in (self.curves or self.frames).values() for method in each)
+        self._truth = GOAL if {TRUE, GOAL}.intersection(kept) == {GOAL} else TRUE
+        """What the methods are held to."""
         # Frames are large, and may be of only the first few examples.
         every = [a for each in (self.curves or self.frames).values() for a in each.values()]
         named, size = bundle.labels.get("examples", ()), min(map(len, every), default=0)
@@ -60,7 +63,7 @@ class KeptRollouts:
     def drawn(self, example: int) -> Iterator[Drawn | Film]:
         """Each panel of frames that has this example, and then each of curves."""
         for panel, films in self.frames.items():
-            methods = sorted(films, key=lambda method: method != TRUE)
+            methods = sorted(films, key=lambda method: method != self._truth)
             if kept := {m: films[m][example] for m in methods if example < len(films[m])}:
                 yield Film(panel, kept)
         for panel in self.curves:
@@ -68,7 +71,7 @@ class KeptRollouts:
 
     def _chart(self, panel: str, example: int) -> Drawn:
         """The truth, wide and grey, and each method's curve, with any samples faint."""
-        methods = sorted(self.curves[panel], key=lambda method: method != TRUE)
+        methods = sorted(self.curves[panel], key=lambda method: method != self._truth)
         names = {self._scene.label(m): m for m in methods}
         samples = self._samples.get(panel, {})
         parts = []
@@ -80,11 +83,11 @@ class KeptRollouts:
         chart = lines(parts, ("step", panel), self._scene.source)
         # With many methods, some share a colour. The truth is grey, but has no dashes.
         oracles = {name for name in names if self._scene.is_oracle(names[name])}
-        legend = Legend(Legend.fixed(list(names), {TRUE, *oracles}, names).colours, oracles)
+        legend = Legend(Legend.fixed(list(names), {self._truth, *oracles}, names).colours, oracles)
         colour = legend.colour("series", columns=2, lines=True)
         chart = chart.encode(colour, *legend.dashes(colour))
         # A good model's curve lies on top of the truth, which must still show.
-        chart.mark.strokeWidth = alt.ExprRef(f"datum.series == '{TRUE}' ? 7 : 1.8")
+        chart.mark.strokeWidth = alt.ExprRef(f"datum.series == '{self._truth}' ? 7 : 1.8")
         if samples:
             faint = alt.when("datum.sample > 0").then(alt.value(0.3)).otherwise(alt.value(1))
             chart = chart.encode(alt.Detail("sample:N"), opacity=faint)

@@ -143,3 +143,31 @@ def test_models_of_a_plain_loop_reach_the_studys_page_and_table(cli, data, reque
 
 def test_the_manual_shows_the_report_card_example_as_it_is():
     assert (EXAMPLES / "report_card.py").read_text() in (ROOT / "docs/report-card.md").read_text()
+
+
+def test_the_dozen_models_reach_their_card_and_its_correlations(monkeypatch):
+    def smaller(run, *arguments, config, evaluate=worldlab.Run.evaluate, **others):
+        config |= {"env.episodes": 10, "env.steps": 20, "windows": 6, "rounds": 1, "replan": 16}
+        evaluate(run, *arguments, config=config, **others)
+
+    monkeypatch.setattr(worldlab.Run, "evaluate", smaller)
+    example = runpy.run_path(str(EXAMPLES / "dozen_models.py"))
+    data = example["transitions"]()
+    for updates in (1, 3, 10, 30, 100):
+        example["train"](data, 8, updates, 0)
+    found = worldlab.open().correlations("dozen")
+    assert {"open-loop", "probe", "constraints", "intervention"} < set(found.test)
+    assert set(found.models) == {5}
+
+
+def test_ignoring_the_torque_predicts_better_than_adding_friction_and_plans_worse():
+    example = runpy.run_path(str(EXAMPLES / "wrong_pendulums.py"))
+    models = {name: example["MODELS"][name] for name in ("ignored torque", "friction")}
+    config = {"learned.updates": 0, "windows": 20, "env.episodes": 20}
+    reward = {"reward": example["upright"], "candidates": 32, "elites": 4, "replan": 4}
+    for test, metric, more in (("open-loop", "nmse", {}), ("planning", "return", reward)):
+        rows = worldlab.evaluate(test, models, env="Pendulum-v1", config=config | more)
+        found = (
+            rows[(rows.metric == metric) & (rows.condition == "")].groupby("method").value.mean()
+        )
+        assert found["ignored torque"] < found["friction"]

@@ -20,6 +20,7 @@ _OWN = {
     "fusion": "updates=3 samples=2 executor.updates=20",
     "open-loop": "env=Pendulum-v1 env.episodes=20 env.steps=20 horizon=4 learned.updates=20",
     "permanence": f"{_MODEL} scenes=10 half_widths=[0.1,0.2]",
+    "planning": f"{_MODEL} windows=12 horizon=4 replan=[2,4] candidates=8 elites=2 rounds=2",
     "intervention": "units=100",
 }
 STUDIES = _OWN | {name: _MODEL for name in registry.BUILT_IN if name not in (*_OWN, "all")}

@@ -24,7 +24,7 @@ class PlanningConfig(ReplayConfig):
         default=(4, 16), min_length=1
     )
     """The actions that are taken before it plans again. Each is a level of the results, and is
-    cut to `horizon`. The claims and the report card are about the least."""
+    cut to `horizon`. The claims and the report card are about the least. With `reward`: 4."""
     goal_tolerance: float = Field(default=0.1, gt=0)
     """A trial succeeds if it ends within so many standard deviations of its goal."""
     reward: UserCode | None = None
@@ -56,7 +56,10 @@ class PlanningConfig(ReplayConfig):
             )
         if self.episode_steps and not self.reward:
             raise ValueError("episode_steps is for a reward; a goal is horizon steps away.")
-        vars(self)["replan"] = tuple(sorted({min(each, self.horizon) for each in self.replan}))
+        # A reward goes on past the horizon, so a plan that is followed to its end runs blind.
+        usual = self.reward and "replan" not in self.model_fields_set
+        levels = self.replan[:1] if usual else self.replan
+        vars(self)["replan"] = tuple(sorted({min(each, self.horizon) for each in levels}))
         return self
 
     @property

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...basics.blame import blamed
+from ...contract.plots import GOAL
 from ...harness.asking.forecaster import LATENT, OBSERVATIONS, Forecaster
 from ...harness.episode_splits import Windows
 from ...harness.harness import STATE, Harness
@@ -13,7 +14,7 @@ from ...models.answers import checked
 from ...numerics.arrays import Array
 from .imagining import Imagined, Measure
 
-GOAL, GOAL_STATE = "goal", "goal_state"
+GOAL_STATE = "goal_state"
 _FRAMES_FOR_THE_SPREAD = 32
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...contract.plots import GOAL
 from ...contract.records import Artifact
 from ...episodes.frames import fitted
 from ...harness import rollouts
 from ...harness.config import ROLLOUTS
 from ...harness.harness import Harness
 from ...numerics.arrays import Array, Bundle
-from .costs import GOAL
 from .trials import Attempt, Trials
 
 

@@ -10,6 +10,7 @@ from ...basics.blame import blamed
 from ...basics.errors import UnsupportedError
 from ...basics.text import count
 from ...contract.experiment import Context
+from ...contract.plots import GOAL
 from ...contract.records import Record, Result, Unmeasured
 from ...harness.asking.forecaster import Forecaster
 from ...harness.config import BASELINES, DATA, LEARNED
@@ -30,7 +31,7 @@ from .trials import Attempt, Trials
 class Planning(Scorer[PlanningConfig]):
     """What planning to goals and for a reward share."""
 
-    baselines, taken = (BASELINES[2], LEARNED), (IDLE, RANDOM, costs.GOAL)
+    baselines, taken = (BASELINES[2], LEARNED), (IDLE, RANDOM, GOAL)
     population: str
 
     @classmethod
@@ -109,7 +110,7 @@ class ToGoals(Planning):
 
     def __init__(self, harness: Harness, trials: Trials) -> None:
         super().__init__(harness, trials)
-        for name in (costs.GOAL, costs.GOAL_STATE):
+        for name in (GOAL, costs.GOAL_STATE):
             harness.context.channels.add(name, {})
         ahead = count(self.config.horizon, "step")
         self.population = f"goals {ahead} ahead in {harness.source}{harness.without('')}"

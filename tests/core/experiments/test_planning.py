@@ -141,9 +141,7 @@ def upright(state, torque):
 
 @pytest.mark.slow
 def test_with_the_reward_the_true_pendulum_swings_up_through_whole_episodes():
-    outcome = on_pendulum(
-        Pendulum(), reward="__object__:upright", objects={"upright": upright}, replan=4
-    )
+    outcome = on_pendulum(Pendulum(), reward="__object__:upright", objects={"upright": upright})
     assert errors(outcome, metric="return") > -250
     assert errors(outcome, "random", "return") < -900
     assert verdicts(outcome) == {"mine plans better than random": "holds"}

@@ -259,7 +259,7 @@ def test_check_model_names_the_tests_that_a_model_can_take_and_stores_nothing():
     assert [test for test, reason in found.items() if reason] == [
         *("constraints", "fusion", "sensor-consistency")
     ]
-    assert "Give a law" in found["constraints"] and len(found) == 8
+    assert "Give a law" in found["constraints"] and len(found) == 9
     with pytest.raises(worldlab.InputError, match=r"In open-loop: .*Stops.predict raised Attr"):
         worldlab.check_model(Stops(None))
     assert not list(Path().iterdir())
@@ -271,14 +271,15 @@ def test_one_model_with_predict_and_encode_takes_every_test_of_every_world(world
     config = {"learned.updates": 0, "windows": 30}
     tests = ["open-loop", "probe", "permanence", "constraints"]
     if world == "point mass":
-        where, config["trajectories"], tests = {}, 30, [*tests, "intervention"]
+        where, config["trajectories"], tests = {}, 30, [*tests, "intervention", "planning"]
     elif world == "Pendulum-v1":
-        where, tests = {"env": world}, [*tests, "intervention", "action-order"]
+        where, tests = {"env": world}, [*tests, "intervention", "action-order", "planning"]
         config |= {"env.episodes": 20, "env.steps": 30, "invariant": lambda s: s[:, 2] ** 2}
     else:
         cli("data", "add", request.getfixturevalue("test_data") / world / "dataset.toml")
         where, energy = {"data": world}, runpy.run_path(str(EXAMPLES / "energy.py"))["energy"]
         config |= {"invariant": energy, "stride": 10, "projection": True}
+    config |= {"planning": {"windows": 4, "candidates": 4, "elites": 2}}
     results = worldlab.evaluate("all", STRAIGHT["Straight"](), config=config, **where)
     card = worldlab.open().card("all").query("verdict != 'not measured'")
     assert list(card.test) == tests and np.isfinite(card.value).all()

@@ -191,7 +191,8 @@ def test_the_demo_covers_every_experiment_and_can_be_run_again(cli, monkeypatch)
         cli("demo", "--no-dashboard")
     runs = worldlab.open().runs()
     assert set(runs.study) == {f"demo-{name}" for name in (*registry.BUILT_IN, "tracked")} - {
-        "demo-all"
+        "demo-all",
+        "demo-planning",
     }
 
     monkeypatch.setattr(registry, "BUILT_IN", ["intervention"])
