@@ -66,7 +66,7 @@ class KeptRollouts:
 
     def of_unit(self, unit: str, condition: str = "") -> int | None:
         """The example from a unit. Where it has several, it is the one under this condition."""
-        named = re.compile(rf"{re.escape(unit)}(?:, from step \d+(?:, (.*))?)?")
+        named = re.compile(rf"{re.escape(unit)}(?:, the \w+ trial|, from step \d+(?:, (.*))?)?")
         found = {m[1]: at for at, name in enumerate(self.examples) if (m := named.fullmatch(name))}
         return found.get(condition.partition(", ")[0], min(found.values(), default=None))
 

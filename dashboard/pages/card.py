@@ -93,8 +93,9 @@ def _correlations(card: Card) -> None:
     grid = st.container(key="correlations").container(horizontal=True, key="grid-of-3")
     for index, each in enumerate(card.correlations):
         with grid.container():
-            chart = correlation.titled(each, card.correlations)
-            about = " ".join([f"{each.data}.", key, *each.notes])
+            st.markdown(escape_markdown(each.summary))
+            chart = correlation.points(each, PlotRequest(), card.correlations)
+            about = " ".join([f"{each.summary}. {each.data}.", key, *each.notes])
             widgets.chart(chart, f"correlation-{index}", about=about)
     for note in [key, *card.correlation_notes]:
         st.caption(escape_markdown(note))
