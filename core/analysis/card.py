@@ -142,10 +142,14 @@ class Card:
 
     @property
     def correlation_notes(self) -> list[str]:
-        """Each note once, after its score's name unless it is true of all."""
-        said = [(note, each.title("x")) for each in self.correlations for note in each.notes]
+        """Each note once, after its tests' names unless it is true of all."""
+        said = [
+            (note, each.row("x")["experiment"]) for each in self.correlations for note in each.notes
+        ]
         return [
-            note if len(of) == len(self.correlations) else f"In {listing(t for _, t in of)}. {note}"
+            note
+            if len(of) == len(self.correlations)
+            else f"In {listing(dict.fromkeys(t for _, t in of))}. {note}"
             for note, of in group_by(said, lambda pair: pair[0]).items()
         ]
 

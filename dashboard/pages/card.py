@@ -7,6 +7,7 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis.card import EXPLAINED, PREDICTS, Card, Cell
+from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.tables import correlations
 from ...core.basics.formats import escape_markdown
 from ...core.experiments.every_test.experiment import NAME
@@ -55,9 +56,13 @@ def _correlations(card: Card) -> None:
     with st.container(horizontal=True):
         for index, each in enumerate(card.correlations):
             with st.container(width=_CHART_PIXELS):
-                about = " ".join([each.data, correlations.key_of(card.correlations), *each.notes])
+                st.markdown(escape_markdown(each.summary))
+                key = correlations.key_of(card.correlations)
+                about = " ".join([f"{each.summary}. {each.data}.", key, *each.notes])
                 widgets.chart(
-                    correlation.titled(each, card.correlations), f"correlation-{index}", about=about
+                    correlation.points(each, PlotRequest(), card.correlations),
+                    f"correlation-{index}",
+                    about=about,
                 )
     for note in [correlations.key_of(card.correlations), *card.correlation_notes]:
         st.caption(escape_markdown(note))

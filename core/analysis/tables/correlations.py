@@ -26,7 +26,7 @@ LEAST_POINTS = 5
 EXPLAINED = (
     "A point is a model, at its means over seeds. ρ is Spearman's rank correlation, with a 95% "
     "interval. It is positive where a model that is better at one is better at the other, and a "
-    "model that diverged ranks last, and is drawn as a cross."
+    "score that diverged ranks last, and is drawn as a cross."
 )
 
 _CODE = "(code)"
@@ -103,7 +103,7 @@ class Correlation:
                 "values rise together, and a diverged value counts as the greatest."
             )
         faults: list[tuple[str, Callable[[Summary], object]]] = [
-            ("Diverged, and ranked last", lambda cell: cell.nonfinite),
+            ("A score diverged, and ranks last", lambda cell: cell.nonfinite),
             ("Some seeds have no result", lambda cell: cell.failed or cell.missing),
             ("An oracle", lambda cell: cell.oracle),
             ("Possibly seen in training", lambda cell: cell.possibly_seen),

@@ -32,7 +32,10 @@ def points(found: Correlation, plot: PlotRequest, among: Sequence[Correlation]) 
         frame[axis] = values
         frame[f"{axis}_drawn"] = np.nan_to_num(values, nan=_beyond(finite, better, log))
         title = found.title(axis, lambda metric: plot.name(metric, "metric"))
-        lines = [*lines_of(title, 40), *([f"{better} is better"] if better else [])]
+        lines = [
+            *lines_of(title, 40 if axis == "x" else 30),
+            *([f"{better} is better"] if better else []),
+        ]
         ticks = alt.Axis(tickCount=4, format=".3~g", labelOverlap=True)
         channels.append(channel(f"{axis}_drawn:Q", title=lines, scale=scale(log), axis=ticks))
         tooltip.append(alt.Tooltip(f"{axis}:Q", title=title, format=".4g"))
@@ -44,14 +47,14 @@ def points(found: Correlation, plot: PlotRequest, among: Sequence[Correlation]) 
         dots.encode(*channels, _SHAPE, tooltip=tooltip),
         texts.encode(*channels, text="number:N"),
     ]
-    chart = alt.LayerChart(layer=layers, height=300)
+    chart = alt.LayerChart(layer=layers, height=340)
     for axis in linear:
         axes.unflatten(chart, axis, frame.assign(value=frame[axis], label=frame["number"]), None)
     return chart
 
 
 def titled(found: Correlation, among: Sequence[Correlation]) -> alt.LayerChart:
-    """The same as a report card has it, under its correlation."""
+    """The same as a report has it, under its correlation."""
     return points(found, PlotRequest(), among).properties(
         title=alt.TitleParams(found.summary, fontSize=13)
     )

@@ -36,6 +36,17 @@ def test_the_true_equations_score_0_in_their_own_world_alone(test, g, own, other
     assert worst(outcome, test, other) > 1e-3
 
 
+def test_a_planner_acts_in_the_shifted_world():
+    settings = short("planning") | {"replan": 6, "candidates": 32, "elites": 4}
+    outcome = perform_on(ENV, "planning", Pendulum(g=15), shifts=HEAVY, **settings)
+    errors = {
+        r.split: r.value
+        for r in outcome.results
+        if r.key[:2] == ("mine", "goal_error") and not r.unit
+    }
+    assert errors["test-heavy"] < 0.1 and errors["test"] > 0.5
+
+
 class Trains(Pendulum):
     def __init__(self):
         super().__init__()

@@ -102,5 +102,5 @@ def test_a_card_of_five_models_sets_each_test_against_planning(cli, capsys):
     assert shown in lab.plot("s", "goal_error", x="nmse").title.text
     assert shown in " ".join(cli("card", "s").out.split())
     page = Page("report-card")
-    assert shown in page.chart("correlation-0")[0]["title"]["text"]
-    assert "1: gain 1;" in page.text() and "Diverged, and ranked last: lost." in page.text()
+    assert shown in page.text() and len(page.marks("correlation-0")) == 5
+    assert "1: gain 1;" in page.text() and "diverged, and ranks last: lost." in page.text()
