@@ -23,7 +23,7 @@ _STYLE = """<style>
 [data-testid=stMetricValue] * { font-size: 1.5rem; white-space: normal }
 [data-testid=stMetricLabel] * { white-space: normal !important }
 [data-testid=stColumn]:has(input) { min-width: 135px }
-[data-testid=stColumn]:has([data-testid=stVegaLiteChart]) { min-width: 340px }
+[data-testid=stColumn]:has([data-testid=stVegaLiteChart]) { min-width: min(340px, 100%) }
 [class*=st-key-grid-of-] > * { flex: 0 0 100% !important; min-width: 0 }
 @media (min-width: 860px) { .st-key-grid-of-2 > *, .st-key-grid-of-3 > * {
   flex-basis: calc(50% - 0.5rem) !important } }
