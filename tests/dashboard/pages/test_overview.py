@@ -1,5 +1,7 @@
 """The first page: what is running, and a picture of each recent study."""
 
+from contextlib import closing
+
 import pytest
 
 import worldlab
@@ -7,6 +9,8 @@ from tests.support import oscillator
 from tests.support.app import Page
 from tests.support.data import ask
 from tests.support.tracking import seeds, track
+from worldlab.db import studies
+from worldlab.db.engine.migrate import open_existing
 from worldlab.db.read import lookup, study_results
 
 pytestmark = pytest.mark.slow
@@ -45,8 +49,9 @@ def test_every_study_is_on_some_page_and_only_its_latest_runs_are_read(monkeypat
 
 
 def test_an_experiment_has_its_leading_result(full):
-    page = Page("overview")
-    key = next(f"study-{i}" for i in range(6) if "[open-loop]" in page.text(f"study-{i}"))
+    with closing(open_existing()) as database, database.read() as connection:
+        number, place = divmod(studies.names(connection).index("open-loop"), 6)
+    page, key = Page(f"overview?page={number + 1}"), f"study-{place}"
     where = "study = 'open-loop' AND metric = 'nmse' AND condition = '' AND level = 4"
     stored = sorted(value for (value,) in ask(full, f"SELECT value FROM v_results WHERE {where}"))
     assert values(page, key) == pytest.approx(stored)

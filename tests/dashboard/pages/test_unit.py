@@ -77,3 +77,10 @@ def test_a_mark_of_one_regime_opens_that_regimes_rollout(full):
         assert f", {regime}." in page.text()
         found[regime] = curves(page)["true"]
     assert not np.allclose(found["elastic"], found["damped"])
+
+
+def test_the_worst_trial_of_planning_has_its_path(full):
+    page = Page("planning")
+    page = Page(page.marks(page.charts("Each trial")[0])["link"][0].partition("&unit=")[0])
+    assert "goal" in curves(page) and page.chosen("Method") in curves(page)
+    assert not page.app.warning
