@@ -66,7 +66,7 @@ class KeptRollouts:
 
     def of_unit(self, unit: str, condition: str = "") -> int | None:
         """The example from a unit. Where it has several, it is the one under this condition."""
-        named = re.compile(rf"{re.escape(unit)}(?:, the \w+ trial|, from step \d+(?:, (.*))?)?")
+        named = re.compile(rf"{re.escape(unit)}(?:, from step \d+(?:, (.*))?|, the \w+ trial)?")
         found = {m[1]: at for at, name in enumerate(self.examples) if (m := named.fullmatch(name))}
         return found.get(condition.partition(", ")[0], min(found.values(), default=None))
 
@@ -84,11 +84,9 @@ class KeptRollouts:
 
     def _chart(self, panel: str, example: int, only: str) -> Drawn:
         """The truth, wide and grey, and each method's curve, with any samples faint."""
-        model = model_name(self._scene.variant)
-        methods = sorted(
-            self.curves[panel], key=lambda method: (method != self._truth, method != model)
-        )
-        methods = [m for m in methods if m in (self._truth, only) or only not in methods]
+        model, truth = model_name(self._scene.variant), self._truth
+        methods = sorted(self.curves[panel], key=lambda method: (method != truth, method != model))
+        methods = [m for m in methods if m in (truth, only) or only not in methods]
         names = {self._scene.label(m): m for m in methods}
         samples = self._samples.get(panel, {})
         parts = []
@@ -100,11 +98,11 @@ class KeptRollouts:
         chart = lines(parts, ("step", panel), self._scene.source)
         # With many methods, some share a colour. The truth is grey, but has no dashes.
         oracles = {name for name in names if self._scene.is_oracle(names[name])}
-        legend = Legend(Legend.fixed(list(names), {self._truth, *oracles}, names).colours, oracles)
+        legend = Legend(Legend.fixed(list(names), {truth, *oracles}, names).colours, oracles)
         colour = legend.colour("series", columns=2, lines=True)
         chart = chart.encode(colour, *legend.dashes(colour))
         # A good model's curve lies on the truth, and a baseline's on that. All must still show.
-        truth, own = self._truth, json.dumps(self._scene.label(model or self._truth))
+        own = json.dumps(self._scene.label(model or truth))
         width = (
             f"datum.series == '{truth}' ? 7 : datum.series == {own} && !datum.sample ? 3.5 : 1.4"
         )
@@ -112,13 +110,14 @@ class KeptRollouts:
         if samples:
             faint = alt.when("datum.sample > 0").then(alt.value(0.3)).otherwise(alt.value(1))
             chart = chart.encode(alt.Detail("sample:N"), opacity=faint)
-        # Where no method has a value, none was asked for, as in the context.
-        asked = [np.isfinite(each[example]) for m, each in self.curves[panel].items() if m != TRUE]
+        # Where no method has a value, none was asked for, as in the context. A path that was
+        # really taken has no truth beside it, and simply ends with its episode.
+        asked = [np.isfinite(each[example]) for m, each in self.curves[panel].items() if m != truth]
         steps = [at for at, some in enumerate(zip_longest(*asked)) if any(some)]
         curves = (self.curves[panel][method][example] for method in methods)
         values = [each[at] for each in curves for at in steps if at < len(each)]
         chart = chart.properties(height=300 + 28 * len(names))
-        return Drawn(chart, values, part=panel, narrow=True)
+        return Drawn(chart, values if TRUE in methods else (), part=panel, narrow=True)
 
 
 def still(frame: Array) -> Image.Image:

@@ -15,6 +15,8 @@ import pandas as pd
 # None is too dark for a dark page, or too pale for a white one.
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#8877EE")
 GREY = "#8C8C8C"
+# For thin marks and small text, which the palette's blue leaves too faint on a dark page.
+BLUE = "#2589CC"
 
 # The built-in methods, by their place in the palette. Those that meet in a chart differ.
 _FIXED = {

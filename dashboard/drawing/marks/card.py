@@ -11,7 +11,7 @@ from ....core.analysis.card import NOT_FINISHED, NOT_MEASURED, Card, Cell
 from ....core.analysis.requests.shared import Naming
 from ....core.analysis.summary import summarise
 from ....core.analysis.verdicts import on_split
-from ..style import GREY, PALETTE
+from ..style import BLUE, GREY, PALETTE
 
 EXPLAINED = (
     "A tick: the test holds. A cross: it fails. A ring: it lacks evidence. Three dots: it has not "
@@ -20,10 +20,9 @@ EXPLAINED = (
     "other score, it is the column's largest difference."
 )
 
-_BLUE = "#2589CC"  # the palette's is too faint on its own tint, in a dark page
 # For each verdict, a path that tells it without its colour, and the colour.
 _LOOKS = {
-    "holds": ("M-1,0L-0.3,0.8L1,-0.9", _BLUE),
+    "holds": ("M-1,0L-0.3,0.8L1,-0.9", BLUE),
     "fails": ("M-0.8,-0.8L0.8,0.8M-0.8,0.8L0.8,-0.8", PALETTE[5]),
     "lacks evidence": ("circle", GREY),
     NOT_FINISHED: ("M-1,0h0.1M-0.05,0h0.1M0.9,0h0.1", GREY),

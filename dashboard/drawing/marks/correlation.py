@@ -10,7 +10,7 @@ import pandas as pd
 from ....core.analysis.requests.plot import PlotRequest
 from ....core.analysis.tables.correlations import Correlation, numbers
 from .. import axes
-from ..style import PALETTE, lines_of, scale
+from ..style import BLUE, lines_of, scale
 
 _SHAPE = alt.Shape(
     "diverged:N", scale=alt.Scale(domain=[False, True], range=["circle", "cross"]), legend=None
@@ -40,9 +40,9 @@ def points(found: Correlation, plot: PlotRequest, among: Sequence[Correlation]) 
         channels.append(channel(f"{axis}_drawn:Q", title=lines, scale=scale(log), axis=ticks))
         tooltip.append(alt.Tooltip(f"{axis}:Q", title=title, format=".4g"))
     base = alt.Chart(frame)
-    dots = base.mark_point(filled=True, size=55, opacity=0.9, color=PALETTE[0])
+    dots = base.mark_point(filled=True, size=55, opacity=0.9, color=BLUE)
     by_turns = alt.ExprRef("datum.number % 2 ? -7 : 7")  # neighbours in rank often lie close
-    texts = base.mark_text(align="left", dx=6, dy=by_turns, fontSize=10, color=PALETTE[0])
+    texts = base.mark_text(align="left", dx=6, dy=by_turns, fontSize=10, color=BLUE)
     layers = [
         dots.encode(*channels, _SHAPE, tooltip=tooltip),
         texts.encode(*channels, text="number:N"),
