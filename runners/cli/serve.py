@@ -57,41 +57,19 @@ def demo(
     port: Port = None,
     db: Db = None,
 ) -> None:
-    """Run quick studies on synthetic data, and open the dashboard on them."""
-    from ...core.experiments import registry
-    from ...core.planning.study_file import load_study
+    """Train and test a few small models, run the built-in experiments, and open the dashboard."""
     from ...dashboard.server.launch import serve
     from ...db.engine.migrate import open_database
-    from ...db.studies import names
-    from .. import demo_script
-    from ..submission import Planned
+    from ..demo import fill
     from ..terminal.output import note
-    from ..terminal.study_runs import complete, enqueue
     from ..tracking.sending.spool import state_folder
-    from ..worker.settings import Settings
 
     with closing(open_database(db, create=True)) as database, ExitStack() as stack:
         serving = serve(database.location, port, state=state_folder())
-        server = None if no_dashboard else stack.enter_context(serving)
-        tests = (registry.load(name) for name in registry.BUILT_IN)
-        studies = [
-            load_study(
-                each.name, preset="quick", settings=[*each.demo.items()], name=f"demo-{each.name}"
-            )
-            for each in tests
-            if each.demo is not None
-        ]
-        queued = [enqueue(database, study, Planned(study, db).plans) for study in studies]
-        with database.read() as connection:
-            tracked = demo_script.STUDY in names(connection)
-        if not tracked:
-            demo_script.run(db)
-        if server:
+        if server := None if no_dashboard else stack.enter_context(serving):
             note(f"The dashboard is at {server.entrance} and fills as runs finish.")
             stack.enter_context(server.opened_in_browser())
-        status = complete(
-            database, queued, jobs=min(Settings().threads, 8), device="cpu", brief=True
-        )
+        status = fill(database)
         if server and status < 128:
             note(f"\nThe dashboard is at {server.entrance} (Ctrl-C stops it)")
             server.wait()

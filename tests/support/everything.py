@@ -4,13 +4,13 @@ from contextlib import closing
 
 import pytest
 
+from tests.support import sweep
 from tests.support.programs import forked
 from worldlab.core.experiments import registry
 from worldlab.core.planning.study_file import load_study
 from worldlab.db.admin.upkeep import backup
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue.submit import submit
-from worldlab.runners import demo_script
 from worldlab.runners.submission import Planned
 
 _MODEL = "learned.updates=20 trajectories=30"
@@ -42,5 +42,5 @@ def fill(file, folder):
                 submit(connection, name, plans, study.seeds)
         with forked("worker", "--until-empty", "--jobs", 2, "--db", db) as worker:
             assert worker.wait() == 0
-        demo_script.run(db)
+        sweep.run(db)
         backup(database, file)

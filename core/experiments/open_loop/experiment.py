@@ -90,7 +90,6 @@ EXPERIMENT = on_episodes(
     claims=lambda config: claims(config.models, config.horizon),
     headlines=_headlines,
     plots=_plots,
-    demo={"env": "Pendulum-v1"},
     on_card=lambda config, model: (
         Headline(model, "nmse", axis="horizon", level=config.horizon),
         Headline(BASELINES[2], "nmse", axis="horizon", level=config.horizon),

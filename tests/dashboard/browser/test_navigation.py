@@ -6,10 +6,10 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import sweep
 from tests.support.pages import cells, choose, drawn, marks, opened, tick
 from tests.support.programs import until
 from tests.support.tracking import track
-from worldlab.runners import demo_script
 
 pytestmark = pytest.mark.slow
 
@@ -72,8 +72,8 @@ def test_one_back_returns_from_the_sidebar_a_tables_link_and_a_comparison(visit)
 
 
 def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit, monkeypatch):
-    monkeypatch.setattr(demo_script, "STUDY", "as-in-the-demo")  # the latest, so it is on Overview
-    demo_script.run(None)
+    monkeypatch.setattr(sweep, "STUDY", "as-in-the-demo")  # the latest, so it is on Overview
+    sweep.run(None)
     page = visit("")
     page.get_by_role("link", name="as-in-the-demo").click()
     choose(opened(page), "A panel for each", "batch")

@@ -5,11 +5,8 @@ from pathlib import Path
 
 import pytest
 
-import worldlab
 from tests.support.data import ask, write_dataset
 from tests.support.programs import PASSWORD, free_port
-from worldlab.core.experiments import registry
-from worldlab.runners.terminal import study_runs
 
 COUNT = "SELECT count(*) FROM v_runs"
 
@@ -182,19 +179,3 @@ def test_no_built_in_tests_declaration_loads_torch_or_gymnasium():
     code += "for name in r.BUILT_IN: r.under(name)\n"
     code += "print({'torch', 'gymnasium'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
-
-
-@pytest.mark.slow
-def test_the_demo_covers_every_experiment_and_can_be_run_again(cli, monkeypatch):
-    with monkeypatch.context() as patched:
-        patched.setattr(study_runs, "complete", lambda *queued, **how: 0)
-        cli("demo", "--no-dashboard")
-    runs = worldlab.open().runs()
-    assert set(runs.study) == {f"demo-{name}" for name in (*registry.BUILT_IN, "tracked")} - {
-        "demo-all",
-        "demo-planning",
-    }
-
-    monkeypatch.setattr(registry, "BUILT_IN", ["intervention"])
-    assert "demo-intervention" in cli("demo", "--no-dashboard").out
-    assert "reused 3" in cli("demo", "--no-dashboard").err
