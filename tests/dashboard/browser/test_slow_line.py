@@ -28,7 +28,7 @@ from worldlab.db.engine.migrate import open_existing
 
 pytestmark = pytest.mark.slow
 
-WALKS = [each.split(":") for each in os.environ.get("WORLDLAB_TEST_WALK", "1:6").split(",")]
+WALKS = [each.split(":") for each in os.environ.get("WORLDLAB_TEST_WALK", "2:5").split(",")]
 DELAY_SECONDS, PATIENCE_MS = 2, 1500
 STUDIES, FILTER = ["walk-a", "walk-b", "walk-c"], "seed < 20"
 
@@ -151,13 +151,13 @@ def disagreement(page):
 class Walker:
     """Each move is made on whatever the page shows at that moment, however out of date."""
 
-    def __init__(self, page, rng):
-        self.page, self.rng = page, rng
+    def __init__(self, line, rng):
+        self.line, self.page, self.rng = line, line.page, rng
         self.named = None
 
     def move(self):
         moves = {
-            "Runs": [self.tick] * 4 + [self.delete] * 5 + [self.clear, self.switch, self.view],
+            "Runs": [self.tick] * 5 + [self.delete] * 4 + [self.clear, self.switch, self.view],
             "Queue": [self.tick] * 5 + [self.cancel] * 4 + [self.turn] * 2,
             "Tables": [self.metric, self.study],
         }.get("".join(self.page.locator("h2").all_inner_texts()), [])
@@ -229,14 +229,22 @@ class Walker:
         self._act("Cancel")
 
     def delete(self):
-        """The next step towards deleting the ticked runs."""
-        if not self.page.get_by_text("Ticked: ").count():
-            self._click(self.page.get_by_text("Edit or delete the ticked runs"))
-        elif self._click(self.page.get_by_role("tab", name="Delete")):
-            if self.page.get_by_role("checkbox", name="Move them to the bin").is_checked():
-                self._act("Delete")
-            else:
-                self._click(self.page.get_by_text("Move them to the bin"))
+        """All the steps of deleting the ticked runs, perhaps with one more tick before the last."""
+        if self.named is None and not self._button("Clear").count():
+            self.tick()
+            self.line.settle(lambda: None)
+        for words in ("Edit or delete the ticked runs", "Move them to the bin"):
+            box = self.page.locator("label").filter(has_text=words)
+            if self.named is not None or not box.count():
+                return
+            self._click(self.page.get_by_role("tab", name="Delete"))
+            if not box.locator("input").is_checked():
+                box.click()
+                self.line.settle(lambda: None)
+        if self.rng.random() < 0.6:
+            self.tick()
+            self.line.wait(0.4)
+        self._act("Delete")
 
 
 @pytest.fixture
@@ -256,8 +264,9 @@ def server(db, cli):
 def test_no_walk_leaves_a_page_in_two_states_or_acts_on_other_runs(server, tab, seed, rounds):
     rng, line = random.Random(seed), SlowLine(tab)
     admit(tab, server).goto(f"{server.url}/{rng.choice(['runs', 'queue'])}?study={STUDIES[0]}")
-    walker = Walker(drawn(tab), rng)
-    line.delay = DELAY_SECONDS
+    drawn(tab)
+    walker = Walker(line, rng)
+    line.delay, at_first = DELAY_SECONDS, stored()
     tab.set_default_timeout(PATIENCE_MS)
     for _ in range(int(rounds)):
         before, walker.named, moves = stored(), None, []
@@ -271,3 +280,4 @@ def test_no_walk_leaves_a_page_in_two_states_or_acts_on_other_runs(server, tab, 
         print(tab.url, walker.named, taken)
         refused = "Nothing was done" in tab.evaluate(SHOWN)["errors"]
         assert taken == (walker.named or set()) or (refused and not taken)
+    assert stored() != at_first, "The walk came to no action."
