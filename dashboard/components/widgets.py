@@ -81,7 +81,7 @@ def act(work: Callable[[Connection], str], place: str) -> bool:
 
 def delete_button(label: str, what: str, work: Callable[[Connection], str], place: str) -> bool:
     """A button that asks first, for something that no bin keeps. Gives whether it was clicked."""
-    with st.popover(label):
+    with st.popover(label, key=f"ask about {what}"):
         st.text(f"This deletes {what} for the whole lab, and cannot be undone.")
         key = f"delete {what}"
         return st.button("Delete it", key, on_click=act, args=(work, place), type="primary")
