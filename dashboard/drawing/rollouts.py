@@ -13,7 +13,7 @@ from PIL import Image
 from ...core.analysis.evaluations import model_name
 from ...core.analysis.variants import Row
 from ...core.basics.errors import InputError
-from ...core.contract.plots import SAMPLES
+from ...core.contract.plots import GOAL, SAMPLES
 from ...core.numerics.arrays import Array, Bundle
 from .marks.lines import lines
 from .pictures.scene import Drawn, Film, Scene
@@ -56,6 +56,9 @@ class KeptRollouts:
                 )
             panels = self.curves if array.ndim == 2 else self.frames
             panels.setdefault(panel, {})[method] = array
+        kept = (method for each in (self.curves or self.frames).values() for method in each)
+        self._truth = GOAL if {TRUE, GOAL}.intersection(kept) == {GOAL} else TRUE
+        """What the methods are held to."""
         # Frames are large, and may be of only the first few examples.
         every = [a for each in (self.curves or self.frames).values() for a in each.values()]
         named, size = bundle.labels.get("examples", ()), min(map(len, every), default=0)
@@ -63,7 +66,7 @@ class KeptRollouts:
 
     def of_unit(self, unit: str, condition: str = "") -> int | None:
         """The example from a unit. Where it has several, it is the one under this condition."""
-        named = re.compile(rf"{re.escape(unit)}(?:, from step \d+(?:, (.*))?)?")
+        named = re.compile(rf"{re.escape(unit)}(?:, from step \d+(?:, (.*))?|, the \w+ trial)?")
         found = {m[1]: at for at, name in enumerate(self.examples) if (m := named.fullmatch(name))}
         return found.get(condition.partition(", ")[0], min(found.values(), default=None))
 
@@ -73,7 +76,7 @@ class KeptRollouts:
         Where the method `only` has curves, no other's stand beside the truth.
         """
         for panel, films in self.frames.items():
-            methods = sorted(films, key=lambda method: method != TRUE)
+            methods = sorted(films, key=lambda method: method != self._truth)
             if kept := {m: films[m][example] for m in methods if example < len(films[m])}:
                 yield Film(panel, kept)
         for panel in self.curves:
@@ -81,9 +84,9 @@ class KeptRollouts:
 
     def _chart(self, panel: str, example: int, only: str) -> Drawn:
         """The truth, wide and grey, and each method's curve, with any samples faint."""
-        model = model_name(self._scene.variant)
-        methods = sorted(self.curves[panel], key=lambda method: (method != TRUE, method != model))
-        methods = [m for m in methods if m in (TRUE, only) or only not in methods]
+        model, truth = model_name(self._scene.variant), self._truth
+        methods = sorted(self.curves[panel], key=lambda method: (method != truth, method != model))
+        methods = [m for m in methods if m in (truth, only) or only not in methods]
         names = {self._scene.label(m): m for m in methods}
         samples = self._samples.get(panel, {})
         parts = []
@@ -95,23 +98,26 @@ class KeptRollouts:
         chart = lines(parts, ("step", panel), self._scene.source)
         # With many methods, some share a colour. The truth is grey, but has no dashes.
         oracles = {name for name in names if self._scene.is_oracle(names[name])}
-        legend = Legend(Legend.fixed(list(names), {TRUE, *oracles}, names).colours, oracles)
+        legend = Legend(Legend.fixed(list(names), {truth, *oracles}, names).colours, oracles)
         colour = legend.colour("series", columns=2, lines=True)
         chart = chart.encode(colour, *legend.dashes(colour))
         # A good model's curve lies on the truth, and a baseline's on that. All must still show.
-        own = json.dumps(self._scene.label(model or TRUE))
-        width = f"datum.series == '{TRUE}' ? 7 : datum.series == {own} && !datum.sample ? 3.5 : 1.4"
+        own = json.dumps(self._scene.label(model or truth))
+        width = (
+            f"datum.series == '{truth}' ? 7 : datum.series == {own} && !datum.sample ? 3.5 : 1.4"
+        )
         chart.mark.strokeWidth = alt.ExprRef(width)
         if samples:
             faint = alt.when("datum.sample > 0").then(alt.value(0.3)).otherwise(alt.value(1))
             chart = chart.encode(alt.Detail("sample:N"), opacity=faint)
-        # Where no method has a value, none was asked for, as in the context.
-        asked = [np.isfinite(each[example]) for m, each in self.curves[panel].items() if m != TRUE]
+        # Where no method has a value, none was asked for, as in the context. A path that was
+        # really taken has no truth beside it, and simply ends with its episode.
+        asked = [np.isfinite(each[example]) for m, each in self.curves[panel].items() if m != truth]
         steps = [at for at, some in enumerate(zip_longest(*asked)) if any(some)]
         curves = (self.curves[panel][method][example] for method in methods)
         values = [each[at] for each in curves for at in steps if at < len(each)]
         chart = chart.properties(height=300 + 28 * len(names))
-        return Drawn(chart, values, part=panel, narrow=True)
+        return Drawn(chart, values if TRUE in methods else (), part=panel, narrow=True)
 
 
 def still(frame: Array) -> Image.Image:
