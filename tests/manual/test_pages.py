@@ -225,7 +225,7 @@ def test_evaluating_as_you_train(cli):
         reader.names |= dict(zip(("observations", "actions"), oscillator.arrays(), strict=True))
         reader.names |= {"scenes": scenes, "build": build, "config": {"width": 4, "folder": "out/"}}
         reader.go()
-    assert "test-dark" in reader.printed[-3] and "(n=3)" in reader.printed[-2]
+    assert "test-dark" in reader.printed[-3] and "over 3 seeds" in reader.printed[-2]
     assert succeeded() == {"tracked": 3, "all": 6, "open-loop": 6, "permanence": 6}
 
 

@@ -161,8 +161,11 @@ def test_a_card_and_its_claims_show_the_splits_side_by_side(cli):
     assert card.value["open-loop", "test"] < 1e-7 < 1e-3 < card.value["open-loop", "test-heavy"]
     assert card.claims["open-loop", "test"] == card.claims["open-loop", "test-heavy"] == 4
     assert card.verdict["intervention", "test"] == "holds"
-    rows = cli("card", "s", "--format=markdown").out.splitlines()[2:4]
-    assert [row.split(" | ")[1] for row in rows] == ["test", "test-heavy"]
+    rows = cli("card", "s", "--format=markdown").out.splitlines()
+    assert [row.split(" | ")[1] for row in rows if row.startswith("| Pendulum")] == [
+        "test",
+        "test-heavy",
+    ]
     claims = cli("claims", "s", "--format=csv").out.splitlines()
     first, second = (each for each in claims if "Pendulum predicts interventions" in each)
     assert claims.index(second) == claims.index(first) + 1

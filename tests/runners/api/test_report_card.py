@@ -42,7 +42,7 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     monkeypatch.syspath_prepend(EXAMPLES)
     runpy.run_path(str(EXAMPLES / "report_card.py"), run_name="__main__")
     printed, found = capsys.readouterr().out, verdicts("pendulums")
-    differing = ["open-loop", "constraints", "intervention", "action-order"]
+    differing = ["open-loop", "constraints", "intervention", "action-order", "planning"]
     lacking = dict.fromkeys(["probe", "fusion", "sensor-consistency"], "not measured")
     alike = lacking | {"permanence": "holds"}
     assert found["sound"] == alike | dict.fromkeys(differing, "holds")
@@ -71,7 +71,7 @@ def test_recordings_serve_what_they_can_and_an_environment_the_rest():
     evaluate(Copies(), env=Oscillator, config=IN_ENV | {"horizon": 3, "open-loop.horizon": 5})
     found = verdicts()
     assert measured(found["Exact"]) == ON_EPISODES
-    assert measured(found["Copies"]) == [*ON_EPISODES, "intervention", "action-order"]
+    assert measured(found["Copies"]) == [*ON_EPISODES, "intervention", "action-order", "planning"]
     with worldlab.open() as lab:
         card = lab.card("all").set_index(["model", "test"])
     assert "needs an environment" in card.notes["Exact", "intervention"]
@@ -158,7 +158,7 @@ def test_a_study_file_sweeps_models_through_a_worker_and_runs_nothing_twice(cli,
         'learned.updates = 0\nwindows = 60\ninvariant = "report_card:energy"\n'
         '[sweep]\nmodel = ["pendulum:Pendulum", "report_card:IgnoresTorque"]\n'
     )
-    assert len(cli("submit", "cards.toml").out.split()) == 2 * 6
+    assert len(cli("submit", "cards.toml").out.split()) == 2 * 7
     assert "1 seed not finished" in cli("card", "cards").out
     said = cli("run", "cards.toml", "--jobs=2")
     assert "queued 0 runs" in said.err and "IgnoresTorque" in said.out
