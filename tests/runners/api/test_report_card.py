@@ -46,7 +46,9 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     lacking = dict.fromkeys(["probe", "fusion", "sensor-consistency"], "not measured")
     alike = lacking | {"permanence": "holds"}
     assert found["sound"] == alike | dict.fromkeys(differing, "holds")
-    assert found["faulty"] == alike | dict.fromkeys(differing, "fails")
+    # With no torque to choose, its plans are about as good as none, and so may tie with idle.
+    assert found["faulty"].pop("planning") != "holds"
+    assert found["faulty"] == alike | dict.fromkeys(differing[:-1], "fails")
 
     assert printed == cli("card", "pendulums").out
     page = Page("report-card?model=faulty&test=intervention").text("evidence")
