@@ -23,7 +23,7 @@ def test_the_demo_has_a_trained_model_with_its_card_and_does_nothing_twice(cli, 
     runs, card = lab.runs(), lab.card(demo.STUDY).set_index("test")
     others = set(registry.BUILT_IN) - {"all", "open-loop", "planning"}
     assert set(runs.study) == {demo.STUDY, *(f"demo-{name}" for name in others)}
-    assert card.verdict["planning"] == card.verdict["intervention"] == "fails"
+    assert card.verdict["intervention"] == "fails" and card.value["planning"] > 0.5
     assert set(lab.curves(demo.STUDY).name) >= {"loss", "open-loop/nmse"}
     assert len(ask(None, "SELECT * FROM v_media WHERE name = 'rollout'")) == 4
 
