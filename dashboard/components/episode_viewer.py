@@ -28,8 +28,8 @@ def show(episodes: EpisodeSet) -> None:
     split_of = {name: split for split, names in members.items() for name in names}
     splits = [split_of.get(name, "") for name in episodes.ids] if members else None
     listed = {"episode": episodes.ids, "split": splits, "group": episodes.groups}
-    listed["steps"] = episodes.lengths
     frame = pd.DataFrame({name: each for name, each in listed.items() if each is not None})
+    frame["steps"] = episodes.lengths
     st.dataframe(frame, hide_index=True, height=widgets.height(frame, 7))
     one_episode(episodes)
 

@@ -109,7 +109,8 @@ def _sheets(connection: Connection, study: str, reviews: list[Review]) -> Iterat
     if any(map(is_card, variants)):
         made = card(reviews, put_away(connection, study))
         grid = card_table.table(made, TableRequest(spread="sd"))
-        wide = render.flat(typeset(grid)) if grid.cells else (["model"], [[m] for m in made.cells])
+        bare: render.Rows = (["model"], [[model] for model in made.cells])
+        wide = render.flat(typeset(grid)) if grid.cells else bare
         in_full = formats.to_csv(*made.tidy())
         yield _Sheet(_CARD, "Report card", *wide, grid.notes, in_full, counted, card=made)
         if made.correlations:
