@@ -69,7 +69,12 @@ def refusals() -> Iterator[None]:
         st.error(escape_markdown(str(error)))
 
 
-def act(work: Callable[[Connection], str], place: str) -> bool:
+def act(work: Callable[[Connection], str], place: str) -> None:
+    """`attempt`, as a button's callback."""
+    attempt(work, place)
+
+
+def attempt(work: Callable[[Connection], str], place: str) -> bool:
     """Change the database, and say what `work` says that it did. If not, see `last_refusal`."""
     with remembered_refusals(place):
         with access.write() as connection:

@@ -49,7 +49,7 @@ def _editor(queries: dict[str, named_queries.NamedQuery]) -> None:
             name = st.text_input("Name", key="query name", width=200, **hidden)  # type: ignore[call-overload]
             saving = st.button("Save the query")
             replace = st.checkbox("Replace my query of that name")
-            if saving and widgets.act(partial(_save, name.strip(), typed, replace), _PLACE):
+            if saving and widgets.attempt(partial(_save, name.strip(), typed, replace), _PLACE):
                 visit.keep("sql", [typed])
                 st.rerun()
     widgets.last_refusal(_PLACE)
