@@ -40,6 +40,7 @@ lint: $(VENV)/.installed-dev
 
 reference: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.support.reference > docs/reference.md
+	$(BIN)/python -m tests.support.python_reference > docs/python.md
 	$(BIN)/python -m tests.support.public_names > tests/public_names.txt
 
 # Pins what is installed now. The local suffix (+cpu) goes, so any build of that torch will do.

@@ -1,6 +1,8 @@
 """W&B's common calls, recorded by worldlab: `import worldlab.wandb as wandb`.
 
-Any name that is not here warns once when it is used, and does nothing.
+It has `init`, `log`, `finish`, `save`, `define_metric`, `log_artifact`, `log_model`, `run`,
+`config`, `summary`, `Artifact`, `Table`, `Image`, `Video`, `Audio`, `Histogram`, `Settings`,
+`login` and `util.generate_id`. Any other name warns once when it is used, and does nothing.
 """
 
 from types import SimpleNamespace

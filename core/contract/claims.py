@@ -49,7 +49,7 @@ class Evidence:
 
     @property
     def methods(self) -> list[str]:
-        """Those that have a result, in the order of their names."""
+        """The methods that have a result, in the order of their names."""
         return sorted({each.method for each in self._results.values()})
 
     def where(self, **settings: Any) -> "Evidence":
@@ -73,7 +73,7 @@ class Evidence:
         axis: str = "",
         level: float | None = None,
     ) -> float:
-        """A result's value. If it is absent, NotMeasuredError leaves the claim unjudged."""
+        """One result's value. If the run lacks it, this raises, and the claim lacks evidence."""
         if math.isnan(value := self._result((method, metric, split, condition, axis, level)).value):
             raise NotMeasuredError(f"{metric} of {method} is NaN")
         return value
@@ -136,7 +136,7 @@ class Claim:
     control: bool = False
     """Whether it is meant to fail, and so shows that the test can tell."""
     budget: Mapping[str, int] = field(default_factory=dict, hash=False)
-    """What its source spent: the least value of some settings by dotted key, and of 'seeds'."""
+    """The least settings, by dotted key, and 'seeds' with which a run can judge the claim."""
     applies: Callable[[Evidence], bool] | None = None
     """If it is given, the claim is made only where it is true of some seed."""
 

@@ -142,7 +142,7 @@ class Generated:
 
 @dataclass(frozen=True)
 class Headline:
-    """A result that the summary of a study shows."""
+    """Names one result of a run, for a study's summary, a report card or `ratio`."""
 
     method: str
     metric: str
@@ -170,7 +170,7 @@ class Experiment(Generic[C]):
     """Raise it whenever the same config and seed would give other numbers."""
     presets: Mapping[str, Preset] = field(default_factory=dict)
     claims: Sequence[Claim] | Callable[[C], Sequence[Claim]] = ()
-    """A function where they depend on the config."""
+    """What it judges: a list, or a function from a config to one."""
     rehearse: Callable[[C, Context], Iterable[Record]] | None = None
     """Before queueing a config with a `model`: call each of its methods once, to check them."""
     data: Callable[[C], str | Generated | None] = lambda config: None

@@ -42,7 +42,7 @@ def by_unit(
 
 
 def ratio(run: Evidence, above: Headline, below: Headline) -> paired.Interval:
-    """The interval of one result ÷ another."""
+    """The 95% interval of one result ÷ another, paired over the test episodes."""
     return paired.of_ratio(*by_unit(run, above, below))
 
 

@@ -15,14 +15,14 @@ SAMPLES, GOAL = "/samples", "goal"
 
 @dataclass(frozen=True)
 class Plot:
-    """One chart of a `metric`, or for 'rollouts', of an `artifact`.
+    """One chart of a `metric`, or for the kind 'rollouts', of an `artifact`.
 
     'seeds' marks each method's value in each seed, and 'units' in each unit; give an `axis` and a
     `level` for a metric that is on a sweep. 'each-unit' gives every unit a column with its name.
     'sweep' joins the means along the `axis`, within a band from the lowest seed to the highest.
     'rollouts' shows a Bundle whose arrays are named 'PANEL/METHOD': each is curves (example, step),
     or uint8 frames (example, step, height, width, channel). The method 'true' is what happened, or
-    else 'goal' what was to, and the label 'examples' may name each example. Frames may be of only
+    else 'goal' is the target. The label 'examples' may name each example, and frames may cover only
     the first few. A method's samples are curves (example, sample, step) named
     'PANEL/METHOD/samples'.
 
@@ -43,13 +43,13 @@ class Plot:
     reference: tuple[float | str, str] | None = None
     """A value to draw a line at, and its name."""
     methods: tuple[str, ...] = ()
-    """Those that it shows. Unset: all."""
+    """The methods that it shows. Unset: all."""
     label: str = ""
     """The title of the axis of values. Unset: the metric, and what it is divided by."""
     conditions: tuple[str, ...] = ()
-    """Those that it shows together. Unset: one at a time."""
+    """The conditions that it shows together. Unset: one at a time."""
     across: str = ""
-    """A setting. The study's configs that differ only in it are drawn too, a sweep along it."""
+    """A setting to plot along, over the study's configs that differ only in it."""
     tolerance: float | str | None = None
     """For 'units' of a signed metric: how far a band reaches on each side of 0."""
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 @dataclass(frozen=True)
 class Metric:
-    """A quantity that an experiment measures. A second denominator needs a second name."""
+    """A quantity that an experiment measures. With another denominator it needs another name."""
 
     name: str
     meaning: str

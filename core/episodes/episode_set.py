@@ -22,9 +22,10 @@ from .windows import TrainingWindows
 
 @dataclass(eq=False, repr=False)
 class EpisodeSet:
-    """Every array has a row for each step, with one episode after another.
+    """A dataset of episodes, as `Lab.episodes` returns it.
 
-    The parts of a recording that gaps in time have cut up share its id, and so its split.
+    Every array has a row for each step, with one episode after another. If gaps in time have cut a
+    recording into parts, they share its id, and so its split.
     """
 
     kind: ClassVar[Literal["episodes"]] = "episodes"
@@ -163,7 +164,7 @@ class EpisodeSet:
         return Splitting(self, None, 1).splits(rng)
 
     def split(self, name: str) -> "EpisodeSet":
-        """The episodes of one of its splits, as a dataset that has none."""
+        """The episodes of one split, as a dataset of their own."""
         if self.splits is None:
             raise InputError(
                 f"The dataset {self.name!r} has no splits; give them with the data, or draw them "
@@ -185,7 +186,7 @@ class EpisodeSet:
         )
 
     def windows(self, steps: int, frame_skip: int = 1) -> TrainingWindows:
-        """Every run of so many steps within an episode, to train on."""
+        """Every stretch of `steps` steps within an episode, to train on."""
         return TrainingWindows(self, steps, frame_skip)
 
     @property

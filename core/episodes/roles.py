@@ -49,7 +49,7 @@ class ColumnKinds(Config):
     choices: SomeNames = ()
     """Those whose whole numbers stand for alternatives."""
     trusted: SomeNames = ()
-    """Those that are what they are taken for, though they look like another kind."""
+    """Columns to take as they are declared, although their values look like another kind."""
 
 
 class Roles(ColumnKinds):

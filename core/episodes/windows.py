@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 
 class TrainingWindows:
-    """Every run of `steps` steps within an episode. A `torch.utils.data.DataLoader` takes it.
+    """Every stretch of `steps` steps within an episode. A `torch.utils.data.DataLoader` takes it.
 
     A window is a dict of arrays (step, ...), under the names that a model's `predict` gets, and
     `state`. `actions` has one step fewer. Real numbers are float32, and frames uint8. An array of
-    indices gives a batch. With a `frame_skip` it is as a test with that setting hands it over.
+    indices gives a batch. `frame_skip` skips steps as the tests' setting of that name does.
     """
 
     def __init__(self, episodes: "EpisodeSet", steps: int, frame_skip: int) -> None:

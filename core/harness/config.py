@@ -211,7 +211,7 @@ class EpisodesConfig(Config):
 
 
 class RolloutConfig(EpisodesConfig):
-    """The model gets the context and every action, and nothing else that follows the context."""
+    """The config of a test in which a model predicts from a context and all the actions."""
 
     horizon: int = Field(default=16, ge=1, le=1000)
     """Steps that it predicts."""

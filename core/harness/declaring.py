@@ -15,7 +15,7 @@ from .scorer import C, Scorer
 def on_episodes(
     *, config: type[C], scorer: type[Scorer[C]], metrics: Sequence[Metric], **declared: Any
 ) -> Experiment[C]:
-    """A test on a dataset of episodes, in an environment, or with neither on the point mass.
+    """Declare a test that runs on a dataset of episodes, in an environment or on the point mass.
 
     The first of `metrics` is its main one. The other keywords are those of `Experiment`.
     """

@@ -84,6 +84,6 @@ class Scorer(Generic[C]):
         return KeptRollouts(self.harness, rows, self.config.context)
 
     def mean(self, values: Array, **fields: Any) -> Iterator[Result]:
-        """From a value for each window: their mean, and each episode's."""
+        """From a value for each window, the results for all of them and for each episode."""
         usual = {"population": f"windows of {self.harness.source}"}
         return mean_of(values, self.units, **usual | fields)

@@ -21,21 +21,21 @@ CHANNELS = (
 
 
 class Trainable(Protocol):
-    """Needed only with `model.train = true`."""
+    """A model that worldlab trains in the run, if you give `train=True` or `model.train`."""
 
     def fit(self, train: Data, dev: Data) -> int | None:
         """Learn from `train`, choose on `dev`, and return the number of updates if it is known."""
 
 
 class Encoder(Protocol):
-    """What `probe` tests. A function from a batch of single frames or vectors will do."""
+    """A model that `probe` can test. A function of a batch of single frames or vectors will do."""
 
     def encode(self, data: Data) -> Any:
         """The latent at each step: (row, step, ...)."""
 
 
 class Predictor(Protocol):
-    """What every other test on episodes asks for.
+    """A model that predicts, as every test on episodes but `probe` needs.
 
     The attribute `predicts` is 'observations' (the default), 'state' or 'latent'. A model of
     latents has `encode` too. With `any_sensors = True` it works from any one of its sensors, as
@@ -64,7 +64,7 @@ class Executor(Protocol):
 
 
 class Compiler(Protocol):
-    """For `sensor-consistency` and `fusion` on sensor tables."""
+    """A model for `sensor-consistency` and `fusion` on a sensor dataset, or on the spring."""
 
     def locate(self, data: Data) -> Any:
-        """Each row's coordinate (row, rank); in `fusion`, or a (mean, std) pair of them."""
+        """Each row's coordinate (row, rank). In `fusion` it may be a (mean, std) pair of them."""

@@ -16,13 +16,13 @@ Array: TypeAlias = NDArray[Any]
 
 @dataclass(frozen=True)
 class Bundle:
-    """Arrays by name, and what is needed to read them: ids, axis names, settings."""
+    """Named `arrays`, and JSON `labels` that explain them, such as ids, axis names and settings."""
 
     arrays: Mapping[str, Array]
     labels: Mapping[str, Any] = field(default_factory=dict)
 
     def to_bytes(self) -> bytes:
-        """The same content always gives the same bytes."""
+        """As a safetensors file. The same content always gives the same bytes."""
         arrays = {name: np.asarray(array, order="C") for name, array in self.arrays.items()}
         # One key only, since safetensors writes several in no fixed order.
         return safetensors.numpy.save(arrays, {"labels": canonical_json(self.labels)})

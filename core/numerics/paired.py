@@ -14,7 +14,7 @@ _DIGITS = 5
 
 @dataclass(frozen=True)
 class Interval:
-    """Each test gives True where all of it agrees, False where none of it does, and else None."""
+    """A 95% interval. A method gives True if all of it agrees, False if none does, or else None."""
 
     low: float
     high: float

@@ -9,12 +9,12 @@ from ..numerics.arrays import Array
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
-    """An environment that has one as its attribute `traits` is tested with what it says."""
+    """What an environment tells the tests about itself. Set it as the attribute `traits`."""
 
     state: Callable[[], Mapping[str, Any]] | None = None
     """Gives the true quantities by name, as they are now."""
     baselines: Mapping[str, Any] = field(default_factory=dict)
-    """Models by name. Each stands in the tests whose methods it has, after its `fit` if any."""
+    """Models by name. Each joins the tests that it has methods for, after its `fit` if any."""
     observed: str | None = None
     """The quantity that the observation measures, perhaps with noise. Distances with no condition
     are this quantity's, in its own units."""

@@ -51,7 +51,7 @@ class PrintedChart(alt.TopLevelMixin):
     def save(  # type: ignore[override]
         self, fp: Any, format: Any = None, *, width: Length | None = None, **more: Any
     ) -> None:
-        """`width` is such as '3.25in' or '8.5cm'. Other formats are saved as Altair saves them."""
+        """Write the file. PDF, SVG and PNG take a printed `width`, such as '3.25in' or '8.5cm'."""
         named = isinstance(fp, str | os.PathLike)
         suffix = format or (_suffix(Path(fp)) if named else None)
         if suffix not in export.SUFFIXES:

@@ -65,7 +65,7 @@ def _taking(kind: type[Request]) -> Callable[[Method], Method]:
 
 
 class ResultTable:
-    """`frame` has a row for each cell; `notes` are the footnotes that belong with it."""
+    """What `Lab.table` returns. `frame` has a row for each cell, and `notes` are its footnotes."""
 
     def __init__(self, grid: Grid) -> None:
         columns, rows = render.tidy(grid)
@@ -89,9 +89,10 @@ class ResultTable:
 
 
 class Compared:
-    """`frame` has a row for each measure. `fairness` is 'fair', 'unknown' or 'unfair'.
+    """What `Lab.compare` returns. `frame` has a row for each measure, and `notes` its footnotes.
 
-    `unfair` says what differs or was never recorded, and so is empty only if it is fair.
+    `settings` are those that differ. `fairness` is 'fair', 'unknown' or 'unfair'. `unfair` says
+    what differs or was never recorded, and so is empty only if it is fair.
     """
 
     def __init__(self, comparison: Comparison) -> None:
@@ -105,7 +106,7 @@ class Compared:
 
 
 class Lab:
-    """A database. Only `edit`, `delete` and `restore` change it."""
+    """The database that `worldlab.open` returns. Only `edit`, `delete` and `restore` change it."""
 
     def __init__(self, db: str | os.PathLike[str] | None = None) -> None:
         self._database = open_database(db)
@@ -168,9 +169,9 @@ class Lab:
     ) -> pd.DataFrame:
         """Every point of the curves of some runs or studies: run_id, method, name, step and value.
 
-        A study's are those that count in its tables, and each point also has its run's study,
-        seed and settings. A study's name comes before the start of an id. Of several values
-        logged at one step a curve has the last; `repeats` gives them all, in order.
+        For a study it gives the curves that count in its tables, with each run's study, seed and
+        settings. Text that names a study and also starts a run's id means the study. If a step has
+        several values it gives the last, or with `repeats` all of them in order.
         """
         given = listed(of)
         with self._database.read() as connection:
@@ -222,10 +223,10 @@ class Lab:
         remove_tags: Names = (),
         status: Literal["succeeded"] | None = None,
     ) -> int:
-        """Rename runs, move them to `study`, or change their notes and tags, and count them.
+        """Rename runs, move them to `study`, or change their notes and tags. Returns how many.
 
         `runs` is an id, several, a frame from `runs()`, or a filter. `where` narrows them.
-        `status` lets runs whose ending is unknown count.
+        `status='succeeded'` lets a run count although its ending is unknown.
         """
         asked = editing.Edit(
             name, study, notes, checked_tags(add_tags), listed(remove_tags), status
@@ -275,7 +276,7 @@ class Lab:
         timeout: float = 300,
         max_mb: float | None = None,
     ) -> pd.DataFrame:
-        """One read-only query, with `:name` for each of `params`. Never a part of the answer."""
+        """Run a read-only query, binding `:name` from `params`. Over `limit` rows, it raises."""
         answer = console.query(self._database, query, limit, timeout, params, max_mb=max_mb)
         if answer.truncated:
             raise InputError(
@@ -287,14 +288,17 @@ class Lab:
 
     @_taking(TableRequest)
     def table(self, studies: Names, metrics: Names = (), **options: Any) -> ResultTable:
-        """As `worldlab table`. A list in `where` allows each of its values."""
+        """Make a table. The keywords are the options of `worldlab table`.
+
+        A list in a dict given as `where` allows each of its values.
+        """
         request = TableRequest.of({"studies": studies, "metric": metrics} | options)
         with self._database.read() as connection:
             return ResultTable(questions.table(connection, request))
 
     @_taking(PlotRequest)
     def plot(self, studies: Names, metric: Names = (), **options: Any) -> "PrintedChart":
-        """As `worldlab plot`: an Altair chart, whose `save` takes a printed `width`."""
+        """Draw an Altair chart. The keywords are the options of `worldlab plot`."""
         from ...dashboard.drawing import build, printed
 
         request = PlotRequest.of({"studies": studies, "metric": metric} | options)
@@ -320,7 +324,7 @@ class Lab:
     def compare(
         self, a: str, b: str, *, studies: Names = (), metrics: Names = (), **options: Any
     ) -> Compared:
-        """As `worldlab compare`."""
+        """Compare two sides. The keywords are the options of `worldlab compare`."""
         request = CompareRequest.of({"studies": studies, "metric": metrics} | options)
         with self._database.read() as connection:
             return Compared(questions.comparison(connection, (a, b), request))
@@ -333,7 +337,7 @@ class Lab:
 
 
 def open(db: str | os.PathLike[str] | None = None) -> Lab:
-    """The database at `db`, else at WORLDLAB_DB, else worldlab.db in the current folder."""
+    """Open the database at `db`, else at WORLDLAB_DB, else worldlab.db in the current folder."""
     return Lab(db)
 
 

@@ -44,7 +44,7 @@ _USUAL_URL = "http://127.0.0.1:8501"
 
 
 class Run:
-    """A tracked run, from `worldlab.track`. On a rank that does not write, `id` is None."""
+    """The run that `worldlab.track` returns. Its `id` is None on a rank that does not write."""
 
     def __init__(
         self,
@@ -75,7 +75,7 @@ class Run:
 
     @property
     def name(self) -> str | None:
-        """What lists call the run. Assign to it to rename the run."""
+        """The run's name in lists. Assign to it to rename the run."""
         return self._name
 
     @name.setter
@@ -86,7 +86,7 @@ class Run:
 
     @property
     def url(self) -> str | None:
-        """The run's page, on the dashboard that WORLDLAB_URL names or else this machine's."""
+        """The run's page, on the dashboard at WORLDLAB_URL or else on this machine."""
         base = os.environ.get(URL_VARIABLE) or _USUAL_URL
         return self.id and f"{base.rstrip('/')}/run?id={self.id}"
 
@@ -104,7 +104,7 @@ class Run:
         self._end(self._watch.ending(error) if self._watch else Ending("succeeded"))
 
     def log(self, values: Mapping[Any, Any], step: Any = None, *, method: str = "") -> None:
-        """Add a point to each named curve, or media. The default step is one past the highest."""
+        """Add a number or media under each name. The default step is one past the highest."""
         if self._ended or type(step) is not int or not 0 <= step <= MAX_INTEGER:
             step = self._step(step)
         known = self._curves.get(method) if type(method) is str else None
@@ -136,7 +136,12 @@ class Run:
         better: Literal["lower", "higher", ""] = "",
         replace: bool = False,
     ) -> None:
-        """A final number: overall, or with `unit` for one surface, entity or trajectory."""
+        """Store a final number: overall, or with `unit` for one test case.
+
+        `method`, `split`, `condition`, `axis` with `level`, and `unit` say where it belongs.
+        Another value for the same place needs `replace`. It was measured on `n` members of
+        `population` and divided by `denominator`, and `better` is 'lower' or 'higher'.
+        """
         self._check_open()
         if bool(axis) != (level is not None):
             raise InputError(f"An axis and a level go together, but got {axis!r} and {level!r}.")
@@ -180,9 +185,10 @@ class Run:
         updates: Any = None,
         parameters: Any = None,
     ) -> None:
-        """Declare what a method reads at test time, is trained on besides, and has spent.
+        """Declare what a method was given, so that comparisons can be checked.
 
-        What is left out is unknown. For no channels at all, give an empty list.
+        It `reads` some channels at test time, and has those in `supervision` only in training. What
+        is left out is unknown. For no channels at all, give an empty list.
         """
         self._check_open()
         if not isinstance(oracle, bool):
@@ -211,11 +217,11 @@ class Run:
         preset: str | None = None,
         device: str | None = None,
     ) -> Any:
-        """Test a copy of the model that this run trains. The rest is as in `worldlab.evaluate`.
+        """Test a copy of the model that this run trains. Arguments are as in `worldlab.evaluate`.
 
-        With `step` the dev split is scored: the headline numbers are logged, under the method
-        `name`, and returned as a dict. Without, the test split is: evaluation runs that take this
-        one's seed, settings and budget join its study, and their results are returned.
+        With `step` it scores the dev split, logs the main numbers as curves of the method `name`,
+        and returns them as a dict. Without `step` it scores the test split and returns the results.
+        Each test is then a run in this study, with this run's seed, settings and budget.
         """
         self._check_open()
         asked = {"experiment": experiment, "model": model, "data": data, "env": env, "name": name}
@@ -266,7 +272,7 @@ class Run:
         self._change(notes=check_long("note", text))
 
     def flush(self) -> bool:
-        """Wait until the database has all so far. False if it is away, and the spool has it."""
+        """Wait until all is stored. False if the database is away and the spool keeps the rest."""
         delivered = self._session is None or (not self._session.forked and self._session.flush())
         notices.give()
         return delivered

@@ -73,8 +73,15 @@ def track(
 ) -> Run:
     """Record this script as a run of `study`, or go on with the run whose id is `resume`.
 
-    The config's keys in `ignore` are stored, but do not tell runs apart. After `lease` seconds
-    without a sign of life the run counts as lost.
+    `config` is a dict, dataclass or namespace, or a config of pydantic, Hydra or ml_collections.
+    The dotted keys in `ignore` are stored, but do not tell runs apart. `seed` is by default the
+    config's own `seed`, which is left out of the config's hash. A negative seed means none.
+
+    `tags` are names, or a dict of names and text. `dataset` names the data, which comparisons
+    check, and `synthetic` says that it is generated. `capture` is True, False, or some of
+    'console', 'usage' and 'patch'. A script that is silent for `lease` seconds is marked as lost.
+
+    To `resume`, the database must be reachable, and any study, config or seed given must match.
     """
     plain, joined = settings(config), queued.joined(resume)
     if type(scalar(seed)) is int and scalar(seed) < 0:

@@ -9,9 +9,10 @@ import pytest
 
 import worldlab
 from tests.manual.test_install import call
-from tests.support import reference
-from tests.support.manual import PAGES, ROOT
+from tests.support import python_reference, reference
+from tests.support.manual import PAGES, ROOT, blocks, saved_as
 from tests.support.programs import program
+from worldlab import wandb
 from worldlab.core.experiments import registry
 from worldlab.core.planning.study_file import load_study
 from worldlab.core.settings.config import documented
@@ -51,9 +52,37 @@ def test_the_reference_is_current_and_has_every_variable():
     }
 
 
+def test_the_python_reference_is_current_and_has_every_name():
+    assert PAGES["python"] == python_reference.page(), "run `make reference`"
+    assert {*dir(worldlab), "LightningLogger"} <= set(re.findall(r"### `(\w+)`", PAGES["python"]))
+    named = set(re.findall(r"`(\w+)", PAGES["python"].partition("## `worldlab.wandb`")[2]))
+    assert set(wandb.__all__) - {"Run"} <= named
+
+
+def test_every_page_with_code_is_followed():
+    tests = "".join(file.read_text() for file in Path(__file__).parent.glob("*.py"))
+    followed = set(re.findall(r'(?:follow|reading)\(\s*"([\w-]+)"', tests))
+    assert followed == {page for page in PAGES if blocks(page)}
+
+
+def test_no_block_escapes_the_reader_of_its_page():
+    """The reader passes over `text` blocks and other fences, and only saves a named file."""
+    diagrams_and_messages = {"architecture": 2, "paper": 1}
+    loaded_by_its_test = {"dashboard": "login.toml", "your-test": "jitter.py"}
+    for page, text in PAGES.items():
+        code = [each for _, each in blocks(page)]
+        fences = len(re.findall("```|~~~", text))
+        assert fences == 2 * (len(code) + diagrams_and_messages.get(page, 0)), page
+        for index, name in enumerate(map(saved_as, code)):
+            if name and name != loaded_by_its_test.get(page):
+                used = rf"{re.escape(name)}|from {Path(name).stem} import"
+                assert re.search(used, "".join(code[index + 1 :])), (page, name)
+
+
 def test_every_command_that_the_prose_names_exists_with_its_options():
     known = dict(reference.commands())
-    for line in re.findall(r"`(worldlab [a-z][^`]*)`", "".join(PAGES.values())):
+    prose = "".join(text for page, text in PAGES.items() if page != "CHANGELOG")
+    for line in re.findall(r"`(worldlab [a-z][^`]*)`", prose):
         words = shlex.split(line)
         (name,) = (name for name in known if words[: name.count(" ") + 1] == name.split())
         options = {option for parameter in known[name].params for option in parameter.opts}
@@ -77,7 +106,7 @@ def test_every_setting_is_explained_and_every_preset_loads(cli, name):
 def test_every_public_name_imports_and_every_link_leads_somewhere():
     assert all(getattr(worldlab, name) for name in dir(worldlab))
     for page, text in PAGES.items():
-        folder = ROOT if page == "README" else ROOT / "docs"
+        folder = ROOT if page in ("README", "CHANGELOG") else ROOT / "docs"
         for link, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", re.sub(r"`[^`]*`", "", text)):
             assert (folder / link).exists(), link
             headings = re.findall(r"^#+ (.*)", PAGES.get(Path(link).stem or page, ""), re.M)
@@ -86,7 +115,8 @@ def test_every_public_name_imports_and_every_link_leads_somewhere():
 
 
 def test_the_readme_leads_to_every_page():
-    assert [page for page in PAGES if f"docs/{page}.md" not in PAGES["README"]] == ["README"]
+    linked = re.findall(r"[(/]([\w-]+)\.md[#)]", PAGES["README"])
+    assert set(PAGES) - set(linked) == {"README"}
 
 
 @pytest.mark.parametrize(

@@ -58,14 +58,6 @@ def lerobot_samples():
     return Path("lerobot-v3.0-video")
 
 
-def test_no_page_with_code_is_left_out():
-    tests = "".join(file.read_text() for file in Path(__file__).parent.glob("*.py"))
-    followed = set(re.findall(r'(?:follow|reading)\(\s*"([\w-]+)"', tests))
-    assert followed == {page for page in PAGES if blocks(page)}
-    hidden = re.findall(r"```text\n(.*?)```", "".join(PAGES.values()), re.S)
-    assert not any(re.search("^worldlab ", text, re.M) for text in hidden)
-
-
 def test_the_readme(cli):
     """`make` is told that this environment is installed. This test is itself `make test`.
 
@@ -203,16 +195,32 @@ def test_your_own_test(cli, monkeypatch, request):
     assert {"linear", "no-change", "data"} < set(Page("jitter").marks("plot-0-0")["label"])
 
 
-def test_your_own_world(cli, test_data, dinov2):
+def test_your_own_world_and_its_tests(cli, test_data, dinov2):
     examples("pendulum.py", "energy.py")
     cli("data", "add", test_data / "double-pendulum/dataset.toml")
     frames = oscillator.episodes(oscillator.drawn, count=8, steps=20, name="my-video")
     worldlab.add_data(frames)
-    changes = {f"run {name}": f"run {name} {SHORT}" for name in ("open-loop", "constraints")}
-    changes |= {f"run {name}": f"run {name} {SHORT}" for name in ("intervention", "action-order")}
-    follow("your-world", cli, changes | FEW_EPISODES | {'preset="quick"': f"config={IN_ENV}"})
+    changes = {"run open-loop": f"run open-loop {SHORT}", 'preset="quick"': f"config={IN_ENV}"}
+    follow("your-world", cli, changes | FEW_EPISODES)
     assert set(worldlab.open().table("heavy", "nmse").frame.split) == {"test", "test-heavy"}
-    assert set(succeeded()) == {"open-loop", "probe", "constraints", "intervention", "action-order"}
+    follow("constraints", cli, {"run constraints": f"run constraints {SHORT}"})
+    follow("intervention", cli, {"run intervention": f"run intervention {SHORT}"} | FEW_EPISODES)
+    assert set(succeeded()) == {"open-loop", "probe", "constraints", "intervention"}
+
+
+def test_planning(cli):
+    examples("pendulum.py")
+    sys.path.insert(0, os.getcwd())
+    few = {"learned.updates": 0, "windows": 4, "candidates": 16, "elites": 4, "rounds": 1}
+    few |= {"env.episodes": 10, "env.steps": 30}
+    settings = " ".join(f"--set={key}={value}" for key, value in few.items())
+    changes = {"run planning": f"run planning --seeds 0 {settings}"}
+    changes["config=config"] = f"config=config | {few}"
+    changes['"reward": upright'] = '"reward": upright, "episode_steps": 12'
+    follow("planning", cli, changes)
+    assert succeeded() == {"planning": 3}
+    planners = ask(None, "SELECT DISTINCT planner FROM v_budgets WHERE method = 'Pendulum'")
+    assert len(planners) == 2 and ask(None, "SELECT 1 FROM v_results WHERE metric = 'return'")
 
 
 def test_evaluating_as_you_train(cli):
@@ -317,12 +325,14 @@ def test_sensor_consistency(cli, test_data):
 
 def test_action_order_and_fusion(cli):
     short = "--seeds 0 --set updates=2"
+    examples("pendulum.py")
     changes = {
-        "run action-order": f"run action-order {short} --set system.levels=3",
-        "run fusion": f"run fusion {short} {' '.join(SMALL_FUSION)}",
+        "action-order --set": f"action-order {SHORT} --set",
+        "action-order --preset": f"action-order {short} --set system.levels=3 --preset",
         "run benchmarks/": f"run {short} --set system.levels=3 {ROOT}/benchmarks/",
     }
-    follow("action-order-and-fusion", cli, changes)
+    follow("action-order", cli, changes | FEW_EPISODES)
+    follow("fusion", cli, {"run fusion": f"run fusion {short} {' '.join(SMALL_FUSION)}"})
     assert set(succeeded()) == {"action-order", "fusion"}
 
 

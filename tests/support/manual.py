@@ -17,7 +17,8 @@ from tests.support.programs import free_port
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
-    file.stem: file.read_text() for file in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    file.stem: file.read_text()
+    for file in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
 
@@ -26,6 +27,12 @@ def blocks(page):
     """The language and text of each block of code. A `text` block is a diagram or a message."""
     found = re.findall(r"^```(\w*)\n(.*?)^```", PAGES[page], re.S | re.M)
     return [(language, text) for language, text in found if language != "text"]
+
+
+def saved_as(text):
+    """The name of the file that a block is, if its first line gives one."""
+    named = re.match(r"# ([\w/-]+\.(py|toml))\n", text)
+    return named and named[1]
 
 
 @contextmanager
@@ -65,9 +72,9 @@ class Reader:
         """Follow so many blocks, or all that are left."""
         for language, _ in self.left[:count]:
             text = self.take()
-            if named := re.match(r"# ([\w/-]+\.(py|toml))\n", text):
-                Path(named[1]).parent.mkdir(exist_ok=True)
-                Path(named[1]).write_text(text)
+            if name := saved_as(text):
+                Path(name).parent.mkdir(exist_ok=True)
+                Path(name).write_text(text)
             elif language == "python":
                 exec(text, self.names)
             elif language == "sql":

@@ -16,9 +16,10 @@ LEAST_FOR_COVERAGE = 19
 
 @dataclass(frozen=True)
 class Forecast:
-    """`state` is the mean (row, horizon, column), and `samples` are (sample, row, horizon, column).
+    """Predicted states: the mean `state` (row, horizon, column), and any `std` and `samples`.
 
-    Every score has the shape of `state`. A rollout that blows up is a finding, and never warns.
+    `samples` are (sample, row, horizon, column). Every score has the shape of `state`. A rollout
+    that blows up is a finding, and never warns.
     """
 
     state: Array

@@ -32,10 +32,10 @@ Answer = tuple[Values, Mapping[str, Array | None]]
 
 
 class Forecaster:
-    """A model that has been fitted, with the way from what it predicts to the state.
+    """A fitted model or baseline, whose predictions it turns into states. A scorer is given one.
 
-    The `method` 'track' gives the state at every step that is shown, and not at those after them.
-    A test that has the model's `encoding` already passes it, so that it is reduced only once.
+    With the `method` 'track' it gives the state at the steps that are shown, and not after them. A
+    test that already has the model's `encoding` passes it, so that it is reduced only once.
     """
 
     def __init__(
@@ -75,7 +75,7 @@ class Forecaster:
             self.readout.charge(self.name)
 
     def forecast(self, shown: Windows, watch: Watcher | None = None) -> Forecast:
-        """What follows the steps that are shown, under the actions that are.
+        """Predict the states that follow each window's context, under that window's actions.
 
         A model that samples starts from the same noise in every call.
         """

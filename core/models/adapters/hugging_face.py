@@ -21,10 +21,16 @@ _FRAMES_AT_ONCE = 64  # as in the largest batch of single frames
 class HuggingFaceEncoder(nn.Module):
     """An image or video model of `transformers`, or its name on the Hub, as an encoder.
 
-    Frames go through the processor that is saved with the model, or through `processor`, or else
-    are only normalised by `mean` and `std`. They are resized whole, to `size` (height, width) if
-    that is given, unless `crop` lets the processor crop them. `revision` pins the weights on the
-    Hub. A video model gets the `clip_frames` frames that end at each step.
+    Frames go through the processor that is saved with the model, or through `processor`. With
+    `mean` and `std` in its place, pixels from 0 to 1 are only normalised by those. A model with no
+    saved processor needs one or the other.
+
+    Frames are resized whole, to `size` (height, width) if that is given. A video model takes only
+    its own size. `crop=True` runs the processor unchanged, with its crop. A timm model needs that,
+    or `size`, `mean` and `std`.
+
+    `revision` is a commit, branch or tag on the Hub. For V-JEPA 2, `clip_frames` is the length of a
+    clip, in whole tubelets, and by default the length that it was trained on.
     """
 
     layout = "hwc"

@@ -40,11 +40,14 @@ class _ZScore(nn.Module):
 class StableWorldModel(nn.Module):
     """A model with stable-worldmodel's `encode` and `rollout`, as a model of latents.
 
-    Frames are normalised and resized as that library's training does. `size` is their shorter side
-    or (height, width), and by default the model's own. `action_mean` and `action_std` are those of
-    single recorded actions in its training data. `statistics` has the (mean, std) of each further
-    input, such as DINO-WM's 'proprio'. `sensors` names the sensor that gives 'pixels' or such an
-    input, where it has another name.
+    Frames are normalised by `mean` and `std` and resized, as in that library's training. `size` is
+    their shorter side or (height, width), and by default the model's own.
+
+    `action_mean` and `action_std` are those of single recorded actions in the training data, with a
+    number for each column. Give 0 and 1 if actions were not scaled. `statistics` has the same for
+    each further input of DINO-WM, which must be a sensor: `{'proprio': (mean, std)}`. `sensors`
+    names the sensor that gives an input, where the names differ or there are several cameras:
+    `{'pixels': 'front'}`.
     """
 
     layout, predicts = "hwc", "latent"

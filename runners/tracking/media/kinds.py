@@ -35,10 +35,10 @@ class Media:
 
 
 class Image(Media):
-    """An array or tensor, a Pillow image, a matplotlib figure, or a file.
+    """A picture to log: an array or tensor, a Pillow image, a matplotlib figure, or a file.
 
-    `value_range` is (black, white). Unset, it is told from the values, and the caption states it
-    unless it is 0 to 1 for floats, or 0 to 255 for integers.
+    `value_range` is (black, white). Unset, it is inferred from the values, and the caption states
+    it unless it is 0 to 1 for floats, or 0 to 255 for integers.
     """
 
     kind = "image"
@@ -55,7 +55,7 @@ class Image(Media):
 
 
 class Video(Media):
-    """Frames, as an array or tensor or a list of images, or a file. Values are as for `Image`."""
+    """A video to log: an array, a tensor, a list of images, or a file. Scaled as an `Image` is."""
 
     kind = "video"
 
@@ -77,7 +77,7 @@ class Video(Media):
 
 
 class Audio(Media):
-    """Samples with their rate, or a file. Of two axes, the shorter is the channels."""
+    """A sound to log: samples with their rate, or a file. The shorter axis is the channels."""
 
     kind = "audio"
 
