@@ -62,6 +62,15 @@ def test_every_schema_before_the_one_in_the_making_has_its_fixture():
     assert [file.name for file in RELEASED][: len(released)] == released
 
 
+def test_a_large_file_and_the_bin_of_schema_0004_open(cli, db, monkeypatch):
+    unpack("released/0004.db.gz", db, monkeypatch)
+    cli("db", "upgrade")
+    with worldlab.open() as lab:
+        assert lab.artifact(lab.runs("resumed").run_id[0], "large.pt") == bytes(33 << 20)
+        lab.restore(where="study = binned")
+        assert list(lab.runs("binned").status) == ["succeeded"]
+
+
 @pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
 def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixture, monkeypatch):
     unpack(fixture, db, monkeypatch)

@@ -150,9 +150,10 @@ def test_a_spool_of_the_first_format_still_delivers(db, cli):
 
 
 @pytest.mark.both_databases
-def test_a_spool_from_the_release_of_schema_0003_still_delivers(db, cli):
+@pytest.mark.parametrize("schema", ["0003", "0004"])
+def test_a_spool_from_the_release_of_a_schema_still_delivers(db, cli, schema):
     """A whole run, with every kind of record, that ended while its database was away."""
-    with tarfile.open(Path(__file__).with_name("spool-0003.tar.gz")) as archive:
+    with tarfile.open(Path(__file__).with_name(f"spool-{schema}.tar.gz")) as archive:
         archive.extractall(spool.home(locate(db)), filter="data")
     cli("sync")
     about = "SELECT name, status, seed_text, notes, dataset FROM v_runs"
