@@ -115,7 +115,7 @@ def same_output(printed, shown):
     if not shown:
         return
     for ours, theirs in zip(lines(printed), lines(shown), strict=True):
-        assert _NUMBER.sub("0", ours) == _NUMBER.sub("0", theirs)
+        assert _NUMBER.sub("0", ours) == _NUMBER.sub("0", theirs), (ours, theirs)
         if not ours.startswith(("learned", "Net")):  # training differs on another processor
             found, wanted = (list(map(float, _NUMBER.findall(each))) for each in (ours, theirs))
             assert found == pytest.approx(wanted, rel=0.02), ours
