@@ -18,6 +18,7 @@ from tests.support.oscillator import Copies, Exact
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SMALL = {"learned": {"updates": 0}, "windows": 30}
 IN_ENV = SMALL | {"env": {"episodes": 20, "steps": 30}}
+FEW_PLANS = {"planning": {"windows": 16, "candidates": 16, "elites": 4, "replan": 4}}
 ON_EPISODES = ["open-loop", "permanence"]
 
 
@@ -36,7 +37,7 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
     db, monkeypatch, capsys, cli
 ):
     def smaller(*arguments, config, evaluate=worldlab.evaluate, **others):
-        evaluate(*arguments, config=config | IN_ENV, seeds=[0, 1], **others)
+        evaluate(*arguments, config=config | IN_ENV | FEW_PLANS, seeds=[0, 1], **others)
 
     monkeypatch.setattr(worldlab, "evaluate", smaller, raising=False)
     monkeypatch.syspath_prepend(EXAMPLES)
@@ -158,6 +159,7 @@ def test_a_study_file_sweeps_models_through_a_worker_and_runs_nothing_twice(cli,
     Path("cards.toml").write_text(
         'experiment = "all"\n[config]\nenv = {id = "Pendulum-v1", episodes = 40, steps = 30}\n'
         'learned.updates = 0\nwindows = 60\ninvariant = "report_card:energy"\n'
+        "planning.windows = 2\n"
         '[sweep]\nmodel = ["pendulum:Pendulum", "report_card:IgnoresTorque"]\n'
     )
     assert len(cli("submit", "cards.toml").out.split()) == 2 * 7
