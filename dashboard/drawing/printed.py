@@ -121,7 +121,7 @@ def _assembled(
     lines = about["subtitle"] = _wrapped(footer, width / _POINTS_A_PIXEL)
     heading = partial(alt.TitleParams, anchor="middle", subtitle=lines, subtitleColor="#555")
     if len(named) == 1 and not (plot.title and panels[0].title):
-        shared |= {key: named[0][key] for key in ("layer", "data", "width", "height")}
+        shared |= {key: named[0][key] for key in ("layer", "data", "resolve", "width", "height")}
         return _OnePanel(title=heading(plot.title or panels[0].title or " "), **shared)
     title = heading(plot.title or " ", frame="bounds")
     return _Panels(concat=named, columns=across, title=title, **shared)
