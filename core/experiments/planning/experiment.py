@@ -97,6 +97,7 @@ def _headlines(config: PlanningConfig) -> list[Headline]:
             for level in config.replan
             for method in (IDLE, RANDOM, LINEAR, *config.models)
         ),
+        *(replace(_score(config, each), metric="diverged_rate") for each in config.models),
         Headline(DATA, "solved_by_idle"),
     ]
 
@@ -104,11 +105,12 @@ def _headlines(config: PlanningConfig) -> list[Headline]:
 def _plots(config: PlanningConfig) -> list[Plot]:
     along, least = partial(Plot, kind="sweep", axis="replan"), config.replan[0]
     paths = partial(Plot, "The paths", "rollouts", artifact=ROLLOUTS)
+    went = f"Where the environment went under each method's actions, with replan = {least}"
     if config.reward:
         return [
             along("The return", metric="return"),
             Plot("Each episode", "units", "return", "replan", least),
-            paths(about="Where the environment went under each method's actions."),
+            paths(about=f"{went}."),
         ]
     return [
         along(
@@ -116,7 +118,7 @@ def _plots(config: PlanningConfig) -> list[Plot]:
         ),
         along("Goals reached", metric="success_rate"),
         Plot("Each trial", "units", "goal_error", "replan", least, log=True),
-        paths(about="Where the environment went under each method's actions, beside the goal."),
+        paths(about=f"{went}, beside the goal."),
         along(
             "What each model expected",
             metric="promised_error",
