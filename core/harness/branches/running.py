@@ -35,8 +35,9 @@ def run(
     if config.model:
         for part in scorer.parts:
             yield from _own(config.model, part, scorer)
-        if context.rehearsing:
-            return
+    if context.rehearsing:
+        return
+    if config.model:
         yield from scorer.joined(config.model.method)
     if not context.model_only:
         for name, part in scorer.controls().items():

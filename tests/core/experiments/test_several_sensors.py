@@ -299,3 +299,10 @@ def test_the_card_has_both_tests_and_the_page_the_blind_spots(cli):
     assert card.claims_held["sensor-consistency"] == 2 and "fails" not in set(card.verdict)
     cells = Page("fusion?study=s").marks("plot-0-0")
     assert set(cells.method) == {m + s for m in ("Best", "linear") for s in ("", "/a", "/b")}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("test", ["fusion", "sensor-consistency"])
+def test_an_environment_with_no_model_passes_the_check_before_it_is_queued(cli, test):
+    settings = "env=Pendulum-v1 pixels=true env.size=8 env.steps=4 horizon=2"
+    assert "queued 1 run" in cli("submit", test, *(f"--set={e}" for e in settings.split())).err
