@@ -1,6 +1,6 @@
 """The settings of `planning`."""
 
-from typing import Annotated, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, model_validator
 
@@ -61,6 +61,10 @@ class PlanningConfig(ReplayConfig):
         levels = self.replan[:1] if usual else self.replan
         vars(self)["replan"] = tuple(sorted({min(each, self.horizon) for each in levels}))
         return self
+
+    def on_the_point_mass(self) -> dict[str, Any]:
+        """From two noisy positions, the error in a speed moves the mass as far as actions do."""
+        return super().on_the_point_mass() | {"context": 4}
 
     @property
     def window(self) -> int:
