@@ -137,7 +137,9 @@ def test_no_test_window_shares_a_step_with_anything_fitted_or_chosen_on(seed, mo
 
 def test_an_environments_test_episodes_are_none_that_can_be_collected(cli, monkeypatch):
     seeds, reset = [], Simulator.reset
-    monkeypatch.setattr(Simulator, "reset", lambda *given: seeds.append(given[1]) or reset(*given))
+    monkeypatch.setattr(
+        Simulator, "reset", lambda *given, **how: seeds.append(given[1]) or reset(*given, **how)
+    )
     cli("data", "collect", "Pendulum-v1", "--episodes=20", "--steps=8")
     collected, seeds[:] = set(seeds), []
     env = {"id": "Pendulum-v1", "episodes": 20, "steps": 8}

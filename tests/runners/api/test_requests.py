@@ -4,6 +4,7 @@ import inspect
 import shlex
 import sys
 import tomllib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from worldlab.core.analysis.requests import spelling
 from worldlab.core.analysis.requests.plot import PlotRequest
 from worldlab.core.analysis.requests.table import TableRequest
 from worldlab.core.basics.errors import InputError
+from worldlab.dashboard.components import address
 from worldlab.dashboard.drawing import build
 from worldlab.db import questions
 from worldlab.runners.cli import app
@@ -99,6 +101,8 @@ def test_a_wrong_option_gets_a_sentence(db, options, cause):
 
 
 def test_the_tables_page_reads_no_file_that_an_address_names(db):
-    seeds([1, 2])
-    page = Page("tables?study=s&normalise=scores.csv&decimals=1")
-    assert "1.5 [" in page.text("table") and "normalise" not in page.command("table")[0]
+    seeds([1, 2], {"game": "Pong"})
+    Path("scores.csv").write_text(scores := "game,low,high\nPong,0,100")
+    asked = partial(address.of, "tables", study="s", over="game", decimals="3")
+    assert "0.015" in Page(asked(normalise=scores)).text("table")
+    assert "0.015" not in Page(asked(normalise=str(Path("scores.csv").resolve()))).text()
