@@ -22,7 +22,7 @@ import psutil
 
 from tests.support.data import ask
 from tests.support.programs import Postgres
-from worldlab.core.planning.study_file import load_study
+from worldlab.core.studies.study_file import load_study
 from worldlab.db.admin import upkeep
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle

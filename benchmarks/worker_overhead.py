@@ -15,7 +15,7 @@ from sqlalchemy import insert, select
 from tests.support.programs import Postgres
 from worldlab.core.contract.execution import execute
 from worldlab.core.contract.experiment import Context
-from worldlab.core.planning.study_file import Study, load_study
+from worldlab.core.studies.study_file import Study, load_study
 from worldlab.db.engine.database import Database
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle

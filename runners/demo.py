@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..core.experiments import registry
-from ..core.planning.study_file import load_study
+from ..core.studies.study_file import load_study
 from ..db.engine.database import Database
 from ..db.reviews import card_of
 from .submission import Planned

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from ..core.analysis.variants import Row
 from ..core.basics.errors import InputError
 from ..core.models.config import Model
-from ..core.planning.plan import Plan
-from ..core.planning.study_file import Study
+from ..core.studies.plan import Plan
+from ..core.studies.study_file import Study
 from ..db.engine.migrate import open_database
 from ..db.read import training_runs
 from .submission import Planned, dataset_loader

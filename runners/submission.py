@@ -12,9 +12,9 @@ from typing import Any
 from ..core.basics.errors import ExperimentError, InputError, UnsupportedError, UntrainedError
 from ..core.basics.hashing import canonical_json
 from ..core.contract.experiment import Context, StoredDataset
-from ..core.planning.plan import Plan
-from ..core.planning.study_file import Study
-from ..core.planning.study_plans import Planning
+from ..core.studies.plan import Plan
+from ..core.studies.study_file import Study
+from ..core.studies.study_plans import Planning
 from ..db.engine.migrate import NoDatabaseError, open_database
 from ..db.files import datasets
 from .worker import devices

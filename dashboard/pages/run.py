@@ -12,8 +12,8 @@ from ...core.analysis.variants import Row, Variant
 from ...core.basics.archives import FOLDER
 from ...core.basics.dotted_keys import flatten, spell
 from ...core.basics.formats import escape_markdown, rounded
-from ...core.planning.plan import COMMAND
 from ...core.settings.provenance import PATCH
+from ...core.studies.plan import COMMAND
 from ...db.engine.database import Database
 from ...db.files import blobs
 from ...db.read import lookup, run_files, search, study_results

@@ -15,10 +15,10 @@ from ...core.contract.experiment import Experiment, Preset
 from ...core.datasets import synthetic
 from ...core.experiments import registry
 from ...core.experiments.every_test.experiment import NAME as ALL
-from ...core.planning.study_file import load_study, parse_seeds
-from ...core.planning.study_plans import Planning
 from ...core.settings.config import choices, documented
 from ...core.settings.user_code import code_keys, named_modules
+from ...core.studies.study_file import load_study, parse_seeds
+from ...core.studies.study_plans import Planning
 from ...db.engine.database import UnavailableError
 from ...db.files import datasets
 from ...db.queue.submit import submit

@@ -15,9 +15,9 @@ from ...core.basics.text import count
 from ...core.basics.values import beside_training, config_json
 from ...core.experiments import registry
 from ...core.models.config import CHECKPOINT
-from ...core.planning import commands
-from ...core.planning.plan import Command, Plan
 from ...core.settings import provenance
+from ...core.studies import commands
+from ...core.studies.plan import Command, Plan
 from .. import studies
 from ..engine.database import Database, now, take_turns
 from ..engine.rows import put_rows

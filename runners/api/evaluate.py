@@ -18,8 +18,8 @@ from ...core.basics.errors import ExperimentError, InputError
 from ...core.basics.hashing import digest
 from ...core.contract.experiment import TrainingRun
 from ...core.episodes.episode_set import EpisodeSet
-from ...core.planning.study_file import load_study
 from ...core.settings.user_code import in_memory_name
+from ...core.studies.study_file import load_study
 from ...db.engine.database import Database
 from ...db.engine.migrate import open_database
 from ...db.read import lookup

@@ -17,7 +17,7 @@ import torch
 from ...core.analysis.variants import Row
 from ...core.basics.errors import ExperimentError
 from ...core.models.randomness import Generators
-from ...core.planning.plan import Plan
+from ...core.studies.plan import Plan
 from ...db.engine.database import Database, UnavailableError
 from ...db.queue import lifecycle
 from ...db.queue.submit import store_checkpoints, submit

@@ -15,7 +15,7 @@ from ...core.contract.records import Result
 from ...core.datasets.splits import DEV
 from ...core.experiments.every_test.experiment import NAME as ALL
 from ...core.models.randomness import Generators
-from ...core.planning.plan import Plan
+from ...core.studies.plan import Plan
 from ...db.engine.migrate import open_database
 from ...db.read import lookup, training_runs
 from ..submission import Planned

@@ -27,8 +27,8 @@ from .options import (
 )
 
 if TYPE_CHECKING:
-    from ...core.planning.commands import CommandStudy
-    from ...core.planning.study_file import Study
+    from ...core.studies.commands import CommandStudy
+    from ...core.studies.study_file import Study
     from ...db.engine.database import Database
     from ...db.queue.submit import Placement
     from ..terminal.study_runs import Queued
@@ -138,8 +138,8 @@ def _read(
     name: str | None,
     db: str | None,
 ) -> "Study | CommandStudy":
-    from ...core.planning.commands import load_command_study
-    from ...core.planning.study_file import load_study, parse_seeds, read_target
+    from ...core.studies.commands import load_command_study
+    from ...core.studies.study_file import load_study, parse_seeds, read_target
     from ..submission import dataset_loader
 
     numbers, settings = None if seeds is None else parse_seeds(seeds), settings or []
@@ -167,7 +167,7 @@ def _queue(
     db: str | None,
     check_on: str | None,
 ) -> tuple["Database", list["Queued"]]:
-    from ...core.planning.commands import CommandStudy
+    from ...core.studies.commands import CommandStudy
     from ...db.engine.migrate import open_database
     from ..evaluations import plans_by_study
     from ..submission import Planned

@@ -12,10 +12,10 @@ from ...core.basics.errors import InputError
 from ...core.basics.text import count
 from ...core.contract.claims import Judgement
 from ...core.experiments.every_test.experiment import NAME as ALL
-from ...core.planning.commands import CommandStudy
-from ...core.planning.plan import Plan
-from ...core.planning.study_file import Study
 from ...core.settings import provenance
+from ...core.studies.commands import CommandStudy
+from ...core.studies.plan import Plan
+from ...core.studies.study_file import Study
 from ...db import questions
 from ...db.engine.database import Database
 from ...db.queue.submit import Placement, Submission, store_checkpoints, submit

@@ -18,11 +18,11 @@ from ...core.contract.execution import Outcome, execute
 from ...core.contract.experiment import Context, StoredDataset, TrainingRun, Upstream
 from ...core.experiments import registry
 from ...core.numerics.arrays import Bundle
-from ...core.planning.named_files import check_unchanged
-from ...core.planning.plan import Requirements
 from ...core.settings import provenance
 from ...core.settings.config import validate
 from ...core.settings.user_code import is_allowed, named_modules, source_digest
+from ...core.studies.named_files import check_unchanged
+from ...core.studies.plan import Requirements
 from ...db.files.blobs import Uploaded
 from ...db.queue.lifecycle import Attempt
 from . import devices

@@ -11,7 +11,7 @@ from multiprocessing.connection import wait
 from sqlalchemy import Connection
 
 from ...core.basics.errors import InputError
-from ...core.planning.plan import Requirements
+from ...core.studies.plan import Requirements
 from ...db.engine.database import Database, UnavailableError
 from ...db.engine.migrate import check_revision
 from ...db.queue import lifecycle, workers

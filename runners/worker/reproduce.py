@@ -13,8 +13,8 @@ from ...core.analysis import labels
 from ...core.basics.errors import ExperimentError, InputError
 from ...core.contract import score_names
 from ...core.experiments import registry
-from ...core.planning.plan import COMMAND, Command, Requirements
 from ...core.settings.user_code import source_digest
+from ...core.studies.plan import COMMAND, Command, Requirements
 from ...db.engine.database import Database
 from ...db.files.blobs import sha256_of
 from ...db.queue import lifecycle

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ...core.basics.errors import InputError
 from ...core.contract.experiment import StoredDataset
-from ...core.planning.plan import Command, Requirements
 from ...core.settings.masks import MARK
 from ...core.settings.provenance import cores
+from ...core.studies.plan import Command, Requirements
 from ...db.engine.database import Database
 from ...db.files import datasets
 from ...db.queue.lifecycle import Attempt

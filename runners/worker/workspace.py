@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 
 from ...core.basics import archives
 from ...core.basics.errors import InputError
-from ...core.planning import commands
-from ...core.planning.plan import Command
+from ...core.studies import commands
+from ...core.studies.plan import Command
 from ...db.engine import location
 from ...db.engine.location import Location
 from ...db.files import downloads

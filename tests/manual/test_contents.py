@@ -14,8 +14,8 @@ from tests.support.manual import PAGES, ROOT, blocks, saved_as
 from tests.support.programs import program
 from worldlab import wandb
 from worldlab.core.experiments import registry
-from worldlab.core.planning.study_file import load_study
 from worldlab.core.settings.config import documented
+from worldlab.core.studies.study_file import load_study
 from worldlab.db.schema import VIEWS
 from worldlab.db.sql import console
 

@@ -10,8 +10,8 @@ from worldlab.core.contract.execution import Outcome, execute
 from worldlab.core.contract.experiment import Context
 from worldlab.core.contract.records import Metric, Result
 from worldlab.core.experiments import registry
-from worldlab.core.planning.plan import Plan, Requirements
 from worldlab.core.settings.config import validate
+from worldlab.core.studies.plan import Plan, Requirements
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue import lifecycle
 from worldlab.db.queue.submit import submit

@@ -7,7 +7,7 @@ import pytest
 from tests.support import sweep
 from tests.support.programs import forked
 from worldlab.core.experiments import registry
-from worldlab.core.planning.study_file import load_study
+from worldlab.core.studies.study_file import load_study
 from worldlab.db.admin.upkeep import backup
 from worldlab.db.engine.migrate import open_database
 from worldlab.db.queue.submit import submit

@@ -15,8 +15,8 @@ from worldlab.core.experiments import registry
 from worldlab.core.harness.config import EpisodesConfig
 from worldlab.core.harness.panels.config import PanelsConfig
 from worldlab.core.models.config import Model
-from worldlab.core.planning.study_file import StudyFile
 from worldlab.core.settings.config import documented
+from worldlab.core.studies.study_file import StudyFile
 from worldlab.runners.cli import app
 from worldlab.runners.paper import entries, numbers, paper_file
 

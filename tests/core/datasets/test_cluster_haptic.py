@@ -14,7 +14,7 @@ from worldlab.core.datasets import grid, synthetic
 from worldlab.core.datasets.readers.extraction import Extractor
 from worldlab.core.episodes.importing import read_any
 from worldlab.core.harness.panels.design import Design, prepare
-from worldlab.core.planning.study_file import load_study
+from worldlab.core.studies.study_file import load_study
 
 SMALL = {"surfaces": [0, 117], "conditions": grid.CONDITIONS[8:10]}
 TOP = f"{haptic.TOPS['full']}/sensor_data"

@@ -11,7 +11,7 @@ import soundfile
 from tests.support.data import write_dataset
 from worldlab import InputError
 from worldlab.core.datasets.readers.sensor_tables import read_dataset
-from worldlab.core.planning.study_file import load_study
+from worldlab.core.studies.study_file import load_study
 
 
 def workbook(frame, file):

@@ -8,8 +8,8 @@ from sqlalchemy import update
 
 from tests.support.data import ask
 from tests.support.programs import PASSWORD, Postgres, expire_leases, forked, paused, until
-from worldlab.core.planning.plan import Requirements
 from worldlab.core.settings.provenance import cores
+from worldlab.core.studies.plan import Requirements
 from worldlab.db import schema
 from worldlab.runners.worker import settings
 

@@ -4,8 +4,8 @@ import pytest
 
 from worldlab import InputError
 from worldlab.core.basics.text import read_toml
-from worldlab.core.planning.plan import plan_study
-from worldlab.core.planning.study_file import load_study
+from worldlab.core.studies.plan import plan_study
+from worldlab.core.studies.study_file import load_study
 
 HEAD = 'experiment = "sensor-consistency"\n'
 
