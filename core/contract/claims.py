@@ -208,7 +208,7 @@ def judge(
     if False in outcomes:
         verdict = "fails as designed" if claim.control else "fails"
     if outcomes and (short := _short_of(claim, seeds[0].config, asked, False in outcomes)):
-        verdict, parts = "too short to judge", [f"its source had {short}", *parts]
+        verdict, parts = "too short to judge", [f"it needs {short}", *parts]
     return Judgement(statement, verdict, "; ".join(parts), claim.published)
 
 

@@ -68,10 +68,9 @@ def _short_training_misses_gate(run: Evidence) -> Finding:
 
 def _claims(config: OrderConfig) -> list[Claim]:
     published = partial(Claim, budget={"updates": PAPER_UPDATES, "seeds": 3})
-    others = [
-        *(["shared-ode"] if "shared-ode" in config.methods else []),
-        *own_methods(config.model),
-    ]
+    once_trained = {"updates": PAPER_UPDATES}
+    others = {"shared-ode": once_trained} if "shared-ode" in config.methods else {}
+    others |= {method: {} for method in own_methods(config.model)}
     return [
         *(
             published(
@@ -87,6 +86,7 @@ def _claims(config: OrderConfig) -> list[Claim]:
         Claim(
             "Trained on responses alone, shared-step still beats it on both orders",
             _beats_whole_program("shared-step-responses", ""),
+            budget=once_trained,
         ),
         published(
             "The shared-step executor passes the gate", _passes_gate, "0.18 after 30,000 updates"
@@ -101,8 +101,9 @@ def _claims(config: OrderConfig) -> list[Claim]:
             Claim(
                 f"{method}{_TOLD.get(method, '')} beats whole-program on both orders",
                 _beats_whole_program(method, ""),
+                budget=budget,
             )
-            for method in others
+            for method, budget in others.items()
         ),
     ]
 

@@ -55,9 +55,9 @@ def test_a_control_that_fails_says_that_it_was_meant_to_and_one_that_holds_is_a_
     ("updates", "losses", "verdict", "evidence"),
     [
         (1000, [0.5, 0.5], "holds", "2 of 2 seeds"),
-        (999, [0.5, 0.5], "too short to judge", "its source had train.updates=1,000; 2 of 2"),
-        (999, [2, 2], "too short to judge", "its source had train.updates=1,000; 0 of 2"),
-        (1000, [0.5], "too short to judge", "its source had seeds=2; 1 of 1"),
+        (999, [0.5, 0.5], "too short to judge", "it needs train.updates=1,000; 2 of 2"),
+        (999, [2, 2], "too short to judge", "it needs train.updates=1,000; 0 of 2"),
+        (1000, [0.5], "too short to judge", "it needs seeds=2; 1 of 1"),
         (1000, [2], "fails", "0 of 1"),
     ],
 )
