@@ -20,7 +20,7 @@ from .pages import card, compare, datasets, overview, queue, run, runs, study, t
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { padding: 3.75rem 2.5rem 5rem }
 [data-testid=stBottomBlockContainer] { padding: 0 2.5rem }
-[data-testid=stMetricValue] * { font-size: 1.5rem; white-space: normal }
+[data-testid=stMetricValue] * { font-size: 1.5rem; white-space: normal !important }
 [data-testid=stMetricLabel] * { white-space: normal !important }
 [data-testid=stColumn]:has(input) { min-width: 135px }
 [data-testid=stColumn]:has([data-testid=stVegaLiteChart]) { min-width: min(340px, 100%) }

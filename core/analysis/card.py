@@ -155,7 +155,7 @@ class Card:
             which = "" if len(alike) == len(self.cells) else f" for {listing(e[3] for e in alike)}"
             rest = f"{which}{verdict and f', {verdict}'}: {reason or 'no value.'}"
             tests.setdefault(rest, []).append(title)
-        return [" and ".join(titles) + rest for rest, titles in tests.items()]
+        return [", ".join(titles) + rest for rest, titles in tests.items()]
 
     @property
     def _every(self) -> list[tuple[str, Cell]]:

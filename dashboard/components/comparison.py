@@ -12,6 +12,7 @@ from ...core.analysis.seed_settings import merge_repeats
 from ...core.analysis.summary import Sample, samples
 from ...core.analysis.variants import Row, Variant, differing, names, names_a_task
 from ...core.experiments import registry
+from ...core.harness.config import DATA
 from ...db.read import lookup, study_results
 from ..drawing.style import is_reference
 from .curve_panel import is_bookkeeping
@@ -79,14 +80,15 @@ def nearest(a: Sample, others: Mapping[str, Sample]) -> list[str]:
 
 
 def measures(variants: Sequence[Variant]) -> list[str]:
-    """Those that most configs have come first, and then the most telling."""
+    """Those that most configs have come first, then the most telling, and last the data's own."""
     order = {name: place for place, name in enumerate(metrics(variants))}
     ranks, holders = dict[str, object](), Counter[str]()
     for variant in variants:
         own = {labels.measure(row): row for row in variant.results}
         holders.update(own.keys())
         ranks |= {m: (order[r["metric"]], r["axis"], r["split"] != "test") for m, r in own.items()}
-    return sorted(ranks, key=lambda measure: (-holders[measure], ranks[measure], measure))
+    scored = {labels.measure(r) for each in variants for r in each.results if r["method"] != DATA}
+    return sorted(ranks, key=lambda m: (m not in scored, -holders[m], ranks[m], m))
 
 
 def axis(measure: str, found: Sequence[Sample]) -> str:

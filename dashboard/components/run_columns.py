@@ -1,6 +1,7 @@
 """Which settings and scores a list of runs shows, and how their cells and headings read."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import streamlit as st
@@ -29,7 +30,9 @@ def show(
     """The lines as a table to pick from. An `asked` column is shown even if it is empty."""
     one_study = len({line["study"] for line in lines}) == 1
     keys = [*asked, *usual]
-    own = ["run", "name", *([] if one_study else ["study"]), "seed", "status"]
+    mixed = one_study and len({line["experiment"] for line in lines}) > 1
+    own = ["run", "name", *(["experiment"] if mixed else [] if one_study else ["study"])]
+    own += ["seed", "status"]
     rest = ["study", "experiment", "dataset", "tags", "duration_s", "owner", "created_at", "error"]
     every = list(dict.fromkeys([*own, *keys, *rest]))
     oracles = lookup.oracles(connection, [line["id"] for line in lines])
@@ -54,12 +57,12 @@ def show(
 def automatic(connection: Connection, lines: list[Row], known: list[str]) -> list[str]:
     """The columns of the settings that vary and of the main results.
 
-    Different studies have different keys, so for several the lines are given one column of each.
+    Different studies and experiments have different keys, so several share one column of each.
     """
-    if len(of_study := group_by(lines, lambda line: line["study"])) > 1:
+    if len(alike := group_by(lines, itemgetter("study", "experiment"))) > 1:
         for line, told in zip(lines, run_table.with_settings(connection, lines), strict=True):
             line["settings"] = told["settings"]
-        for own in of_study.values():
+        for own in alike.values():
             _say_results(connection, own, _main_results(own, known)[:2])
         return ["settings", "results"]
     differing = [

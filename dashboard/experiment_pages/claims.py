@@ -9,7 +9,7 @@ import streamlit as st
 
 from ...core.analysis import labels
 from ...core.analysis.card import about_the_model
-from ...core.analysis.evaluations import model_name
+from ...core.analysis.evaluations import model_name, on_card
 from ...core.analysis.summary import Sample, summarise
 from ...core.analysis.verdicts import Review
 from ...core.basics.errors import InputError
@@ -40,8 +40,9 @@ def table(chosen: Review) -> None:
     if own := of_the_model(chosen):
         st.caption("About your model.")
         listed(own)
+    if (others := [each for each in chosen.findings if each not in own]) and own:
         st.caption("About the built-in methods.")
-    listed([each for each in chosen.findings if each not in own])
+    listed(others)
     if chosen.controls:
         st.caption("Controls, which are meant to fail, and show that the test can tell.")
         listed(chosen.controls)
@@ -96,12 +97,19 @@ def _telling_apart(chosen: Review) -> list[str]:
 
 
 def leading(chosen: Review) -> list[Sample]:
-    """The headlines on test data, each metric at its furthest level: the user's model's, if any."""
+    """The headlines on test data: the user's model's, if any.
+
+    Each metric is at the level that the report card shows, or else at its furthest.
+    """
     found = [each for each in chosen.headlines if each["split"] == "test"]
     name = model_name(chosen.variant)
     found = [each for each in found if each["method"].partition("/")[0] == name] or found
-    furthest = {s["metric"]: s["level"] for s in sorted(found, key=lambda s: s["level"] or 0)}
-    return [each for each in found if each["level"] == furthest[each["metric"]]]
+    judged = []
+    with suppress(InputError):  # a config of another version
+        judged = [each.level for each in on_card(chosen.variant)[:1] if each.level] if name else []
+    in_order = sorted(found, key=lambda each: (each["level"] in judged, each["level"] or 0))
+    levels = {each["metric"]: each["level"] for each in in_order}
+    return [each for each in found if each["level"] == levels[each["metric"]]]
 
 
 def _leading_result(chosen: Review) -> str:
@@ -121,7 +129,7 @@ def _leading_result(chosen: Review) -> str:
     row = (best := min(alike, key=badness)).rows[0]
     what = labels.metric_at(row)
     value = " ".join(filter(None, labels.estimate(summarise([best]))))
-    if len(alike) == 1:
+    if len(alike) == 1 or row["method"].partition("/")[0] == model_name(chosen.variant):
         return f"the {what} of {labels.method(row)} is {value}"
     return f"{labels.method(row)} has the best {what}, {value}"
 

@@ -45,6 +45,8 @@ def show(connection: Connection) -> None:
     for label in ("Model", "Test"):  # they do not bear on what is exported
         del address.choices()[label]
     draw(card, study)
+    if card.correlations:
+        _correlations(card)
 
 
 def draw(card: Card, study: str) -> None:
@@ -68,8 +70,6 @@ def draw(card: Card, study: str) -> None:
     if grid.cells:
         with st.expander("As a table"):
             widgets.grid(grid, "card-table", table, most=40)
-    if card.correlations:
-        _correlations(card)
 
 
 def _evidence(cell: Cell) -> None:

@@ -1,5 +1,6 @@
 """Some runs side by side, and whether that is fair."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -13,7 +14,7 @@ from ...core.analysis.requests.spelling import at_measure, scoped
 from ...core.analysis.requests.table import TableRequest
 from ...core.analysis.summary import Sample
 from ...core.analysis.tables.differences import in_words
-from ...core.analysis.variants import Row, differing
+from ...core.analysis.variants import Row, Variant, differing
 from ...core.basics.dotted_keys import shortened, spell_apart
 from ...core.basics.errors import InputError
 from ...core.basics.formats import escape_markdown
@@ -52,7 +53,7 @@ def show(connection: Connection) -> None:
             st.info("These runs stored no results and no curves.")
         else:
             st.info("None of these counts: they have not succeeded, or are archived.")
-        _settings(subjects)
+        _settings(subjects.variants)
     runs, names = subjects.runs(connection)
     replaced = () if subjects.singly else study_results.replaced_curves(connection, runs)
     if found := curve_panel.available(connection, runs, replaced):
@@ -151,7 +152,9 @@ def _results(connection: Connection, subjects: Subjects, measures: list[str]) ->
                 address.choose("B", "b", comparison.nearest(a, others), lambda k: sides[k][0])
             ]
         _fairness(a, b, alike)
-    _settings(subjects)
+    # In a study of several tests, the others' configs would differ in everything.
+    tests = {sample.variant.keys["experiment"] for _, sample in sides.values()}
+    _settings([each for each in subjects.variants if each.keys["experiment"] in tests])
 
     axis = comparison.axis(measure, [sample for _, sample in sides.values()])
     cut = f" Only the first {_MOST_ROWS} rows are drawn." if len(sides) > _MOST_ROWS else ""
@@ -211,8 +214,8 @@ def _fairness(a: Sample, b: Sample, alike: dict[str, Sample]) -> None:
         st.caption(escape_markdown(" ".join(found.notes)))
 
 
-def _settings(subjects: Subjects) -> None:
-    if len(variants := subjects.variants) > 1:
+def _settings(variants: Sequence[Variant]) -> None:
+    if len(variants) > 1:
         widgets.section("What differs")
         keys = ["config", *differing(variants)]
         frame = pd.DataFrame(

@@ -148,7 +148,8 @@ def _results(connection: Connection, run: Row) -> None:
     if results := lookup.results(connection, run["id"]):
         widgets.section("Results")
         lines = labels.results(results, 5, "denominator", "population")
-        widgets.table(lines, list(lines[0]), column_config={"denominator": {"width": 290}})
+        widths = {"value": {"width": 100}, "denominator": {"width": 290}}
+        widgets.table(lines, list(lines[0]), column_config=widths)
     if budgets := labels.budgets(lookup.budgets(connection, run["id"])):
         how = "its script declared" if run["experiment"] in SCRIPTED else "it was handed over"
         about = f"What each method read at test time, and in training besides: as {how}."

@@ -46,7 +46,9 @@ def show(connection: Connection) -> None:
     is_card = any(map(cards.is_card, every))
     if is_card:
         widgets.section("Report card")
-        card.draw(card_of(connection, name), name)
+        card.draw(whole := card_of(connection, name), name)
+        if whole.correlations:
+            address.link(cards.PREDICTS, "report-card", study=name)
     elif kept:
         with widgets.refusals():
             _table(connection, name, loaded, reviews, where)

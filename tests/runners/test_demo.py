@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 import worldlab
+from tests.support.app import Page
 from tests.support.data import ask
 from worldlab.core.experiments import registry
 from worldlab.runners import demo, demo_script
@@ -26,6 +27,9 @@ def test_the_demo_has_a_trained_model_with_its_card_and_does_nothing_twice(cli, 
     assert card.verdict["intervention"] == "fails" and card.value["planning"] > 0.5
     assert set(lab.curves(demo.STUDY).name) >= {"loss", "open-loop/nmse"}
     assert len(ask(None, "SELECT * FROM v_media WHERE name = 'rollout'")) == 4
+
+    assert "goal_error (replan=4) of untrained is" in Page("planning").text()
+    assert len(Page(f"study?study={demo.STUDY}").marks("curve-0"))
 
     monkeypatch.setattr(registry, "BUILT_IN", ["intervention"])
     said = cli("demo", "--no-dashboard")
