@@ -3,6 +3,7 @@ import gc
 import os
 import shutil
 import signal
+import sqlite3
 import sys
 import tempfile
 from contextlib import closing
@@ -19,6 +20,7 @@ from hypothesis import HealthCheck, settings
 from tests.support import everything
 from tests.support.programs import Postgres
 from worldlab.db.admin.merging import merge
+from worldlab.db.engine import migrate
 from worldlab.db.engine.migrate import open_database
 from worldlab.runners.cli import main
 from worldlab.runners.tracking import notices
@@ -46,7 +48,7 @@ settings.load_profile("seeded")
 
 
 # Tests that share something large go to one worker, so that it is made once.
-SHARED = ("browser", "installed")
+SHARED = {"browser": "browser", "installed": "installed", "dinov2": "transformers"}
 # These, and tests marked `both_databases`, run on PostgreSQL too.
 OF_THE_DATABASE = ("tests/db/", "tests/migrations/")
 # The quick subset tries only these there.
@@ -65,7 +67,7 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in set(SHARED) & set(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(fixture))
+            item.add_marker(pytest.mark.xdist_group(SHARED[fixture]))
 
 
 def pytest_collection_finish():
@@ -102,7 +104,9 @@ def _one_core(monkeypatch):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with closing(Postgres()) as server:
+    """Autovacuum would visit the database of every test that is over, once a minute."""
+    lean = {"autovacuum": "off", "wal_level": "minimal", "max_wal_senders": 0}
+    with closing(Postgres(**lean)) as server:
         yield server
 
 
@@ -110,6 +114,31 @@ def postgres():
 def empty_sqlite(tmp_path_factory):
     open_database(where := tmp_path_factory.mktemp("empty") / "lab.db", create=True).close()
     return where
+
+
+@pytest.fixture(scope="session")
+def sqlite_schema(empty_sqlite):
+    with closing(sqlite3.connect(empty_sqlite)) as empty:
+        made = [sql for (sql,) in empty.execute("SELECT sql FROM sqlite_master ORDER BY rowid")]
+        return [*filter(None, made), *(sql for sql in empty.iterdump() if sql.startswith("INSERT"))]
+
+
+@pytest.fixture(autouse=True)
+def _schema_at_once(request, sqlite_schema, monkeypatch):
+    """A new SQLite file skips the schema's history, but in tests of the database itself."""
+
+    def apply(database, through_history=migrate.apply_revisions):
+        if database.location.path:
+            migrate._use_wal(database)
+            with database.write() as connection:
+                if not connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").scalar():
+                    for statement in sqlite_schema:
+                        connection.exec_driver_sql(statement)
+                    return
+        through_history(database)
+
+    if not request.node.nodeid.startswith(OF_THE_DATABASE):
+        monkeypatch.setattr(migrate, "apply_revisions", apply)
 
 
 @pytest.fixture(scope="session")

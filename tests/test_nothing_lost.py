@@ -89,8 +89,9 @@ def joined(earlier, later):
 
 
 class Lab(RuleBasedStateMachine):
-    def __init__(self, places, databases):
+    def __init__(self, places, databases, labs):
         super().__init__()
+        self.labs = labs
         self.places, self.databases, self.study = places, databases, uuid.uuid4().hex
         self.models, self.spooled = [{}, {}], [None, None]
         self.kept_aside, self.gone = [[], []], [set(), set()]
@@ -210,8 +211,7 @@ class Lab(RuleBasedStateMachine):
     def restore(self, side, pick):
         self.sync(side)
         if run_id := self.pick(side, pick, binned=True):
-            with worldlab.open(self.places[side]) as lab:
-                assert lab.restore(run_id) == [run_id]
+            assert self.labs[side].restore(run_id) == [run_id]
             self.models[side][run_id].binned = False
 
     @rule(side=SIDE, pick=PICK)
@@ -278,8 +278,7 @@ class Lab(RuleBasedStateMachine):
             found = self.rows(side, "SELECT run_id, method, metric, value FROM v_results")
             assert sorted(found) == sorted(standing.values())
             if ends:
-                with worldlab.open(self.places[side]) as lab:
-                    cells = lab.table(self.study, "last(x)").frame
+                cells = self.labs[side].table(self.study, "last(x)").frame
                 assert cells.n.sum() == len(ends)
                 assert (cells.n * cells.value).sum() == pytest.approx(sum(ends.values()))
 
@@ -323,9 +322,11 @@ def test_no_finished_result_is_lost_doubled_or_changed_unasked(postgres, tmp_pat
     with (
         closing(open_database(places[0], create=True)) as laptop,
         closing(open_database(places[1], create=True)) as server,
+        worldlab.open(places[0]) as here,
+        worldlab.open(places[1]) as there,
         warnings.catch_warnings(action="ignore"),
     ):
         run_state_machine_as_test(
-            lambda: Lab(places, [laptop, server]),
+            lambda: Lab(places, [laptop, server], [here, there]),
             settings=settings(max_examples=30, stateful_step_count=25, report_multiple_bugs=False),
         )

@@ -79,6 +79,7 @@ def from_text(cells):
 
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_views_tables_and_pages_agree_on_a_random_study(cli, db, seed):
     expected, failed = build("s", random.Random(seed), cli)
     lab = worldlab.open()

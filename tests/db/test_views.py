@@ -121,6 +121,7 @@ def test_the_last_write_of_a_step_wins(database, db):
 
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1, max_size=100))
 @example("a_b&c%'; --")
+@pytest.mark.slow
 def test_any_name_comes_back_exactly(database, name):
     run = store(database, [result(0.1, method=name, metric=name, condition=name, unit=name)])
     with database.read() as connection:

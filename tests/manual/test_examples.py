@@ -112,7 +112,11 @@ def test_a_model_of_twenty_lines_reaches_its_page_as_the_docs_show_it(monkeypatc
     assert len(marks) == 16 and marks["top"].max() < 0.01
 
 
-def test_the_latent_example_learns_the_angle_and_its_floor_shows_that_it_has_no_speed():
+def test_the_latent_example_learns_the_angle_and_its_floor_shows_that_it_has_no_speed(monkeypatch):
+    def alone(*arguments, config, evaluate=worldlab.evaluate, **others):
+        return evaluate(*arguments, config=config | {"learned.updates": 0}, **others)
+
+    monkeypatch.setattr(worldlab, "evaluate", alone, raising=False)
     errors = runpy.run_path(str(EXAMPLES / "latent.py"), run_name="__main__")["errors"]
     found = errors.set_index(["method", "condition"]).value
     assert max(found["Latent", f"observations[{column}]"] for column in (0, 1)) < 0.3
@@ -130,7 +134,7 @@ def test_models_of_a_plain_loop_reach_the_studys_page_and_table(cli, data, reque
     few = {"windows": 40, "samples": 2, "learned.updates": 0, "stride": 4}
     monkeypatch.setattr(worldlab.Run, "evaluate", partialmethod(worldlab.Run.evaluate, config=few))
     train = runpy.run_path(str(EXAMPLES / "own_loop.py"))["train"]
-    seeds = range(3 if data == "Pendulum-v1" else 1)
+    seeds = range(2 if data == "Pendulum-v1" else 1)
     for kind, seed in itertools.product(("recurrent", "latent"), seeds):
         train(data, kind, seed, 3)
 

@@ -1,9 +1,11 @@
 """What users install: each route must work away from the checkout, beside their own core.py."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from importlib import metadata
 from pathlib import Path
 
@@ -27,7 +29,7 @@ def snapshot(folder):
         ROOT,
         folder,
         symlinks=True,
-        ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "*.db*"),
+        ignore=shutil.ignore_patterns(".git", ".venv", ".*_cache", "__pycache__", "*.db*"),
     )
     for arguments in (["init"], ["add", "."], ["commit", "-m", "snapshot"]):
         call(
@@ -47,24 +49,37 @@ def source(tmp_path_factory):
     return snapshot(tmp_path_factory.mktemp("install") / "source")
 
 
-def install(target, folder):
+@pytest.fixture(scope="module")
+def building(tmp_path_factory):
+    """Variables that lend what the project declares that its build needs, fetched once."""
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
+    folder = tmp_path_factory.mktemp("backend")
+    call(sys.executable, "-m", "pip", "install", "--no-compile", "--target", folder, *needed)
+    return os.environ | {"PYTHONPATH": str(folder)}
+
+
+def pip_install(target, programs, building):
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--no-compile"]
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
+    call(*pip, "install", *options, target, env=building)
+
+
+def install(target, folder, building):
     """The site-packages of a new environment that has only our release."""
     call(sys.executable, "-m", "venv", "--without-pip", folder / "env")
-    programs = folder / "env/bin"
-    call(
-        sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-deps", target
-    )
+    pip_install(target, folder / "env/bin", building)
     (packages,) = (folder / "env/lib").glob("*/site-packages")
     return packages
 
 
 @pytest.fixture(scope="module")
-def installed(source):
+def installed(source, building):
     """The programs of an environment that has our wheel, and borrows only what that requires."""
     folder = source.parent
-    call(sys.executable, "-m", "build", "--outdir", folder / "dist", source)  # through the sdist
+    build = [sys.executable, "-m", "build", "--no-isolation"]  # through the sdist
+    call(*build, "--outdir", folder / "dist", source, env=building)
     (wheel,) = (folder / "dist").glob("*.whl")
-    packages, programs = install(wheel, folder), folder / "env/bin"
+    packages, programs = install(wheel, folder, building), folder / "env/bin"
     lend_requirements(packages)
     where = call(
         programs / "python", "-c", "import worldlab.db; print(worldlab.db.__file__)", cwd=folder
@@ -96,6 +111,7 @@ def lend_requirements(packages):
 @pytest.mark.slow
 def test_the_tutorial_runs_from_a_wheel_beside_the_users_own_modules(installed, monkeypatch):
     monkeypatch.delenv("PYTHONPATH")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     for name in ("core", "db", "runners", "migrations", "dashboard"):
         Path(f"{name}.py").write_text("raise RuntimeError('this is the user\\'s own')")
     has = "from importlib.util import find_spec as f; print(f('pygame'), f('pytest'))"
@@ -117,13 +133,13 @@ def test_the_wheel_has_every_extra_that_the_manual_names(installed):
 
 
 @pytest.mark.slow
-def test_a_git_url_installs_the_same_files_as_the_wheel(source, installed, tmp_path):
+def test_a_git_url_installs_the_same_files_as_the_wheel(source, installed, building, tmp_path):
     def files(environment):
         (package,) = environment.glob("lib/*/site-packages/worldlab")
         found = (file for file in package.rglob("*.*") if file.suffix != ".pyc")
         return {str(file.relative_to(package)): file.read_bytes() for file in found}
 
-    install(f"git+{source.as_uri()}", tmp_path)
+    install(f"git+{source.as_uri()}", tmp_path, building)
     assert files(tmp_path / "env") == files(installed.parent)
     assert {
         "db/views.sql",
@@ -135,17 +151,8 @@ def test_a_git_url_installs_the_same_files_as_the_wheel(source, installed, tmp_p
 
 
 @pytest.mark.slow
-def test_an_experiment_from_the_users_own_package_is_found_and_run(installed):
+def test_an_experiment_from_the_users_own_package_is_found_and_run(installed, building):
     source = shutil.copytree(ROOT / "examples/own_experiment", "source")
-    call(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        installed / "python",
-        "install",
-        "--no-deps",
-        Path(source).resolve(),
-    )
+    pip_install(Path(source).resolve(), installed, building)
     assert "holds          Learning the drift helps" in call(installed / "worldlab", "run", "drift")
     assert "as smooth as" in call(installed / "worldlab", "experiments")

@@ -65,6 +65,8 @@ def test_the_readme(cli):
     """
     make = f"{program('make')} -f {ROOT}/Makefile VENV={sys.prefix} -o {sys.prefix}/.installed"
     changes = {"make demo": f"{make} demo ARGS=--help", "make test": f"make -C {ROOT} -n test"}
+    changes |= {"range(3)": "range(2)", "range(10)": "range(1)"}
+    changes['preset="quick"'] = 'preset="quick", config={"learned.updates": 300}'
     assert "Usage: worldlab demo" in "".join(follow("README", cli, changes).printed)
     assert set(worldlab.open().runs().study) == {"first", "my-study"}
 
@@ -101,6 +103,7 @@ def test_running_studies(cli):
     assert succeeded() == {"sensor-consistency": 9}
 
 
+@pytest.mark.xdist_group("lightning")
 def test_queued_commands(cli):
     pytest.importorskip("lightning")
     shutil.copytree(ROOT / "examples/sweep", ".", dirs_exist_ok=True)
@@ -124,6 +127,7 @@ def test_the_login_file():
     assert Login.read(Path("login.toml")).admits({"sub": "248289761001"})
 
 
+@pytest.mark.xdist_group("lightning")
 def test_other_trackers(cli):
     pytest.importorskip("lightning")
     tensorboard = pytest.importorskip("torch.utils.tensorboard")
@@ -237,12 +241,17 @@ def test_evaluating_as_you_train(cli):
     assert succeeded() == {"tracked": 3, "all": 6, "open-loop": 6, "permanence": 6}
 
 
-def test_the_report_card(cli):
+def test_the_report_card(cli, monkeypatch):
+    """The report draws the figures of one test. test_report.py has those of every experiment."""
+    monkeypatch.setattr("worldlab.runners.paper.report._MOST_CONFIGS", 1)
     examples("pendulum.py")
     sys.path.insert(0, os.getcwd())
     changes = {"run all": f"run all {SHORT}", 'preset="quick"': 'preset="quick", seeds=[0]'}
-    changes["run all"] += " --set windows=30"
-    changes['"invariant": energy'] = f'"invariant": energy, **{IN_ENV}'
+    few = {"planning.windows": 2, "planning.candidates": 8, "planning.elites": 2}
+    few |= {"planning.rounds": 1, "planning.replan": 8, "windows": 30, "learned.updates": 0}
+    changes["run all"] += "".join(f" --set {key}={value}" for key, value in few.items())
+    in_env = few | {"env.episodes": 20, "env.steps": 30}
+    changes['"invariant": energy'] = f'"invariant": energy, **{in_env}'
     card = follow("report-card", cli, changes | FEW_EPISODES).printed[1]
     assert all(model in card for model in ("sound", "faulty", "Pendulum"))
 

@@ -72,6 +72,7 @@ def test_a_large_file_and_the_bin_of_schema_0004_open(cli, db, monkeypatch):
 
 
 @pytest.mark.parametrize("fixture", RELEASED, ids=lambda file: file.name)
+@pytest.mark.slow
 def test_a_released_database_keeps_its_answers_and_takes_new_runs(cli, db, fixture, monkeypatch):
     unpack(fixture, db, monkeypatch)
     cli("db", "upgrade")
@@ -202,6 +203,7 @@ def test_a_dataset_whose_fingerprint_heeded_letter_case_is_found_by_its_runs(db,
 
 
 @pytest.mark.parametrize("into_the_earlier", [True, False])
+@pytest.mark.slow
 def test_undated_edits_follow_the_copy_that_went_further(cli, db, unstated, into_the_earlier):
     earlier = Path(__file__).with_name("earlier-0002.db.gz")
     Path("earlier.db").write_bytes(gzip.decompress(earlier.read_bytes()))
@@ -214,6 +216,7 @@ def test_undated_edits_follow_the_copy_that_went_further(cli, db, unstated, into
         assert lab.artifact(lab.runs("s").run_id[0], "plot") == b"later"
 
 
+@pytest.mark.slow
 def test_a_result_on_data_that_its_model_may_have_seen_is_marked_and_wins_nothing(
     cli, db, monkeypatch
 ):

@@ -112,6 +112,7 @@ def test_a_database_from_a_later_release_asks_for_a_newer_program(database, db):
 
 
 @pytest.mark.parametrize("name", ["plain.db", "a b?c#d%20.db"])
+@pytest.mark.slow
 def test_a_sqlite_file_has_the_name_given_and_is_in_wal_mode(name):
     open_database(name, create=True).close()
     assert Path(name).stat().st_size

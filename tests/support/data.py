@@ -1,6 +1,6 @@
 """Ways to make runs and datasets for a test."""
 
-from contextlib import closing
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +12,28 @@ from worldlab.core.contract.records import Metric, Result
 from worldlab.core.experiments import registry
 from worldlab.core.settings.config import validate
 from worldlab.core.studies.plan import Plan, Requirements
-from worldlab.db.engine.migrate import open_database
+from worldlab.db.admin import roles
+from worldlab.db.engine.database import Database
+from worldlab.db.engine.location import locate
 from worldlab.db.queue import lifecycle
 from worldlab.db.queue.submit import submit
 from worldlab.db.sql import console
 from worldlab.db.write import outcomes
 
+_kept_open = lru_cache(4)(partial(Database, read_only=True))
+
 
 def ask(db, sql):
-    with closing(open_database(db)) as database:
+    """The rows that `worldlab sql` gives.
+
+    PostgreSQL takes up to 0.1 s to plan a query of a view, so its connection and plans are kept.
+    """
+    database = _kept_open(roles.as_reader(locate(db)))
+    if database.location.path:
         return console.query(database, sql, 1_000_000, 60).rows
+    with database.read() as connection:
+        rows = connection.connection.driver_connection.execute(sql, prepare=True)
+        return [tuple(map(console._plain, row)) for row in rows]
 
 
 def plan(**config):

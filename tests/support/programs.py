@@ -213,8 +213,8 @@ class S3:
 
 
 class Postgres:
-    def __init__(self, durable=False):
-        self.durable = durable
+    def __init__(self, durable=False, **settings):
+        self.durable, self.settings = durable, settings
         found = shutil.which("pg_config") and subprocess.getoutput("pg_config --bindir")
         self.programs = Path(found or Path(shutil.which("initdb") or "/absent").parent)
         if not (self.programs / "initdb").exists():
@@ -245,17 +245,18 @@ class Postgres:
         options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync={self.durable}"
         # The dashboard keeps its database open, and each test of a page gives it another.
         options += " -c max_connections=500"
+        options += "".join(f" -c {name}={value}" for name, value in self.settings.items())
         self._run("pg_ctl", "-w", "-l", "log", "-o", options, "start")
 
-    def stop(self):
-        self._run("pg_ctl", "-w", "-m", "fast", "stop")
+    def stop(self, mode="fast"):
+        self._run("pg_ctl", "-w", "-m", mode, "stop")
 
     def restart(self):
         self.stop()
         self.start()
 
     def close(self):
-        self.stop()
+        self.stop("immediate")
         shutil.rmtree(self.folder)
 
     def url(self, name):
@@ -269,5 +270,7 @@ class Postgres:
             if like:  # nobody may be connected to a database while it is copied
                 end = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity"
                 connection.execute(f"{end} WHERE datname = %s", [template])
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+            # It takes half as long as the way that version 15 made the default.
+            how = "STRATEGY file_copy" if connection.info.server_version >= 150000 else ""
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} {how}")
         return self.url(name)

@@ -67,6 +67,7 @@ def test_the_feature_settings_are_in_the_fingerprint(full):
     assert same.fingerprint() != other.fingerprint()
 
 
+@pytest.mark.slow
 def test_an_interrupted_import_goes_on_from_what_it_had(full):
     def stop(done, total):
         if done:

@@ -53,6 +53,7 @@ def test_a_label_in_two_unicode_forms_is_one_label():
     ("heading", "per_second", "saved_as"),
     [("Time (s)", 1, {}), ("Time [ms]", 1000, {"sep": ";", "decimal": ","})],
 )
+@pytest.mark.slow
 def test_a_phones_recording_is_read_and_bands_that_miss_its_power_are_noticed(
     cli, heading, per_second, saved_as
 ):

@@ -81,6 +81,7 @@ def test_set_says_which_stream_is_what():
     assert (found.actions[:, 0] == STATE[:, 0]).all() and found.step_s == 0.1
 
 
+@pytest.mark.slow
 def test_an_episode_without_its_video_is_left_out_and_counted(cli):
     next(Path("lerobot-v2.1-video").rglob("episode_000001.mp4")).unlink()
     said = cli("data", "add", "lerobot-v2.1-video", AMOUNTS)

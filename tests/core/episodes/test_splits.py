@@ -86,6 +86,7 @@ def test_episodes_with_the_same_content_are_never_on_both_sides(observe):
         assert sorted(map(len, sides)) == [1, 1, 4]
 
 
+@pytest.mark.slow
 def test_a_dataset_file_takes_globs_and_a_bad_one_stores_nothing(cli):
     for index, group in enumerate(GROUPS):
         Path(group).mkdir(exist_ok=True)
@@ -103,6 +104,7 @@ def test_a_dataset_file_takes_globs_and_a_bad_one_stores_nothing(cli):
     assert stored()["test"] == ["e/8", "e/9"]
 
 
+@pytest.mark.slow
 def test_an_npz_has_its_splits_as_arrays(cli):
     np.savez("a.npz", observations=STATES, groups=GROUPS, **{"splits/test": ["f"]})
     cli("data", "add", "a.npz")
@@ -120,6 +122,7 @@ def test_an_npz_has_its_splits_as_arrays(cli):
         ({"train": "0:3", "test": "50:60"}, {}),
     ],
 )
+@pytest.mark.slow
 def test_lerobots_own_splits_are_taken_where_they_are_real(cli, own, expected):
     with tarfile.open(Path(__file__).with_name("samples.tar.gz")) as archive:
         archive.extractall(filter="data")
@@ -130,6 +133,7 @@ def test_lerobots_own_splits_are_taken_where_they_are_real(cli, own, expected):
     assert stored() == expected
 
 
+@pytest.mark.slow
 def test_sensor_recordings_are_split_by_entity(cli, tmp_path):
     file = write_dataset(tmp_path)
     cli("data", "add", file)
@@ -143,6 +147,7 @@ def test_sensor_recordings_are_split_by_entity(cli, tmp_path):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_split_is_drawn_once_by_group_and_outlasts_adding_again_and_merging(cli, db):
     worldlab.add_data(episodes(None))
     with pytest.raises(InputError, match=r"no splits.*worldlab data split mine"):
@@ -171,6 +176,7 @@ def test_a_loader_gets_every_window_of_a_split_and_no_other():
         episodes(None).windows(9)
 
 
+@pytest.mark.slow
 def test_windows_of_stored_frames_can_be_sent_to_a_loaders_processes():
     worldlab.add_data(episodes({"test": "f"}, states=oscillator.drawn(STATES)))
     windows = worldlab.open().episodes("mine", split="test").windows(8)

@@ -242,6 +242,7 @@ def test_a_model_that_samples_is_charged_for_each_future_and_repeats_from_its_se
     assert by_trial(outcome) == by_trial(planned(Sampling(), samples=3))
 
 
+@pytest.mark.slow
 def test_every_method_meets_the_same_noise_however_it_is_batched_and_replayed(monkeypatch):
     usual, one = planned(Exact()), Oscillator()
     assert by_trial(usual) == pytest.approx(by_trial(usual, "linear"), abs=1e-3)

@@ -152,6 +152,7 @@ def test_the_cluster_grid_has_panels_of_seven_and_six():
     assert [len(each) for each in (*DESIGN.panels.values(), DESIGN.bridge)] == [7, 6, 67]
 
 
+@pytest.mark.slow
 def test_a_users_compiler_pays_for_every_copy():
     class Counted:
         def fit(self, train, dev):

@@ -72,6 +72,7 @@ def test_proximity_measures():
 
 
 @given(st.lists(st.integers(0, 5), min_size=10, max_size=60), st.integers(0, 99))
+@pytest.mark.slow
 def test_a_split_is_a_partition_with_each_group_in_proportion(labels, seed):
     groups = np.array(labels)
     split = stratified_split(groups, 4, 3, np.random.default_rng(seed))

@@ -108,6 +108,7 @@ def test_the_point_mass_takes_shifts(test):
     assert sticky and sticky != usual
 
 
+@pytest.mark.slow
 def test_a_model_that_reads_its_regime_is_told_the_shifted_one():
     told = set()
 

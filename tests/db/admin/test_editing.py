@@ -28,6 +28,7 @@ def with_everything(study="s", **options):
     return run.id
 
 
+@pytest.mark.slow
 def test_runs_are_edited_by_id_frame_or_filter(db, cli):
     first, second, _ = seeds([1, 2, 6], {"lr": 1})
     lab = worldlab.open()
@@ -175,6 +176,7 @@ def test_gc_spares_a_file_that_a_writer_is_about_to_refer_to(db, database):
     assert worldlab.open().artifact(run_id, "a") == b"unused so far"
 
 
+@pytest.mark.slow
 def test_the_runs_page_edits_and_deletes_unless_it_is_read_only(db):
     first, second, third = seeds([1, 2, 3])
     assert len(Page(f"runs?run={first}", writes=False).app.toggle) == 2

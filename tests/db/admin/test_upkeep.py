@@ -57,8 +57,9 @@ def test_sqlite_to_postgresql_to_sqlite_gives_identical_views_and_hashes(
     cli("db", "merge", full_sqlite, "--db", server)
     assert "Added 0 runs, updated 0" in cli("db", "merge", full_sqlite, "--db", server).err
     cli("db", "merge", server, "--db", "home.db")
-    assert everything("home.db") == everything(full_sqlite)
-    empty = [query for query, rows in everything("home.db").items() if not rows]
+    home = everything("home.db")
+    assert home == everything(full_sqlite)
+    empty = [query for query, rows in home.items() if not rows]
     assert all(re.search("abandoned|media|usage|splits", query) for query in empty)
     for db in (server, "home.db"):
         cli("db", "check", "--db", db)

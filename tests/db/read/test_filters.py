@@ -86,6 +86,7 @@ def tabled(lab, where, metric="loss"):
     return sorted(lab.table("s", metric, where=where, rows="config").frame["value"])
 
 
+@pytest.mark.slow
 def test_a_filter_picks_the_same_runs_in_lists_results_and_tables(cli, lab):
     for where, wanted in EVERYWHERE.items():
         assert tabled(lab, where) == wanted, where
@@ -191,6 +192,7 @@ def test_a_studys_name_does_not_decide_which_metrics_are_compared(db):
     assert worldlab.open().compare("metric-a", "metric-b").frame["metric"].tolist() == ["acc"]
 
 
+@pytest.mark.slow
 def test_a_column_of_results_is_tested_alike_in_tables_and_in_frames(database):
     places = [("a", 1), ("B", 2.5), ("é", 10), ("É", None), ("null", 0)]
     with worldlab.track("s", seed=0) as run:

@@ -49,8 +49,9 @@ def test_an_answer_or_a_sort_that_takes_too_much_memory_is_stopped(cli, database
         assert "limit of 200 MB" in cli("sql", f"{wide} ORDER BY -i", status=2).err
 
 
-def test_percent_signs_and_colons_are_plain_sql(database, db):
-    assert ask(db, "SELECT '50% :a' LIKE '%:a', 1.5, 2;") == [(1, 1.5, 2)]
+def test_percent_signs_and_colons_are_plain_sql(database):
+    answer = console.query(database, "SELECT '50% :a' LIKE '%:a', 1.5, 2;", 1, 60)
+    assert answer.rows == [(1, 1.5, 2)]
 
 
 def test_sqlite_on_a_network_disk_is_noticed():

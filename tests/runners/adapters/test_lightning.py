@@ -1,8 +1,9 @@
 """`LightningLogger` under a real Trainer."""
 
 import io
+import multiprocessing
 import os
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -12,7 +13,11 @@ import torch
 import worldlab
 from tests.support.data import ask
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore"),
+    pytest.mark.xdist_group("lightning"),
+]
 
 
 def train(logger, errors):
@@ -79,11 +84,18 @@ if __name__ == '__main__':
 
 
 @pytest.mark.parametrize(("strategy", "devices"), [("ddp_fork", 2), ("ddp_spawn", 1)])
-def test_a_fit_and_a_test_in_launched_processes_keep_every_point(db, strategy, devices):
+def test_a_fit_and_a_test_in_launched_processes_keep_every_point(
+    db, strategy, devices, monkeypatch
+):
     pytest.importorskip("lightning")
     Path("train.py").write_text(LAUNCHED.replace("steps=2", f"steps={2 // devices}"))
-    local = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
-    subprocess.run([sys.executable, "train.py", strategy, str(devices)], check=True, env=local)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setattr(sys, "argv", [str(Path("train.py").resolve()), strategy, str(devices)])
+    # In a copy of this process, since Lightning takes longer to load than to train.
+    run = {"target": runpy.run_path, "args": (sys.argv[0], None, "__main__")}
+    (script := multiprocessing.get_context("fork").Process(**run)).start()
+    script.join()
+    assert script.exitcode == 0
     assert ask(db, "SELECT status, attempts FROM v_runs") == [("succeeded", 1)]
     points = {}
     for name, value in ask(db, "SELECT name, value FROM v_curves ORDER BY step"):

@@ -60,6 +60,7 @@ def test_what_a_model_was_trained_on_is_no_task():
     assert worldlab.open().table("s").frame["best"].sum() == 1
 
 
+@pytest.mark.slow
 def test_nothing_does_better_across_tasks(cli):
     seeds([500, 480, 490], {"env": "CartPole"}, better="higher")
     seeds([-200, -150, -170], {"env": "Pendulum"}, better="higher")

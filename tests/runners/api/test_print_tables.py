@@ -47,6 +47,7 @@ def test_a_table_for_print_has_names_order_percent_and_ranks(lab):
     assert "The data differ by env. Parameters differ: 36 (rssm); 27 (gru, MLP)." in caption
 
 
+@pytest.mark.slow
 def test_no_option_hides_an_oracle_or_a_failed_seed(lab):
     table = lab.table("s", **PRINT | {"spread": "none"}, names={"truth": "Ours"}, counts="notes")
     for text in (table.to_latex(), table.to_markdown(), table.to_html()):

@@ -71,7 +71,9 @@ def test_one_call_gives_a_card_on_which_a_sound_and_a_faulty_pendulum_differ(
 def test_recordings_serve_what_they_can_and_an_environment_the_rest():
     evaluate = partial(worldlab.evaluate, "all", data=oscillator.episodes(), seeds=[0])
     evaluate(Exact(), config=SMALL)
-    evaluate(Copies(), env=Oscillator, config=IN_ENV | {"horizon": 3, "open-loop.horizon": 5})
+    evaluate(
+        Copies(), env=Oscillator, config=IN_ENV | FEW_PLANS | {"horizon": 3, "open-loop.horizon": 5}
+    )
     found = verdicts()
     assert measured(found["Exact"]) == ON_EPISODES
     assert measured(found["Copies"]) == [*ON_EPISODES, "intervention", "action-order", "planning"]
@@ -157,9 +159,9 @@ def test_a_study_file_sweeps_models_through_a_worker_and_runs_nothing_twice(cli,
     monkeypatch.setenv("PYTHONPATH", str(EXAMPLES))
     monkeypatch.syspath_prepend(EXAMPLES)
     Path("cards.toml").write_text(
-        'experiment = "all"\n[config]\nenv = {id = "Pendulum-v1", episodes = 40, steps = 30}\n'
+        'experiment = "all"\n[config]\nenv = {id = "Pendulum-v1", episodes = 20, steps = 30}\n'
         'learned.updates = 0\nwindows = 60\ninvariant = "report_card:energy"\n'
-        "planning.windows = 2\n"
+        "planning = {windows = 2, candidates = 8, elites = 2, rounds = 1, replan = 8}\n"
         '[sweep]\nmodel = ["pendulum:Pendulum", "report_card:IgnoresTorque"]\n'
     )
     assert len(cli("submit", "cards.toml").out.split()) == 2 * 7

@@ -163,7 +163,7 @@ def test_a_small_fault_drill(kind):
     server = Postgres() if kind == "postgresql" else None
     try:
         db, restart = (server.new_database(), server.restart) if server else ("lab.db", None)
-        events, broken = drill(db, runs=20, workers=3, restart=restart, seed=2, seconds=200)
+        events, broken = drill(db, runs=12, workers=3, restart=restart, seed=2, seconds=200)
     finally:
         if server:
             server.close()

@@ -156,6 +156,7 @@ def test_the_example_paper_compiles_and_archiving_a_run_names_just_what_changed(
     assert stale(cli) == ["success", "aggregate", "curves", "profile", "Runs", "FourierIQM"]
 
 
+@pytest.mark.slow
 def test_a_dotted_setting_needs_no_quotes(cli):
     for rate in (0.1, 0.2):
         seeds([rate], {"optim": {"lr": rate}})

@@ -8,6 +8,7 @@ from tests.support.data import ask, result, store
 from tests.support.everything import STUDIES
 from tests.support.programs import WORLDLAB, pdflatex, program
 from tests.support.tracking import seeds
+from worldlab.dashboard.drawing import export
 from worldlab.db.schema import VIEWS
 from worldlab.db.sql.named_queries import shipped
 
@@ -73,7 +74,9 @@ def test_shipped_queries_run_in_the_databases_own_shells(cli, full):
         assert len(printed.splitlines()) == len(ask(full, sql))
 
 
-def test_the_report_of_every_experiment_compiles(cli, full_sqlite):
+def test_the_report_of_every_experiment_compiles(cli, full_sqlite, monkeypatch):
+    """Every figure is drawn. Other tests turn a drawing into each kind of file."""
+    monkeypatch.setattr(export, "converted", lambda svg, suffix: svg.encode())
     for study in STUDIES:
         cli("report", study, "--db", full_sqlite)
     tables = sorted(Path("reports").glob("*/tables/*.tex"))

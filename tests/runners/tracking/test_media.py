@@ -166,6 +166,7 @@ atexit.register(lambda: run.log({'at exit': worldlab.Image([[0.0, 1.0]])}))
     assert names == ["at exit", "child", "late", "parent"]
 
 
+@pytest.mark.slow
 def test_a_resumed_run_shows_the_media_that_led_to_its_end(db):
     with worldlab.track("s") as run:
         for step in (0, 1, 2):

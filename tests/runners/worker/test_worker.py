@@ -155,6 +155,7 @@ def test_a_worker_leaves_runs_of_another_protocol(cli, database, db):
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_a_run_that_others_build_on_is_queued_once_and_first(cli, db):
     cli("submit", "toy-sequel", "--study", "a", "--seeds", "0,1")
     cli("run", "toy-sequel", "--study", "b", "--seeds", "1", "--set", "scale=10", "--jobs", "2")
