@@ -134,6 +134,11 @@ def tooltips(*columns: str, digits: str = ".4g") -> list[Any]:
     return [alt.Tooltip(f"{each}:Q", format=digits) for each in columns]
 
 
+def name_tooltips(*columns: str) -> list[Any]:
+    """The same for columns of names. Altair would search its schema for each plain string."""
+    return [alt.Tooltip(f"{each}:N") for each in columns]
+
+
 def lines_of(title: str, width: int = 56) -> list[str]:
     """An axis's title, which may be on several lines."""
     return [part for line in title.split("\n") for part in textwrap.wrap(line, width)]

@@ -10,6 +10,7 @@ from urllib.parse import parse_qs, urlencode
 
 import pyarrow as pa
 import streamlit as st
+from streamlit import config
 from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
@@ -18,6 +19,9 @@ from worldlab.dashboard import visit
 from worldlab.dashboard.server.policy import Policy
 
 SCRIPT = "from worldlab.dashboard.app import show; show()"
+
+# After each page, Streamlit would search all that earlier tests have imported for garbage.
+config.set_option("runner.postScriptGC", False)
 
 
 class Page:

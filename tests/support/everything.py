@@ -16,9 +16,11 @@ from worldlab.runners.submission import Planned
 _MODEL = "learned.updates=20 trajectories=30"
 _OWN = {
     "sensor-consistency": "resamples=100 synthetic.surfaces=30",
-    "action-order": "updates=20",
-    "fusion": "updates=3 samples=2 executor.updates=20",
+    "action-order": "updates=20 system.levels=3",
+    # Its executor is the run above, so long as their settings agree.
+    "fusion": "updates=3 samples=2 executor.updates=20 executor.system.levels=3",
     "open-loop": "env=Pendulum-v1 env.episodes=20 env.steps=20 horizon=4 learned.updates=20",
+    "constraints": f"{_MODEL} horizon=4",
     "permanence": f"{_MODEL} scenes=10 half_widths=[0.1,0.2]",
     "planning": f"{_MODEL} windows=12 horizon=4 replan=[2,4] candidates=8 elites=2 rounds=2",
     "intervention": "units=100",

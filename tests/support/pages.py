@@ -40,6 +40,21 @@ STUDY_OF = {path: STUDY_OF.get(path, path) for path in PAGES}
 # After the script ends, a skeleton stands for each part whose code the browser is still loading.
 FINISHED = "[data-test-script-state=notRunning]:has(h2):not(:has([data-testid=stSkeleton]))"
 
+# Goes to an address as a link does, and ends when the server begins to answer that visit.
+_FOLLOW = """(url) => new Promise((answered, failed) => {
+  const { pushState, replaceState } = history;
+  History.prototype.pushState.call(history, {}, "", url);
+  dispatchEvent(new PopStateEvent("popstate"));
+  const number = new URL(location.href).searchParams.get("_visit");
+  history.pushState = history.replaceState = (state, title, to) => {
+    pushState(state, title, to);
+    if (!new URL(to, url).searchParams.get("_visit")?.startsWith(`${number} `)) return;
+    Object.assign(history, { pushState, replaceState });
+    answered();
+  };
+  setTimeout(() => failed(new Error(`No answer to ${url}`)), 30000);
+})"""
+
 
 def admit(page, server):
     """Give the page's browser the cookie that the printed address sets, without drawing a page."""
@@ -63,6 +78,12 @@ def drawn(page):
     expect(page.locator(FINISHED)).to_be_attached()
     assert not (errors := page.get_by_test_id("stException").all_inner_texts()), errors
     return page
+
+
+def follow(page, url):
+    """Go to an address of the open dashboard, at a third of the cost of loading it again."""
+    page.evaluate(_FOLLOW, url)
+    return drawn(page)
 
 
 def opened(page):

@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from ..style import GREY, Legend, caption, scale, tooltips
+from ..style import GREY, Legend, caption, name_tooltips, scale, tooltips
 
 
 def lines(
@@ -28,7 +28,7 @@ def lines(
     """
     frame = pd.concat(pd.DataFrame(dict(each)) for each in parts)
     legend = Legend.fixed(list(dict.fromkeys(frame["series"])), grey, methods)
-    more = [f"{name}:N" for name in frame if name not in ("x", "y")]
+    more = name_tooltips(*(str(name) for name in frame if name not in ("x", "y")))
     whole = pd.api.types.is_integer_dtype(frame["x"])  # as steps are, which have no halves
     ticks = alt.Axis(tickCount=8, tickMinStep=1 if whole else alt.Undefined)
     chart = (

@@ -15,7 +15,7 @@ from ....core.analysis.summary import Summary
 from ....core.analysis.variants import seed_name
 from ....core.basics.dotted_keys import shortened, spell_apart
 from ..panels import Panel
-from ..style import GREY, PALETTE, caption, lines_of, scale, tooltips, widths
+from ..style import GREY, PALETTE, caption, lines_of, name_tooltips, scale, tooltips, widths
 
 _SHAPE = alt.Shape(
     "oracle:N", scale=alt.Scale(domain=[False, True], range=["circle", "diamond"]), legend=None
@@ -68,7 +68,7 @@ def rows(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     bars = alt.Chart(_finite(_means(panel))).mark_tick(thickness=3, size=20, opacity=1)
     points = alt.Chart(marks).mark_point(strokeWidth=1.5, **look)
     layers = [
-        bars.encode(x, *channels, tooltip=["label:N", mean]),
+        bars.encode(x, *channels, tooltip=[*name_tooltips("label"), mean]),
         points.encode(x, *channels, _SHAPE, tooltip=_about(marks)),
     ]
     return alt.LayerChart(layer=layers, height=alt.Step(28))
@@ -79,7 +79,10 @@ def intervals(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     low, high = zip(*(_edges(each.cell, plot) for each in panel.members), strict=True)
     numbers = tooltips("value", "low", "high")
     base = alt.Chart(_means(panel).assign(low=low, high=high))
-    base, x = base.encode(*_in_rows(panel), tooltip=["label:N", *numbers]), _value_axis(panel, 4)
+    base, x = (
+        base.encode(*_in_rows(panel), tooltip=name_tooltips("label") + numbers),
+        _value_axis(panel, 4),
+    )
     layers = [
         base.mark_bar(size=11, opacity=0.45).encode(alt.X("low:Q", **x), x2="high:Q"),
         base.mark_tick(thickness=2, size=15, opacity=1).encode(alt.X("value:Q", **x)),
@@ -109,7 +112,7 @@ def paired(frame: pd.DataFrame, axis: str, source: str) -> alt.LayerChart:
     named = alt.Axis(labelAngle=-40, labelLimit=150, labelOverlap=True, labels=len(points) < 200)
     x = alt.X("unit:N", title="unit, ranked", scale=alt.Scale(domain=[*points["unit"]]), axis=named)
     y = alt.Y("value:Q", title=lines_of(axis, 40), axis=alt.Axis(tickCount=5))
-    tooltip = ["unit:N", *tooltips("a", "b", "value")]
+    tooltip = name_tooltips("unit") + tooltips("a", "b", "value")
     marks = alt.Chart(points).mark_point(filled=True, size=60, opacity=1, color=PALETTE[0])
     zero = alt.Chart(pd.DataFrame({"value": [0]})).mark_rule(color=GREY).encode(y)
     layers = [zero, marks.encode(x, y, tooltip=tooltip)]
@@ -127,7 +130,8 @@ def sweep(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
     marks = _finite(marks.assign(level=levels[marks.index]))
     colour = panel.legend.colour("group", columns=4, lines=plot.kind == "sweep")
     points = alt.Chart(marks).mark_point(size=40, opacity=0.7)
-    points = points.encode(x, y, colour, _SHAPE, tooltip=[*_about(marks), x["shorthand"]])
+    place = alt.Tooltip(x["shorthand"])
+    points = points.encode(x, y, colour, _SHAPE, tooltip=[*_about(marks), place])
     if plot.kind == "scatter":
         return alt.LayerChart(layer=[points], height=360)
     means, channels = _means(panel).assign(level=levels), (x, y, colour, alt.Detail("label:N"))
@@ -139,7 +143,8 @@ def sweep(panel: Panel, plot: PlotRequest) -> alt.LayerChart:
         low, high = zip(*(_edges(each.cell, plot) for each in panel.members), strict=True)
         area = alt.Chart(_finite(means.assign(value=low, top=high))).mark_area(opacity=0.16)
         dots = base.mark_circle(size=22, opacity=1)
-        dots = dots.encode(tooltip=["label:N", x["shorthand"], *tooltips("value"), "n:Q"])
+        about = [*name_tooltips("label"), place, *tooltips("value"), alt.Tooltip("n:Q")]
+        dots = dots.encode(tooltip=about)
         layers = [area.encode(*channels, alt.Y2("top:Q")), layers[0], dots]
     return alt.LayerChart(layer=layers, height=420)
 
@@ -193,7 +198,5 @@ def _finite(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _about(marks: pd.DataFrame) -> list[Any]:
-    return [
-        *(f"{name}:N" for name in ("label", "seed", "unit") if name in marks),
-        *tooltips("value"),
-    ]
+    names = (name for name in ("label", "seed", "unit") if name in marks)
+    return name_tooltips(*names) + tooltips("value")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection
@@ -111,11 +112,15 @@ class Scene:
 
     def is_oracle(self, method: str) -> bool:
         """Whether the method read a privileged channel."""
-        return any(row["oracle"] for row in self.variant.results if row["method"] == method)
+        return method in self._oracles
 
     def label(self, method: str) -> str:
         """A method's name as it is shown: an oracle's says so."""
         return labels.method({"method": method, "oracle": self.is_oracle(method)})
+
+    @cached_property
+    def _oracles(self) -> set[str]:
+        return {row["method"] for row in self.variant.results if row["oracle"]}
 
     def _file(self, artifact: str) -> str:
         return of_split(artifact or self.plot.artifact, self.plot.split)

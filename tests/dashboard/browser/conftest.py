@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.pages import QUIET, admit, drawn
+from tests.support.pages import QUIET, admit, drawn, follow
 from tests.support.programs import free_port
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
@@ -22,8 +22,11 @@ def browser():
     if not program:
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program, args=QUIET)
-        yield chromium.new_context(viewport={"width": 1366, "height": 900})
+        # With no GPU, Chromium would emulate one, at a quarter of the cost of a page.
+        chromium = playwright.chromium.launch(
+            executable_path=program, args=[*QUIET, "--disable-gpu"]
+        )
+        yield chromium.new_context(viewport={"width": 1366, "height": 900}, reduced_motion="reduce")
 
 
 @pytest.fixture(scope="package")
@@ -58,11 +61,14 @@ def tab(browser):
 
 @pytest.fixture
 def visit(tab, served):
-    """Open an address of the shared server, and wait until it is drawn."""
+    """Open an address of the shared server, and wait until it is drawn. Only the first loads it."""
     admit(tab, served)
 
     def go(address):
-        tab.goto(f"{served.url}/{address}")
+        url = f"{served.url}/{address}"
+        if tab.url.startswith(served.url):
+            return follow(tab, url)
+        tab.goto(url)
         return drawn(tab)
 
     return go

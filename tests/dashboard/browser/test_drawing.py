@@ -14,6 +14,7 @@ from tests.support.data import ask, result, store
 from tests.support.pages import CHARTS, PAGES, STUDY_OF, charts, marks
 from tests.support.programs import until
 from worldlab import CurvePoint
+from worldlab.core.datasets import synthetic
 from worldlab.db.engine.migrate import open_existing
 
 pytestmark = pytest.mark.slow
@@ -32,14 +33,30 @@ CUT_TEXTS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart
     .map(text => text.textContent)"""
 WIDTHS = """() => [...document.querySelectorAll("[data-testid=stVegaLiteChart] svg.marks")]
     .map(svg => Number(svg.getAttribute("width")))"""
+LEFT_TO_RIGHT = """marks => marks
+    .sort((a, b) => a.getBoundingClientRect().x - b.getBoundingClientRect().x)
+    .map(mark => mark.getAttribute("aria-label").match(/entity: ([^;]+)/)[1])"""
 PLAYING = "[...document.querySelectorAll('video')].filter(v => v.currentTime > 0.2).length"
 
 
 def with_charts(path):
-    """The address of a study or a run that has them, whatever other walks have added since."""
+    """The address of a study, run or dataset that has them, whatever other walks have added."""
     if path == "run":
         return f"run?id={worldlab.open().runs('demo-tracked').run_id[0]}"
+    if path == "datasets":
+        return f"datasets?dataset={synthetic.NAME}"
     return f"{path}?study={STUDY_OF[path]}"
+
+
+def check_rank_order(page):
+    same = marks(page, "plot-0-0", "same entity")
+    ranked = ask(
+        None,
+        "SELECT unit FROM v_unit_results WHERE seed = 1 AND metric = 'same_distance' "
+        "AND condition = '' ORDER BY value",
+    )
+    names = [unit for (unit,) in ranked]
+    until(lambda: same.evaluate_all(LEFT_TO_RIGHT) == names, 20)
 
 
 def test_every_chart_has_marks_with_values_and_no_cut_text_in_a_narrow_window(visit, tab):
@@ -54,48 +71,34 @@ def test_every_chart_has_marks_with_values_and_no_cut_text_in_a_narrow_window(vi
             expect(marks(page, "plot-2-0", "seed:")).to_have_count(6 * 2)
             oracle = marks(page, "plot-2-0", "oracle: true; seed").first
             expect(oracle).to_have_attribute("stroke", "#8C8C8C")
+        if path == "sensors":
+            check_rank_order(visit("sensors?study=sensor-consistency&seed=1"))
 
 
-def test_on_a_phone_a_chart_of_rows_keeps_room_for_its_marks(visit, tab):
+def test_on_a_phone_rows_keep_room_for_marks_and_the_simulator_moves_as_it_is_told(visit, tab):
     tab.set_viewport_size({"width": 390, "height": 900})
-    chart = visit(with_charts("action-orders")).locator(".st-key-plot-0-0")
+    page = visit("action-orders?study=action-order&k=6&c=1.5&fy=1.4")
+    chart = page.locator(".st-key-plot-0-0")
     expect(chart).to_contain_text("(oracle)")
     until(lambda: chart.locator(".role-frame path.background").first.bounding_box()["width"] > 100)
 
-
-@pytest.mark.parametrize("path", ["open-loop", "constraints"])
-def test_no_text_is_cut_when_a_wider_window_gives_an_axis_other_labels(visit, tab, path):
-    """One page's y axis gains a decimal, and the other's x axis a tick at its very end."""
-    tab.set_viewport_size({"width": 360, "height": 900})
-    page = visit(with_charts(path))
-    for chart in charts(page):
-        expect(marks(page, chart).first).to_be_attached()
-    tab.set_viewport_size({"width": 700, "height": 900})
-    until(lambda: min(page.evaluate(WIDTHS)) > 500)
-    assert page.evaluate(CUT_TEXTS) == []
-
-
-def test_the_sensors_page_draws_its_entities_in_rank_order(visit):
-    same = marks(visit("sensors?study=sensor-consistency&seed=1"), "plot-0-0", "same entity")
-    ranked = ask(
-        None,
-        "SELECT unit FROM v_unit_results WHERE seed = 1 AND metric = 'same_distance' "
-        "AND condition = '' ORDER BY value",
-    )
-    expect(same).to_have_count(len(ranked))
-    drawn = sorted(same.all(), key=lambda mark: mark.bounding_box()["x"])
-    names = [re.search(r"entity: ([^;]+)", mark.get_attribute("aria-label"))[1] for mark in drawn]
-    assert names == [unit for (unit,) in ranked]
-
-
-def test_the_simulator_moves_and_follows_what_is_typed(visit):
-    page = visit("action-orders?study=action-order&k=6&c=1.5&fy=1.4")
     picture = page.get_by_test_id("stImage").first
     still = picture.screenshot()
     until(lambda: picture.screenshot() != still, 20)
     page.get_by_label("Second program").fill("a")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Comes to rest at x = 0.991")).to_be_visible()
+
+
+def test_no_text_is_cut_when_a_wider_window_gives_an_axis_other_labels(visit, tab):
+    """One page's y axis gains a decimal, and the other's x axis a tick at its very end."""
+    for path in ("open-loop", "constraints"):
+        tab.set_viewport_size({"width": 360, "height": 900})
+        for chart in charts(visit(with_charts(path))):
+            expect(marks(tab, chart).first).to_be_attached()
+        tab.set_viewport_size({"width": 700, "height": 900})
+        until(lambda: min(tab.evaluate(WIDTHS)) > 500)
+        assert tab.evaluate(CUT_TEXTS) == [], path
 
 
 def test_awkward_names_are_drawn_as_text(visit):

@@ -32,16 +32,15 @@ def test_archiving_a_run_changes_open_pages_and_their_downloads(visit, cli):
     expect(row).to_contain_text("1 succeeded, 2 archived")
 
 
-@pytest.mark.parametrize(
-    ("path", "chart"), [("run", "curve-0"), ("compare", "curves"), ("study", "curve-0")]
-)
-def test_a_running_scripts_curve_grows(visit, path, chart):
-    with worldlab.track(f"live-{path}") as run:
+def test_a_running_scripts_curve_grows(visit):
+    charts = {"run": "curve-0", "compare": "curves", "study": "curve-0"}
+    with worldlab.track("live") as run:
         run.log({"loss": 3})
         run.flush()
-        page = visit(f"{path}?id={run.id}&study=live-{path}")
-        run.log({"loss": 3})
-        expect(marks(page, chart, "step: 1").first).to_be_attached()
+        for step, (path, chart) in enumerate(charts.items(), 1):
+            page = visit(f"{path}?id={run.id}&study=live")
+            run.log({"loss": 3})
+            expect(marks(page, chart, f"step: {step}").first).to_be_attached()
 
 
 def test_a_busy_lab_does_not_disturb_the_queues_form(visit):

@@ -35,22 +35,11 @@ def there_and_back(page, go):
     return path
 
 
-@pytest.mark.parametrize(
-    ("address", "targets"),
-    [
-        ("overview", ["/study", "/runs"]),
-        ("study?study=probe", ["/tables", "/compare", "/probe"]),
-        ("run", ["/study"]),
-    ],
-)
-def test_one_back_returns_from_a_link_in_a_page(visit, address, targets):
-    page = visit(address)
-    for target in targets:
-        link = page.locator(f"{LINKS}[href*='{target[1:]}?']").first
-        assert there_and_back(page, link.click) == target
+def test_one_back_returns_from_a_link_in_a_page_the_sidebar_a_table_and_a_comparison(visit):
+    """One script follows every link, so one of each kind will do."""
+    page = visit("study?study=probe")
+    assert there_and_back(page, page.locator(f"{LINKS}[href*='probe?']").first.click) == "/probe"
 
-
-def test_one_back_returns_from_the_sidebar_a_tables_link_and_a_comparison(visit):
     page = visit("tables?study=demo-tracked")
     choose(page, "Statistic", "median")
     page.wait_for_url(re.compile("stat=median"))
@@ -81,7 +70,9 @@ def test_three_clicks_reach_faceted_curves_with_bands_and_a_rollout(visit, monke
         expect(chart := page.locator(f".st-key-curve-{index}")).to_contain_text(f"batch = {batch}")
         expect(chart.locator(".mark-area path")).to_have_count(3)
 
-    visit("").get_by_role("link", name="Open loop").click()
+    page.get_by_role("link", name="Open loop").click()  # in the sidebar, as on Overview
+    page.wait_for_url(re.compile("/open-loop"))
+    choose(opened(page), "Study", "open-loop")  # another walk may have made a later one
     expect(marks(page, "plot-3-0", "true").first).to_be_attached()
     expect(marks(page, "plot-3-0", "learned").first).to_be_attached()
     truth = page.locator(".st-key-plot-3-0 .mark-line path[stroke='#8C8C8C']")
@@ -116,4 +107,4 @@ def test_a_click_on_a_heading_sorts_every_run_and_not_only_the_page(visit):
         table.click(position={"x": 350, "y": 17})  # the canvas does not say where a column is
         page.wait_for_url(re.compile("sort=-?config.i"))
         expect(cells(page, "rows").nth(2)).to_have_text(first)
-        page = visit(drawn(page).url.split("/", 3)[3])
+        drawn(page).reload()

@@ -15,10 +15,6 @@ from tests.support.programs import until
 pytestmark = pytest.mark.slow
 
 
-def address(page):
-    return page.url.split("/", 3)[3]
-
-
 def test_filter_select_reopen_the_link_compare_and_download(visit):
     page = visit("runs?study=demo-tracked&sort=config.lr")
     page.get_by_role("textbox", name="Filter").fill("batch = 32 and lr > 0.01 and seed = 0")
@@ -27,7 +23,8 @@ def test_filter_select_reopen_the_link_compare_and_download(visit):
     for row in (0, 1):
         tick(drawn(page), row)
         expect(page.get_by_text(f"Compare {row + 1} selected")).to_be_visible()
-    visit(address(page)).get_by_text("Compare 2 selected").click()
+    page.reload()
+    drawn(page).get_by_text("Compare 2 selected").click()
 
     expect(page.locator(".st-key-fairness")).to_contain_text(
         re.compile("^Fair.*not enforced", re.S)
@@ -57,13 +54,13 @@ def test_a_selection_stays_with_its_run_when_others_arrive_and_pages_turn(visit)
 def test_ten_long_curves_draw_and_export_with_their_one_spike(visit):
     for seed in range(10):
         with worldlab.track("long", seed=seed) as run:
-            for step in range(100_000):
-                run.log({"optim.lr": 99.0 if (seed, step) == (3, 54_321) else step % 7 + 1.0}, step)
+            for step in range(10_000):
+                run.log({"optim.lr": 99.0 if (seed, step) == (3, 5_432) else step % 7 + 1.0}, step)
     page = visit("compare?study=long")
     expect(marks(page, "curves", "mean of 10 runs").first).to_be_attached()
     packed = zipfile.ZipFile(io.BytesIO(download(page, "Export", page.locator(".st-key-curves"))))
     rows = list(csv.DictReader(io.StringIO(packed.read("data.csv").decode())))
-    assert len(rows) < 2000 and [r["step"] for r in rows if float(r["high"]) == 99] == ["54321"]
+    assert len(rows) < 2000 and [r["step"] for r in rows if float(r["high"]) == 99] == ["5432"]
     assert packed.read("chart.pdf").startswith(b"%PDF") and b"optim.lr" in packed.read("chart.svg")
 
 

@@ -24,9 +24,9 @@ class Mine:
 
 
 @pytest.mark.slow
-def test_each_opens_with_its_question_and_this_studys_answer(full):
+def test_each_opens_with_its_question_and_this_studys_answer(full, full_page):
     for path, name in EXPERIMENT_OF.items():
-        question, _, answer = Page(path).text("opening").partition("\n")
+        question, _, answer = full_page(path).text("opening").partition("\n")
         assert question == f"**{registry.load(name).question}**"
         assert answer.startswith("In this study, ") or not registry.load(name).claims, path
     ((gap,),) = ask(
@@ -34,7 +34,7 @@ def test_each_opens_with_its_question_and_this_studys_answer(full):
         "SELECT mean FROM v_seed_summary "
         "WHERE metric = 'gap' AND condition = '' AND method = 'cross-sensor'",
     )
-    said = re.search(r"gap, ([\d.]+)", Page("sensors").text("opening"))[1]
+    said = re.search(r"gap, ([\d.]+)", full_page("sensors").text("opening"))[1]
     assert float(said) == pytest.approx(gap, rel=0.01)
 
 
@@ -97,10 +97,10 @@ def test_an_export_says_which_study_seed_and_entity_it_shows(full):
 
 
 @pytest.mark.slow
-def test_a_saved_link_to_a_regime_shows_that_regime_alone(full):
-    page = Page("constraints?regime=damped")
+def test_a_saved_link_to_a_regime_shows_that_regime_alone(full_page):
+    page = full_page("constraints?regime=damped")
     assert page.chosen("Condition") == "damped"
-    assert Page("constraints").chosen("Condition") == "elastic"
+    assert full_page("constraints").chosen("Condition") == "elastic"
     commands = [page.command(chart)[0] for chart in page.charts("But is it right?")]
     assert len(commands) > 1 and all("damped" in each and "lossy" not in each for each in commands)
 

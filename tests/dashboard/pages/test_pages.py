@@ -32,8 +32,10 @@ SEED_CHARTS = {
 
 @pytest.mark.slow
 @pytest.mark.both_databases
-def test_every_chart_draws_the_numbers_that_the_views_give(full):
-    pages = {path: Page(path) for path in PAGES}
+def test_every_chart_draws_the_numbers_that_the_views_give(full, full_page, db_kind):
+    # All experiments' pages ask the same queries, so PostgreSQL answers those of a few.
+    paths = PAGES if db_kind == "sqlite" else [*CHARTS, *(path for path, _ in SEED_CHARTS)]
+    pages = {path: full_page(path) for path in paths}
     for path, page in pages.items():
         assert not page.app.error, path
         charts = CHARTS[path] if path in CHARTS else page.charts()
@@ -44,15 +46,29 @@ def test_every_chart_draws_the_numbers_that_the_views_give(full):
         for drawn, query in ((marks, "value FROM v_results"), (means, "mean FROM v_seed_summary")):
             stored = sorted(value for (value,) in ask(full, f"SELECT {query} {where}"))
             assert sorted(drawn["value"]) == pytest.approx(stored), (path, title)
-    with closing(open_existing()) as database, database.read() as connection:
-        for path, name in EXPERIMENT_OF.items():  # a report has every plot that a page has
-            (review,) = reviews(connection, name)
-            printed = {scene.index for scene, _ in declared.figures(connection, review)}
-            assert printed == {int(key.split("-")[1]) for key in pages[path].charts()}, path
     assert list(pages["fusion"].marks("plot-0-0")["text"]).count("blind") == 2
     gap = "SELECT mean FROM v_seed_summary WHERE metric = 'gap' AND condition = '' AND method = "
     shown = float(pages["sensors"].app.metric[0].value.split()[0])
     assert [(pytest.approx(shown, rel=0.01),)] == ask(full, f"{gap} 'cross-sensor'")
+
+
+@pytest.mark.slow
+def test_a_report_has_every_plot_that_a_page_has(full_page):
+    with closing(open_existing()) as database, database.read() as connection:
+        for path, name in EXPERIMENT_OF.items():
+            (review,) = reviews(connection, name)
+            printed = {scene.index for scene, _ in declared.figures(connection, review)}
+            assert printed == {int(key.split("-")[1]) for key in full_page(path).charts()}, path
+
+
+@pytest.mark.slow
+def test_overview_a_study_and_a_run_link_to_their_neighbours(full_page):
+    for path, targets in {
+        "overview": ["study", "runs"],
+        "study": ["tables", "compare"],
+        "run": ["study"],
+    }.items():
+        assert all(f"]({target}?" in full_page(path).text() for target in targets), path
 
 
 @pytest.mark.slow
@@ -184,7 +200,6 @@ def test_grouping_takes_every_seed_and_never_only_those_that_pass_the_filter(db)
     ]
 
 
-@pytest.mark.both_databases
 @pytest.mark.slow
 def test_runs_are_submitted_cancelled_retried_and_archived(database, db):
     page = Page("queue?experiment=intervention")

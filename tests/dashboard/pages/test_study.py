@@ -12,8 +12,9 @@ import scipy
 
 import worldlab
 from tests.support.app import Page
-from tests.support.pages import CHARTS, STUDY_OF
+from tests.support.pages import CHARTS, PAGES
 from tests.support.tracking import seeds, track
+from worldlab.dashboard.drawing import export
 
 
 def is_number(value):
@@ -127,11 +128,11 @@ def test_a_tables_command_and_paper_entry_give_the_same_table(cli, db, address, 
 
 
 @pytest.mark.slow
-def test_a_charts_command_runs_and_draws_the_values_on_the_page(cli, full_sqlite, monkeypatch):
-    monkeypatch.setenv("WORLDLAB_DB", full_sqlite)
+def test_a_charts_command_runs_and_draws_the_values_on_the_page(cli, full_page, monkeypatch):
+    monkeypatch.setattr(export, "pictures", lambda *_: {})  # only an export's numbers are read
     checked = set()
-    for path in STUDY_OF:
-        page = Page(path if path == "run" else f"{path}?study={STUDY_OF[path]}")
+    for path in PAGES:
+        page = full_page(path)
         keys = {getattr(each, "key", None) for each in page.app.main if hasattr(each, "children")}
         for chart in (
             each for each in CHARTS.get(path, page.charts()) if f"command-{each}" in keys

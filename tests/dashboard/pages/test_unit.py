@@ -52,8 +52,8 @@ def test_the_worst_episode_has_its_prediction_though_few_rollouts_are_kept(monke
 
 
 @pytest.mark.parametrize("path", ["open-loop", "permanence"])
-def test_in_an_environment_a_mark_opens_its_own_seeds_episode(full, path):
-    marks = marks_of(Page(path), "Each episode").query("method == 'linear'")
+def test_in_an_environment_a_mark_opens_its_own_seeds_episode(full_page, path):
+    marks = marks_of(full_page(path), "Each episode").query("method == 'linear'")
     truths = []
     for _, mark in marks.loc[marks.groupby("seed")["value"].idxmax()].iterrows():
         page = Page(mark["link"])
@@ -68,10 +68,10 @@ def test_in_an_environment_a_mark_opens_its_own_seeds_episode(full, path):
     assert len(truths) == 2
 
 
-def test_a_mark_of_one_regime_opens_that_regimes_rollout(full):
+def test_a_mark_of_one_regime_opens_that_regimes_rollout(full_page):
     found = {}
-    for regime in ("elastic", "damped"):
-        marks = marks_of(Page(f"constraints?condition={regime}"), "Signed energy residuals")
+    for regime, query in (("elastic", ""), ("damped", "?regime=damped")):
+        marks = marks_of(full_page(f"constraints{query}"), "Signed energy residuals")
         page = Page(marks.query("method == 'linear-free'").iloc[0]["link"])
         assert f"signed_energy_residual ({regime})" in page.text("number")
         assert f", {regime}." in page.text()
@@ -79,8 +79,8 @@ def test_a_mark_of_one_regime_opens_that_regimes_rollout(full):
     assert not np.allclose(found["elastic"], found["damped"])
 
 
-def test_the_worst_trial_of_planning_has_its_path(full):
-    page = Page("planning")
+def test_the_worst_trial_of_planning_has_its_path(full_page):
+    page = full_page("planning")
     page = Page(page.marks(page.charts("Each trial")[0])["link"][0].partition("&unit=")[0])
     assert "goal" in curves(page) and page.chosen("Method") in curves(page)
     assert not page.app.warning
