@@ -62,6 +62,7 @@ def test_every_schema_before_the_one_in_the_making_has_its_fixture():
     assert [file.name for file in RELEASED][: len(released)] == released
 
 
+@pytest.mark.slow
 def test_a_large_file_and_the_bin_of_schema_0004_open(cli, db, monkeypatch):
     unpack("released/0004.db.gz", db, monkeypatch)
     cli("db", "upgrade")

@@ -95,6 +95,7 @@ def test_gaps_are_where_the_dataset_hides_the_object():
 
 
 @pytest.mark.parametrize("hide", ["blank", "occluder"])
+@pytest.mark.slow
 def test_an_encoder_of_single_frames_loses_what_is_covered(hide):
     seen = []
 
@@ -140,6 +141,7 @@ def test_few_test_episodes_settle_nothing():
 
 
 @pytest.mark.parametrize("stride", [1, 3])
+@pytest.mark.slow
 def test_each_frame_is_encoded_once_and_batches_keep_their_size(stride):
     sizes = []
 
@@ -205,6 +207,7 @@ def test_too_few_groups_are_refused_with_the_way_out():
         worldlab.evaluate("open-loop", Exact(), data=data)
 
 
+@pytest.mark.slow
 def test_evaluate_stores_its_episodes_for_later_runs_to_name(db):
     config = {"learned": {"updates": 0}, "horizon": 2, "invariant": energy}
     first = worldlab.evaluate("constraints", Exact(), data=FILMED_TOO, config=config | JOINTS)
@@ -224,6 +227,7 @@ JOINTS = {"sensors": "joints"}
         ("constraints", "trajectory_error", {"bounds": {"x": [-9, 9]}}),
     ],
 )
+@pytest.mark.slow
 def test_a_mean_that_lacks_a_quantity_says_so_in_its_population(name, metric, settings):
     states, _ = oscillator.arrays()
     door = np.zeros((20, 40))

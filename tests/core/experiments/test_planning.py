@@ -156,6 +156,7 @@ class Paying(Oscillator):
         return state, 1.0, bool(action[0] > 0.98), False, {}
 
 
+@pytest.mark.slow
 def test_the_return_is_the_environments_own_and_stops_where_the_episode_does():
     def returns(function, **settings):
         objects = {"reward": function}

@@ -278,6 +278,7 @@ def test_a_camera_beside_a_vector_is_blind_to_what_it_does_not_show():
     assert error("linear", "") < min(0.01, error("linear", "", "test-windy"))
 
 
+@pytest.mark.slow
 def test_check_model_says_whether_a_model_can_take_the_two_tests():
     env = {"env": Keyed, "config": {"horizon": 2, "env.steps": 20}}
     sound, plain = Noting(), type("Plain", (Noting,), {"any_sensors": False})()

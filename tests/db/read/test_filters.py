@@ -98,6 +98,7 @@ def test_a_filter_picks_the_same_runs_in_lists_results_and_tables(cli, lab):
     assert len(lab.runs(where="condition=")) == 4
 
 
+@pytest.mark.slow
 def test_the_commands_and_the_pages_take_it_too(cli, lab):
     where = "lr<=0.5 or method in (rnn)"
     listed = json.loads(cli("runs", "--where", where, "--format=json").out)
@@ -124,6 +125,7 @@ def test_a_table_takes_its_own_columns_unset_settings_and_dicts(lab):
 
 
 @given(st.lists(st.sampled_from([*"a1 =<>~!,()[]'\"", " and ", " or ", " in "])).map("".join))
+@pytest.mark.slow
 def test_a_filter_that_worldlab_writes_reads_back_as_its_value(value):
     assert filters.parse(filters.equals("method", value)).required == {"method": [value]}
 

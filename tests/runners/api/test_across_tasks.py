@@ -93,6 +93,7 @@ def test_a_table_of_four_by_four_fits_the_page_and_its_advice_is_not_typeset(lab
     assert printed.count("{[}") == 1 + table.frame["low"].notna().sum()
 
 
+@pytest.mark.slow
 def test_a_curve_with_no_method_is_that_of_its_scripts_only_one():
     for lr in (1, 2):
         with worldlab.track("s", {"lr": lr}, seed=0) as run:

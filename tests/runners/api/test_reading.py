@@ -33,6 +33,7 @@ def cells(table, *columns):
         ({"budget": {}}, {"budget": {"oracle": True}}, "as an oracle"),
     ],
 )
+@pytest.mark.slow
 def test_seeds_on_different_grounds_are_kept_apart_everywhere(cli, db, lab, usual, odd, words):
     seeds([0.5, 0.6], {"lr": 1}, **usual)
     track("s", {"lr": 1}, 2, results={"loss": 50}, better="lower", **odd)
@@ -113,6 +114,7 @@ def test_cells_that_pool_different_configs_say_so(lab):
 
 
 @pytest.mark.parametrize("given", [True, False])
+@pytest.mark.slow
 def test_a_nested_seed_makes_one_cell(lab, given):
     for lr in (1, 2):
         for seed in range(3):
@@ -202,6 +204,7 @@ def test_a_mean_is_printed_inside_its_interval_and_ties_go_by_what_is_printed(cl
     assert "0.99961 ± 1.0e-05" in cli("table", "s", "--spread=sd").out
 
 
+@pytest.mark.slow
 def test_fairness_says_what_is_the_same_what_differs_and_what_was_never_recorded(cli, db, lab):
     for epochs in (1, 100):
         seeds([1, 2], {"epochs": epochs}, budget={"reads": "x"})
@@ -246,6 +249,7 @@ def test_no_budget_is_unknown_and_a_small_difference_in_size_is_only_a_note(cli,
         assert boxes == [box]
 
 
+@pytest.mark.slow
 def test_runs_with_results_only_for_their_units_are_shown(cli, lab):
     for lr, seed in ((1, 0), (1, 1), (2, 0), (2, 1)):
         with worldlab.track("s", {"lr": lr}, seed=seed) as run:

@@ -266,6 +266,7 @@ def test_threads_that_log_without_a_step_lose_no_point():
     assert ask("worldlab.db", "SELECT count(*), max(step) FROM v_curves") == [(80_000, 79_999)]
 
 
+@pytest.mark.slow
 def test_a_password_is_in_no_file_of_the_spool():
     away = f"postgresql://lab:hunter2@127.0.0.1:{free_port()}/lab"
     script(STRANDED, WORLDLAB_DB=away)

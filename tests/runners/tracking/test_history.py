@@ -24,6 +24,7 @@ def table(*metrics):
     return found.frame.set_index(["method", "metric"]).value.to_dict(), " ".join(found.notes)
 
 
+@pytest.mark.slow
 def test_a_rerun_replaces_only_what_it_measures_again_and_is_counted(db, cli):
     first = track(seed=0, method="baseline", results={"loss": 1, "acc": 2})
     track(seed=0, method="mine", results={"loss": 3})

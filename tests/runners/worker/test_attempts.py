@@ -29,6 +29,7 @@ def test_a_retried_run_keeps_its_failure_and_none_of_its_points(cli, db, tmp_pat
 
 
 @pytest.mark.both_databases
+@pytest.mark.slow
 def test_attempts_that_were_interrupted_are_kept(cli, db, database):
     cli("submit", "toy")
     with database.write() as connection:
