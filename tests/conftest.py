@@ -48,7 +48,12 @@ settings.load_profile("seeded")
 
 
 # Tests that share something large go to one worker, so that it is made once.
-SHARED = {"browser": "browser", "installed": "installed", "dinov2": "transformers"}
+SHARED = {
+    "browser": "browser",
+    "installed": "installed",
+    "dinov2": "transformers",
+    "full_page": "pages",
+}
 # These, and tests marked `both_databases`, run on PostgreSQL too.
 OF_THE_DATABASE = ("tests/db/", "tests/migrations/")
 # The quick subset tries only these there.
