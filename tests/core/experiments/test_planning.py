@@ -156,6 +156,7 @@ class Paying(Oscillator):
         return state, 1.0, bool(action[0] > 0.98), False, {}
 
 
+@pytest.mark.slow
 def test_the_return_is_the_environments_own_and_stops_where_the_episode_does():
     def returns(function, **settings):
         objects = {"reward": function}
@@ -242,6 +243,7 @@ def test_a_model_that_samples_is_charged_for_each_future_and_repeats_from_its_se
     assert by_trial(outcome) == by_trial(planned(Sampling(), samples=3))
 
 
+@pytest.mark.slow
 def test_every_method_meets_the_same_noise_however_it_is_batched_and_replayed(monkeypatch):
     usual, one = planned(Exact()), Oscillator()
     assert by_trial(usual) == pytest.approx(by_trial(usual, "linear"), abs=1e-3)

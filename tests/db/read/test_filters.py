@@ -86,6 +86,7 @@ def tabled(lab, where, metric="loss"):
     return sorted(lab.table("s", metric, where=where, rows="config").frame["value"])
 
 
+@pytest.mark.slow
 def test_a_filter_picks_the_same_runs_in_lists_results_and_tables(cli, lab):
     for where, wanted in EVERYWHERE.items():
         assert tabled(lab, where) == wanted, where
@@ -97,6 +98,7 @@ def test_a_filter_picks_the_same_runs_in_lists_results_and_tables(cli, lab):
     assert len(lab.runs(where="condition=")) == 4
 
 
+@pytest.mark.slow
 def test_the_commands_and_the_pages_take_it_too(cli, lab):
     where = "lr<=0.5 or method in (rnn)"
     listed = json.loads(cli("runs", "--where", where, "--format=json").out)
@@ -123,6 +125,7 @@ def test_a_table_takes_its_own_columns_unset_settings_and_dicts(lab):
 
 
 @given(st.lists(st.sampled_from([*"a1 =<>~!,()[]'\"", " and ", " or ", " in "])).map("".join))
+@pytest.mark.slow
 def test_a_filter_that_worldlab_writes_reads_back_as_its_value(value):
     assert filters.parse(filters.equals("method", value)).required == {"method": [value]}
 
@@ -191,6 +194,7 @@ def test_a_studys_name_does_not_decide_which_metrics_are_compared(db):
     assert worldlab.open().compare("metric-a", "metric-b").frame["metric"].tolist() == ["acc"]
 
 
+@pytest.mark.slow
 def test_a_column_of_results_is_tested_alike_in_tables_and_in_frames(database):
     places = [("a", 1), ("B", 2.5), ("é", 10), ("É", None), ("null", 0)]
     with worldlab.track("s", seed=0) as run:

@@ -60,6 +60,7 @@ def test_what_a_model_was_trained_on_is_no_task():
     assert worldlab.open().table("s").frame["best"].sum() == 1
 
 
+@pytest.mark.slow
 def test_nothing_does_better_across_tasks(cli):
     seeds([500, 480, 490], {"env": "CartPole"}, better="higher")
     seeds([-200, -150, -170], {"env": "Pendulum"}, better="higher")
@@ -92,6 +93,7 @@ def test_a_table_of_four_by_four_fits_the_page_and_its_advice_is_not_typeset(lab
     assert printed.count("{[}") == 1 + table.frame["low"].notna().sum()
 
 
+@pytest.mark.slow
 def test_a_curve_with_no_method_is_that_of_its_scripts_only_one():
     for lr in (1, 2):
         with worldlab.track("s", {"lr": lr}, seed=0) as run:
