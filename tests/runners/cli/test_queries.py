@@ -1,6 +1,7 @@
 import json
 import re
 import uuid
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,10 @@ from sqlalchemy import text
 
 import worldlab
 from tests.support.data import ask, result, store
-from worldlab.db.engine.migrate import open_database
+from worldlab.db.admin import roles
+from worldlab.db.engine.location import locate
+from worldlab.db.engine.migrate import open_database, open_existing
+from worldlab.db.sql import console
 
 pytestmark = pytest.mark.both_databases
 
@@ -83,7 +87,8 @@ def test_the_reader_role_can_read_and_do_nothing_else(cli, postgres, monkeypatch
     endless = "SELECT set_config('statement_timeout', '0', false), pg_sleep(60)"
     assert "stopped after" in cli("sql", endless, "--timeout", "0.3", status=2).err
     try:  # refused from PostgreSQL 16 on, and rolled back before
-        ask(db, "SELECT lo_from_bytea(0, 'x')")
+        with closing(open_existing(roles.as_reader(locate(db)).with_password())) as reader:
+            console.query(reader, "SELECT lo_from_bytea(0, 'x')", 1, 30)
     except worldlab.InputError as error:
         assert "read-only" in str(error)  # noqa: PT017
     with database.read() as connection:
