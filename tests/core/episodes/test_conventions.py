@@ -163,7 +163,8 @@ def test_no_score_depends_on_how_a_state_is_written(test):
 
 def test_regridding_obeys_each_kind():
     times = np.array([0, 0.4, 1.5, 2.1, 3])
-    turned = np.stack([(TURN**time).as_quat() for time in times]) * [[1], [-1], [1], [-1], [1]]
+    turned = Rotation.from_rotvec(np.outer(times, TURN.as_rotvec())).as_quat()
+    turned *= [[1], [-1], [1], [-1], [1]]
     streams = {"q": turned, "heading": (350 + 8 * times) % 360, "gear": np.array([0, 4, 1, 3, 2])}
     kinds = {"quaternions": "q", "degrees": "heading", "choices": "gear"}
     roles = Roles(observations=tuple(streams), step_s=1, **kinds)
