@@ -162,7 +162,8 @@ def pages(db: str) -> None:
 def main(kinds: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
         os.environ["WORLDLAB_SPOOL"] = folder
-        experiments = everything.fill(f"{folder}/experiments.db", Path(folder))
+        experiments = Path(folder, "experiments.db")
+        everything.fill(experiments, Path(folder))
         for kind in kinds:
             both = [f"{folder}/small.db", f"{folder}/large.db"]
             if kind == "postgresql":

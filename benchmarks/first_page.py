@@ -20,7 +20,11 @@ from tests.support.programs import free_port
 from .browsing import browser
 
 ROOT, ROUNDS = Path(__file__).parents[1], 5
-FILL = "import pathlib, tests.support.everything as e; e.fill('{0}/lab.db', pathlib.Path('{0}'))"
+FILL = """
+from pathlib import Path
+from tests.support import everything
+everything.fill(Path("filled.db").resolve(), Path.cwd())
+"""
 
 
 def environment(checkout: Path) -> dict[str, str]:
@@ -28,9 +32,9 @@ def environment(checkout: Path) -> dict[str, str]:
 
 
 def first_page(checkout: Path, folder: Path, page: Any, pause: float) -> float:
-    """Seconds until the claims are on the page: from the command, or from a click after a pause."""
+    """Seconds until the page is whole: from the command, or from a click after a pause."""
     port, start = free_port(), time.perf_counter()
-    command = [sys.executable, "-m", "worldlab", "dashboard", "--db=lab.db", f"--port={port}"]
+    command = [sys.executable, "-m", "worldlab", "dashboard", "--db=filled.db", f"--port={port}"]
     merged: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, cwd=folder, env=environment(checkout), **merged) as server:
         try:
@@ -40,7 +44,7 @@ def first_page(checkout: Path, folder: Path, page: Any, pause: float) -> float:
                 time.sleep(pause)
                 start = time.perf_counter()
             page.goto(address)
-            page.get_by_text("holds:").first.wait_for(timeout=120_000)
+            page.get_by_role("link", name="open-loop", exact=True).first.wait_for(timeout=120_000)
             page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
             return time.perf_counter() - start
         finally:
@@ -56,7 +60,7 @@ def main(commit: str) -> None:
         folders = {earlier: Path(name, "then"), ROOT: Path(name, "now")}
         for checkout, folder in folders.items():
             folder.mkdir()
-            fill = [sys.executable, "-c", FILL.format(folder)]
+            fill = [sys.executable, "-c", FILL]
             subprocess.run(fill, cwd=folder, env=environment(checkout), check=True)
         page = chromium.new_page()
         for pause, since in ((0, "the command"), (3, "a click, 3 s after the address is printed")):
