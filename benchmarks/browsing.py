@@ -1,6 +1,5 @@
 """What the benchmarks of the dashboard share: a browser, and a server's memory."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,14 +7,14 @@ from typing import Any
 
 from playwright.sync_api import Browser, expect, sync_playwright
 
-from tests.support.pages import QUIET
+from tests.support.pages import CHROMIUM, QUIET
 
 
 @contextmanager
 def browser() -> Iterator[Browser]:
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
 def peak_megabytes(server: Any) -> float:

@@ -1,7 +1,9 @@
 """The dashboard's pages, and ways to read them in a browser."""
 
 import http.client
+import os
 import re
+import shutil
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,9 +15,16 @@ from tests.support.programs import until
 from worldlab.core.experiments import registry
 from worldlab.dashboard.experiment_pages import links
 
+# The shell starts quicker than the whole browser.
+CHROMIUM = (
+    os.environ.get("WORLDLAB_CHROMIUM")
+    or shutil.which("chromium-headless-shell")
+    or shutil.which("chromium")
+)
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
+    "--disable-gpu",  # with none, it would emulate one, at a quarter of the cost of a page
     "--disable-quic",
     "--disable-sync",
 ]

@@ -1,12 +1,11 @@
 """One browser and one server, shared by all the walks."""
 
-import os
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.pages import QUIET, admit, drawn, follow
+from tests.support.pages import CHROMIUM, QUIET, admit, drawn, follow
 from tests.support.programs import free_port
 from worldlab.dashboard.server.launch import serve
 from worldlab.db.engine.location import locate
@@ -17,15 +16,10 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="package")
 def browser():
     """A context whose cache keeps Streamlit's scripts from one test to the next."""
-    found = shutil.which("chromium-headless-shell") or shutil.which("chromium")  # quicker first
-    program = os.environ.get("WORLDLAB_CHROMIUM") or found
-    if not program:
+    if not CHROMIUM:
         pytest.skip("chromium is not on PATH")
     with sync_playwright() as playwright:
-        # With no GPU, Chromium would emulate one, at a quarter of the cost of a page.
-        chromium = playwright.chromium.launch(
-            executable_path=program, args=[*QUIET, "--disable-gpu"]
-        )
+        chromium = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         yield chromium.new_context(viewport={"width": 1366, "height": 900}, reduced_motion="reduce")
 
 
