@@ -84,7 +84,7 @@ def _chance(row: Difference, pair: str) -> str:
         return f"That is not settled: p = {p}, but {of_difference} includes 0."
     said = (
         f"That is not settled: {of_difference} leaves out 0, but it assumes a normal "
-        f"distribution, and a test that does not gives p = {p}."
+        f"distribution, and a test that assumes none gives p = {p}."
     )
     if row.n < _FEWEST_PAIRS:
         said += f" That test needs at least {count(_FEWEST_PAIRS, pair)} to go below {_ALPHA}."

@@ -58,7 +58,7 @@ def test_the_page_and_the_terminal_say_which_is_better_and_how_sure_that_is(cli,
     said = (
         "A is higher than B by 0.190 on average over 3 seeds; lower is better, so B did better. "
         "That is not settled: the 95% interval of the difference, [0.0517, 0.328], leaves out 0, "
-        "but it assumes a normal distribution, and a test that does not gives p = 0.250. "
+        "but it assumes a normal distribution, and a test that assumes none gives p = 0.250. "
         "That test needs at least 6 seeds to go below 0.05."
     )
     assert said in Page("compare?study=s").text()
