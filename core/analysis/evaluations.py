@@ -30,6 +30,18 @@ def model_name(variant: Variant) -> str | None:
     return None
 
 
+def main_headline(variant: Variant) -> Headline | None:
+    """The result that a report card has of a variant's model, if it has one that is known here."""
+    with suppress(InputError):  # a test that is not installed, or another version of it
+        return next(iter(on_card(variant)), None) if model_name(variant) else None
+    return None
+
+
+def is_of_model(variant: Variant, method: str) -> bool:
+    """Whether a method is the user's model, or a readout of it."""
+    return _is_of(method, list(filter(None, [model_name(variant)])))
+
+
 def model_names(variants: Sequence[Variant], aside: tuple[str, ...] = ()) -> dict[Variant, str]:
     """Each one's model, and where two share a name, the fewest settings that tell them apart.
 

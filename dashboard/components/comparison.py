@@ -8,6 +8,7 @@ from operator import itemgetter
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.evaluations import is_of_model, main_headline, model_name, model_names
 from ...core.analysis.seed_settings import merge_repeats
 from ...core.analysis.summary import Sample, samples
 from ...core.analysis.variants import Row, Variant, differing, names, names_a_task
@@ -45,13 +46,22 @@ class Subjects:
         self.names = names(self.variants, short=True)
 
     def sides(self, measure: str) -> dict[str, tuple[str, Sample]]:
-        """Each sample of a measure with its name, by its key in the address. Oracles come last."""
+        """Each sample of a measure with its name, by its key in the address.
+
+        The users' models come first, and oracles last.
+        """
         kept = {measured(each, measure): name for each, name in self.names.items()}
+        holders = [each for each in kept if each.results]
+        models = model_names(holders) if len(holders) > 1 and all(map(model_name, holders)) else {}
         found = {}
-        for sample in sorted(samples([*kept]), key=lambda s: (s.oracle, is_reference(s["method"]))):
+        for sample in sorted(
+            samples(holders), key=lambda s: (s.oracle, is_reference(s["method"]), not _is_own(s))
+        ):
             key = [sample[part] for part in ("study", "config", "run", "method")]
-            parts = [kept[sample.variant], labels.method(sample.rows[0]), sample.ground]
-            name = " · ".join(filter(None, parts)) or sample["study"]
+            parts = [kept[sample.variant], labels.method(sample.rows[0])]
+            if models:
+                parts = [_by_model(sample, models[sample.variant])]
+            name = " · ".join(filter(None, [*parts, sample.ground])) or sample["study"]
             found["/".join(map(str, filter(None, [*key, sample.ground])))] = (name, sample)
         return found
 
@@ -63,32 +73,59 @@ class Subjects:
         return lookup.list_runs(connection, lookup.ids_of(connection, list(series))), series
 
 
+def _is_own(sample: Sample) -> bool:
+    return is_of_model(sample.variant, sample["method"])
+
+
+def role(sample: Sample) -> tuple[bool, str]:
+    """What a method is in its test. The users' models have one role, whatever their names."""
+    own = _is_own(sample)
+    return own, sample["method"].removeprefix((own and model_name(sample.variant)) or "")
+
+
+def _by_model(sample: Sample, model: str) -> str:
+    """Such as 'gru/linear (lr=0.1)', or for a baseline 'no-change (beside gru)'."""
+    method = labels.method(sample.rows[0])
+    if _is_own(sample):
+        return method + model.removeprefix(model_name(sample.variant) or "")
+    return f"{method} (beside {model})"
+
+
 def nearest(a: Sample, others: Mapping[str, Sample]) -> list[str]:
     """The keys of the others, those that make the best comparison with `a` first.
 
-    The best is on the same task, differs in just one thing, and is no oracle.
+    The best is on the same task, is no oracle, is a user's model if `a` is, and differs in just
+    one thing.
     """
 
-    def distance(key: str) -> tuple[bool, bool, int]:
+    def distance(key: str) -> tuple[bool, bool, bool, int]:
         b = others[key]
         keys = differing([a.variant, b.variant])
         tasks = [each for each in keys if names_a_task(each)]
         apart = len(keys) + (a["method"] != b["method"])
-        return bool(tasks) or a.ground != b.ground, b.oracle, apart
+        return bool(tasks) or a.ground != b.ground, b.oracle, _is_own(a) > _is_own(b), apart
 
     return sorted(others, key=distance)
 
 
 def measures(variants: Sequence[Variant]) -> list[str]:
-    """Those that most configs have come first, then the most telling, and last the data's own."""
+    """Those that most configs have come first, then a report card's, then the most telling.
+
+    The data's own come last.
+    """
     order = {name: place for place, name in enumerate(metrics(variants))}
     ranks, holders = dict[str, object](), Counter[str]()
+    carded: dict[str, int] = {}
     for variant in variants:
         own = {labels.measure(row): row for row in variant.results}
+        if headline := main_headline(variant):
+            carded.setdefault(labels.measure(vars(headline)), len(carded))
         holders.update(own.keys())
         ranks |= {m: (order[r["metric"]], r["axis"], r["split"] != "test") for m, r in own.items()}
     scored = {labels.measure(r) for each in variants for r in each.results if r["method"] != DATA}
-    return sorted(ranks, key=lambda m: (m not in scored, -holders[m], ranks[m], m))
+    return sorted(
+        ranks, key=lambda m: (m not in scored, -holders[m], carded.get(m, len(carded)), ranks[m], m)
+    )
 
 
 def axis(measure: str, found: Sequence[Sample]) -> str:

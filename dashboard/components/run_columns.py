@@ -8,12 +8,16 @@ import streamlit as st
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
+from ...core.analysis.evaluations import main_headline
+from ...core.analysis.summary import samples
 from ...core.analysis.variants import Row
 from ...core.basics.formats import rounded
 from ...core.basics.values import group_by
+from ...core.contract import score_names
 from ...core.contract.score_names import SCORE, SETTING
 from ...core.experiments import registry
-from ...db.read import lookup
+from ...core.harness.config import DATA
+from ...db.read import lookup, study_results
 from ..visit import Changes
 from . import curve_panel, run_table, widgets
 
@@ -59,11 +63,15 @@ def automatic(connection: Connection, lines: list[Row], known: list[str]) -> lis
 
     Different studies and experiments have different keys, so several share one column of each.
     """
+    of_models = _results_of_models(connection, lines)
     if len(alike := group_by(lines, itemgetter("study", "experiment"))) > 1:
         for line, told in zip(lines, run_table.with_settings(connection, lines), strict=True):
             line["settings"] = told["settings"]
         for own in alike.values():
             _say_results(connection, own, _main_results(own, known)[:2])
+    for line in (line for line in lines if line["id"] in of_models):
+        line["results"] = of_models[line["id"]]
+    if len(alike) > 1:
         return ["settings", "results"]
     differing = [
         key
@@ -72,7 +80,29 @@ def automatic(connection: Connection, lines: list[Row], known: list[str]) -> lis
         and key != f"{SETTING}seed"
         and len({repr(line.get(key)) for line in lines}) > 1
     ]
-    return differing[:_USUAL_COLUMNS] + _main_results(lines, known)[:_USUAL_COLUMNS]
+    results = [*(["results"] if of_models else []), *_main_results(lines, known)]
+    return differing[:_USUAL_COLUMNS] + results[:_USUAL_COLUMNS]
+
+
+def _results_of_models(connection: Connection, lines: Sequence[Row]) -> dict[int, str]:
+    """By id, the report card's result for each line that tests a user's model.
+
+    It is often at one level of a sweep, such as the longest horizon, and so is no score.
+    """
+    tests = {each["id"]: each for each in lines if not each["tracked"]}
+    said = {}
+    for study, own in group_by(tests.values(), itemgetter("study")).items():
+        for variant in study_results.variants(connection, [study], {e["config_hash"] for e in own}):
+            if (headline := main_headline(variant)) is None:
+                continue
+            (loaded,) = study_results.with_results(connection, [variant], **vars(headline))
+            for line in (tests[run["id"]] for run in variant.runs if run["id"] in tests):
+                for row in (row for row in loaded.results if row["run_id"] == line["run_id"]):
+                    # A line of all the seeds has no `run`.
+                    value = _said(row["value"] if line["run"] else samples([loaded]))
+                    mark = " (oracle)" if row["oracle"] else ""
+                    said[line["id"]] = f"{labels.metric_at(row)}{mark} = {value}"
+    return said
 
 
 def _main_results(lines: Sequence[Row], known: list[str]) -> list[str]:
@@ -83,7 +113,8 @@ def _main_results(lines: Sequence[Row], known: list[str]) -> list[str]:
         metric = key.removeprefix(SCORE).partition(":")[0]
         place = order.index(metric) if metric in order else len(order)
         counter = curve_panel.is_bookkeeping(metric.rstrip(")").rpartition("(")[2])
-        return counter, key.count(":") > 1, place, "(" in key, "last(" not in key
+        of_data = score_names.parts(key.removeprefix(SCORE))["method"] == DATA
+        return counter or of_data, key.count(":") > 1, place, "(" in key, "last(" not in key
 
     scores = (key for key in known if key.startswith(SCORE))
     return sorted((key for key in scores if any(key in line for line in lines)), key=rank)

@@ -151,14 +151,14 @@ def _results(connection: Connection, subjects: Subjects, measures: list[str]) ->
             b = others[
                 address.choose("B", "b", comparison.nearest(a, others), lambda k: sides[k][0])
             ]
-        _fairness(a, b, alike)
+        role = comparison.role(a)
+        _fairness(a, b, {name: s for name, s in sides.values() if comparison.role(s) == role})
     # In a study of several tests, the others' configs would differ in everything.
     tests = {sample.variant.keys["experiment"] for _, sample in sides.values()}
     _settings([each for each in subjects.variants if each.keys["experiment"] in tests])
 
     axis = comparison.axis(measure, [sample for _, sample in sides.values()])
-    cut = f" Only the first {_MOST_ROWS} rows are drawn." if len(sides) > _MOST_ROWS else ""
-    widgets.section("Seeds", f"A mark is a seed, a bar their mean, and a diamond an oracle.{cut}")
+    widgets.section("Seeds", "A mark is a seed, a bar their mean, and a diamond an oracle.")
     legend = Legend.in_turn({name: sample.oracle for name, sample in sides.values()})
     named = {(row["run_id"], s["method"]): name for name, s in sides.values() for row in s.rows}
     places = {name: place for place, name in enumerate(legend.colours)}
@@ -178,6 +178,8 @@ def _results(connection: Connection, subjects: Subjects, measures: list[str]) ->
     with widgets.refusals():
         drawing = on_page.drawing(connection, replace(plot, kind="seeds", xlabel=axis), variants)
         drawn = on_page.chart(drawing, as_sides(drawing.panels[0], _MOST_ROWS))
+        if len(drawing.panels[0].members) > _MOST_ROWS:
+            st.caption(f"Only the first {_MOST_ROWS} rows are drawn.")
         # Runs that are compared singly are not what any command gives.
         widgets.plot(drawn, "seeds", offered=not subjects.singly)
         table = plot.to(TableRequest)
