@@ -26,6 +26,7 @@ from .verdicts import Review, on_split, scored_splits
 
 NOT_MEASURED, NOT_FINISHED = "not measured", "not finished"
 PLANNING, PREDICTS = "planning", "Which test predicts planning?"
+UNLIKE = "Not like for like"
 _FILLED = ("queued", "not_measured")
 EXPLAINED = (
     "A test holds when every claim about the model holds in every seed, and fails when one is "
@@ -235,7 +236,7 @@ def card(reviews: Sequence[Review], archived: Collection[str]) -> Card:
                 differences.append("The measures differ.")
             for sentence in differences:
                 unlike.setdefault(sentence, []).append(test)
-    notes = [f"Not like for like in {listing(some)}. {said}" for said, some in unlike.items()]
+    notes = [f"{UNLIKE} in {listing(some)}. {said}" for said, some in unlike.items()]
     if numbered := [name for name in named.values() if re.search(r" #\d+$", name)]:
         notes.append(
             f"{listing(numbered)} are numbered as they were queued. Those of one name have the "

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...core.analysis import labels
+from ...core.analysis.card import Cell
 from ...core.analysis.variants import Row, Variant
 from ...core.basics.hashing import digest
 from ...core.experiments import registry
@@ -39,6 +40,11 @@ def of_config(variant: Variant) -> str:
     if path := pages().get(experiment := variant.keys["experiment"]):
         return address.of(path, **_chosen(variant))
     return address.of("experiment", **_chosen(variant), experiment=experiment)
+
+
+def of_cell(study: str, model: str, cell: Cell) -> str:
+    """A study's report card, open on a cell's evidence."""
+    return address.of("report-card", study=study, model=model, test=cell.title)
 
 
 def of_units(variant: Variant, **usual: str) -> Opens:

@@ -3,28 +3,31 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import altair as alt
 from sqlalchemy import Connection
 
 from ...core.analysis import labels
-from ...core.analysis.card import is_card
-from ...core.analysis.evaluations import model_name
+from ...core.analysis.card import UNLIKE, is_card
+from ...core.analysis.evaluations import is_of_model
 from ...core.analysis.requests.plot import PlotRequest
 from ...core.analysis.requests.spelling import at_measure
 from ...core.analysis.variants import MEASURE, Row, Variant, with_unfinished
 from ...core.basics.text import count
 from ...db.read import study_curves, study_results
-from ...db.reviews import reviewed
+from ...db.reviews import card_of, reviewed
 from ..components import comparison
 from ..components.curve_panel import is_bookkeeping
 from ..drawing import on_page
+from ..drawing.marks import card as card_marks
 from ..drawing.panels import Member
 from ..drawing.style import is_reference
-from . import claims
+from . import claims, links
 
 _LATEST_RUNS, _MOST_CONFIGS, _MOST_ROWS, _BUCKETS = 20, 4, 8, 40
+_RUNS_OF_CARDS, _MOST_MODELS = 200, 6
 _HELD_OUT = re.compile(r"(^|[/._-])(dev|val|valid|validation|eval|test)($|[/._-])", re.I)
 
 
@@ -63,6 +66,19 @@ def main_result(connection: Connection, study: str) -> MainResult | None:
     return _seeds(connection, loaded, row, log=log)
 
 
+def latest_card(connection: Connection, study: str) -> tuple[alt.LayerChart, str] | None:
+    """The report card of a study's latest models, and what to say under it."""
+    records = list(filter(is_card, study_results.latest(connection, study, _RUNS_OF_CARDS)))
+    shown = {each.config_hash for each in records[-_MOST_MODELS:]}
+    if not shown or not (card := card_of(connection, study, shown)).columns:
+        return None
+    chart = card_marks.cells(card, PlotRequest(), partial(links.of_cell, study))
+    about = [f"Its latest {count(len(card.cells), 'model')}.", card_marks.IN_SHORT, card.data]
+    if any(note.startswith(UNLIKE) for note in card.notes):
+        about.append(f"{UNLIKE}: the report card says how.")
+    return chart, " ".join(about)
+
+
 def _curve(connection: Connection, loaded: Sequence[Variant]) -> MainResult | None:
     """One that is measured on held-out data comes first, and one that only counts steps never."""
     if not (names := [each for each in study_curves.names(loaded) if not is_bookkeeping(each)]):
@@ -88,7 +104,7 @@ def _first_measure(connection: Connection, loaded: Sequence[Variant]) -> MainRes
 def _rank(row: Member) -> tuple[bool, bool, bool]:
     """The user's model comes first, and oracles and controls last."""
     sample = row.cell.samples[0]
-    is_own = sample["method"].partition("/")[0] == model_name(sample.variant)
+    is_own = is_of_model(sample.variant, sample["method"])
     return is_reference(sample["method"]), not is_own, sample.oracle
 
 

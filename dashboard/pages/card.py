@@ -51,15 +51,11 @@ def show(connection: Connection) -> None:
 
 def draw(card: Card, study: str) -> None:
     """A row for each model, and a column for each test."""
-
-    def opens(model: str, cell: Cell) -> str:
-        return address.of("report-card", study=study, model=model, test=cell.title)
-
     figure = PlotRequest(studies=[study], kind="card")
     table = TableRequest(studies=[study], card=True)
     grid = card_table.table(card, table)
     if card.columns:
-        chart = marks.cells(card, figure, opens)
+        chart = marks.cells(card, figure, partial(links.of_cell, study))
         columns, rows = card.tidy()
         export.describe(chart, table=lambda: [dict(zip(columns, e, strict=True)) for e in rows])
         about = " ".join([marks.EXPLAINED, card_table.measures(card, table), card.data])

@@ -14,7 +14,7 @@ from ...db.reviews import reviewed
 from ..components import address, refresh, run_table, widgets
 from ..drawing import on_page
 from ..experiment_pages import claims, links
-from ..experiment_pages.main_result import main_result
+from ..experiment_pages.main_result import latest_card, main_result
 
 _STUDIES, _RUNNING, _FAILURES, _LATEST_RUNS, _CONFIGS = 6, 5, 5, 12, 3
 
@@ -32,10 +32,14 @@ def show(connection: Connection) -> None:
     which = f"{first:,} to {last:,} of {len(names):,}, the latest first."
     widgets.section("Studies", which if len(names) > _STUDIES else "")
     with_cards = lookup.studies_of(connection, ALL)
-    grid = st.container(key="studies").container(horizontal=True, key="grid-of-3")
+    # A card takes the page's width and every test's results, so only the latest is drawn.
+    wide = next((row for row in latest if row["name"] in with_cards), None)
+    whole = st.container(key="studies")
+    above, grid = whole.container(), whole.container(horizontal=True, key="grid-of-3")
     for index, row in enumerate(latest):
-        with grid.container(border=True, height="stretch", key=f"study-{index}"):
-            _study(connection, row, has_card=row["name"] in with_cards)
+        place = above if row is wide else grid
+        with place.container(border=True, height="stretch", key=f"study-{index}"):
+            _study(connection, row, has_card=row["name"] in with_cards, as_card=row is wide)
     with st.container(horizontal=True):
         address.turn_pages(number, last < len(names))
     if failures := overview.failures(connection, _FAILURES):
@@ -66,7 +70,7 @@ def _running(connection: Connection) -> None:
             st.caption(" ".join(said))
 
 
-def _study(connection: Connection, row: Row, *, has_card: bool) -> None:
+def _study(connection: Connection, row: Row, *, has_card: bool, as_card: bool) -> None:
     name = row["name"]
     title = address.markdown(name, address.of("study", study=name))
     runs = address.markdown(run_table.states(row), address.of("runs", study=name))
@@ -74,6 +78,10 @@ def _study(connection: Connection, row: Row, *, has_card: bool) -> None:
     if has_card:
         address.link("Its report card", "report-card", study=name)
     with widgets.refusals():
+        if as_card and (card := latest_card(connection, name)):
+            st.vega_lite_chart(spec=on_page.spec(card[0]), width="stretch")
+            st.caption(escape_markdown(card[1]))
+            return
         if (found := main_result(connection, name)) is None:
             st.caption("Its latest runs have no results yet.")
             return

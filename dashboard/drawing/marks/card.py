@@ -13,11 +13,12 @@ from ....core.analysis.summary import summarise
 from ....core.analysis.verdicts import on_split
 from ..style import BLUE, GREY, PALETTE
 
+IN_SHORT = "A tick holds and a cross fails. A dot right of the line beats the baseline."
 EXPLAINED = (
     "A tick: the test holds. A cross: it fails. A ring: it lacks evidence. Three dots: it has not "
     "finished. A dash: it was not measured. The dot is the model's result, right of the baseline's "
     "line if it is better. For an error, the longest stem is a factor of 100 or more; for any "
-    "other score, it is the column's largest difference."
+    "other score, it is a difference as large as the column's largest value."
 )
 
 # For each verdict, a path that tells it without its colour, and the colour.
@@ -134,6 +135,6 @@ def _leads(column: Sequence[Cell]) -> list[float]:
         leads = np.clip(np.log10(other / own) / _POWERS_OF_TEN, -1, 1)
     else:
         leads = other - own if lower else own - other
-        leads = leads / (np.nanmax(np.abs([*leads, 0])) or 1)
+        leads = leads / (np.nanmax(np.abs([*leads, *own, *other, 0])) or 1)
     found = iter(np.where(np.isnan(own), -1, np.where(np.isnan(other), 1, leads)).tolist())
     return [next(found) if cell.result and cell.baseline else np.nan for cell in column]

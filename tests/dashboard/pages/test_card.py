@@ -60,9 +60,53 @@ def test_a_cell_has_a_verdict_and_a_mark_against_its_baseline_in_every_form(cli)
     Path("paper.toml").write_text(f"{figure}\n{sheet}\ncaption = 'Card'\n")
     cli("report", "paper.toml")
     picture = Path("generated/figures/mine.svg").read_text()
-    assert "near &amp; &lt;b&gt;" in picture and "against linear" in picture
+    assert "near &amp; &lt;b&gt;" in picture and "linear.</text>" in picture
     assert "Overfull" not in pdflatex(Path("generated/tables/mine.tex").read_text())
     assert "does not take --metric" in cli("table", "s", "--card", "--metric=nmse", status=2).err
+
+
+def test_runs_and_compare_open_on_the_cards_result_of_each_model():
+    models = {"near": Off(0.05), "far": Off(0.5)}
+    data = oscillator.episodes()
+    worldlab.evaluate("all", models, data=data, config=ON_DATA, study="s", seeds=[0, 1])
+    card = worldlab.open().card("s").query("test == 'open-loop'").set_index("model")
+
+    def said(address):
+        results = Page(address).app.dataframe[0].value.results.dropna()
+        found = (re.match(r"nmse \(horizon=16\) = (\S+)", each) for each in results)
+        return sorted(float(each[1]) for each in found if each)
+
+    assert said("runs?group=true") == pytest.approx(sorted(card.value), rel=0.01)
+    for address in ("runs", "runs?experiment=open-loop"):
+        seeds = np.reshape(said(address), (2, 2))
+        assert seeds.mean(axis=1) == pytest.approx(sorted(card.value), rel=0.001)
+        assert (seeds[:, 0] < seeds[:, 1]).all()
+
+    page = Page("compare?study=s")
+    assert page.chosen("Metric") == "nmse · test · horizon=16"
+    assert (page.chosen("A"), page.chosen("B")) == ("near", "far")
+    assert "linear (beside far)" in page.widget("selectbox", "A").options
+
+
+def test_a_score_that_is_near_its_baselines_is_drawn_near_it():
+    class Blurred(Exact):
+        def encode(self, data):
+            return np.round(data["observations"], 1)
+
+    worldlab.evaluate("all", Blurred(), data=oscillator.episodes(), config=ON_DATA, seeds=[0])
+    probe = worldlab.open().card("all").set_index("test").loc["probe"]
+    lead = cells(Page("report-card")).set_index("test").lead["probe"]
+    assert lead == pytest.approx(probe.value / probe.baseline_value - 1) and -0.1 < lead < 0
+
+
+def test_compare_says_when_another_model_had_another_budget():
+    models = {"a": Off(0.1), "b": Off(0.2), "c": Off(0.3)}
+    for model, updates in zip(models.values(), (5, 5, 50), strict=True):
+        model.train_updates = updates
+    config = {"learned.updates": 0, "windows": 30}
+    worldlab.evaluate("open-loop", models, data=oscillator.episodes(), config=config, seeds=[0])
+    said = Page("compare").text("fairness")
+    assert "Among all 3 configs, these differ: updates." in said
 
 
 def test_a_card_that_is_being_made_says_so_and_an_archived_test_that_it_is_archived(cli):

@@ -57,10 +57,14 @@ def test_an_experiment_has_its_leading_result(full):
     assert values(page, key) == pytest.approx(stored)
 
 
-def test_a_study_of_every_test_leads_to_its_card():
-    config = {"learned": {"updates": 0}, "windows": 20}
+def test_the_latest_study_of_every_test_has_its_card_and_an_earlier_one_leads_to_its_own():
+    config = {"learned.updates": 0, "windows": 20, "permanence.context": 99}
     data = oscillator.episodes()
-    worldlab.evaluate("all", oscillator.Exact(), data=data, config=config, study="card")
+    for study, model in (("early", oscillator.Exact()), ("late", oscillator.Copies())):
+        worldlab.evaluate("all", model, data=data, config=config, study=study)
     page = Page("overview")
-    assert "(report-card?study=card)" in page.text("study-0")
-    assert "Exact" in set(page.marks("study-0")["label"])
+    (cells,) = (each for each in page.chart("study-0")[1] if "link" in each)
+    assert cells[["row", "test", "verdict"]].values.tolist() == [["Copies", "open-loop", "fails"]]
+    assert "Copies uses its actions" in Page(cells.link.item()).text("evidence")
+    assert "(report-card?study=early)" in page.text("study-1")
+    assert "Exact" in set(page.marks("study-1")["label"])
