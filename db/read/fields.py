@@ -88,8 +88,9 @@ def distinct(
     found = select(func.min(column).label("value")).cte(recursive=True)
     following = select(func.min(column)).where(column > found.c.value).scalar_subquery()
     found = found.union_all(select(following).where(found.c.value.is_not(None)))
-    # Not EXISTS, which PostgreSQL may turn into a join that reads every run.
-    one = select(runs.c.id).where(column == found.c.value, these).limit(1)
+    # With EXISTS, or with = and no order, PostgreSQL may read every run rather than the index.
+    value = found.c.value
+    one = select(runs.c.id).where(column.between(value, value), these).order_by(column).limit(1)
     if column.table is not runs:
         one = one.where(column.table.c.run == runs.c.id)
     return list(connection.scalars(select(found).where(one.scalar_subquery().is_not(None))))
