@@ -44,7 +44,7 @@ def first_page(checkout: Path, folder: Path, page: Any, pause: float) -> float:
                 time.sleep(pause)
                 start = time.perf_counter()
             page.goto(address)
-            page.get_by_role("link", name="open-loop", exact=True).first.wait_for(timeout=120_000)
+            page.get_by_role("link", name="probe", exact=True).first.wait_for(timeout=120_000)
             page.locator("[data-test-script-state=notRunning]").wait_for(state="attached")
             return time.perf_counter() - start
         finally:
