@@ -5,6 +5,7 @@ NULL with its kind in `nonfinite`, so that SQL can never average or rank it as a
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import (
@@ -556,6 +557,11 @@ v_results = table("v_results", *(column(*c) for c in _OF_RESULTS.items() if c[0]
 
 # Which rows of `v_runs` count. The result views hold results of only these.
 COUNTS = and_(v_runs.c.finished, ~v_runs.c.archived, ~v_runs.c.superseded)
+
+
+def counts(run: Mapping[str, Any]) -> bool:
+    """COUNTS of a row that has been read. PostgreSQL takes 30 ms to plan each use of superseded."""
+    return bool(run["finished"] and not run["archived"] and not run["superseded"])
 
 
 def stored_seed(seed: int | None) -> int | None:

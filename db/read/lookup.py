@@ -27,14 +27,14 @@ from .. import schema, studies
 from ..engine.database import fetch
 from ..files import blobs
 from ..files.blobs import Uploaded
-from ..schema import COUNTS, join_value, runs, true_seed, v_runs
+from ..schema import counts, join_value, runs, true_seed, v_runs
 from ..which_runs import ACTIVE, KEPT, among, with_evaluations
 from . import run_files, search
 
 _MOST_SHARED = 32
 
 FLAGS = (
-    *("synthetic", "tracked", "archived", "superseded", "finished", "counts"),
+    *("synthetic", "tracked", "archived", "superseded", "finished"),
     *("git_dirty", "oracle", "enforced"),
 )
 
@@ -77,16 +77,14 @@ def list_runs(connection: Connection, ids: Sequence[int]) -> list[Row]:
         *runs.c["id", "config", "summary", "progress", "versions", "traceback", "command"],
         *runs.c["changed_at", "ignored", "training"],
     )
-    query: Any = select(literal_column("v_runs.*"), *private, COUNTS.label("counts")).where(
-        among(ids)
-    )
+    query: Any = select(literal_column("v_runs.*"), *private).where(among(ids))
     found = rows(connection, query.join_from(runs, v_runs, runs.c.run_id == v_runs.c.run_id))
     by_id, tagged = {row["id"]: row for row in found}, tags(connection, ids)
     for row in found:
         row.update({key: json.loads(row[key] or "{}") for key in ("config", "summary", "versions")})
         row["ignored"] = json.loads(row["ignored"] or "[]")
         row["training"] = json.loads(row["training"] or "{}").get("settings", {})
-        row["tags"] = tagged.get(row["id"], {})
+        row["tags"], row["counts"] = tagged.get(row["id"], {}), counts(row)
     return [by_id[run] for run in ids]
 
 

@@ -24,7 +24,7 @@ from ...core.basics.values import beside_training, config_json, group_by, shared
 from ...core.contract import score_names
 from ...core.settings.provenance import EXPERIMENT_CODE
 from .. import schema, studies
-from ..schema import COUNTS, LAST_STEP, MARKS, SCRIPTED, run_variants, runs, v_runs
+from ..schema import LAST_STEP, MARKS, SCRIPTED, counts, run_variants, runs, v_runs
 from ..which_runs import among
 from . import lookup, search
 
@@ -57,7 +57,7 @@ def variants(
     """The configs of these studies in the order that they were queued, with no results yet."""
     for study in chosen:
         studies.check(connection, study)
-    standing = (*v_runs.c["status", "superseded", "n_replaced"], COUNTS.label("counts"))
+    standing = v_runs.c["status", "finished", "archived", "superseded", "n_replaced"]
     query = select(*runs.c[_OF_RUNS], *standing, *run_variants.c[(*MARKS, "variant")])
     query = query.join_from(runs, v_runs, v_runs.c.run_id == runs.c.run_id)
     query = query.join(run_variants, run_variants.c.id == runs.c.id)
@@ -70,7 +70,7 @@ def variants(
             if (place := (run["study"], run["config_hash"], run["variant"])) not in found:
                 found[place] = _variant(run)
             run["seed"] = Unseeded.of(run["run_id"]) if run["seed"] is None else run["seed"]
-            found[place].runs.append(run | {"methods": set()})
+            found[place].runs.append(run | {"methods": set(), "counts": counts(run)})
     return list(found.values())
 
 
