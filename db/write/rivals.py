@@ -13,7 +13,7 @@ _RIVAL = (
     select(_OTHER.c.run_id, rivals.c.apart, _OWN.c.study)
     .where(_OWN.c.id == bindparam("run"), *_SAME, _OTHER.c.id != _OWN.c.id)
     .where(rivals.c.run == _OTHER.c.id, rivals.c.later == _OWN.c.id)
-    .order_by(_OTHER.c.id.desc())
+    .order_by(_OTHER.c.created_at.desc())  # by id, SQLite would walk the whole study
     .limit(1)
 )
 
