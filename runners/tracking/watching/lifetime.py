@@ -5,9 +5,9 @@ import inspect
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -161,13 +161,15 @@ class _Handler:
         ours = signal.getsignal(number) is self  # or else the user's handler is calling this one
         # Ctrl-C usually raises, and what has been logged is stored on the way out.
         fatal = number == signal.SIGTERM or not callable(self.before)
-        if ours and fatal and any(map(_is_tracking, script.stack(frame))):
+        inside = [each for each in script.stack(frame) if _is_tracking(each)]
+        handle = partial(self._handle, number, ours=ours, fatal=fatal)
+        if ours and fatal and inside:
             # The interrupted call may hold a lock that storing needs, so let it finish.
-            again = threading.Timer(0.002, os.kill, [os.getpid(), number])
-            again.daemon = True
-            with suppress(RuntimeError):  # the process is ending anyway
-                again.start()
-            return
+            _once_back_in(inside[-1].f_back, handle)
+        else:
+            handle(frame)
+
+    def _handle(self, number: int, frame: FrameType | None, *, ours: bool, fatal: bool) -> None:
         for session, watch in list(_OPEN.items()):
             if not watch.stopped and watch.is_interrupted(frame):
                 watch.stopped = STOPPED if number == signal.SIGTERM else INTERRUPTED
@@ -180,6 +182,19 @@ class _Handler:
             _end_all(Watch.of_task)
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
+
+
+def _once_back_in(caller: FrameType | None, act: Callable[[FrameType | None], None]) -> None:
+    """Act when a frame's present call is over. A timer could miss every gap between its calls."""
+
+    def profile(frame: FrameType, event: str, _: object) -> None:
+        between = frame.f_back is caller and event in ("call", "return")
+        # The script's handler may raise, and Python drops what the callbacks of `returns` raise.
+        if frame is caller or (between and script.module_of(frame) != returns.__name__):
+            sys.setprofile(None)
+            act(caller)
+
+    sys.setprofile(profile)
 
 
 def _is_tracking(frame: FrameType) -> bool:

@@ -9,7 +9,7 @@ import pytest
 
 import worldlab
 from tests.support.data import ask
-from tests.support.programs import started
+from tests.support.programs import started, until
 from tests.support.tracking import BEGIN, PIPES, script, seeds, spooled, track
 
 MAIN = """
@@ -183,6 +183,42 @@ while not stop:
         assert (process.wait(30), process.stdout.read()) == (code, "" if code else "mine\n")
     assert ask(db, "SELECT status, error FROM v_runs") == [("cancelled", "Stopped by SIGTERM.")]
     assert ask(db, "SELECT value FROM results") == [(2,)] and spooled() == []
+
+
+@pytest.mark.slow
+def test_the_scripts_handler_exits_although_sigterm_came_while_garbage_was_collected(db):
+    code = """import _thread, functools, gc, signal, sys, worldlab
+signal.signal(15, lambda *_: sys.exit(3))
+class Garbage:
+    __del__ = staticmethod(functools.partial(_thread.interrupt_main, 15))
+def main():
+    worldlab.track('s', seed=0).result('r', 2)
+    cycle = Garbage(); cycle.own = cycle; del cycle
+    gc.collect()
+raise SystemExit(main())
+"""
+    with started(code=code) as process:
+        assert process.wait(30) == 3
+    assert ask(db, STATUS) == [("cancelled",)]
+
+
+@pytest.mark.slow
+def test_sigterm_stops_a_script_that_does_nothing_but_track(db):
+    code = """import itertools, worldlab
+for seed in itertools.count():
+    with worldlab.track('s', seed=seed) as run:
+        run.result('r', 2)
+    if seed == 3:
+        print(flush=True)
+"""
+    with started(code=code, **PIPES) as process:
+        process.stdout.readline()
+        until(lambda: len(ask(db, STATUS)) > 5)  # or the signal might come during `print`
+        process.terminate()
+        assert process.wait(30) == -signal.SIGTERM
+    *earlier, last = ask(db, STATUS)
+    assert set(earlier) == {("succeeded",)} and last in [("succeeded",), ("cancelled",)]
+    assert spooled() == []
 
 
 @pytest.mark.parametrize(
